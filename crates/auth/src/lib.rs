@@ -1,0 +1,1 @@
+//! Sign-in, secrets and OAuth.

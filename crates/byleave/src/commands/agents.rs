@@ -1,0 +1,10 @@
+//! `byleave agents`.
+
+use crate::context::{Context, Finding};
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args, _: &Context) -> anyhow::Result<Finding> {
+    anyhow::bail!("`byleave agents` is not built yet")
+}

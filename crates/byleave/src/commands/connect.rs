@@ -1,0 +1,10 @@
+//! `byleave connect`.
+
+use crate::context::{Context, Finding};
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args, _: &Context) -> anyhow::Result<Finding> {
+    anyhow::bail!("`byleave connect` is not built yet")
+}

@@ -1,0 +1,10 @@
+//! `byleave demo`.
+
+use crate::context::{Context, Finding};
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args, _: &Context) -> anyhow::Result<Finding> {
+    anyhow::bail!("`byleave demo` is not built yet")
+}

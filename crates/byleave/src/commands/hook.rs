@@ -1,0 +1,10 @@
+//! `byleave hook`.
+
+use crate::context::{Context, Finding};
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args, _: &Context) -> anyhow::Result<Finding> {
+    anyhow::bail!("`byleave hook` is not built yet")
+}

@@ -1,0 +1,10 @@
+//! `byleave secret`.
+
+use crate::context::{Context, Finding};
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args, _: &Context) -> anyhow::Result<Finding> {
+    anyhow::bail!("`byleave secret` is not built yet")
+}

@@ -1,0 +1,1 @@
+//! Proving that a person is at the command line.

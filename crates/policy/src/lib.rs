@@ -1,0 +1,3 @@
+//! The map, its rules, and the pure function that judges a call.
+
+pub mod settings;

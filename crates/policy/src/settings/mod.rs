@@ -1,0 +1,9 @@
+//! The parts of the map that configure byleave itself and take no part in a verdict.
+
+mod log;
+mod notify;
+mod oauth;
+
+pub use log::*;
+pub use notify::*;
+pub use oauth::*;

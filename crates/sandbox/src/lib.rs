@@ -1,0 +1,1 @@
+//! Kernel confinement for child servers.

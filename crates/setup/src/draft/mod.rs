@@ -1,0 +1,1 @@
+//! Drafts rows for a server.

@@ -1,0 +1,3 @@
+//! Finds clients' configurations, drafts a map and routes the clients through byleave.
+
+pub mod draft;

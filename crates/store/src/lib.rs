@@ -1,0 +1,1 @@
+//! Applied maps, people, agents, approvals and the log, on SQLite or PostgreSQL.

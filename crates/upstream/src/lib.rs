@@ -1,0 +1,1 @@
+//! The server side of the gateway: transports, revisions and supervision.

@@ -1,0 +1,19 @@
+//! Strict JSON that keeps its bytes, JSON-RPC and the MCP revisions. No I/O.
+
+mod catalog;
+mod digest;
+mod exchange;
+mod json;
+pub mod mcp;
+pub mod rpc;
+mod secret;
+mod text;
+
+pub use catalog::Catalog;
+pub use digest::Digest;
+pub use exchange::{Events, Exchange};
+pub use json::{Json, JsonError, Kind, MAX_DEPTH, MAX_MESSAGE_BYTES, ObjectWriter, ToJson};
+pub use mcp::{Method, Revision};
+pub use rpc::{Message, RpcError};
+pub use secret::{Secret, random_id};
+pub use text::{reveal, reveal_json, reveal_line};
