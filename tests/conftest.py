@@ -1,0 +1,10 @@
+import pytest
+
+from harness import Home
+
+
+@pytest.fixture
+def home(tmp_path):
+    home = Home(tmp_path)
+    yield home
+    home.close()
