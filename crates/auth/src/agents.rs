@@ -1,0 +1,261 @@
+//! Pairing agents, and granting and revoking what they may do. Every function here blocks.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use byleave_store::{Entry, Store, StoreError, Tx};
+use byleave_wire::{Digest, Secret, random_id, reveal_line};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::change::{log, record};
+use crate::error::invalid;
+use crate::{AuthError, Capability, Collections, Granted, SignedIn, name, people, private_file};
+
+/// How long revoking waits after its commit. The gateway sends a call sooner than this after it last looked at
+/// the store, or looks again, so no call starts once revoking has returned.
+pub const REVOKE_GRACE: Duration = Duration::from_millis(250);
+
+/// What a person should settle before an agent reads their data.
+pub const BEFORE_PAIRING: [&str; 4] = [
+    "May the agent's model provider process this data?",
+    "Does the provider train on it, or keep logs of it?",
+    "Does your team's policy allow that?",
+    "Are only the collections that the agent needs granted?",
+];
+
+pub(crate) const SECRET_PREFIX: &str = "byleave_agent_";
+const LOCAL_PREFIX: &str = "byleave_local_";
+const MAX_FINGERPRINT_CHARS: usize = 200;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Agent {
+    pub person: String,
+    pub granted: Granted,
+    pub paired_at: Timestamp,
+    /// How the client described itself at first use. A tripwire, not a credential.
+    pub fingerprint: Option<String>,
+    /// The latest description that differed from it.
+    pub changed_fingerprint: Option<String>,
+    pub(crate) pairing: String,
+    pub(crate) proof: AgentProof,
+}
+
+impl Entry for Agent {
+    const KIND: &'static str = "agent";
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum AgentProof {
+    /// The local credential is a secret of its own, so that the one shown at pairing is kept nowhere.
+    Secret { shown: Digest, local: Digest },
+    /// Tokens that byleave issues. Only those of the current series count.
+    Consent { client: String, series: String },
+    /// JWTs that the organisation's provider issues.
+    Provider { client: String },
+}
+
+impl Agent {
+    pub(crate) fn new(person: &str, granted: Granted, proof: AgentProof) -> Self {
+        Self {
+            person: person.into(),
+            granted,
+            paired_at: Timestamp::now(),
+            fingerprint: None,
+            changed_fingerprint: None,
+            pairing: random_id(),
+            proof,
+        }
+    }
+
+    /// `secret`, `oauth` or `provider`.
+    pub fn credential_kind(&self) -> &'static str {
+        match self.proof {
+            AgentProof::Secret { .. } => "secret",
+            AgentProof::Consent { .. } => "oauth",
+            AgentProof::Provider { .. } => "provider",
+        }
+    }
+}
+
+/// When one of a person's clients last lost a grant. The provider's older tokens cannot bring it back.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct RevokedAt(pub Timestamp);
+
+impl Entry for RevokedAt {
+    const KIND: &'static str = "revoked_at";
+}
+
+impl RevokedAt {
+    pub fn key(person: &str, client: &str) -> String {
+        Digest::of_parts([person, client]).to_string()
+    }
+}
+
+pub struct Pairing<'a> {
+    pub agent: &'a str,
+    /// For whom the agent acts. Only an admin may name another person.
+    pub person: &'a str,
+    pub servers: &'a [String],
+    pub collections: Collections,
+}
+
+/// Pairs an agent that may read its servers, writes its local credential, and returns the secret to show once.
+pub fn pair(store: &Store, home: &Path, by: &SignedIn, pairing: Pairing) -> Result<Secret, AuthError> {
+    let Pairing { agent: name, person, servers, collections } = pairing;
+    name::check("an agent", name)?;
+    by.require_self_or_admin(person, "pair an agent for another person")?;
+    if servers.is_empty() {
+        invalid!("name at least one server for {name}");
+    }
+    let reads = servers.iter().map(|server| Capability::read(server)).collect::<Result<Vec<_>, _>>()?;
+    let (shown, local) = (Secret::random(SECRET_PREFIX), Secret::random(LOCAL_PREFIX));
+    let proof = AgentProof::Secret { shown: shown.digest(), local: local.digest() };
+    let agent = Agent::new(person, Granted::new(reads, collections), proof);
+    store.write(|tx| {
+        people::find(tx, person)?;
+        if tx.get::<Agent>(name)?.is_some() {
+            invalid!(
+                "{name} is paired already: `byleave grant {name} SERVER:read` adds a server, \
+                 and `byleave revoke {name}` frees the name"
+            );
+        }
+        save(tx, by.name(), "pair", name, &agent)?;
+        private_file::write(&credential_path(home, name), &local)
+    })?;
+    Ok(shown)
+}
+
+/// Grants one capability, for the named collections or else for those chosen at pairing.
+/// Granting `SERVER:read` adds that server to the pairing.
+pub fn grant(
+    store: &Store,
+    by: &SignedIn,
+    name: &str,
+    capability: &Capability,
+    collections: Collections,
+) -> Result<Agent, AuthError> {
+    store.write(|tx| {
+        let mut agent = find(tx, name)?;
+        by.require_self_or_admin(&agent.person, "grant to another person's agent")?;
+        let server = capability.server();
+        if !capability.is_read() && !agent.granted.servers().contains(server) {
+            invalid!("{name} is not paired with the server {server}; `byleave grant {name} {server}:read` adds it");
+        }
+        if matches!(agent.proof, AgentProof::Provider { .. }) {
+            invalid!("the identity provider decides what {name} may do, by the scopes of its tokens");
+        }
+        if collections.is_none() && agent.granted.collections.as_ref().is_some_and(BTreeSet::is_empty) {
+            invalid!("every collection of {name}'s pairing has been revoked; name one with --collection");
+        }
+        agent.granted.add(capability.clone(), collections);
+        save(tx, by.name(), "grant", name, &agent)?;
+        Ok(agent)
+    })
+}
+
+/// Takes away a capability, some collections, or with neither everything. `by` is only for the log.
+/// Returns what is left, which is `None` when the last grant went and the pairing with it.
+pub fn revoke(
+    store: &Store,
+    home: &Path,
+    by: &str,
+    name: &str,
+    capability: Option<&Capability>,
+    collections: Collections,
+) -> Result<Option<Agent>, AuthError> {
+    let left = store.write(|tx| {
+        let mut agent = find(tx, name)?;
+        let before = agent.granted.clone();
+        match (capability, &collections) {
+            (_, Some(collections)) => agent.granted.take(capability, collections)?,
+            (Some(capability), None) => agent.granted.capabilities.retain(|held, _| held != capability),
+            (None, None) => agent.granted.capabilities.clear(),
+        }
+        if agent.granted == before && !before.capabilities.is_empty() {
+            invalid!("{name} has no such grant, so nothing was revoked; `byleave agents` shows what it has");
+        }
+        void_provider_tokens(tx, &agent)?;
+        let left = Some(agent).filter(|agent| !agent.granted.capabilities.is_empty());
+        match &left {
+            Some(agent) => tx.put(name, agent, None)?,
+            None => drop(tx.remove::<Agent>(name)?),
+        }
+        let details =
+            json!({ "agent": name, "capability": capability, "collections": collections, "unpaired": left.is_none() });
+        record(tx, by, "revoke", &details)?;
+        Ok(left)
+    })?;
+    finish_revoking(home, left.is_none().then(|| name.to_owned()).as_slice())?;
+    Ok(left)
+}
+
+pub fn list(store: &Store) -> Result<Vec<(String, Agent)>, StoreError> {
+    store.read(|tx| tx.list(""))
+}
+
+/// What `byleave run --agent` proves on the machine where the agent was paired. HTTP does not accept it.
+pub fn local_credential(home: &Path, agent: &str) -> Result<Option<Secret>, AuthError> {
+    private_file::read(&credential_path(home, agent))
+}
+
+/// Keeps the first description that a client gives of itself, and logs when a later one differs.
+pub fn note_fingerprint(store: &Store, name: &str, seen: &str) -> Result<(), AuthError> {
+    let seen: String = seen.chars().take(MAX_FINGERPRINT_CHARS).collect();
+    let is_news = |agent: &Agent| ![&agent.fingerprint, &agent.changed_fingerprint].contains(&&Some(seen.clone()));
+    if store.read(|tx| tx.get::<Agent>(name))?.filter(is_news).is_none() {
+        return Ok(());
+    }
+    store.write(|tx| {
+        let Some(mut agent) = tx.get::<Agent>(name)?.filter(is_news) else { return Ok(()) };
+        if let Some(first) = &agent.fingerprint {
+            tracing::warn!("{name} was first used by {}, and now by {}", reveal_line(first), reveal_line(&seen));
+            log(tx, name, "fingerprint changed", &json!({ "agent": name, "first": first, "now": seen }))?;
+            agent.changed_fingerprint = Some(seen.clone());
+        } else {
+            agent.fingerprint = Some(seen.clone());
+        }
+        Ok(tx.put(name, &agent, None)?)
+    })
+}
+
+pub(crate) fn save(tx: &mut Tx, by: &str, action: &str, name: &str, agent: &Agent) -> Result<(), AuthError> {
+    tx.put(name, agent, None)?;
+    record(tx, by, action, &json!({ "agent": name, "person": agent.person, "grants": agent.granted.capabilities }))
+}
+
+pub(crate) fn remove_all_of(tx: &mut Tx, person: &str) -> Result<Vec<String>, AuthError> {
+    let mut removed = Vec::new();
+    for (name, agent) in tx.list::<Agent>("")?.into_iter().filter(|(_, agent)| agent.person == person) {
+        void_provider_tokens(tx, &agent)?;
+        tx.remove::<Agent>(&name)?;
+        removed.push(name);
+    }
+    Ok(removed)
+}
+
+pub(crate) fn finish_revoking(home: &Path, unpaired: &[String]) -> Result<(), AuthError> {
+    let removed = unpaired.iter().try_for_each(|name| private_file::remove(&credential_path(home, name)));
+    std::thread::sleep(REVOKE_GRACE);
+    removed
+}
+
+fn void_provider_tokens(tx: &mut Tx, agent: &Agent) -> Result<(), StoreError> {
+    let AgentProof::Provider { client } = &agent.proof else { return Ok(()) };
+    tx.put(&RevokedAt::key(&agent.person, client), &RevokedAt(Timestamp::now()), None)
+}
+
+fn find(tx: &mut Tx, name: &str) -> Result<Agent, AuthError> {
+    match tx.get(name)? {
+        Some(agent) => Ok(agent),
+        None => invalid!("there is no agent named {}; `byleave agents` shows them", reveal_line(name)),
+    }
+}
+
+/// Named by a digest, because some file systems take `Bot` and `bot` for one name.
+fn credential_path(home: &Path, agent: &str) -> PathBuf {
+    home.join("credentials").join(format!("{:.32}", Digest::of(agent)))
+}

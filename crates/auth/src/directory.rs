@@ -1,0 +1,145 @@
+//! From what a connection proved to who it is, without touching the store.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use byleave_policy::Grants;
+use byleave_policy::settings::{OAuthSettings, ProviderSettings};
+use byleave_store::{StoreError, Tx};
+use byleave_wire::Digest;
+use jiff::Timestamp;
+
+use crate::Capability;
+use crate::agents::{Agent, AgentProof};
+use crate::people::{Person, Standing};
+
+/// What a connection proved. It is worth nothing until the directory knows it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Credential {
+    /// A process of the local user that names no agent.
+    Owner,
+    /// The digest of a pairing secret or of a local credential.
+    Pairing(Digest),
+    Token(Arc<Token>),
+}
+
+/// A verified OAuth access token.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Token {
+    pub(crate) agent: String,
+    pub(crate) expires: Timestamp,
+    pub(crate) origin: Origin,
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Origin {
+    Own { series: String },
+    Provider { pairing: String, settings: ProviderSettings, scopes: BTreeSet<Capability>, groups: Vec<String> },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Identity {
+    pub person: String,
+    pub agent: Option<String>,
+    /// `None` for the owner's own connection.
+    pub grants: Option<Grants>,
+    pub groups: Vec<String>,
+    /// Whether the client can ask for a missing grant through OAuth.
+    pub can_step_up: bool,
+    /// Random for each pairing, so that revoking voids an agent's requests even if its name is paired again.
+    pub pairing: String,
+    pub fingerprint: Option<String>,
+}
+
+/// The people and agents at one moment.
+#[derive(Default)]
+pub struct Directory {
+    owner: Option<String>,
+    people: HashMap<String, Person>,
+    agents: HashMap<String, Agent>,
+    secrets: HashMap<Digest, String>,
+    provider: Option<ProviderSettings>,
+}
+
+impl Directory {
+    pub fn load(tx: &mut Tx) -> Result<Self, StoreError> {
+        let people: HashMap<String, Person> = tx.list("")?.into_iter().collect();
+        let agents: HashMap<String, Agent> = tx.list("")?.into_iter().collect();
+        let owner = people.iter().find(|(_, person)| person.standing == Standing::Owner).map(|(name, _)| name.clone());
+        let mut secrets = HashMap::new();
+        for (name, agent) in &agents {
+            if let AgentProof::Secret { shown, local } = agent.proof {
+                secrets.extend([(shown, name.clone()), (local, name.clone())]);
+            }
+        }
+        Ok(Self { owner, people, agents, secrets, provider: None })
+    }
+
+    /// Accepts the JWTs that were verified under these settings, which must be the ones in force.
+    #[must_use]
+    pub fn trusting(self, settings: &OAuthSettings) -> Self {
+        Self { provider: settings.provider.clone(), ..self }
+    }
+
+    pub fn owner(&self) -> Option<&str> {
+        self.owner.as_deref()
+    }
+
+    pub fn has_person(&self, name: &str) -> bool {
+        self.people.contains_key(name)
+    }
+
+    pub fn identify(&self, credential: &Credential) -> Option<Identity> {
+        match credential {
+            Credential::Owner => self.identify_person(self.owner()?),
+            Credential::Pairing(secret) => self.identify_agent(self.secrets.get(secret)?),
+            Credential::Token(token) => self.identify_token(token),
+        }
+    }
+
+    /// Who a person's own connection would be. This proves nothing: it is for explaining and replaying calls.
+    pub fn identify_person(&self, name: &str) -> Option<Identity> {
+        let person = self.people.get(name)?;
+        Some(Identity {
+            person: name.into(),
+            agent: None,
+            grants: None,
+            groups: person.groups.clone(),
+            can_step_up: false,
+            pairing: person.id.clone(),
+            fingerprint: None,
+        })
+    }
+
+    /// As [`Self::identify_person`], for an agent.
+    pub fn identify_agent(&self, name: &str) -> Option<Identity> {
+        let agent = self.agents.get(name)?;
+        Some(Identity {
+            person: agent.person.clone(),
+            agent: Some(name.into()),
+            grants: Some(agent.granted.to_policy()),
+            groups: self.people.get(&agent.person)?.groups.clone(),
+            can_step_up: !matches!(agent.proof, AgentProof::Secret { .. }),
+            pairing: agent.pairing.clone(),
+            fingerprint: agent.fingerprint.clone(),
+        })
+    }
+
+    fn identify_token(&self, token: &Token) -> Option<Identity> {
+        let agent = self.agents.get(&token.agent).filter(|_| Timestamp::now() < token.expires)?;
+        let identity = self.identify_agent(&token.agent)?;
+        match (&token.origin, &agent.proof) {
+            (Origin::Own { series }, AgentProof::Consent { series: current, .. }) if series == current => {
+                Some(identity)
+            }
+            (Origin::Provider { pairing, settings, scopes, groups }, AgentProof::Provider { .. })
+                if *pairing == agent.pairing && self.provider.as_ref() == Some(settings) =>
+            {
+                let mut granted = agent.granted.clone();
+                granted.capabilities.retain(|capability, _| scopes.contains(capability));
+                Some(Identity { grants: Some(granted.to_policy()), groups: groups.clone(), ..identity })
+            }
+            _ => None,
+        }
+    }
+}

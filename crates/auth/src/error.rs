@@ -1,0 +1,40 @@
+//! What can go wrong. No message holds a secret.
+
+use std::io;
+use std::path::PathBuf;
+
+use byleave_store::StoreError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum AuthError {
+    #[error("wrong name or passphrase")]
+    WrongPassphrase,
+    #[error("too many wrong passphrases; try again in {seconds} s")]
+    BackOff { seconds: i64 },
+    /// The person is known, and may not do this.
+    #[error("{0}")]
+    Forbidden(String),
+    /// The request cannot be carried out as it stands. The text says what to do.
+    #[error("{0}")]
+    Invalid(String),
+    /// Another party could not be reached, or gave an answer that cannot be used.
+    #[error("{0}")]
+    Remote(String),
+    #[error("cannot use {}: {cause}", path.display())]
+    File { path: PathBuf, cause: io::Error },
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+/// Returns [`AuthError::Invalid`] from the calling function.
+macro_rules! invalid {
+    ($($format:tt)*) => { return Err($crate::AuthError::Invalid(format!($($format)*))) };
+}
+pub(crate) use invalid;
+
+/// Runs slow or blocking work off the runtime's thread.
+pub(crate) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, AuthError> + Send + 'static,
+) -> Result<T, AuthError> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| AuthError::Invalid(error.to_string()))?
+}
