@@ -1,1 +1,16 @@
-//! Applied maps, people, agents, approvals and the log, on SQLite or PostgreSQL.
+//! Typed entries and the hash-chained log, on SQLite or PostgreSQL. Every query is written once, for both.
+#![allow(dead_code)]
+
+mod database;
+mod entries;
+mod error;
+mod files;
+pub mod log;
+mod schema;
+mod sql;
+mod store;
+
+pub use entries::{Entry, Tx};
+pub use error::{RecordError, StoreError};
+pub use log::{CallId, CallRecord, Filter, LoggedCall, LoggedChange};
+pub use store::Store;

@@ -1,0 +1,57 @@
+//! What can go wrong with the store. No message holds the store's URL, which may hold a password.
+
+use std::error::Error;
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("the store failed: {0}")]
+    Database(String),
+    #[error("the store is busy: another process has kept it locked")]
+    Busy,
+    #[error("the store has format {found}, and this byleave reads formats up to {known}: upgrade byleave")]
+    TooNew { found: i64, known: i64 },
+    #[error("BYLEAVE_STORE must be a URL such as postgres://user@host/database: {0}")]
+    Url(String),
+    #[error("cannot use {}: {cause}", path.display())]
+    File { path: PathBuf, cause: String },
+    #[error("the store holds something unreadable: {0}")]
+    Unreadable(String),
+    #[error("the log has been altered: {0}")]
+    Altered(String),
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum RecordError {
+    /// Nothing was recorded. Reload, and judge the call again.
+    #[error("the map, a person or a grant changed while the call was being judged")]
+    Stale,
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+impl StoreError {
+    pub(crate) fn file(path: &Path, cause: impl ToString) -> Self {
+        Self::File { path: path.to_owned(), cause: cause.to_string() }
+    }
+}
+
+impl From<rusqlite::Error> for StoreError {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            Some(rusqlite::ErrorCode::DatabaseBusy) => Self::Busy,
+            _ => Self::Database(error.to_string()),
+        }
+    }
+}
+
+impl From<postgres::Error> for StoreError {
+    fn from(error: postgres::Error) -> Self {
+        // The server's "detail" may quote a whole row, so only its message is kept.
+        Self::Database(error.as_db_error().map_or_else(|| with_cause(&error), |said| said.message().to_owned()))
+    }
+}
+
+pub(crate) fn with_cause(error: &dyn Error) -> String {
+    error.source().map_or_else(|| error.to_string(), |cause| format!("{error}: {cause}"))
+}

@@ -1,0 +1,49 @@
+//! The stored format, and the steps that bring an older store up to it.
+
+use byleave_wire::{object, random_id};
+
+use crate::sql::{Begin, Connection, Value};
+use crate::{StoreError, Tx};
+
+/// Step n turns format n into format n + 1. A released step never changes.
+const STEPS: [&str; 1] = ["
+    CREATE TABLE counters (name TEXT PRIMARY KEY, value BIGINT NOT NULL);
+    CREATE TABLE entries (
+        kind TEXT NOT NULL, key BYTES NOT NULL, expires BIGINT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (kind, key));
+    CREATE INDEX entries_by_expiry ON entries (expires);
+    CREATE TABLE log (
+        seq ROW_NUMBER PRIMARY KEY, time BIGINT NOT NULL, tag BIGINT NOT NULL, hash BYTES NOT NULL, body TEXT NOT NULL);
+    CREATE TABLE log_blocks (
+        block ROW_NUMBER PRIMARY KEY, earliest BIGINT NOT NULL, latest BIGINT NOT NULL, tags BYTES NOT NULL);
+    INSERT INTO counters VALUES ('format', 0), ('epoch', 0);"];
+
+const FORMAT: i64 = STEPS.len() as i64;
+
+pub fn migrate(sql: &mut Connection) -> Result<(), StoreError> {
+    if format(sql)? == FORMAT {
+        return Ok(());
+    }
+    let transaction = sql.begin(Begin::Write { sync: true })?;
+    // Another process may have got here first.
+    let found = format(transaction.0)?;
+    for step in STEPS.iter().skip(found as usize) {
+        transaction.0.define(step)?;
+    }
+    transaction.0.execute("UPDATE counters SET value = $1 WHERE name = 'format'", &[Value::Int(FORMAT)])?;
+    if found == 0 {
+        // The random name makes this chain unlike any other, so no other log's checkpoint fits it.
+        Tx::new(transaction.0, true).log_change("byleave", "log.create", object! { "log" => random_id() })?;
+    }
+    transaction.commit()
+}
+
+fn format(sql: &mut Connection) -> Result<i64, StoreError> {
+    if !sql.has_table("counters")? {
+        return Ok(0);
+    }
+    match sql.int("SELECT value FROM counters WHERE name = 'format'", &[])? {
+        found @ 1..=FORMAT => Ok(found),
+        ..=0 => Err(StoreError::Unreadable("it has no format number; is this another program's database?".to_owned())),
+        found => Err(StoreError::TooNew { found, known: FORMAT }),
+    }
+}

@@ -1,0 +1,121 @@
+//! The handle that the rest of byleave holds.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use byleave_wire::Json;
+use tokio::sync::Semaphore;
+
+use crate::database::{Database, MAX_READERS};
+use crate::log::Recorder;
+use crate::sql::{Location, PATIENCE};
+use crate::{CallId, CallRecord, RecordError, StoreError, Tx};
+
+/// Dropping the last clone writes the outcomes that are still queued.
+#[derive(Clone)]
+pub struct Store(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub home: PathBuf,
+    pub database: Arc<Database>,
+    recorder: Recorder,
+    /// Tasks wait here for their turn, so that thousands of them do not take a thread each.
+    read_turns: Arc<Semaphore>,
+    write_turns: Arc<Semaphore>,
+}
+
+impl Store {
+    /// Opens PostgreSQL at `url`, or else SQLite in `home`, creating what is missing. Blocks.
+    pub fn open(home: &Path, url: Option<&str>) -> Result<Self, StoreError> {
+        let database = Arc::new(Database::open(Location::new(home, url)?)?);
+        Ok(Self(Arc::new(Shared {
+            home: home.to_owned(),
+            recorder: Recorder::new(Arc::clone(&database)),
+            database,
+            read_turns: Semaphore::new(MAX_READERS / 2).into(),
+            write_turns: Semaphore::new(2).into(),
+        })))
+    }
+
+    /// Reads from one snapshot. Blocks.
+    pub fn read<T, E: From<StoreError>>(&self, work: impl FnOnce(&mut Tx) -> Result<T, E>) -> Result<T, E> {
+        self.0.database.read(work)
+    }
+
+    /// Writes while no other process does, and syncs. An error rolls back. Blocks.
+    ///
+    /// Every call of every replica waits meanwhile, so do slow work before it.
+    pub fn write<T, E: From<StoreError>>(&self, work: impl FnOnce(&mut Tx) -> Result<T, E>) -> Result<T, E> {
+        self.0.database.write(work)
+    }
+
+    pub async fn read_async<T, E>(&self, work: impl FnOnce(&mut Tx) -> Result<T, E> + Send + 'static) -> Result<T, E>
+    where
+        T: Send + 'static,
+        E: From<StoreError> + Send + 'static,
+    {
+        self.in_turn(&self.0.read_turns, |database| database.read(work)).await
+    }
+
+    /// Once begun, the write runs to its end even if this future is dropped.
+    pub async fn write_async<T, E>(&self, work: impl FnOnce(&mut Tx) -> Result<T, E> + Send + 'static) -> Result<T, E>
+    where
+        T: Send + 'static,
+        E: From<StoreError> + Send + 'static,
+    {
+        self.in_turn(&self.0.write_turns, |database| database.write(work)).await
+    }
+
+    /// The epoch as it is now.
+    pub async fn epoch(&self) -> Result<i64, StoreError> {
+        let database = &self.0.database;
+        // Writers never keep SQLite's readers waiting, and the read costs less than a hand-over would.
+        if database.location.is_local()
+            && let Some(mut reader) = database.reader_if_free()
+        {
+            return Tx::new(reader.connection()?, false).epoch();
+        }
+        self.in_turn(&self.0.read_turns, |database| Tx::new(database.reader()?.connection()?, false).epoch()).await
+    }
+
+    /// Logs a call that was judged at `epoch`, unless the epoch has moved. `Ok` means committed, and synced if `sync`.
+    ///
+    /// If this future is dropped, the call is logged with the outcome `not_sent`, or not at all.
+    pub async fn record(&self, epoch: i64, call: &CallRecord<'_>, sync: bool) -> Result<CallId, RecordError> {
+        self.0.recorder.record(epoch, call, sync).await
+    }
+
+    /// Queues how a call ended. It is written with the next commit, or within about 20 ms.
+    pub fn record_outcome(&self, call: CallId, outcome: &str, result: Option<Json>) {
+        self.0.recorder.record_outcome(call, outcome, result.as_ref());
+    }
+
+    /// Waits for one attempt to write what is queued.
+    pub async fn flush(&self) {
+        self.0.recorder.flush().await;
+    }
+
+    /// Why the last attempt to write calls to the log failed, if it did.
+    pub fn recording_failure(&self) -> Option<StoreError> {
+        self.0.recorder.failure()
+    }
+
+    async fn in_turn<T: Send + 'static, E: From<StoreError> + Send + 'static>(
+        &self,
+        turns: &Arc<Semaphore>,
+        work: impl FnOnce(&Database) -> Result<T, E> + Send + 'static,
+    ) -> Result<T, E> {
+        let turn = match Arc::clone(turns).try_acquire_owned() {
+            Ok(turn) => Some(turn),
+            Err(_) => {
+                tokio::time::timeout(3 * PATIENCE, Arc::clone(turns).acquire_owned()).await.ok().and_then(Result::ok)
+            }
+        };
+        let (turn, database) = (turn.ok_or(StoreError::Busy)?, Arc::clone(&self.0.database));
+        let done = tokio::task::spawn_blocking(move || {
+            let _turn = turn;
+            work(&database)
+        });
+        done.await.map_err(|error| StoreError::Database(error.to_string()))?
+    }
+}
