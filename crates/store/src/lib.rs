@@ -1,11 +1,10 @@
 //! Typed entries and the hash-chained log, on SQLite or PostgreSQL. Every query is written once, for both.
-#![allow(dead_code)]
 
 mod database;
 mod entries;
 mod error;
-mod files;
 pub mod log;
+pub mod private_file;
 mod schema;
 mod sql;
 mod store;

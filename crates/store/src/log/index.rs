@@ -36,7 +36,12 @@ pub(super) struct Facets<'a> {
     pub verdict: Option<&'a str>,
 }
 
-impl Facets<'_> {
+impl<'a> Facets<'a> {
+    pub fn of(fields: [&'a Option<String>; 5]) -> Self {
+        let [agent, person, server, tool, verdict] = fields.map(Option::as_deref);
+        Self { agent, person, server, tool, verdict }
+    }
+
     fn fields(&self) -> impl Iterator<Item = (Field, &str)> {
         [(AGENT, self.agent), (PERSON, self.person), (SERVER, self.server), (TOOL, self.tool), (VERDICT, self.verdict)]
             .into_iter()
@@ -60,11 +65,11 @@ impl Tag {
 
     pub fn call(facets: &Facets, outcome: Option<&str>) -> Self {
         let fields = facets.fields().chain(outcome.map(|outcome| (OUTCOME, outcome)));
-        Self(fields.fold(place(KIND, IS_CALL), |tag, (field, text)| tag | place(field, short_hash(text))))
+        Self(fields.fold(place(KIND, IS_CALL), |tag, (field, text)| tag | place(field, short_hash(field, text))))
     }
 
     pub fn outcome(call: i64, outcome: &str) -> Self {
-        Self(place(KIND, IS_OUTCOME) | place(OUTCOME, short_hash(outcome)) | place(CALL, call))
+        Self(place(KIND, IS_OUTCOME) | place(OUTCOME, short_hash(OUTCOME, outcome)) | place(CALL, call))
     }
 
     /// The call whose outcome this is.
@@ -74,7 +79,7 @@ impl Tag {
 
     /// A test that passes every tag with this outcome, and few others.
     pub fn outcome_sieve(outcome: &str) -> impl Fn(Self) -> bool + use<> {
-        let hash = short_hash(outcome);
+        let hash = short_hash(OUTCOME, outcome);
         move |tag| tag.holds(OUTCOME, hash)
     }
 
@@ -91,10 +96,10 @@ const fn place((shift, width): Field, value: i64) -> i64 {
     (value & ((1 << width) - 1)) << shift
 }
 
-/// FNV-1a, folded. A collision costs only time, because readers check the record itself.
-fn short_hash(text: &str) -> i64 {
+/// FNV-1a, never zero. A collision costs only time, because readers check the record itself.
+fn short_hash((_, width): Field, text: &str) -> i64 {
     let hash = text.bytes().fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
-    i64::from(hash ^ (hash >> 16))
+    1 + i64::from(hash) % ((1 << width) - 1)
 }
 
 /// The tags of one block's records, and the span of their times.
@@ -167,8 +172,8 @@ mod tests {
     #[test]
     fn verdicts_and_common_outcomes_have_distinct_hashes() {
         let distinct = |field, words: &str| {
-            let hashes: BTreeSet<_> = words.split(' ').map(|word| place(field, short_hash(word))).collect();
-            hashes.len() == words.split(' ').count() && !hashes.contains(&0)
+            let hashes: BTreeSet<_> = words.split(' ').map(|word| short_hash(field, word)).collect();
+            hashes.len() == words.split(' ').count()
         };
         assert!(distinct(VERDICT, "allow ask deny"));
         assert!(distinct(OUTCOME, "ok tool_error failed outcome_unknown denied confirmation_required rejected"));

@@ -3,11 +3,21 @@
 //! A call is recorded before it is sent, and its outcome is a later record. Readers join the two.
 
 mod chain;
+mod checkpoint;
+mod export;
 mod index;
+mod key;
+mod prune;
 mod read;
 mod record;
 mod recorder;
+mod verifier;
+mod verify;
 
+pub use checkpoint::Checkpoint;
+pub use export::verify_export;
+pub use key::PublicKey;
 pub use read::{Filter, LoggedCall, LoggedChange, Position};
 pub use record::{CallId, CallRecord};
 pub(crate) use recorder::Recorder;
+pub use verifier::{Evidence, Problem, Report};

@@ -199,13 +199,7 @@ trait Item: Sized {
 
 impl Item for LoggedCall {
     fn sieve(filter: &Filter) -> impl Fn(Tag, Option<Tag>) -> bool {
-        let facets = Facets {
-            agent: filter.agent.as_deref(),
-            person: filter.person.as_deref(),
-            server: filter.server.as_deref(),
-            tool: filter.tool.as_deref(),
-            verdict: filter.verdict.as_deref(),
-        };
+        let facets = Facets::of([&filter.agent, &filter.person, &filter.server, &filter.tool, &filter.verdict]);
         let (fits, ended_so) = (facets.sieve(), filter.outcome.as_deref().map(Tag::outcome_sieve));
         let wants_unknown = filter.outcome.as_deref() == Some(UNKNOWN);
         move |call, outcome| {

@@ -8,7 +8,9 @@ mod sqlite;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::{StoreError, files};
+use byleave_wire::Secret;
+
+use crate::{StoreError, private_file};
 
 /// How long anything waits for a lock or an answer before it fails.
 pub const PATIENCE: Duration = Duration::from_secs(10);
@@ -25,7 +27,8 @@ impl Location {
             return Ok(Self::Postgres(Box::new(postgres::Server::parse(url)?)));
         }
         let path = home.join("byleave.db");
-        files::ensure(&path)?;
+        // SQLite would make it readable by all. Its other files take this one's permissions.
+        private_file::write_once(&path, || Secret::new(""))?;
         Ok(Self::Sqlite(path))
     }
 
