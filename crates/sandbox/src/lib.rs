@@ -4,6 +4,9 @@
 //! that it was given, so nothing relays a message, and holds one end of a socket whose closing ends the tree.
 
 mod child;
+#[cfg_attr(target_os = "linux", path = "confine/mod.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "unsupported.rs")]
+mod confine;
 mod environment;
 #[cfg(unix)]
 mod supervisor;
@@ -62,7 +65,7 @@ pub fn confine_main() -> ExitCode {
     ExitCode::from(2)
 }
 
-/// The parts of the profile that this machine cannot enforce, one sentence each.
-pub fn gaps(_profile: &Profile) -> Vec<String> {
-    vec!["this platform has no sandbox: the server can reach every file and host that you can".to_owned()]
+/// The parts of the profile that this machine cannot enforce, one sentence each. The first call blocks briefly.
+pub fn gaps(profile: &Profile) -> Vec<String> {
+    confine::gaps(profile)
 }

@@ -19,6 +19,7 @@ pub(super) async fn start(program: &Program, profile: Option<&Profile>) -> Resul
         args: program.args.clone(),
         env: environment::for_program(program, profile.is_some()),
         cwd: program.cwd.clone(),
+        home: std::env::home_dir(),
         profile: profile.cloned(),
     };
     let mut line = serde_json::to_string(&order).map_err(io::Error::from)?;

@@ -1,6 +1,6 @@
 //! The `byleave __confine` process, which stands between byleave and one server.
 
-mod tree;
+pub(crate) mod tree;
 
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::{FromRawFd, RawFd};
@@ -22,6 +22,8 @@ pub(crate) struct Order {
     pub args: Vec<String>,
     pub env: Environment,
     pub cwd: Option<PathBuf>,
+    /// byleave's own, which the server's variables do not change.
+    pub home: Option<PathBuf>,
     pub profile: Option<Profile>,
 }
 
@@ -39,6 +41,10 @@ pub(crate) fn command(argument: &str) -> io::Result<Command> {
 
 pub(crate) fn main() -> ExitCode {
     let argument = std::env::args().nth(2).unwrap_or_default();
+    #[cfg(target_os = "linux")]
+    if argument == crate::confine::PROBE {
+        return ExitCode::from(u8::from(!crate::confine::namespaces_work()));
+    }
     match argument.parse().map_err(io::Error::other).and_then(inherited_socket).and_then(supervise) {
         Ok(status) => ExitCode::from(status),
         Err(error) => {
@@ -68,6 +74,8 @@ fn supervise(mut lifeline: UnixStream) -> io::Result<u8> {
     let mut line = String::new();
     BufReader::new(&lifeline).read_line(&mut line)?;
     let order: Order = serde_json::from_str(&line)?;
+    #[cfg(target_os = "linux")]
+    rustix::thread::set_name(c"byleave-confine")?;
     tree::adopt_orphans()?;
 
     let started = order.start();
@@ -89,15 +97,23 @@ pub(crate) fn release_pipes() -> io::Result<()> {
 }
 
 impl Order {
-    /// Starts the server as the leader of a new process group.
+    /// Returns the leader of a new process group, which exits when the server does.
     fn start(&self) -> io::Result<Pid> {
-        let mut command = Command::new(&self.command);
-        command.args(&self.args).env_clear().envs(&self.env).process_group(0);
         if let Some(cwd) = &self.cwd {
-            command.current_dir(cwd);
+            std::env::set_current_dir(cwd)
+                .map_err(|error| io::Error::other(format!("cannot enter its `cwd`, {}: {error}", cwd.display())))?;
         }
-        let child =
-            command.spawn().map_err(|error| io::Error::other(format!("cannot run `{}`: {error}", self.command)))?;
+        #[cfg(target_os = "linux")]
+        if let Some(profile) = &self.profile {
+            return crate::confine::start(self, profile);
+        }
+        self.run(|command| command.process_group(0))
+    }
+
+    /// Starts the server in the working directory.
+    pub(crate) fn run(&self, adjust: impl FnOnce(&mut Command) -> &mut Command) -> io::Result<Pid> {
+        let child = adjust(Command::new(&self.command).args(&self.args).env_clear().envs(&self.env)).spawn();
+        let child = child.map_err(|error| io::Error::other(format!("cannot run `{}`: {error}", self.command)))?;
         Ok(Pid::from_child(&child))
     }
 }

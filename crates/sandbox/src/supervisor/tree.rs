@@ -69,10 +69,7 @@ impl Drop for Tree {
 /// Makes this process the parent of any descendant whose own parent exits, so that none can slip away.
 pub(super) fn adopt_orphans() -> io::Result<()> {
     #[cfg(target_os = "linux")]
-    {
-        rustix::thread::set_name(c"byleave-confine")?;
-        rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
-    }
+    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
     Ok(())
 }
 
