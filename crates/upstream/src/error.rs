@@ -1,0 +1,67 @@
+//! Why a request got no answer.
+
+/// No variant holds a secret, an address or the server's own words.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum UpstreamError {
+    /// The request certainly never started.
+    #[error("{0}")]
+    NotSent(String),
+    #[error("{0}")]
+    Lost(String),
+    #[error("the server did not answer in time")]
+    TimedOut,
+    #[error("the server's answer is malformed: {0}")]
+    Malformed(String),
+}
+
+/// As [`UpstreamError`], with the distinctions that decide what to try next.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Fault {
+    /// The server cannot be reached or signed in to, which says nothing about what it speaks.
+    #[error("{0}")]
+    Unreachable(String),
+    /// This request was turned away before it started.
+    #[error("{0}")]
+    Refused(String),
+    /// The session ended before the request started. A new session may take it.
+    #[error("{0}")]
+    Expired(String),
+    #[error("{0}")]
+    Lost(String),
+    #[error("the server did not answer in time")]
+    TimedOut,
+    #[error("the server's answer is malformed: {0}")]
+    Malformed(String),
+}
+
+impl Fault {
+    /// The same fault in a later step of a request that has already started.
+    pub fn after_start(self) -> Self {
+        match self {
+            Self::Unreachable(why) | Self::Refused(why) | Self::Expired(why) => Self::Lost(why),
+            other => other,
+        }
+    }
+}
+
+impl From<Fault> for UpstreamError {
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::Unreachable(why) | Fault::Refused(why) | Fault::Expired(why) => Self::NotSent(why),
+            Fault::Lost(why) => Self::Lost(why),
+            Fault::TimedOut => Self::TimedOut,
+            Fault::Malformed(why) => Self::Malformed(why),
+        }
+    }
+}
+
+impl From<tokio::time::error::Elapsed> for Fault {
+    fn from(_: tokio::time::error::Elapsed) -> Self {
+        Self::TimedOut
+    }
+}
+
+/// The last error in a chain, which is the one that names the cause.
+pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+}

@@ -1,0 +1,16 @@
+//! MCP over HTTP, from the socket up: dialling, keeping connections, authorising requests, reading streams.
+
+mod conversation;
+mod dial;
+mod endpoint;
+mod pool;
+mod reply;
+
+use http::{HeaderName, HeaderValue};
+
+pub use conversation::{Conversation, Heard, Post};
+pub use endpoint::Endpoint;
+
+pub const PROTOCOL_VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
+
+pub type Headers = Vec<(HeaderName, HeaderValue)>;

@@ -1,0 +1,124 @@
+//! A request to a server of a revision that has a handshake.
+
+use std::time::Duration;
+
+use byleave_wire::mcp::{META, META_RELATED_TASK};
+use byleave_wire::rpc::{
+    Answer, INTERNAL_ERROR, INVALID_PARAMS, REFUSED, RESOURCE_NOT_FOUND, URL_ELICITATION_REQUIRED,
+};
+use byleave_wire::{Json, Method, ObjectWriter, RpcError, object};
+use tokio::time::timeout;
+
+use super::parked::{INPUT_RESPONSES, REQUEST_STATE, input_required};
+use super::{Session, audience_of, meta_for};
+use crate::Outgoing;
+use crate::error::Fault;
+use crate::http::Post;
+use crate::peer::{Audience, Call, Step, Task, severity, without_meta};
+
+/// The state of a round that only asks the person to visit a page. No call waits on it.
+const VISIT: &str = "visit";
+const LOG_LEVEL_PATIENCE: Duration = Duration::from_millis(200);
+
+impl Session {
+    pub(super) async fn request_older(&self, request: &Outgoing<'_>, repeatable: bool) -> Result<Answer, Fault> {
+        match request.params.get_str(REQUEST_STATE).as_deref() {
+            _ if matches!(request.method, Method::GetTask | Method::UpdateTask | Method::CancelTask) => {
+                Ok(Err(RpcError::method_not_found()))
+            }
+            Some(VISIT) if is_declined(&request.params) => {
+                Ok(Err(RpcError::new(REFUSED, "The server needs a page to be visited first, and that was declined")))
+            }
+            None | Some(VISIT) => {
+                if let Some(level) = self.log_level_to_set(request) {
+                    Box::pin(self.set_log_level(level)).await;
+                }
+                self.follow(self.send_older(request, repeatable)?, request).await
+            }
+            Some(state) => {
+                let round = async { self.follow(self.resume(state, request).await?, request).await };
+                Box::pin(round).await.map_err(Fault::after_start)
+            }
+        }
+    }
+
+    fn send_older(&self, request: &Outgoing, repeatable: bool) -> Result<Call, Fault> {
+        let mut call = self.peer.call(audience_of(request))?;
+        let mut params = request.params.without(&[REQUEST_STATE, INPUT_RESPONSES, "task"]);
+        if params.has(META) {
+            params = params.with(META, &meta_for(&call, &params).finish());
+        }
+        if needs_task(request) {
+            params = params.with("task", &Json::default());
+        }
+        call.send(request.method.as_str(), &params, Post { repeatable, ..Post::default() })?;
+        Ok(call)
+    }
+
+    /// Waits for the answer, through the task that it may start, or until the server asks something.
+    async fn follow(&self, mut call: Call, request: &Outgoing<'_>) -> Result<Answer, Fault> {
+        let mut step = call.step().await?;
+        if let Step::Answered(Ok(result)) = &step
+            && needs_task(request)
+            && let Some(id) = result.get("task").and_then(|task| task.get("taskId"))
+        {
+            let task = Task { id, started_by: call.id() };
+            let waiting = self.send_plain("tasks/result", &object! { "taskId" => task.id }, audience_of(request));
+            call = waiting.map_err(Fault::after_start)?;
+            call.wait_for_task(task);
+            step = call.step().await.map_err(Fault::after_start)?;
+        }
+        Ok(match step {
+            Step::Answered(Ok(result)) => Ok(without_meta(&result, META_RELATED_TASK)),
+            Step::Answered(Err(error)) => translate(error, request.method),
+            Step::Asked(questions) => Ok(self.parked.park(call, questions, request)),
+        })
+    }
+
+    /// The server's level is shared, so it is only ever lowered. Each caller's own is applied to what arrives.
+    fn log_level_to_set<'a>(&self, request: &'a Outgoing) -> Option<&'a str> {
+        let level = request.exchange.log_level.as_deref().filter(|_| self.greeting.capabilities.has("logging"))?;
+        let (wanted, mut least) = (severity(level)?, self.least_severity.lock());
+        least.is_none_or(|least| wanted < least).then(|| *least = Some(wanted))?;
+        Some(level)
+    }
+
+    /// A server that is slow to agree does not hold up the call.
+    async fn set_log_level(&self, level: &str) {
+        if let Ok(mut call) = self.send_plain("logging/setLevel", &object! { "level" => level }, Audience::default()) {
+            let _ = timeout(LOG_LEVEL_PATIENCE, call.answer()).await;
+            call.forget();
+        }
+    }
+}
+
+fn needs_task(request: &Outgoing) -> bool {
+    let execution = request.definition.and_then(|tool| tool.get("execution"));
+    execution.is_some_and(|execution| execution.get_str("taskSupport").as_deref() == Some("required"))
+}
+
+fn is_declined(params: &Json) -> bool {
+    let responses = params.get(INPUT_RESPONSES).unwrap_or_default();
+    responses.members().any(|(_, response)| response.get_str("action").as_deref() != Some("accept"))
+}
+
+/// Two error codes do not exist in the stateless revision.
+fn translate(error: RpcError, method: Method) -> Answer {
+    let visits = error.data.as_ref().and_then(|data| data.get("elicitations")).unwrap_or_default();
+    let code = match (error.code, method) {
+        (URL_ELICITATION_REQUIRED, Method::CallTool | Method::GetPrompt | Method::ReadResource)
+            if visits.items().next().is_some() =>
+        {
+            let requests = visits.items().enumerate().fold(ObjectWriter::new(), |requests, (position, visit)| {
+                let params = visit.without(&["elicitationId"]).with("mode", "url");
+                requests
+                    .member(&position.to_string(), &object! { "method" => "elicitation/create", "params" => params })
+            });
+            return Ok(input_required(requests, VISIT));
+        }
+        (RESOURCE_NOT_FOUND, Method::ReadResource) => INVALID_PARAMS,
+        (RESOURCE_NOT_FOUND | URL_ELICITATION_REQUIRED, _) => INTERNAL_ERROR,
+        (code, _) => code,
+    };
+    Err(RpcError { code, ..error })
+}
