@@ -54,3 +54,15 @@ fn excerpt(text: &str) -> String {
     let start: String = characters.by_ref().take(LENGTH).collect();
     format!("`{}{}`", byleave_wire::reveal_line(&start), if characters.next().is_some() { "…" } else { "" })
 }
+
+/// Whether `word` is among the words of `list`, which has white space between them.
+fn lists(list: &str, word: &str) -> bool {
+    list.split_ascii_whitespace().any(|listed| listed == word)
+}
+
+/// Notes a reason for "cannot tell". A few are enough.
+fn add_doubt(doubts: &mut Vec<String>, why: String) {
+    if doubts.len() < 8 && !doubts.contains(&why) {
+        doubts.push(why);
+    }
+}

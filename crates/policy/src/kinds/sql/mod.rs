@@ -1,8 +1,18 @@
 //! What a piece of SQL does, and to which tables.
 
+mod functions;
+mod split;
+mod statement;
+mod table;
+mod walk;
+
 use serde::{Deserialize, Serialize};
 
-use super::Problem;
+use super::{Problem, add_doubt};
+use split::Backslash;
+pub use table::Table;
+
+const MAX_BYTES: usize = 4 << 20;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -21,28 +31,49 @@ pub struct Analysis {
     pub writes: bool,
     /// It deletes, drops or truncates.
     pub deletes: bool,
+    /// Sorted, and each once.
     pub tables: Vec<Table>,
     /// What else it may do. Any entry means "cannot tell".
     pub unknown: Vec<String>,
 }
 
-/// A table's name in parts, in the case in which the database looks it up.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Table(Vec<String>);
-
-impl Table {
-    /// Whether an entry of `tables` covers it: `notes`, `app.notes`, `app.*` or `*`.
-    pub fn is_covered_by(&self, listed: &str, _dialect: Dialect) -> bool {
-        listed == "*" || listed == self.to_string()
+impl Analysis {
+    fn doubt(&mut self, why: String) {
+        add_doubt(&mut self.unknown, why);
     }
 }
 
-impl std::fmt::Display for Table {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.write_str(&self.0.join("."))
+/// Reads every statement of the text. One that cannot be read does not hide the others.
+pub fn analyse(text: &str, dialect: Dialect) -> Result<Analysis, Problem> {
+    if text.len() > MAX_BYTES {
+        return Err(Problem::Refused(format!("SQL may be at most {} MiB long", MAX_BYTES >> 20)));
     }
-}
-
-pub fn analyse(_text: &str, _dialect: Dialect) -> Result<Analysis, Problem> {
-    Err(Problem::CannotTell("SQL is not read yet".into()))
+    if text.contains('\0') {
+        return Err(Problem::Refused("SQL may not hold a NUL character".into()));
+    }
+    let mut analysis = Analysis::default();
+    let script = split::statements(text, dialect, Backslash::AsUsual);
+    if let Some(why) = script.doubt {
+        analysis.doubt(why.into());
+    }
+    for sql in &script.statements {
+        if let Err(why) = statement::read(sql, dialect, &mut analysis) {
+            statement::guess(sql, &mut analysis);
+            analysis.doubt(why);
+        }
+    }
+    // One server setting moves the end of a string that holds `\'`. Text that then makes no sense is no danger.
+    if dialect != Dialect::Sqlite && text.contains('\\') {
+        let other = split::statements(text, dialect, Backslash::Reversed).statements;
+        if other.len() > script.statements.len() {
+            analysis.doubt("where a string with a backslash ends depends on the server's settings".into());
+        }
+        for sql in &other {
+            let _ = statement::read(sql, dialect, &mut analysis);
+        }
+    }
+    analysis.writes |= analysis.deletes;
+    analysis.tables.sort_unstable();
+    analysis.tables.dedup();
+    Ok(analysis)
 }
