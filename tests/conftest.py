@@ -2,6 +2,8 @@ import pytest
 
 from harness import Home
 
+pytest_plugins = ["harness.postgres"]
+
 
 @pytest.fixture
 def home(tmp_path):

@@ -1,0 +1,18 @@
+//! MCP clients' configuration files: where they are, which servers they start, and how to change only that.
+
+mod edit;
+mod entries;
+mod json;
+mod places;
+mod references;
+mod route;
+mod toml;
+
+pub use entries::{Entry, Launch};
+pub use places::{Client, ConfigFile, Folders};
+pub use route::{Route, allow_in_claude_code, remove_allowed};
+
+/// What is wrong with a client's file, with the line where the parser gives one.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ConfigError(String);
