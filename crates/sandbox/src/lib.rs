@@ -3,6 +3,7 @@
 //! [`spawn`] runs the current binary again as `byleave __confine`. That supervisor starts the server on the very pipes
 //! that it was given, so nothing relays a message, and holds one end of a socket whose closing ends the tree.
 
+mod admitted;
 mod child;
 #[cfg_attr(target_os = "linux", path = "confine/mod.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "unsupported.rs")]
@@ -18,6 +19,7 @@ use std::process::ExitCode;
 use byleave_wire::Secret;
 use serde::{Deserialize, Serialize};
 
+pub use admitted::admit;
 pub use child::{Child, spawn};
 
 /// The first argument by which `main` knows to call [`confine_main`].
@@ -34,6 +36,8 @@ pub struct Profile {
     pub write: Vec<PathBuf>,
     /// Host patterns, as the map writes them.
     pub hosts: Vec<String>,
+    /// Whether a person may approve a host outside the scope: see [`admit`].
+    pub admits_hosts: bool,
     /// byleave's own files, which stay hidden even beneath `read` and `write`.
     pub never: Vec<PathBuf>,
     /// A private folder that is kept between runs. It is created if need be, and may lie beneath `never`.

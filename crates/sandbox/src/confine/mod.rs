@@ -34,7 +34,7 @@ pub(crate) fn start(order: &Order, profile: &Profile) -> io::Result<Pid> {
         supervisor::say("user namespaces are not allowed here; `byleave check` lists what is not enforced");
     }
     let plan = Plan::new(order, profile, isolated).map_err(blame_sandbox)?;
-    let gate = Gate::new(&plan.hosts, &order.env).map_err(blame_sandbox)?;
+    let gate = Gate::new(&plan.hosts, profile, &order.env).map_err(blame_sandbox)?;
     let (keeper, channel) = namespaces::fork(isolated, |channel| keep(order, &plan, &gate, channel))?;
 
     let mut listeners = Vec::new();

@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use super::{SHELLS, Search, entries, name_of, read_start, shell_words, value_of};
 use crate::environment::words;
 
-/// The extensions of code, and the files that mark the root of a package of it.
+/// The extensions of code, and the files that mark the root of a package of it. The last marks a browser's folder.
 const LANGUAGES: [(&[&str], &[&str]); 5] = [
     (&["cjs", "cts", "js", "jsx", "mjs", "mts", "node", "ts", "tsx", "wasm"], &["package.json", "deno.json"]),
     (&["py", "pyc", "pyz"], &["pyproject.toml", "setup.py"]),
     (&["rb"], &["Gemfile"]),
     (&["php"], &["composer.json"]),
-    (&["dll", "jar", "sh", "so"], &[]),
+    (&["dll", "jar", "sh", "so"], &["icudtl.dat"]),
 ];
 
 /// What is shared of a package whose folder also holds data, besides its code files and Python packages.

@@ -38,7 +38,7 @@ async fn addresses(gate: &Gate, question: &Question) -> io::Result<BTreeSet<Ipv4
     if !question.packet.ends_with(&IPV4) {
         return Ok(BTreeSet::new());
     }
-    let found = gate.hosts.look_up(&question.name, &Vec::from_iter(gate.ports.clone())).await;
+    let found = gate.hosts.look_up(&question.name, &Vec::from_iter(gate.ports.union(&gate.local_ports).copied())).await;
     let found = found.inspect_err(|error| complain(&question.name, error))?;
     Ok(found.iter().filter_map(|address| if let IpAddr::V4(ip) = address.ip() { Some(ip) } else { None }).collect())
 }

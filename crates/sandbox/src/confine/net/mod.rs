@@ -2,7 +2,7 @@
 //!
 //! Inside, every IPv4 address is local, and the listeners on the allowed ports are the supervisor's. A server looks up
 //! a listed name, gets its real address, and connects as it would anywhere; so it needs no support for proxies. An HTTP
-//! proxy is offered as well where that cannot work: with no namespace, for `:*`, and behind another proxy.
+//! proxy is offered as well where that cannot work: with no namespace, for unforeseen ports, and behind another proxy.
 
 mod dns;
 mod hosts;
@@ -19,6 +19,7 @@ use tokio::net::TcpStream;
 
 use self::hosts::Hosts;
 use self::proxy::Onward;
+use crate::Profile;
 use crate::environment::Environment;
 use crate::supervisor::say;
 
@@ -44,35 +45,38 @@ pub(super) struct Gate {
     onward: Option<Onward>,
     /// The ports on which a connection is taken directly.
     ports: BTreeSet<u16>,
+    /// More of them, in case the server is allowed a port that the patterns do not spell out.
+    local_ports: BTreeSet<u16>,
 }
 
 impl Gate {
-    pub(super) fn new(patterns: &[String], env: &Environment) -> io::Result<Self> {
-        let hosts = Hosts::new(patterns).map_err(io::Error::other)?;
-        let mut ports = hosts.ports();
-        if hosts.has_any_port() {
-            ports.extend(ports_in_use());
-        }
-        Ok(Self { hosts, onward: Onward::from(env), ports })
+    pub(super) fn new(patterns: &[String], profile: &Profile, env: &Environment) -> io::Result<Self> {
+        let hosts =
+            Hosts::new(patterns, profile.admits_hosts.then(|| profile.scratch.clone())).map_err(io::Error::other)?;
+        let ports = hosts.ports();
+        let local_ports = if hosts.is_open_ended() { ports_in_use() } else { BTreeSet::new() };
+        Ok(Self { hosts, onward: Onward::from(env), ports, local_ports })
     }
 
     /// Runs in the keeper.
     pub(super) fn listen(&self, isolated: bool) -> io::Result<Entrance> {
         let (mut listeners, mut variables, mut ports) = (Vec::new(), Vec::new(), Vec::from_iter(self.ports.clone()));
+        let is_open_ended = self.hosts.is_open_ended();
         if isolated {
             listeners.push(Listener::Names(UdpSocket::bind((Ipv4Addr::LOCALHOST, 53))?));
-            for &port in &self.ports {
+            // A browser does not use its proxy for this machine's own addresses.
+            for &port in self.ports.union(&self.local_ports) {
                 listeners.push(Listener::Direct(TcpListener::bind((Ipv4Addr::UNSPECIFIED, port))?));
                 // The kernel may have no IPv6.
-                if self.hosts.admits_ipv6_loopback(port) {
+                if self.hosts.allows_ipv6_loopback(port) {
                     listeners.extend(TcpListener::bind((Ipv6Addr::LOCALHOST, port)).map(Listener::Direct));
                 }
             }
         }
-        if !isolated || self.onward.is_some() || self.hosts.has_any_port() {
+        if !isolated || self.onward.is_some() || is_open_ended {
             let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
             let port = listener.local_addr()?.port();
-            variables = proxy::variables(port, isolated && !self.hosts.has_any_port());
+            variables = proxy::variables(port, isolated && !is_open_ended);
             ports.push(port);
             listeners.push(Listener::Proxy(listener));
         }
