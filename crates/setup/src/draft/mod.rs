@@ -1,10 +1,17 @@
 //! Drafts a server's part of the map from how it is launched and what it lists.
 
+mod guess;
+mod launch;
+mod ready;
+mod rows;
+
 use std::collections::BTreeMap;
 use std::path::Path;
 
 use byleave_wire::Catalog;
-use toml_edit::Table;
+use toml_edit::{Array, InlineTable, Item, Table, Value, value};
+
+use self::ready::Ready;
 
 /// A server as a client's configuration launches it.
 #[derive(Clone, Copy, Debug)]
@@ -37,6 +44,45 @@ pub fn starter() -> &'static str {
 }
 
 /// Drafts the scope and a row for each listed tool.
-pub fn server(_launch: &Launch, _catalog: &Catalog) -> Draft {
-    Draft { table: Table::new(), notes: Vec::new(), ready: false }
+pub fn server(launch: &Launch, catalog: &Catalog) -> Draft {
+    let ready = Ready::recognise(launch, catalog);
+    let mut draft = Draft { table: Table::new(), notes: Vec::new(), ready: ready.is_some() };
+    let Ready { keys, rows: known, recipe } = ready.unwrap_or_default();
+    draft.table = keys;
+    let rows = rows::for_catalog(launch, catalog, &known, &recipe.plain);
+
+    let guessed = rows.iter().filter(|(_, row)| row.get("drafted").is_some()).count();
+    if draft.ready {
+        draft.notes.push("Its rows come from a ready map, which is model-labelled.".to_owned());
+        draft.notes.extend(recipe.notes.iter().cloned());
+    }
+    if guessed > 0 {
+        draft.notes.push(format!(
+            "{guessed} of its {} rows are guessed, and ask each time until you check them and remove `drafted = true`.",
+            rows.len()
+        ));
+    }
+    launch::fill(&mut draft, launch, &recipe, &rows::kinds(&rows));
+    draft.table.fmt();
+    draft.table.insert("tools", Item::Table(rows));
+    draft
+}
+
+impl Draft {
+    /// Sets a key of the scope, unless the ready map has. Returns whether it did.
+    fn bound(&mut self, key: &str, bound: impl Into<Value>) -> bool {
+        let scope = self.table.entry("scope").or_insert(value(InlineTable::new()));
+        let Some(scope) = scope.as_inline_table_mut().filter(|scope| !scope.contains_key(key)) else { return false };
+        scope.insert(key, bound.into());
+        scope.fmt();
+        true
+    }
+
+    fn add_reach(&mut self, host: String) {
+        if let Some(hosts) = self.table.entry("reach").or_insert(value(Array::new())).as_array_mut()
+            && !hosts.iter().any(|listed| listed.as_str() == Some(&host))
+        {
+            hosts.push(host);
+        }
+    }
 }
