@@ -1,10 +1,44 @@
 //! The map, its rules, and the pure function that judges a call.
+//!
+//! [`Map::load`] reads the files and [`Policy::new`] joins them with the pinned tool definitions. A call then goes
+//! through [`Policy::tool`], [`Policy::prepare`] and [`Policy::judge`]. All that judging learns of the world comes
+//! through [`Facts`].
 
+mod access;
+mod call;
+mod caller;
+mod decision;
 mod disk;
+mod examples;
+mod judge;
 pub mod kinds;
+mod listing;
+mod map;
+mod policy;
+mod resources;
+mod results;
+pub mod review;
+mod rules;
 mod sanitise;
+mod schema;
+mod selector;
 pub mod settings;
+mod template;
+mod text;
+mod tool;
 
+pub use call::{Call, Invalid};
+pub use caller::{Caller, Grants, Narrowing};
+pub use decision::{Asks, Decision, Effect, Opinion, Reason, Subject, Verdict};
 pub use disk::Disk;
+pub use examples::{Example, Expected, Trial};
 pub use kinds::Facts;
+pub use map::{
+    Approval, BUILTIN, Confirmation, Connection, Credential, Hook, HookAction, Level, Map, MapError, MapErrors,
+    MayRequest, Origin, Period, Place, Rate, Server, Settings, Source, json_schema,
+};
+pub use policy::{Pins, Policy};
+pub use results::Withheld;
 pub use sanitise::Sanitiser;
+pub use template::CallTemplate;
+pub use tool::Tool;

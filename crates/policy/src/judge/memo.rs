@@ -1,0 +1,47 @@
+//! Scopes, rules and arguments share most of their folders, so each is looked at once in a call.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::kinds::{Entry, Facts};
+
+pub(super) struct Memo<'a> {
+    facts: &'a dyn Facts,
+    entries: RefCell<BTreeMap<OsString, Option<Entry>>>,
+}
+
+impl<'a> Memo<'a> {
+    pub fn new(facts: &'a dyn Facts) -> Self {
+        Self { facts, entries: RefCell::default() }
+    }
+}
+
+impl Facts for Memo<'_> {
+    fn entry(&self, path: &Path) -> io::Result<Option<Entry>> {
+        if let Some(&entry) = self.entries.borrow().get(path.as_os_str()) {
+            return Ok(entry);
+        }
+        let entry = self.facts.entry(path)?;
+        self.entries.borrow_mut().insert(path.into(), entry);
+        Ok(entry)
+    }
+
+    fn read_link(&self, path: &Path) -> io::Result<PathBuf> {
+        self.facts.read_link(path)
+    }
+
+    fn list(&self, folder: &Path, limit: usize) -> io::Result<Vec<(OsString, Entry)>> {
+        self.facts.list(folder, limit)
+    }
+
+    fn ignores_case(&self, path: &Path) -> bool {
+        self.facts.ignores_case(path)
+    }
+
+    fn is_own_port(&self, port: u16) -> bool {
+        self.facts.is_own_port(port)
+    }
+}

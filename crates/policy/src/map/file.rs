@@ -1,0 +1,360 @@
+//! A map file as it is typed. The comments here become the descriptions in its JSON Schema.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::de::{self, Deserializer};
+use serde::{Deserialize, Serialize};
+
+use super::values::{At, Data, Names, Period, Rate};
+use crate::examples::ExampleFile;
+use crate::kinds::sql::Dialect;
+use crate::settings::{LogSettings, NotifySettings, OAuthSettings, ServerOAuth};
+use crate::{Effect, Verdict};
+
+/// What each tool may reach, whether it asks, who approves, what is logged, and what happens on failure.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(title = "byleave.toml")]
+pub(crate) struct MapFile {
+    /// Who is asked: any one of these people. Without it, the caller's own person.
+    pub approver: Option<At<Names>>,
+    pub confirmation: Option<At<Confirmation>>,
+    /// Claude Code settings files whose `permissions` count as rules of this file.
+    pub include: Vec<At<String>>,
+    pub servers: BTreeMap<String, At<ServerFile>>,
+    pub permissions: PermissionsFile,
+    pub hooks: Vec<At<HookFile>>,
+    pub approval: ApprovalFile,
+    /// Once any role is defined, a person may use only what one of their roles lists.
+    pub roles: BTreeMap<String, At<RoleFile>>,
+    pub people: BTreeMap<String, At<PersonFile>>,
+    /// Example calls for `byleave test`.
+    pub tests: Vec<At<ExampleFile>>,
+    pub oauth: Option<At<OAuthSettings>>,
+    pub notify: Option<At<NotifySettings>>,
+    pub log: Option<At<LogSettings>>,
+}
+
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(rename = "Server")]
+pub(crate) struct ServerFile {
+    /// The program of a stdio server.
+    pub command: Option<String>,
+    pub args: Option<Vec<String>>,
+    /// Values may hold `${secret:NAME}` and `${env:NAME}`.
+    pub env: Option<BTreeMap<String, String>>,
+    pub cwd: Option<String>,
+    /// The address of an HTTP server.
+    pub url: Option<String>,
+    /// Values may hold `${secret:NAME}` and `${env:NAME}`.
+    pub headers: Option<BTreeMap<String, String>>,
+    pub oauth: Option<ServerOAuth>,
+    /// Whether the kernel confines a stdio server to its scope. On by default.
+    pub sandbox: Option<bool>,
+    /// The hosts that the server itself needs.
+    pub reach: Option<Vec<At<String>>>,
+    pub scope: Option<At<ScopeFile>>,
+    pub confirmation: Option<Confirmation>,
+    /// Collections that vanish for everyone.
+    pub hidden: Vec<String>,
+    /// The folder against which the server reads relative paths.
+    pub relative_to: Option<String>,
+    pub dialect: Option<Dialect>,
+    pub credential: Option<Credential>,
+    /// Patterns of the resource URIs that are exposed. `*` is any text; `{collection}` is a collection's name.
+    pub resources: Option<Vec<String>>,
+    /// Patterns of the prompt names that are exposed.
+    pub prompts: Option<Vec<String>>,
+    /// What the server may ask of the client. Only `elicitation` by default.
+    pub may_request: Option<Vec<Request>>,
+    /// Whether it drives a browser or desktop, so that each approval needs the passkey or passphrase afresh.
+    pub drives_screen: bool,
+    /// The default of its rows.
+    pub mode: Option<At<Verdict>>,
+    /// The default of its rows.
+    pub approver: Option<At<Names>>,
+    /// The default of its rows that change data.
+    pub capability: Option<String>,
+    /// Redacted in all of its rows.
+    pub log: Option<LogFile>,
+    /// The default of its rows.
+    pub timeout: Option<Period>,
+    /// The default of its rows.
+    pub idempotent: Option<bool>,
+    /// The default of its rows.
+    pub rate: Option<Rate>,
+    /// One row for each tool. A tool with no row is hidden.
+    pub tools: BTreeMap<String, At<RowFile>>,
+}
+
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(rename = "Row")]
+pub(crate) struct RowFile {
+    /// What the tool does. Required, except where a row narrows that of a higher level.
+    pub effect: Option<Effect>,
+    /// Adds an effect when its CEL condition holds.
+    pub effect_when: BTreeMap<Effect, At<String>>,
+    /// Counts as a rule. When no rule matches, reads run and all else asks.
+    pub mode: Option<At<Verdict>>,
+    /// From selector (`to`, `paths[]`, `files[].path`) to kind.
+    pub arguments: Option<BTreeMap<String, At<Kind>>>,
+    /// From selector in the result to what is found there.
+    pub results: Option<BTreeMap<String, At<ResultKind>>>,
+    /// Narrows the server's scope.
+    pub scope: Option<At<ScopeFile>>,
+    /// The folder against which this tool reads relative paths, or the argument that names it: `${args.repo_path}`.
+    pub relative_to: Option<String>,
+    pub approver: Option<At<Names>>,
+    /// The grant that an agent needs, in place of the effect's name.
+    pub capability: Option<String>,
+    pub log: Option<LogFile>,
+    /// Five minutes by default.
+    pub timeout: Option<Period>,
+    /// Whether a call may be retried. Only reads by default.
+    pub idempotent: Option<bool>,
+    /// For each agent.
+    pub rate: Option<Rate>,
+    /// Arguments that the gateway sets, and removes from the listed schema.
+    pub force: BTreeMap<String, Data>,
+    /// A read whose result must not change between approval and running.
+    pub guard: Option<At<TemplateFile>>,
+    /// The call that takes this one back when a later step of a plan fails.
+    pub undo: Option<At<TemplateFile>>,
+    /// A guessed row. It asks until a person removes this mark.
+    pub drafted: bool,
+}
+
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(rename = "Scope")]
+pub(crate) struct ScopeFile {
+    /// Folders and files. Relative ones start from this file's folder.
+    pub paths: Option<Vec<At<String>>>,
+    /// `example.com`, `*.example.com` or `localhost:3000`.
+    pub hosts: Option<Vec<At<String>>>,
+    pub sql: Option<SqlAccess>,
+    pub tables: Option<Vec<String>>,
+    /// Addresses, domains and channels.
+    pub recipients: Option<Vec<At<String>>>,
+    /// Names, in which `*` is any text.
+    pub collections: Option<Vec<String>>,
+    pub outside: Option<Outside>,
+}
+
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(rename = "RowLog")]
+pub(crate) struct LogFile {
+    /// Selectors of the arguments whose values stay out of the log.
+    pub redact: Vec<At<String>>,
+}
+
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Call")]
+pub(crate) struct TemplateFile {
+    /// A tool of the same server.
+    pub tool: String,
+    /// Strings may hold `${args.NAME}`, and in an undo `${result.structuredContent.NAME}`.
+    #[serde(default)]
+    pub arguments: BTreeMap<String, Data>,
+}
+
+/// Rules in Claude Code's syntax. Any deny wins, then any ask, then allow.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(rename = "Permissions")]
+pub(crate) struct PermissionsFile {
+    pub deny: Vec<At<RuleFile>>,
+    pub ask: Vec<At<RuleFile>>,
+    pub allow: Vec<At<RuleFile>>,
+}
+
+#[derive(JsonSchema)]
+#[schemars(untagged, rename = "Rule")]
+pub(crate) enum RuleFile {
+    Plain(String),
+    Conditional(ConditionalRule),
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ConditionalRule {
+    pub tool: String,
+    /// CEL, over `args`, `server`, `tool`, `person` and `agent`.
+    pub when: Option<String>,
+}
+
+/// A PreToolUse hook.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Hook")]
+pub(crate) struct HookFile {
+    /// Names such as `mcp__files__write_file` with `|` between them, or a regular expression. All tools by default.
+    pub matcher: Option<String>,
+    /// A program and its arguments, run in this file's folder.
+    pub command: Option<Vec<String>>,
+    /// An address to post to.
+    pub url: Option<String>,
+    pub headers: Option<BTreeMap<String, String>>,
+    /// After this long the call is denied. 30 seconds by default.
+    pub timeout: Option<Period>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(rename = "Approval")]
+pub(crate) struct ApprovalFile {
+    /// How long a call is held. `"0s"` answers at once.
+    pub wait: Option<Period>,
+    /// How long a request may wait, and then how long its approval lasts.
+    pub expires: Option<Period>,
+    /// How many requests of one agent may wait at a time.
+    pub max_pending: Option<usize>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Role")]
+pub(crate) struct RoleFile {
+    /// Names such as `mcp__kb__search`, `mcp__kb` or `search`, in which `*` is any text.
+    pub tools: Vec<String>,
+    /// All collections by default.
+    pub collections: Option<Vec<String>>,
+    /// Properties that this role can neither read nor set: `salary`, or `employees.salary` for one collection.
+    #[serde(default)]
+    pub hide: Vec<String>,
+    /// Anyone whose token names one of these groups has the role.
+    #[serde(default)]
+    pub groups: Vec<String>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(rename = "Person")]
+pub(crate) struct PersonFile {
+    pub roles: Vec<At<String>>,
+    /// What servers call this person: the value of an `owner` argument under `owndata`.
+    pub id: Option<Data>,
+}
+
+/// What answers a call that would ask by default, from the most lenient to the strictest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Confirmation {
+    /// Nothing: it runs. For a disposable sandbox.
+    Disabled,
+    /// The agent, for a write or delete, by repeating the call with `confirmed: true`.
+    Handshake,
+    /// A person.
+    #[default]
+    Person,
+}
+
+/// Whose credential the server holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Credential {
+    /// One made for the agent.
+    Dedicated,
+    /// A person's own.
+    Borrowed,
+}
+
+/// How an argument is judged.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Kind {
+    Path,
+    Tree,
+    Url,
+    Sql,
+    Shell,
+    Recipient,
+    Collection,
+    Owner,
+    Word,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum ResultKind {
+    /// A collection's name, or an object keyed by such names.
+    Collection,
+    /// A property's name.
+    Property,
+    /// The id of the person whose data it is.
+    Owner,
+    /// An object of properties.
+    Record,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum SqlAccess {
+    Read,
+    Write,
+}
+
+/// What happens to a call outside the scope.
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Outside {
+    Deny,
+    Ask,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Request {
+    Sampling,
+    Elicitation,
+    Roots,
+}
+
+/// The JSON Schema of `byleave.toml`.
+pub fn json_schema() -> serde_json::Value {
+    // Editors' TOML support knows this draft best.
+    schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<MapFile>().into()
+}
+
+/// Shows each as it is spelled in a map.
+macro_rules! display_in_lower_case {
+    ($($type:ty),*) => {$(
+        impl fmt::Display for $type {
+            fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+                formatter.write_str(&format!("{self:?}").to_lowercase())
+            }
+        }
+    )*};
+}
+display_in_lower_case!(Confirmation, Credential, Kind, ResultKind, SqlAccess, super::Level);
+
+/// Written out because an untagged enum would hide which key of a table is wrong.
+impl<'de> Deserialize<'de> for RuleFile {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Visitor;
+
+        impl<'de> de::Visitor<'de> for Visitor {
+            type Value = RuleFile;
+
+            fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+                formatter.write_str(r#"a rule in quotes or { tool = "…", when = "…" }"#)
+            }
+
+            fn visit_str<E>(self, text: &str) -> Result<RuleFile, E> {
+                Ok(RuleFile::Plain(text.into()))
+            }
+
+            fn visit_map<A: de::MapAccess<'de>>(self, table: A) -> Result<RuleFile, A::Error> {
+                Deserialize::deserialize(de::value::MapAccessDeserializer::new(table)).map(RuleFile::Conditional)
+            }
+        }
+
+        deserializer.deserialize_any(Visitor)
+    }
+}

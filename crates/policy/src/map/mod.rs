@@ -1,0 +1,103 @@
+//! The map: what its files mean once they are pooled.
+
+mod builtin;
+pub(crate) mod error;
+pub(crate) mod file;
+mod hook;
+mod include;
+mod load;
+mod narrow;
+mod reader;
+mod roles;
+mod row;
+mod scope;
+mod server;
+pub(crate) mod source;
+pub(crate) mod values;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use builtin::BUILTIN;
+pub use error::{MapError, MapErrors};
+pub use file::{Confirmation, Credential, json_schema};
+pub(crate) use file::{Kind, ResultKind, SqlAccess};
+pub use hook::{Hook, HookAction};
+pub(crate) use narrow::fewer_approvers;
+pub(crate) use roles::{Floor, Role};
+pub(crate) use row::{RelativeTo, Row};
+pub(crate) use scope::Scope;
+pub use server::{Connection, MayRequest, Server};
+pub use source::{Level, Origin, Place, Source};
+pub use values::{Period, Rate};
+
+use crate::Example;
+use crate::rules::Rules;
+use crate::settings::{LogSettings, NotifySettings, OAuthSettings};
+
+pub struct Map {
+    /// The servers that are launched and listed, which [`BUILTIN`] is not.
+    pub servers: BTreeMap<String, Arc<Server>>,
+    pub hooks: Vec<Hook>,
+    pub approval: Approval,
+    pub settings: Settings,
+    /// What has no effect because its level may only narrow.
+    pub ignored: Vec<MapError>,
+    /// The `[[tests]]` of all files.
+    pub examples: Vec<Example>,
+    pub(crate) builtin: Arc<Server>,
+    pub(crate) rules: Rules,
+    /// One for each file.
+    pub(crate) floors: Vec<Floor>,
+    pub(crate) place: Place,
+    /// byleave's folder and its map files.
+    pub(crate) own_files: Vec<PathBuf>,
+    /// What the map names that later runs or decides: scripts, and included settings.
+    pub(crate) named_files: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Approval {
+    pub wait: Duration,
+    pub expires: Duration,
+    /// For each agent.
+    pub max_pending: usize,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Settings {
+    pub oauth: OAuthSettings,
+    pub notify: NotifySettings,
+    pub log: LogSettings,
+}
+
+/// A file's place among the sources. A file with a greater rank only narrows what one with a lesser rank defines.
+pub(crate) type Rank = usize;
+
+impl Map {
+    /// byleave's folder and its map files, which are outside every scope.
+    pub fn own_files(&self) -> &[PathBuf] {
+        &self.own_files
+    }
+
+    /// Everyone whom a row names as its approver.
+    pub fn approvers(&self) -> BTreeSet<String> {
+        self.all_servers().flat_map(|server| server.rows.values()).flat_map(|row| row.approvers.clone()).collect()
+    }
+
+    pub(crate) fn server(&self, name: &str) -> Option<&Arc<Server>> {
+        if name == BUILTIN { Some(&self.builtin) } else { self.servers.get(name) }
+    }
+
+    pub(crate) fn all_servers(&self) -> impl Iterator<Item = &Arc<Server>> {
+        self.servers.values().chain([&self.builtin])
+    }
+}
+
+impl Default for Approval {
+    fn default() -> Self {
+        Self { wait: Duration::from_secs(45), expires: Duration::from_secs(600), max_pending: 50 }
+    }
+}

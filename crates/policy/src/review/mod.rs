@@ -1,0 +1,3 @@
+//! The map as a person reviews it.
+
+mod changes;
