@@ -93,7 +93,7 @@ impl<'a> Tx<'a> {
         self.sql.int("SELECT value FROM counters WHERE name = $1", &[name.into()])
     }
 
-    fn advance(&mut self, name: &str) -> Result<(), StoreError> {
+    pub(crate) fn advance(&mut self, name: &str) -> Result<(), StoreError> {
         let sql = "INSERT INTO counters VALUES ($1, 1) ON CONFLICT (name) DO UPDATE SET value = counters.value + 1";
         self.writing()?.execute(sql, &[name.into()])
     }

@@ -95,9 +95,14 @@ impl Store {
         self.0.recorder.flush().await;
     }
 
-    /// Why the last attempt to write calls to the log failed, if it did.
-    pub fn recording_failure(&self) -> Option<StoreError> {
-        self.0.recorder.failure()
+    /// Whether a call could be recorded now. It writes only after a failure, to learn whether that has passed.
+    pub async fn check_health(&self) -> Result<(), StoreError> {
+        if !self.0.recorder.is_failing() {
+            return self.epoch().await.map(drop);
+        }
+        self.write_async(|tx| tx.advance("recoveries")).await?;
+        self.0.recorder.note_recovery();
+        Ok(())
     }
 
     async fn in_turn<T: Send + 'static, E: From<StoreError> + Send + 'static>(

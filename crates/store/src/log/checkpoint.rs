@@ -80,7 +80,9 @@ impl Store {
             let checkpoint = Checkpoint::sign(&key, head, false);
             tx.put(&Checkpoint::entry_key(head.seq), &checkpoint, None).map(|()| checkpoint)
         })?;
-        private_file::write(&self.last_checkpoint_file(), &format!("{checkpoint}\n"))?;
+        if last.as_ref() != Some(&checkpoint) {
+            private_file::write(&self.last_checkpoint_file(), &format!("{checkpoint}\n"))?;
+        }
         Ok(checkpoint)
     }
 

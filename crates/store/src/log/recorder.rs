@@ -46,7 +46,7 @@ struct State {
     activity: Activity,
     writer: Option<JoinHandle<()>>,
     untidy_bytes: usize,
-    failure: Option<StoreError>,
+    is_failing: bool,
     closing: bool,
 }
 
@@ -137,8 +137,12 @@ impl Recorder {
         let _ = receiver.await;
     }
 
-    pub fn failure(&self) -> Option<StoreError> {
-        self.0.state.lock().failure.clone()
+    pub fn is_failing(&self) -> bool {
+        self.0.state.lock().is_failing
+    }
+
+    pub fn note_recovery(&self) {
+        self.0.state.lock().is_failing = false;
     }
 }
 
@@ -231,7 +235,7 @@ impl Shared {
                 self.wake_writer.wait_while(&mut state, |state| is_idle(state) && state.activity == Activity::Asleep);
             }
             state.activity = Activity::Lingering;
-            let linger = if state.failure.is_some() { RETRY } else { LINGER };
+            let linger = if state.is_failing { RETRY } else { LINGER };
             self.wake_writer.wait_while_for(&mut state, is_idle, linger);
 
             let (group, closing) = (std::mem::take(&mut state.next), state.closing);
@@ -241,7 +245,7 @@ impl Shared {
             }
             (state.handed_over, state.activity) = (false, Activity::Committing);
             MutexGuard::unlocked(&mut state, || self.write(group, tidy));
-            if closing && (state.next.is_empty() || state.failure.is_some()) {
+            if closing && (state.next.is_empty() || state.is_failing) {
                 return;
             }
         }
@@ -275,10 +279,10 @@ impl Shared {
             }
         }
         let mut state = self.state.lock();
-        if let (Err(error), None) = (&committed, &state.failure) {
+        if let (Err(error), false) = (&committed, state.is_failing) {
             tracing::error!("calls are refused until the log can be written: {error}");
         }
-        state.failure = committed.err();
+        state.is_failing = committed.is_err();
         state.untidy_bytes += group.bytes + COMMIT_BYTES;
         state.next.outcomes.append(&mut outcomes);
         self.commit_soon(&mut state);
