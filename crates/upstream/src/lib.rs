@@ -3,6 +3,7 @@
 //! Whatever a server speaks, callers see the stateless revision. A [`Server`] supervises one session after another.
 //! A session translates between revisions, and its peer matches messages to calls over a pipe or over HTTP.
 
+mod bridge;
 mod error;
 pub mod frames;
 mod http;
@@ -13,6 +14,7 @@ mod peer;
 mod server;
 mod session;
 
+pub use bridge::Bridge;
 pub use error::UpstreamError;
 pub use launch::{Diagnostics, Launch, Outgoing, Refused, TokenSource, Transport};
 pub use line_reader::LineReader;

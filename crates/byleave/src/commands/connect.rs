@@ -1,10 +1,29 @@
 //! `byleave connect`.
 
-use crate::context::{Context, Finding};
+use anyhow::{Context as _, Error, ensure};
+use byleave_upstream::Bridge;
+use byleave_wire::Secret;
+
+use crate::context::{Context, Finding, block_on};
 
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "The agent's secret, from `byleave pair`, is read from BYLEAVE_AGENT_SECRET.")]
+pub struct Args {
+    /// The gateway's MCP address, such as https://gateway.example/mcp
+    url: String,
+    /// Send the secret unencrypted to another host, on a network that you trust
+    #[arg(long)]
+    allow_http: bool,
+}
 
-pub fn run(_: Args, _: &Context) -> anyhow::Result<Finding> {
-    anyhow::bail!("`byleave connect` is not built yet")
+pub fn run(args: Args, _: &Context) -> anyhow::Result<Finding> {
+    let secret = std::env::var("BYLEAVE_AGENT_SECRET").ok().filter(|secret| !secret.is_empty()).map(Secret::new);
+    let secret = secret.context("set BYLEAVE_AGENT_SECRET to the secret that `byleave pair` printed")?;
+    let bridge = Bridge::new(&Secret::new(args.url), &secret).map_err(Error::msg)?;
+    ensure!(
+        args.allow_http || !bridge.is_exposed(),
+        "http:// would show the agent's secret to the network: use https://, or pass --allow-http"
+    );
+    block_on(async { Ok(bridge.run(tokio::io::stdin(), tokio::io::stdout()).await?) })?;
+    Ok(Finding::Fine)
 }

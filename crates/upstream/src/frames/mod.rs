@@ -4,6 +4,7 @@ mod events;
 mod lines;
 mod outline;
 
+use byleave_wire::{Json, JsonError};
 use bytes::Bytes;
 
 pub use events::{Event, EventKind, Events};
@@ -23,14 +24,18 @@ pub struct Oversized {
     outline: Vec<u8>,
 }
 
+pub fn parse(frame: &Frame) -> Result<Json, JsonError> {
+    frame.clone().map_err(|_| JsonError::TooLarge).and_then(Json::parse)
+}
+
 /// The top level of a message that cannot be read whole, with each nested or long value replaced.
 /// That is enough to tell whose message it is.
-pub fn outline_of(frame: &Frame) -> Option<byleave_wire::Json> {
+pub fn outline_of(frame: &Frame) -> Option<Json> {
     let outline = match frame {
         Ok(bytes) => Outline::of(bytes).finish(),
         Err(oversized) => oversized.outline.clone(),
     };
-    byleave_wire::Json::parse(outline).ok()
+    Json::parse(outline).ok()
 }
 
 /// Joins the pieces of one message after another. A message that comes in one piece is not copied.

@@ -48,6 +48,11 @@ impl Dialler {
         self.proxy.is_some() && !is_secure(&self.server)
     }
 
+    /// Whether requests leave this machine unencrypted.
+    pub fn is_exposed(&self) -> bool {
+        !is_secure(&self.server) && !is_loopback(&self.server)
+    }
+
     pub fn proxy_authorization(&self) -> Option<&HeaderValue> {
         self.proxy.as_ref()?.basic_auth()
     }

@@ -79,6 +79,10 @@ impl Endpoint {
         Ok(Self { url, target, target_start, headers: all, tokens, pool: Pool::new(dialler) })
     }
 
+    pub fn is_exposed(&self) -> bool {
+        self.pool.dialler.is_exposed()
+    }
+
     /// The target for an address that the server gave. Credentials never follow it to another origin.
     pub fn resolve(&self, reference: &[u8]) -> Result<Uri, Fault> {
         let url = str::from_utf8(reference).ok().and_then(|reference| self.url.join(reference).ok());

@@ -19,7 +19,7 @@ const LONGEST_IDLE: Duration = Duration::from_secs(60);
 const SURELY_OPEN: Duration = Duration::from_millis(1500);
 
 pub struct Pool {
-    dialler: Dialler,
+    pub dialler: Dialler,
     /// Oldest first.
     idle: Mutex<Vec<Idle>>,
 }

@@ -9,7 +9,7 @@ use byleave_wire::{Json, JsonError, Message, RpcError};
 use super::calls::{Audience, Question, severity};
 use super::{Peer, without_meta};
 use crate::error::Fault;
-use crate::frames::{Frame, outline_of};
+use crate::frames::{Frame, outline_of, parse};
 use crate::http::Heard;
 
 /// Longer noise is not repeated.
@@ -47,7 +47,7 @@ impl Peer {
     }
 
     fn read(self: &Arc<Self>, frame: &Frame, mut awaited: Option<&mut Awaited>) {
-        match frame.clone().map_err(|_| JsonError::TooLarge).and_then(Json::parse) {
+        match parse(frame) {
             Ok(batch) if batch.items().any(|item| item.has("jsonrpc")) => {
                 batch.items().for_each(|message| self.route(&message, awaited.as_deref_mut()));
             }
