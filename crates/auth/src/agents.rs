@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use byleave_store::{Entry, Store, StoreError, Tx};
+use byleave_store::{Entry, Store, StoreError, Tx, private_file};
 use byleave_wire::{Digest, Secret, random_id, reveal_line};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,7 @@ use serde_json::json;
 
 use crate::change::{log, record};
 use crate::error::invalid;
-use crate::{AuthError, Capability, Collections, Granted, SignedIn, name, people, private_file};
+use crate::{AuthError, Capability, Collections, Granted, SignedIn, name, people};
 
 /// How long revoking waits after its commit. The gateway sends a call sooner than this after it last looked at
 /// the store, or looks again, so no call starts once revoking has returned.
@@ -53,9 +53,9 @@ pub(crate) enum AgentProof {
     /// The local credential is a secret of its own, so that the one shown at pairing is kept nowhere.
     Secret { shown: Digest, local: Digest },
     /// Tokens that byleave issues. Only those of the current series count.
-    Consent { client: String, series: String },
-    /// JWTs that the organisation's provider issues.
-    Provider { client: String },
+    Consent { series: String },
+    /// JWTs that the organisation's provider issues. Their scopes add grants until someone revokes one.
+    Provider { scopes_grant: bool },
 }
 
 impl Agent {
@@ -71,6 +71,11 @@ impl Agent {
         }
     }
 
+    /// Whether this is a client of the provider that was revoked whole.
+    pub fn is_barred(&self) -> bool {
+        matches!(self.proof, AgentProof::Provider { scopes_grant: false }) && self.granted.capabilities.is_empty()
+    }
+
     /// `secret`, `oauth` or `provider`.
     pub fn credential_kind(&self) -> &'static str {
         match self.proof {
@@ -78,20 +83,6 @@ impl Agent {
             AgentProof::Consent { .. } => "oauth",
             AgentProof::Provider { .. } => "provider",
         }
-    }
-}
-
-/// When one of a person's clients last lost a grant. The provider's older tokens cannot bring it back.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct RevokedAt(pub Timestamp);
-
-impl Entry for RevokedAt {
-    const KIND: &'static str = "revoked_at";
-}
-
-impl RevokedAt {
-    pub fn key(person: &str, client: &str) -> String {
-        Digest::of_parts([person, client]).to_string()
     }
 }
 
@@ -124,7 +115,7 @@ pub fn pair(store: &Store, home: &Path, by: &SignedIn, pairing: Pairing) -> Resu
             );
         }
         save(tx, by.name(), "pair", name, &agent)?;
-        private_file::write(&credential_path(home, name), &local)
+        Ok(private_file::write(&credential_path(home, name), local.expose())?)
     })?;
     Ok(shown)
 }
@@ -144,9 +135,6 @@ pub fn grant(
         let server = capability.server();
         if !capability.is_read() && !agent.granted.servers().contains(server) {
             invalid!("{name} is not paired with the server {server}; `byleave grant {name} {server}:read` adds it");
-        }
-        if matches!(agent.proof, AgentProof::Provider { .. }) {
-            invalid!("the identity provider decides what {name} may do, by the scopes of its tokens");
         }
         if collections.is_none() && agent.granted.collections.as_ref().is_some_and(BTreeSet::is_empty) {
             invalid!("every collection of {name}'s pairing has been revoked; name one with --collection");
@@ -178,16 +166,23 @@ pub fn revoke(
         if agent.granted == before && !before.capabilities.is_empty() {
             invalid!("{name} has no such grant, so nothing was revoked; `byleave agents` shows what it has");
         }
-        void_provider_tokens(tx, &agent)?;
-        let left = Some(agent).filter(|agent| !agent.granted.capabilities.is_empty());
-        match &left {
-            Some(agent) => tx.put(name, agent, None)?,
-            None => drop(tx.remove::<Agent>(name)?),
+        let unpaired = agent.granted.capabilities.is_empty();
+        // The provider goes on issuing tokens, so its agent's entry stays, to keep them from granting anything.
+        if let AgentProof::Provider { scopes_grant } = &mut agent.proof {
+            *scopes_grant = false;
+        }
+        if unpaired {
+            agent.pairing = random_id();
+        }
+        if unpaired && !agent.is_barred() {
+            tx.remove::<Agent>(name)?;
+        } else {
+            tx.put(name, &agent, None)?;
         }
         let details =
-            json!({ "agent": name, "capability": capability, "collections": collections, "unpaired": left.is_none() });
+            json!({ "agent": name, "capability": capability, "collections": collections, "unpaired": unpaired });
         record(tx, by, "revoke", &details)?;
-        Ok(left)
+        Ok(Some(agent).filter(|_| !unpaired))
     })?;
     finish_revoking(home, left.is_none().then(|| name.to_owned()).as_slice())?;
     Ok(left)
@@ -199,7 +194,7 @@ pub fn list(store: &Store) -> Result<Vec<(String, Agent)>, StoreError> {
 
 /// What `byleave run --agent` proves on the machine where the agent was paired. HTTP does not accept it.
 pub fn local_credential(home: &Path, agent: &str) -> Result<Option<Secret>, AuthError> {
-    private_file::read(&credential_path(home, agent))
+    Ok(private_file::read(&credential_path(home, agent))?)
 }
 
 /// Keeps the first description that a client gives of itself, and logs when a later one differs.
@@ -222,6 +217,13 @@ pub fn note_fingerprint(store: &Store, name: &str, seen: &str) -> Result<(), Aut
     })
 }
 
+/// The name of the one agent that an OAuth client is for a person. Nobody else can foresee it and take it first.
+pub(crate) fn name_for_client(person: &SignedIn, client: &str, label: &str) -> String {
+    let words: Vec<_> = label.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let label = if words.is_empty() { "client".into() } else { words.join("-").to_lowercase() };
+    format!("{label:.32}-{:.10}", Digest::of_parts([person.id(), client]))
+}
+
 pub(crate) fn save(tx: &mut Tx, by: &str, action: &str, name: &str, agent: &Agent) -> Result<(), AuthError> {
     tx.put(name, agent, None)?;
     record(tx, by, action, &json!({ "agent": name, "person": agent.person, "grants": agent.granted.capabilities }))
@@ -229,8 +231,7 @@ pub(crate) fn save(tx: &mut Tx, by: &str, action: &str, name: &str, agent: &Agen
 
 pub(crate) fn remove_all_of(tx: &mut Tx, person: &str) -> Result<Vec<String>, AuthError> {
     let mut removed = Vec::new();
-    for (name, agent) in tx.list::<Agent>("")?.into_iter().filter(|(_, agent)| agent.person == person) {
-        void_provider_tokens(tx, &agent)?;
+    for (name, _) in tx.list::<Agent>("")?.into_iter().filter(|(_, agent)| agent.person == person) {
         tx.remove::<Agent>(&name)?;
         removed.push(name);
     }
@@ -238,14 +239,13 @@ pub(crate) fn remove_all_of(tx: &mut Tx, person: &str) -> Result<Vec<String>, Au
 }
 
 pub(crate) fn finish_revoking(home: &Path, unpaired: &[String]) -> Result<(), AuthError> {
-    let removed = unpaired.iter().try_for_each(|name| private_file::remove(&credential_path(home, name)));
     std::thread::sleep(REVOKE_GRACE);
-    removed
-}
-
-fn void_provider_tokens(tx: &mut Tx, agent: &Agent) -> Result<(), StoreError> {
-    let AgentProof::Provider { client } = &agent.proof else { return Ok(()) };
-    tx.put(&RevokedAt::key(&agent.person, client), &RevokedAt(Timestamp::now()), None)
+    for path in unpaired.iter().map(|name| credential_path(home, name)).filter(|path| path.exists()) {
+        if let Err(cause) = std::fs::remove_file(&path) {
+            invalid!("the pairing has ended, but its useless credential is still in {}: {cause}", path.display());
+        }
+    }
+    Ok(())
 }
 
 fn find(tx: &mut Tx, name: &str) -> Result<Agent, AuthError> {

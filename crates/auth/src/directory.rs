@@ -1,6 +1,6 @@
 //! From what a connection proved to who it is, without touching the store.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use byleave_policy::Grants;
@@ -23,6 +23,12 @@ pub enum Credential {
     Token(Arc<Token>),
 }
 
+impl Credential {
+    pub fn has_expired(&self) -> bool {
+        matches!(self, Self::Token(token) if token.expires <= Timestamp::now())
+    }
+}
+
 /// A verified OAuth access token.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Token {
@@ -34,7 +40,7 @@ pub struct Token {
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Origin {
     Own { series: String },
-    Provider { pairing: String, settings: ProviderSettings, scopes: BTreeSet<Capability>, groups: Vec<String> },
+    Provider { person_id: String, settings: Box<ProviderSettings>, scopes: BTreeSet<Capability>, groups: Vec<String> },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -58,6 +64,7 @@ pub struct Directory {
     people: HashMap<String, Person>,
     agents: HashMap<String, Agent>,
     secrets: HashMap<Digest, String>,
+    pairings: HashSet<String>,
     provider: Option<ProviderSettings>,
 }
 
@@ -72,13 +79,15 @@ impl Directory {
                 secrets.extend([(shown, name.clone()), (local, name.clone())]);
             }
         }
-        Ok(Self { owner, people, agents, secrets, provider: None })
+        let of_agents = agents.values().map(|agent| agent.pairing.clone());
+        let pairings = of_agents.chain(people.values().map(|person| person.id.clone())).collect();
+        Ok(Self { owner, people, agents, secrets, pairings, provider: None })
     }
 
-    /// Accepts the JWTs that were verified under these settings, which must be the ones in force.
+    /// Takes the settings in force. Where they let the provider issue tokens, its JWTs count and byleave's own do not.
     #[must_use]
     pub fn trusting(self, settings: &OAuthSettings) -> Self {
-        Self { provider: settings.provider.clone(), ..self }
+        Self { provider: settings.token_provider().cloned(), ..self }
     }
 
     pub fn owner(&self) -> Option<&str> {
@@ -89,8 +98,14 @@ impl Directory {
         self.people.contains_key(name)
     }
 
+    /// Whether some identity still has this [`Identity::pairing`].
+    pub fn has_pairing(&self, pairing: &str) -> bool {
+        self.pairings.contains(pairing)
+    }
+
     pub fn identify(&self, credential: &Credential) -> Option<Identity> {
         match credential {
+            _ if credential.has_expired() => None,
             Credential::Owner => self.identify_person(self.owner()?),
             Credential::Pairing(secret) => self.identify_agent(self.secrets.get(secret)?),
             Credential::Token(token) => self.identify_token(token),
@@ -113,7 +128,7 @@ impl Directory {
 
     /// As [`Self::identify_person`], for an agent.
     pub fn identify_agent(&self, name: &str) -> Option<Identity> {
-        let agent = self.agents.get(name)?;
+        let agent = self.agents.get(name).filter(|agent| !agent.is_barred())?;
         Some(Identity {
             person: agent.person.clone(),
             agent: Some(name.into()),
@@ -126,14 +141,17 @@ impl Directory {
     }
 
     fn identify_token(&self, token: &Token) -> Option<Identity> {
-        let agent = self.agents.get(&token.agent).filter(|_| Timestamp::now() < token.expires)?;
+        let agent = self.agents.get(&token.agent)?;
         let identity = self.identify_agent(&token.agent)?;
         match (&token.origin, &agent.proof) {
-            (Origin::Own { series }, AgentProof::Consent { series: current, .. }) if series == current => {
+            (Origin::Own { series }, AgentProof::Consent { series: current })
+                if series == current && self.provider.is_none() =>
+            {
                 Some(identity)
             }
-            (Origin::Provider { pairing, settings, scopes, groups }, AgentProof::Provider { .. })
-                if *pairing == agent.pairing && self.provider.as_ref() == Some(settings) =>
+            (Origin::Provider { person_id, settings, scopes, groups }, AgentProof::Provider { .. })
+                if *person_id == self.people.get(&agent.person)?.id
+                    && self.provider.as_ref() == Some(settings.as_ref()) =>
             {
                 let mut granted = agent.granted.clone();
                 granted.capabilities.retain(|capability, _| scopes.contains(capability));

@@ -1,8 +1,5 @@
 //! What can go wrong. No message holds a secret.
 
-use std::io;
-use std::path::PathBuf;
-
 use byleave_store::StoreError;
 
 #[derive(Debug, thiserror::Error)]
@@ -20,10 +17,15 @@ pub enum AuthError {
     /// Another party could not be reached, or gave an answer that cannot be used.
     #[error("{0}")]
     Remote(String),
-    #[error("cannot use {}: {cause}", path.display())]
-    File { path: PathBuf, cause: io::Error },
     #[error(transparent)]
     Store(#[from] StoreError),
+}
+
+impl AuthError {
+    /// Whether a person was turned away, which for a command is a negative finding and not a usage error.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self, Self::WrongPassphrase | Self::BackOff { .. } | Self::Forbidden(_))
+    }
 }
 
 /// Returns [`AuthError::Invalid`] from the calling function.
@@ -31,6 +33,12 @@ macro_rules! invalid {
     ($($format:tt)*) => { return Err($crate::AuthError::Invalid(format!($($format)*))) };
 }
 pub(crate) use invalid;
+
+/// As `invalid!`, for [`AuthError::Remote`].
+macro_rules! remote {
+    ($($format:tt)*) => { return Err($crate::AuthError::Remote(format!($($format)*))) };
+}
+pub(crate) use remote;
 
 /// Runs slow or blocking work off the runtime's thread.
 pub(crate) async fn blocking<T: Send + 'static>(

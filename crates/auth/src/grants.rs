@@ -15,7 +15,7 @@ use crate::error::invalid;
 pub type Collections = Option<BTreeSet<String>>;
 
 /// `SERVER:NAME`. It is also the OAuth scope that asks for it.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct Capability {
     server: String,
@@ -120,7 +120,7 @@ impl Granted {
     pub(crate) fn to_policy(&self) -> Grants {
         Grants {
             servers: self.servers(),
-            collections: self.capabilities.values().cloned().fold(Some(BTreeSet::new()), union),
+            collections: None,
             capabilities: self.capabilities.iter().map(|(name, held)| (name.to_string(), held.clone())).collect(),
         }
     }
@@ -151,7 +151,6 @@ mod tests {
         assert_eq!(grants.capabilities["kb:read"], only(&["a"]));
         assert_eq!(grants.capabilities["kb:notes"], only(&["b"]));
         assert_eq!(grants.capabilities["kb:files"], only(&["a"]));
-        assert_eq!(grants.collections, only(&["a", "b"]));
     }
 
     #[test]

@@ -11,7 +11,7 @@ use serde_json::json;
 use crate::change::record;
 use crate::error::invalid;
 use crate::passphrase::{self, Guesses};
-use crate::{AuthError, agents, name};
+use crate::{AuthError, agents, login, name};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -20,6 +20,16 @@ pub enum Standing {
     Owner,
     Admin,
     Member,
+}
+
+impl Standing {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Owner => "owner",
+            Self::Admin => "admin",
+            Self::Member => "member",
+        }
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -43,7 +53,11 @@ pub(crate) enum Proof {
     Passphrase(String),
     /// Added by name, for the first account of the provider that bears the name.
     Invited,
-    Provider { issuer: String, subject: String, invited: bool },
+    Provider {
+        issuer: String,
+        subject: String,
+        invited: bool,
+    },
 }
 
 impl Person {
@@ -70,12 +84,14 @@ pub struct SignedIn {
     id: String,
     stamp: Digest,
     admin: bool,
+    groups: Vec<String>,
 }
 
 impl SignedIn {
     pub(crate) fn new(name: &str, person: &Person) -> Self {
         let stamp = Digest::of_parts([&person.id, person.hash().unwrap_or_default()]);
-        Self { name: name.into(), id: person.id.clone(), stamp, admin: person.standing != Standing::Member }
+        let (admin, groups) = (person.standing != Standing::Member, person.groups.clone());
+        Self { name: name.into(), id: person.id.clone(), stamp, admin, groups }
     }
 
     pub fn name(&self) -> &str {
@@ -83,13 +99,17 @@ impl SignedIn {
     }
 
     /// Differs for a later person of the same name.
-    pub fn id(&self) -> &str {
+    pub(crate) fn id(&self) -> &str {
         &self.id
     }
 
-    /// Changes with the passphrase. A browser session that remembers it ends when it changes.
+    /// Changes with the passphrase, and differs for a later person of the same name.
     pub fn stamp(&self) -> Digest {
         self.stamp
+    }
+
+    pub fn groups(&self) -> &[String] {
+        &self.groups
     }
 
     pub fn is_admin(&self) -> bool {
@@ -104,7 +124,7 @@ impl SignedIn {
         Err(AuthError::Forbidden(format!("only the owner or an admin may {action}, and {} is neither", self.name)))
     }
 
-    pub(crate) fn require_self_or_admin(&self, person: &str, action: &str) -> Result<(), AuthError> {
+    pub fn require_self_or_admin(&self, person: &str, action: &str) -> Result<(), AuthError> {
         if self.name == person { Ok(()) } else { self.require_admin(action) }
     }
 }
@@ -185,6 +205,7 @@ pub fn remove(store: &Store, home: &Path, by: &SignedIn, name: &str) -> Result<(
         }
         require_higher_standing(tx, by, &person, "remove people")?;
         tx.remove::<Person>(name)?;
+        login::forget_all_of(tx, name)?;
         let unpaired = agents::remove_all_of(tx, name)?;
         record(tx, by.name(), "person remove", &json!({ "person": name, "agents": unpaired }))?;
         Ok(unpaired)

@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use aws_lc_rs::aead::{AES_256_GCM, Aad, Nonce, RandomizedNonceKey};
-use byleave_store::{Entry, Tx};
+use byleave_store::{Entry, Tx, private_file};
 use byleave_wire::Secret;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::AuthError;
 use crate::error::invalid;
-use crate::{AuthError, private_file};
 
 pub const KEY_VARIABLE: &str = "BYLEAVE_SECRET_KEY";
 const WITNESS: &str = "witness";
@@ -42,14 +42,13 @@ impl Key {
         }
     }
 
-    /// The writing transaction keeps two processes from each making a key.
     pub fn load_or_create(tx: &mut Tx, file: &Path) -> Result<Self, AuthError> {
         if let Some(Witness(witness)) = tx.get(WITNESS)? {
             let key = Self::load(file)?;
             return key.open::<()>(WITNESS, &witness).map(|()| key);
         }
         if find(file)?.is_none() {
-            private_file::write(file, &Secret::random(""))?;
+            private_file::write_once(file, || Secret::random(""))?;
         }
         let key = Self::load(file)?;
         tx.put(WITNESS, &Witness(key.seal(WITNESS, &())?), None)?;
@@ -92,6 +91,6 @@ impl Key {
 fn find(file: &Path) -> Result<Option<Secret>, AuthError> {
     match std::env::var(KEY_VARIABLE) {
         Ok(text) if !text.is_empty() => Ok(Some(Secret::new(text))),
-        _ => private_file::read(file),
+        _ => Ok(private_file::read(file)?),
     }
 }

@@ -1,4 +1,5 @@
-//! Secrets at rest. They are encrypted in the store, under a key that is kept outside it. Every method blocks.
+//! Secrets at rest. They are encrypted in the store, under a key that is kept outside it.
+//! The public methods block.
 
 mod expand;
 mod key;
@@ -13,11 +14,11 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-pub use self::expand::Expanded;
+pub use self::expand::{Expanded, looks_secret};
 use self::key::Key;
-pub(crate) use self::key::Sealed;
+pub use self::key::Sealed;
 use crate::change::record;
-use crate::error::invalid;
+use crate::error::{blocking, invalid};
 use crate::{AuthError, SignedIn, name};
 
 pub const MAX_SECRET_BYTES: usize = 64 * 1024;
@@ -54,7 +55,7 @@ impl Vault {
             invalid!("a secret may have at most {MAX_SECRET_BYTES} bytes");
         }
         self.store.write(|tx| {
-            let value = self.seal(tx, &label(name), &value.expose())?;
+            let value = self.seal_in(tx, &label(name), &value.expose())?;
             tx.put(name, &Stored { value, set_at: Timestamp::now() }, None)?;
             record(tx, by.name(), "secret set", &json!({ "secret": name }))
         })
@@ -76,22 +77,34 @@ impl Vault {
         Ok(stored.into_iter().map(|(name, stored)| (name, stored.set_at)).collect())
     }
 
-    /// Replaces each `${secret:NAME}` and `${env:NAME}`. All other text stays as it is.
+    /// Replaces each `${secret:NAME}`, `${env:NAME}` and `${env:NAME:-default}`. All other text stays as it is.
     pub fn expand(&self, text: &str) -> Result<Expanded, AuthError> {
         expand::expand(text, |name| self.get(name), |name| std::env::var(name).ok())
+    }
+
+    /// Encrypts a value so that it opens only under the same label. It takes a transaction of its own.
+    pub fn seal(&self, label: &str, value: &impl Serialize) -> Result<Sealed, AuthError> {
+        self.store.write(|tx| Key::load_or_create(tx, &self.key_file))?.seal(label, value)
+    }
+
+    pub fn open<T: DeserializeOwned>(&self, label: &str, sealed: &Sealed) -> Result<T, AuthError> {
+        Key::load(&self.key_file)?.open(label, sealed)
+    }
+
+    /// As [`Self::expand`], for a setting that may be absent, and without blocking.
+    pub(crate) async fn expand_setting(&self, text: Option<&String>) -> Result<Option<Secret>, AuthError> {
+        let Some(text) = text.cloned() else { return Ok(None) };
+        let vault = self.clone();
+        blocking(move || Ok(Some(vault.expand(&text)?.value))).await
     }
 
     pub(crate) fn store(&self) -> &Store {
         &self.store
     }
 
-    /// Encrypts a value so that it opens only under the same label. `tx` must be a writing one.
-    pub(crate) fn seal(&self, tx: &mut Tx, label: &str, value: &impl Serialize) -> Result<Sealed, AuthError> {
+    /// As [`Self::seal`], inside a writing transaction.
+    pub(crate) fn seal_in(&self, tx: &mut Tx, label: &str, value: &impl Serialize) -> Result<Sealed, AuthError> {
         Key::load_or_create(tx, &self.key_file)?.seal(label, value)
-    }
-
-    pub(crate) fn open<T: DeserializeOwned>(&self, label: &str, sealed: &Sealed) -> Result<T, AuthError> {
-        Key::load(&self.key_file)?.open(label, sealed)
     }
 
     fn get(&self, name: &str) -> Result<Secret, AuthError> {

@@ -10,6 +10,13 @@ pub struct OAuthSettings {
     pub private_hosts: Vec<String>,
 }
 
+impl OAuthSettings {
+    /// The provider, if it issues the clients' tokens in byleave's place.
+    pub fn token_provider(&self) -> Option<&ProviderSettings> {
+        self.provider.as_ref().filter(|provider| provider.audience.is_some())
+    }
+}
+
 /// The `[oauth.provider]` table.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -1,0 +1,134 @@
+//! Asking a token endpoint.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use byleave_wire::{Secret, random_id};
+use jiff::Timestamp;
+use jsonwebtoken::{Algorithm, EncodingKey, Header};
+use reqwest::Method;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use url::form_urlencoded::byte_serialize;
+
+use super::{Metadata, Reach, quoted, secure_url};
+use crate::AuthError;
+
+/// byleave, as an authorization server knows it.
+pub struct Client {
+    pub id: String,
+    pub proof: ClientProof,
+}
+
+pub enum ClientProof {
+    None,
+    Basic(Secret),
+    Post(Secret),
+    /// In PEM form.
+    PrivateKey(Secret),
+}
+
+#[derive(Deserialize)]
+pub struct Tokens {
+    pub access_token: String,
+    pub refresh_token: Option<String>,
+    pub id_token: Option<String>,
+    /// Some servers send the number as a string.
+    expires_in: Option<Value>,
+    token_type: Option<String>,
+}
+
+pub enum TokenError {
+    /// The grant is no good, and asking again will not help.
+    Ended(AuthError),
+    /// Anything else, which may pass.
+    Failed(AuthError),
+}
+
+#[derive(Deserialize)]
+struct Refusal {
+    error: String,
+}
+
+impl From<AuthError> for TokenError {
+    fn from(error: AuthError) -> Self {
+        Self::Failed(error)
+    }
+}
+
+impl From<TokenError> for AuthError {
+    fn from(error: TokenError) -> Self {
+        let (TokenError::Ended(error) | TokenError::Failed(error)) = error;
+        error
+    }
+}
+
+impl Tokens {
+    pub fn lifetime_seconds(&self) -> Option<i64> {
+        self.expires_in.as_ref().and_then(|value| value.as_i64().or_else(|| value.as_str()?.parse().ok()))
+    }
+}
+
+impl ClientProof {
+    pub fn from_secret(secret: Option<Secret>, server: &Metadata) -> Self {
+        match secret {
+            Some(secret) if server.takes("client_secret_basic") => Self::Basic(secret),
+            Some(secret) => Self::Post(secret),
+            None => Self::None,
+        }
+    }
+}
+
+impl Client {
+    /// Parameters with an empty value are left out.
+    pub async fn ask(&self, reach: &Reach, server: &Metadata, grant: &[(&str, &str)]) -> Result<Tokens, TokenError> {
+        let assertion;
+        let mut form: Vec<_> = grant.iter().copied().filter(|(_, value)| !value.is_empty()).collect();
+        match &self.proof {
+            ClientProof::None => form.push(("client_id", &self.id)),
+            ClientProof::Basic(_) => {}
+            ClientProof::Post(secret) => form.extend([("client_id", &*self.id), ("client_secret", secret.expose())]),
+            ClientProof::PrivateKey(key) => {
+                assertion = self.assertion(key, &server.issuer)?;
+                form.extend([
+                    ("client_id", &*self.id),
+                    ("client_assertion_type", "urn:ietf:params:oauth:client-assertion-type:jwt-bearer"),
+                    ("client_assertion", &assertion),
+                ]);
+            }
+        }
+        let escaped = |text: &str| byte_serialize(text.as_bytes()).collect::<String>();
+        let complete = |request: reqwest::RequestBuilder| match &self.proof {
+            ClientProof::Basic(secret) => {
+                request.basic_auth(escaped(&self.id), Some(escaped(secret.expose()))).form(&form)
+            }
+            _ => request.form(&form),
+        };
+        let reply = reach.send(Method::POST, &secure_url(&server.token_endpoint)?, complete).await?;
+
+        // The description is left out, because servers quote the token in it.
+        if let Some(Refusal { error }) = reply.parse() {
+            let refused = AuthError::Remote(format!("{} refused a token: {}", quoted(&server.issuer), quoted(&error)));
+            let ended = error == "invalid_grant" && !reply.status.is_server_error();
+            return Err(if ended { TokenError::Ended(refused) } else { TokenError::Failed(refused) });
+        }
+        let tokens: Tokens = reply.json("a token")?;
+        let is_bearer = tokens.token_type.as_ref().is_none_or(|kind| kind.eq_ignore_ascii_case("bearer"));
+        if !is_bearer || tokens.access_token.is_empty() {
+            return Err(AuthError::Remote(format!("{} issued no bearer token", quoted(&server.issuer))).into());
+        }
+        Ok(tokens)
+    }
+
+    /// The JWT of RFC 7523, by which a client proves that it holds its key.
+    fn assertion(&self, pem: &Secret, issuer: &str) -> Result<String, AuthError> {
+        let now = Timestamp::now().as_second();
+        let claims =
+            json!({ "iss": self.id, "sub": self.id, "aud": issuer, "iat": now, "exp": now + 120, "jti": random_id() });
+        let body: String = pem.expose().lines().filter(|line| !line.contains("-----")).map(str::trim).collect();
+        let der = STANDARD.decode(body).unwrap_or_default();
+        let sign = |algorithm, key| jsonwebtoken::encode(&Header::new(algorithm), &claims, &key);
+        sign(Algorithm::ES256, EncodingKey::from_ec_der(&der))
+            .or_else(|_| sign(Algorithm::RS256, EncodingKey::from_rsa_der(&der)))
+            .map_err(|_| AuthError::Invalid("`private_key` is not an unencrypted P-256 or RSA key in PEM form".into()))
+    }
+}

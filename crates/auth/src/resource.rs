@@ -1,0 +1,117 @@
+//! byleave as a resource server: from a bearer token to a credential, and what to tell a client that has none.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use byleave_policy::settings::OAuthSettings;
+use byleave_store::Store;
+use byleave_wire::Digest;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use url::Url;
+
+use crate::agents::SECRET_PREFIX;
+use crate::provider::Provider;
+use crate::{AuthError, Capability, Credential, Token, issuer, web};
+
+const MAX_TOKEN_BYTES: usize = 16 * 1024;
+const MAX_REMEMBERED: usize = 16_384;
+/// How long a token outlives the withdrawal of its key. Revoking an agent does not wait for this.
+const VERIFY_AGAIN_AFTER: Duration = Duration::from_secs(300);
+
+pub struct ResourceServer {
+    store: Store,
+    base: Url,
+    provider: Option<Provider>,
+    verified: Mutex<HashMap<Digest, (Arc<Token>, Instant)>>,
+}
+
+impl ResourceServer {
+    pub fn new(store: &Store, base: &Url, settings: &OAuthSettings) -> Self {
+        let provider = settings.token_provider().cloned().map(Provider::new);
+        Self { store: store.clone(), base: base.clone(), provider, verified: Mutex::default() }
+    }
+
+    /// A pairing secret costs one hash, and so does a token that was seen lately.
+    pub async fn authenticate(&self, bearer: &str) -> Option<Credential> {
+        if bearer.len() > MAX_TOKEN_BYTES {
+            return None;
+        }
+        let digest = Digest::of(bearer);
+        if bearer.starts_with(SECRET_PREFIX) {
+            return Some(Credential::Pairing(digest));
+        }
+        let token = match self.recall(&digest) {
+            Some(token) => token,
+            None => {
+                let token = self.verify(bearer).await.inspect_err(|error| tracing::info!("refused a token: {error}"));
+                self.remember(digest, token.ok()??)
+            }
+        };
+        Some(Credential::Token(token)).filter(|credential| !credential.has_expired())
+    }
+
+    /// The `WWW-Authenticate` value for a 401, or with missing scopes for a 403. `host` must have been checked.
+    pub fn challenge(&self, host: &str, path: &str, missing_scopes: &[String]) -> String {
+        let is_plain = |text: &&str| text.bytes().all(|byte| byte.is_ascii_graphic() && !b"\"\\".contains(&byte));
+        let path = Some(path).filter(is_plain).unwrap_or("/mcp");
+        let metadata =
+            format!("resource_metadata=\"{}/.well-known/oauth-protected-resource{path}\"", origin(&self.base, host));
+        if missing_scopes.is_empty() {
+            return format!("Bearer {metadata}");
+        }
+        // Some clients ask for exactly these scopes, and would lose the reads that they had.
+        let reads = missing_scopes.iter().filter_map(|scope| Some(format!("{}:read", scope.split_once(':')?.0)));
+        let scopes: BTreeSet<_> = reads.chain(missing_scopes.iter().cloned()).collect();
+        let scopes: Vec<_> = scopes.iter().map(String::as_str).filter(is_plain).collect();
+        format!("Bearer error=\"insufficient_scope\", scope=\"{}\", {metadata}", scopes.join(" "))
+    }
+
+    async fn verify(&self, bearer: &str) -> Result<Option<Token>, AuthError> {
+        match &self.provider {
+            Some(provider) => provider.accept(&self.store, bearer).await.map(Some),
+            None => issuer::look_up(&self.store, bearer).await,
+        }
+    }
+
+    fn recall(&self, digest: &Digest) -> Option<Arc<Token>> {
+        let verified = self.verified.lock();
+        verified.get(digest).filter(|(_, at)| at.elapsed() < VERIFY_AGAIN_AFTER).map(|(token, _)| token.clone())
+    }
+
+    fn remember(&self, digest: Digest, token: Token) -> Arc<Token> {
+        let token = Arc::new(token);
+        let mut verified = self.verified.lock();
+        if verified.len() >= MAX_REMEMBERED {
+            verified.clear();
+        }
+        verified.insert(digest, (token.clone(), Instant::now()));
+        token
+    }
+}
+
+/// The document of RFC 9728 for the endpoint at `path`.
+///
+/// Only a provider's clients are told scopes, the reads of `servers`. byleave's own consent page offers those anyway.
+pub fn resource_metadata(base: &Url, host: &str, path: &str, settings: &OAuthSettings, servers: &[String]) -> Value {
+    let mut metadata = json!({
+        "resource": format!("{}{path}", origin(base, host)),
+        "resource_name": "byleave",
+        "authorization_servers": [issuer::identifier(base)],
+        "bearer_methods_supported": ["header"],
+    });
+    if let Some(provider) = settings.token_provider() {
+        let reads: Vec<_> = servers.iter().filter_map(|server| Capability::read(server).ok()).collect();
+        metadata["authorization_servers"] = json!([provider.issuer]);
+        metadata["scopes_supported"] = json!(reads);
+    }
+    metadata
+}
+
+/// A client compares the resource with the address it was given, and this machine has several.
+fn origin(base: &Url, host: &str) -> String {
+    let spelled = Url::parse(&format!("{}://{host}", base.scheme())).ok();
+    let spelled = spelled.filter(|spelled| web::is_loopback(base) && web::is_loopback(spelled));
+    spelled.as_ref().unwrap_or(base).origin().ascii_serialization()
+}
