@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
+use byleave_policy::Place;
+use byleave_store::Store;
 
 /// How a command that ran to its end came out.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,6 +27,20 @@ impl Context {
         let home = std::env::home_dir().or_else(|| chosen.clone()).context("set HOME or BYLEAVE_HOME")?;
         let byleave_home = chosen.unwrap_or_else(|| platform_folder(&home).join("byleave"));
         Ok(Self { home, cwd, byleave_home })
+    }
+
+    pub fn place(&self) -> Place {
+        Place { home: self.home.clone(), cwd: self.cwd.clone(), byleave_home: self.byleave_home.clone() }
+    }
+
+    /// Where desktop applications keep their settings.
+    pub fn applications(&self) -> PathBuf {
+        platform_folder(&self.home)
+    }
+
+    pub fn store(&self) -> Result<Store> {
+        let url = std::env::var_os("BYLEAVE_STORE").filter(|url| !url.is_empty());
+        Ok(Store::open(&self.byleave_home, url.as_ref().map(|url| url.to_string_lossy()).as_deref())?)
     }
 }
 

@@ -13,7 +13,8 @@ use serde::{Deserialize, Serialize};
 
 pub const MAP_FILE: &str = "byleave.toml";
 pub const PROJECT_FILE: &str = ".byleave.toml";
-const MANAGED_FILE: &str = if cfg!(windows) { r"C:\ProgramData\byleave\byleave.toml" } else { "/etc/byleave/byleave.toml" };
+const MANAGED_FILE: &str =
+    if cfg!(windows) { r"C:\ProgramData\byleave\byleave.toml" } else { "/etc/byleave/byleave.toml" };
 const MAX_FILE_BYTES: u64 = 16 << 20;
 /// The key of what was applied from the managed and user files. A project's key is its file's path.
 const SHARED: &str = "shared";
@@ -52,13 +53,16 @@ pub struct InForce {
     pub differs: bool,
     /// The files that narrow it: each as it is now, or as it was when it last loaded.
     pub files: Vec<Source>,
+    /// Every file that those on disk include, whether or not it exists.
+    pub included: Vec<PathBuf>,
     /// Why some file could not be used as it is now.
     pub problems: Vec<MapsError>,
 }
 
 /// Every place where a map file may be, highest level first.
 pub fn candidates(place: &Place) -> Vec<(Level, PathBuf)> {
-    let mut projects: Vec<_> = place.cwd.ancestors().map(|folder| (Level::Project, folder.join(PROJECT_FILE))).collect();
+    let mut projects: Vec<_> =
+        place.cwd.ancestors().map(|folder| (Level::Project, folder.join(PROJECT_FILE))).collect();
     projects.reverse();
     [vec![(Level::Managed, MANAGED_FILE.into()), (Level::User, place.byleave_home.join(MAP_FILE))], projects].concat()
 }
@@ -96,7 +100,14 @@ impl Applied {
     }
 
     /// Puts these files in force, with the definitions that the person was shown.
-    pub fn save(store: &Store, place: &Place, sources: &[Source], map: &Map, pins: &Pins, by: &SignedIn) -> Result<(), StoreError> {
+    pub fn save(
+        store: &Store,
+        place: &Place,
+        sources: &[Source],
+        map: &Map,
+        pins: &Pins,
+        by: &SignedIn,
+    ) -> Result<(), StoreError> {
         store.write(|tx| {
             for key in keys(place) {
                 let is_project = key != SHARED;
@@ -105,8 +116,11 @@ impl Applied {
                     _ => !is_project,
                 };
                 let sources: Vec<Source> = sources.iter().filter(belongs).cloned().collect();
-                let at_this_level = |name: &String| map.servers.get(name).is_some_and(|server| (server.level == Level::Project) == is_project);
-                let pins = pins.iter().filter(|(name, _)| at_this_level(name)).map(|(name, pin)| (name.clone(), pin.clone()));
+                let at_this_level = |name: &String| {
+                    map.servers.get(name).is_some_and(|server| (server.level == Level::Project) == is_project)
+                };
+                let pins =
+                    pins.iter().filter(|(name, _)| at_this_level(name)).map(|(name, pin)| (name.clone(), pin.clone()));
                 Self::new(sources, pins.collect(), place, by).save_part(tx, &key)?;
             }
             tx.advance_epoch()
@@ -155,8 +169,10 @@ impl Applied {
             });
         }
         if present(&now) == self.sources {
-            return Ok(InForce { policy: applied, differs: false, files: self.sources.clone(), problems });
+            let included = self.sources.iter().flat_map(|source| source.includes.keys().cloned()).collect();
+            return Ok(InForce { policy: applied, differs: false, files: self.sources.clone(), included, problems });
         }
+        let included = now.iter().flatten().flat_map(|source| source.include_paths(place)).collect();
         let (files, map) = match Map::load(&present(&now), place) {
             Ok(map) => (present(&now), Some(map)),
             Err(_) => load_what_loads(before, now, place, &mut problems),
@@ -165,7 +181,7 @@ impl Applied {
             Some(map) => applied.narrowed_by(Policy::new(map, &self.pins)),
             None => applied,
         };
-        Ok(InForce { policy, differs: true, files, problems })
+        Ok(InForce { policy, differs: true, files, included, problems })
     }
 }
 
@@ -201,7 +217,8 @@ fn keys(place: &Place) -> impl Iterator<Item = String> {
 
 fn relocate(source: &mut Source, moved: impl Fn(&Path) -> PathBuf) {
     source.path = moved(&source.path);
-    source.includes = std::mem::take(&mut source.includes).into_iter().map(|(path, text)| (moved(&path), text)).collect();
+    source.includes =
+        std::mem::take(&mut source.includes).into_iter().map(|(path, text)| (moved(&path), text)).collect();
 }
 
 fn read_file(level: Level, path: PathBuf, place: &Place) -> Result<Option<Source>, MapsError> {
@@ -219,7 +236,9 @@ fn read_text(path: &Path) -> Result<Option<String>, MapsError> {
     match fs::metadata(path) {
         Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),
         Ok(metadata) if !metadata.is_file() => Err(unreadable("it is not an ordinary file".into())),
-        Ok(metadata) if metadata.len() > MAX_FILE_BYTES => Err(unreadable("it is larger than the limit of 16 MiB".into())),
+        Ok(metadata) if metadata.len() > MAX_FILE_BYTES => {
+            Err(unreadable("it is larger than the limit of 16 MiB".into()))
+        }
         _ => fs::read_to_string(path).map(Some).map_err(|error| match error.kind() {
             io::ErrorKind::InvalidData => unreadable("its encoding is not UTF-8; save it again as UTF-8".into()),
             _ => unreadable(error.to_string()),

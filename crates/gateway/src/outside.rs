@@ -8,8 +8,8 @@ use crate::approvals::Request;
 
 /// How approvers are reached.
 pub trait Reach: Send + Sync {
-    /// The address of a request's page in the inbox.
-    fn link<'a>(&'a self, id: &'a str) -> BoxFuture<'a, String>;
+    /// The address of a request's page in the inbox, if any process hosts it.
+    fn link<'a>(&'a self, id: &'a str) -> BoxFuture<'a, Option<String>>;
 
     /// Tells the approvers of a new request. True if one of them can be expected to see it now.
     fn announce<'a>(&'a self, request: &'a Request) -> BoxFuture<'a, bool>;

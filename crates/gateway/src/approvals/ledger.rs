@@ -129,7 +129,9 @@ pub fn save(tx: &mut Tx, request: &Request) -> Result<(), StoreError> {
     // A newer request for the same call may have taken the key over.
     if tx.get::<Repeat>(&key)?.is_none_or(|repeat| repeat.0 == request.id) {
         match request.state {
-            State::Pending | State::Approved(_) | State::Rejected { .. } => tx.put(&key, &Repeat(request.id.clone()), until)?,
+            State::Pending | State::Approved(_) | State::Rejected { .. } => {
+                tx.put(&key, &Repeat(request.id.clone()), until)?
+            }
             State::Spent { .. } | State::Conflict(_) => drop(tx.remove::<Repeat>(&key)?),
         }
     }

@@ -63,7 +63,8 @@ impl Approvals {
             let mut requests = Vec::new();
             for key in tx.keys::<Waiting>("")? {
                 let request = tx.get::<Request>(key.rsplit('/').next().unwrap_or_default())?;
-                requests.extend(request.filter(|request| request.is_pending() && directory.has_pairing(&request.pairing)));
+                requests
+                    .extend(request.filter(|request| request.is_pending() && directory.has_pairing(&request.pairing)));
             }
             requests.sort_by_key(|request| request.created_at);
             Ok(requests)

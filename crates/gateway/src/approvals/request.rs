@@ -76,7 +76,10 @@ pub enum Undo {
     /// Its files are restored from snapshots.
     Files,
     /// By this call to the same server. `arguments` is a template over the step's arguments and result.
-    Call { tool: String, arguments: Json },
+    Call {
+        tool: String,
+        arguments: Json,
+    },
     Impossible,
 }
 
@@ -86,9 +89,15 @@ pub enum State {
     /// Nobody has answered. Past `expires_at`, nobody can.
     Pending,
     Approved(Approval),
-    Rejected { by: String, reason: Option<String> },
+    Rejected {
+        by: String,
+        reason: Option<String>,
+    },
     /// The approval has been used. `finished` is false while it runs, and after a crash.
-    Spent { approval: Approval, finished: bool },
+    Spent {
+        approval: Approval,
+        finished: bool,
+    },
     /// What it was bound to has moved, so it will never run.
     Conflict(String),
 }

@@ -1,0 +1,178 @@
+//! The gateway as its edges see it.
+
+use std::ops::Deref;
+use std::sync::Arc;
+use std::time::Duration;
+
+use byleave_auth::Credential;
+use byleave_policy::{Narrowing, Place, Settings};
+use byleave_store::Store;
+use byleave_wire::rpc::INTERNAL_ERROR;
+use byleave_wire::{Digest, Exchange, Json, Method, RpcError};
+use tokio_util::sync::CancellationToken;
+
+use crate::approvals::waiters::Waiters;
+use crate::outside::{Observer, Reach};
+use crate::pipeline::Turn;
+use crate::rates::Rates;
+use crate::servers::Servers;
+use crate::snapshot::{Live, StartError};
+use crate::{catalog, listen, pipeline};
+
+/// How soon an idle connection hears of a change. A call never relies on it.
+const WATCH_INTERVAL: Duration = Duration::from_millis(200);
+
+pub struct Options {
+    pub store: Store,
+    pub place: Place,
+    pub reach: Arc<dyn Reach>,
+    pub observer: Option<Arc<dyn Observer>>,
+}
+
+/// Who a client proved to be, and how it narrowed itself.
+#[derive(Clone)]
+pub struct Connection {
+    pub credential: Credential,
+    pub narrowing: Narrowing,
+    /// One server under its own names, or all of them together.
+    pub server: Option<String>,
+    /// Cancelled when the client has left. A running call goes on, and a held one never starts.
+    pub gone: CancellationToken,
+}
+
+#[derive(Clone, Debug)]
+pub enum Failure {
+    Rpc(RpcError),
+    Unauthenticated,
+    /// The capabilities that an OAuth client could ask its person for.
+    InsufficientScope(Vec<String>),
+}
+
+impl From<RpcError> for Failure {
+    fn from(error: RpcError) -> Self {
+        Self::Rpc(error)
+    }
+}
+
+impl From<StartError> for Failure {
+    fn from(error: StartError) -> Self {
+        tracing::error!("{error}");
+        RpcError::new(
+            INTERNAL_ERROR,
+            "byleave cannot read its map or its store, so it refuses. Its diagnostics say why.",
+        )
+        .into()
+    }
+}
+
+/// The answer for a call that the client runs itself.
+pub enum Governed {
+    /// It has been recorded, and may run with these arguments, which a hook may have rewritten.
+    Allowed { arguments: Json },
+    /// Why not, in words for the agent.
+    Stopped(String),
+}
+
+#[derive(Clone)]
+pub struct Gateway(Arc<Parts>);
+
+pub struct Parts {
+    pub(crate) options: Options,
+    pub(crate) live: Live,
+    pub(crate) servers: Servers,
+    pub(crate) rates: Rates,
+    pub(crate) waiters: Arc<Waiters>,
+}
+
+impl Deref for Gateway {
+    type Target = Parts;
+
+    fn deref(&self) -> &Parts {
+        &self.0
+    }
+}
+
+impl Gateway {
+    /// Loads the map in force. It blocks, and starts no server.
+    pub fn open(options: Options) -> Result<Self, StartError> {
+        let live = Live::load(&options.store, &options.place)?;
+        let waiters = Waiters::new(&options.store);
+        Ok(Self(Arc::new(Parts { options, live, servers: Servers::default(), rates: Rates::default(), waiters })))
+    }
+
+    /// Follows changes to the map, people and grants, so that open streams hear of them. It never returns.
+    pub async fn watch(&self) {
+        loop {
+            tokio::time::sleep(WATCH_INTERVAL).await;
+            if let Ok(snapshot) = self.live.fresh().await {
+                self.servers.retire_outdated(&snapshot);
+            }
+        }
+    }
+
+    pub fn settings(&self) -> Settings {
+        self.live.snapshot().policy().map().settings.clone()
+    }
+
+    /// Starts this connection's servers in the background.
+    pub async fn start_servers(&self, connection: &Connection) -> Result<(), Failure> {
+        let view = self.live.identify(connection).await?;
+        for server in view.servers() {
+            // One that cannot start says why when it is called.
+            let _ = self.servers.of(&view, server).inspect(|running| running.start());
+        }
+        Ok(())
+    }
+
+    /// Stops every server, and writes the last outcomes.
+    pub async fn shut_down(&self) {
+        self.servers.stop().await;
+        self.options.store.flush().await;
+    }
+
+    /// Who this is. The digest stays the same when the same agent comes with a new token.
+    pub async fn identify(&self, connection: &Connection) -> Result<Digest, Failure> {
+        Ok(self.live.identify(connection).await?.owner)
+    }
+
+    pub async fn handle(
+        &self,
+        connection: &Connection,
+        method: Method,
+        params: Json,
+        exchange: &Exchange,
+    ) -> Result<Json, Failure> {
+        match method {
+            Method::Discover | Method::ListTools | Method::ListPrompts | Method::ListResourceTemplates => {
+                self.live.fresh().await?;
+                Ok(catalog::answer(&*self.live.identify(connection).await?, method, &params)?)
+            }
+            Method::Listen => Box::pin(listen::listen(self, connection, params, exchange)).await,
+            _ => pipeline::run(self, connection, method, params, exchange).await,
+        }
+    }
+
+    /// Judges, asks about and records a call to one of the client's built-in tools.
+    pub async fn govern(
+        &self,
+        connection: &Connection,
+        tool: &str,
+        arguments: Json,
+        exchange: &Exchange,
+    ) -> Result<Governed, Failure> {
+        pipeline::govern(self, connection, tool, arguments, exchange).await
+    }
+
+    /// Logs a request that an edge turned away itself.
+    pub async fn refuse(&self, connection: &Connection, method: &str, why: &str) {
+        if let Ok(turn) = Turn::begin(self, connection, Method::CallTool, &Json::default(), &Exchange::default()).await
+        {
+            turn.record_unreadable(method, why).await;
+        }
+    }
+
+    /// The input schema of a listed tool.
+    pub fn input_schema(&self, connection: &Connection, tool: &str) -> Option<Json> {
+        self.live.known(connection)?.tool(tool)?.definition.get("inputSchema")
+    }
+}

@@ -1,0 +1,172 @@
+//! From a server's entry in the map to the way that it is started.
+
+use std::sync::Arc;
+
+use byleave_auth::login::Target;
+use byleave_auth::{UpstreamTokens, Vault, looks_secret};
+use byleave_policy::{Connection, MayRequest, Place, Sanitiser, Server};
+use byleave_sandbox::{Profile, Program};
+use byleave_upstream::{Launch, Refused, TokenSource, Transport};
+use byleave_wire::{Catalog, Digest, Json, Secret, object, reveal_line};
+use futures_util::future::BoxFuture;
+
+use crate::maps;
+
+/// A server with its `${…}` references filled in.
+pub struct Prepared {
+    /// Every value that must not appear in a result, a diagnostic or the log.
+    pub secrets: Vec<Secret>,
+    /// Changes when the server must be started again.
+    pub fingerprint: Digest,
+    server: Arc<Server>,
+    /// The command and its arguments, or the URL.
+    words: Vec<Secret>,
+    /// The environment, or the headers.
+    named: Vec<(String, Secret)>,
+    vault: Vault,
+    place: Place,
+}
+
+impl Prepared {
+    pub fn new(server: &Arc<Server>, vault: &Vault, place: &Place) -> Result<Self, String> {
+        let (words, named): (Vec<&String>, _) = match &server.connection {
+            Connection::Command { command, args, env, .. } => (std::iter::once(command).chain(args).collect(), env),
+            Connection::Url { url, headers, .. } => (vec![url], headers),
+        };
+        let mut secrets = Vec::new();
+        let mut expand = |name: &str, text: &str| {
+            let expanded = vault.expand(text).map_err(|error| error.to_string())?;
+            secrets.extend(expanded.secrets);
+            secrets.extend(literal_secrets(name, expanded.value.expose()));
+            Ok::<_, String>(expanded.value)
+        };
+        let flags = std::iter::once("")
+            .chain(words.iter().map(|word| if word.starts_with('-') && !word.contains('=') { word } else { "" }));
+        let words = flags.zip(&words).map(|(flag, word)| expand(flag, word)).collect::<Result<Vec<_>, _>>()?;
+        let named = named
+            .iter()
+            .map(|(name, text)| Ok((name.clone(), expand(name, text)?)))
+            .collect::<Result<Vec<_>, String>>()?;
+
+        let (cwd, oauth) = match &server.connection {
+            Connection::Command { cwd, .. } => (cwd.as_ref(), None),
+            Connection::Url { oauth, .. } => (None, oauth.as_ref()),
+        };
+        let names: Vec<_> = named.iter().map(|(name, _)| name).collect();
+        let settings = format!("{:?}", (names, cwd, oauth, sandbox_profile(place, server, ""), server.may_request));
+        let values = words.iter().chain(named.iter().map(|(_, value)| value)).map(Secret::expose);
+        let fingerprint = Digest::of_parts(values.chain([settings.as_str()]));
+        Ok(Self {
+            secrets,
+            fingerprint,
+            server: Arc::clone(server),
+            words,
+            named,
+            vault: vault.clone(),
+            place: place.clone(),
+        })
+    }
+
+    /// The server for one person, not yet started. Its diagnostics go to `report`, masked.
+    pub fn server_for(&self, person: &str, report: impl Fn(&str) + Send + Sync + 'static) -> byleave_upstream::Server {
+        let mut words = self.words.iter().map(|word| word.expose().to_owned());
+        let first = words.next().unwrap_or_default();
+        let transport = match &self.server.connection {
+            Connection::Command { cwd, .. } => Transport::Stdio {
+                program: Program { command: first, args: words.collect(), env: self.named.clone(), cwd: cwd.clone() },
+                profile: sandbox_profile(&self.place, &self.server, person),
+            },
+            Connection::Url { oauth, .. } => {
+                let has_own = self.named.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization"));
+                let tokens = (!has_own).then(|| {
+                    let target = Target {
+                        server: self.server.name.clone(),
+                        url: Secret::new(&first),
+                        oauth: oauth.clone().unwrap_or_default(),
+                    };
+                    let tokens = UpstreamTokens::new(&self.vault, target, person);
+                    Arc::new(Tokens(tokens)) as Arc<dyn TokenSource>
+                });
+                Transport::Http { url: Secret::new(first), headers: self.named.clone(), tokens }
+            }
+        };
+        let launch =
+            Launch { name: self.server.name.clone(), transport, capabilities: capabilities(&self.server.may_request) };
+        let sanitiser = Sanitiser::new(&self.secrets);
+        byleave_upstream::Server::new(launch, Arc::new(move |line| report(&reveal_line(&sanitiser.text(line)))))
+    }
+}
+
+/// Starts a server, reads what it says about itself, and stops it.
+pub async fn inspect(vault: &Vault, place: &Place, server: &Arc<Server>, person: &str) -> Result<Catalog, String> {
+    let (vault, place, entry) = (vault.clone(), place.clone(), Arc::clone(server));
+    let preparing = tokio::task::spawn_blocking(move || Prepared::new(&entry, &vault, &place));
+    let prepared = preparing.await.map_err(|error| error.to_string())??;
+    let name = server.name.clone();
+    let running = prepared.server_for(person, move |line| tracing::debug!("{name}: {line}"));
+    let catalog = running.catalog().await;
+    running.stop().await;
+    catalog
+        .map(Arc::unwrap_or_clone)
+        .map_err(|error| Sanitiser::new(&prepared.secrets).text(&error.to_string()).into_owned())
+}
+
+/// What the kernel lets a server touch. `None` for one that is not confined.
+pub fn sandbox_profile(place: &Place, server: &Server, person: &str) -> Option<Profile> {
+    if !server.sandbox || !matches!(server.connection, Connection::Command { .. }) {
+        return None;
+    }
+    let scope = server.scope_paths().to_vec();
+    let (read, write) = if server.changes_data() { (Vec::new(), scope) } else { (scope, Vec::new()) };
+    let map_files = maps::candidates(place)
+        .into_iter()
+        .map(|(_, path)| path)
+        .filter(|path| !path.starts_with(&place.byleave_home) && path.exists());
+    Some(Profile {
+        read,
+        write,
+        hosts: server.scope_hosts().into_iter().chain(server.reach.clone()).collect(),
+        admits_hosts: true,
+        never: std::iter::once(place.byleave_home.clone()).chain(map_files).collect(),
+        scratch: place.byleave_home.join("scratch").join(format!("{:.16}", Digest::of_parts([&server.name, person]))),
+    })
+}
+
+/// What an older server is told that its client can do. Each question is still gated when it is asked.
+fn capabilities(may: &MayRequest) -> Json {
+    let modes = object! { "form" => Json::default(), "url" => Json::default() };
+    object! {
+        "sampling" => may.sampling.then(Json::default),
+        "elicitation" => may.elicitation.then_some(modes),
+        "roots" => may.roots.then(Json::default),
+    }
+}
+
+/// What is secret in a value written into the map itself: all of it under a telling name, and a URL's password.
+pub fn literal_secrets(name: &str, value: &str) -> Vec<Secret> {
+    let (name, value) = value.split_once('=').filter(|(flag, _)| flag.starts_with("--")).unwrap_or((name, value));
+    let mut found = Vec::new();
+    if looks_secret(name) && !value.starts_with(['/', '-']) {
+        // After a scheme such as `Bearer`, the token is the secret.
+        let is_scheme = |word: &str| ["bearer", "basic", "token"].contains(&word.to_lowercase().as_str());
+        found.push(Secret::new(
+            value.split_once(' ').filter(|(scheme, _)| is_scheme(scheme)).map_or(value, |(_, token)| token),
+        ));
+    }
+    if let Ok(url) = url::Url::parse(value) {
+        found.extend(url.password().map(Secret::new));
+        found.extend(url.query_pairs().filter(|(name, _)| looks_secret(name)).map(|(_, value)| Secret::new(value)));
+    }
+    // A setting such as `AUTH_MODE=none` is no secret, and masking it would damage results.
+    found.retain(|secret| secret.expose().len() >= 8);
+    found
+}
+
+struct Tokens(UpstreamTokens);
+
+impl TokenSource for Tokens {
+    fn token<'a>(&'a self, refused: Option<Refused<'a>>) -> BoxFuture<'a, Result<Option<Secret>, String>> {
+        let refused = refused.map(|refused| (refused.token, refused.challenge));
+        Box::pin(async move { self.0.token(refused).await.map_err(|error| error.to_string()) })
+    }
+}

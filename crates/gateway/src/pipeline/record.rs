@@ -1,0 +1,378 @@
+//! No record, no call.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use byleave_auth::agents::REVOKE_GRACE;
+use byleave_policy::{Sanitiser, Subject, Verdict};
+use byleave_store::{CallId, CallRecord, RecordError, StoreError};
+use byleave_wire::{Json, Method, object};
+
+use super::call::shortened;
+use super::judge::Ruling;
+use super::permit::{Basis, Claim};
+use super::reply::shape;
+use super::rounds::Answers;
+use super::turn::store_failed;
+use super::{Call, Judged, Outcome, Permit, Refusal, Reply, Status, Stop, Turn};
+use crate::approvals::{Approval, Request, ledger};
+use crate::doubts;
+use crate::gateway::{Connection, Gateway};
+use crate::launch::sandbox_profile;
+use crate::outside::Observation;
+use crate::servers::{NotReady, Running};
+use crate::view::View;
+
+/// A call leaves within this long of the check of its grants. `revoke` waits out a longer time before it returns.
+const LEASE: Duration = REVOKE_GRACE.saturating_sub(Duration::from_millis(100));
+
+/// A call that is in the log. Dropping it records its outcome.
+pub struct Recorded<'a> {
+    turn: &'a Turn<'a>,
+    id: CallId,
+    judged: Judged,
+    answers: Option<Answers>,
+    approval: Option<Approval>,
+    spent_request: bool,
+    outcome: Outcome,
+    result: Option<Json>,
+}
+
+impl Recorded<'_> {
+    pub fn call(&self) -> &Call {
+        self.judged.call()
+    }
+
+    pub fn judged(&self) -> &Judged {
+        &self.judged
+    }
+
+    pub fn pairing(&self) -> &str {
+        &self.turn.view.identity.pairing
+    }
+
+    pub fn answers(&self) -> Option<&Answers> {
+        self.answers.as_ref()
+    }
+
+    pub fn approval(&self) -> Option<&Approval> {
+        self.approval.as_ref()
+    }
+
+    pub fn changes_data(&self) -> bool {
+        self.judged.ruling().changes_data()
+    }
+
+    /// Whether it may be sent again after a failure. A read that has gained an effect may not.
+    pub fn may_repeat(&self) -> bool {
+        match &self.call().tool {
+            Some(tool) => tool.idempotent && self.judged.ruling().effects.iter().all(|effect| *effect <= tool.effect),
+            None => true,
+        }
+    }
+}
+
+impl Drop for Recorded<'_> {
+    fn drop(&mut self) {
+        self.turn.gateway.options.store.record_outcome(self.id, self.outcome.as_str(), self.result.take());
+        self.turn.observe(self.judged.call(), self.judged.ruling().verdict, self.outcome.as_str());
+    }
+}
+
+/// A call as the log may hold it: redacted and masked.
+struct Line {
+    view: Arc<View>,
+    method: String,
+    server: String,
+    name: String,
+    arguments: Json,
+    verdict: Verdict,
+    because: Vec<String>,
+    effects: Vec<&'static str>,
+}
+
+impl Line {
+    fn new(view: &Arc<View>, call: &Call, ruling: &Ruling) -> Self {
+        let sanitiser: &Sanitiser = &view.snapshot.sanitiser;
+        let redacted = call.tool.as_ref().map_or_else(|| call.arguments.clone(), |tool| tool.redacted(&call.arguments));
+        let because = ruling.because.iter().map(|reason| sanitiser.text(reason).into_owned()).collect();
+        Self {
+            view: Arc::clone(view),
+            method: call.method.as_str().to_owned(),
+            server: call.server.clone(),
+            name: sanitiser.text(&call.name).into_owned(),
+            arguments: sanitiser
+                .secrets_only(&redacted)
+                .unwrap_or_else(|_| object! { "withheld" => "masking made two keys equal" }),
+            verdict: ruling.verdict,
+            because,
+            effects: ruling.effects.iter().map(|effect| effect.as_str()).collect(),
+        }
+    }
+
+    fn record<'a>(&'a self, approval: Option<&'a Approval>) -> CallRecord<'a> {
+        CallRecord {
+            agent: self.view.caller.agent.as_deref(),
+            person: &self.view.caller.person,
+            method: &self.method,
+            server: &self.server,
+            tool: &self.name,
+            arguments: &self.arguments,
+            verdict: self.verdict.as_str(),
+            because: &self.because,
+            effects: &self.effects,
+            map: &self.view.snapshot.applied().version,
+            request: approval.map(|approval| approval.request.as_str()),
+            approver: approval.map(|approval| approval.by.as_str()),
+            approved_at: approval.map(|approval| approval.at),
+            outcome: None,
+        }
+    }
+
+    fn unsent<'a>(&'a self, outcome: &'a str, request: Option<&'a str>) -> CallRecord<'a> {
+        CallRecord { outcome: Some(outcome), request, ..self.record(None) }
+    }
+}
+
+impl Turn<'_> {
+    /// Waits for the call's server. This comes before the record, so that nothing slow lies between that and sending.
+    pub async fn ready(&self, judged: &Judged) -> Result<Arc<Running>, Stop> {
+        let call = judged.call();
+        let unavailable =
+            |why: String| judged.refuse(Status::Failed, format!("the server {} is not available: {why}", call.server));
+        let running = self.gateway.servers.of(&self.view, &call.server).map_err(unavailable)?;
+        match running.ready_for(call, &self.view.snapshot).await {
+            Ok(()) => Ok(running),
+            Err(NotReady::Unavailable(why)) => Err(unavailable(why).into()),
+            Err(NotReady::Changed) => {
+                let why = format!(
+                    "{} has changed the definition of {} since the map was applied. A person must review the difference with `byleave apply`",
+                    call.server, call.name
+                );
+                Err(judged.refuse(Status::Suspended, why).into())
+            }
+        }
+    }
+
+    /// Puts the call in the log. The same transaction checks that no map or grant has changed, and spends any approval.
+    pub async fn record(&self, permit: Permit) -> Result<Recorded<'_>, Stop> {
+        let (judged, basis, answers) = permit.into_parts();
+        let window = self.take_from_rate(&judged, &basis)?;
+        let line = Line::new(&self.view, judged.call(), judged.ruling());
+        let (spent_request, checked_at) = (matches!(basis, Basis::Request(_)), Instant::now());
+        let written = match basis {
+            Basis::Map => {
+                let (store, sync) = (&self.gateway.options.store, judged.ruling().changes_data());
+                store.record(self.view.snapshot.epoch, &line.record(None), sync).await.map(|id| (id, None))
+            }
+            basis => Box::pin(self.record_claim(line, basis)).await,
+        };
+        let (id, approval) = written.map_err(|error| {
+            window.inspect(|window| window.give_back());
+            match error {
+                RecordError::Stale => Stop::Again,
+                RecordError::Store(error) => store_failed(judged.call(), &error),
+            }
+        })?;
+        let mut recorded = Recorded {
+            turn: self,
+            id,
+            judged,
+            answers,
+            approval,
+            spent_request,
+            outcome: Outcome::Cancelled,
+            result: None,
+        };
+        if recorded.approval.is_some() {
+            self.admit_hosts(&recorded.judged);
+        }
+        if checked_at.elapsed() > LEASE && !Box::pin(self.renew_lease()).await {
+            recorded.outcome = Outcome::NotSent;
+            return Err(Stop::Again);
+        }
+        Ok(recorded)
+    }
+
+    /// A host that a person has approved must not be stopped by the server's sandbox.
+    fn admit_hosts(&self, judged: &Judged) {
+        let server = self.view.policy().map().servers.get(&judged.call().server);
+        let profile =
+            server.and_then(|server| sandbox_profile(&self.gateway.options.place, server, &self.view.caller.person));
+        let Some(profile) = profile.filter(|profile| profile.admits_hosts) else { return };
+        for subject in &judged.ruling().subjects {
+            if let Subject::Host(host) = subject
+                && let Err(error) = byleave_sandbox::admit(&profile, host)
+            {
+                tracing::warn!("cannot let an approved host through the sandbox: {error}");
+            }
+        }
+    }
+
+    async fn record_claim(&self, line: Line, basis: Basis) -> Result<(CallId, Option<Approval>), RecordError> {
+        let recording = self.gateway.options.store.write_async(move |tx| {
+            if tx.epoch()? != line.view.snapshot.epoch {
+                return Err(RecordError::Stale);
+            }
+            let Claim::Granted(approval) = basis.claim(tx)? else { return Err(RecordError::Stale) };
+            Ok((tx.log_call(&line.record(approval.as_ref()))?, approval))
+        });
+        recording.await
+    }
+
+    /// After a slow record: whether this caller's grants and map are still what the call was judged by.
+    async fn renew_lease(&self) -> bool {
+        for _ in 0..10 {
+            let checked_at = Instant::now();
+            let Ok(now) = self.gateway.live.fresh().await else { return false };
+            let identity = now.directory.identify(&self.connection.credential);
+            let same_grants = identity.is_some_and(|now| {
+                now.pairing == self.view.identity.pairing && now.grants == self.view.identity.grants
+            });
+            if !same_grants || now.applied().version != self.view.snapshot.applied().version {
+                return false;
+            }
+            if checked_at.elapsed() <= LEASE {
+                return true;
+            }
+        }
+        false
+    }
+
+    fn take_from_rate(&self, judged: &Judged, basis: &Basis) -> Result<Option<Arc<crate::rates::Window>>, Stop> {
+        // A round is no new call, and a limit must not break off a plan that a person approved whole.
+        let counts = judged.call().method == Method::CallTool && !matches!(basis, Basis::Round(_) | Basis::Plan(..));
+        let Some(tool) = judged.call().tool.as_ref().filter(|_| counts) else { return Ok(None) };
+        let window = self.gateway.rates.window(self.view.owner, tool);
+        match window.take(&tool.rate, Instant::now()) {
+            Ok(()) => Ok(Some(window)),
+            Err(wait) => {
+                let (calls, per, seconds) = (tool.rate.calls, tool.rate.per, wait.as_secs() + 1);
+                let why = format!("{} is limited to {calls} calls in {per:?}. Retry in {seconds} s", tool.name);
+                Err(Refusal { retry_after: Some(wait), ..judged.refuse(Status::RateLimited, why) }.into())
+            }
+        }
+    }
+
+    pub async fn record_outcome(&self, mut recorded: Recorded<'_>, reply: Reply) -> Reply {
+        (recorded.outcome, recorded.result) = (reply.outcome, Some(shape(&reply.answer)));
+        let is_unknown = reply.outcome == Outcome::Unknown;
+        if is_unknown || recorded.spent_request {
+            let doubt = doubts::key(&self.view.caller.person, recorded.call());
+            let finished = recorded.approval.as_ref().filter(|_| !is_unknown).map(|approval| approval.request.clone());
+            let settling = self.gateway.options.store.write_async(move |tx| match finished {
+                Some(request) => ledger::finish(tx, &request).and_then(|()| doubts::clear(tx, &doubt)),
+                None => doubts::raise(tx, &doubt),
+            });
+            if let Err(error) = Box::pin(settling).await {
+                tracing::error!("cannot store how a call ended: {error}");
+            }
+        }
+        reply
+    }
+
+    /// `Stop::Again` when the map or a grant has changed, so that the refusal may be out of date.
+    pub async fn record_refusal(&self, refusal: &Refusal) -> Result<(), Stop> {
+        let line = Line::new(&self.view, &refusal.call, &refusal.ruling_for_log());
+        let record = line.unsent(refusal.status.as_str(), refusal.request.as_deref());
+        match self.gateway.options.store.record(self.view.snapshot.epoch, &record, false).await {
+            Err(RecordError::Stale) => return Err(Stop::Again),
+            Err(RecordError::Store(error)) => tracing::error!("cannot record a refusal: {error}"),
+            Ok(_) => {}
+        }
+        self.observe(&refusal.call, line.verdict, refusal.status.as_str());
+        Ok(())
+    }
+
+    /// A message that never became a call.
+    pub async fn record_unreadable(mut self, method: &str, why: &str) {
+        loop {
+            let call =
+                Call::new(self.method, self.connection.server.as_deref().unwrap_or_default(), "", Json::default());
+            let line =
+                Line { method: shortened(method), ..Line::new(&self.view, &call, &Ruling::new(Verdict::Deny, why)) };
+            let record = line.unsent(Status::Invalid.as_str(), None);
+            let written = self.gateway.options.store.record(self.view.snapshot.epoch, &record, false).await;
+            if !matches!(written, Err(RecordError::Stale)) || self.start_over(&Json::default()).await.is_err() {
+                return;
+            }
+        }
+    }
+
+    /// A held call that its client cancels is logged too.
+    pub(super) fn record_if_dropped(&self, judged: &Judged, request: &Request) -> IfDropped {
+        IfDropped(Some((
+            self.gateway.clone(),
+            Line::new(&self.view, judged.call(), judged.ruling()),
+            request.id.clone(),
+        )))
+    }
+
+    fn observe(&self, call: &Call, verdict: Verdict, outcome: &str) {
+        let Some(observer) = &self.gateway.options.observer else { return };
+        let duration = self.started.elapsed();
+        observer.call_ended(&Observation {
+            method: call.method.as_str(),
+            server: &call.server,
+            tool: call.tool.as_ref().map_or("", |tool| &tool.name),
+            verdict: verdict.as_str(),
+            outcome,
+            started: SystemTime::now() - duration,
+            duration,
+            traceparent: self.meta.as_ref().and_then(|meta| meta.get_str("traceparent")).as_deref(),
+        });
+    }
+}
+
+pub struct IfDropped(Option<(Gateway, Line, String)>);
+
+impl IfDropped {
+    pub fn disarm(mut self) {
+        self.0 = None;
+    }
+}
+
+impl Drop for IfDropped {
+    fn drop(&mut self) {
+        if let (Some((gateway, line, request)), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current()) {
+            runtime.spawn(async move {
+                let logging = gateway
+                    .options
+                    .store
+                    .write_async(move |tx| tx.log_call(&line.unsent(Outcome::Cancelled.as_str(), Some(&request))));
+                logging
+                    .await
+                    .inspect_err(|error: &StoreError| tracing::error!("cannot record a cancelled call: {error}"))
+            });
+        }
+    }
+}
+
+/// Logs an attempt by an agent that was revoked while it was connected. It has no view, so no arguments are kept.
+pub async fn record_revoked(gateway: &Gateway, connection: &Connection, method: Method, params: &Json) {
+    let (Some(caller), Ok(snapshot)) =
+        (gateway.live.revoked_caller(&connection.credential), gateway.live.fresh().await)
+    else {
+        return;
+    };
+    let name = shortened(&method.named_by().and_then(|key| params.get_str(key)).unwrap_or_default());
+    let record = CallRecord {
+        agent: caller.agent.as_deref(),
+        person: &caller.person,
+        method: method.as_str(),
+        server: connection.server.as_deref().unwrap_or_default(),
+        tool: &snapshot.sanitiser.text(&name),
+        arguments: &Json::default(),
+        verdict: Verdict::Deny.as_str(),
+        because: &["the agent has been revoked".to_owned()],
+        effects: &[],
+        map: &snapshot.applied().version,
+        request: None,
+        approver: None,
+        approved_at: None,
+        outcome: Some(Status::Denied.as_str()),
+    };
+    if let Err(error) = gateway.options.store.record(snapshot.epoch, &record, false).await {
+        tracing::error!("cannot record a revoked agent's call: {error}");
+    }
+}

@@ -1,0 +1,111 @@
+//! Resources and completions: which server a URI belongs to, and what of an answer the caller may see.
+
+use byleave_wire::mcp::META;
+use byleave_wire::{Json, Kind, Method, RpcError, object};
+use futures_util::future::join_all;
+
+use crate::catalog;
+use crate::pipeline::{Call, Stop, Turn, Unfit};
+
+/// A server that lists more pages than this is taken to be looping.
+const MAX_PAGES: usize = 10_000;
+
+pub fn is_exposed(turn: &Turn<'_>, server: &str, uri: &str) -> bool {
+    turn.view.policy().exposes_resource(&turn.view.caller, server, uri, &turn.facts())
+}
+
+/// Of the servers that expose a URI: the one that listed it, else one with a template for it, else the first.
+pub fn server_of(turn: &Turn<'_>, uri: &str) -> Option<String> {
+    let listed_by = turn.view.resource_servers.lock().get(uri).cloned();
+    let exposing =
+        turn.view.pins().filter(|(server, pins)| pins.capabilities.has("resources") && is_exposed(turn, server, uri));
+    let fits = |template: &Json| {
+        template.get_str("uriTemplate").is_some_and(|form| uri.starts_with(form.split('{').next().unwrap_or_default()))
+    };
+    let best = exposing
+        .min_by_key(|(server, pins)| (listed_by.as_deref() != Some(server), !pins.resource_templates.iter().any(fits)));
+    best.map(|(server, _)| server.to_owned())
+}
+
+pub fn server_of_template(turn: &Turn<'_>, uri: &str) -> Option<String> {
+    let is_it = |template: &Json| template.get_str("uriTemplate").as_deref() == Some(uri);
+    let exposes = |server: &str| turn.view.policy().exposes_template(&turn.view.caller, server, uri);
+    let declaring =
+        turn.view.pins().find(|(server, pins)| pins.resource_templates.iter().any(is_it) && exposes(server));
+    declaring.map(|(server, _)| server.to_owned()).or_else(|| server_of(turn, uri))
+}
+
+/// Every page of every server, as one list. One that fails is named, and does not fail the others.
+pub async fn list(turn: &Turn<'_>) -> Result<Json, Stop> {
+    catalog::refuse_cursor(&turn.params).map_err(Stop::Error)?;
+    if !catalog::offers(&turn.view, &["resources"]) {
+        return Err(Stop::Error(RpcError::method_not_found()));
+    }
+    let has_any =
+        |server: &str| turn.view.policy().map().servers.get(server).is_some_and(|server| server.exposes_resources());
+    let servers = turn.view.pins().filter(|(server, pins)| pins.capabilities.has("resources") && has_any(server));
+    let servers: Vec<&str> =
+        servers.map(|(server, _)| server).filter(|_| !turn.view.caller.narrowing.owndata).collect();
+    let (mut resources, mut unavailable) = (Vec::new(), Vec::new());
+    for (server, listed) in servers.iter().zip(join_all(servers.iter().map(|server| list_one(turn, server))).await) {
+        match listed {
+            Ok(listed) => {
+                let uris =
+                    listed.iter().filter_map(|resource| Some((resource.get_str("uri")?.into(), (*server).to_owned())));
+                turn.view.resource_servers.lock().extend(uris);
+                resources.extend(listed);
+            }
+            Err(stop) if servers.len() == 1 || matches!(stop, Stop::Again) => return Err(stop),
+            Err(_) => unavailable.push(*server),
+        }
+    }
+    let meta = (!unavailable.is_empty()).then(|| object! { "byleave/unavailable" => unavailable });
+    Ok(object! { "resources" => resources, META => meta })
+}
+
+async fn list_one(turn: &Turn<'_>, server: &str) -> Result<Vec<Json>, Stop> {
+    let (mut resources, mut cursor) = (Vec::new(), None);
+    for _ in 0..MAX_PAGES {
+        let page = turn
+            .pass(Call::new(Method::ListResources, server, "", object! { "cursor" => cursor }), None)
+            .await?
+            .into_answer()?;
+        resources.extend(page.get("resources").unwrap_or_default().items());
+        cursor = page.get("nextCursor").filter(|cursor| !cursor.is_null());
+        if cursor.is_none() {
+            return Ok(resources);
+        }
+    }
+    Err(Stop::Error(RpcError::new(
+        byleave_wire::rpc::INTERNAL_ERROR,
+        format!("{server} lists more than {MAX_PAGES} pages of resources"),
+    )))
+}
+
+/// Leaves out of a result whatever the caller could not have asked for by name.
+pub fn fit_result(turn: &Turn<'_>, server: &str, method: Method, result: Json) -> Result<Json, Unfit> {
+    let exposed = |item: &Json| item.get_str("uri").is_some_and(|uri| is_exposed(turn, server, &uri));
+    let names_nothing_hidden =
+        |value: &Json| catalog::without_hidden(&turn.view, server, value).is_ok_and(|kept| kept == *value);
+    match method {
+        Method::ReadResource => keep(&result, "contents", exposed),
+        Method::ListResources => {
+            keep(&result, "resources", |resource| exposed(resource) && names_nothing_hidden(resource))
+        }
+        Method::GetPrompt => keep(&result, "messages", |_| true),
+        Method::Complete => {
+            let completion = result.get("completion").unwrap_or_default();
+            let kept = keep(&completion, "values", names_nothing_hidden)?;
+            // The total would tell how many were left out.
+            Ok(if kept == completion { result } else { result.with("completion", &kept.without(&["total"])) })
+        }
+        _ => Ok(result),
+    }
+}
+
+fn keep(within: &Json, key: &str, is_kept: impl Fn(&Json) -> bool) -> Result<Json, Unfit> {
+    let list = within.get(key).filter(|list| list.kind() == Kind::Array);
+    let list = list.ok_or_else(|| Unfit::Malformed(format!("its result has no list of {key}")))?;
+    let kept: Vec<Json> = list.items().filter(is_kept).collect();
+    Ok(if kept.len() == list.items().count() { within.clone() } else { within.with(key, &kept) })
+}

@@ -1,0 +1,224 @@
+//! Everything that a verdict rests on, held in memory. The store's epoch and the files' stamps say when it is old.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use byleave_auth::{Credential, Directory, Vault};
+use byleave_policy::{Caller, Narrowing, Place, Policy, Sanitiser};
+use byleave_store::{Store, StoreError};
+use byleave_wire::RpcError;
+use parking_lot::RwLock;
+use tokio::sync::{Mutex, watch};
+
+use crate::doubts::Doubts;
+use crate::gateway::{Connection, Failure};
+use crate::launch::Prepared;
+use crate::maps::{self, Applied, InForce, MapsError};
+use crate::stamps::Stamps;
+use crate::view::View;
+
+/// Past this many, the remembered views are forgotten and built again as they are needed.
+const MAX_VIEWS: usize = 4096;
+
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error("nothing is served until an owner exists; run `byleave init`, or `byleave person add NAME`")]
+    NoOwner,
+    #[error("no map has been applied; run `byleave init`, or write byleave.toml and run `byleave apply`")]
+    NothingApplied,
+    #[error(transparent)]
+    Maps(#[from] MapsError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error("reloading the map was interrupted")]
+    Interrupted,
+}
+
+pub struct Snapshot {
+    pub epoch: i64,
+    pub directory: Directory,
+    pub doubts: Doubts,
+    pub sanitiser: Arc<Sanitiser>,
+    /// How to start each server, or why it cannot be.
+    pub launches: BTreeMap<String, Result<Prepared, String>>,
+    compiled: Arc<Compiled>,
+}
+
+struct Compiled {
+    applied: Applied,
+    in_force: InForce,
+    stamps: Stamps,
+}
+
+type ViewKey = (Credential, Narrowing, Option<String>);
+
+struct Current {
+    snapshot: Arc<Snapshot>,
+    views: RwLock<HashMap<ViewKey, Arc<View>>>,
+}
+
+pub struct Live {
+    store: Store,
+    place: Place,
+    current: watch::Sender<Current>,
+    reloading: Mutex<()>,
+    /// Who each credential was before it was revoked, so that the log can still name it.
+    revoked: RwLock<HashMap<Credential, Arc<Caller>>>,
+}
+
+impl Snapshot {
+    pub fn policy(&self) -> &Policy {
+        &self.compiled.in_force.policy
+    }
+
+    pub fn applied(&self) -> &Applied {
+        &self.compiled.applied
+    }
+
+    fn load(store: &Store, place: &Place, before: Option<&Self>) -> Result<Self, StartError> {
+        let (epoch, directory, doubts, applied) = store.read(|tx| {
+            Ok::<_, StoreError>((tx.epoch()?, Directory::load(tx)?, Doubts::load(tx)?, Applied::load(tx, place)?))
+        })?;
+        directory.owner().ok_or(StartError::NoOwner)?;
+        let Some(applied) = applied else {
+            // If the files are broken, that is the more useful thing to hear.
+            byleave_policy::Map::load(&maps::read_files(place)?, place).map_err(MapsError::from)?;
+            return Err(StartError::NothingApplied);
+        };
+        let compiled = match before.map(|before| &before.compiled) {
+            Some(same) if same.applied.version == applied.version && !same.stamps.changed() => Arc::clone(same),
+            before => Arc::new(Compiled::new(applied, place, before.map(Arc::as_ref))?),
+        };
+        let directory = directory.trusting(&compiled.in_force.policy.map().settings.oauth);
+        let vault = Vault::new(store, &place.byleave_home);
+        let servers = compiled.in_force.policy.map().servers.iter();
+        let launches: BTreeMap<_, _> =
+            servers.map(|(name, server)| (name.clone(), Prepared::new(server, &vault, place))).collect();
+        let secrets: Vec<_> = launches.values().flatten().flat_map(|launch| launch.secrets.clone()).collect();
+        Ok(Self { epoch, directory, doubts, sanitiser: Arc::new(Sanitiser::new(&secrets)), launches, compiled })
+    }
+}
+
+impl Compiled {
+    fn new(applied: Applied, place: &Place, before: Option<&Self>) -> Result<Self, MapsError> {
+        let same_applied = before.filter(|before| before.applied.version == applied.version);
+        let last_good = same_applied.map_or(&applied.sources, |before| &before.in_force.files);
+        let mut paths: BTreeSet<_> = maps::candidates(place).into_iter().map(|(_, path)| path).collect();
+        paths.extend(applied.sources.iter().flat_map(|source| source.includes.keys().cloned()));
+        paths.extend(before.iter().flat_map(|before| before.stamps.paths().map(Into::into)));
+        let mut stamps = Stamps::take(paths.into_iter());
+        let in_force = applied.in_force(last_good, place)?;
+        stamps.require(in_force.included.iter().cloned());
+
+        let report = |in_force: &InForce| in_force.problems.iter().map(ToString::to_string).collect::<Vec<_>>();
+        if before.is_none_or(|before| report(&before.in_force) != report(&in_force)) {
+            report(&in_force).iter().for_each(|problem| tracing::warn!("{problem}\nThe last good map stays in force."));
+        }
+        Ok(Self { applied, in_force, stamps })
+    }
+}
+
+impl Live {
+    pub fn load(store: &Store, place: &Place) -> Result<Self, StartError> {
+        let snapshot = Arc::new(Snapshot::load(store, place, None)?);
+        let current = watch::Sender::new(Current { snapshot, views: RwLock::default() });
+        Ok(Self {
+            store: store.clone(),
+            place: place.clone(),
+            current,
+            reloading: Mutex::default(),
+            revoked: RwLock::default(),
+        })
+    }
+
+    /// The connection's view under the files as they are now. Recording a call checks the epoch.
+    pub async fn identify(&self, connection: &Connection) -> Result<Arc<View>, Failure> {
+        if let Some(view) = self.known(connection).filter(|view| !view.snapshot.compiled.stamps.changed()) {
+            return Ok(view);
+        }
+        Box::pin(self.identify_afresh(connection)).await
+    }
+
+    async fn identify_afresh(&self, connection: &Connection) -> Result<Arc<View>, Failure> {
+        let snapshot = self.fresh().await?;
+        if let Some(view) = self.known(connection) {
+            return Ok(view);
+        }
+        let identity = snapshot.directory.identify(&connection.credential).ok_or(Failure::Unauthenticated)?;
+        let view = View::new(snapshot, identity, connection).map(Arc::new);
+        let view = view.ok_or_else(|| {
+            RpcError::invalid_params(format!("Unknown server: {}", connection.server.as_deref().unwrap_or_default()))
+        })?;
+        let current = self.current.borrow();
+        if Arc::ptr_eq(&current.snapshot, &view.snapshot) {
+            let mut views = current.views.write();
+            if views.len() >= MAX_VIEWS {
+                views.clear();
+            }
+            views.insert(key(connection), Arc::clone(&view));
+        }
+        Ok(view)
+    }
+
+    pub fn known(&self, connection: &Connection) -> Option<Arc<View>> {
+        self.current
+            .borrow()
+            .views
+            .read()
+            .get(&key(connection))
+            .filter(|_| !connection.credential.has_expired())
+            .cloned()
+    }
+
+    pub fn revoked_caller(&self, credential: &Credential) -> Option<Arc<Caller>> {
+        self.revoked.read().get(credential).cloned()
+    }
+
+    /// The snapshot, reloaded if the store or a file has moved on.
+    pub async fn fresh(&self) -> Result<Arc<Snapshot>, StartError> {
+        if let Some(snapshot) = self.unless_old().await? {
+            return Ok(snapshot);
+        }
+        let _alone = self.reloading.lock().await;
+        if let Some(snapshot) = self.unless_old().await? {
+            return Ok(snapshot);
+        }
+        let (store, place, before) = (self.store.clone(), self.place.clone(), self.snapshot());
+        let loading = tokio::task::spawn_blocking(move || Snapshot::load(&store, &place, Some(&before)));
+        let snapshot = Arc::new(loading.await.map_err(|_| StartError::Interrupted)??);
+        let old = self.current.send_replace(Current { snapshot: Arc::clone(&snapshot), views: RwLock::default() });
+        self.remember_revoked(old, &snapshot);
+        Ok(snapshot)
+    }
+
+    /// Returns when `snapshot` is no longer the current one.
+    pub async fn replaced(&self, snapshot: &Arc<Snapshot>) {
+        // The sender lives as long as `self`.
+        let _ = self.current.subscribe().wait_for(|current| !Arc::ptr_eq(&current.snapshot, snapshot)).await;
+    }
+
+    async fn unless_old(&self) -> Result<Option<Arc<Snapshot>>, StoreError> {
+        let epoch = self.store.epoch().await?;
+        Ok(Some(self.snapshot()).filter(|snapshot| snapshot.epoch == epoch && !snapshot.compiled.stamps.changed()))
+    }
+
+    pub fn snapshot(&self) -> Arc<Snapshot> {
+        Arc::clone(&self.current.borrow().snapshot)
+    }
+
+    fn remember_revoked(&self, old: Current, now: &Snapshot) {
+        let mut revoked = self.revoked.write();
+        for ((credential, ..), view) in old.views.into_inner() {
+            if now.directory.identify(&credential).is_none() {
+                if revoked.len() >= MAX_VIEWS {
+                    revoked.clear();
+                }
+                revoked.insert(credential, Arc::clone(&view.caller));
+            }
+        }
+    }
+}
+
+fn key(connection: &Connection) -> ViewKey {
+    (connection.credential.clone(), connection.narrowing, connection.server.clone())
+}
