@@ -4,6 +4,8 @@ mod guess;
 mod launch;
 mod ready;
 mod rows;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::path::Path;
