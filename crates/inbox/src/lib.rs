@@ -1,1 +1,66 @@
-//! The web pages where people answer requests.
+//! Where people answer requests: the web pages, the view that the terminal shares, and notifications.
+
+mod guard;
+pub mod hosting;
+mod notify;
+mod oauth;
+mod page;
+mod pages;
+mod passkeys;
+pub mod presence;
+mod session;
+mod settings;
+mod sign_in;
+pub mod view;
+
+use std::sync::Arc;
+
+use axum::{Router, middleware};
+use byleave_policy::{Place, Settings};
+use byleave_store::{Store, StoreError};
+use url::Url;
+
+pub use crate::notify::Notifier;
+use crate::page::Problem;
+use crate::session::Session;
+pub use crate::session::resume;
+use crate::settings::LiveSettings;
+
+/// What the pages are served from.
+#[derive(Clone)]
+pub struct Inbox {
+    store: Store,
+    place: Place,
+    /// Where people reach the inbox.
+    base_url: Url,
+    settings: LiveSettings,
+}
+
+impl Inbox {
+    /// Reads nothing yet, so it costs a starting process no time.
+    pub fn new(store: &Store, place: &Place, host: &hosting::Host) -> Self {
+        Self {
+            store: store.clone(),
+            place: place.clone(),
+            base_url: host.url.clone(),
+            settings: LiveSettings::new(place),
+        }
+    }
+
+    async fn settings(&self) -> Result<Arc<Settings>, StoreError> {
+        let settings = self.settings.clone();
+        self.store.read_async(move |tx| settings.read(tx)).await
+    }
+}
+
+/// Every page, OAuth's too. The server in front must check the `Host` header.
+pub fn router(inbox: Inbox) -> Router {
+    Router::new()
+        .merge(pages::routes())
+        .merge(sign_in::routes())
+        .merge(passkeys::routes())
+        .merge(oauth::routes())
+        .fallback(async || Problem::not_found("There is no page at this address."))
+        .layer(middleware::from_fn_with_state(inbox.clone(), guard::protect))
+        .with_state(inbox)
+}
