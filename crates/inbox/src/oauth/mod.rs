@@ -1,14 +1,32 @@
-//! The OAuth consent and OIDC sign-in pages.
+//! The routes of OAuth: byleave's own endpoints, consent, and signing in elsewhere.
+
+mod consent;
+mod endpoints;
+mod provider;
+mod servers;
 
 use axum::Router;
+use byleave_gateway::maps;
+use byleave_policy::{Caller, Policy};
 
-use crate::Inbox;
+pub(crate) use self::provider::provider_link;
+
+use crate::page::Problem;
+use crate::{Inbox, Session};
 
 pub(crate) fn routes() -> Router<Inbox> {
-    Router::new()
+    Router::new().merge(endpoints::routes()).merge(consent::routes()).merge(provider::routes()).merge(servers::routes())
 }
 
-/// Where to sign in with the organisation's provider and then go on to `next`, if there is one.
-pub(crate) fn provider_link(_settings: &byleave_policy::Settings, _next: &str) -> Option<String> {
-    None
+/// Blocks.
+fn policy(inbox: &Inbox) -> Result<Policy, Problem> {
+    match maps::current(&inbox.store, &inbox.place).map_err(Problem::internal)? {
+        Some((_, in_force)) => Ok(in_force.policy),
+        None => Err(Problem::not_found("No map has been applied yet.")),
+    }
+}
+
+/// The person alone, bounded by their roles and by no agent's grants.
+fn caller(session: &Session) -> Caller {
+    Caller { person: session.name().into(), groups: session.person.groups().to_vec(), ..Caller::default() }
 }
