@@ -100,15 +100,13 @@ impl fmt::Debug for Sanitiser {
 
 /// Text that is JSON throughout, such as the copy of structured content, is also cleaned behind its escapes.
 fn visible(text: &str, depth: usize) -> Cow<'_, str> {
-    let plain = replace(text, hidden::find(text), "");
-    let inner = plain.trim();
-    if depth == MAX_DEPTH || !inner.starts_with(['{', '[']) || !inner.contains("\\u") {
-        return plain;
-    }
+    let inner = text.trim();
+    let may_be_json = depth < MAX_DEPTH && inner.starts_with(['{', '[']) && inner.contains("\\u");
     let clean = |json: Json| json.map_strings(|string| changed(visible(&string.as_str()?, depth + 1)));
-    match inner.parse().and_then(clean) {
-        Ok(cleaned) if cleaned.text() != inner => plain.replacen(inner, cleaned.text(), 1).into(),
-        _ => plain,
+    match may_be_json.then(|| inner.parse().and_then(clean)) {
+        Some(Ok(cleaned)) if cleaned.text() == inner => text.into(),
+        Some(Ok(cleaned)) => text.replacen(inner, cleaned.text(), 1).into(),
+        _ => replace(text, hidden::find(text), ""),
     }
 }
 

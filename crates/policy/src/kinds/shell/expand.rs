@@ -112,8 +112,12 @@ impl Shell<'_> {
                 Piece::Variable { name, quoted } if name == "PWD" => (folder.to_str().map(Into::into), *quoted),
                 Piece::Variable { quoted, .. } => (None, *quoted),
                 Piece::Output { script, quoted } => {
-                    self.script(script, folder);
-                    (fixed_output(script, folder), *quoted)
+                    let text = fixed_text(script).or_else(|| {
+                        self.script(script, folder);
+                        let is_pwd = matches!(script.as_slice(), [Token::Word(word)] if word.source == "pwd");
+                        folder.to_str().filter(|_| is_pwd).map(Into::into)
+                    });
+                    (text, *quoted)
                 }
                 Piece::Pipe(script) => {
                     self.script(script, folder);
@@ -231,16 +235,15 @@ fn glob_syntax(segment: &[Unit]) -> String {
     syntax
 }
 
-/// What `$(pwd)` prints, and `$(cat <<'EOF' …)`, the usual way to write a commit message.
-fn fixed_output(script: &[Token], folder: &Path) -> Option<String> {
-    let mut tokens = script.iter().filter(|token| !matches!(token, Token::Operator("\n")));
-    let is_one_line = !matches!(script.get(1), Some(Token::Operator(_)));
-    let Token::Word(name) = tokens.next()? else { return None };
-    match (name.bare_text()?, tokens.next(), tokens.next()) {
-        ("pwd", None, _) => folder.to_str().map(Into::into),
-        ("cat", Some(Token::Redirect(Redirect { descriptor: None, operator: "<<" | "<<-", target })), None)
-            if is_one_line =>
-        {
+/// `$(cat <<'EOF' …)`, the usual way to write a commit message, is only text.
+fn fixed_text(script: &[Token]) -> Option<String> {
+    let is_blank = |token: &Token| matches!(token, Token::Operator("\n"));
+    match script {
+        [
+            Token::Word(name),
+            Token::Redirect(Redirect { descriptor: None, operator: "<<" | "<<-", target }),
+            rest @ ..,
+        ] if name.source == "cat" && rest.iter().all(is_blank) => {
             Some(target.fixed_text()?.trim_end_matches('\n').to_owned())
         }
         _ => None,

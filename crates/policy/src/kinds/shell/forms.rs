@@ -32,11 +32,11 @@ pub fn describe(settings: &[Arg], args: &[Arg], routine: bool) -> Command {
     command
 }
 
-/// Lets the rules that reach an inner command reach the one that runs it.
-pub fn absorb(outer: &mut Command, inner: Vec<Command>) {
-    for mut command in inner {
-        outer.forms.append(&mut command.forms);
-        outer.open_starts.append(&mut command.open_starts);
+/// Lets the deny and ask rules that reach `others` reach this command in their place.
+pub fn absorb(kept: &mut Command, others: Vec<Command>) {
+    for mut command in others {
+        kept.forms.append(&mut command.forms);
+        kept.open_starts.append(&mut command.open_starts);
     }
 }
 

@@ -12,6 +12,7 @@ mod git;
 mod grammar;
 mod lex;
 mod options;
+mod own;
 mod programs;
 mod run;
 mod scripts;

@@ -159,8 +159,7 @@ impl Shell<'_> {
         let is_plain = role != Searched || self.take_pattern(name, &mut parsed);
         let only_names = name == "rg" && parsed.find(&["--files"]).is_some();
         let tree = parsed.has_mark("*@") || matches!(name, "diff" | "mv") || (name == "rg" && !only_names);
-        // `grep -r` and `rg` search the working folder, as `ls` lists it. In a pipeline `rg` reads its input instead.
-        if parsed.operands.is_empty() && (role == Listed || (role == Searched && (tree || only_names))) {
+        if parsed.operands.is_empty() && role == Searched && tree {
             parsed.operands.push(Arg::new(".", None));
         }
         let mut files = parsed.operands.as_slice();

@@ -113,6 +113,7 @@ impl Shell<'_> {
         if name.unknown.is_some() || name.text.contains(char::is_whitespace) || name.source.contains(['*', '?']) {
             self.doubt(format!("which command {} starts is known only when the line runs", excerpt(&name.source)));
         }
+        self.refuse_widening(call);
         self.nested(|shell| {
             if let Some(outcome) = shell.builtin(call).or_else(|| shell.wrapper(call)) {
                 return outcome;

@@ -128,6 +128,8 @@ impl Shell<'_> {
         let mut outcome = if args.is_empty() { call.staying() } else { self.run_with(settings, inner) };
         if needs == Needs::Outer {
             self.absorb_into(outer);
+        } else {
+            self.dissolve(outer);
         }
         // Only these can run `cd` in the shell itself, and each may also be an ordinary program.
         if !lists("! builtin command nocorrect noglob time", call.program()) {
@@ -152,8 +154,10 @@ impl Shell<'_> {
                 if text.unknown.is_some() {
                     self.doubt("what a shell is given to run is known only when the line runs");
                 }
+                let outer = self.analysis.commands.len();
                 self.record(call, operands.len() == 1);
                 self.source(&text.text, call.folder);
+                self.dissolve(outer);
             }
             None => {
                 self.script_file(operands.first(), call);
@@ -189,7 +193,7 @@ impl Shell<'_> {
         self.mentions(call.rest(), call.folder);
         // Only the commands are kept: the files may be another machine's.
         let kept = (std::mem::take(&mut self.analysis.files), std::mem::take(&mut self.analysis.unknown));
-        let (touched, refusal) = (std::mem::take(&mut self.touched), self.refusal.take());
+        let touched = std::mem::take(&mut self.touched);
         for args in starts {
             match args {
                 _ if !self.spend(args.len()) => break,
@@ -211,9 +215,18 @@ impl Shell<'_> {
             }
         }
         (self.analysis.files, self.analysis.unknown) = kept;
-        (self.touched, self.refusal) = (touched, refusal);
+        self.touched = touched;
         self.spend(0);
         self.absorb_into(outer);
+    }
+
+    /// A wrapper that adds nothing needs no allow rule, so it lives on only as a form of what it runs.
+    fn dissolve(&mut self, outer: usize) {
+        let commands = &mut self.analysis.commands;
+        if commands.len() > outer + 1 && commands[outer].routine {
+            let wrapper = commands.remove(outer);
+            forms::absorb(&mut commands[outer], vec![wrapper]);
+        }
     }
 
     fn absorb_into(&mut self, outer: usize) {

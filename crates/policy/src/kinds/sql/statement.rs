@@ -27,6 +27,9 @@ pub fn read(sql: &str, dialect: Dialect, analysis: &mut Analysis) -> Result<(), 
     if !is_shallow(&tokens) {
         return Err("a statement is nested too deeply to read".into());
     }
+    if matches!(tokens.first(), Some(Token::Word(first)) if first.keyword == Keyword::TABLE) {
+        tokens.splice(..1, [Token::make_keyword("SELECT"), Token::Mul, Token::make_keyword("FROM")]);
+    }
     if let [Token::Word(first), rest @ ..] = tokens.as_slice()
         && first.keyword == Keyword::PRAGMA
     {
