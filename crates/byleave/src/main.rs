@@ -8,9 +8,11 @@ mod commands;
 mod context;
 mod ops;
 mod sign_in;
+mod signals;
 
 use std::process::ExitCode;
 
+use byleave_auth::AuthError;
 use clap::Parser;
 
 use crate::context::{Context, Finding};
@@ -29,6 +31,9 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    if std::env::args_os().nth(1).is_some_and(|word| word == byleave_sandbox::CONFINE) {
+        return byleave_sandbox::confine_main();
+    }
     let cli = Cli::parse();
     terminal::report_diagnostics();
     match Context::from_environment().and_then(|context| cli.command.run(&context)) {
@@ -37,7 +42,8 @@ fn main() -> ExitCode {
         Err(error) if terminal::is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             note!("error: {error:#}");
-            ExitCode::from(2)
+            let is_refusal = error.downcast_ref::<AuthError>().is_some_and(AuthError::is_refusal);
+            ExitCode::from(if is_refusal { 1 } else { 2 })
         }
     }
 }

@@ -221,7 +221,8 @@ fn relocate(source: &mut Source, moved: impl Fn(&Path) -> PathBuf) {
         std::mem::take(&mut source.includes).into_iter().map(|(path, text)| (moved(&path), text)).collect();
 }
 
-fn read_file(level: Level, path: PathBuf, place: &Place) -> Result<Option<Source>, MapsError> {
+/// One map file with what it includes, if it exists.
+pub fn read_file(level: Level, path: PathBuf, place: &Place) -> Result<Option<Source>, MapsError> {
     let Some(text) = read_text(&path)? else { return Ok(None) };
     let mut source = Source { level, path, text, includes: BTreeMap::new() };
     for included in source.include_paths(place) {
@@ -231,7 +232,7 @@ fn read_file(level: Level, path: PathBuf, place: &Place) -> Result<Option<Source
     Ok(Some(source))
 }
 
-fn read_text(path: &Path) -> Result<Option<String>, MapsError> {
+pub fn read_text(path: &Path) -> Result<Option<String>, MapsError> {
     let unreadable = |cause: String| MapsError::Unreadable { path: path.to_owned(), cause };
     match fs::metadata(path) {
         Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),

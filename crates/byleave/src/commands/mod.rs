@@ -4,6 +4,7 @@ pub mod agents;
 pub mod apply;
 pub mod approve;
 pub mod check;
+pub mod completions;
 pub mod connect;
 pub mod demo;
 pub mod explain;
@@ -13,6 +14,7 @@ pub mod inbox;
 pub mod init;
 pub mod log;
 pub mod login;
+pub mod manual;
 pub mod map;
 pub mod pair;
 pub mod pending;
@@ -77,6 +79,10 @@ pub enum Command {
     Login(login::Args),
     /// Read, verify, export and prune the log
     Log(log::Args),
+    /// Print a completion script for a shell
+    Completions(completions::Args),
+    /// Print or write the manual pages
+    Manual(manual::Args),
 }
 
 impl Command {
@@ -106,6 +112,8 @@ impl Command {
             Self::Secret(args) => secret::run(args, context),
             Self::Login(args) => login::run(args, context),
             Self::Log(args) => log::run(args, context),
+            Self::Completions(args) => completions::run(args, context),
+            Self::Manual(args) => manual::run(args, context),
         }
     }
 }

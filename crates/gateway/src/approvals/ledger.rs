@@ -32,7 +32,7 @@ impl Entry for Repeat {
 }
 
 pub enum Opened {
-    New(Request),
+    New(Box<Request>),
     /// An identical request came first.
     Merged,
     /// The agent already has as many waiting as it may.
@@ -59,7 +59,7 @@ pub fn open(tx: &mut Tx, request: Request, max_waiting: usize) -> Result<Opened,
         return Ok(Opened::Full);
     }
     save(tx, &request)?;
-    Ok(Opened::New(request))
+    Ok(Opened::New(Box::new(request)))
 }
 
 /// The one way to use an approval. `None` if it is not there to be used.

@@ -1,0 +1,200 @@
+//! `byleave apply`: a signed-in person reviews the map's files and puts them in force.
+
+mod definitions;
+pub mod launches;
+
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use byleave_auth::{Directory, SignedIn, Vault};
+use byleave_gateway::maps::{self, Applied};
+use byleave_policy::{Map, Pins, Policy, Server};
+use byleave_store::Store;
+use byleave_wire::Catalog;
+use futures_util::StreamExt;
+use serde::Serialize;
+
+use crate::context::{Context, Finding, block_on};
+use crate::sign_in::SignIn;
+use crate::terminal::{confirm, print_json};
+
+/// How many servers are started at once.
+const AT_ONCE: usize = 6;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Agree without being asked. Everything is still printed
+    #[arg(long)]
+    yes: bool,
+    /// Print what would change. It needs no person, starts no server and saves nothing
+    #[arg(long, conflicts_with = "yes")]
+    dry_run: bool,
+    /// Print the review on stderr, and the result as JSON on stdout
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    sign_in: SignIn,
+}
+
+#[derive(Default, Serialize)]
+pub struct Review {
+    pub applied: bool,
+    launches: Vec<String>,
+    newly_allowed: Vec<String>,
+    decided_differently: Vec<String>,
+    warnings: Vec<String>,
+}
+
+/// The files as they are now, beside what is in force.
+pub struct Change<'a> {
+    context: &'a Context,
+    store: &'a Store,
+    sources: Vec<byleave_policy::Source>,
+    map: Map,
+    before: Option<Policy>,
+    pins_before: Pins,
+    to_stderr: bool,
+    review: Review,
+}
+
+pub fn run(args: Args, context: &Context) -> Result<Finding> {
+    let store = context.store()?;
+    let mut change = Change::read(context, &store, args.json)?;
+    if args.dry_run {
+        change.show_launches()?;
+        change.show_effects(&change.pins_before.clone())?;
+    } else {
+        let person = args.sign_in.admin(&store, "apply maps")?;
+        if change.show_launches()? == 0 || confirm("Start the servers, to read their tools?", args.yes)? {
+            change.apply(&person, args.yes)?;
+        }
+    }
+    if args.json {
+        print_json(&change.review)?;
+    }
+    Ok(if change.review.applied || args.dry_run { Finding::Fine } else { Finding::Negative })
+}
+
+/// Each server's catalog, or why it did not start.
+pub fn inspect_all<'a>(
+    context: &Context,
+    store: &Store,
+    servers: impl Iterator<Item = &'a Arc<Server>>,
+    person: &SignedIn,
+) -> Result<Vec<Result<Catalog, String>>> {
+    let (place, vault) = (context.place(), Vault::new(store, &context.byleave_home));
+    let inspections = servers.map(async |server| {
+        note!("Starting {}…", server.name);
+        byleave_gateway::inspect(&vault, &place, server, person.name()).await
+    });
+    block_on(async { Ok(futures_util::stream::iter(inspections).buffered(AT_ONCE).collect().await) })
+}
+
+impl<'a> Change<'a> {
+    pub fn read(context: &'a Context, store: &'a Store, to_stderr: bool) -> Result<Self> {
+        let place = context.place();
+        let sources = maps::read_files(&place)?;
+        if sources.is_empty() {
+            bail!(
+                "there is no map: run `byleave init`, or write {}",
+                place.byleave_home.join(maps::MAP_FILE).display()
+            );
+        }
+        let map = Map::load(&sources, &place)?;
+        let applied = store.read(|tx| Applied::load(tx, &place))?.unwrap_or_default();
+        let before = Map::load(&applied.sources, &place).ok().map(|map| Policy::new(map, &applied.pins));
+        Ok(Self {
+            context,
+            store,
+            sources,
+            map,
+            before,
+            pins_before: applied.pins,
+            to_stderr,
+            review: Review::default(),
+        })
+    }
+
+    /// Prints every command and address. Returns how many of them have not been applied as they are.
+    pub fn show_launches(&mut self) -> Result<usize> {
+        let known = self.before.as_ref().map(|before| launches::all(before.map())).unwrap_or_default();
+        self.review.launches = launches::all(&self.map);
+        for launch in &self.review.launches {
+            self.show(&format!("{} {launch}", if known.contains(launch) { "unchanged" } else { "NEW" }))?;
+        }
+        Ok(self.review.launches.iter().filter(|launch| !known.contains(launch)).count())
+    }
+
+    /// Starts the servers, shows what the change means, and saves it if the person agrees.
+    pub fn apply(&mut self, person: &SignedIn, yes: bool) -> Result<bool> {
+        let pins = self.read_catalogs(person)?;
+        let policy = self.show_effects(&pins)?;
+        for text in definitions::to_review(&policy, &pins, self.before.as_ref(), &self.pins_before) {
+            self.show(&text)?;
+        }
+        self.warn_of_unknown_approvers(&policy)?;
+        self.review.warnings.extend(policy.map().ignored.iter().map(ToString::to_string));
+        self.review.warnings.iter().for_each(|warning| note!("warning: {warning}"));
+        if confirm("Put this map in force?", yes)? {
+            Applied::save(self.store, &self.context.place(), &self.sources, policy.map(), &pins, person)?;
+            self.review.applied = true;
+            self.show("\nThe map is in force.")?;
+        }
+        Ok(self.review.applied)
+    }
+
+    /// A server that does not start keeps the pins it had, so that it does not hold the others up.
+    fn read_catalogs(&mut self, person: &SignedIn) -> Result<Pins> {
+        let catalogs = inspect_all(self.context, self.store, self.map.servers.values(), person)?;
+        let mut pins = Pins::new();
+        for (name, catalog) in self.map.servers.keys().cloned().zip(catalogs) {
+            let kept = self.pins_before.get(&name).cloned();
+            let what_now = if kept.is_some() {
+                "Its tools stay pinned as they were"
+            } else {
+                "It has no tools until you apply again"
+            };
+            let warn = |why: &String| {
+                self.review.warnings.push(format!("the server {name} did not start: {why}\n{what_now}."))
+            };
+            pins.extend(catalog.inspect_err(warn).ok().or(kept).map(|catalog| (name, catalog)));
+        }
+        Ok(pins)
+    }
+
+    fn show_effects(&mut self, pins: &Pins) -> Result<Policy> {
+        let policy = Policy::new(Map::load(&self.sources, &self.context.place())?, pins);
+        if let Some(errors) = policy.errors() {
+            return Err(errors.into());
+        }
+        self.review.newly_allowed = policy.newly_allowed(self.before.as_ref());
+        self.review.decided_differently = Vec::new();
+        self.show_list("Newly allowed", &self.review.newly_allowed)?;
+        self.show_list("Recent calls that it would have decided differently", &self.review.decided_differently)?;
+        Ok(policy)
+    }
+
+    fn warn_of_unknown_approvers(&mut self, policy: &Policy) -> Result<()> {
+        let directory = self.store.read(Directory::load)?;
+        for name in policy.map().approvers().into_iter().filter(|name| !directory.has_person(name)) {
+            self.review
+                .warnings
+                .push(format!("the approver {name} cannot sign in yet: run `byleave person add {name}`"));
+        }
+        Ok(())
+    }
+
+    fn show_list(&self, title: &str, items: &[String]) -> Result<()> {
+        self.show(&format!("\n{title}:{}", if items.is_empty() { " none" } else { "" }))?;
+        items.iter().try_for_each(|item| self.show(&format!("  {item}")))
+    }
+
+    fn show(&self, text: &str) -> Result<()> {
+        if self.to_stderr {
+            note!("{text}");
+        } else {
+            say!("{text}");
+        }
+        Ok(())
+    }
+}
