@@ -145,7 +145,7 @@ def test_the_agent_cannot_approve(home, bank):
     assert home.cli("approve", request, "--yes", code=None).returncode != 0
     home.approve(request, person="eli", passphrase="a wrong guess", code=1)
     home.approve(request, person=OWNER, code=1)
-    assert status(client.call("pay", {"to": "a", "cents": 5, "confirmed": True})) == "invalid"
+    assert status(client.call("pay", {"to": "a", "cents": 5, "confirmed": True})) == "confirmation_required"
     assert status(client.resume(request)) == "confirmation_required" and bank.calls() == []
 
 
