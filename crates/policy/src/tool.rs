@@ -66,11 +66,6 @@ impl Tool {
         self.row.redact.iter().fold(arguments.clone(), |arguments, selector| selector.rewrite(&arguments, &mask))
     }
 
-    /// Why the pinned schema can validate no call, if so.
-    pub fn schema_fault(&self) -> Option<String> {
-        self.schema.fault()
-    }
-
     /// Whether the agent may confirm some of its calls, by an argument that the gateway adds.
     pub(crate) fn shakes_hands(&self) -> bool {
         let by_agent = |effect: &Effect| matches!(effect, Effect::Read | Effect::Write | Effect::Delete);

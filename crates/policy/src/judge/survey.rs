@@ -83,7 +83,7 @@ impl<'a> Survey<'a> {
             };
             file.readings.resolved.iter().map(subject)
         });
-        let hosts = self.addresses.iter().map(|address| Subject::Host(address.host()));
+        let hosts = self.addresses.iter().map(|address| Subject::Host(as_in_a_scope(address)));
         paths.chain(hosts).chain(self.recipients.iter().map(|it| Subject::Recipient(it.to_string()))).collect()
     }
 
@@ -276,6 +276,12 @@ impl File<'_> {
     pub fn reached(&self) -> impl Iterator<Item = &Path> {
         self.readings.reached(self.is_changed())
     }
+}
+
+/// The host alone for plain HTTPS, and otherwise with its scheme and port.
+fn as_in_a_scope(address: &Address) -> String {
+    let url = address.url();
+    if url.scheme() == "https" && url.port().is_none() { address.host() } else { address.to_string() }
 }
 
 pub(super) fn shown(path: &Path) -> String {

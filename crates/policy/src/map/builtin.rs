@@ -16,10 +16,10 @@ pub const BUILTIN: &str = "builtin";
 type Shipped = (&'static str, Effect, &'static [(&'static str, Kind)]);
 
 /// `Bash` is a read until its line says otherwise: any command that is not routine adds `execute`.
-const ROWS: [Shipped; 12] = [
+const ROWS: [Shipped; 13] = [
     ("Bash", Effect::Read, &[("command", Kind::Shell)]),
     ("Read", Effect::Read, &[("file_path", Kind::Path)]),
-    ("ReadMany", Effect::Read, &[("paths[]", Kind::Path)]),
+    ("ReadMany", Effect::Read, &[("paths[]", Kind::Tree)]),
     ("LS", Effect::Read, &[("path", Kind::Path)]),
     ("Glob", Effect::Read, &[("path", Kind::Path), ("pattern", Kind::Path)]),
     ("Grep", Effect::Read, &[("path", Kind::Tree)]),
@@ -29,6 +29,7 @@ const ROWS: [Shipped; 12] = [
     ("NotebookEdit", Effect::Write, &[("notebook_path", Kind::Path)]),
     ("ApplyPatch", Effect::Write, &[("paths[]", Kind::Path)]),
     ("WebFetch", Effect::Read, &[("url", Kind::Url)]),
+    ("WebFetchMany", Effect::Read, &[("urls[]", Kind::Url)]),
 ];
 
 impl Reader<'_> {

@@ -87,6 +87,10 @@ impl Map {
         self.all_servers().flat_map(|server| server.rows.values()).flat_map(|row| row.approvers.clone()).collect()
     }
 
+    pub fn count_rules(&self, verdict: crate::Verdict) -> usize {
+        self.rules.iter().filter(|rule| rule.verdict == verdict).count()
+    }
+
     pub(crate) fn server(&self, name: &str) -> Option<&Arc<Server>> {
         if name == BUILTIN { Some(&self.builtin) } else { self.servers.get(name) }
     }

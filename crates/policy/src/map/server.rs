@@ -38,7 +38,7 @@ pub struct Server {
 }
 
 /// `~` is expanded. `${…}` is not yet.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Connection {
     Command { command: String, args: Vec<String>, env: BTreeMap<String, String>, cwd: Option<PathBuf> },
     Url { url: String, headers: BTreeMap<String, String>, oauth: Option<ServerOAuth> },
@@ -67,6 +67,15 @@ impl Server {
     /// Likewise for `hosts`.
     pub fn scope_hosts(&self) -> Vec<String> {
         self.hosts.clone()
+    }
+
+    /// Whether a person may approve a call to a host that the scope does not list.
+    pub fn asks_outside_hosts(&self) -> bool {
+        self.rows.values().flat_map(|row| &row.scopes).any(|it| it.hosts.is_some() && it.outside == Verdict::Ask)
+    }
+
+    pub fn scope_in_words(&self) -> String {
+        if self.scopes.is_empty() { "none".into() } else { crate::text::joined(&self.scopes, ", narrowed to ") }
     }
 
     pub fn changes_data(&self) -> bool {
@@ -240,18 +249,7 @@ impl Reader<'_> {
     }
 }
 
-/// Leaves out all that may hold a secret.
-impl std::fmt::Debug for Connection {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Command { command, .. } => {
-                formatter.debug_struct("Command").field("command", command).finish_non_exhaustive()
-            }
-            Self::Url { .. } => formatter.debug_struct("Url").finish_non_exhaustive(),
-        }
-    }
-}
-
+/// Leaves out the connection, which may hold a secret.
 impl std::fmt::Debug for Server {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         formatter.debug_struct("Server").field("name", &self.name).finish_non_exhaustive()

@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use byleave_wire::Digest;
+
 use crate::map::{Kind, Rank, Row, Scope};
 use crate::text::joined;
 use crate::{Confirmation, HookAction, Map, Period, Policy, Server, Verdict};
@@ -12,7 +14,7 @@ impl Policy {
     /// A `confirmation` other than `person` is named first, new or not.
     pub fn newly_allowed(&self, before: Option<&Self>) -> Vec<String> {
         let (now, then) = (Terms::of(self), before.map(Terms::of).unwrap_or_default());
-        let mut sentences: Vec<String> = self.map().all_servers().filter_map(|it| confirmation_warning(it)).collect();
+        let mut sentences = self.confirmation_warnings();
         let was_reached = |(subject, path): &&(String, PathBuf)| {
             then.paths.iter().any(|it| it.0 == *subject && path.starts_with(&it.1))
         };
@@ -87,6 +89,15 @@ impl Terms {
             self.limit(THE_MAP, text);
         }
         self.limit(THE_MAP, format!("ends approvals after {}", Period(map.approval.expires)));
+        let log = &map.settings.log;
+        log.retention.iter().for_each(|age| self.permit(THE_MAP, format!("deletes log records older than {age}")));
+        if log.checkpoint_file.is_some() || log.checkpoint_webhook.is_some() {
+            self.limit(THE_MAP, "keeps the log's checkpoints elsewhere");
+        }
+        if map.settings.oauth != Default::default() {
+            let version = Digest::of(format!("{:?}", map.settings.oauth));
+            self.permit(THE_MAP, format!("has new `[oauth]` settings ({version:.8}), which decide who can sign in"));
+        }
         for floor in &map.floors {
             for (name, role) in &floor.roles {
                 let subject = format!("the role {name}");

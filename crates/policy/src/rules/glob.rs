@@ -4,7 +4,10 @@
 use std::path::{Component, Path};
 
 #[derive(Clone)]
-pub(super) struct Glob(Vec<Segment>);
+pub(super) struct Glob {
+    pub text: String,
+    segments: Vec<Segment>,
+}
 
 #[derive(Clone)]
 enum Segment {
@@ -22,7 +25,8 @@ enum Token {
 impl Glob {
     pub fn new<'a>(segments: impl IntoIterator<Item = &'a str>) -> Self {
         let segment = |text| if text == "**" { Segment::AnyDepth } else { Segment::Name(tokens(text)) };
-        Self(segments.into_iter().map(segment).collect())
+        let texts: Vec<&str> = segments.into_iter().collect();
+        Self { text: texts.join("/"), segments: texts.into_iter().map(segment).collect() }
     }
 
     pub fn is_literal(segment: &str) -> bool {
@@ -32,7 +36,7 @@ impl Glob {
     pub fn matches(&self, path: &Path, ignore_case: bool) -> bool {
         let names = path.components().filter(|component| matches!(component, Component::Normal(_)));
         fits(
-            &self.0,
+            &self.segments,
             names,
             |segment| matches!(segment, Segment::AnyDepth),
             |segment, name| {

@@ -161,7 +161,7 @@ impl Rule {
         }
     }
 
-    /// Whether its name is the tool's. Among built-in tools, `Read` and `Edit` name all that read or change files.
+    /// Whether its name is the tool's. Among built-in tools, a family names all tools of its kind.
     pub fn names(&self, server: &Server, tool: &str, row: &Row) -> bool {
         let name = rule_name(server, tool);
         if server.is_builtin() {
@@ -169,7 +169,9 @@ impl Rule {
             return match self.family() {
                 Some(Family::Read) => on_files && row.only_reads(),
                 Some(Family::Edit) => on_files && !row.only_reads(),
-                _ => wildcard(&self.name, &name),
+                Some(Family::Bash) => row.has(Kind::Shell),
+                Some(Family::WebFetch) => row.has(Kind::Url),
+                None => wildcard(&self.name, &name),
             };
         }
         wildcard(&self.name, &name)

@@ -70,6 +70,11 @@ impl FilePattern {
         }
     }
 
+    /// The pattern written out from each place where it starts.
+    pub fn spellings(&self) -> impl Iterator<Item = PathBuf> {
+        self.stems.iter().map(|(stem, glob)| stem.join(&glob.text))
+    }
+
     pub fn locate(&self, facts: &dyn Facts) -> Located<'_> {
         let both = |path: &PathBuf| {
             [resolve(path, facts).ok().filter(|real| real != path), Some(path.clone())].into_iter().flatten()

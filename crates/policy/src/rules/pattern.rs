@@ -7,7 +7,7 @@ use crate::text::wildcard;
 pub(crate) struct Commands(Vec<String>);
 
 pub(crate) enum Hosts {
-    Listed(HostPattern),
+    Listed(String, HostPattern),
     /// A `*` elsewhere than at the start, which does not cross dots.
     Labels(String),
     /// A whole address, with `*` for any text.
@@ -23,6 +23,10 @@ impl Commands {
         let mut patterns: Vec<String> = [text, unquoted].into_iter().chain(alone).collect();
         patterns.dedup();
         Self(patterns)
+    }
+
+    pub fn spellings(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(String::as_str)
     }
 
     pub fn matches(&self, command: &str) -> bool {
@@ -47,17 +51,23 @@ impl Hosts {
     pub(super) fn parse(text: &str) -> Option<Self> {
         let host = text.strip_prefix("domain:").unwrap_or(text).trim();
         match HostPattern::parse(host) {
-            Ok(pattern) => Some(Self::Listed(pattern)),
+            Ok(pattern) => Some(Self::Listed(host.into(), pattern)),
             Err(_) if text.starts_with("http://") || text.starts_with("https://") => Some(Self::Address(text.into())),
             Err(_) => (host.contains('*') && !host.contains('/'))
                 .then(|| Self::Labels(host.trim_end_matches('.').to_lowercase())),
         }
     }
 
+    /// An address that it matches, with a name that no rule would hold in place of each wildcard.
+    pub fn example(&self) -> Option<Address> {
+        let (Self::Listed(text, _) | Self::Labels(text) | Self::Address(text)) = self;
+        crate::kinds::url::parse(&text.replace('*', "any-name-at-all")).ok()
+    }
+
     /// For deny and ask rules.
     pub fn reaches(&self, address: &Address) -> bool {
         match self {
-            Self::Listed(pattern) => pattern.reaches(address),
+            Self::Listed(_, pattern) => pattern.reaches(address),
             Self::Labels(pattern) => {
                 let host = address.host();
                 pattern.split('.').count() == host.split('.').count()
@@ -74,7 +84,7 @@ impl Hosts {
     /// For allow rules. No wildcard stands for a private address, or runs on from the host into the path.
     pub fn covers(&self, address: &Address) -> bool {
         match self {
-            Self::Listed(pattern) => pattern.covers(address),
+            Self::Listed(_, pattern) => pattern.covers(address),
             Self::Labels(_) => self.reaches(address) && !address.is_private(),
             Self::Address(pattern) => {
                 pattern.starts_with(&format!("{address}/")) && wildcard(pattern, address.url().as_str())
