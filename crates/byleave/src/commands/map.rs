@@ -61,7 +61,9 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
 
 /// What this kernel cannot enforce for a server that is meant to be confined.
 pub fn sandbox_gaps(place: &Place, server: &Server) -> Vec<String> {
-    byleave_gateway::sandbox_profile(place, server, "").map(|profile| byleave_sandbox::gaps(&profile)).unwrap_or_default()
+    byleave_gateway::sandbox_profile(place, server, "")
+        .map(|profile| byleave_sandbox::gaps(&profile))
+        .unwrap_or_default()
 }
 
 fn about(server: &Server) -> String {

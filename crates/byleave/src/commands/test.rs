@@ -51,7 +51,8 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
         bail!("there are no examples: add [[tests]] with `server`, `tool`, `arguments` and `expect` to the map");
     }
     let test = |example: Example| {
-        let trial = policy.trial(&example.caller, &example.server, &example.tool, example.arguments.clone(), &Disk::default());
+        let trial =
+            policy.trial(&example.caller, &example.server, &example.tool, example.arguments.clone(), &Disk::default());
         Tested {
             name: example.name.unwrap_or_else(|| format!("{} {} {}", example.server, example.tool, example.arguments)),
             passed: trial.meets(example.expect),

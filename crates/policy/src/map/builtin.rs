@@ -16,7 +16,7 @@ pub const BUILTIN: &str = "builtin";
 type Shipped = (&'static str, Effect, &'static [(&'static str, Kind)]);
 
 /// `Bash` is a read until its line says otherwise: any command that is not routine adds `execute`.
-const ROWS: [Shipped; 13] = [
+const ROWS: [Shipped; 12] = [
     ("Bash", Effect::Read, &[("command", Kind::Shell)]),
     ("Read", Effect::Read, &[("file_path", Kind::Path)]),
     ("ReadMany", Effect::Read, &[("paths[]", Kind::Tree)]),
@@ -29,7 +29,6 @@ const ROWS: [Shipped; 13] = [
     ("NotebookEdit", Effect::Write, &[("notebook_path", Kind::Path)]),
     ("ApplyPatch", Effect::Write, &[("paths[]", Kind::Path)]),
     ("WebFetch", Effect::Read, &[("url", Kind::Url)]),
-    ("WebFetchMany", Effect::Read, &[("urls[]", Kind::Url)]),
 ];
 
 impl Reader<'_> {

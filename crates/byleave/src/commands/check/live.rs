@@ -18,7 +18,8 @@ pub fn catalogs(view: &View, files: &Map, person: Option<&str>, findings: &mut V
     let (Some(applied), Some(store)) = (&view.applied, &view.store) else { return Ok(Pins::new()) };
     // INVARIANT: what is started comes from the applied map, never from the files.
     let map = Map::load(&applied.sources, &view.place)?;
-    let is_unchanged = |server: &Server| files.servers.get(&server.name).is_some_and(|it| it.connection == server.connection);
+    let is_unchanged =
+        |server: &Server| files.servers.get(&server.name).is_some_and(|it| it.connection == server.connection);
     let servers: Vec<_> = map.servers.values().filter(|server| is_unchanged(server)).collect();
     let mut catalogs = applied.pins.clone();
     catalogs.retain(|name, _| servers.iter().any(|server| server.name == *name));
@@ -34,7 +35,12 @@ pub fn catalogs(view: &View, files: &Map, person: Option<&str>, findings: &mut V
             }
             Err(why) => {
                 let text = format!("the server `{}` did not start: {why}", server.name);
-                findings.push(Finding::problem(Topic::BrokenServer, Some(&server.origin), text, "mend its launch, then apply"));
+                findings.push(Finding::problem(
+                    Topic::BrokenServer,
+                    Some(&server.origin),
+                    text,
+                    "mend its launch, then apply",
+                ));
             }
         }
     }
@@ -49,7 +55,11 @@ fn unpinned(server: &Server, pinned: &Catalog, live: &Catalog) -> Option<Finding
     let (pinned, live) = (by_name(pinned), by_name(live));
     let changed = server.row_names().filter(|&name| live.get(name).is_some_and(|now| pinned.get(name) != Some(now)));
     let changed: Vec<String> = changed.map(|name| format!("`{}`", reveal_line(name))).collect();
-    let text = format!("these tools of `{}` are not as they were pinned, and refuse calls: {}", server.name, changed.join(", "));
+    let text = format!(
+        "these tools of `{}` are not as they were pinned, and refuse calls: {}",
+        server.name,
+        changed.join(", ")
+    );
     let advice = "run `byleave apply`, which shows each difference";
     (!changed.is_empty()).then(|| Finding::problem(Topic::ChangedDefinition, Some(&server.origin), text, advice))
 }

@@ -56,7 +56,8 @@ pub fn run(args: Args, context: &Context) -> Result<context::Finding> {
         findings.iter().try_for_each(print)?;
         answers.iter().try_for_each(ship::print)?;
         let (servers, tools) = (policy.map().servers.len(), policy.table().len());
-        let counts = [(servers, "server"), (tools, "tool"), (problems, "problem"), (findings.len() - problems, "warning")];
+        let counts =
+            [(servers, "server"), (tools, "tool"), (problems, "problem"), (findings.len() - problems, "warning")];
         say!("{}", counts.map(|(count, noun)| counted(count, noun)).join(", "));
     }
     Ok(if ok { context::Finding::Fine } else { context::Finding::Negative })

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use byleave_auth::agents;
 use byleave_policy::review::{Finding, TableRow, Topic};
 use byleave_policy::{Caller, Connection, Credential, Disk, Policy, Verdict};
-use byleave_store::{Evidence, Store};
+use byleave_store::Store;
 use byleave_wire::{Json, object};
 use serde::Serialize;
 
@@ -74,7 +74,12 @@ pub fn print(answer: &Answer) -> Result<()> {
 }
 
 impl Answer {
-    fn new(question: &'static str, against: Vec<String>, evidence: Vec<String>, for_a_person: Option<&'static str>) -> Self {
+    fn new(
+        question: &'static str,
+        against: Vec<String>,
+        evidence: Vec<String>,
+        for_a_person: Option<&'static str>,
+    ) -> Self {
         let answer = match (against.is_empty(), for_a_person) {
             (false, _) => Standing::Fail,
             (true, Some(_)) => Standing::NeedsAPerson,
@@ -113,7 +118,12 @@ impl Setup<'_> {
         let mut evidence: Vec<String> = changing().map(line).collect();
         evidence.push(format!("{} can change data", counted(evidence.len(), "tool")));
         let open = changing().any(|row| !row.unasked.is_empty()).then_some("Is each standing yes meant?");
-        Answer::new("Does each change ask a named person?", self.found(&[Topic::Confirmation, Topic::UnknownApprover]), evidence, open)
+        Answer::new(
+            "Does each change ask a named person?",
+            self.found(&[Topic::Confirmation, Topic::UnknownApprover]),
+            evidence,
+            open,
+        )
     }
 
     fn arguments(&self) -> Answer {
@@ -128,7 +138,8 @@ impl Setup<'_> {
 
     fn deny_wins(&self) -> Answer {
         let applied = self.view.applied.iter().flat_map(|applied| &applied.sources);
-        let mut evidence: Vec<String> = applied.map(|it| format!("{} level: {}", it.level, it.path.display())).collect();
+        let mut evidence: Vec<String> =
+            applied.map(|it| format!("{} level: {}", it.level, it.path.display())).collect();
         let denies = counted(self.policy.map().count_rules(Verdict::Deny), "deny rule");
         evidence.push(format!("{denies}, pooled from all levels and tried before any ask, allow or hook's allow"));
         evidence.extend(self.found(&[Topic::ShadowedRule, Topic::Ignored, Topic::NotApplied]));
@@ -136,10 +147,12 @@ impl Setup<'_> {
     }
 
     fn log(&self) -> Result<Answer> {
-        let (report, settings) = (self.store.verify(&Evidence::default())?, &self.policy.map().settings.log);
+        let (report, settings) = (self.store.verify(&Default::default())?, &self.policy.map().settings.log);
         let (mut against, mut evidence) = (Vec::new(), Vec::new());
         match &report.problem {
-            Some(problem) => against.push(format!("the log does not verify: {problem}")),
+            Some(problem) => {
+                against.push(format!("the log does not verify at record {}: {}", problem.record, problem.cause))
+            }
             None => evidence.push(format!("the hash chain verifies over {} records", report.records)),
         }
         let probe = object! { "file_path" => self.view.place.byleave_home.join("log.key").to_string_lossy() };
@@ -149,9 +162,15 @@ impl Setup<'_> {
         }
         let servers = self.policy.map().servers.values();
         let loose = servers.filter(|server| !server.sandbox && matches!(server.connection, Connection::Command { .. }));
-        against.extend(loose.map(|server| format!("{} runs outside the sandbox, so its process can write the log", server.name)));
+        against.extend(
+            loose.map(|server| format!("{} runs outside the sandbox, so its process can write the log", server.name)),
+        );
         let is_kept_elsewhere = settings.checkpoint_file.is_some() || settings.checkpoint_webhook.is_some();
-        let kept = if is_kept_elsewhere { "are also sent elsewhere" } else { "stay here, so a log that is replaced whole would not show" };
+        let kept = if is_kept_elsewhere {
+            "are also sent elsewhere"
+        } else {
+            "stay here, so a log that is replaced whole would not show"
+        };
         evidence.push(format!("signed checkpoints {kept}"));
         let open = "Has the agent a shell that byleave does not govern? Then run `byleave serve` as another user.";
         Ok(Answer::new("Is the log beyond the agent's reach?", against, evidence, Some(open)))
@@ -162,11 +181,17 @@ impl Setup<'_> {
         let tools: Vec<_> = servers().flat_map(|server| self.policy.all_tools(&server.name)).collect();
         let per_second = |rate: &byleave_policy::Rate| f64::from(rate.calls) / rate.per.as_secs_f64();
         let fastest = tools.iter().max_by(|one, other| per_second(&one.rate).total_cmp(&per_second(&other.rate)));
-        let mut evidence = vec![format!("calls to {} are validated against a pinned schema", counted(tools.len(), "tool"))];
-        evidence.extend(fastest.map(|tool| format!("each has a rate; the highest is {} on {}.{}", tool.rate, tool.server, tool.name)));
-        evidence.push("a client's token never goes upstream: a server gets only what the map or a login gives it".into());
+        let mut evidence =
+            vec![format!("calls to {} are validated against a pinned schema", counted(tools.len(), "tool"))];
+        evidence.extend(
+            fastest
+                .map(|tool| format!("each has a rate; the highest is {} on {}.{}", tool.rate, tool.server, tool.name)),
+        );
+        evidence
+            .push("a client's token never goes upstream: a server gets only what the map or a login gives it".into());
         let is_unstated = servers().any(|server| server.credential != Some(Credential::Dedicated));
-        let open = is_unstated.then_some(r#"Is any server's token a person's own? Say so with credential = "dedicated" or "borrowed"."#);
+        let open = is_unstated
+            .then_some(r#"Is any server's token a person's own? Say so with credential = "dedicated" or "borrowed"."#);
         let question = "Are inputs validated, calls limited, and tokens neither borrowed nor passed on?";
         Answer::new(question, self.found(&[Topic::UnusableSchema, Topic::BorrowedCredential]), evidence, open)
     }
@@ -178,7 +203,9 @@ impl Setup<'_> {
             let hint = tool.definition.get("annotations").and_then(|it| it.get("readOnlyHint")?.as_bool());
             hint == Some(false) && tool.effect == byleave_policy::Effect::Read
         };
-        let disputed = tools.filter(is_disputed).map(|it| format!("{}.{} is mapped as a read, though its server says it is not", it.server, it.name));
+        let disputed = tools
+            .filter(is_disputed)
+            .map(|it| format!("{}.{} is mapped as a read, though its server says it is not", it.server, it.name));
         evidence.extend(disputed);
         let open = (evidence.len() > 1).then_some("Do those tools really only read?");
         Answer::new("Does any row rest on annotations?", self.found(&[Topic::Drafted]), evidence, open)
@@ -188,11 +215,17 @@ impl Setup<'_> {
         let hooks = counted(self.policy.map().hooks.len(), "hook");
         let mut evidence = vec![
             format!("a check that fails or times out refuses the call, for each of {hooks} too"),
-            "a call that cannot be recorded is not sent, and a change that loses its answer is `outcome_unknown`".into(),
+            "a call that cannot be recorded is not sent, and a change that loses its answer is `outcome_unknown`"
+                .into(),
         ];
         let changing = self.rows.iter().filter(|row| row.changes_data);
         evidence.extend(changing.map(|row| format!("{}: {}", name(row), row.failure.replace('\n', ", "))));
-        Answer::new("What happens on failure?", self.found(&[Topic::BrokenServer, Topic::ChangedDefinition]), evidence, None)
+        Answer::new(
+            "What happens on failure?",
+            self.found(&[Topic::BrokenServer, Topic::ChangedDefinition]),
+            evidence,
+            None,
+        )
     }
 
     fn probe(&self, server: &str, tool: &str, arguments: Json) -> Verdict {

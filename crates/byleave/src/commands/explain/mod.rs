@@ -60,7 +60,8 @@ struct Explanation {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Finding> {
-    let arguments: Json = args.arguments.parse().context(r#"the arguments are not JSON such as '{"path": "a.txt"}'"#)?;
+    let arguments: Json =
+        args.arguments.parse().context(r#"the arguments are not JSON such as '{"path": "a.txt"}'"#)?;
     let view = View::open(&args.which, context)?;
     let (policy, caller) = (view.in_force()?, caller(&args, &view)?);
     let trial = |policy: &Policy| policy.trial(&caller, &args.server, &args.tool, arguments.clone(), &Disk::default());
@@ -75,7 +76,10 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
         subjects: Vec::new(),
         hooks: tool.iter().flat_map(|tool| policy.hooks(tool)).map(|hook| hook.origin.clone()).collect(),
         applied: view.is_applied(),
-        once_applied: is_edited.then(|| view.proposed(&view.pins()).ok()).flatten().map(|files| trial(&files).outcome()),
+        once_applied: is_edited
+            .then(|| view.proposed(&view.pins()).ok())
+            .flatten()
+            .map(|files| trial(&files).outcome()),
     };
     if let Trial::Judged(decision) = now {
         (explanation.effects, explanation.subjects) = (decision.effects, decision.subjects);
@@ -102,7 +106,13 @@ fn caller(args: &Args, view: &View) -> Result<Caller> {
     };
     let identity = directory.and_then(|directory| directory.identify_agent(agent));
     let identity = identity.with_context(|| format!("no agent is called {agent}: `byleave agents` lists them"))?;
-    Ok(Caller { person: identity.person, agent: identity.agent, grants: identity.grants, groups: identity.groups, narrowing })
+    Ok(Caller {
+        person: identity.person,
+        agent: identity.agent,
+        grants: identity.grants,
+        groups: identity.groups,
+        narrowing,
+    })
 }
 
 fn print(explanation: &Explanation) -> Result<()> {
@@ -111,7 +121,9 @@ fn print(explanation: &Explanation) -> Result<()> {
         _ => say!("{}", explanation.verdict),
     }
     let subject = |subject: &Subject| match subject {
-        Subject::Path { resolved, changed, .. } => (if *changed { "changes" } else { "reads" }, resolved.display().to_string()),
+        Subject::Path { resolved, changed, .. } => {
+            (if *changed { "changes" } else { "reads" }, resolved.display().to_string())
+        }
         Subject::Host(host) => ("reaches", host.clone()),
         Subject::Recipient(recipient) => ("goes to", recipient.clone()),
     };

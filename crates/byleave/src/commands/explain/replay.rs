@@ -23,7 +23,8 @@ pub fn decided_differently(store: &Store, before: Option<&Policy>, after: &Polic
         };
         let (was, now) = (outcome(before), outcome(after));
         if was != now {
-            let (count, latest) = changes.entry(format!("{}.{}: was {was}, now {now}", call.server, call.tool)).or_default();
+            let (count, latest) =
+                changes.entry(format!("{}.{}: was {was}, now {now}", call.server, call.tool)).or_default();
             (*count, *latest) = (*count + 1, call.arguments.text().into());
         }
     }

@@ -39,7 +39,10 @@ impl View {
         let applied = store.as_ref().map(|store| store.read(|tx| Applied::load(tx, &place))).transpose()?.flatten();
         let sources = maps::read_files(&place)?;
         if sources.is_empty() && applied.is_none() {
-            bail!("there is no map: run `byleave init`, or write {}", place.byleave_home.join(maps::MAP_FILE).display());
+            bail!(
+                "there is no map: run `byleave init`, or write {}",
+                place.byleave_home.join(maps::MAP_FILE).display()
+            );
         }
         Ok(Self { place, store, sources, applied })
     }
@@ -62,7 +65,10 @@ impl View {
     pub fn in_force(&self) -> Result<Policy> {
         let Some(applied) = &self.applied else { return self.proposed(&Pins::new()) };
         let in_force = applied.in_force(&applied.sources, &self.place)?;
-        in_force.problems.iter().for_each(|problem| note!("warning: an edit does not load, and has no effect: {problem}"));
+        in_force
+            .problems
+            .iter()
+            .for_each(|problem| note!("warning: an edit does not load, and has no effect: {problem}"));
         Ok(in_force.policy)
     }
 
