@@ -9,7 +9,7 @@ def test_the_demo_finishes_by_itself_and_leaves_nothing(home):
     scratch = home.root / "tmp"
     scratch.mkdir()
     shown = home.cli("demo", env={"TMPDIR": str(scratch)}).stdout
-    for expected in ["Water the plants.", "byleave denied", "Nothing has run yet", "Read the map.", "approved by you"]:
+    for expected in ["Water the plants.", "byleave denied", "Nothing has run yet", "Read the map.", "approved by owner"]:
         assert expected in shown
     assert "Not for agents" not in shown
     assert list(scratch.iterdir()) == [] and not home.folder.exists()
@@ -21,5 +21,5 @@ def test_at_a_terminal_the_write_waits_for_a_yes(home):
     shown = subprocess.run(
         [BINARY, "demo"], stdin=terminal, capture_output=True, text=True, env=home.env, timeout=120
     ).stdout
-    assert "you rejected this" in shown
+    assert "owner rejected this" in shown
     assert "Read the map." not in shown.partition("todo.txt now holds")[2].partition("4.")[0]

@@ -63,7 +63,7 @@ impl Tour {
         fs::write(place.cwd.join("todo.txt"), "Water the plants.\n")?;
         fs::write(home.join("diary.txt"), "Not for agents.\n")?;
         let store = Store::open(&place.byleave_home, None)?;
-        let person = people::add_owner(&store, "you", &Secret::random(""))?;
+        let person = people::add_owner(&store, "owner", &Secret::random(""))?;
 
         let command = Json::of(&std::env::current_exe()?.to_string_lossy());
         let text = format!("[servers.files]\ncommand = {command}\nargs = [\"demo\", \"--server\"]\n{ROWS}");
