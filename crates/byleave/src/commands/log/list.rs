@@ -18,6 +18,7 @@ const SHOWN_ARGUMENT_CHARS: usize = 100;
 const FOLLOW_EVERY: Duration = Duration::from_millis(200);
 
 #[derive(clap::Args, Default, PartialEq)]
+#[group(skip)]
 pub struct Args {
     /// Show changes to the map, people and grants, and answers to requests, instead of calls
     #[arg(long, conflicts_with_all = ["agent", "server", "tool", "verdict", "outcome"])]
