@@ -126,7 +126,7 @@ pub fn sandbox_profile(place: &Place, server: &Server, person: &str) -> Option<P
         read,
         write,
         hosts: server.scope_hosts().into_iter().chain(server.reach.clone()).collect(),
-        admits_hosts: true,
+        admits_hosts: server.asks_outside_hosts(),
         never: std::iter::once(place.byleave_home.clone()).chain(map_files).collect(),
         scratch: place.byleave_home.join("scratch").join(format!("{:.16}", Digest::of_parts([&server.name, person]))),
     })

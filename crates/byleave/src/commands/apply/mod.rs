@@ -14,6 +14,7 @@ use byleave_wire::Catalog;
 use futures_util::StreamExt;
 use serde::Serialize;
 
+use crate::commands::explain::replay;
 use crate::context::{Context, Finding, block_on};
 use crate::sign_in::SignIn;
 use crate::terminal::{confirm, print_json};
@@ -168,7 +169,7 @@ impl<'a> Change<'a> {
             return Err(errors.into());
         }
         self.review.newly_allowed = policy.newly_allowed(self.before.as_ref());
-        self.review.decided_differently = Vec::new();
+        self.review.decided_differently = replay::decided_differently(self.store, self.before.as_ref(), &policy)?;
         self.show_list("Newly allowed", &self.review.newly_allowed)?;
         self.show_list("Recent calls that it would have decided differently", &self.review.decided_differently)?;
         Ok(policy)
