@@ -49,10 +49,13 @@ impl Session {
 
     /// `repeatable` says that the request can be sent again if its connection turns out to be closed.
     pub async fn request(&self, request: &Outgoing<'_>, repeatable: bool) -> Result<Answer, Fault> {
-        let answer = if self.peer.is_stateless() {
-            self.send_stateless(request, audience_of(request), repeatable)?.answer().await?
-        } else {
+        let answer = if !self.peer.is_stateless() {
             self.request_older(request, repeatable).await?
+        } else if let Some(error) = refusal_in(&request.params) {
+            // The server holds nothing open, and has no way to hear an error.
+            return Ok(Err(error));
+        } else {
+            self.send_stateless(request, audience_of(request), repeatable)?.answer().await?
         };
         match &answer {
             Ok(result) if !result.is_object() => Err(Fault::Malformed("its result is not an object".into())),
@@ -118,6 +121,10 @@ impl Drop for Session {
     fn drop(&mut self) {
         self.peer.end("the server was stopped");
     }
+}
+
+fn refusal_in(params: &Json) -> Option<RpcError> {
+    params.get(parked::INPUT_RESPONSES)?.members().find_map(|(_, response)| parked::answer_in(response).err())
 }
 
 fn audience_of(request: &Outgoing) -> Audience {

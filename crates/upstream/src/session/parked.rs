@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
 
-use byleave_wire::{Digest, Json, Message, ObjectWriter, object, random_id};
+use byleave_wire::rpc::Answer;
+use byleave_wire::{Digest, Json, Message, ObjectWriter, RpcError, object, random_id};
 use parking_lot::Mutex;
 
 use super::{Session, audience_of};
@@ -60,11 +61,16 @@ impl Session {
         let call = call.ok_or_else(|| Fault::Lost("the server no longer waits for this answer".into()))?;
         let responses = request.params.get(INPUT_RESPONSES).unwrap_or_default();
         for question in call.resume(audience_of(request), |question| responses.has(&key_of(question))) {
-            let answer = Ok(responses.get(&key_of(&question)).unwrap_or_default());
+            let answer = answer_in(responses.get(&key_of(&question)).unwrap_or_default());
             self.peer.tell(&Message::Response { id: question.id, answer }).await?;
         }
         Ok(call)
     }
+}
+
+/// An older client may refuse a question with an error, which stands in `inputResponses` as `{"error": …}`.
+pub fn answer_in(response: Json) -> Answer {
+    response.get("error").and_then(|error| RpcError::read(&error)).map_or(Ok(response), Err)
 }
 
 pub fn input_required(requests: ObjectWriter, state: &str) -> Json {
