@@ -83,8 +83,8 @@ impl Hosts {
     /// Looks a host up, and keeps the addresses that it may be reached at on any of the ports.
     /// An unlisted name is not looked up, since the question itself could carry data out.
     pub(super) async fn look_up(&self, host: &str, ports: &[u16]) -> io::Result<Vec<SocketAddr>> {
-        if host != "localhost" && !ports.iter().any(|&port| self.lists(host, port)) {
-            return Err(unlisted(&if let [port] = ports { format!("{host}:{port}") } else { host.to_owned() }));
+        if !ports.iter().any(|&port| self.lists(host, port)) {
+            return Err(unlisted(host));
         }
         let found = tokio::net::lookup_host((host.trim_matches(['[', ']']), 0)).await?;
         let candidates = found.flat_map(|found| ports.iter().map(move |&port| SocketAddr::new(found.ip(), port)));
@@ -130,7 +130,7 @@ fn spelled(ip: IpAddr) -> String {
     if ip.is_ipv6() { format!("[{ip}]") } else { ip.to_string() }
 }
 
-fn unlisted(host: &str) -> io::Error {
+pub(super) fn unlisted(host: &str) -> io::Error {
     let why = format!(
         "{} is not one of this server's hosts; to allow it, add it to the server's `reach`",
         host.escape_debug()

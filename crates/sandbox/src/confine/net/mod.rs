@@ -12,7 +12,7 @@ mod route;
 use std::collections::BTreeSet;
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, TcpListener, UdpSocket};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::net::TcpStream;
@@ -126,12 +126,20 @@ async fn pass(gate: Arc<Gate>, client: TcpStream) -> io::Result<()> {
     join(client, outside.inspect_err(|error| complain(&wanted.to_string(), error))?).await
 }
 
-/// A refusal names its host already.
+/// Says each thing once, since a server may retry without end.
 fn complain(host: &str, error: &io::Error) {
-    if error.kind() == io::ErrorKind::PermissionDenied {
-        say(&error.to_string());
-    } else {
-        say(&format!("cannot reach {}: {error}", host.escape_debug()));
+    const REMEMBERED: usize = 256;
+    static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let sentence = match error.kind() {
+        io::ErrorKind::PermissionDenied => error.to_string(),
+        _ => format!("cannot reach {}: {error}", host.escape_debug()),
+    };
+    let Ok(mut said) = SAID.lock() else { return };
+    if said.len() == REMEMBERED {
+        said.clear();
+    }
+    if said.insert(sentence.clone()) {
+        say(&sentence);
     }
 }
 

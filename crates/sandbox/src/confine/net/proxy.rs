@@ -1,6 +1,7 @@
 //! The filtering HTTP proxy. A connection is tied to one checked host before any of its bytes pass.
 
 use std::io;
+use std::net::Ipv4Addr;
 use std::sync::Arc;
 
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
@@ -8,9 +9,9 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use url::{Position, Url};
 
-use super::{Gate, join};
+use super::hosts::unlisted;
+use super::{Gate, complain, join};
 use crate::environment::Environment;
-use crate::supervisor::say;
 
 const MAX_HEAD: usize = 64 * 1024;
 const LOOPBACK: &str = "localhost,127.0.0.1,::1";
@@ -43,7 +44,7 @@ pub(super) async fn serve(gate: Arc<Gate>, mut client: TcpStream) -> io::Result<
     match open(&gate, &mut client).await {
         Ok(outside) => join(client, outside).await,
         Err(error) => {
-            say(&error.to_string());
+            complain("a host through the proxy", &error);
             let status =
                 if error.kind() == io::ErrorKind::PermissionDenied { "403 Forbidden" } else { "502 Bad Gateway" };
             let body = format!("byleave sandbox: {error}\n");
@@ -78,10 +79,18 @@ async fn open(gate: &Gate, client: &mut TcpStream) -> io::Result<TcpStream> {
 
 async fn dial(gate: &Gate, url: &Url) -> io::Result<TcpStream> {
     let (host, port) = (url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default());
+    let target = format!("{host}:{port}");
+    // Without the proxy, either name for this machine would make the same connection.
+    if matches!(host, "localhost" | "127.0.0.1") {
+        return TcpStream::connect(&gate.hosts.for_address((Ipv4Addr::LOCALHOST, port).into())?[..]).await;
+    }
+    if !gate.hosts.lists(host, port) {
+        return Err(unlisted(&target));
+    }
     let onward = gate.onward.as_ref().zip(url[..Position::BeforePath].parse().ok());
     match onward.and_then(|(onward, origin)| onward.0.intercept(&origin)) {
-        Some(proxy) if gate.hosts.lists(host, port) => tunnel(&proxy, &format!("{host}:{port}")).await,
-        _ => TcpStream::connect(&gate.hosts.look_up(host, &[port]).await?[..]).await,
+        Some(proxy) => tunnel(&proxy, &target).await,
+        None => TcpStream::connect(&gate.hosts.look_up(host, &[port]).await?[..]).await,
     }
 }
 
