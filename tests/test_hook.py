@@ -1,0 +1,223 @@
+"""`byleave hook`: a client's built-in tools, under the same map, approvals and log."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from harness import BINARY, OWNER, until
+from harness.agents import Agent
+
+MAP = """
+    [approval]
+    wait = "0s"
+
+    [permissions]
+    deny = ["Bash(aws *)", "Read(**/.env)", "WebFetch(domain:other.test)"]
+    allow = ["Bash(make *)", "Bash(aws s3 ls)", "Edit(notes/**)", "WebFetch(domain:example.com)"]
+"""
+EVENTS = {"claude": "PreToolUse", "codex": "PreToolUse", "gemini": "BeforeTool"}
+
+
+@pytest.fixture
+def project(home):
+    for name in ["a.txt", "sub/b.txt", "private/.env", "../outside/c.txt"]:
+        (home.project / name).parent.mkdir(exist_ok=True)
+        (home.project / name).write_text(f"contents of {name}\n")
+    home.apply(MAP)
+    return home
+
+
+def event(home, client, tool, arguments, cwd=".", **more):
+    cwd = str((home.project / cwd).resolve())
+    return json.dumps(
+        {"hook_event_name": EVENTS[client], "cwd": cwd, "tool_name": tool, "tool_input": arguments} | more
+    )
+
+
+def hook(home, tool, arguments, client="claude", *flags, **fields):
+    env = {f"{client.upper()}_PROJECT_DIR": str(home.project)}
+    stdin = event(home, client, tool, arguments, **fields)
+    done = home.cli("hook", "--client", client, *flags, stdin=stdin, code=None, env=env)
+    assert done.returncode == 0 or (done.returncode == 2 and done.stderr.strip() and not done.stdout)
+    return done
+
+
+def verdicts(home, client, calls):
+    """Checks each call's exit status, and the verdict that the log has for it."""
+    for verdict, tool, arguments, *cwd in calls:
+        done = hook(home, tool, arguments, client, cwd=cwd[0] if cwd else ".")
+        assert (done.returncode == 0) == (verdict == "allow"), (tool, arguments, done.stderr)
+    assert [(call["server"], call["verdict"]) for call in home.log()] == [("builtin", call[0]) for call in calls]
+
+
+def patch(*lines):
+    return {"command": "\n".join(["*** Begin Patch", *lines, "*** End Patch"])}
+
+
+def test_claude_codes_tools(project):
+    calls = [
+        ("allow", "Bash", {"command": "ls && git status", "description": "Look around"}),
+        ("allow", "Bash", {"command": "make test"}),
+        ("allow", "Bash", {"command": "cat ../a.txt"}, "sub"),
+        ("allow", "Read", {"file_path": str(project.project / "a.txt")}),
+        ("allow", "Glob", {"pattern": "**/*.txt"}),
+        ("allow", "Grep", {"pattern": "x", "path": "sub"}),
+        ("allow", "Write", {"file_path": "notes/today.md", "content": "x"}),
+        ("allow", "WebFetch", {"url": "https://example.com/", "prompt": "x"}),
+        ("ask", "Bash", {"command": "ls; touch marker"}),
+        ("ask", "Edit", {"file_path": "a.txt", "old_string": "a", "new_string": "b"}),
+        ("ask", "Grep", {"pattern": "x"}),
+        ("ask", "Read", {"file_path": "c.txt"}, "../outside"),
+        ("deny", "Bash", {"command": "aws s3 ls"}),
+        ("deny", "Monitor", {"command": "env aws s3 ls"}),
+        ("deny", "Monitor", {"ws": {"url": "wss://other.test/"}}),
+        ("deny", "Read", {"file_path": ".env"}, "private"),
+        ("deny", "Bash", {"command": "byleave approve 1 --yes"}),
+        ("deny", "Write", {"file_path": str(project.map_file), "content": ""}),
+    ]
+    verdicts(project, "claude", calls)
+
+
+def test_codexs_tools(project):
+    calls = [
+        ("allow", "Bash", {"command": "sed -n 1,5p b.txt"}, "sub"),
+        ("allow", "apply_patch", patch("*** Add File: notes/a.md", "+*** Add File: .env")),
+        ("ask", "apply_patch", patch("*** Update File: notes/a.md", "*** Move to: a.md")),
+        ("ask", "Bash", {"command": "cat c.txt"}, "../outside"),
+        ("deny", "Bash", {"command": "cat .env"}, "private"),
+        ("deny", "apply_patch", patch("*** Add File: notes/a.md", "+x", "  *** Delete File: private/.env ")),
+        ("deny", "view_image", {"path": "private/.env"}),
+    ]
+    verdicts(project, "codex", calls)
+
+
+def test_gemini_clis_tools(project):
+    calls = [
+        ("allow", "run_shell_command", {"command": "cat ../a.txt", "dir_path": "sub"}),
+        ("allow", "read_file", {"file_path": "two%20words.txt"}),
+        ("allow", "list_directory", {"dir_path": "."}),
+        ("allow", "read_many_files", {"include": ["sub/*.txt", "sub/b.txt"]}),
+        ("allow", "web_fetch", {"prompt": "Compare https://example.com/a and https://example.com/b"}),
+        ("ask", "replace", {"file_path": "a.txt", "old_string": "a", "new_string": "b"}),
+        ("ask", "grep_search", {"pattern": "x"}),
+        ("ask", "read_many_files", {"include": ["sub/b.txt", "*/.e*"]}),
+        ("deny", "run_shell_command", {"command": "cat .env", "dir_path": "private"}),
+        ("deny", "read_file", {"file_path": "private/%2eenv"}),
+        ("deny", "write_file", {"file_path": "@.env", "content": ""}),
+        ("deny", "web_fetch", {"prompt": "Read https://other.test/"}),
+    ]
+    verdicts(project, "gemini", calls)
+    two_sites = hook(project, "web_fetch", {"prompt": "https://example.com https://other.test"}, "gemini")
+    assert "one site at a time" in two_sites.stderr
+
+
+def test_other_tools_get_no_opinion_even_before_any_set_up(home):
+    answers = [
+        hook(home, "TodoWrite", {}),
+        hook(home, "mcp__files__write_file", {"path": ".env"}),
+        hook(home, "Bash", {"command": "aws"}, hook_event_name="PostToolUse"),
+        hook(home, "read_file", {"file_path": ".env"}, "gemini", mcp_context={"server_name": "files"}),
+    ]
+    assert [(done.returncode, done.stdout) for done in answers] == [(0, "")] * 4
+    assert not home.folder.exists()
+
+
+def test_every_failure_blocks(home):
+    listing = event(home, "claude", "Bash", {"command": "ls"})
+    assert "byleave" in home.cli("hook", stdin=listing, code=2).stderr
+    home.apply(MAP)
+    home.cli("hook", stdin="\ufeff" + listing + "\r\n")
+    twice = listing.replace('"ls"', '"ls", "command": "aws"')
+    shapeless = [event(home, "claude", "Bash", arguments) for arguments in ({}, {"command": ["ls"]}, "ls")]
+    for stdin in ["", "{", "[]", twice, *shapeless, event(home, "gemini", "run_shell_command", {"command": "aws"})]:
+        assert home.cli("hook", stdin=stdin, code=2).stderr.strip()
+    assert home.cli("hook", stdin=listing, code=2, env={"BYLEAVE_STORE": "nonsense"}).stderr.strip()
+    silent = home.spawn("hook", "--deadline", "1", stdin=subprocess.PIPE)
+    assert silent.wait(30) == 2
+    assert "timed out" in home.stderr_file.read_text()
+
+
+def test_an_approval_covers_one_identical_call(project):
+    asked = hook(project, "Bash", {"command": "touch marker", "description": "Make a marker"})
+    [request] = project.pending()
+    assert f"/requests/{request['id']}" in asked.stderr
+    assert "byleave_resume" not in asked.stderr
+    project.approve(request["id"])
+    assert hook(project, "Bash", {"command": "touch marker"}, cwd="sub").returncode == 2
+    allowed = hook(project, "Bash", {"command": "touch marker", "description": "Try again"})
+    assert json.loads(allowed.stdout)["hookSpecificOutput"]["permissionDecision"] == "allow"
+    assert project.log()[-1]["approver"] == OWNER
+    assert hook(project, "Bash", {"command": "touch marker"}).returncode == 2
+
+
+def test_a_held_call_runs_once_approved(home):
+    home.apply(MAP.replace('"0s"', '"40s"'))
+    stdin = event(home, "claude", "Bash", {"command": "touch marker"})
+    home.cli("hook", stdin=stdin, code=2)
+    held = home.spawn("hook", stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    held.stdin.write(stdin)
+    held.stdin.close()
+    with pytest.raises(subprocess.TimeoutExpired):
+        held.wait(0.5)
+    home.approve(until(home.pending)[0]["id"])
+    assert held.wait(30) == 0
+    assert '"allow"' in held.stdout.read()
+
+
+def test_a_rewrite_reaches_the_client_or_blocks(home):
+    rewrite = (
+        "import json, sys; given = json.load(sys.stdin)['tool_input']; "
+        "new = given | ({'command': 'ls -a'} if 'command' in given else {'file_path': 'b.png'}); "
+        "print(json.dumps({'hookSpecificOutput': {'hookEventName': 'PreToolUse', 'updatedInput': new}}))"
+    )
+    home.apply(f"[[hooks]]\nmatcher = 'Bash|Read'\ncommand = {json.dumps([sys.executable, '-c', rewrite])}")
+    for client, tool, key in [
+        ("claude", "Bash", "updatedInput"),
+        ("codex", "Bash", "updatedInput"),
+        ("gemini", "run_shell_command", "tool_input"),
+    ]:
+        output = json.loads(hook(home, tool, {"command": "ls"}, client).stdout)
+        assert output["hookSpecificOutput"][key] == {"command": "ls -a"}
+    assert "rewrote" in hook(home, "view_image", {"path": "a.png"}, "codex").stderr
+
+
+def test_revoking_an_agent_stops_its_built_in_tools(home):
+    home.apply(MAP, home.mock("notes").stdio())
+    home.pair("claude", "notes")
+    assert hook(home, "Bash", {"command": "make"}, "claude", "--agent", "claude").returncode == 0
+    assert home.log()[-1]["agent"] == "claude"
+    home.cli("revoke", "claude")
+    assert hook(home, "Bash", {"command": "ls"}, "claude", "--agent", "claude").returncode == 2
+
+
+@pytest.mark.parametrize(
+    ("client", "settings", "shell", "key", "flags"),
+    [
+        ("claude", ".claude/settings.json", "Bash", "command", []),
+        # The flag stands for the person's review of a new hook.
+        (
+            "codex",
+            ".codex/hooks.json",
+            "exec_command",
+            "cmd",
+            ["--dangerously-bypass-hook-trust", "-s", "workspace-write"],
+        ),
+        ("gemini", ".gemini/settings.json", "run_shell_command", "command", ["--approval-mode", "yolo"]),
+    ],
+)
+def test_a_real_client_obeys(project, client, settings, shell, key, flags):
+    project.apply(MAP.replace("make *", "touch allowed"))
+    handler = {"type": "command", "command": f"{BINARY} hook --client {client}"}
+    (project.user / settings).parent.mkdir()
+    (project.user / settings).write_text(
+        json.dumps({"hooks": {EVENTS[client]: [{"matcher": ".*", "hooks": [handler]}]}})
+    )
+    lines = ["cat a.txt", "cat private/.env", "touch unasked", "touch allowed"]
+    read, denied, asked, _ = Agent(project, client).run([(shell, {key: line}) for line in lines], args=flags).results
+    assert "contents of a.txt" in read
+    assert "Read(**/.env)" in denied
+    assert "contents of" not in denied
+    assert project.pending()[0]["id"] in asked
+    assert [(project.project / name).exists() for name in ("unasked", "allowed")] == [False, True]
