@@ -31,6 +31,15 @@ impl Facts for Disk {
         entries.map(|entry| entry.and_then(|entry| Ok((entry.file_name(), entry_of(entry.file_type()?))))).collect()
     }
 
+    fn read_text(&self, file: &Path) -> io::Result<String> {
+        let metadata = fs::metadata(file)?;
+        if metadata.is_file() && metadata.len() <= 1 << 20 {
+            fs::read_to_string(file)
+        } else {
+            Err(ErrorKind::InvalidData.into())
+        }
+    }
+
     /// Tries the nearest existing name that has letters in the other case.
     fn ignores_case(&self, path: &Path) -> bool {
         let answer = |path: &Path| {

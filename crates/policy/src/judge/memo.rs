@@ -37,6 +37,10 @@ impl Facts for Memo<'_> {
         self.facts.list(folder, limit)
     }
 
+    fn read_text(&self, file: &Path) -> io::Result<String> {
+        self.facts.read_text(file)
+    }
+
     fn ignores_case(&self, path: &Path) -> bool {
         self.facts.ignores_case(path)
     }

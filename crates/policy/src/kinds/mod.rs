@@ -22,6 +22,11 @@ pub trait Facts {
     /// At most `limit` of a folder's entries, in any order.
     fn list(&self, folder: &Path, limit: usize) -> io::Result<Vec<(OsString, Entry)>>;
 
+    /// The text of a small file, such as `.gitignore`. When it cannot be had, more is asked about.
+    fn read_text(&self, _file: &Path) -> io::Result<String> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
     /// Whether names that differ only in case are one name where `path` is, or would be.
     fn ignores_case(&self, path: &Path) -> bool;
 

@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 
 use unicode_normalization::UnicodeNormalization;
 
+use super::tree::Search;
 use super::{Entry, Facts, Problem, excerpt};
 
 const MAX_BYTES: usize = 4096;
@@ -31,6 +32,8 @@ pub struct Readings {
     pub aliases: Vec<PathBuf>,
     /// Whether deny and ask rules must match without regard to case.
     pub ignores_case: bool,
+    /// For a folder that is searched, what the search leaves out.
+    pub search: Search,
     /// Why there may be further readings. Any entry means "cannot tell".
     pub unknown: Vec<String>,
 }

@@ -340,6 +340,39 @@ fn files_face_the_scope_and_path_rules() {
 }
 
 #[test]
+fn a_search_asks_only_if_it_would_read_a_denied_file() {
+    let scene = Scene::new();
+    scene.files(&["demo/.env"]);
+    let judge = judge(&scene, &["*"], &["Read(**/.env)"]);
+    std::fs::write(scene.demo.join(".gitignore"), ".env\n!.env.example\n").unwrap();
+    let sparing = [
+        "rg x",
+        "rg -n x . -g '*.{rs,toml}'",
+        "rg --hidden -g '!.env' x",
+        "grep -rn x . --include=*.txt",
+        "grep -r --exclude=.env x",
+        "rg --files",
+    ];
+    judge.expect(Allow, "run", &sparing);
+    let reading = [
+        "grep -r x",
+        "rg --hidden x",
+        "rg -uu x",
+        "rg -g '*' x",
+        "rg -g '.en[v]' x",
+        "rg -tsh x",
+        "rg x; grep -r x .",
+        "grep -r --include=* x .",
+        "grep -r --exclude=a --include=b x .",
+        "echo '!.env' > .ignore; rg x",
+        "diff -r . sub",
+    ];
+    judge.expect(Ask, "run", &reading);
+    std::fs::write(scene.home.join(".ignore"), "\u{feff}!**/.e*\r\n").unwrap();
+    judge.expect(Ask, "run", &["rg x"]);
+}
+
+#[test]
 fn an_agent_may_look_at_byleave_but_not_widen_it() {
     let scene = Scene::new();
     let judge = judge(&scene, &["*"], &[]);

@@ -19,6 +19,7 @@ pub struct Touched {
     pub confuses_wildcards: bool,
     /// It has written a file called `HEAD`, which can make a folder a git repository.
     pub made_repository: bool,
+    has_written: bool,
     /// It has run something that may remove a folder.
     pub changed_disk: bool,
     /// It has set a variable that later commands may act on.
@@ -100,12 +101,23 @@ impl Shell<'_> {
             self.doubt(format!("{} may lead through a link that the line itself makes", path::shown(path)));
         }
         if access == Access::Write {
+            self.touched.has_written = true;
             self.touched.made_repository |= path.ends_with("HEAD");
             self.touched.confuses_wildcards |= path.iter().any(|name| name.as_encoded_bytes().starts_with(b"-"));
         }
         if self.touched.recorded.insert((path.to_owned(), access, tree)) {
             let tree = tree && readings.resolved.iter().any(|path| self.entry(path) == Some(Entry::Folder));
             self.analysis.files.push(File { readings, access, tree });
+        }
+    }
+
+    /// Says what is left out of the search that was just recorded at `position`, if one was.
+    pub(super) fn narrow_search(&mut self, position: usize, search: tree::Search) {
+        // The line may have written an ignore file, or made a name that the search would not skip.
+        if let Some(file) = self.analysis.files.get_mut(position).filter(|_| !self.touched.has_written) {
+            file.readings.search = search;
+            // Another search of that folder may leave out less.
+            self.touched.recorded.retain(|(_, _, tree)| !tree);
         }
     }
 

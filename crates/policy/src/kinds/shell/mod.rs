@@ -16,6 +16,7 @@ mod own;
 mod programs;
 mod run;
 mod scripts;
+mod searches;
 mod word;
 mod wrappers;
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::expand::Arg;
 use super::options::{Parsed, Spec};
 use super::run::Call;
-use super::{Access, Shell, scripts, wrappers};
+use super::{Access, Shell, scripts, searches, wrappers};
 use crate::kinds::{Entry, excerpt, lists, path};
 
 /// They open no file, whatever they are given.
@@ -179,7 +179,11 @@ impl Shell<'_> {
                 _ if only_names => Access::List,
                 Read | Searched | Converted => Access::Read,
             };
+            let known = self.analysis.files.len();
             self.file(file, folder, access, tree);
+            if role == Searched && tree {
+                self.narrow_search(known, searches::of(name, &parsed));
+            }
             if parsed.has_mark("@") || name == "diff" {
                 self.follow_links(&folder.join(&file.text));
             }
