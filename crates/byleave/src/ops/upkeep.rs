@@ -31,14 +31,33 @@ struct Parts {
     place: Place,
     /// With the epoch at which they were read.
     settings: Mutex<Option<(i64, LogSettings)>>,
-    /// The newest checkpoint that this process has made and not yet sent. It covers all older ones.
-    unsent: Mutex<Option<Checkpoint>>,
+    unfiled: Outbox,
+    unposted: Outbox,
+}
+
+/// The newest checkpoint that has yet to reach one destination. It covers all older ones.
+#[derive(Default)]
+struct Outbox(Mutex<Option<Checkpoint>>);
+
+impl Outbox {
+    async fn deliver<F: Future<Output = Result<()>>>(&self, send: impl FnOnce(String) -> F) -> Result<()> {
+        let Some(checkpoint) = self.0.lock().clone() else { return Ok(()) };
+        send(format!("{checkpoint}\n")).await?;
+        self.0.lock().take_if(|newest| *newest == checkpoint);
+        Ok(())
+    }
 }
 
 impl Upkeep {
     pub fn new(store: &Store, place: &Place) -> Self {
         let (store, place) = (store.clone(), place.clone());
-        Self(Arc::new(Parts { store, place, settings: Mutex::default(), unsent: Mutex::default() }))
+        Self(Arc::new(Parts {
+            store,
+            place,
+            settings: Mutex::default(),
+            unfiled: Outbox::default(),
+            unposted: Outbox::default(),
+        }))
     }
 
     pub(super) async fn for_ever(&self) -> Infallible {
@@ -62,11 +81,8 @@ impl Upkeep {
 
     /// Sends a checkpoint to the file and the webhook that the applied map names, if it names any.
     pub async fn send(&self, checkpoint: &Checkpoint) -> Result<()> {
-        let line = format!("{checkpoint}\n");
-        let body = line.clone();
-        let filed = self.blocking(move |parts| parts.add_to_file(&line)).await;
-        let posted = self.post_to_webhook(body).await.context("cannot send the checkpoint to checkpoint_webhook");
-        filed.and(posted)
+        self.0.queue(checkpoint);
+        self.send_unsent().await
     }
 
     async fn round(&self, pause: &mut Duration) -> Result<()> {
@@ -79,12 +95,9 @@ impl Upkeep {
     }
 
     async fn send_unsent(&self) -> Result<()> {
-        let unsent = self.0.unsent.lock().clone();
-        if let Some(checkpoint) = unsent {
-            self.send(&checkpoint).await?;
-            self.0.unsent.lock().take_if(|newest| *newest == checkpoint);
-        }
-        Ok(())
+        let filed = self.0.unfiled.deliver(|line| self.blocking(move |parts| parts.add_to_file(&line))).await;
+        let posted = self.0.unposted.deliver(|line| self.post_to_webhook(line)).await;
+        filed.and(posted.context("cannot send the checkpoint to checkpoint_webhook"))
     }
 
     async fn post_to_webhook(&self, body: String) -> Result<()> {
@@ -128,10 +141,16 @@ impl Parts {
         if last.as_ref().is_none_or(|last| Timestamp::now().duration_since(last.time).unsigned_abs() >= interval) {
             let checkpoint = self.store.checkpoint().context("cannot sign the log")?;
             if last.as_ref() != Some(&checkpoint) {
-                *self.unsent.lock() = Some(checkpoint);
+                self.queue(&checkpoint);
             }
         }
         Ok(())
+    }
+
+    fn queue(&self, checkpoint: &Checkpoint) {
+        for outbox in [&self.unfiled, &self.unposted] {
+            *outbox.0.lock() = Some(checkpoint.clone());
+        }
     }
 
     fn prune(&self, retention: Duration) -> Result<()> {
