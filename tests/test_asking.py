@@ -360,3 +360,16 @@ return json.dumps([params["requestState"], params["inputResponses"]])"""
     with pytest.raises(RpcError):
         client.call("byleave_resume", {"id": request}, **retry)
     assert len(server.calls()) == 2
+
+
+def test_a_change_that_its_client_gave_up_is_not_repeated_unasked(home):
+    slow = home.mock("notes", tool("append", "time.sleep(60) if args else None; return 'ok'", text="string"))
+    home.apply(AT_ONCE, slow.stdio(append='{ effect = "write", mode = "allow" }'))
+    client = home.run("notes")
+    running = client.start_call("append", {"text": "once"})
+    until(slow.calls)
+    client.notify("notifications/cancelled", {"requestId": running.id})
+    client.close()
+    client = home.run("notes")
+    assert "outcome is unknown" in home.approve(ask(client, "append", {"text": "once"})).stdout
+    assert status(client.call("append")) is None and len(slow.calls()) == 2

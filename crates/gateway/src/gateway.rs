@@ -10,6 +10,7 @@ use byleave_store::Store;
 use byleave_wire::rpc::INTERNAL_ERROR;
 use byleave_wire::{Digest, Exchange, Json, Method, RpcError};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use crate::approvals::waiters::Waiters;
 use crate::outside::{Observer, Reach};
@@ -21,6 +22,9 @@ use crate::{catalog, listen, pipeline};
 
 /// How soon an idle connection hears of a change. A call never relies on it.
 const WATCH_INTERVAL: Duration = Duration::from_millis(200);
+
+/// How long shutting down waits for a plan to end or be taken back.
+const LAST_CHORES: Duration = Duration::from_secs(10);
 
 pub struct Options {
     pub store: Store,
@@ -82,6 +86,8 @@ pub struct Parts {
     pub(crate) servers: Servers,
     pub(crate) rates: Rates,
     pub(crate) waiters: Arc<Waiters>,
+    /// Work that outlives its caller: the records of cancelled calls, and plans being taken back.
+    pub(crate) chores: TaskTracker,
 }
 
 impl Deref for Gateway {
@@ -97,7 +103,14 @@ impl Gateway {
     pub fn open(options: Options) -> Result<Self, StartError> {
         let live = Live::load(&options.store, &options.place)?;
         let waiters = Waiters::new(&options.store);
-        Ok(Self(Arc::new(Parts { options, live, servers: Servers::default(), rates: Rates::default(), waiters })))
+        Ok(Self(Arc::new(Parts {
+            options,
+            live,
+            servers: Servers::default(),
+            rates: Rates::default(),
+            waiters,
+            chores: TaskTracker::new(),
+        })))
     }
 
     /// Follows changes to the map, people and grants, so that open streams hear of them. It never returns.
@@ -126,6 +139,10 @@ impl Gateway {
 
     /// Stops every server, and writes the last outcomes.
     pub async fn shut_down(&self) {
+        self.chores.close();
+        if tokio::time::timeout(LAST_CHORES, self.chores.wait()).await.is_err() {
+            tracing::warn!("a plan was still running: `byleave_resume` will say how far it came");
+        }
         self.servers.stop().await;
         self.options.store.flush().await;
     }

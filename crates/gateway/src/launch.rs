@@ -7,8 +7,9 @@ use byleave_auth::{UpstreamTokens, Vault, looks_secret};
 use byleave_policy::{Connection, MayRequest, Place, Sanitiser, Server};
 use byleave_sandbox::{Profile, Program};
 use byleave_upstream::{Launch, Refused, TokenSource, Transport};
-use byleave_wire::{Catalog, Digest, Json, Secret, object, reveal_line};
+use byleave_wire::{Catalog, Digest, Json, JsonError, Secret, object, reveal_line};
 use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
 
 use crate::maps;
 
@@ -68,7 +69,12 @@ impl Prepared {
     }
 
     /// The server for one person, not yet started. Its diagnostics go to `report`, masked.
-    pub fn server_for(&self, person: &str, report: impl Fn(&str) + Send + Sync + 'static) -> byleave_upstream::Server {
+    pub fn server_for(
+        &self,
+        person: &str,
+        token_mask: TokenMask,
+        report: impl Fn(&str) + Send + Sync + 'static,
+    ) -> byleave_upstream::Server {
         let mut words = self.words.iter().map(|word| word.expose().to_owned());
         let first = words.next().unwrap_or_default();
         let transport = match &self.server.connection {
@@ -85,7 +91,7 @@ impl Prepared {
                         oauth: oauth.clone().unwrap_or_default(),
                     };
                     let tokens = UpstreamTokens::new(&self.vault, target, person);
-                    Arc::new(Tokens(tokens)) as Arc<dyn TokenSource>
+                    Arc::new(Tokens(tokens, token_mask)) as Arc<dyn TokenSource>
                 });
                 Transport::Http { url: Secret::new(first), headers: self.named.clone(), tokens }
             }
@@ -103,7 +109,7 @@ pub async fn inspect(vault: &Vault, place: &Place, server: &Arc<Server>, person:
     let preparing = tokio::task::spawn_blocking(move || Prepared::new(&entry, &vault, &place));
     let prepared = preparing.await.map_err(|error| error.to_string())??;
     let name = server.name.clone();
-    let running = prepared.server_for(person, move |line| tracing::debug!("{name}: {line}"));
+    let running = prepared.server_for(person, TokenMask::default(), move |line| tracing::debug!("{name}: {line}"));
     let catalog = running.catalog().await;
     running.stop().await;
     catalog
@@ -162,11 +168,34 @@ pub fn literal_secrets(name: &str, value: &str) -> Vec<Secret> {
     found
 }
 
-struct Tokens(UpstreamTokens);
+/// Masks the OAuth token that a server was last given, should it repeat it.
+#[derive(Clone, Default)]
+pub struct TokenMask(Arc<Mutex<Option<(Secret, Sanitiser)>>>);
+
+impl TokenMask {
+    pub fn apply(&self, value: Json) -> Result<Json, JsonError> {
+        let sanitiser = self.0.lock().as_ref().map(|(_, sanitiser)| sanitiser.clone());
+        sanitiser.map_or(Ok(value.clone()), |sanitiser| sanitiser.secrets_only(&value))
+    }
+
+    fn set(&self, token: &Secret) {
+        let mut mask = self.0.lock();
+        if mask.as_ref().is_none_or(|(masked, _)| masked != token) {
+            // A call that is still in flight has the one before.
+            let both: Vec<_> = mask.take().map(|(before, _)| before).into_iter().chain([token.clone()]).collect();
+            *mask = Some((token.clone(), Sanitiser::new(&both)));
+        }
+    }
+}
+
+struct Tokens(UpstreamTokens, TokenMask);
 
 impl TokenSource for Tokens {
     fn token<'a>(&'a self, refused: Option<Refused<'a>>) -> BoxFuture<'a, Result<Option<Secret>, String>> {
         let refused = refused.map(|refused| (refused.token, refused.challenge));
-        Box::pin(async move { self.0.token(refused).await.map_err(|error| error.to_string()) })
+        Box::pin(async move {
+            let token = self.0.token(refused).await.map_err(|error| error.to_string())?;
+            Ok(token.inspect(|token| self.1.set(token)))
+        })
     }
 }

@@ -9,6 +9,7 @@ use byleave_wire::{Catalog, Digest, Exchange, Json, Method};
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 
+use crate::launch::TokenMask;
 use crate::listen;
 use crate::pipeline::{Call, Recorded};
 use crate::snapshot::Snapshot;
@@ -19,6 +20,8 @@ use crate::view::View;
 pub struct Servers(Mutex<HashMap<(String, String), Arc<Running>>>);
 
 pub struct Running {
+    pub name: String,
+    pub token_mask: TokenMask,
     server: Server,
     fingerprint: Digest,
     drift: Mutex<Option<Drift>>,
@@ -50,9 +53,16 @@ impl Servers {
         let mut all = self.0.lock();
         let running =
             all.get(&key).filter(|running| running.fingerprint == launch.fingerprint).cloned().unwrap_or_else(|| {
-                let name = server.to_owned();
-                let server = launch.server_for(&view.caller.person, move |line| tracing::info!("{name}: {line}"));
-                Arc::new(Running { server, fingerprint: launch.fingerprint, drift: Mutex::default() })
+                let (name, token_mask) = (server.to_owned(), TokenMask::default());
+                let server = launch
+                    .server_for(&view.caller.person, token_mask.clone(), move |line| tracing::info!("{name}: {line}"));
+                Arc::new(Running {
+                    name: key.0.clone(),
+                    token_mask,
+                    server,
+                    fingerprint: launch.fingerprint,
+                    drift: Mutex::default(),
+                })
             });
         all.insert(key, Arc::clone(&running));
         Ok(Arc::clone(slot.get_or_init(|| running)))

@@ -51,7 +51,7 @@ impl Turn<'_> {
     pub async fn carry_out(&self, permit: Permit) -> Result<Reply, Stop> {
         let server = self.ready(permit.judged()).await?;
         let recorded = self.record(permit).await?;
-        let answer = server.send(&recorded, self.meta.as_ref(), &self.exchange_for(recorded.call())).await;
+        let answer = server.send(&recorded, self.meta.as_ref(), &self.exchange_for(recorded.call(), &server)).await;
         let reply = self.sanitise(&recorded, &server, answer).await;
         Ok(self.record_outcome(recorded, reply).await)
     }

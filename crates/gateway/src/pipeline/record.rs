@@ -5,7 +5,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use byleave_auth::agents::REVOKE_GRACE;
 use byleave_policy::{Sanitiser, Subject, Verdict};
-use byleave_store::{CallId, CallRecord, RecordError, StoreError};
+use byleave_store::{CallId, CallRecord, RecordError, StoreError, Tx};
 use byleave_wire::{Json, Method, object};
 
 use super::call::shortened;
@@ -76,6 +76,11 @@ impl Drop for Recorded<'_> {
     fn drop(&mut self) {
         self.turn.gateway.options.store.record_outcome(self.id, self.outcome.as_str(), self.result.take());
         self.turn.observe(self.judged.call(), self.judged.ruling().verdict, self.outcome.as_str());
+        // A client that gives a change up often sends it again, and nobody knows whether the first one took effect.
+        if self.outcome == Outcome::Cancelled && self.changes_data() && !self.may_repeat() {
+            let doubt = doubts::key(&self.turn.view.caller.person, self.call());
+            write_later(self.turn.gateway, move |tx| doubts::raise(tx, &doubt));
+        }
     }
 }
 
@@ -334,18 +339,21 @@ impl IfDropped {
 
 impl Drop for IfDropped {
     fn drop(&mut self) {
-        if let (Some((gateway, line, request)), Ok(runtime)) = (self.0.take(), tokio::runtime::Handle::try_current()) {
-            runtime.spawn(async move {
-                let logging = gateway
-                    .options
-                    .store
-                    .write_async(move |tx| tx.log_call(&line.unsent(Outcome::Cancelled.as_str(), Some(&request))));
-                logging
-                    .await
-                    .inspect_err(|error: &StoreError| tracing::error!("cannot record a cancelled call: {error}"))
+        if let Some((gateway, line, request)) = self.0.take() {
+            write_later(&gateway, move |tx| {
+                tx.log_call(&line.unsent(Outcome::Cancelled.as_str(), Some(&request))).map(drop)
             });
         }
     }
+}
+
+/// For a call that has been dropped, and so cannot wait for the store. Shutting down waits for it.
+fn write_later(gateway: &Gateway, change: impl FnOnce(&mut Tx) -> Result<(), StoreError> + Send + 'static) {
+    let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
+    let store = gateway.options.store.clone();
+    let writing =
+        move || store.write(change).inspect_err(|error| tracing::error!("cannot record a cancelled call: {error}"));
+    gateway.chores.spawn_blocking_on(writing, &runtime);
 }
 
 /// Logs an attempt by an agent that was revoked while it was connected. It has no view, so no arguments are kept.

@@ -6,13 +6,13 @@ use byleave_policy::Withheld;
 use byleave_upstream::UpstreamError;
 use byleave_wire::mcp::{META, META_DECISION, TASKS_EXTENSION};
 use byleave_wire::rpc::{Answer, URL_ELICITATION_REQUIRED};
-use byleave_wire::{Events, Exchange, Json, Kind, Method, RpcError, object};
+use byleave_wire::{Events, Exchange, Json, JsonError, Kind, Method, RpcError, object};
 
 use super::refusal::status_answer;
 use super::{Call, Judged, Recorded, Status, Stop, Turn};
 use crate::servers::Running;
 use crate::view::View;
-use crate::{resources, tasks};
+use crate::{catalog, resources, tasks};
 
 pub struct Reply {
     pub outcome: Outcome,
@@ -92,7 +92,7 @@ impl From<Withheld> for Unfit {
 
 impl Turn<'_> {
     /// What the server may know of the client, and the only way by which its notifications reach it.
-    pub fn exchange_for(&self, call: &Call) -> Exchange {
+    pub fn exchange_for(&self, call: &Call, server: &Arc<Running>) -> Exchange {
         let declared = &self.exchange.capabilities;
         let capabilities = match self.view.policy().map().servers.get(&call.server) {
             Some(server) if declared.bytes() != b"{}" => {
@@ -107,16 +107,17 @@ impl Turn<'_> {
             }
             _ => Json::default(),
         };
-        let events = self.exchange.events.clone().map(|events| self.sanitised_events(events, call));
+        let events = self.exchange.events.clone().map(|events| self.sanitised_events(events, call, server));
         Exchange { client: None, capabilities, log_level: self.exchange.log_level.clone(), events }
     }
 
-    fn sanitised_events(&self, events: Events, call: &Call) -> Events {
+    fn sanitised_events(&self, events: Events, call: &Call, server: &Arc<Running>) -> Events {
         if call.method == Method::Listen {
             // `listen` checks each of its notifications against the map as it is when they arrive.
             return events;
         }
         let (view, offset) = (Arc::clone(&self.view), self.holding.lock().progress);
+        let server = Arc::clone(server);
         Arc::new(move |method, params| {
             let params = match method {
                 "notifications/progress" if offset > 0 => {
@@ -127,7 +128,7 @@ impl Turn<'_> {
                 "notifications/progress" | "notifications/message" => params,
                 _ => return,
             };
-            if let Ok(params) = view.snapshot.sanitiser.json(&params) {
+            if let Some(params) = cleaned_aside(&view, &server, &params) {
                 events(method, params);
             }
         })
@@ -148,7 +149,9 @@ impl Turn<'_> {
             Ok(Err(error)) if error.code == URL_ELICITATION_REQUIRED => {
                 Unfit::Forbidden("to send the user to a web page".into())
             }
-            Ok(Err(error)) => return Reply::new(Outcome::ProtocolError, Err(sanitised_error(&self.view, error))),
+            Ok(Err(error)) => {
+                return Reply::new(Outcome::ProtocolError, Err(cleaned_error(&self.view, server, &error)));
+            }
             Err(UpstreamError::NotSent(why)) => {
                 let text = format!("Nothing ran: the server {} is not available: {why}", call.server);
                 return Reply::own(
@@ -199,7 +202,7 @@ impl Turn<'_> {
             (Some("task"), Method::CallTool) => (Outcome::Task, Box::pin(tasks::adopt(self, call, &result)).await?),
             (Some(_), _) => return Err(Unfit::Malformed("its result is of an unknown type".into())),
         };
-        let result = self.view.snapshot.sanitiser.json(&result).map_err(|error| Unfit::Withheld(error.to_string()))?;
+        let result = cleaned(&self.view, server, &result).map_err(|error| Unfit::Withheld(error.to_string()))?;
         Ok(Reply::new(outcome, Ok(result)))
     }
 
@@ -236,10 +239,18 @@ pub fn well_formed(result: Json) -> Result<Json, Unfit> {
     })
 }
 
-fn sanitised_error(view: &View, error: RpcError) -> RpcError {
-    let sanitiser = &view.snapshot.sanitiser;
-    let data = error.data.and_then(|data| sanitiser.json(&data).ok());
-    RpcError { code: error.code, message: sanitiser.text(&error.message).into_owned(), data }
+fn cleaned(view: &View, server: &Running, value: &Json) -> Result<Json, JsonError> {
+    server.token_mask.apply(view.snapshot.sanitiser.json(value)?)
+}
+
+/// An error or a notification. No row describes those, so hidden collections are taken out of them by name.
+fn cleaned_aside(view: &View, server: &Running, value: &Json) -> Option<Json> {
+    catalog::without_hidden(view, &server.name, &cleaned(view, server, value).ok()?).ok()
+}
+
+fn cleaned_error(view: &View, server: &Running, error: &RpcError) -> RpcError {
+    let cleaned = cleaned_aside(view, server, &error.to_json()).and_then(|error| RpcError::read(&error));
+    cleaned.unwrap_or_else(|| RpcError::new(error.code, "The server's message is withheld"))
 }
 
 /// What the log keeps of an answer: its size and the kinds of its parts, never its content.

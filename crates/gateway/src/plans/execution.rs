@@ -48,7 +48,7 @@ pub async fn run(turn: &Turn<'_>, permit: Permit, request: Request) -> Result<Js
     };
     // A task of its own, so that a caller who cancels cannot leave the plan half taken back.
     let (report, reported) = oneshot::channel();
-    tokio::spawn(execution.run(report));
+    turn.gateway.chores.spawn(execution.run(report));
     let reply = reported.await.map_err(|_| broken())?;
     turn.record_outcome(recorded, reply).await.into_answer()
 }
