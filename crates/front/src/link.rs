@@ -5,7 +5,7 @@ use std::sync::Arc;
 use byleave_gateway::{Connection, Failure, Gateway};
 use byleave_wire::mcp::{META, META_SUBSCRIPTION_ID};
 use byleave_wire::rpc::INTERNAL_ERROR;
-use byleave_wire::{Events, Exchange, Json, Method, ObjectWriter, RpcError, ToJson};
+use byleave_wire::{Events, Exchange, Json, Method, ObjectWriter, RpcError, ToJson, random_id};
 
 use crate::outbox::Outbox;
 
@@ -24,7 +24,7 @@ impl Link {
     pub async fn handle(&self, method: Method, params: Json, exchange: &Exchange) -> Result<Json, Failure> {
         let result = self.gateway.handle(&self.connection, method, params, exchange).await?;
         if result.is_object() {
-            Ok(result)
+            Ok(with_elicitation_ids(result))
         } else {
             Err(RpcError::new(INTERNAL_ERROR, "The server's result is not an object").into())
         }
@@ -48,6 +48,19 @@ impl Link {
             }
         })
     }
+}
+
+/// 2025-11-25 requires an id on a question that is a link. 2026-07-28 dropped it, but Codex fails the call without.
+fn with_elicitation_ids(result: Json) -> Json {
+    let Some(requests) = result.get("inputRequests") else { return result };
+    let lacks_id = |params: &Json| params.get_str("mode").as_deref() == Some("url") && !params.has("elicitationId");
+    let identified = requests.members().fold(ObjectWriter::new(), |all, (key, request)| {
+        match request.get("params").filter(lacks_id) {
+            Some(params) => all.member(&key, &request.with("params", &params.with("elicitationId", &random_id()))),
+            None => all.member(&key, &request),
+        }
+    });
+    result.with("inputRequests", &identified.finish())
 }
 
 pub fn log_level(level: Option<Json>) -> Result<Arc<str>, RpcError> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use byleave_gateway::Failure;
 use byleave_wire::mcp::{META, META_RELATED_TASK};
 use byleave_wire::rpc::REFUSED;
-use byleave_wire::{Events, Exchange, Json, Method, ObjectWriter, Revision, RpcError, object, random_id};
+use byleave_wire::{Events, Exchange, Json, Method, ObjectWriter, Revision, RpcError, object};
 use parking_lot::Mutex;
 
 use super::Session;
@@ -15,7 +15,6 @@ use crate::link::{Link, with_meta};
 const MAX_ROUNDS: usize = 100;
 /// Before a retry that has no answers to bring.
 const PAUSE: Duration = Duration::from_millis(250);
-const ELICITATION: &str = "elicitation/create";
 
 /// Each round counts its progress from the start, but the client sees one request, whose progress must increase.
 #[derive(Default)]
@@ -71,19 +70,17 @@ impl Session {
         for (key, request) in requests {
             let method = request.get_str("method").unwrap_or_default();
             let mut params = request.get("params").unwrap_or_default();
-            match params.get_str("mode").as_deref().filter(|_| method == ELICITATION) {
-                Some("url") if !params.has("elicitationId") => params = params.with("elicitationId", &random_id()),
-                Some("form") if self.revision < Revision::V2025_11_25 => params = params.without(&["mode"]),
-                _ => {}
+            if self.revision < Revision::V2025_11_25 && params.get_str("mode").as_deref() == Some("form") {
+                params = params.without(&["mode"]);
             }
             if let Some(task) = task {
                 params = with_meta(&params, META_RELATED_TASK, &object! { "taskId" => task });
             }
             let response = match self.questions.ask(link, method.to_string(), params.clone()).await? {
                 Ok(response) => response,
-                // Only an elicitation has a way to say "no answer" to the server.
-                Err(_) if method == ELICITATION => object! { "action" => "cancel" },
-                Err(error) => return Err(error),
+                // Every revision understands this one, whereas an error can only be told to an older server.
+                Err(_) if method == "elicitation/create" => object! { "action" => "cancel" },
+                Err(error) => object! { "error" => error.to_json() },
             };
             if response.get_str("action").as_deref() == Some("accept") {
                 visits.extend(params.get("elicitationId"));

@@ -63,7 +63,7 @@ impl Running {
                 None => running.step().await,
             };
             let is_silent = matches!(step, Step::Silence);
-            if is_silent && running.is_revoked().await {
+            if running.pending.is_some() && running.is_revoked().await {
                 running.pending = None;
                 return None;
             }
