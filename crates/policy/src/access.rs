@@ -6,7 +6,7 @@ use byleave_wire::Json;
 
 use crate::map::{Floor, Kind, Role, Scope};
 use crate::policy::Layer;
-use crate::text::{alike, is_mentioned, quoted, wildcard};
+use crate::text::{is_mentioned, is_named, quoted, wildcard};
 use crate::{Caller, Grants, Reason, Server, Tool, Verdict};
 
 impl Layer {
@@ -55,7 +55,7 @@ impl Layer {
         !tool.home.hidden.is_empty()
             || tool.row.scopes.iter().any(|scope| scope.outside == Verdict::Deny && is_limit(scope))
             || self.floors().any(|floor| holding(floor, caller, Some(tool)).all(|role| role.collections.is_some()))
-            || grants(caller, &tool.home).is_some_and(Grants::limit_collections)
+            || grants(caller, &tool.home).is_some_and(|grants| grants.limit_collections(&tool.server))
     }
 
     /// The properties that the caller may not see in these collections, or in any collection if none is named.
@@ -96,10 +96,7 @@ impl Layer {
 impl Server {
     /// Reaches wide, because servers trim, fold and qualify names.
     pub(crate) fn hides(&self, collection: &str) -> bool {
-        let trimmed = collection.trim();
-        self.hidden.iter().any(|it| {
-            alike(it, trimmed) || is_mentioned(collection, it) || wildcard(&it.to_lowercase(), &trimmed.to_lowercase())
-        })
+        self.hidden.iter().any(|hidden| is_named(collection.trim(), hidden) || is_mentioned(collection, hidden))
     }
 }
 

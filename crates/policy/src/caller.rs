@@ -34,15 +34,18 @@ impl Grants {
         })
     }
 
-    pub(crate) fn limit_collections(&self) -> bool {
-        self.collections.is_some() || self.capabilities.values().any(Option::is_some)
+    pub(crate) fn limit_collections(&self, server: &str) -> bool {
+        self.collections.is_some() || self.on(server).any(|(_, collections)| collections.is_some())
     }
 
     /// Whether the pairing, or any capability on the server, includes the collection.
     pub(crate) fn reveal(&self, server: &str, collection: &str) -> bool {
-        let on_server = |name: &&String| name.split_once(':').is_some_and(|(prefix, _)| prefix == server);
         self.collections.as_ref().is_some_and(|paired| paired.contains(collection))
-            || self.capabilities.keys().filter(on_server).any(|name| self.cover(name, Some(collection)))
+            || self.on(server).any(|(name, _)| self.cover(name, Some(collection)))
+    }
+
+    fn on(&self, server: &str) -> impl Iterator<Item = (&String, &Option<BTreeSet<String>>)> {
+        self.capabilities.iter().filter(move |(name, _)| name.split_once(':').is_some_and(|it| it.0 == server))
     }
 }
 

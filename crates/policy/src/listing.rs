@@ -8,7 +8,7 @@ use byleave_wire::{Json, Kind as JsonKind, ObjectWriter, object};
 use crate::call::CONFIRMED;
 use crate::map::Kind;
 use crate::selector::{Selector, Step};
-use crate::text::{alike, mentions};
+use crate::text::{is_named, mentions};
 use crate::{Caller, Policy, Tool};
 
 impl Policy {
@@ -95,8 +95,8 @@ impl Unseen<'_> {
 
     fn remove_from(&self, schema: &Json) -> Json {
         let is_choice =
-            |value: &Json| value.as_str().is_some_and(|text| self.choices.iter().any(|it| alike(it, &text)));
-        let is_property = |name: &str| self.properties.iter().any(|it| alike(it, name));
+            |value: &Json| value.as_str().is_some_and(|text| self.choices.iter().any(|it| is_named(&text, it)));
+        let is_property = |name: &str| self.properties.iter().any(|it| is_named(name, it));
         let is_optional =
             |name: &Json| name.as_str().is_some_and(|it| is_property(&it) || self.optional.contains(it.as_ref()));
         map_children(schema, |key, child| match key {

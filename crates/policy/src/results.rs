@@ -8,7 +8,7 @@ use crate::listing::{map_children, redact};
 use crate::map::{Kind, ResultKind};
 use crate::policy::Layer;
 use crate::selector::{Met, Selector, Step, scalar_text};
-use crate::text::{alike, is_mentioned};
+use crate::text::{alike, is_mentioned, is_named};
 use crate::{Call, Caller, Policy, Tool};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -144,7 +144,7 @@ impl Sweep<'_> {
         let mut is_withheld = false;
         let swept = map_children(value, |key, child| {
             let swept = match (key, child.as_str()) {
-                (Some("structuredContent" | "values"), _) => self.data(child).ok_or(Withheld),
+                (Some("structuredContent" | "_meta" | "values"), _) => self.data(child).ok_or(Withheld),
                 (Some("text"), Some(text)) => {
                     self.text(&text, strict).map(|new| if new == text { child.clone() } else { Json::of(&new) })
                 }
@@ -170,7 +170,7 @@ impl Sweep<'_> {
 
     /// Drops hidden keys. A value that is a hidden collection's name takes the nearest list item with it.
     fn data(&self, value: &Json) -> Option<Json> {
-        let is_collection = |text: &str| self.collections.iter().any(|name| alike(name, text));
+        let is_collection = |text: &str| self.collections.iter().any(|name| is_named(text, name));
         if let Some(text) = value.as_str() {
             let swept = match embedded(&text) {
                 Some(json) => self.data(&json)?.text().into(),

@@ -20,15 +20,20 @@ pub(crate) fn alike(one: &str, other: &str) -> bool {
     if one.is_ascii() && other.is_ascii() { one.eq_ignore_ascii_case(other) } else { fold(one).eq(fold(other)) }
 }
 
-/// Where `name` stands in the text as a word of its own, in any ASCII case.
+/// Whether the text is this name, in any case. A `*` in the name is any text.
+pub(crate) fn is_named(text: &str, name: &str) -> bool {
+    alike(text, name) || (name.contains('*') && wildcard(&name.to_lowercase(), &text.to_lowercase()))
+}
+
+/// Where `name` stands in the text as a word of its own.
 pub(crate) fn mentions<'a>(text: &'a str, name: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
     let in_word = |character: char| character.is_alphanumeric() || matches!(character, '_' | '-');
-    let first = name.bytes().next().unwrap_or_default();
-    let starts = memchr::memchr2_iter(first.to_ascii_lowercase(), first.to_ascii_uppercase(), text.as_bytes());
-    starts.map(|start| start..start + name.len()).filter(move |range| {
-        text.get(range.clone()).is_some_and(|found| found.eq_ignore_ascii_case(name))
-            && !text[..range.start].ends_with(in_word)
-            && !text[range.end..].starts_with(in_word)
+    let starts = text.char_indices().map(|(at, _)| at).filter(move |&at| !text[..at].ends_with(in_word));
+    starts.filter_map(move |start| {
+        let rest = &text[start..];
+        let length = if name.contains('*') { rest.find(|it| !in_word(it)).unwrap_or(rest.len()) } else { name.len() };
+        let (word, after) = rest.split_at_checked(length).filter(|_| length > 0)?;
+        (!after.starts_with(in_word) && is_named(word, name)).then_some(start..start + length)
     })
 }
 

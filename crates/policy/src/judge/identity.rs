@@ -15,8 +15,8 @@ use crate::{Effect, Reason, Verdict};
 pub(super) fn object(case: Case, survey: &Survey, objections: &mut Vec<Reason>) {
     let Case { layer, caller, tool, .. } = case;
     let deny = |text: String| Reason::new(Verdict::Deny, text);
-    if let Some(effect) = survey.effects.iter().find(|&&effect| caller.narrowing.readonly && effect != Effect::Read) {
-        objections.push(deny(format!("it would {effect}, and this connection is readonly")));
+    if let Some(effect) = survey.worst_effects().find(|&effect| caller.narrowing.readonly && effect != Effect::Read) {
+        objections.push(deny(format!("it could {effect}, and this connection is readonly")));
     }
 
     let collections: Vec<String> = survey.texts_of(Kind::Collection).map(String::from).collect();
@@ -52,17 +52,20 @@ pub(super) fn missing_grants(case: Case, survey: &Survey, objections: &mut Vec<R
     let needed: BTreeSet<&str> = survey.effects.iter().map(|&effect| tool.row.capability_for(effect)).collect();
     for capability in needed.into_iter().map(|name| format!("{}:{name}", tool.server)) {
         let lacking = survey.texts_of(Kind::Collection).find(|name| !grants.cover(&capability, Some(name)));
-        let text = match lacking.filter(|_| grants.limit_collections()) {
-            Some(name) => format!(
-                "the agent has no grant `{capability}` for the collection {}; a person can give it with \
-                 `byleave grant {agent} {capability} --collection NAME`",
-                quoted(name)
-            ),
+        let (what, flag) = match lacking.filter(|_| grants.limit_collections(&tool.server)) {
+            Some(name) => {
+                // The agent chose the name, and a person may paste this line into a shell.
+                let is_plain = name.len() < 100 && name.chars().all(|it| it.is_alphanumeric() || "_-./".contains(it));
+                (
+                    format!(" for the collection {}", quoted(name)),
+                    format!(" --collection {}", if is_plain { name } else { "NAME" }),
+                )
+            }
             None if grants.cover(&capability, None) => continue,
-            None => format!(
-                "the agent has no grant `{capability}`; a person can give it with `byleave grant {agent} {capability}`"
-            ),
+            None => Default::default(),
         };
+        let fix = format!("byleave grant {agent} {capability}{flag}");
+        let text = format!("the agent has no grant `{capability}`{what}; a person can give it with `{fix}`");
         objections.push(Reason::new(Verdict::Deny, text));
         missing.push(capability);
     }

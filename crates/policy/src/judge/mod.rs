@@ -86,7 +86,11 @@ impl Case<'_> {
         } else {
             (objections, Asks::Firmly)
         };
-        Decision { missing_grants, subjects: survey.subjects(), ..Decision::new(because, asks, survey.effects) }
+        Decision {
+            missing_grants,
+            subjects: survey.subjects(),
+            ..Decision::new(because, asks, survey.worst_effects().collect())
+        }
     }
 
     /// The verdict when nothing denies or asks.

@@ -83,18 +83,21 @@ pub(super) fn object(case: Case, survey: &Survey, objections: &mut Vec<Reason>) 
     }
     let map = &case.layer.map;
     let own_files = with_real_paths(&map.own_files, case);
-    let named_files =
-        with_real_paths(if survey.files.iter().any(File::is_changed) { &map.named_files } else { &[] }, case);
+    let own_folder = with_real_paths(std::slice::from_ref(&map.place.byleave_home), case);
+    let (named_files, linked_files) = match survey.files.iter().any(File::is_changed) {
+        true => (with_real_paths(&map.named_files, case), link_targets(case)),
+        false => Default::default(),
+    };
     for file in &survey.files {
         let name = || file.readings.resolved.first().map(|path| shown(path)).unwrap_or_default();
         let holds = |inner: &Path| file.reached().any(|path| inner.starts_with(path));
         let (verdict, text) = if own_files.iter().any(|own| file.readings.touches(own)) {
             (Verdict::Deny, "is one of byleave's own files, which are outside every scope")
-        } else if (file.tree || file.is_changed())
-            && with_real_paths(std::slice::from_ref(&map.place.byleave_home), case).iter().any(|it| holds(it))
-        {
+        } else if (file.tree || file.is_changed()) && own_folder.iter().any(|it| holds(it)) {
             (Verdict::Ask, "holds byleave's own files")
-        } else if file.is_changed() && later_runs(file, &named_files, case) {
+        } else if file.is_changed()
+            && (later_runs(file, &named_files, case) || linked_files.iter().any(|it| file.readings.touches(it)))
+        {
             (Verdict::Ask, "later runs as code, so a change to it always asks")
         } else {
             continue;
@@ -106,6 +109,15 @@ pub(super) fn object(case: Case, survey: &Survey, objections: &mut Vec<Reason>) 
 fn with_real_paths(paths: &[PathBuf], case: Case) -> Vec<PathBuf> {
     let real = paths.iter().filter_map(|path| resolve(path, case.facts).ok().filter(|real| real != path));
     real.chain(paths.iter().cloned()).collect()
+}
+
+/// Where the well-known names lead that are links, in the home folder and at the top of the scope.
+fn link_targets(case: Case) -> Vec<PathBuf> {
+    let roots = case.tool.row.scopes.iter().flat_map(|scope| scope.paths.iter().flatten());
+    let folders = roots.chain([&case.layer.map.place.home]).filter_map(|folder| resolve(folder, case.facts).ok());
+    let names =
+        folders.flat_map(|folder| RUN_AS_CODE.iter().filter(|it| it.starts_with('.')).map(move |it| folder.join(it)));
+    names.filter_map(|name| resolve(&name, case.facts).ok().filter(|target| *target != name)).collect()
 }
 
 fn later_runs(file: &File, named_files: &[PathBuf], case: Case) -> bool {

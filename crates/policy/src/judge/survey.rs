@@ -20,6 +20,8 @@ use crate::{Effect, Reason, Subject, Verdict};
 #[derive(Default)]
 pub(super) struct Survey<'a> {
     pub effects: BTreeSet<Effect>,
+    /// Whether SQL that could not be understood may write. That needs no grant, since a person decides.
+    pub may_write: bool,
     /// Every judged value, as text.
     pub values: Vec<(&'a Selector, Kind, String)>,
     pub files: Vec<File<'a>>,
@@ -63,6 +65,11 @@ impl<'a> Survey<'a> {
             }
         }
         survey
+    }
+
+    /// All that it does or may do. The gateway syncs the record of a change, and never retries it.
+    pub fn worst_effects(&self) -> impl Iterator<Item = Effect> {
+        self.effects.iter().copied().chain(self.may_write.then_some(Effect::Write))
     }
 
     pub fn texts_of(&self, kind: Kind) -> impl Iterator<Item = &str> {
@@ -206,13 +213,12 @@ impl<'a> Survey<'a> {
                 Ok(analysis) => {
                     self.effects.extend(analysis.writes.then_some(Effect::Write));
                     self.effects.extend(analysis.deletes.then_some(Effect::Delete));
-                    // What cannot be told may write, so it needs that grant, a synced record and no retry.
-                    self.effects.extend((!analysis.unknown.is_empty()).then_some(Effect::Write));
+                    self.may_write |= !analysis.unknown.is_empty();
                     self.cannot_tell(argument, &analysis.unknown);
                     self.statements.push((dialect, analysis));
                 }
                 Err(problem) => {
-                    self.effects.insert(Effect::Write);
+                    self.may_write = true;
                     self.doubt(argument, &problem);
                 }
             }

@@ -14,10 +14,11 @@ use crate::rules::{Anchors, Rule, Written};
 
 impl Reader<'_> {
     pub(super) fn rules(&self, file: &MapFile, project: &Path) -> Vec<Rule> {
-        let in_project = self.source.level == Level::Project;
         let folder = self.source.folder();
-        let working = if in_project { folder } else { project };
-        let anchors = Anchors { home: &self.place.home, slash: folder, working, included: false };
+        // No agent works in the folder of the managed or the user's map, so their patterns start from the project.
+        let is_apart = self.source.level == Level::Managed || folder == self.place.byleave_home;
+        let working = if is_apart { project } else { folder };
+        let anchors = Anchors { home: &self.place.home, slash: folder, working, cwd: &self.place.cwd, included: false };
         let permissions = &file.permissions;
         let lists = [
             (Verdict::Deny, &permissions.deny),

@@ -70,7 +70,8 @@ impl Rate {
         let spacing = |rate: Self| rate.per.as_secs_f64() / f64::from(rate.calls);
         let slower = if spacing(other) > spacing(self) { other } else { self };
         let calls = self.calls.min(other.calls);
-        Self { calls, per: slower.per.mul_f64(f64::from(calls) / f64::from(slower.calls)) }
+        let share = f64::from(calls) / f64::from(slower.calls);
+        if calls == slower.calls { slower } else { Self { calls, per: slower.per.mul_f64(share) } }
     }
 }
 

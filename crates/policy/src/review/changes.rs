@@ -1,13 +1,13 @@
 //! What one map permits that another did not.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use byleave_wire::Digest;
 
 use crate::map::{Kind, Rank, Row, Scope};
 use crate::text::joined;
-use crate::{Confirmation, HookAction, Map, Period, Policy, Server, Verdict};
+use crate::{Confirmation, HookAction, Map, Period, Policy, Rate, Server, Verdict};
 
 impl Policy {
     /// One sentence for each thing that this permits and `before` did not, and for each limit that it drops.
@@ -20,7 +20,11 @@ impl Policy {
         };
         let paths = now.paths.iter().filter(|entry| !was_reached(entry));
         sentences.extend(paths.map(|(subject, path)| format!("{subject} may reach {}", path.display())));
-        sentences.extend(now.permits.difference(&then.permits).map(|(subject, text)| format!("{subject} {text}")));
+        let added = now.permits.difference(&then.permits).filter(|permit| !then.implied.contains(permit));
+        sentences.extend(added.map(|(subject, text)| format!("{subject} {text}")));
+        let faster =
+            now.rates.iter().filter(|&(tool, &rate)| then.rates.get(tool).is_some_and(|&old| rate.within(old) != rate));
+        sentences.extend(faster.map(|(subject, rate)| format!("{subject} may be called {rate}")));
         let dropped = then.limits.difference(&now.limits).filter(|(subject, _)| now.subjects.contains(subject));
         sentences.extend(dropped.map(|(subject, text)| format!("{subject} no longer {text}")));
         sentences
@@ -42,7 +46,10 @@ struct Terms {
     subjects: BTreeSet<String>,
     paths: BTreeSet<(String, PathBuf)>,
     permits: BTreeSet<(String, String)>,
+    /// Permits that go without saying, so that they are not new when the next map states them.
+    implied: BTreeSet<(String, String)>,
     limits: BTreeSet<(String, String)>,
+    rates: BTreeMap<String, Rate>,
 }
 
 const THE_MAP: &str = "the map";
@@ -172,19 +179,20 @@ impl Terms {
         self.subjects.insert(subject.clone());
         let effects = joined(&row.effects, " and ");
         let has_mode = |wanted| row.modes.iter().any(|(mode, _)| *mode == wanted);
-        let is_shipped = server.is_builtin() && row.modes.is_empty();
-        if !row.drafted && !has_mode(Verdict::Ask) && (row.only_reads() || has_mode(Verdict::Allow)) && !is_shipped {
+        let who = if row.approvers.is_empty() { "the caller's person".into() } else { row.approvers.join(" or ") };
+        let asking = (subject.clone(), format!("may {effects} when {who} approves"));
+        let is_free = row.only_reads() || has_mode(Verdict::Allow) || server.confirmation == Confirmation::Disabled;
+        if server.is_builtin() && !has_mode(Verdict::Allow) && row.approvers.is_empty() {
+            self.implied.insert(asking);
+        } else if row.drafted || has_mode(Verdict::Ask) || !is_free {
+            self.permits.insert(asking);
+        } else if !server.is_builtin() || has_mode(Verdict::Allow) {
             self.permit(subject, format!("may {effects} without asking"));
-        } else if !server.is_builtin() {
-            let who = if row.approvers.is_empty() { "the caller's person".into() } else { row.approvers.join(" or ") };
-            let answer = if server.confirmation == Confirmation::Person {
-                format!("when {who} approves")
-            } else {
-                "as `confirmation` says".into()
-            };
-            self.permit(subject, format!("may {effects} {answer}"));
+            self.implied.insert(asking);
         }
-        row.modes.iter().filter(|it| it.0 == Verdict::Ask).for_each(|_| self.limit(subject, "always asks"));
+        if row.drafted || has_mode(Verdict::Ask) {
+            self.limit(subject, "asks whatever the rules allow");
+        }
         row.effect_when
             .iter()
             .for_each(|(effect, when)| self.limit(subject, format!("counts as {effect} when `{}`", when.text)));
@@ -204,7 +212,7 @@ impl Terms {
             .iter()
             .for_each(|undo| self.permit(subject, format!("may be undone by `{}` {}", undo.tool, undo.arguments)));
         self.limit(subject, format!("needs the grant `{}:{}`", server.name, row.capability_for(row.effect)));
-        self.limit(subject, format!("has the rate {}", row.rate));
+        self.rates.insert(subject.clone(), row.rate);
         if row.idempotent && !row.only_reads() {
             self.permit(subject, "may be retried");
         }

@@ -49,6 +49,7 @@ pub(crate) struct Anchors<'a> {
     pub home: &'a Path,
     pub slash: &'a Path,
     pub working: &'a Path,
+    pub cwd: &'a Path,
     pub included: bool,
 }
 
@@ -56,6 +57,7 @@ struct Folders {
     home: PathBuf,
     slash: PathBuf,
     working: PathBuf,
+    cwd: PathBuf,
 }
 
 /// The names that stand for a kind of argument, on every server.
@@ -114,8 +116,9 @@ impl Rule {
         anchors: &Anchors,
         errors: &mut Vec<MapError>,
     ) -> Vec<Self> {
-        let Anchors { home, slash, working, included } = *anchors;
-        let folders = Arc::new(Folders { home: home.into(), slash: slash.into(), working: working.into() });
+        let Anchors { home, slash, working, cwd, included } = *anchors;
+        let folders =
+            Arc::new(Folders { home: home.into(), slash: slash.into(), working: working.into(), cwd: cwd.into() });
         let mut rules: Vec<Self> = Vec::new();
         for Written { text, when, origin } in entries {
             let (name, pattern) = match split(text.trim(), verdict) {

@@ -1,5 +1,6 @@
 //! A rule's path pattern: where it starts, and what it matches from there.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::Rule;
@@ -43,7 +44,8 @@ impl FilePattern {
                 restricts || (!rule.included && segments.first().is_some_and(|it| Glob::is_literal(it)));
             [folders.slash.clone()].into_iter().chain(also_absolute.then(top)).collect()
         } else if is_relative {
-            roots.iter().filter(|&root| *root != folders.working).chain([&folders.working]).cloned().collect()
+            let all = roots.iter().chain([&folders.working]).chain(restricts.then_some(&folders.cwd));
+            all.cloned().collect::<BTreeSet<_>>().into_iter().collect()
         } else {
             segments.remove(0);
             vec![folders.home.clone()]

@@ -1,0 +1,292 @@
+//! Selectors, schemas, scopes and what no scope opens.
+
+use byleave_policy::{CallTemplate, Effect, Subject};
+
+use super::*;
+
+#[test]
+fn each_kind_faces_its_scope() {
+    let world = World::new();
+    expect(
+        &world.ruled(""),
+        r#"
+        allow read {"path": "~/project"}
+        deny  read {"path": "~/project-old/a"} # outside the scope
+        allow read {"path": ["a", "b"]}
+        deny  read {"path": ["a", "../b"]}
+        ask   read {"path": {"a": 1}} # cannot tell
+        deny  read {"path": "a", "PATH": "/etc/passwd"}
+        deny  read {"path": "a\ud800"}
+        allow fetch {"url": "EXAMPLE.com/@x"}
+        deny  fetch {"url": "https://example.com.other.test"}
+        allow query {"sql": "SELECT 2;"}
+        ask   query {"sql": "UPDATE t SET a = 1"} # would write
+        ask   query {"sql": "DELETE FROM t"} # always asks
+        ask   query {"sql": "SELECT mystery()"} # cannot tell
+        deny  mail {"to": ["a@example.com", "b@other.test"]}
+        deny  note {"base": "c"}
+        ask   note {} # any collection
+        ask   note {"base": []} # any collection
+        ask   note {"base": ""} # any collection"#,
+    );
+    let narrow = SERVER.replace(r#"sql = "write""#, r#"sql = "read", tables = ["t"]"#);
+    expect(
+        &world.policy(&narrow),
+        r#"
+        allow query {"sql": "SELECT a FROM t"}
+        deny  query {"sql": "SELECT a FROM u"} # table
+        deny  query {"sql": "SELECT 2; COMMIT; DELETE FROM t"} # only reading"#,
+    );
+    let asking =
+        SERVER.replace(r#"sql = "write""#, r#"sql = "read", outside = "ask""#) + "[permissions]\nallow = ['mcp__s']";
+    expect(
+        &world.policy(&asking),
+        r#"
+        allow write {"path": "a"}
+        ask   write {"path": "../a"} # outside the scope
+        ask   query {"sql": "UPDATE t SET a = 1"}
+        deny  read {"path": "~/.config/byleave/byleave.db"} # own files
+        deny  fetch {"url": "http://localhost:7777/"} # own address"#,
+    );
+}
+
+#[test]
+fn without_a_dialect_sql_must_be_harmless_in_each() {
+    let policy = World::new().policy(&SERVER.replace("dialect = \"postgresql\"", ""));
+    expect(
+        &policy,
+        r#"
+        allow query {"sql": "SELECT count(*) FROM t"}
+        ask   query {"sql": "SELECT 'a\\', 1; DELETE FROM t; -- '"}
+        ask   query {"sql": "SELECT 1 /*! ; DELETE FROM t */"}"#,
+    );
+}
+
+#[test]
+fn relative_paths_start_where_the_server_may_start_them() {
+    let world = World::new();
+    let map = |keys: &str| {
+        format!("[servers.s]\n{keys}\nscope.paths = ['~/project/repo']\n[servers.s.tools]
+            read = {{ effect = 'read', arguments = {{ path = 'path' }} }}
+            run = {{ effect = 'execute', mode = 'allow', arguments = {{ line = 'shell' }} }}
+            add = {{ effect = 'read', relative_to = '${{args.repo}}', arguments = {{ repo = 'path', 'files[]' = 'path' }} }}")
+    };
+    expect(
+        &world.policy(&map("command = 'x'")),
+        r#"
+        deny  read {"path": "a"} # give it in full
+        allow read {"path": "~/project/repo/a"}
+        deny  run {"line": "echo > a"}
+        allow add {"repo": "~/project/repo/sub", "files": ["../a"]}
+        deny  add {"repo": "~/project/repo", "files": ["../a"]}
+        ask   add {"files": ["a"]}"#,
+    );
+    expect(
+        &world.policy(&map("command = 'x'\ncwd = '~/project/repo'")),
+        r#"
+        allow read {"path": "a"}
+        allow run {"line": "echo > a"}"#,
+    );
+    expect(
+        &world.policy(&map("url = 'https://example.com/mcp'")),
+        r#"
+        ask   read {"path": "a"} # absolute
+        ask   run {"line": "echo > a"}
+        allow read {"path": "~/project/repo/a"}"#,
+    );
+}
+
+#[test]
+fn a_change_to_what_later_runs_always_asks() {
+    let world = World::new();
+    let map = format!(
+        "{SERVER}[permissions]\nallow = ['mcp__s']\n[[hooks]]\ncommand = ['sh', '-c', 'python3 ~/project/ci/hook.py']"
+    );
+    let policy =
+        world.levels(&[(Level::User, &map.replace("\"server\"", "'~/project/bin/server'")), (Level::Project, "")]);
+    world.files(&["project/bin/other"]);
+    expect(
+        &policy,
+        r#"
+        ask   write {"path": ".git/hooks/pre-commit"} # runs as code
+        ask   write {"path": "sub/.GIT/config"}
+        ask   move {"from": "x", "to": ".git"}
+        ask   write {"path": ".mcp.json"}
+        ask   write {"path": ".claude/settings.local.json"}
+        ask   write {"path": ".bashrc"}
+        ask   write {"path": "bin/server"}
+        ask   write {"path": "ci/hook.py"}
+        ask   move {"from": "x", "to": "ci"}
+        ask   write {"path": "sub/.byleave.toml"}
+        deny  write {"path": ".byleave.toml"} # own files
+        allow read {"path": ".git/config"}
+        allow write {"path": ".gitignore"}
+        allow write {"path": ".claude/notes.md"}
+        allow write {"path": "etc"}
+        allow write {"path": "bin"}
+        allow write {"path": "bin/other"}
+        allow write {"path": "~/project"}"#,
+    );
+    expect(
+        &world.policy(&SERVER.replace("paths = [\"~/project\"]", "paths = ['~']")),
+        r#"
+        ask   search {"path": "~"} # holds byleave's own
+        ask   move {"from": "~/.config", "to": "x"} # holds byleave's own
+        allow read {"path": "~"}"#,
+    );
+}
+
+#[cfg(unix)]
+#[test]
+fn what_runs_as_code_is_known_by_its_target_too() {
+    let world = World::new();
+    world.files(&["project/.git/HEAD", "project/dotfiles/bashrc", "project/githooks/a"]);
+    std::os::unix::fs::symlink("project/dotfiles/bashrc", world.place.home.join(".bashrc")).unwrap();
+    std::os::unix::fs::symlink("../githooks", world.place.cwd.join(".git/hooks")).unwrap();
+    expect(
+        &world.ruled("allow = ['mcp__s']"),
+        r#"
+        ask   write {"path": "dotfiles/bashrc"} # runs as code
+        ask   write {"path": "githooks/pre-push"}
+        allow write {"path": "dotfiles/notes"}"#,
+    );
+}
+
+#[test]
+fn selectors_reach_into_lists_and_defaults() {
+    let map = "[servers.s]\ncommand = 'x'\nrelative_to = '~/project'\nscope = { paths = ['~/project'], collections = ['a'] }
+        [servers.s.tools]
+        nested = { effect = 'read', arguments = { 'files[].path' = 'path', 'options.out' = 'path', rev = 'word' } }
+        defaulted = { effect = 'read', arguments = { path = 'path', base = 'collection' }, effect_when.write = 'args.save' }";
+    let mut nested = definition(
+        "nested",
+        json!({ "files": { "type": "array", "items": { "$ref": "#/$defs/File" } }, "options": { "type": "object" }, "rev": {} }),
+    );
+    nested["inputSchema"]["$defs"] =
+        json!({ "File": { "anyOf": [{ "properties": { "path": { "type": "string" } } }, { "type": "string" }] } });
+    let defaulted = definition(
+        "defaulted",
+        json!({ "path": { "default": "/etc" }, "base": { "default": "a" }, "save": { "default": false } }),
+    );
+    expect(
+        &World::new().pinned(map, json!([nested, defaulted])).unwrap(),
+        r#"
+        allow nested {"files": [{"path": "a"}, {}], "options": {"out": "b"}, "rev": "HEAD~2"}
+        deny  nested {"files": [{"path": "a"}, {"path": "../b"}]}
+        deny  nested {"files": [{"path": "a", "Path": "../b"}]}
+        deny  nested {"options": {"out": "/b"}}
+        ask   nested {"files": ["{\"path\": \"/etc\"}"]} # cannot tell
+        deny  nested {"rev": "--output=marker"}
+        deny  defaulted {} # `/etc`
+        deny  defaulted {"path": null}
+        allow defaulted {"path": "a"}
+        ask   defaulted {"path": "a", "save": true} # would write
+        ask   defaulted {"path": "a", "save": "yes"}"#,
+    );
+}
+
+#[test]
+fn arguments_fit_the_pinned_schema_in_any_dialect() {
+    let schemas = [
+        (
+            "four",
+            json!({ "$schema": "http://json-schema.org/draft-04/schema#", "properties": { "n": { "minimum": 1, "exclusiveMinimum": true } } }),
+        ),
+        (
+            "seven",
+            json!({ "$schema": "http://json-schema.org/draft-07/schema#", "properties": { "n": { "format": "int32", "type": "integer" } } }),
+        ),
+        (
+            "undeclared",
+            json!({ "properties": { "n": { "items": [{ "type": "integer" }] } }, "patternProperties": { "^x-": {} } }),
+        ),
+        (
+            "recursive",
+            json!({ "type": "object", "properties": { "child": { "$ref": "#" } }, "allOf": [{ "properties": { "n": { "enum": [1] } } }] }),
+        ),
+        ("open", json!({ "additionalProperties": { "type": "string" } })),
+        ("remote", json!({ "properties": { "n": { "$ref": "https://example.com/n.json" } } })),
+        ("endless", json!({ "$ref": "#" })),
+    ];
+    let rows: String = schemas.iter().map(|(name, _)| format!("tools.{name}.effect = 'read'\n")).collect();
+    let tools = schemas.map(|(name, schema)| json!({ "name": name, "inputSchema": schema }));
+    let policy = World::new().pinned(&format!("[servers.s]\ncommand = 'x'\n{rows}"), json!(tools)).unwrap();
+    expect(
+        &policy,
+        r#"
+        allow   four {"n": 2}
+        invalid four {"n": 1}
+        allow   seven {"n": 12345678901234567890123}
+        invalid seven {"n": "1"} # `n`
+        invalid seven {"m": 1} # did you mean `n`?
+        invalid seven [] # object
+        allow   seven null
+        allow   undeclared {"n": [1], "x-a": 1}
+        invalid undeclared {"n": ["a"]}
+        invalid undeclared {"y-a": 1}
+        allow   recursive {"child": {"child": {}}, "n": 1}
+        invalid recursive {"child": {"child": 1}}
+        invalid recursive {"n": 2} # not one of
+        allow   open {"any": "thing"}
+        invalid open {"any": 1}
+        invalid remote {} # unusable
+        invalid endless {"a": 1}
+        allow   endless {}"#,
+    );
+}
+
+#[test]
+fn preparing_keeps_the_bytes_and_forces_what_the_row_says() {
+    let map = "[servers.s]\ncommand = 'x'\ntools.plain = { effect = 'read', log.redact = ['a.secret', 'keys[]'] }
+        tools.forced = { effect = 'read', force = { dry = true } }";
+    let mut forced = definition("forced", json!({ "dry": { "type": "boolean" }, "n": {} }));
+    forced["inputSchema"]["required"] = json!(["dry", "n"]);
+    let policy = World::new().pinned(map, json!([definition("plain", json!({ "n": {} })), forced])).unwrap();
+    let caller = person("dana");
+    let tool = |name| policy.tool(&caller, "s", name).unwrap();
+    let sent =
+        |name, text: &str| policy.prepare(&caller, &tool(name), text.parse().unwrap()).unwrap().arguments().to_string();
+    assert_eq!(sent("plain", r#"{ "n" : 1.50 }"#), r#"{ "n" : 1.50 }"#);
+    assert_eq!(sent("plain", r#"{"n":1.50,"confirmed":true}"#), r#"{"n":1.50}"#);
+    assert_eq!(sent("forced", r#"{"dry":false,"n":1e3}"#), r#"{"dry":true,"n":1e3}"#);
+    assert_eq!(policy.listed(&caller, &tool("plain")).bytes(), tool("plain").definition.bytes());
+    let listed = policy.listed(&caller, &tool("forced")).to_value();
+    assert_eq!(listed["inputSchema"], json!({ "type": "object", "properties": { "n": {} }, "required": ["n"] }));
+    let logged = |text: &str| tool("plain").redacted(&text.parse().unwrap()).to_string();
+    assert_eq!(
+        logged(r#"{"a":{"secret":1,"b":2},"keys":["x"]}"#),
+        r#"{"a":{"secret":"[redacted]","b":2},"keys":["[redacted]"]}"#
+    );
+    assert_eq!(logged(r#"{"n":1}"#), r#"{"n":1}"#);
+}
+
+#[test]
+fn a_decision_says_what_the_call_reaches_and_not_what_is_redacted() {
+    let world = World::new();
+    let policy =
+        world.policy(&SERVER.replace(r#"{ to = "recipient" }"#, r#"{ to = "recipient" }, log.redact = ["to"]"#));
+    let line = decision(&policy, "run", json!({ "command": "make > out" }), &[]);
+    assert_eq!(line.effects, [Effect::Write, Effect::Execute].into());
+    assert_eq!(
+        line.subjects,
+        [Subject::Path { argument: "command".into(), resolved: world.place.cwd.join("out"), changed: true }]
+    );
+    let hosts = ["example.com", "http://example.com:81"]
+        .map(|url| decision(&policy, "fetch", json!({ "url": url }), &[]).subjects);
+    assert_eq!(hosts, [[Subject::Host("example.com".into())], [Subject::Host("http://example.com:81".into())]]);
+    let refused = decision(&policy, "mail", json!({ "to": "patient@other.test" }), &[]);
+    assert_eq!(refused.because[0].text, "[redacted] is not among the recipients of the scope");
+}
+
+#[test]
+fn templates_keep_the_bytes_of_what_they_fill_in() {
+    let fill = |arguments: Value| {
+        let template = CallTemplate { tool: "undo".into(), arguments: Json::of(&arguments) };
+        let result = r#"{"rows": [{"id": 1}, {"id": 2}]}"#.parse().unwrap();
+        template.fill(&r#"{"id": 12345678901234567890123}"#.parse().unwrap(), Some(&result)).map(|it| it.to_string())
+    };
+    let filled = fill(json!({ "a": "${args.id}", "b": ["n-${args.id}!", true], "c": "${result.rows[].id}" }));
+    assert_eq!(filled.unwrap(), r#"{"a":12345678901234567890123,"b":["n-12345678901234567890123!",true],"c":[1,2]}"#);
+    assert!(fill(json!({ "a": "${args.missing}" })).is_err());
+    assert!(fill(json!({ "a": "x${result.rows}" })).is_err());
+}
