@@ -17,7 +17,7 @@ def mock(home):
 
 
 def names(client):
-    return {name for name in client.tools() if not name.startswith("byleave_")}
+    return set(client.tools())
 
 
 def test_an_edit_narrows_at_once_and_widens_only_when_applied(home, mock):
@@ -34,8 +34,8 @@ def test_an_edit_narrows_at_once_and_widens_only_when_applied(home, mock):
     assert mock.calls() == [{"n": 1}]
 
     home.apply(AT_ONCE, rules, mock.stdio(look="read", save="write", extra="read"))
-    assert not client.call("save").get("isError")
     assert names(client) == {"look", "save", "extra"}
+    assert not client.call("save").get("isError")
 
 
 def test_a_broken_edit_is_reported_and_the_last_good_map_stays(home, mock):

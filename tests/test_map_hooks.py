@@ -118,7 +118,7 @@ def test_a_rate_limits_each_agent_and_tool_and_says_when_to_retry(home, mock):
     assert not any(client.call("look").get("isError") for _ in range(2))
     limited = gateway.client(first, "/mcp/s").call("look")
     assert status(limited) == "rate_limited"
-    assert 3400 < decision(limited)["retry_after"] <= 3600
+    assert 3400 < decision(limited)["retry_after_ms"] // 1000 <= 3600
     assert not gateway.client(second, "/mcp/s").call("look").get("isError")
     assert len(mock.calls("look")) == 3
 
