@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use byleave_sandbox::{Profile, Program};
 use byleave_wire::mcp::{META, META_SERVER_INFO};
-use byleave_wire::rpc::Answer;
-use byleave_wire::{Json, Message, Method, Revision, object};
+use byleave_wire::rpc::{Answer, UNSUPPORTED_VERSION};
+use byleave_wire::{Json, Message, Method, Revision, RpcError, object};
 use futures_util::FutureExt;
 use tokio::time::timeout;
 
@@ -15,7 +15,7 @@ use super::{CLIENT_INFO, Session};
 use crate::Transport;
 use crate::error::Fault;
 use crate::http::Endpoint;
-use crate::peer::{Audience, Peer, Surroundings};
+use crate::peer::{Audience, Call, Peer, Surroundings};
 
 /// A process that leaves `server/discover` unanswered for this long is tried with `initialize`.
 const SILENCE: Duration = Duration::from_secs(5);
@@ -64,7 +64,7 @@ impl Connector {
             return session.initialized().await;
         }
         let mut probe = session.send_own(Method::Discover, Json::default())?;
-        let first_answer = timeout(SILENCE, probe.answer()).await;
+        let first_answer = timeout(SILENCE, session.discovery(&mut probe)).await;
         if let Ok(Some(greeting)) = first_answer.as_ref().map(discovered) {
             return Ok(session.greeted(greeting));
         }
@@ -95,7 +95,7 @@ impl Connector {
         let session = Session::new(Peer::remote(endpoint, &self.surroundings));
         if probes {
             let mut probe = session.send_own(Method::Discover, Json::default())?;
-            let answer = probe.answer().await;
+            let answer = session.discovery(&mut probe).await;
             if let Some(greeting) = discovered(&answer) {
                 return Ok(session.greeted(greeting));
             } else if let Err(fault @ Fault::Unreachable(_)) = answer {
@@ -119,6 +119,19 @@ impl Session {
     fn greeted(mut self, greeting: Greeting) -> Self {
         self.greeting = greeting;
         self
+    }
+
+    /// A server that refuses the revision and yet lists it is asked once more.
+    async fn discovery(&self, probe: &mut Call) -> Result<Answer, Fault> {
+        match probe.answer().await? {
+            Err(RpcError { code: UNSUPPORTED_VERSION, data: Some(data), .. })
+                if lists_stateless(&data, "supported") =>
+            {
+                *probe = self.send_own(Method::Discover, Json::default())?;
+                probe.answer().await
+            }
+            answer => Ok(answer),
+        }
     }
 
     async fn initialized(self) -> Result<Self, Fault> {
@@ -162,7 +175,11 @@ impl Greeting {
 /// The greeting of a server that speaks the stateless revision.
 fn discovered(answer: &Result<Answer, Fault>) -> Option<Greeting> {
     let result = answer.as_ref().ok()?.as_ref().ok()?;
-    let is_stateless = |version: Json| version.as_str().as_deref() == Some(Revision::STATELESS.as_str());
     let info = result.get(META).and_then(|meta| meta.get(META_SERVER_INFO));
-    result.get("supportedVersions")?.items().any(is_stateless).then(|| Greeting::read(result, info))
+    lists_stateless(result, "supportedVersions").then(|| Greeting::read(result, info))
+}
+
+fn lists_stateless(object: &Json, key: &str) -> bool {
+    let versions = object.get(key).unwrap_or_default();
+    versions.items().any(|version| version.as_str().as_deref() == Some(Revision::STATELESS.as_str()))
 }

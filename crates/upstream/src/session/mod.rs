@@ -127,15 +127,19 @@ fn refusal_in(params: &Json) -> Option<RpcError> {
     params.get(parked::INPUT_RESPONSES)?.members().find_map(|(_, response)| parked::answer_in(response).err())
 }
 
+/// Whether a request may be answered with `input_required`.
+fn has_rounds(method: Method) -> bool {
+    matches!(method, Method::CallTool | Method::GetPrompt | Method::ReadResource)
+}
+
 fn audience_of(request: &Outgoing) -> Audience {
     let Exchange { capabilities, log_level, events, .. } = request.exchange;
-    let returns_questions = matches!(request.method, Method::CallTool | Method::GetPrompt | Method::ReadResource);
     Audience {
         caller: Some(Caller::named(request.caller)),
         events: events.clone(),
         progress_token: request.params.get(META).and_then(|meta| meta.get(PROGRESS_TOKEN)),
         least_severity: log_level.as_deref().and_then(severity),
-        answers: returns_questions.then(|| capabilities.clone()),
+        answers: has_rounds(request.method).then(|| capabilities.clone()),
         listens: request.method == Method::Listen,
     }
 }

@@ -3,14 +3,12 @@
 use std::time::Duration;
 
 use byleave_wire::mcp::{META, META_RELATED_TASK};
-use byleave_wire::rpc::{
-    Answer, INTERNAL_ERROR, INVALID_PARAMS, REFUSED, RESOURCE_NOT_FOUND, URL_ELICITATION_REQUIRED,
-};
+use byleave_wire::rpc::{Answer, REFUSED, URL_ELICITATION_REQUIRED};
 use byleave_wire::{Json, Method, ObjectWriter, RpcError, object};
 use tokio::time::timeout;
 
 use super::parked::{INPUT_RESPONSES, REQUEST_STATE, input_required};
-use super::{Session, audience_of, meta_for};
+use super::{Session, audience_of, has_rounds, meta_for};
 use crate::Outgoing;
 use crate::error::Fault;
 use crate::http::Post;
@@ -70,7 +68,7 @@ impl Session {
         }
         Ok(match step {
             Step::Answered(Ok(result)) => Ok(without_meta(&result, META_RELATED_TASK)),
-            Step::Answered(Err(error)) => translate(error, request.method),
+            Step::Answered(Err(error)) => visit_round(&error).filter(|_| has_rounds(request.method)).ok_or(error),
             Step::Asked(questions) => Ok(self.parked.park(call, questions, request)),
         })
     }
@@ -102,23 +100,13 @@ fn is_declined(params: &Json) -> bool {
     responses.members().any(|(_, response)| response.get_str("action").as_deref() != Some("accept"))
 }
 
-/// Two error codes do not exist in the stateless revision.
-fn translate(error: RpcError, method: Method) -> Answer {
-    let visits = error.data.as_ref().and_then(|data| data.get("elicitations")).unwrap_or_default();
-    let code = match (error.code, method) {
-        (URL_ELICITATION_REQUIRED, Method::CallTool | Method::GetPrompt | Method::ReadResource)
-            if visits.items().next().is_some() =>
-        {
-            let requests = visits.items().enumerate().fold(ObjectWriter::new(), |requests, (position, visit)| {
-                let params = visit.without(&["elicitationId"]).with("mode", "url");
-                requests
-                    .member(&position.to_string(), &object! { "method" => "elicitation/create", "params" => params })
-            });
-            return Ok(input_required(requests, VISIT));
-        }
-        (RESOURCE_NOT_FOUND, Method::ReadResource) => INVALID_PARAMS,
-        (RESOURCE_NOT_FOUND | URL_ELICITATION_REQUIRED, _) => INTERNAL_ERROR,
-        (code, _) => code,
-    };
-    Err(RpcError { code, ..error })
+/// The round for an error that asks for pages to be visited before the call is sent again.
+fn visit_round(error: &RpcError) -> Option<Json> {
+    let visits = error.data.as_ref().filter(|_| error.code == URL_ELICITATION_REQUIRED)?.get("elicitations")?;
+    visits.items().next()?;
+    let requests = visits.items().enumerate().fold(ObjectWriter::new(), |requests, (position, visit)| {
+        let params = visit.without(&["elicitationId"]).with("mode", "url");
+        requests.member(&position.to_string(), &object! { "method" => "elicitation/create", "params" => params })
+    });
+    Some(input_required(requests, VISIT))
 }
