@@ -4,6 +4,7 @@ mod account;
 mod agents;
 mod extensions;
 mod log;
+mod map;
 mod quote;
 mod requests;
 
@@ -22,6 +23,7 @@ pub(crate) fn routes() -> Router<Inbox> {
         .merge(agents::routes())
         .merge(extensions::routes())
         .merge(log::routes())
+        .merge(map::routes())
         .merge(requests::routes())
 }
 
