@@ -283,9 +283,9 @@ def test_only_approvers_answer_and_others_see_only_their_own(home, page):
     page.evaluate("localStorage.clear()")
     open_signed_in(page, base, "kim")
     kim = token_of(page)
-    for path in [f"/requests/{asked['id']}", "/log", call, "/agents"]:
+    for path in [f"/requests/{asked['id']}", "/log", call, "/agents", "/map"]:
         shown = fetch(base + path, headers=kim).read()
-        assert b"private" not in shown and b"coder" not in shown
+        assert b"private" not in shown and b"coder" not in shown and b"example.com" not in shown
     assert fetch(f"{base}/agents/revoke", b"agent=coder", kim).status == 404
     assert len(home.pending()) == 1
     home.signed("person", "remove", "kim")

@@ -35,6 +35,15 @@ def receiver():
     server.shutdown()
 
 
+def loopbacks():
+    """Each address that `localhost` can mean on this machine."""
+    try:
+        socket.create_server(("::1", 0), family=socket.AF_INET6).close()
+    except OSError:
+        return [(socket.AF_INET, "127.0.0.1")]
+    return [(socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::1")]
+
+
 def port_of(asked):
     return urllib.parse.urlsplit(asked["url"]).port
 
@@ -72,12 +81,11 @@ def test_a_link_outlives_the_process_that_hosted_it(home):
     assert ask(home.run("mail"))["url"] == asked["url"]
 
 
-@pytest.mark.parametrize("address", ["127.0.0.1", "::1"])
-def test_nobody_is_sent_to_a_port_that_a_stranger_holds(home, address):
+@pytest.mark.parametrize(("family", "address"), loopbacks())
+def test_nobody_is_sent_to_a_port_that_a_stranger_holds(home, family, address):
     mail_map(home)
     first = home.run("mail")
     port = port_of(ask(first))
-    family = socket.AF_INET6 if ":" in address else socket.AF_INET
     with pytest.raises(OSError):
         socket.create_server((address, port), family=family)
     first.close()

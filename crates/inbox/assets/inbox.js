@@ -14,7 +14,7 @@ const one = (selector) => document.querySelector(selector);
 const all = (selector) => [...document.querySelectorAll(selector)];
 let visits = 0;
 let pageTitle = "";
-let shownVersion = null;
+let seen = {};
 
 function send(url, form) {
   const headers = { "Byleave-Session": localStorage.getItem(SESSION) ?? "" };
@@ -59,7 +59,7 @@ function beginSession({ session, next }) {
 function shown() {
   root.classList.remove("resuming");
   document.title = pageTitle;
-  shownVersion = null;
+  seen = {};
   prepare(document.body);
   (one("[autofocus]") ?? one("main")).focus({ preventScroll: true });
   pulse();
@@ -90,17 +90,18 @@ async function pulse() {
   if (!one("#person")) return;
   const thisVisit = visits;
   try {
-    const response = await send("/pulse");
+    const response = await send(`/pulse?stamp=${seen.stamp ?? ""}`);
     if (thisVisit !== visits) return;
     if (response.status === 401) return await visit(location.href, { replace: true });
-    const { version, waiting } = await response.json();
     if (root.classList.contains("offline")) report("");
     root.classList.remove("offline");
+    if (response.status === 204) return;
+    const { stamp, version, waiting } = await response.json();
     const count = one("#waiting");
     if (count.textContent !== String(waiting)) Object.assign(count, { textContent: waiting, hidden: !waiting });
     document.title = waiting ? `(${waiting}) ${pageTitle}` : pageTitle;
-    if (version !== shownVersion && one("[data-live]")) await refresh(thisVisit);
-    if (thisVisit === visits) shownVersion = version;
+    if (version !== seen.version && one("[data-live]")) await refresh(thisVisit);
+    if (thisVisit === visits) seen = { stamp, version };
   } catch (error) {
     root.classList.add("offline");
     failed(error);

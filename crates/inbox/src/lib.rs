@@ -1,6 +1,6 @@
 //! Where people answer requests: the web pages, the view that the terminal shares, and notifications.
 
-mod guard;
+mod headers;
 pub mod hosting;
 mod notify;
 mod oauth;
@@ -53,7 +53,7 @@ impl Inbox {
     }
 }
 
-/// Every page, OAuth's too. The server in front must check the `Host` header.
+/// Every page, OAuth's too. The server in front must check `Host`, and `Origin` with its port.
 pub fn router(inbox: Inbox) -> Router {
     Router::new()
         .merge(pages::routes())
@@ -61,6 +61,6 @@ pub fn router(inbox: Inbox) -> Router {
         .merge(passkeys::routes())
         .merge(oauth::routes())
         .fallback(async || Problem::not_found("There is no page at this address."))
-        .layer(middleware::from_fn_with_state(inbox.clone(), guard::protect))
+        .layer(middleware::from_fn(headers::add))
         .with_state(inbox)
 }

@@ -27,8 +27,10 @@ struct Agents {
 
 impl Agents {
     fn covering(&self, collections: &Collections) -> String {
-        let names = |names: &std::collections::BTreeSet<String>| Vec::from_iter(names.iter().cloned()).join(", ");
-        collections.as_ref().map(|only| format!("only {}", names(only))).unwrap_or_default()
+        collections
+            .as_ref()
+            .map(|only| format!("only {}", Vec::from_iter(only.iter().cloned()).join(", ")))
+            .unwrap_or_default()
     }
 }
 

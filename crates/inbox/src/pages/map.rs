@@ -49,15 +49,27 @@ async fn show(State(inbox): State<Inbox>, session: Session) -> Page {
 }
 
 /// What is hidden from a person's agents is hidden from them here too.
-fn keep_usable(servers: &mut Vec<(String, Vec<TableRow>)>, policy: &Policy, inbox: &Inbox, session: &Session) -> Result<(), Problem> {
+fn keep_usable(
+    servers: &mut Vec<(String, Vec<TableRow>)>,
+    policy: &Policy,
+    inbox: &Inbox,
+    session: &Session,
+) -> Result<(), Problem> {
     let groups = inbox.store.read(Directory::load)?.identify_person(session.name()).map(|identity| identity.groups);
     let person = session.name().to_owned();
-    let caller = Caller { person, agent: None, grants: None, groups: groups.unwrap_or_default(), narrowing: Narrowing::default() };
+    let caller = Caller {
+        person,
+        agent: None,
+        grants: None,
+        groups: groups.unwrap_or_default(),
+        narrowing: Narrowing::default(),
+    };
     servers.retain_mut(|(server, rows)| {
         rows.retain(|row| policy.tool(&caller, server, &row.tool).is_some());
         for row in rows.iter_mut() {
             // Scopes and rules may name collections that are hidden from this person.
-            (row.scope, row.mode) = ("shown to admins".to_owned(), row.mode.lines().next().unwrap_or_default().to_owned());
+            (row.scope, row.mode) =
+                ("shown to admins".to_owned(), row.mode.lines().next().unwrap_or_default().to_owned());
         }
         !rows.is_empty()
     });

@@ -1,5 +1,7 @@
 //! The inbox itself: the queue, one request beside it, and the answers.
 
+use std::time::Duration;
+
 use askama::Template;
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
@@ -9,6 +11,7 @@ use axum::routing::{get, post};
 use axum::{Form, Json, Router};
 use byleave_gateway::approvals::{ApprovalError, Approvals, MAX_EXTENSION, Request};
 use byleave_wire::{Digest, reveal_line};
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -18,6 +21,8 @@ use crate::view::{self, RequestView, Summary};
 use crate::{Inbox, Session, presence};
 
 const EXTENSION_MINUTES: [u64; 3] = [5, 15, MAX_EXTENSION.as_secs() / 60];
+/// A request that expires leaves the queue without a change to the store.
+const RECOUNT_SECONDS: i64 = 5;
 
 pub(super) fn routes() -> Router<Inbox> {
     Router::new()
@@ -147,17 +152,27 @@ async fn show(
         .await
 }
 
-/// Every open page asks for this each second.
-async fn pulse(State(inbox): State<Inbox>, parts: Parts) -> Page {
+#[derive(Deserialize)]
+struct Seen {
+    stamp: Option<String>,
+}
+
+/// Every open page asks for this each second, so the queue is read only when it may have changed.
+async fn pulse(State(inbox): State<Inbox>, parts: Parts, Query(seen): Query<Seen>) -> Page {
     let Some(session) = Session::find(&inbox, &parts).await? else {
         return Ok(StatusCode::UNAUTHORIZED.into_response());
     };
     let store = inbox.store.clone();
     Desk::work(&inbox, &session, move |desk| {
         presence::keep(&store, desk.session.name())?;
-        // A request that expires changes the count, but not the generation.
-        let (generation, waiting) = (desk.approvals.generation()?, desk.queue()?.len());
-        Ok(Json(json!({ "version": format!("{generation}/{waiting}"), "waiting": waiting })).into_response())
+        let generation = desk.approvals.generation()?;
+        let stamp = format!("{generation}-{}", Timestamp::now().as_second() / RECOUNT_SECONDS);
+        if seen.stamp.as_ref() == Some(&stamp) {
+            return Ok(StatusCode::NO_CONTENT.into_response());
+        }
+        let waiting = desk.queue()?.len();
+        Ok(Json(json!({ "stamp": stamp, "version": format!("{generation}-{waiting}"), "waiting": waiting }))
+            .into_response())
     })
     .await
 }
@@ -178,7 +193,7 @@ async fn approve(State(inbox): State<Inbox>, session: Session, Path(id): Path<St
     } else {
         Ok(session.person.clone())
     };
-    let extend = yes.extend.parse::<u16>().ok().map(|minutes| std::time::Duration::from_mins(minutes.into()));
+    let extend = yes.extend.parse::<u16>().ok().map(|minutes| Duration::from_mins(minutes.into()));
     Desk::work(&inbox, &session, move |desk| {
         desk.after_answer(
             &request.id,

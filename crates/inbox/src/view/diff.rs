@@ -29,7 +29,7 @@ pub(super) fn predict(step: &Step) -> Option<Quote> {
         Some((key, content)) => (content.into_owned(), format!("if {key} becomes the whole file")),
         None => (edited(&before, &step.arguments)?, "if each edit replaces its exact match".to_owned()),
     };
-    Some(Quote { name: "Difference".to_owned(), note: assumption, lines: lines(&before, &after) })
+    Some(Quote { name: "Change to the file".to_owned(), note: assumption, lines: lines(&before, &after) })
 }
 
 fn edited(before: &str, arguments: &Json) -> Option<String> {

@@ -36,13 +36,16 @@ pub struct Part {
 /// One line in byleave's voice.
 pub struct Fact {
     pub label: &'static str,
-    /// A path, address or name that the text is about.
-    pub subject: Option<String>,
     pub text: String,
+    /// Whether the text is a path, address or call, to be read letter by letter.
+    pub literal: bool,
+    /// A lesser remark. It may be empty.
+    pub aside: String,
 }
 
 /// Text that is not byleave's. Each surface fences it off, line by line.
 pub struct Quote {
+    /// byleave's own names hold a space, which an argument's cannot unless it is in quotation marks.
     pub name: String,
     /// Whose it is, and how much.
     pub note: String,
@@ -75,7 +78,7 @@ impl RequestView {
         let mut parts = Vec::new();
         let mut touched = HashSet::new();
         if let Some(reason) = &request.plan_reason {
-            whole.quotes.push(Quote::of_text("Reason", "the agent's words", reason));
+            whole.quotes.push(Quote::of_text("Reason for the plan", "the agent's words", reason));
         }
         for (number, step) in (1..).zip(&request.steps) {
             // A file that an earlier step changes is no longer what is on the disk.
@@ -102,15 +105,17 @@ impl RequestView {
 
 impl Part {
     fn say(&mut self, label: &'static str, text: impl Into<String>) {
-        self.facts.push(Fact { label, subject: None, text: text.into() });
+        self.facts.push(Fact { label, text: text.into(), literal: false, aside: String::new() });
     }
 
-    fn name(&mut self, label: &'static str, subject: impl Into<String>, text: impl Into<String>) {
-        self.facts.push(Fact { label, subject: Some(subject.into()), text: text.into() });
+    fn name(&mut self, label: &'static str, text: impl Into<String>, aside: &str) {
+        self.facts.push(Fact { label, text: text.into(), literal: true, aside: aside.to_owned() });
     }
 
     fn describe(&mut self, step: &Step, files_as_on_disk: bool) {
-        step.because.iter().for_each(|reason| self.say("Why", reason));
+        for (text, origin) in step.because.iter().map(|reason| split_origin(reason)) {
+            self.facts.push(Fact { label: "Why", text: text.to_owned(), literal: false, aside: origin.to_owned() });
+        }
         for subject in &step.subjects {
             match subject {
                 Subject::Path { resolved, changed: false, .. } => self.name("Reads", resolved.to_string_lossy(), ""),
@@ -153,6 +158,13 @@ impl Quote {
         let lines = text.split('\n').map(|line| Line { role: Role::Plain, text: line.to_owned() }).collect();
         Self { name: name.to_owned(), note: note.to_owned(), lines }
     }
+}
+
+/// A reason, and the `file:line` in brackets at its end.
+fn split_origin(reason: &str) -> (&str, &str) {
+    let parts = reason.strip_suffix(')').and_then(|open| open.rsplit_once(" ("));
+    let is_origin = |origin: &str| origin.rsplit_once(':').is_some_and(|(_, line)| line.parse::<u32>().is_ok());
+    parts.filter(|(_, origin)| is_origin(origin)).unwrap_or((reason, ""))
 }
 
 fn first_time(subject: &Subject) -> Option<String> {

@@ -40,8 +40,8 @@ impl Terminal<'_> {
             self.rows(out, "", "    ", &reveal_line(&format!("{heading} ({})", part.effects.join(", "))))?;
         }
         for fact in &part.facts {
-            let words = [fact.subject.as_deref().unwrap_or_default(), &fact.text];
-            self.fact(out, fact.label, words.join("  ").trim_ascii())?;
+            let aside = if fact.aside.is_empty() { String::new() } else { format!(" ({})", fact.aside) };
+            self.fact(out, fact.label, &format!("{}{aside}", fact.text))?;
         }
         for quote in &part.quotes {
             writeln!(out)?;
