@@ -18,8 +18,7 @@ ECHO = "return open(f'{FOLDER}/received.jsonl').read().rpartition('Bearer ')[2][
 def wiki(home):
     """A protected server that is in the map, and not yet signed in to."""
     authority = Authority(home, home.mock("wiki", tool("look"), tool("write"), tool("echo", ECHO)))
-    home.add_owner()
-    home.write_map(authority.door(**ROWS))
+    home.apply(authority.door(**ROWS), code=None)
     return authority
 
 
@@ -49,6 +48,12 @@ def test_login_lets_calls_through_and_shows_no_token(home, wiki):
 
     home.signed("login", "wiki", "--forget")
     assert "byleave login wiki" in until(lambda: (result := client.call("look")).get("isError") and text(result))
+
+
+def test_an_edit_that_was_not_applied_does_not_steer_the_sign_in(home, wiki):
+    other = Authority(home, wiki.mock)
+    home.write_map(other.door(**ROWS))
+    assert log_in(home, "wiki")[0] == 0 and other.asked == []
 
 
 def test_each_person_has_their_own_token(home, wiki):

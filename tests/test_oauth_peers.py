@@ -86,8 +86,7 @@ def test_an_official_client_connects_and_steps_up_through_a_real_provider(home, 
 
 def test_a_person_signs_in_to_a_server_from_the_inbox(home, page):
     wiki = Authority(home, home.mock("wiki", tool("look")))
-    home.add_owner()
-    home.write_map(wiki.door(look="read"))
+    home.apply(wiki.door(look="read"), code=None)
     log_in(home, "wiki")
     home.apply()
     page.goto(f"{issuer_of(home.serve())}/servers")

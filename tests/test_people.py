@@ -140,6 +140,11 @@ def test_a_replica_needs_the_same_key(home):
     assert not (home.folder / "secrets.key").exists()
     assert text(home.run("wiki", env={"BYLEAVE_SECRET_KEY": key}).call("look")) == value.encode().hex()
 
+    home.signed("secret", "reset", code=2)
+    home.signed("secret", "reset", "--yes")
+    home.signed("secret", "set", "key", more="anew")
+    assert text(home.run("wiki").call("look")) == b"anew".hex()
+
 
 def test_a_secret_that_is_missing_or_too_long_says_so(home):
     home.add_owner()

@@ -27,7 +27,12 @@ CALLS = {
         f"test_mrtr_{name}": {} for name in ("echo_state", "no_state", "unrelated", "no_result_type")
     },
     "http-standard-headers": {"test_headers": {}, "my-hyphenated-tool": {}},
-    "http-custom-headers": {call["name"]: call["arguments"] for call in CONTEXT.get("toolCalls", [])},
+    # The gateway refuses a null that the schema forbids. The scenario accepts an omitted argument in its place.
+    "http-custom-headers": {
+        call["name"]: {name: value for name, value in call["arguments"].items() if value is not None}
+        for call in CONTEXT.get("toolCalls", [])
+    },
+    "json-schema-2020-12-preservation": {"json_schema_2020_12_tool": {}, "json_schema_echo": {}},
     "http-invalid-tool-headers": {"valid_tool": {"region": "us-west1"}}
     | {f"invalid_{name}": {} for name in f"{BAD_HEADERS} {BAD_NAMES}".split()},
     "json-schema-ref-no-deref": {"lookup_user": {"id": "1"}},
@@ -59,6 +64,9 @@ def use_server(home):
     if SCENARIO == "http-standard-headers":
         requests += [("resources/read", {"uri": each["uri"]}) for each in client.request("resources/list")["resources"]]
         requests += [("prompts/get", {"name": each["name"]}) for each in client.request("prompts/list")["prompts"]]
+    if SCENARIO == "json-schema-2020-12-preservation":
+        schema = client.tools()["json_schema_2020_12_tool"]["inputSchema"]
+        requests = [("tools/call", {"name": "json_schema_echo", "arguments": {"schema": schema}})]
     for method, params in requests:
         try:
             said += json.dumps(client.request(method, params))

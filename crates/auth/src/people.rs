@@ -205,7 +205,7 @@ pub fn remove(store: &Store, home: &Path, by: &SignedIn, name: &str) -> Result<(
         }
         require_higher_standing(tx, by, &person, "remove people")?;
         tx.remove::<Person>(name)?;
-        login::forget_all_of(tx, name)?;
+        login::forget(tx, Some(name))?;
         let unpaired = agents::remove_all_of(tx, name)?;
         record(tx, by.name(), "person remove", &json!({ "person": name, "agents": unpaired }))?;
         Ok(unpaired)

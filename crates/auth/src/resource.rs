@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use byleave_policy::settings::OAuthSettings;
 use byleave_store::Store;
-use byleave_wire::Digest;
+use byleave_wire::{Digest, reveal_line};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use url::Url;
@@ -45,7 +45,8 @@ impl ResourceServer {
         let token = match self.recall(&digest) {
             Some(token) => token,
             None => {
-                let token = self.verify(bearer).await.inspect_err(|error| tracing::info!("refused a token: {error}"));
+                let report = |error: &AuthError| tracing::info!("refused a token: {}", reveal_line(&error.to_string()));
+                let token = self.verify(bearer).await.inspect_err(report);
                 self.remember(digest, token.ok()??)
             }
         };

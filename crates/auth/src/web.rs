@@ -1,6 +1,7 @@
 //! The HTTP client for byleave's own requests. It follows no redirect and repeats no request.
 
 use std::sync::OnceLock;
+use std::time::Duration;
 
 use reqwest::{Client, ClientBuilder};
 use url::{Host, Url};
@@ -43,6 +44,8 @@ pub(crate) fn builder() -> ClientBuilder {
     Client::builder()
         .redirect(reqwest::redirect::Policy::none())
         .retry(reqwest::retry::never())
+        // Servers close idle connections after a few seconds, and a request that meets the close is lost.
+        .pool_idle_timeout(Duration::from_secs(1))
         .user_agent(concat!("byleave/", env!("CARGO_PKG_VERSION")))
 }
 

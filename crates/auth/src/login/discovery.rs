@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use reqwest::header::{ACCEPT, WWW_AUTHENTICATE};
+use reqwest::header::{ACCEPT, CONNECTION, WWW_AUTHENTICATE};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use url::Url;
@@ -75,6 +75,7 @@ pub async fn probe(target: &Target) -> Result<Challenge, AuthError> {
         .post(url)
         .timeout(REQUEST_TIMEOUT)
         .header(ACCEPT, "application/json, text/event-stream")
+        .header(CONNECTION, "close")
         .header("MCP-Protocol-Version", revision)
         .header("Mcp-Method", "tools/list")
         .json(&json!({ "jsonrpc": "2.0", "id": 0, "method": "tools/list", "params": { "_meta": meta } }));

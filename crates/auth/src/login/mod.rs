@@ -16,7 +16,7 @@ use url::Url;
 pub use self::flow::{begin, finish};
 use self::session::Stored;
 pub use self::tokens::UpstreamTokens;
-use crate::change::record;
+use crate::change::{record, remove_all};
 use crate::error::invalid;
 use crate::oauth::{Reach, secure_url};
 use crate::{AuthError, SignedIn, Vault};
@@ -88,9 +88,7 @@ impl Target {
     }
 }
 
-pub(crate) fn forget_all_of(tx: &mut Tx, person: &str) -> Result<(), AuthError> {
-    for key in tx.keys::<Stored>(&format!("{person}/"))? {
-        tx.remove::<Stored>(&key)?;
-    }
-    Ok(())
+/// Removes one person's tokens, or everyone's.
+pub(crate) fn forget(tx: &mut Tx, person: Option<&str>) -> Result<(), AuthError> {
+    remove_all::<Stored>(tx, &person.map(|person| format!("{person}/")).unwrap_or_default())
 }

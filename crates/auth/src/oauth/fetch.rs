@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use byleave_policy::kinds::url::is_private;
-use reqwest::header::ACCEPT;
+use reqwest::header::{ACCEPT, CONNECTION};
 use reqwest::{Method, RequestBuilder, StatusCode};
 use serde::de::DeserializeOwned;
 use url::{Host, Url};
@@ -59,6 +59,8 @@ impl Reach {
         let host = url.host_str().unwrap_or_default().to_owned();
         let failed = |error| AuthError::Remote(format!("cannot reach {host}: {}", web::describe(error)));
         let request = self.client(url).await?.request(method, url.clone()).header(ACCEPT, "application/json");
+        // A code or refresh token that is lost on a stale connection cannot be sent again.
+        let request = request.header(CONNECTION, "close");
         let mut response = complete(request.timeout(REQUEST_TIMEOUT)).send().await.map_err(failed)?;
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(failed)? {

@@ -36,7 +36,8 @@ impl Key {
         match find(file)? {
             Some(text) => Self::parse(&text),
             None => invalid!(
-                "the key to this store's secrets is missing: restore {}, or put its content in {KEY_VARIABLE}",
+                "the key to this store's secrets is missing: restore {}, or put its content in {KEY_VARIABLE}. \
+                 If it is lost, `byleave secret reset` starts over",
                 file.display()
             ),
         }
@@ -53,6 +54,11 @@ impl Key {
         let key = Self::load(file)?;
         tx.put(WITNESS, &Witness(key.seal(WITNESS, &())?), None)?;
         Ok(key)
+    }
+
+    /// Lets the store take whichever key comes next.
+    pub fn release(tx: &mut Tx) -> Result<(), AuthError> {
+        Ok(tx.remove::<Witness>(WITNESS).map(drop)?)
     }
 
     pub fn seal(&self, label: &str, value: &impl Serialize) -> Result<Sealed, AuthError> {

@@ -17,9 +17,9 @@ use serde_json::json;
 pub use self::expand::{Expanded, looks_secret};
 use self::key::Key;
 pub use self::key::Sealed;
-use crate::change::record;
+use crate::change::{record, remove_all};
 use crate::error::{blocking, invalid};
-use crate::{AuthError, SignedIn, name};
+use crate::{AuthError, SignedIn, login, name};
 
 pub const MAX_SECRET_BYTES: usize = 64 * 1024;
 
@@ -68,6 +68,17 @@ impl Vault {
                 invalid!("there is no secret named {name}; `byleave secret list` shows them");
             }
             record(tx, by.name(), "secret remove", &json!({ "secret": name }))
+        })
+    }
+
+    /// Forgets every secret and every sign-in to a server, so that another key can replace a lost one.
+    pub fn reset(&self, by: &SignedIn) -> Result<(), AuthError> {
+        by.require_admin("remove secrets")?;
+        self.store.write(|tx| {
+            remove_all::<Stored>(tx, "")?;
+            login::forget(tx, None)?;
+            Key::release(tx)?;
+            record(tx, by.name(), "secret reset", &json!({}))
         })
     }
 

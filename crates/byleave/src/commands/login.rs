@@ -2,15 +2,12 @@
 
 use std::io::{self, IsTerminal};
 use std::process::{Command, Stdio};
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail};
 use byleave_auth::login::{self, Target};
 use byleave_auth::{Callback, SignedIn, Vault};
 use byleave_gateway::maps;
-use byleave_policy::{Map, Server};
-use byleave_store::Store;
 use byleave_wire::Secret;
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
@@ -19,7 +16,6 @@ use tokio::sync::mpsc::{self, Sender};
 use url::Url;
 
 use super::agents::report;
-use super::pair::applied_map;
 use crate::context::{Context, Finding, block_on};
 use crate::sign_in::SignIn;
 
@@ -50,28 +46,25 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
     let vault = Vault::new(&store, &context.byleave_home);
     let person = args.sign_in.person(&store)?;
     let name = &args.server;
-    let server = find_server(&store, context, &person, name)?;
-    let target = Target::of(&server, &vault)?;
+    // Never from the files: an edit that nobody has reviewed could send a secret anywhere.
+    let Some((applied, in_force)) = maps::current(&store, &context.place())? else {
+        bail!("run `byleave apply` first")
+    };
+    let Some(server) = in_force.policy.map().servers.get(name) else {
+        bail!("the applied map has no server named {name}; if it is new, run `byleave apply` first");
+    };
+    let target = Target::of(server, &vault)?;
     let words = if args.forget {
         target.sign_out(&vault, &person)?;
         format!("{} is signed out of {name}.", person.name())
     } else {
         block_on(sign_in(&args, &vault, target, &person))?;
-        format!("{} is signed in to {name}.", person.name())
+        let has_tools = applied.pins.get(name).is_some_and(|pins| !pins.tools.is_empty());
+        let next = if has_tools { "" } else { " Now `byleave apply` can read its tools." };
+        format!("{} is signed in to {name}.{next}", person.name())
     };
     report(args.json, &json!({ "server": name, "person": person.name(), "signed_in": !args.forget }), &words)?;
     Ok(Finding::Fine)
-}
-
-/// Applying a server reads its tools, which takes a token. So for an admin, who may apply them, the files count.
-fn find_server(store: &Store, context: &Context, person: &SignedIn, name: &str) -> Result<Arc<Server>> {
-    let place = context.place();
-    let in_files = match person.is_admin() {
-        true => Map::load(&maps::read_files(&place)?, &place)?.servers.remove(name),
-        false => None,
-    };
-    let found = in_files.or_else(|| applied_map(store, context)?.servers.remove(name));
-    found.with_context(|| format!("the map has no server named {name}"))
 }
 
 async fn sign_in(args: &Args, vault: &Vault, target: Target, person: &SignedIn) -> Result<()> {

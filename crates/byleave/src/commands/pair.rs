@@ -81,7 +81,7 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
 }
 
 /// Only to point out slips: an agent may be paired before any map is applied.
-pub fn applied_map(store: &Store, context: &Context) -> Option<Map> {
+fn applied_map(store: &Store, context: &Context) -> Option<Map> {
     let applied = store.read(|tx| maps::Applied::load(tx, &context.place())).ok()??;
     Map::load(&applied.sources, &context.place()).ok()
 }

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::agents::report;
 use crate::context::{Context, Finding};
 use crate::sign_in::{SignIn, secret_value};
+use crate::terminal::confirm;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,6 +28,14 @@ enum Action {
     Remove(Named),
     /// List the names of the secrets
     List,
+    /// Forget every secret and every sign-in to a server, to start over after losing the key
+    Reset {
+        #[command(flatten)]
+        sign_in: SignIn,
+        /// Do not ask first
+        #[arg(long)]
+        yes: bool,
+    },
 }
 
 #[derive(clap::Args)]
@@ -49,6 +58,14 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
         Action::Remove(Named { secret, sign_in }) => {
             vault.remove(&sign_in.person(&store)?, secret)?;
             (json!({ "name": secret }), format!("The secret {secret} is removed."))
+        }
+        Action::Reset { sign_in, yes } => {
+            let by = sign_in.admin(&store, "remove secrets")?;
+            if !confirm("Forget every secret, and everyone's sign-ins to servers?", *yes)? {
+                return Ok(Finding::Negative);
+            }
+            vault.reset(&by)?;
+            (json!({ "reset": true }), "No secret is left. Set each again, and sign in to servers again.".into())
         }
         Action::List => {
             let secrets = vault.list()?;
