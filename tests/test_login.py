@@ -4,7 +4,10 @@ import base64
 import json
 import time
 
+import jwt
 import pytest
+from cryptography.hazmat.primitives.asymmetric import ec, rsa
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from harness import OWNER, status, text, tool, until
 from harness.authority import Authority
@@ -179,3 +182,14 @@ def test_a_service_account_needs_nobody_and_gives_its_secret_only_to_the_named_i
     assert status(client.call("look")) is None
     basic = "Basic " + base64.b64encode(b"robot:s3cret+value").decode()
     assert [request["authorization"] for request in wiki.token_requests] == [basic] * 2
+
+
+@pytest.mark.parametrize("algorithm", ["ES256", "RS256"])
+def test_a_service_account_proves_itself_with_a_key(home, wiki, algorithm):
+    key = ec.generate_private_key(ec.SECP256R1()) if algorithm == "ES256" else rsa.generate_private_key(65537, 2048)
+    pem = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()).decode()
+    home.signed("secret", "set", "wiki", more=pem.replace("\n", "\r\n"))
+    account = 'grant = "client_credentials", client_id = "robot", private_key = "${secret:wiki}"'
+    home.apply(wiki.door(f'oauth = {{ {account}, issuer = "{wiki.url}" }}', **ROWS))
+    [request] = wiki.token_requests
+    assert jwt.decode(request["client_assertion"], key.public_key(), [algorithm], audience=wiki.url)["sub"] == "robot"

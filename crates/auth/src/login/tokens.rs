@@ -70,11 +70,6 @@ impl UpstreamTokens {
         let task = tokio::spawn(self.0.clone().in_turn(refused));
         task.await.map_err(|error| AuthError::Invalid(error.to_string()))?
     }
-
-    /// The token in use, to mask should the server repeat it.
-    pub fn held(&self) -> Vec<Secret> {
-        self.0.held.lock().iter().filter_map(|held| held.token.clone()).collect()
-    }
 }
 
 impl Shared {

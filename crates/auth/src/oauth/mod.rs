@@ -1,5 +1,6 @@
 //! The parts of OAuth that more than one role needs.
 
+mod assertion;
 mod fetch;
 mod metadata;
 mod token;

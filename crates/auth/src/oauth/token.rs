@@ -1,16 +1,12 @@
 //! Asking a token endpoint.
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use byleave_wire::{Secret, random_id};
-use jiff::Timestamp;
-use jsonwebtoken::{Algorithm, EncodingKey, Header};
+use byleave_wire::Secret;
 use reqwest::Method;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use url::form_urlencoded::byte_serialize;
 
-use super::{Metadata, Reach, quoted, secure_url};
+use super::{Metadata, Reach, assertion, quoted, secure_url};
 use crate::AuthError;
 
 /// byleave, as an authorization server knows it.
@@ -81,18 +77,18 @@ impl ClientProof {
 impl Client {
     /// Parameters with an empty value are left out.
     pub async fn ask(&self, reach: &Reach, server: &Metadata, grant: &[(&str, &str)]) -> Result<Tokens, TokenError> {
-        let assertion;
+        let signed;
         let mut form: Vec<_> = grant.iter().copied().filter(|(_, value)| !value.is_empty()).collect();
         match &self.proof {
             ClientProof::None => form.push(("client_id", &self.id)),
             ClientProof::Basic(_) => {}
             ClientProof::Post(secret) => form.extend([("client_id", &*self.id), ("client_secret", secret.expose())]),
             ClientProof::PrivateKey(key) => {
-                assertion = self.assertion(key, &server.issuer)?;
+                signed = assertion::sign(key, &self.id, &server.issuer)?;
                 form.extend([
                     ("client_id", &*self.id),
                     ("client_assertion_type", "urn:ietf:params:oauth:client-assertion-type:jwt-bearer"),
-                    ("client_assertion", &assertion),
+                    ("client_assertion", &signed),
                 ]);
             }
         }
@@ -117,18 +113,5 @@ impl Client {
             return Err(AuthError::Remote(format!("{} issued no bearer token", quoted(&server.issuer))).into());
         }
         Ok(tokens)
-    }
-
-    /// The JWT of RFC 7523, by which a client proves that it holds its key.
-    fn assertion(&self, pem: &Secret, issuer: &str) -> Result<String, AuthError> {
-        let now = Timestamp::now().as_second();
-        let claims =
-            json!({ "iss": self.id, "sub": self.id, "aud": issuer, "iat": now, "exp": now + 120, "jti": random_id() });
-        let body: String = pem.expose().lines().filter(|line| !line.contains("-----")).map(str::trim).collect();
-        let der = STANDARD.decode(body).unwrap_or_default();
-        let sign = |algorithm, key| jsonwebtoken::encode(&Header::new(algorithm), &claims, &key);
-        sign(Algorithm::ES256, EncodingKey::from_ec_der(&der))
-            .or_else(|_| sign(Algorithm::RS256, EncodingKey::from_rsa_der(&der)))
-            .map_err(|_| AuthError::Invalid("`private_key` is not an unencrypted P-256 or RSA key in PEM form".into()))
     }
 }
