@@ -21,8 +21,8 @@ use rustix::process::{Pid, Signal, WaitOptions};
 use self::channel::{Channel, Message};
 use self::net::Gate;
 use self::plan::Plan;
-use crate::Profile;
 use crate::supervisor::{self, Order, tree};
+use crate::{ADVICE, Profile};
 
 pub(crate) use namespaces::work as namespaces_work;
 pub(crate) use support::{PROBE, gaps};
@@ -41,7 +41,7 @@ pub(crate) fn start(order: &Order, profile: &Profile) -> io::Result<Pid> {
     loop {
         match channel.receive()? {
             Message::Listener(listener) => listeners.push(listener),
-            Message::Failed(why) => return Err(io::Error::other(why)),
+            Message::Failed(why) => return Err(blame_sandbox(io::Error::other(why))),
             Message::Ready => break,
         }
     }
@@ -51,8 +51,9 @@ pub(crate) fn start(order: &Order, profile: &Profile) -> io::Result<Pid> {
 
 /// The keeper's whole life. Returns the server's status.
 fn keep(order: &Order, plan: &Plan, gate: &Gate, channel: &Channel) -> io::Result<u8> {
-    let proxy_variables = confine_self(plan, gate, channel).map_err(blame_sandbox)?;
+    let proxy_variables = confine_self(plan, gate, channel)?;
     let server = order.run(|command| command.envs(&plan.env).envs(proxy_variables))?;
+    outlast_request_to_stop();
     supervisor::release_pipes()?;
     channel.send(Message::Ready)?;
     loop {
@@ -61,6 +62,13 @@ fn keep(order: &Order, plan: &Plan, gate: &Gate, channel: &Channel) -> io::Resul
             _orphan => {}
         }
     }
+}
+
+/// SIGTERM goes to the whole group, and the keeper's exit would cut short the server's time to stop.
+#[expect(unsafe_code, reason = "signal(2) has no safe wrapper")]
+fn outlast_request_to_stop() {
+    // SAFETY: no handler is installed.
+    unsafe { libc::signal(libc::SIGTERM, libc::SIG_IGN) };
 }
 
 fn confine_self(plan: &Plan, gate: &Gate, channel: &Channel) -> io::Result<Vec<(String, String)>> {
@@ -79,7 +87,7 @@ fn confine_self(plan: &Plan, gate: &Gate, channel: &Channel) -> io::Result<Vec<(
 }
 
 fn blame_sandbox(error: io::Error) -> io::Error {
-    io::Error::other(format!("cannot set up the sandbox: {error}"))
+    io::Error::other(format!("{error}. {ADVICE}"))
 }
 
 /// Adds the path to an error.

@@ -31,13 +31,13 @@ impl Search<'_> {
     pub(super) fn add_command_line(&mut self, words: &[String]) {
         for (index, word) in words.iter().enumerate() {
             let before = index.checked_sub(1).map(|before| name_of(Path::new(&words[before])));
-            match before {
-                None | Some("env" | "exec") => self.add_command(word),
-                Some("-m") => self.add_module(word),
-                Some(_) => {}
+            if matches!(before, None | Some("env" | "exec")) {
+                self.add_command(word);
             }
             self.add_if_program(&self.path(value_of(word)));
-            self.add_launcher(word, &words[index + 1..]);
+            if self.may_be_command(index, word) {
+                self.add_launcher(word, &words[index + 1..]);
+            }
         }
     }
 
@@ -58,15 +58,6 @@ impl Search<'_> {
         }
     }
 
-    /// Python finds `-m NAME` in the working directory.
-    fn add_module(&mut self, module: &str) {
-        let top = self.cwd.join(module.split('.').next().unwrap_or_default());
-        if entries(&top).any(|file| manifests_for(&file).is_some()) || top.with_extension("py").is_file() {
-            self.add_package(&top);
-            self.add_loose_code(self.cwd);
-        }
-    }
-
     fn add_program(&mut self, file: &Path) {
         let Ok(real) = file.canonicalize() else { return };
         if !self.seen.insert(file.to_owned()) {
@@ -77,19 +68,17 @@ impl Search<'_> {
         let shebang = text.strip_prefix("#!").and_then(|rest| rest.lines().next()).unwrap_or_default();
         let interpreter: Vec<_> =
             shebang.split_whitespace().filter(|word| !word.starts_with('-')).map(String::from).collect();
+        self.add_command_line(&interpreter);
         // The system's own programs are shared already, and its scripts name much that they never run.
-        if !real.starts_with("/usr") {
-            self.add_command_line(&interpreter);
+        if !real.starts_with("/usr") || real.starts_with("/usr/local") {
             if interpreter.iter().map(Path::new).chain([file]).any(is_shell) {
                 self.add_wrapped(&shell_words(&text));
             }
+            self.add_surroundings(&real, shebang);
         }
         // A venv's python is a link, and both ends have their own installation.
         for folder in [file, &real].into_iter().filter_map(Path::parent).filter(|folder| is_for_commands(folder)) {
             self.add_installation(folder);
-        }
-        if !real.starts_with("/usr") {
-            self.add_surroundings(&real, shebang);
         }
     }
 
@@ -129,6 +118,10 @@ impl Search<'_> {
             self.add_loose_code(root);
         }
         self.add_if_program(&root.join(".venv/bin/python"));
+        // A Python package imports its neighbours.
+        if let Some(folder) = root.parent().filter(|_| root.join("__main__.py").is_file()) {
+            self.add_loose_code(folder);
+        }
     }
 
     fn add_loose_code(&mut self, folder: &Path) {

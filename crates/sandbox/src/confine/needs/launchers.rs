@@ -9,7 +9,7 @@ use super::{Search, name_of, value_of};
 
 const NODE_LAUNCHERS: [&str; 7] = ["bunx", "npm", "npx", "pnpm", "pnpx", "yarn", "corepack"];
 const PYTHON_LAUNCHERS: [&str; 3] = ["pipx", "uv", "uvx"];
-const INTERPRETERS: [&str; 5] = ["bun", "deno", "node", "python", "python3"];
+const INTERPRETERS: [&str; 4] = ["bun", "deno", "node", "python"];
 
 const NODE_REGISTRY: [&str; 1] = ["https://registry.npmjs.org"];
 const PYTHON_REGISTRY: [&str; 2] = ["https://pypi.org", "https://files.pythonhosted.org"];
@@ -35,6 +35,8 @@ const OTHER_OPTIONS: [&str; 9] = [
 struct Request<'a> {
     packages: Vec<&'a str>,
     values: Vec<&'a str>,
+    /// What Python is to find in the working directory.
+    module: Option<&'a str>,
     /// Whether it runs something from the project that it is in.
     is_in_project: bool,
 }
@@ -50,6 +52,9 @@ impl<'a> Request<'a> {
                 request.packages.extend(value());
             } else if OTHER_OPTIONS.contains(&option) {
                 request.values.extend(value());
+            } else if matches!(word, "-c" | "-e" | "-m") {
+                request.module = arguments.next().filter(|_| word == "-m");
+                break;
             } else if SUBCOMMANDS.contains(&word) {
                 is_tool |= word == "tool";
                 request.is_in_project |= !is_tool && matches!(word, "run" | "start");
@@ -64,20 +69,27 @@ impl<'a> Request<'a> {
     }
 }
 
-/// The words that name a package to run. Such a folder is code, unlike one that is passed to the server.
-pub(super) fn projects(words: &[String]) -> Vec<&str> {
-    let runs_packages = |word: &str| {
-        let name = name_of(Path::new(word));
-        NODE_LAUNCHERS.contains(&name) || PYTHON_LAUNCHERS.contains(&name) || INTERPRETERS.contains(&name)
-    };
-    // After these the server is named by other means, and the next word is already its own.
-    let is_inline = |rest: &[String]| rest.first().is_some_and(|flag| matches!(flag.as_str(), "-c" | "-e" | "-m"));
-    let launcher = words.iter().position(|word| runs_packages(word)).filter(|&at| !is_inline(&words[at + 1..]));
-    let packages = launcher.map(|at| Request::parse(&words[at + 1..]).packages).unwrap_or_default();
-    packages.into_iter().filter(|package| package.contains('/') || package.starts_with('.')).collect()
-}
-
 impl Search<'_> {
+    /// The packages that the command line runs. Such a folder is code, unlike one that is passed to the server.
+    pub(super) fn projects(&self, words: &[String]) -> Vec<PathBuf> {
+        let runs_packages = |&(index, word): &(usize, &String)| {
+            let name = name_of(Path::new(word)).trim_end_matches(|last: char| last.is_ascii_digit() || last == '.');
+            [&NODE_LAUNCHERS[..], &PYTHON_LAUNCHERS, &INTERPRETERS].concat().contains(&name)
+                && self.may_be_command(index, word)
+        };
+        let Some((launcher, _)) = words.iter().enumerate().find(runs_packages) else { return Vec::new() };
+        let request = Request::parse(&words[launcher + 1..]);
+        let named = request.packages.iter().filter(|package| package.contains('/') || package.starts_with('.'));
+        let module = request.module.and_then(|module| module.split('.').next());
+        let module = module.into_iter().flat_map(|top| [top.to_owned(), format!("{top}.py")]);
+        named.map(|package| self.path(package)).chain(module.map(|top| self.cwd.join(top))).collect()
+    }
+
+    /// A folder of data may well be called `python` or `node`.
+    pub(super) fn may_be_command(&self, index: usize, word: &str) -> bool {
+        index == 0 || !self.path(word).is_dir()
+    }
+
     pub(super) fn add_launcher(&mut self, command: &str, arguments: &[String]) {
         let name = name_of(Path::new(command));
         let is_node = NODE_LAUNCHERS.contains(&name);

@@ -48,7 +48,7 @@ impl Needs {
         let (data, seen, needs) = Default::default();
         let mut search = Search { env: &order.env, cwd, home, data, writable, seen, needs };
         let words = words_of(order);
-        let projects: Vec<_> = launchers::projects(&words).iter().map(|folder| search.path(folder)).collect();
+        let projects = search.projects(&words);
         let named: Vec<_> = words.iter().skip(1).map(|word| search.path(value_of(word))).collect();
         let folders: BTreeSet<_> = named.iter().filter(|path| path.is_dir()).cloned().collect();
 
@@ -60,9 +60,12 @@ impl Needs {
 
         search.add_system();
         search.add_variables();
-        search.add_git_identity();
+        search.add_git_settings();
         search.add_command_line(&words);
-        projects.iter().for_each(|folder| search.add_package(folder));
+        for project in &projects {
+            search.add_if_program(project);
+            search.add_package(project);
+        }
         search.needs.read.extend(named.into_iter().filter(|path| path.is_file()));
         let read = search.needs.read.iter().filter(|path| !search.is_diverted(path)).cloned().collect();
         Self { read, ..search.needs }

@@ -4,6 +4,10 @@ use std::path::Path;
 
 use super::{Search, read_start};
 
+const GIT_SETTINGS: [&str; 6] =
+    ["core.autocrlf", "core.excludesfile", "init.defaultbranch", "safe.directory", "user.email", "user.name"];
+const MAX_INCLUDE_DEPTH: usize = 2;
+
 /// A file for the private home.
 pub(in crate::confine) struct Setting {
     pub name: &'static str,
@@ -13,17 +17,39 @@ pub(in crate::confine) struct Setting {
 }
 
 impl Search<'_> {
-    /// A commit needs its author.
-    pub(super) fn add_git_identity(&mut self) {
-        let files = [".config/git/config", ".gitconfig"].map(|name| read_start(&self.home.join(name)));
-        let mut is_kept = false;
-        let lines = files.iter().flat_map(|text| text.lines()).filter(|line| {
-            if line.trim_start().starts_with('[') {
-                is_kept = ["[init]", "[safe]", "[user]"].contains(&line.trim().to_ascii_lowercase().as_str());
+    /// A commit needs its author, and must leave out what the user ignores everywhere.
+    pub(super) fn add_git_settings(&mut self) {
+        let mut kept = vec![("core".to_owned(), "excludesfile".to_owned(), "~/.config/git/ignore".to_owned())];
+        for name in [".config/git/config", ".gitconfig"] {
+            self.read_git_settings(&self.home.join(name), 0, &mut kept);
+        }
+        let ignored = kept.iter().filter(|(_, key, _)| key == "excludesfile");
+        let ignored: Vec<_> = ignored.map(|(.., file)| self.path(file.trim_matches('"'))).collect();
+        self.needs.read.extend(ignored.into_iter().filter(|file| file.is_file()));
+        let lines: Vec<_> = kept.iter().map(|(section, key, value)| format!("[{section}]\n{key} = {value}")).collect();
+        self.add_setting(".gitconfig", "GIT_CONFIG_GLOBAL", lines.iter().map(String::as_str));
+    }
+
+    /// Collects the section, key and value of each harmless setting, following includes that apply to the scope.
+    fn read_git_settings(&self, file: &Path, depth: usize, kept: &mut Vec<(String, String, String)>) {
+        let mut section = String::new();
+        for line in read_start(file).lines().map(str::trim) {
+            if let Some((name, _)) = line.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
+                let folder = name.split_once("\"gitdir:").map(|(_, folder)| folder.trim_end_matches(['"', '*']));
+                let applies = |folder| self.writable.iter().any(|scope| scope.starts_with(self.path(folder)));
+                section = if folder.is_some_and(applies) { "include".into() } else { name.to_ascii_lowercase() };
+            } else if let Some((key, value)) = line.split_once('=') {
+                let (key, value) = (key.trim().to_ascii_lowercase(), value.trim());
+                let setting = format!("{section}.{key}");
+                if GIT_SETTINGS.contains(&setting.as_str()) {
+                    kept.push((section.clone(), key, value.to_owned()));
+                } else if setting == "include.path" && depth < MAX_INCLUDE_DEPTH {
+                    let value = value.trim_matches('"');
+                    let included = if value.starts_with('~') { self.path(value) } else { file.with_file_name(value) };
+                    self.read_git_settings(&included, depth + 1, kept);
+                }
             }
-            is_kept
-        });
-        self.add_setting(".gitconfig", "GIT_CONFIG_GLOBAL", lines);
+        }
     }
 
     /// Returns the text that was kept.
