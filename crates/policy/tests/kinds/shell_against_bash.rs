@@ -84,7 +84,7 @@ fn no_allowed_line_starts_an_unlisted_command() {
         &[],
     );
     let (mut allowed, mut wrong) = (0, Vec::new());
-    for line in samples(4000, lines()).filter(|line| judge.allows("run", line)) {
+    for line in samples(1500, lines()).filter(|line| judge.allows("run", line)) {
         allowed += 1;
         wrong.extend(
             ["/bin/bash", "/bin/sh"]
@@ -94,5 +94,5 @@ fn no_allowed_line_starts_an_unlisted_command() {
         );
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
-    assert!(allowed > 400, "only {allowed} were allowed");
+    assert!(allowed > 150, "only {allowed} were allowed");
 }

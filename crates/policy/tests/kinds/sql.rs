@@ -121,6 +121,7 @@ fn mysql() {
     let unclear = [
         "SELECT LOAD_FILE('/etc/passwd')",
         "SELECT SLEEP(9)",
+        "SHOW INDEX FROM notes WHERE wipe()",
         "SELECT 1 /*! , wipe() */",
         "SELECT 1 /*M! , 2 */",
         "SELECT 1 --wipe()",

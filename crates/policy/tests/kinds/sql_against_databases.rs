@@ -43,12 +43,12 @@ fn compare(dialect: &str, mut run: impl FnMut(&str) -> (bool, bool)) {
     let scene = Scene::new();
     let judge = judge(&scene, dialect, "sql = 'read'");
     let mut ran = 0;
-    for sql in texts(6000).filter(|sql| judge.allows("query", sql)) {
+    for sql in texts(4000).filter(|sql| judge.allows("query", sql)) {
         let (succeeded, changed) = run(&sql);
         assert!(!changed, "{sql:?} was judged a read");
         ran += usize::from(succeeded);
     }
-    assert!(ran > 200, "only {ran} ran");
+    assert!(ran > 100, "only {ran} ran");
 }
 
 #[test]

@@ -90,7 +90,7 @@ fn common_folder(event: &Event) -> Result<String> {
     Ok(common.context("read_many_files names no file")?.to_string_lossy().into_owned())
 }
 
-/// The addresses are words of the prompt. Rules see only a scheme, host and port, so one can stand for those it shares them with.
+/// The addresses are words of the prompt. Rules see only a scheme, host and port, so one stands for its whole site.
 fn fetch_call(event: &Event) -> Result<Call> {
     let text = ["url", "prompt"].map(|key| event.text(key).unwrap_or_default()).join(" ");
     let words = text.split(|character: char| character.is_whitespace() || character == '\u{feff}');

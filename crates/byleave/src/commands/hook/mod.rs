@@ -53,7 +53,10 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
     let seconds = args.deadline.unwrap_or(if args.client == Client::Gemini { 55 } else { 590 });
     std::thread::Builder::new().spawn(move || {
         std::thread::sleep(Duration::from_secs(seconds));
-        block(&format!("no decision came within {seconds} seconds, so the call timed out. `byleave pending` lists what waits for a person"));
+        block(&format!(
+            "no decision came within {seconds} seconds, so the call timed out. \
+             `byleave pending` lists what waits for a person"
+        ));
     })?;
     match catch_unwind(AssertUnwindSafe(|| answer(&args, context))) {
         Ok(Ok(())) => Ok(Finding::Fine),

@@ -163,7 +163,9 @@ impl Shell<'_> {
         if !is_pattern(units) {
             return Vec::new();
         }
-        if units.len() > MAX_PATTERN || self.touched.confuses_wildcards {
+        // In zsh, and in bash with one option, `**/` descends to any depth.
+        let descends = units.windows(3).any(|three| three == [Unit::Bare('*'), Unit::Bare('*'), Unit::Bare('/')]);
+        if descends || units.len() > MAX_PATTERN || self.touched.confuses_wildcards {
             self.doubt("what a wildcard matches cannot be told in advance");
             return Vec::new();
         }

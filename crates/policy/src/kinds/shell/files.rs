@@ -24,6 +24,8 @@ pub struct Touched {
     pub changed_disk: bool,
     /// It has set a variable that later commands may act on.
     pub changed_environment: bool,
+    /// It has a loop, or parts that run at the same time, so a later part may act before an earlier one.
+    pub is_unordered: bool,
     /// How many times it has changed folder, and left a loop early.
     pub moves: usize,
     pub breaks: usize,
@@ -123,13 +125,15 @@ impl Shell<'_> {
 
     /// For a search that follows links, adds every place outside `root` that it would come to.
     pub(super) fn follow_links(&mut self, root: &Path) {
-        let Ok(readings) = path::exact(root, self.facts) else { return };
-        let mut outside = Vec::new();
+        let (true, Ok(readings)) = (self.spend(1), path::exact(root, self.facts)) else { return };
+        let (mut outside, mut seen) = (Vec::new(), 0);
         let search = tree::find(&readings, self.facts, |name| {
             outside.extend((!readings.names().any(|root| name.starts_with(root))).then(|| name.to_owned()));
+            seen += 1;
             false
         });
         self.accept(search);
+        self.spend(seen / 16);
         for target in outside {
             if !self.touched.recorded.contains(&(target.clone(), Access::Read, true)) {
                 self.touch(&target, Access::Read, true);

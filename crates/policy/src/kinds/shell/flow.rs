@@ -41,7 +41,8 @@ impl Shell<'_> {
 
     /// Takes whatever lies between two operators for a command, so that deny rules still reach it.
     fn fragments(&mut self, script: &[Token], folder: &Path) {
-        let is_keyword = |token: &&Token| matches!(token, Token::Word(word) if word.bare_text().is_some_and(|text| grammar::KEYWORDS.contains(&text)));
+        let is_keyword =
+            |token: &&Token| matches!(token, Token::Word(word) if grammar::KEYWORDS.contains(&&*word.source));
         for fragment in script.split(|token| matches!(token, Token::Operator(_))) {
             self.simple_command(&fragment.iter().skip_while(is_keyword).collect::<Vec<_>>(), folder);
         }
@@ -60,6 +61,7 @@ impl Flow<'_, '_> {
             let folders = or_else(outcome.either(), start);
             outcome = self.chain(chain, &folders);
             if matches!(separator, SeparatorOperator::Async) {
+                self.shell.touched.is_unordered = true;
                 outcome = Outcome::staying(folders);
             }
         }
@@ -89,6 +91,7 @@ impl Flow<'_, '_> {
             outcome = self.command(command, start);
         }
         if pipeline.seq.len() > 1 {
+            self.shell.touched.is_unordered = true;
             // In zsh the last command runs in the shell itself; in bash it does not.
             outcome.add(Outcome::staying(start.clone()));
         }
@@ -165,6 +168,7 @@ impl Flow<'_, '_> {
 
     /// `break` can leave from anywhere in a loop, so even a `cd` that is undone later counts.
     fn repeated(&mut self, body: &CompoundList, start: &Folders) {
+        self.shell.touched.is_unordered = true;
         let breaks = self.shell.touched.breaks;
         let moves = self.shell.touched.moves;
         let ends_elsewhere = !self.list(body, start).either().is_subset(start);

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::expand::Arg;
-use super::options::{Parsed, Spec};
+use super::options::{Flag, Parsed, Spec};
 use super::run::Call;
 use super::{Access, Shell};
-use crate::kinds::{lists, path};
+use crate::kinds::{Entry, lists, path};
 
 const GLOBAL: Spec =
     Spec("-P --no-pager --no-optional-locks -C= -c= --git-dir= --work-tree= --config-env= --namespace=");
@@ -20,7 +20,7 @@ const ALWAYS_READING: &str = "blame cat-file check-ignore count-objects describe
     ls-files ls-tree merge-base name-rev rev-list rev-parse shortlog show show-ref status version";
 
 const LISTING_OPTIONS: &str = "-a -r -l -v -n --all --remotes --list --verbose --show-current --contains --merged \
-    --no-merged --points-at --sort --format --color --no-color";
+    --no-merged --points-at --color --no-color";
 
 impl Shell<'_> {
     pub(super) fn git(&mut self, call: Call) -> bool {
@@ -53,27 +53,47 @@ impl Shell<'_> {
             self.doubt("an option of `git` runs another program");
         }
         let values = parsed.flags.iter().filter(|flag| flag.mark.is_none()).filter_map(|flag| flag.value.clone());
-        let attached = args
-            .iter()
-            .filter_map(|arg| Some(arg.part(arg.text.strip_prefix('-')?.trim_start_matches(char::is_alphabetic))));
-        for arg in parsed.operands.iter().cloned().chain(values).chain(attached) {
+        let repository = self.repository(&folder);
+        // Outside a repository, `git diff` compares any two folders.
+        let reads_untracked = args.iter().any(|arg| arg.text.starts_with("--no-i") || arg.text.starts_with("--unt"));
+        let tree = lists("diff grep", &subcommand.text) && (reads_untracked || repository == Repository::None);
+        for arg in parsed.operands.iter().cloned().chain(values).chain(args.iter().flat_map(attached_values)) {
             if !arg.text.is_empty() && self.entry(&folder.join(&arg.text)).is_some() {
-                self.file(&arg, &folder, Access::Read, parsed.find(&["--no-index", "--untracked"]).is_some());
+                self.file(&arg, &folder, Access::Read, tree);
             }
         }
-        let searches_everything = subcommand.is("grep")
-            && args.iter().any(|arg| arg.text.starts_with("--no-") || arg.text.starts_with("--u"));
-        is_plain && !parsed.has_mark("!>") && !searches_everything && !self.is_in_bare_repository(&folder)
+        if subcommand.is("grep") && reads_untracked {
+            self.touch(&folder, Access::Read, true);
+        }
+        is_plain && !parsed.has_mark("!>") && repository != Repository::Bare
     }
 
-    /// Any folder with a `HEAD` may be a repository of the agent's making, whose settings name commands to run.
-    fn is_in_bare_repository(&self, folder: &Path) -> bool {
+    fn repository(&self, folder: &Path) -> Repository {
         let folder: PathBuf = path::resolve(folder, self.facts).unwrap_or_else(|_| folder.to_owned());
         let holds = |folder: &Path, name: &str| self.entry(&folder.join(name)).is_some();
-        let is_repository = |folder: &&Path| holds(folder, ".git/HEAD") || holds(folder, "HEAD");
-        self.touched.made_repository
-            || folder.ancestors().find(is_repository).is_some_and(|folder| !holds(folder, ".git/HEAD"))
+        let kind = |folder: &Path| match folder {
+            _ if self.touched.made_repository => Some(Repository::Bare),
+            _ if holds(folder, ".git/HEAD") || self.entry(&folder.join(".git")) == Some(Entry::File) => {
+                Some(Repository::Ordinary)
+            }
+            _ => holds(folder, "HEAD").then_some(Repository::Bare),
+        };
+        folder.ancestors().find_map(kind).unwrap_or(Repository::None)
     }
+}
+
+#[derive(PartialEq)]
+enum Repository {
+    None,
+    Ordinary,
+    /// Any folder with a `HEAD` may be one of the agent's making, whose settings name commands to run.
+    Bare,
+}
+
+/// Whatever could be the value in `-wSfile`.
+fn attached_values(arg: &Arg) -> impl Iterator<Item = Arg> {
+    let letters = arg.text.strip_prefix('-').unwrap_or_default().bytes().take(32).take_while(u8::is_ascii_alphanumeric);
+    (2..letters.count() + 2).filter_map(|start| Some(arg.part(arg.text.get(start..)?)))
 }
 
 fn only_reads(subcommand: &str, parsed: &Parsed) -> bool {
@@ -82,13 +102,17 @@ fn only_reads(subcommand: &str, parsed: &Parsed) -> bool {
         "branch" | "tag" => {
             let selects =
                 parsed.find(&["-l", "--list", "--contains", "--merged", "--no-merged", "--points-at"]).is_some();
-            (action.is_none() || selects) && parsed.flags.iter().all(|flag| lists(LISTING_OPTIONS, &flag.name))
+            // In `--format --list new`, the `--list` is only a value.
+            let is_listing = |flag: &Flag| {
+                lists(LISTING_OPTIONS, &flag.name) || (lists("--sort --format", &flag.name) && flag.value.is_some())
+            };
+            (action.is_none() || selects) && parsed.flags.iter().all(is_listing)
         }
         "reflog" => matches!(action, None | Some("show")),
         "remote" => matches!(action, None | Some("get-url")),
         "stash" => {
             matches!(action, Some("list" | "show"))
-                && parsed.flags.iter().all(|flag| lists("-p --stat --oneline", &flag.name))
+                && parsed.flags.iter().all(|flag| flag.is_late && lists("-p --stat --oneline", &flag.name))
         }
         "worktree" => action == Some("list"),
         _ => lists(ALWAYS_READING, subcommand),

@@ -1,7 +1,7 @@
 //! Cuts a line into words, operators and redirections, by bash's rules.
 //!
-//! The parser's own tokenizer differs from bash in corners (comments and here-documents inside `$(…)`, `$$'…'`), each
-//! of which could hide a command, and it nests without limit. So only its grammar is used.
+//! The parser's own tokenizer differs from bash in corners (comments and here-documents inside `$(…)`, `$$'…'`),
+//! each of which could hide a command, and it nests without limit. So only its grammar is used.
 
 use super::MAX_NESTING;
 use super::word::Word;

@@ -5,7 +5,9 @@
 
 mod builtins;
 mod expand;
+mod familiar;
 mod files;
+mod find;
 mod flow;
 mod forms;
 mod git;
@@ -17,6 +19,7 @@ mod programs;
 mod run;
 mod scripts;
 mod searches;
+mod transfers;
 mod word;
 mod wrappers;
 
@@ -91,6 +94,9 @@ pub fn analyse(text: &str, base: &Base, facts: &dyn Facts) -> Result<Analysis, P
         steps: 0,
     };
     shell.source(text, base.folder);
+    if shell.touched.is_unordered && !shell.touched.linked.is_empty() {
+        shell.doubt("the line may make a link while its other parts run");
+    }
     shell.refusal.map_or(Ok(shell.analysis), |why| Err(Problem::Refused(why)))
 }
 

@@ -25,6 +25,8 @@ pub struct Flag {
     /// `None` for an option that is not listed, and a space for one that is listed without a mark.
     pub mark: Option<char>,
     pub value: Option<Arg>,
+    /// It comes after an operand.
+    pub is_late: bool,
 }
 
 #[derive(Default)]
@@ -52,10 +54,12 @@ impl Spec {
                 parsed.operands.extend_from_slice(after);
                 break;
             }
+            let earlier = parsed.flags.len();
             rest = self.option(rest, &mut parsed.flags).unwrap_or_else(|| {
                 parsed.operands.push(first.clone());
                 after
             });
+            parsed.flags[earlier..].iter_mut().for_each(|flag| flag.is_late = !parsed.operands.is_empty());
         }
         parsed
     }
@@ -83,7 +87,7 @@ impl Spec {
             if value.is_none() && takes_value(mark) {
                 value = rest.split_off_first().cloned();
             }
-            flags.push(Flag { name, mark, value });
+            flags.push(Flag { name, mark, value, is_late: false });
         };
         if letters.starts_with('-') {
             let (name, value) = first.text.split_once('=').map_or((&*first.text, None), |(name, it)| (name, Some(it)));

@@ -42,7 +42,7 @@ impl<'a> Call<'a> {
     /// Whether its name is that of the system's program, and not of some `./ls`.
     pub fn is_genuine(&self) -> bool {
         let folder = self.args.first().and_then(|name| name.text.strip_suffix(self.program()));
-        matches!(folder, Some("" | "/bin/" | "/usr/bin/"))
+        matches!(folder, Some("" | "/bin/" | "/usr/bin/")) && !self.program().contains(char::is_uppercase)
     }
 
     pub fn staying(&self) -> Outcome {

@@ -1,7 +1,7 @@
 //! Finds strings, comments and statement ends by each database's own rules.
 //!
-//! The parser's tokenizer differs from the databases in corners (`<>--`, `[a]]`, continued strings), and each difference
-//! could hide a statement. So it is given text with no comments, and with nothing special inside quotes.
+//! The parser's tokenizer differs from the databases in corners (`<>--`, `[a]]`, continued strings), and each
+//! difference could hide a statement. So it is given text with no comments, and with nothing special inside quotes.
 
 use super::Dialect;
 

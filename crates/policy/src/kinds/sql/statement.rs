@@ -1,6 +1,6 @@
 //! From the text of one statement to its tree, within limits.
 
-use sqlparser::ast::Ident;
+use sqlparser::ast::{Ident, Statement};
 use sqlparser::dialect::{self, MySqlDialect, PostgreSqlDialect, SQLiteDialect};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::Parser;
@@ -35,9 +35,12 @@ pub fn read(sql: &str, dialect: Dialect, analysis: &mut Analysis) -> Result<(), 
     {
         return pragma(rest, analysis).ok_or_else(unreadable);
     }
+    let has_brackets = tokens.contains(&Token::LParen);
     let mut parser = Parser::new(grammar).with_recursion_limit(4 * MAX_NESTING).with_tokens(tokens);
     let statement = parser.parse_statement().map_err(|_| unreadable())?;
-    if parser.peek_token_ref().token != Token::EOF {
+    // The parser skips whatever follows a `SHOW` that it does not know, calls included.
+    let hides_calls = has_brackets && matches!(statement, Statement::ShowVariable { .. });
+    if hides_calls || parser.peek_token_ref().token != Token::EOF {
         return Err(unreadable());
     }
     walk::statement(&statement, dialect, analysis);
