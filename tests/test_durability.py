@@ -137,6 +137,14 @@ def test_a_full_disk_refuses_calls_until_there_is_room(home, database, request, 
     assert_all_recorded(home, mock)
 
 
+def test_a_deleted_store_refuses_calls(home):
+    mock, client = notes_server(home), home.run("notes")
+    assert ran(client, "read", {"n": 1})
+    (home.folder / "byleave.db").unlink()
+    assert not ran(client, "read", {"n": 2}) and not ran(client, "save", {"n": 3})
+    assert mock.calls() == [{"n": 1}]
+
+
 def readiness(server):
     assert urllib.request.urlopen(f"{server.url}/healthz").status == 200
     try:

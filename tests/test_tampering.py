@@ -112,6 +112,16 @@ def test_pruning_cannot_be_forged(home):
     assert "false signature" in home.cli("log", "verify", code=1).stdout
 
 
+def test_pruning_with_a_strangers_key_is_not_trusted(postgres_home):
+    home, stranger = postgres_home, {"BYLEAVE_HOME": str(postgres_home.root / "stranger")}
+    fill(home, 3)
+    home.signed("log", "prune", "--before", "0s", env=stranger)
+    assert first_bad(home) == 1
+    home.cli("log", "checkpoint", code=1)
+    keys = [home.cli("log", "key", env=env).stdout.strip() for env in ({}, stranger)]
+    home.cli("log", "verify", "--key", keys[0], "--key", keys[1])
+
+
 @pytest.mark.parametrize("pruned", [False, True])
 def test_an_export_verifies_offline_with_the_public_key_alone(home, tmp_path, pruned):
     fill(home, 3)

@@ -72,7 +72,7 @@ impl Store {
         let checkpoint = self.write(|tx| {
             let (head, _) = chain::head_and_epoch(tx.sql)?;
             if let Some(last) = &last {
-                self.check_still_held(tx, last)?;
+                self.check_still_held(tx, last, key.public)?;
                 if last.link() == head && last.key == key.public {
                     return Ok(last.clone());
                 }
@@ -97,10 +97,12 @@ impl Store {
         self.0.home.join(format!("log-checkpoint-{}.json", self.0.database.location.label()))
     }
 
-    fn check_still_held(&self, tx: &mut Tx, last: &Checkpoint) -> Result<(), StoreError> {
+    fn check_still_held(&self, tx: &mut Tx, last: &Checkpoint, own: PublicKey) -> Result<(), StoreError> {
         let query = "SELECT hash FROM log WHERE seq = $1";
         let held = tx.sql.all(query, &[Value::Int(last.seq)], |row| row.bytes(0).map(chain::stored_hash))?;
-        if held == [last.hash] || tx.get::<Checkpoint>(START)?.is_some_and(|start| start.seq >= last.seq) {
+        let prunes_it =
+            |start: Checkpoint| start.pruned && start.seq >= last.seq && start.key == own && start.is_authentic();
+        if held == [last.hash] || tx.get(START)?.is_some_and(prunes_it) {
             return Ok(());
         }
         Err(StoreError::Altered(format!(

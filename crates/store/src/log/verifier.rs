@@ -56,6 +56,10 @@ impl Verifier {
         if !start.pruned {
             return Err(self.next_is_bad("records are missing, and no signed note says that they were pruned"));
         }
+        if !self.keys.contains(&start.key) {
+            let cause = format!("records up to {} were pruned by {}, which is not a trusted key", start.seq, start.key);
+            return Err(self.next_is_bad(&cause));
+        }
         self.expect(start)?;
         (self.head, self.report.pruned_through) = (start.link(), start.seq);
         // Nothing is left to hold older checkpoints against.

@@ -1,6 +1,6 @@
 //! SQLite in write-ahead mode, shared by any number of processes.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use rusqlite::types::{Assign, ValueRef};
@@ -23,6 +23,8 @@ const SETTINGS: &str = "
 pub struct Sqlite {
     connection: rusqlite::Connection,
     syncs: bool,
+    path: PathBuf,
+    inode: Option<u64>,
 }
 
 impl Sqlite {
@@ -33,7 +35,7 @@ impl Sqlite {
             connection.busy_timeout(Duration::ZERO)?;
             connection.set_prepared_statement_cache_capacity(32);
             patiently(|| Ok(connection.execute_batch(SETTINGS)?))?;
-            Ok(Self { connection, syncs: true })
+            Ok(Self { connection, syncs: true, path: path.to_owned(), inode: inode(path) })
         };
         open().map_err(|error| match error {
             StoreError::Database(cause) => StoreError::file(path, cause),
@@ -47,12 +49,27 @@ impl Sqlite {
     }
 
     fn begin_writing(&mut self, sync: bool) -> Result<(), StoreError> {
+        // SQLite would go on writing to a deleted file, where no record is kept and no revocation arrives.
+        if inode(&self.path) != self.inode {
+            return Err(StoreError::file(&self.path, "it was removed or replaced; restart byleave"));
+        }
         if sync != self.syncs {
             self.connection.pragma_update(None, "synchronous", if sync { "FULL" } else { "NORMAL" })?;
             self.syncs = sync;
         }
         self.command("BEGIN IMMEDIATE")
     }
+}
+
+#[cfg(unix)]
+fn inode(path: &Path) -> Option<u64> {
+    path.metadata().ok().as_ref().map(std::os::unix::fs::MetadataExt::ino)
+}
+
+/// Elsewhere an open file cannot be removed.
+#[cfg(not(unix))]
+fn inode(_: &Path) -> Option<u64> {
+    None
 }
 
 /// SQLite's own waiting sleeps so long that a busy process starves the others, and it skips some locks.

@@ -57,15 +57,8 @@ fn changes(store: &Store, call: &LoggedCall) -> Result<Vec<LoggedChange>, StoreE
 
 fn related(store: &Store, call: &LoggedCall) -> Result<Vec<LoggedCall>, StoreError> {
     let Some(request) = &call.request else { return Ok(Vec::new()) };
-    // A request lives for minutes, so its calls lie close together.
-    let reach = jiff::SignedDuration::from_hours(7 * 24);
-    let filter = Filter {
-        request: Some(request.clone()),
-        since: call.time.checked_sub(reach).ok(),
-        until: call.time.checked_add(reach).ok(),
-        agent: call.agent.clone(),
-        ..Filter::default()
-    };
+    // The index knows verdicts, but not requests.
+    let filter = Filter { request: Some(request.clone()), verdict: Some("ask".to_owned()), ..Filter::default() };
     Ok(store.calls(&filter)?.into_iter().filter(|other| other.id != call.id).collect())
 }
 
