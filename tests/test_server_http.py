@@ -101,6 +101,16 @@ def test_a_change_is_posted_once_whatever_happens(home, action, outcome):
     assert text(client.call("read")) == "{}"
 
 
+@pytest.mark.parametrize("revision", ["2025-11-25", MODERN])
+def test_the_first_call_after_an_outage_works(home, revision):
+    remote, _ = connected(home, revision=revision)
+    remote.intercept = lambda handler, _: handler.respond(503)
+    client = home.run("m")
+    assert {status(client.call("change")) for _ in range(7)} == {"failed"}
+    remote.intercept = lambda *_: False
+    assert text(client.call("change")) == "{}"
+
+
 def test_a_reply_that_breaks_off_is_resumed_and_not_sent_again(home):
     remote, client = connected(home)
 

@@ -3,7 +3,7 @@
 mod supervisor;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use byleave_wire::rpc::Answer;
 use byleave_wire::{Catalog, Method};
@@ -12,11 +12,11 @@ use tokio::time::{sleep, timeout};
 use crate::error::Fault;
 use crate::session::{Listener, Session};
 use crate::{Diagnostics, Launch, Outgoing, UpstreamError};
-use supervisor::Supervisor;
+use supervisor::{LONGEST_PAUSE, Supervisor};
 
 /// How long a request waits for a server to start. Its caller's permission was checked just before, and may lapse.
 const START_PATIENCE: Duration = Duration::from_secs(3);
-const LISTEN_PAUSE: Duration = Duration::from_secs(1);
+const LISTEN_PAUSE: Duration = Duration::from_millis(250);
 
 /// A supervised server. Dropping the last clone stops it.
 #[derive(Clone)]
@@ -121,8 +121,9 @@ impl Server {
 
     /// Once acknowledged, a subscription is renewed in each new session.
     async fn listen(&self, request: &Outgoing<'_>) -> Result<Answer, Fault> {
-        let listener = Listener::new(request);
+        let (listener, mut pause) = (Listener::new(request), LISTEN_PAUSE);
         loop {
+            let since = Instant::now();
             let outcome = async { listener.listen(&*self.supervisor().session().await?).await }.await;
             match outcome {
                 Err(_) if self.supervisor().is_stopped() => return outcome,
@@ -130,7 +131,8 @@ impl Server {
                 Err(_) if listener.is_acknowledged() => {}
                 outcome => return outcome,
             }
-            sleep(LISTEN_PAUSE).await;
+            pause = if since.elapsed() > LONGEST_PAUSE { LISTEN_PAUSE } else { (pause * 2).min(LONGEST_PAUSE) };
+            sleep(pause).await;
         }
     }
 }

@@ -22,7 +22,7 @@ const TICK: Duration = Duration::from_secs(10);
 /// This many failures in a row are followed by no pause.
 const FREE_FAILURES: u32 = 2;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+pub const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// A caller waits out a pause up to this long, and is otherwise told of the last failure.
 const PAUSE_WORTH_WAITING: Duration = Duration::from_secs(1);
 const STOPPED: &str = "the server was stopped";
@@ -140,7 +140,10 @@ impl Supervisor {
             Some(Err(fault)) => (self.explain_failed_start(&fault), true),
             None => (STOPPED.into(), false),
         };
-        let until = Instant::now() + pause_after(self.failures.fetch_add(1, Ordering::Relaxed).saturating_add(1));
+        let pause = pause_after(self.failures.fetch_add(1, Ordering::Relaxed).saturating_add(1));
+        // Trying an address costs little, and a call must not be refused once its server is back.
+        let is_remote = matches!(self.connector.transport, Transport::Http { .. });
+        let until = Instant::now() + if is_remote { pause.min(FIRST_PAUSE) } else { pause };
         self.state.send_replace(State::Down { why, failed_to_start, until });
     }
 
