@@ -373,3 +373,12 @@ def test_a_change_that_its_client_gave_up_is_not_repeated_unasked(home):
     client = home.run("notes")
     assert "outcome is unknown" in home.approve(ask(client, "append", {"text": "once"})).stdout
     assert status(client.call("append")) is None and len(slow.calls()) == 2
+
+
+def test_a_call_that_a_new_map_allows_does_not_ask_again(home):
+    notes = home.mock("notes", tool("append"))
+    home.apply(AT_ONCE, notes.stdio(append="write"))
+    client = home.run("notes")
+    assert status(client.call("append")) == "confirmation_required"
+    home.apply(AT_ONCE, notes.stdio(append='{ effect = "write", mode = "allow" }'))
+    assert status(client.call("append")) is None

@@ -207,3 +207,19 @@ def test_a_revoked_agents_attempt_is_logged(home, library):
     error_of(client, "tools/call", {"name": "touch"})
     assert until(lambda: [line for line in home.log() if line["verdict"] == "deny"])[0]["agent"] == "one"
     assert len(library.calls()) == 1
+
+
+@pytest.mark.parametrize("edit", ["in place", "replaced", "new project file"])
+def test_an_edit_narrows_the_very_next_call_of_a_busy_process(home, library, edit):
+    home.apply(library.stdio(touch="read"))
+    client = home.run("library")
+    for _ in range(100):
+        client.call("touch")
+    denial = '[permissions]\ndeny = [{ tool = "mcp__library__touch", when = "true" }]\n'
+    if edit == "new project file":
+        (home.project / ".byleave.toml").write_text(denial)
+    else:
+        target = home.map_file if edit == "in place" else home.root / "next.toml"
+        target.write_text(denial + home.map_file.read_text())
+        target.replace(home.map_file)
+    assert status(client.call("touch")) == "denied" and len(library.calls()) == 100

@@ -9,6 +9,7 @@ use byleave_policy::{Narrowing, Place, Settings};
 use byleave_store::Store;
 use byleave_wire::rpc::INTERNAL_ERROR;
 use byleave_wire::{Digest, Exchange, Json, Method, RpcError};
+use futures_util::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -117,6 +118,7 @@ impl Gateway {
     pub async fn watch(&self) {
         loop {
             tokio::time::sleep(WATCH_INTERVAL).await;
+            self.live.snapshot().look_at_files();
             if let Ok(snapshot) = self.live.fresh().await {
                 self.servers.retire_outdated(&snapshot);
             }
@@ -149,35 +151,41 @@ impl Gateway {
 
     /// Who this is. The digest stays the same when the same agent comes with a new token.
     pub async fn identify(&self, connection: &Connection) -> Result<Digest, Failure> {
-        Ok(self.live.identify(connection).await?.owner)
+        match self.live.known(connection) {
+            Some(view) => Ok(view.owner),
+            None => Ok(self.live.identify(connection).await?.owner),
+        }
     }
 
-    pub async fn handle(
-        &self,
-        connection: &Connection,
+    /// Boxed, so that the pipeline is compiled once, here, and its state is never moved.
+    pub fn handle<'a>(
+        &'a self,
+        connection: &'a Connection,
         method: Method,
         params: Json,
-        exchange: &Exchange,
-    ) -> Result<Json, Failure> {
+        exchange: &'a Exchange,
+    ) -> BoxFuture<'a, Result<Json, Failure>> {
         match method {
             Method::Discover | Method::ListTools | Method::ListPrompts | Method::ListResourceTemplates => {
-                self.live.fresh().await?;
-                Ok(catalog::answer(&*self.live.identify(connection).await?, method, &params)?)
+                Box::pin(async move {
+                    self.live.fresh().await?;
+                    Ok(catalog::answer(&*self.live.identify(connection).await?, method, &params)?)
+                })
             }
-            Method::Listen => Box::pin(listen::listen(self, connection, params, exchange)).await,
-            _ => pipeline::run(self, connection, method, params, exchange).await,
+            Method::Listen => Box::pin(listen::listen(self, connection, params, exchange)),
+            _ => Box::pin(pipeline::run(self, connection, method, params, exchange)),
         }
     }
 
     /// Judges, asks about and records a call to one of the client's built-in tools.
-    pub async fn govern(
-        &self,
-        connection: &Connection,
-        tool: &str,
+    pub fn govern<'a>(
+        &'a self,
+        connection: &'a Connection,
+        tool: &'a str,
         arguments: Json,
-        exchange: &Exchange,
-    ) -> Result<Governed, Failure> {
-        pipeline::govern(self, connection, tool, arguments, exchange).await
+        exchange: &'a Exchange,
+    ) -> BoxFuture<'a, Result<Governed, Failure>> {
+        Box::pin(pipeline::govern(self, connection, tool, arguments, exchange))
     }
 
     /// Logs a request that an edge turned away itself.

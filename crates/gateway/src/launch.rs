@@ -1,5 +1,6 @@
 //! From a server's entry in the map to the way that it is started.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use byleave_auth::login::Target;
@@ -12,6 +13,9 @@ use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 
 use crate::maps;
+
+/// How much of what a server printed is shown when it fails to start.
+const LAST_LINES: usize = 12;
 
 /// A server with its `${…}` references filled in.
 pub struct Prepared {
@@ -108,13 +112,21 @@ pub async fn inspect(vault: &Vault, place: &Place, server: &Arc<Server>, person:
     let (vault, place, entry) = (vault.clone(), place.clone(), Arc::clone(server));
     let preparing = tokio::task::spawn_blocking(move || Prepared::new(&entry, &vault, &place));
     let prepared = preparing.await.map_err(|error| error.to_string())??;
-    let name = server.name.clone();
-    let running = prepared.server_for(person, TokenMask::default(), move |line| tracing::debug!("{name}: {line}"));
+    let last_words = Arc::new(Mutex::new(VecDeque::new()));
+    let heard = Arc::clone(&last_words);
+    let running = prepared.server_for(person, TokenMask::default(), move |line| {
+        let mut heard = heard.lock();
+        heard.push_back(format!("\n  | {line:.300}"));
+        if heard.len() > LAST_LINES {
+            heard.pop_front();
+        }
+    });
     let catalog = running.catalog().await;
     running.stop().await;
-    catalog
-        .map(Arc::unwrap_or_clone)
-        .map_err(|error| Sanitiser::new(&prepared.secrets).text(&error.to_string()).into_owned())
+    catalog.map(Arc::unwrap_or_clone).map_err(|error| {
+        let why = Sanitiser::new(&prepared.secrets).text(&error.to_string()).into_owned();
+        std::iter::once(why).chain(last_words.lock().drain(..)).collect()
+    })
 }
 
 /// What the kernel lets a server touch. `None` for one that is not confined.

@@ -2,6 +2,7 @@
 
 pub mod approvals;
 mod catalog;
+mod doorbell;
 mod doubts;
 mod gateway;
 mod hooks;

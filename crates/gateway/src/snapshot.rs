@@ -71,6 +71,10 @@ impl Snapshot {
         &self.compiled.in_force.policy
     }
 
+    pub fn look_at_files(&self) {
+        self.compiled.stamps.look();
+    }
+
     pub fn applied(&self) -> &Applied {
         &self.compiled.applied
     }

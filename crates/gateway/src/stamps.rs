@@ -2,19 +2,28 @@
 
 use std::fs::{self, Metadata};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
 
-/// Calls this close together share one look at the files.
-const SHARED_LOOK: Duration = Duration::from_micros(100);
+use crate::doorbell::Doorbell;
+
+/// A process that has looked this often is busy enough for a doorbell to pay.
+const LOOKS_BEFORE_DOORBELL: u32 = 64;
 /// A file changed this recently could change again and keep its time.
 const CLOCK_STEP: Duration = Duration::from_millis(20);
 
 pub struct Stamps {
     files: Vec<(PathBuf, Option<Stamp>)>,
     trusted: bool,
-    last_unchanged: Mutex<Option<Instant>>,
+    watching: Mutex<Watching>,
+}
+
+#[derive(Default)]
+struct Watching {
+    looks: u32,
+    doorbell: Option<Doorbell>,
+    has_changed: bool,
 }
 
 #[derive(PartialEq)]
@@ -29,7 +38,7 @@ impl Stamps {
     pub fn take(paths: impl Iterator<Item = PathBuf>) -> Self {
         let files: Vec<_> = paths.map(|path| (path.clone(), Stamp::of(&path))).collect();
         let mut ages = files.iter().filter_map(|(_, stamp)| stamp.as_ref()?.modified?.elapsed().ok());
-        Self { trusted: ages.all(|age| age > CLOCK_STEP), files, last_unchanged: Mutex::default() }
+        Self { trusted: ages.all(|age| age > CLOCK_STEP), files, watching: Mutex::default() }
     }
 
     /// Adds files that turned out to matter. They were read before they were stamped, so look again.
@@ -47,14 +56,25 @@ impl Stamps {
     }
 
     pub fn changed(&self) -> bool {
-        let now = Instant::now();
-        let mut last_unchanged = self.last_unchanged.lock();
-        if last_unchanged.is_some_and(|last| now - last < SHARED_LOOK) {
-            return false;
+        let mut watching = self.watching.lock();
+        if watching.doorbell.as_ref().is_none_or(Doorbell::has_rung) {
+            watching.looks = watching.looks.saturating_add(1);
+            // What rang may be a new folder on the way to a file, which needs a watch of its own.
+            let bell =
+                watching.doorbell.take().or_else(|| (watching.looks == LOOKS_BEFORE_DOORBELL).then(Doorbell::new)?);
+            watching.doorbell = bell.and_then(|bell| bell.watching(self.paths()));
+            watching.has_changed |= self.differ();
         }
-        let unchanged = self.trusted && self.files.iter().all(|(path, stamp)| Stamp::of(path) == *stamp);
-        *last_unchanged = unchanged.then_some(now);
-        !unchanged
+        watching.has_changed
+    }
+
+    /// Looks even if the doorbell is quiet, as it is for an edit from another machine on a network file system.
+    pub fn look(&self) {
+        self.watching.lock().has_changed |= self.differ();
+    }
+
+    fn differ(&self) -> bool {
+        !self.trusted || self.files.iter().any(|(path, stamp)| Stamp::of(path) != *stamp)
     }
 }
 

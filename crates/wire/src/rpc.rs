@@ -146,7 +146,7 @@ pub fn case_variant(object: &Json, keys: &[&str]) -> Option<String> {
     let resembles = |name: &str, key: &str| {
         if name.is_ascii() && key.is_ascii() { name.eq_ignore_ascii_case(key) } else { fold(name) == fold(key) }
     };
-    let mut names = object.members().map(|(name, _)| name);
+    let mut names = object.keys();
     names.find(|name| !keys.contains(&name.as_ref()) && keys.iter().any(|key| resembles(name, key))).map(Into::into)
 }
 

@@ -103,6 +103,10 @@ impl Turn<'_> {
     /// Returns only if the request may be spent now: with its approver, or `None` for a confirmed handshake.
     pub async fn await_answer<'r>(&self, judged: &Judged, request: &'r Request) -> Result<Option<&'r str>, Stop> {
         let refuse = |status, why: String| Err(judged.refuse(status, why).about(request).into());
+        if let State::Approved(approval) = &request.state {
+            self.holding.lock().came_first |=
+                Timestamp::now().duration_since(approval.at).unsigned_abs() < self.started.elapsed();
+        }
         match &request.state {
             _ if request.is_expired() => refuse(
                 Status::Expired,

@@ -18,6 +18,8 @@ const PROGRESS_INTERVAL: Duration = Duration::from_secs(5);
 pub struct Holding {
     pub request: Option<String>,
     until: Option<Instant>,
+    /// Whether the call came before its request was approved.
+    pub came_first: bool,
     /// How many progress notifications the hold has sent. The server's own count on from there.
     pub progress: u32,
 }
@@ -32,7 +34,7 @@ impl Turn<'_> {
         };
         let until = {
             let mut holding = self.holding.lock();
-            holding.request = Some(request.id.clone());
+            (holding.request, holding.came_first) = (Some(request.id.clone()), true);
             *holding.until.get_or_insert_with(|| Instant::now() + wait)
         };
         let mut not_yet = self.not_yet(judged, request).await;
@@ -56,10 +58,10 @@ impl Turn<'_> {
         stop
     }
 
-    /// A held call runs only while its caller is known to be waiting.
+    /// A call that had to wait for its approval runs only while its caller is known to be waiting.
     pub(super) fn caller_may_have_left(&self) -> bool {
-        let was_held = self.holding.lock().request.is_some();
-        (was_held && self.connection.gone.is_cancelled()) || matches!(self.retry, Retry::Link { late: true, .. })
+        (self.holding.lock().came_first && self.connection.gone.is_cancelled())
+            || matches!(self.retry, Retry::Link { late: true, .. })
     }
 
     /// Where the client can show its user a link, has it do so. That approves nothing.

@@ -78,7 +78,7 @@ impl Turn<'_> {
         if let Retry::Round(key, round) = &self.retry {
             return self.permit_round(judged, key, round);
         }
-        let asking = if resumed.is_some() || self.holding.lock().request.is_some() {
+        let asking = if resumed.is_some() || self.caller_may_have_left() {
             judged
         } else {
             match Permit::by_map(judged) {

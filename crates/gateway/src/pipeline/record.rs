@@ -1,5 +1,6 @@
 //! No record, no call.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -87,7 +88,7 @@ impl Drop for Recorded<'_> {
 /// A call as the log may hold it: redacted and masked.
 struct Line {
     view: Arc<View>,
-    method: String,
+    method: Cow<'static, str>,
     server: String,
     name: String,
     arguments: Json,
@@ -103,7 +104,7 @@ impl Line {
         let because = ruling.because.iter().map(|reason| sanitiser.text(reason).into_owned()).collect();
         Self {
             view: Arc::clone(view),
-            method: call.method.as_str().to_owned(),
+            method: call.method.as_str().into(),
             server: call.server.clone(),
             name: sanitiser.text(&call.name).into_owned(),
             arguments: sanitiser
@@ -162,6 +163,9 @@ impl Turn<'_> {
     /// Puts the call in the log. The same transaction checks that no map or grant has changed, and spends any approval.
     pub async fn record(&self, permit: Permit) -> Result<Recorded<'_>, Stop> {
         let (judged, basis, answers) = permit.into_parts();
+        if matches!(basis, Basis::Request(_)) && self.caller_may_have_left() {
+            return Err(Stop::Again);
+        }
         let window = self.take_from_rate(&judged, &basis)?;
         let line = Line::new(&self.view, judged.call(), judged.ruling());
         let (spent_request, checked_at) = (matches!(basis, Basis::Request(_)), Instant::now());
@@ -294,8 +298,10 @@ impl Turn<'_> {
         loop {
             let call =
                 Call::new(self.method, self.connection.server.as_deref().unwrap_or_default(), "", Json::default());
-            let line =
-                Line { method: shortened(method), ..Line::new(&self.view, &call, &Ruling::new(Verdict::Deny, why)) };
+            let line = Line {
+                method: shortened(method).into(),
+                ..Line::new(&self.view, &call, &Ruling::new(Verdict::Deny, why))
+            };
             let record = line.unsent(Status::Invalid.as_str(), None);
             let written = self.gateway.options.store.record(self.view.snapshot.epoch, &record, false).await;
             if !matches!(written, Err(RecordError::Stale)) || self.start_over(&Json::default()).await.is_err() {

@@ -70,6 +70,7 @@ impl Json {
         }
     }
 
+    #[inline]
     pub fn bytes(&self) -> &[u8] {
         &self.document.bytes[self.start as usize..self.end as usize]
     }
@@ -84,6 +85,7 @@ impl Json {
         string::utf8(self.bytes())
     }
 
+    #[inline]
     pub fn kind(&self) -> Kind {
         match self.bytes().first() {
             Some(b'{') => Kind::Object,
@@ -95,10 +97,12 @@ impl Json {
         }
     }
 
+    #[inline]
     pub fn is_null(&self) -> bool {
         self.kind() == Kind::Null
     }
 
+    #[inline]
     pub fn is_object(&self) -> bool {
         self.kind() == Kind::Object
     }
@@ -127,17 +131,18 @@ impl Json {
 
     /// An object's member, if it is a string.
     pub fn get_str(&self, key: &str) -> Option<Cow<'_, str>> {
-        let source = self.find(key)?.1.source(&self.document.bytes);
-        source.starts_with(b"\"").then(|| string::decode(source))
+        let (value, bytes) = (self.find(key)?.1, &self.document.bytes);
+        value.source(bytes).starts_with(b"\"").then(|| value.decoded(bytes))
     }
 
+    #[inline]
     pub fn has(&self, key: &str) -> bool {
         self.find(key).is_some()
     }
 
     /// An object's members in source order. Empty for any other kind of value.
     pub fn members(&self) -> impl Iterator<Item = (Cow<'_, str>, Self)> {
-        self.pairs().map(|(key, (position, node))| (string::decode(key), self.at(position, node)))
+        self.pairs().map(|(key, (position, node))| (key.decoded(&self.document.bytes), self.at(position, node)))
     }
 
     /// An array's items. Empty for any other kind of value.
@@ -150,27 +155,37 @@ impl Json {
         self.index().lone_surrogate
     }
 
+    #[inline]
     fn index(&self) -> &Index {
         self.document.index.get_or_init(|| scan::index(&self.document.bytes))
     }
 
+    #[inline]
     fn at(&self, position: u32, node: Node) -> Self {
         Self { document: Arc::clone(&self.document), position, start: node.start, end: node.end }
     }
 
+    #[inline]
     fn children(&self, kind: Kind) -> scan::Children<'_> {
         let nodes = if self.kind() == kind { self.index().nodes.as_slice() } else { &[] };
         scan::Children::of(nodes, self.position)
     }
 
-    /// Each member's quoted key, and its value's place in the index.
-    fn pairs(&self) -> impl Iterator<Item = (&[u8], (u32, Node))> {
+    /// An object's keys in source order.
+    pub fn keys(&self) -> impl Iterator<Item = Cow<'_, str>> {
+        self.pairs().map(|(key, _)| key.decoded(&self.document.bytes))
+    }
+
+    /// Each member's key, and its value's place in the index.
+    #[inline]
+    fn pairs(&self) -> impl Iterator<Item = (Node, (u32, Node))> {
         let mut children = self.children(Kind::Object);
-        std::iter::from_fn(move || Some((children.next()?.1.source(&self.document.bytes), children.next()?)))
+        std::iter::from_fn(move || Some((children.next()?.1, children.next()?)))
     }
 
     fn find(&self, key: &str) -> Option<(u32, Node)> {
-        self.pairs().find_map(|(quoted, value)| string::equals(quoted, key).then_some(value))
+        let bytes = &*self.document.bytes;
+        self.pairs().find_map(|(name, value)| name.spells(bytes, key).then_some(value))
     }
 }
 

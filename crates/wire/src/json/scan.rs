@@ -1,11 +1,8 @@
 //! One pass over the bytes that checks them and notes where each value lies.
 
-use std::collections::HashSet;
+use std::borrow::Cow;
 
 use super::{MAX_DEPTH, MAX_MESSAGE_BYTES, string};
-
-/// Up to this many keys, comparing each pair is quicker than hashing.
-const FEW_KEYS: usize = 12;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum JsonError {
@@ -34,11 +31,30 @@ pub struct Node {
     pub end: u32,
     /// The position of the first node that is not inside this one.
     after: u32,
+    /// For a string: whether it must be decoded to be read.
+    escaped: bool,
 }
 
 impl Node {
+    #[inline]
     pub fn source(self, bytes: &[u8]) -> &[u8] {
         &bytes[self.start as usize..self.end as usize]
+    }
+
+    /// The text of a string.
+    #[inline]
+    pub fn decoded(self, bytes: &[u8]) -> Cow<'_, str> {
+        let quoted = self.source(bytes);
+        if self.escaped { string::decode(quoted) } else { string::utf8(string::contents(quoted)).into() }
+    }
+
+    /// Whether this string is `text`. Most differ in length, which takes no look at their bytes.
+    #[inline]
+    pub fn spells(self, bytes: &[u8], text: &str) -> bool {
+        if self.escaped {
+            return self.decoded(bytes) == text;
+        }
+        (self.end - self.start) as usize == text.len() + 2 && string::contents(self.source(bytes)) == text.as_bytes()
     }
 }
 
@@ -50,6 +66,7 @@ pub struct Children<'a> {
 }
 
 impl<'a> Children<'a> {
+    #[inline]
     pub fn of(nodes: &'a [Node], parent: u32) -> Self {
         Self { nodes, next: parent + 1, after: nodes.get(parent as usize).map_or(0, |node| node.after) }
     }
@@ -58,6 +75,7 @@ impl<'a> Children<'a> {
 impl Iterator for Children<'_> {
     type Item = (u32, Node);
 
+    #[inline]
     fn next(&mut self) -> Option<(u32, Node)> {
         let position = self.next;
         let node = *self.nodes.get(position as usize).filter(|_| position < self.after)?;
@@ -100,9 +118,9 @@ impl Scanner<'_> {
     fn value(&mut self, depth_left: usize) -> Result<(), JsonError> {
         let first = self.skip_space();
         let position = self.index.nodes.len();
-        self.index.nodes.push(Node { start: self.at as u32, end: 0, after: 0 });
+        self.index.nodes.push(Node { start: self.at as u32, end: 0, after: 0, escaped: false });
         match first {
-            Some(b'"') => self.string()?,
+            Some(b'"') => self.index.nodes[position].escaped = self.string()?,
             Some(b'{') => self.container(b'}', depth_left)?,
             Some(b'[') => self.container(b']', depth_left)?,
             Some(b't') => self.literal(b"true")?,
@@ -140,22 +158,30 @@ impl Scanner<'_> {
     }
 
     fn check_keys(&self, object: u32) -> Result<(), JsonError> {
-        let keys = Children::of(&self.index.nodes, object).step_by(2).map(|(_, key)| key.source(self.bytes));
-        let duplicate = if keys.clone().count() <= FEW_KEYS && !keys.clone().any(|key| key.contains(&b'\\')) {
-            let repeats = |&(before, key): &(usize, &[u8])| keys.clone().take(before).any(|earlier| earlier == key);
-            keys.clone().enumerate().find(repeats).map(|(_, key)| key)
-        } else {
-            let mut seen = HashSet::new();
-            keys.clone().find(|key| !seen.insert(string::decode(key)))
+        let keys = || Children::of(&self.index.nodes, object).step_by(2).map(|(_, key)| key);
+        // Unescaped keys that differ in their length or their first byte differ, and those of most objects do.
+        let mut marks = 0u128;
+        let is_new = |key: Node| {
+            let mark = 1 << ((key.end - key.start + 7 * u32::from(self.bytes[key.start as usize + 1])) % u128::BITS);
+            let was_free = marks & mark == 0;
+            marks |= mark;
+            was_free && !key.escaped
         };
-        duplicate.map_or(Ok(()), |key| Err(JsonError::DuplicateKey(string::decode(key).chars().take(80).collect())))
+        if keys().all(is_new) {
+            return Ok(());
+        }
+        let mut names: Vec<_> = keys().map(|key| key.decoded(self.bytes)).collect();
+        names.sort_unstable();
+        let duplicate = names.windows(2).find(|pair| pair[0] == pair[1]);
+        duplicate.map_or(Ok(()), |pair| Err(JsonError::DuplicateKey(pair[0].chars().take(80).collect())))
     }
 
-    fn string(&mut self) -> Result<(), JsonError> {
+    /// Returns whether the string holds an escape.
+    fn string(&mut self) -> Result<bool, JsonError> {
         let bytes = self.bytes;
-        let mut at = self.at + 1;
+        let plain_until = string::next_special(bytes, self.at + 1);
+        let mut at = plain_until;
         loop {
-            at = string::next_special(bytes, at);
             match bytes[at..] {
                 [b'"', ..] => break,
                 [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => at += 2,
@@ -165,9 +191,10 @@ impl Scanner<'_> {
                     at += length;
                 }
             }
+            at = string::next_special(bytes, at);
         }
         self.at = at + 1;
-        Ok(())
+        Ok(at != plain_until)
     }
 
     fn number(&mut self) -> Result<(), JsonError> {

@@ -54,22 +54,14 @@ pub fn decode(quoted: &[u8]) -> Cow<'_, str> {
     if decoded.is_empty() { Cow::Borrowed(rest) } else { Cow::Owned(decoded + rest) }
 }
 
-pub fn equals(quoted: &[u8], text: &str) -> bool {
-    let contents = contents(quoted);
-    // An escape is always longer than what it stands for.
-    match contents.len().cmp(&text.len()) {
-        std::cmp::Ordering::Less => false,
-        std::cmp::Ordering::Equal => contents == text.as_bytes() && !contents.contains(&b'\\'),
-        std::cmp::Ordering::Greater => contents.contains(&b'\\') && decode(quoted) == text,
-    }
-}
-
 /// Every document is UTF-8, and values begin and end on ASCII.
+#[inline]
 pub fn utf8(bytes: &[u8]) -> &str {
     simdutf8::basic::from_utf8(bytes).unwrap_or_default()
 }
 
-fn contents(quoted: &[u8]) -> &[u8] {
+#[inline]
+pub fn contents(quoted: &[u8]) -> &[u8] {
     match quoted {
         [b'"', contents @ .., b'"'] => contents,
         _ => &[],

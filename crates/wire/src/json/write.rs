@@ -33,18 +33,14 @@ pub struct ObjectWriter(Vec<u8>);
 
 impl ObjectWriter {
     pub fn new() -> Self {
-        let mut bytes = Vec::with_capacity(256);
+        let mut bytes = Vec::with_capacity(512);
         bytes.push(b'{');
         Self(bytes)
     }
 
     pub fn member(mut self, key: &str, value: &(impl ToJson + ?Sized)) -> Self {
         if !value.is_absent() {
-            // The slack takes what usually follows a large value, which would otherwise be copied again.
-            self.0.reserve(value.size_hint() + 128);
-            if self.0.len() > 1 {
-                self.0.push(b',');
-            }
+            self.make_room(value.size_hint());
             key.write_json(&mut self.0);
             self.0.push(b':');
             value.write_json(&mut self.0);
@@ -54,8 +50,23 @@ impl ObjectWriter {
 
     /// Copies the members of `object`, leaving out the named ones.
     pub fn members_of(self, object: &Json, except: &[&str]) -> Self {
-        let kept = object.members().filter(|(key, _)| !except.contains(&key.as_ref()));
-        kept.fold(self, |writer, (key, value)| writer.member(&key, &value))
+        let bytes = &*object.document.bytes;
+        let kept = object.pairs().filter(|(key, _)| !except.iter().any(|name| key.spells(bytes, name)));
+        kept.fold(self, |mut writer, (key, (_, value))| {
+            let member = &bytes[key.start as usize..value.end as usize];
+            writer.make_room(member.len());
+            writer.0.extend_from_slice(member);
+            writer
+        })
+    }
+
+    #[inline]
+    fn make_room(&mut self, bytes: usize) {
+        // The slack takes what usually follows a large value, which would otherwise be copied again.
+        self.0.reserve(bytes + (bytes / 64).max(64));
+        if self.0.len() > 1 {
+            self.0.push(b',');
+        }
     }
 
     pub fn finish(mut self) -> Json {
@@ -210,7 +221,34 @@ macro_rules! written_by_serde {
         }
     )*};
 }
-written_by_serde!(str, String, Cow<'_, str>, Arc<str>, bool, i32, i64, u32, u64, usize, f64, (), serde_json::Value);
+
+impl ToJson for str {
+    #[inline]
+    fn write_json(&self, out: &mut Vec<u8>) {
+        if super::string::next_special(self.as_bytes(), 0) < self.len() {
+            // Writing to a vector cannot fail.
+            let _ = serde_json::to_writer(out, self);
+            return;
+        }
+        out.reserve(self.len() + 2);
+        out.push(b'"');
+        out.extend_from_slice(self.as_bytes());
+        out.push(b'"');
+    }
+}
+
+macro_rules! written_as_str {
+    ($($type:ty),*) => {$(
+        impl ToJson for $type {
+            fn write_json(&self, out: &mut Vec<u8>) {
+                str::write_json(self, out);
+            }
+        }
+    )*};
+}
+written_as_str!(String, Cow<'_, str>, Arc<str>);
+
+written_by_serde!(bool, i32, i64, u32, u64, usize, f64, (), serde_json::Value);
 
 impl<T: ToJson + ?Sized> ToJson for &T {
     fn write_json(&self, out: &mut Vec<u8>) {

@@ -156,7 +156,7 @@ impl<'a> Change<'a> {
                 "It has no tools until you apply again"
             };
             let warn = |why: &String| {
-                self.review.warnings.push(format!("the server {name} did not start: {why}\n{what_now}."))
+                self.review.warnings.push(format!("cannot read the tools of {name}: {why}\n{what_now}."))
             };
             pins.extend(catalog.inspect_err(warn).ok().or(kept).map(|catalog| (name, catalog)));
         }

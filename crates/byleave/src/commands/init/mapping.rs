@@ -90,7 +90,7 @@ fn draft_all(setup: &Setup, mut newcomers: Vec<Newcomer>) -> Result<Option<Vec<(
     for (newcomer, catalog) in newcomers.into_iter().zip(catalogs) {
         match catalog {
             Ok(catalog) => drafted.push((draft_one(setup, &newcomer, &catalog)?, newcomer)),
-            Err(why) => note!("warning: {} stays as it is, because it did not start: {why}", newcomer.name),
+            Err(why) => note!("warning: {} stays as it is, because its tools cannot be read: {why}", newcomer.name),
         }
     }
     let count: usize = drafted.iter().map(|(_, newcomer)| secrets::in_launch(&newcomer.launch).len()).sum();
