@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from harness import decision, status, until
+from harness import ROOT, decision, status, tool, until
 from harness.notes import collector, notes_server
 from harness.storage import sql
 
@@ -190,3 +190,24 @@ def test_a_bad_store_url_is_reported_without_its_password(home, postgres, url):
     said = home.cli("log", env={"BYLEAVE_STORE": url.format(f"127.0.0.1:{postgres.port}")}, code=2).stderr
     assert "store" in said.lower() and "CANARY" not in said
     assert not (home.folder / "byleave.db").exists()
+
+
+def test_a_store_of_format_1_still_works(home):
+    """The fixture is a real BYLEAVE_HOME, with throwaway keys. It must never be made anew."""
+    shutil.copytree(ROOT / "tests/fixtures/format-1", home.folder)
+    mock = home.mock("notes", tool("read", text="string"), tool("post", text="string"))
+    mock.http()
+    home.env["NOTES_URL"] = mock.url
+    report = json.loads(home.cli("log", "verify", "--json").stdout)
+    assert report["signed_through"] == report["records"]
+    [approved] = home.log("--tool", "post", "--outcome", "ok")
+    assert (approved["arguments"], approved["approver"]) == ({"text": "first"}, "dana")
+
+    [request] = home.pending()
+    home.approve(request["id"])
+    client = home.run("notes", "--agent", "coder")
+    assert status(client.resume(request["id"])) is None and status(client.call("read")) is None
+    client.close()
+    assert mock.calls() == [{"text": "second"}, {}]
+    assert mock.received("tools/call")[0]["headers"]["x-key"] == "example-token"
+    home.cli("log", "verify")
