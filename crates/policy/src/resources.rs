@@ -6,6 +6,7 @@ use percent_encoding::percent_decode_str;
 
 use crate::access::grants;
 use crate::kinds::path::{self, Readings};
+use crate::map::{real_paths, with_real_paths};
 use crate::policy::Layer;
 use crate::rules::{Family, Rule};
 use crate::text::{is_mentioned, wildcard};
@@ -87,19 +88,15 @@ impl Layer {
     }
 
     fn opens(&self, server: &Server, file: &Readings, facts: &dyn Facts) -> bool {
-        let real = |place: &PathBuf| path::resolve(place, facts).ok();
         let is_inside = |roots: &Vec<PathBuf>| {
-            file.reached(false).all(|it| roots.iter().filter_map(real).any(|root| it.starts_with(root)))
+            let roots: Vec<PathBuf> = roots.iter().flat_map(|root| real_paths(root, facts)).collect();
+            file.reached(false).all(|path| roots.iter().any(|root| path.starts_with(root)))
         };
         let restricts =
             |rule: &&std::sync::Arc<Rule>| rule.verdict != Verdict::Allow && rule.family() == Some(Family::Read);
         file.unknown.is_empty()
             && server.scopes.iter().filter_map(|scope| scope.paths.as_ref()).all(is_inside)
-            && !self
-                .map
-                .own_files
-                .iter()
-                .any(|own| file.touches(own) || real(own).is_some_and(|own| file.touches(&own)))
+            && !with_real_paths(&self.map.own_files, facts).iter().any(|own| file.touches(own))
             && !self.map.rules.near(server, "").filter(restricts).any(|rule| {
                 let pattern = rule.file_pattern(server.scope_paths());
                 let located = pattern.locate(facts);

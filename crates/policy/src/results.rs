@@ -11,6 +11,9 @@ use crate::selector::{Met, Selector, Step, scalar_text};
 use crate::text::{alike, is_mentioned, is_named};
 use crate::{Call, Caller, Policy, Tool};
 
+/// How deep JSON inside a string of JSON is followed.
+const MAX_QUOTING: usize = 3;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the result is withheld: it may hold what this caller must not see, in a form that cannot be filtered")]
 pub struct Withheld;
@@ -144,7 +147,7 @@ impl Sweep<'_> {
         let mut is_withheld = false;
         let swept = map_children(value, |key, child| {
             let swept = match (key, child.as_str()) {
-                (Some("structuredContent" | "_meta" | "values"), _) => self.data(child).ok_or(Withheld),
+                (Some("structuredContent" | "_meta" | "values"), _) => self.data(child, 0).ok_or(Withheld),
                 (Some("text"), Some(text)) => {
                     self.text(&text, strict).map(|new| if new == text { child.clone() } else { Json::of(&new) })
                 }
@@ -162,18 +165,19 @@ impl Sweep<'_> {
 
     fn text(&self, text: &str, strict: bool) -> Result<String, Withheld> {
         if let Some(json) = embedded(text) {
-            return self.data(&json).map(|swept| swept.text().into()).ok_or(Withheld);
+            return self.data(&json, 1).map(|swept| swept.text().into()).ok_or(Withheld);
         }
         let mut telling = self.properties.iter().chain(self.collections.iter().filter(|_| strict));
         if telling.any(|name| is_mentioned(text, name)) { Err(Withheld) } else { Ok(self.redact(text)) }
     }
 
     /// Drops hidden keys. A value that is a hidden collection's name takes the nearest list item with it.
-    fn data(&self, value: &Json) -> Option<Json> {
+    fn data(&self, value: &Json, quoted: usize) -> Option<Json> {
         let is_collection = |text: &str| self.collections.iter().any(|name| is_named(text, name));
         if let Some(text) = value.as_str() {
             let swept = match embedded(&text) {
-                Some(json) => self.data(&json)?.text().into(),
+                Some(_) if quoted == MAX_QUOTING => return None,
+                Some(json) => self.data(&json, quoted + 1)?.text().into(),
                 None => (!is_collection(&text)).then(|| self.redact(&text))?,
             };
             return Some(if swept == text { value.clone() } else { Json::of(&swept) });
@@ -181,11 +185,11 @@ impl Sweep<'_> {
         let mut is_lost = false;
         let swept = map_children(value, |key, child| match key {
             Some(key) if is_collection(key) || self.properties.iter().any(|name| alike(name, key)) => None,
-            Some(_) => self.data(child).or_else(|| {
+            Some(_) => self.data(child, quoted).or_else(|| {
                 is_lost = true;
                 None
             }),
-            None => self.data(child),
+            None => self.data(child, quoted),
         });
         (!is_lost).then_some(swept)
     }

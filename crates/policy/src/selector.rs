@@ -4,6 +4,8 @@ use std::fmt;
 
 use byleave_wire::{Json, Kind};
 
+const MAX_STEPS: usize = 32;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Selector(pub Vec<Step>);
 
@@ -51,6 +53,9 @@ impl Selector {
             steps.push(Step::Key(key));
         } else if needs_key || steps.is_empty() {
             return Err(malformed());
+        }
+        if steps.len() > MAX_STEPS {
+            return Err(format!("a selector may have at most {MAX_STEPS} parts"));
         }
         Ok(Self(steps))
     }

@@ -5,6 +5,7 @@ mod memo;
 mod protected;
 mod rules;
 mod scope;
+mod starts;
 mod survey;
 
 use std::collections::BTreeSet;

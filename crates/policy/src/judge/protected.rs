@@ -6,6 +6,7 @@ use super::Case;
 use super::survey::{File, Survey, shown};
 use crate::kinds::Entry;
 use crate::kinds::path::resolve;
+use crate::map::with_real_paths;
 use crate::{Reason, Verdict};
 
 /// Runs of names that make a path one of these files, or put it inside one of these folders, wherever they stand.
@@ -82,10 +83,10 @@ pub(super) fn object(case: Case, survey: &Survey, objections: &mut Vec<Reason>) 
         return;
     }
     let map = &case.layer.map;
-    let own_files = with_real_paths(&map.own_files, case);
-    let own_folder = with_real_paths(std::slice::from_ref(&map.place.byleave_home), case);
+    let own_files = with_real_paths(&map.own_files, case.facts);
+    let own_folder = with_real_paths([&map.place.byleave_home], case.facts);
     let (named_files, linked_files) = match survey.files.iter().any(File::is_changed) {
-        true => (with_real_paths(&map.named_files, case), link_targets(case)),
+        true => (with_real_paths(&map.named_files, case.facts), link_targets(case)),
         false => Default::default(),
     };
     for file in &survey.files {
@@ -104,11 +105,6 @@ pub(super) fn object(case: Case, survey: &Survey, objections: &mut Vec<Reason>) 
         };
         objections.push(Reason::new(verdict, format!("{} {text}", name())));
     }
-}
-
-fn with_real_paths(paths: &[PathBuf], case: Case) -> Vec<PathBuf> {
-    let real = paths.iter().filter_map(|path| resolve(path, case.facts).ok().filter(|real| real != path));
-    real.chain(paths.iter().cloned()).collect()
 }
 
 /// Where the well-known names lead that are links, in the home folder and at the top of the scope.

@@ -1,6 +1,6 @@
 //! Rules against a call. A deny or ask needs to match one thing that the call reaches; an allow must cover them all.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::Case;
 use super::survey::{File, Survey, shown};
@@ -120,7 +120,11 @@ fn covers(test: &Test, survey: &Survey, case: Case) -> bool {
         Test::Call => true,
         Test::Files { pattern, .. } => {
             let located = pattern.locate(case.facts);
-            all(survey.files.iter().flat_map(File::reached), |path| located.matches(path, false))
+            // A server that leaves `~` alone would make a folder of that name. The scope bounds that; rules need not.
+            let exists = |path: &&PathBuf| !matches!(case.facts.entry(path), Ok(None));
+            let links = survey.files.iter().filter(|it| it.is_changed()).flat_map(|it| &it.readings.when_changed);
+            let reached = survey.files.iter().flat_map(|file| &file.readings.resolved).chain(links.filter(exists));
+            all(reached, |path| located.matches(path, false))
         }
         Test::Commands(pattern) => all(survey.texts_of(Kind::Shell), |line| pattern.spells(line)),
         Test::Hosts(hosts) => all(survey.addresses.iter(), |address| hosts.covers(address)),

@@ -4,9 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::survey::{File, Survey, shown};
 use super::{Case, rules};
-use crate::kinds::path::resolve;
 use crate::kinds::shell::Access;
-use crate::map::{Kind, RelativeTo, Scope, SqlAccess};
+use crate::map::{Kind, RelativeTo, Scope, SqlAccess, real_paths};
 use crate::text::{joined, quoted};
 use crate::{Reason, Verdict};
 
@@ -41,13 +40,15 @@ fn scoped<'a>(survey: &'a Survey) -> impl Iterator<Item = &'a File<'a>> {
 
 fn paths_outside(case: Case, scope: &Scope, survey: &Survey) -> Vec<String> {
     let Some(paths) = scope.paths.as_ref().filter(|_| !survey.files.is_empty()) else { return Vec::new() };
-    let roots: Vec<PathBuf> = paths.iter().filter_map(|root| resolve(root, case.facts).ok()).collect();
+    let roots: Vec<PathBuf> = paths.iter().flat_map(|root| real_paths(root, case.facts)).collect();
     let is_inside = |file: &File, path: &Path| {
         roots.iter().any(|root| path.starts_with(root)) || (scope.stretches && rules::allows_path(case, file, path))
     };
     let sentence = |path: &Path| {
         let hint = match &case.tool.row.relative_to {
-            RelativeTo::Either { working } if path.starts_with(working) => "; if it was relative, give it in full",
+            RelativeTo::Either { working } if path.starts_with(working) => {
+                "; if it was relative or had a `~`, give it in full"
+            }
             _ => "",
         };
         format!("{} is outside the scope {}{hint}", shown(path), joined(paths.iter().map(|it| shown(it)), ", "))

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use byleave_wire::Json;
 
 use super::Case;
+use super::starts::{self, Guess};
 use crate::kinds::path::{self, Base, Readings};
 use crate::kinds::recipient::{self, Recipient};
 use crate::kinds::shell::{self, Access};
@@ -164,8 +165,8 @@ impl<'a> Survey<'a> {
         let home = &case.layer.map.place.home;
         match kind {
             Kind::Path | Kind::Tree => {
-                let is_rooted = Path::new(text).is_absolute();
-                for folder in self.folders(case, argument, is_rooted, text.starts_with("~/")) {
+                for folder in starts::of_path(case, argument, text).unwrap_or_else(|guess| self.guess(argument, guess))
+                {
                     let readings = path::readings(text, &Base { home, folder: &folder }, case.facts)?;
                     let access = if changes { Access::Write } else { Access::Read };
                     self.add_file(File { argument, readings, access, tree: kind == Kind::Tree, in_shell: false });
@@ -182,23 +183,30 @@ impl<'a> Survey<'a> {
     }
 
     fn read_shell(&mut self, case: Case, argument: &'a Selector, line: &str) -> Result<(), Problem> {
-        let home = &case.layer.map.place.home;
-        // A shell starts in the server's working folder: only file servers prefer their first root.
-        let is_one = matches!(case.tool.row.relative_to, RelativeTo::Either { .. });
-        for folder in self.folders(case, argument, is_one, true) {
-            let analysis = shell::analyse(line, &Base { home, folder: &folder }, case.facts).inspect_err(|_| {
+        let (home, relative_to) = (&case.layer.map.place.home, &case.tool.row.relative_to);
+        let analyse = |folder: &Path| {
+            let mut analysis = shell::analyse(line, &Base { home, folder }, case.facts)?;
+            // `ls` looks at wherever the shell starts. When the map does not say where, that is no reason to refuse it.
+            if matches!(relative_to, RelativeTo::Either { .. } | RelativeTo::Unknown) {
+                let start = [path::resolve(folder, case.facts)?];
+                analysis.files.retain(|it| it.tree || it.access == Access::Write || it.readings.resolved != start);
+            }
+            Ok(analysis)
+        };
+        for folder in starts::of_shell(case).unwrap_or_else(|guess| self.guess(argument, guess)) {
+            let analysis = analyse(&folder).inspect_err(|_: &Problem| {
                 self.effects.insert(Effect::Execute);
             })?;
             if !analysis.unknown.is_empty() || analysis.commands.iter().any(|command| !command.routine) {
                 self.effects.insert(Effect::Execute);
             }
+            if matches!(relative_to, RelativeTo::Unknown) && !starts::is_immaterial(&analysis, &folder, analyse) {
+                self.cannot_tell(argument, &[starts::UNKNOWN.into()]);
+            }
             self.cannot_tell(argument, &analysis.unknown);
             self.commands.extend(analysis.commands);
             for shell::File { readings, access, tree } in analysis.files {
                 self.effects.extend((access == Access::Write).then_some(Effect::Write));
-                if matches!(case.tool.row.relative_to, RelativeTo::Unknown) && access != Access::Mention {
-                    self.cannot_tell(argument, &[UNKNOWN_BASE.into()]);
-                }
                 self.add_file(File { argument, readings, access, tree, in_shell: true });
             }
         }
@@ -225,34 +233,10 @@ impl<'a> Survey<'a> {
         }
     }
 
-    /// The folders that a relative path may start from. One is enough when the value does not depend on it.
-    fn folders(&mut self, case: Case, argument: &Selector, needs_one: bool, is_placed: bool) -> Vec<PathBuf> {
-        let (row, place) = (&case.tool.row, &case.layer.map.place);
-        let first_root = row.scopes.iter().find_map(|scope| scope.paths.as_ref()?.first());
-        let fallback = first_root.unwrap_or(&place.cwd);
-        match &row.relative_to {
-            RelativeTo::Folder(folder) => vec![folder.clone()],
-            RelativeTo::Either { working } if needs_one || working == fallback => vec![working.clone()],
-            RelativeTo::Either { .. } if is_placed => vec![fallback.clone()],
-            RelativeTo::Either { working } => vec![fallback.clone(), working.clone()],
-            RelativeTo::Argument(name) if argument.first_key() != Some(name) && !needs_one => {
-                let named = case.arguments.get(name).or_else(|| case.tool.schema.default_at(&Selector::key(name).0));
-                let base = Base { home: &place.home, folder: fallback };
-                match named.and_then(|named| path::readings(&named.as_str()?, &base, case.facts).ok()) {
-                    Some(readings) => readings.resolved,
-                    None => {
-                        self.cannot_tell(argument, &[format!("it is relative to `{name}`, which names no folder")]);
-                        vec![fallback.clone()]
-                    }
-                }
-            }
-            RelativeTo::Argument(_) | RelativeTo::Unknown => {
-                if !needs_one && !is_placed {
-                    self.cannot_tell(argument, &[UNKNOWN_BASE.into()]);
-                }
-                vec![fallback.clone()]
-            }
-        }
+    /// The call asks, and is still judged from the likeliest folder, so that a deny wins.
+    fn guess(&mut self, argument: &Selector, guess: Guess) -> Vec<PathBuf> {
+        self.cannot_tell(argument, &[guess.why]);
+        vec![guess.folder]
     }
 
     fn add_file(&mut self, file: File<'a>) {
@@ -271,8 +255,6 @@ impl<'a> Survey<'a> {
         });
     }
 }
-
-const UNKNOWN_BASE: &str = "the map does not say where a relative path starts; give an absolute one";
 
 impl File<'_> {
     pub fn is_changed(&self) -> bool {

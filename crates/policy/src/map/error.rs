@@ -44,7 +44,14 @@ impl fmt::Display for MapError {
 pub(crate) fn parse_toml<T: DeserializeOwned>(text: &str, lines: &Lines) -> Result<T, MapError> {
     let origin = |error: &toml::de::Error| lines.origin(error.span().map_or(0, |span| span.start));
     let document = toml::Deserializer::parse(text).map_err(|error| {
-        let advice = "this is not TOML: look for a missing quote, bracket or comma, or a key given twice";
+        let line = text.split('\n').nth(origin(&error).line - 1).unwrap_or_default();
+        let advice = match line.trim_end_matches('\r') {
+            line if line.contains('\r') => "its lines end in a bare carriage return: save it with LF or CRLF",
+            line if line.contains(['\u{a0}', '“', '”', '‘', '’']) => {
+                "retype the line's non-breaking spaces or curly quotes"
+            }
+            _ => "this is not TOML: look for a missing quote, bracket or comma, or a key given twice",
+        };
         MapError::new(&origin(&error), error.message().trim(), advice)
     })?;
     T::deserialize(document).map_err(|error| {

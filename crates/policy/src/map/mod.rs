@@ -28,7 +28,7 @@ pub use hook::{Hook, HookAction};
 pub(crate) use narrow::fewer_approvers;
 pub(crate) use roles::{Floor, Role};
 pub(crate) use row::{RelativeTo, Row};
-pub(crate) use scope::Scope;
+pub(crate) use scope::{Scope, real_paths, with_real_paths};
 pub use server::{Connection, MayRequest, Server};
 pub use source::{Level, Origin, Place, Source};
 pub use values::{Period, Rate};

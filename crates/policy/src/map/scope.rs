@@ -1,14 +1,14 @@
 //! The bounds of a server's or a row's arguments.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::Origin;
 use super::file::{Kind, Outside, ScopeFile, SqlAccess};
 use super::reader::Reader;
 use super::values::At;
 use crate::Verdict;
-use crate::kinds::recipient;
 use crate::kinds::url::HostPattern;
+use crate::kinds::{Facts, path, recipient};
 
 /// A key that is `None` bounds nothing here. A call must be inside every scope that applies to its row.
 #[derive(Clone, Debug)]
@@ -54,6 +54,21 @@ impl Scope {
         ];
         keys.into_iter().filter_map(|(key, entries)| Some((key, entries?))).collect()
     }
+}
+
+/// Where a path of the map leads now. An editor may have saved its accents in another form than the disk has.
+pub(crate) fn real_paths(written: &Path, facts: &dyn Facts) -> Vec<PathBuf> {
+    if written.as_os_str().is_ascii() {
+        return Vec::from_iter(path::resolve(written, facts));
+    }
+    path::exact(written, facts).map(|readings| readings.resolved).unwrap_or_default()
+}
+
+/// The paths as written, and where they lead.
+pub(crate) fn with_real_paths<'a>(written: impl IntoIterator<Item = &'a PathBuf>, facts: &dyn Facts) -> Vec<PathBuf> {
+    let both =
+        |path: &'a PathBuf| real_paths(path, facts).into_iter().filter(move |real| real != path).chain([path.clone()]);
+    written.into_iter().flat_map(both).collect()
 }
 
 impl std::fmt::Display for Scope {

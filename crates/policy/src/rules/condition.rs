@@ -5,13 +5,15 @@ use std::sync::{Arc, LazyLock, OnceLock};
 
 use byleave_wire::{Json, Kind};
 use cel::common::ast::{EntryExpr, Expr, LiteralValue, operators};
-use cel::{Context, Env, ExecutionError, Program, RuntimeOptions, Value};
+use cel::{Context, Env, ExecutionError, IdedExpr, RuntimeOptions, Value};
 
 use crate::selector::{Selector, Step};
 use crate::text::nearest;
 use crate::{Caller, MapError, Origin, Tool};
 
 const MAX_LENGTH: usize = 4096;
+/// Parsing recurses with large frames, and a project file is read before anyone has trusted it.
+const MAX_DEPTH: u16 = 12;
 const MAX_ITERATIONS: u64 = 100_000;
 const VARIABLES: [&str; 5] = ["args", "server", "tool", "person", "agent"];
 const TYPES: [&str; 10] = ["bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"];
@@ -32,7 +34,7 @@ pub(crate) struct Condition {
 }
 
 struct Compiled {
-    program: Program,
+    program: IdedExpr,
     reads: Vec<Selector>,
 }
 
@@ -65,7 +67,7 @@ impl Condition {
         context.add_variable_from_value("tool", tool.name.as_str());
         context.add_variable_from_value("person", caller.person.as_str());
         context.add_variable_from_value("agent", caller.agent.as_deref().unwrap_or_default());
-        match program.execute(&context) {
+        match context.resolve(program) {
             Ok(Value::Bool(answer)) => Ok(answer),
             Ok(_) => Err("it is neither true nor false".into()),
             Err(ExecutionError::NoSuchKey(key)) => Err(format!("there is no {}", crate::text::quoted(&key))),
@@ -83,13 +85,13 @@ impl Condition {
         if self.text.len() > MAX_LENGTH {
             return Err(MapError::new(&self.origin, "this condition is too long", "split it into several rules"));
         }
-        let program = ENVIRONMENT.compile(&self.text).map_err(|errors| {
+        let program = ENVIRONMENT.parser().max_recursion_depth(MAX_DEPTH).parse(&self.text).map_err(|errors| {
             let why = errors.errors.first().map(|error| error.msg.as_str()).unwrap_or_default();
             let why = why.split(" expecting ").next().unwrap_or(why);
             MapError::new(&self.origin, format!("the condition `{}` is not CEL: {why}", self.text), EXAMPLE)
         })?;
         let mut walk = Walk { variables: vec![("args", Some(Selector::default()))], reads: Vec::new(), unknown: None };
-        walk.visit(&program.expression().expr);
+        walk.visit(&program.expr);
         if let Some(name) = walk.unknown {
             let advice = nearest(name, VARIABLES).unwrap_or_else(|| format!("an argument is written `args.{name}`"));
             return Err(MapError::new(&self.origin, format!("a condition has no variable `{name}`"), advice));

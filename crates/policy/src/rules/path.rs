@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::Rule;
 use super::glob::Glob;
-use crate::kinds::path::{lexical, resolve};
+use crate::kinds::path::lexical;
+use crate::map::with_real_paths;
 use crate::text::alike;
 use crate::{Facts, Verdict};
 
@@ -78,12 +79,13 @@ impl FilePattern {
     }
 
     pub fn locate(&self, facts: &dyn Facts) -> Located<'_> {
-        let both = |path: &PathBuf| {
-            [resolve(path, facts).ok().filter(|real| real != path), Some(path.clone())].into_iter().flatten()
-        };
         Located {
-            stems: self.stems.iter().flat_map(|(stem, glob)| both(stem).map(move |stem| (stem, glob))).collect(),
-            floating: self.floating.as_ref().map(|(bases, glob)| (bases.iter().flat_map(both).collect(), glob)),
+            stems: self
+                .stems
+                .iter()
+                .flat_map(|(stem, glob)| with_real_paths([stem], facts).into_iter().map(move |stem| (stem, glob)))
+                .collect(),
+            floating: self.floating.as_ref().map(|(bases, glob)| (with_real_paths(bases, facts), glob)),
             exempt: self.exempt.iter().map(|exempt| exempt.locate(facts)).collect(),
         }
     }

@@ -68,6 +68,7 @@ fn relative_paths_start_where_the_server_may_start_them() {
     let map = |keys: &str| {
         format!("[servers.s]\n{keys}\nscope.paths = ['~/project/repo']\n[servers.s.tools]
             read = {{ effect = 'read', arguments = {{ path = 'path' }} }}
+            write = {{ effect = 'write', arguments = {{ path = 'path' }} }}
             run = {{ effect = 'execute', mode = 'allow', arguments = {{ line = 'shell' }} }}
             add = {{ effect = 'read', relative_to = '${{args.repo}}', arguments = {{ repo = 'path', 'files[]' = 'path' }} }}")
     };
@@ -76,7 +77,10 @@ fn relative_paths_start_where_the_server_may_start_them() {
         r#"
         deny  read {"path": "a"} # give it in full
         allow read {"path": "~/project/repo/a"}
+        deny  write {"path": "~/project/repo/a"} # project/~/project
         deny  run {"line": "echo > a"}
+        deny  run {"line": "grep -r x"}
+        allow run {"line": "pwd && ls"}
         allow add {"repo": "~/project/repo/sub", "files": ["../a"]}
         deny  add {"repo": "~/project/repo", "files": ["../a"]}
         ask   add {"files": ["a"]}"#,
@@ -92,6 +96,7 @@ fn relative_paths_start_where_the_server_may_start_them() {
         r#"
         ask   read {"path": "a"} # absolute
         ask   run {"line": "echo > a"}
+        allow run {"line": "ls && echo > ~/project/repo/a"}
         allow read {"path": "~/project/repo/a"}"#,
     );
 }

@@ -12,6 +12,7 @@ fn mistakes_are_named_with_their_line() {
         ("tools.a = { mode = 'ask' }", "no `effect`", "add effect"),
         ("tools.a = 'read'", "string does not fit", "write a table"),
         ("args = ['a'", "", "not TOML"),
+        ("cwd\u{a0}= 'a'", "", "non-breaking"),
         ("timeout = 'soon'", "not a length of time", "45s"),
         ("rate = '0/min'", "not a rate", "30/min"),
         ("approver = 5", "not a name", "in quotes"),
@@ -79,6 +80,30 @@ fn mistakes_in_rules_are_all_reported() {
     ];
     assert!(causes.iter().all(|cause| errors.contains(cause)), "{errors}");
     assert_eq!(errors.matches("help:").count(), causes.len());
+}
+
+#[test]
+fn no_condition_or_selector_is_deep_enough_to_overflow_the_stack() {
+    let world = World::new();
+    let conditions = [
+        "(".repeat(500) + "true" + &")".repeat(500),
+        "1".to_owned() + &"+1".repeat(500),
+        "args".to_owned() + &".a".repeat(500),
+    ];
+    for when in conditions {
+        let map = format!("{SERVER}[permissions]\ndeny = [{{ tool = 'mcp__s__pay', when = '{when}' }}]");
+        let map = Map::load(&[world.source(Level::User, &map)], &world.place).unwrap();
+        expect(&Policy::assuming_tools(map, &Pins::new()), "deny pay {} # condition failed");
+    }
+    let everyday =
+        "has(args.a.b.c) && args.a.b.c.exists(x, x.y.all(z, (z.n + 1) * 2 > 3 || z.s.trim().startsWith(\"a\")))";
+    let long = ["args.n == 1"; 100].join(" || ");
+    world.ruled(&format!("deny = [{{ tool = '*', when = '{everyday}' }}, {{ tool = '*', when = '{long}' }}]"));
+    let deep = format!(
+        "[servers.s]\ncommand = 'x'\ntools.a = {{ effect = 'read', arguments.'a{}' = 'word' }}",
+        ".a".repeat(99)
+    );
+    assert!(world.pinned(&deep, json!([])).err().unwrap().contains("at most"));
 }
 
 #[test]

@@ -85,6 +85,7 @@ fn rules_and_arguments_resolve_links_alike() {
     link("innocent", ".env");
     link("notes/code", "../code.rs");
     link("jottings", "notes");
+    link("note", "notes/a");
     link("out", "../outside");
     let rules = "deny = ['Read(secrets/**)', 'Read(.env)']\nallow = ['mcp__s__write(jottings/**)']";
     expect(
@@ -94,7 +95,8 @@ fn rules_and_arguments_resolve_links_alike() {
         deny  read {"path": "innocent"}
         deny  read {"path": "out"} # outside the scope
         allow write {"path": "notes/a"}
-        allow write {"path": "jottings/new"}
+        allow write {"path": "~/project/jottings/new"}
+        ask   write {"path": "note"}
         ask   write {"path": "jottings/code"}"#,
     );
 }
@@ -260,6 +262,20 @@ fn a_condition_that_fails_counts_against_the_call() {
     );
     let costly = trial(&policy, &person("dana"), "read", json!({ "items": vec![json!({ "n": 1 }); 2000] }));
     assert!(costly.because()[0].contains("too many steps"), "{:?}", costly.because());
+}
+
+#[test]
+fn accents_match_in_whichever_form_an_editor_saved_them() {
+    let world = World::new();
+    world.files(&["donn\u{e9}es/\u{e9}t\u{e9}/a"]);
+    let map = SERVER.replace("~/project", "~/donne\u{301}es")
+        + "[permissions]\nallow = ['mcp__s__write(e\u{301}te\u{301}/**)']";
+    expect(
+        &world.policy(&map),
+        r#"
+        allow write {"path": "~/donn\u00e9es/\u00e9t\u00e9/a"}
+        ask   write {"path": "~/donn\u00e9es/a"}"#,
+    );
 }
 
 #[test]
