@@ -99,9 +99,6 @@ impl Verdict {
 }
 
 impl Effect {
-    pub const ALL: [Self; 7] =
-        [Self::Read, Self::Write, Self::Execute, Self::Send, Self::Pay, Self::Delete, Self::Publish];
-
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Read => "read",

@@ -1,7 +1,7 @@
 //! A tool's input schema: what it declares, and whether arguments fit it.
 
-use std::collections::BTreeSet;
-use std::sync::OnceLock;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use byleave_wire::Json;
 use jsonschema::{Draft, PatternOptions, Validator};
@@ -16,6 +16,8 @@ const MAX_BACKTRACKING: usize = 100_000;
 pub(crate) struct Schema {
     root: Json,
     compiled: OnceLock<Result<Compiled, String>>,
+    /// Only the map names places, so this stays small.
+    defaults: Mutex<BTreeMap<Vec<Step>, Option<Json>>>,
 }
 
 struct Compiled {
@@ -27,7 +29,11 @@ struct Compiled {
 
 impl Schema {
     pub fn of(definition: &Json) -> Self {
-        Self { root: definition.get("inputSchema").unwrap_or_default(), compiled: OnceLock::new() }
+        Self {
+            root: definition.get("inputSchema").unwrap_or_default(),
+            compiled: OnceLock::new(),
+            defaults: Mutex::default(),
+        }
     }
 
     /// Refuses arguments that break the schema, and top-level ones that it does not declare. No message holds a value.
@@ -78,7 +84,11 @@ impl Schema {
     }
 
     pub fn default_at(&self, steps: &[Step]) -> Option<Json> {
-        self.at(steps).iter().find_map(|schema| schema.get("default").filter(|value| !value.is_null()))
+        let mut defaults = self.defaults.lock().unwrap_or_else(PoisonError::into_inner);
+        defaults.get(steps).cloned().unwrap_or_else(|| {
+            let default = self.at(steps).iter().find_map(|it| it.get("default").filter(|value| !value.is_null()));
+            defaults.entry(steps.into()).or_insert(default).clone()
+        })
     }
 
     /// The strings that `enum` and `const` list for a place, or for the items of a list there.

@@ -6,7 +6,7 @@ use super::Case;
 use crate::kinds::Problem;
 use crate::kinds::path::{self, Base};
 use crate::kinds::shell::{Access, Analysis};
-use crate::map::RelativeTo;
+use crate::map::{RelativeTo, real_paths};
 use crate::selector::Selector;
 
 pub(super) const UNKNOWN: &str = "the map does not say where a relative path starts; give an absolute one";
@@ -20,7 +20,7 @@ pub(super) struct Guess {
 pub(super) fn of_path(case: Case, argument: &Selector, text: &str) -> Result<Vec<PathBuf>, Guess> {
     let root = first_root(case);
     match &case.tool.row.relative_to {
-        RelativeTo::Folder(folder) => Ok(vec![folder.clone()]),
+        RelativeTo::Folder(folder) => Ok(vec![as_on_disk(folder, case)]),
         _ if Path::new(text).is_absolute() => Ok(vec![root]),
         RelativeTo::Argument(name) if argument.first_key() != Some(name) => named_by(case, name),
         RelativeTo::Either { working } if *working == root => Ok(vec![root]),
@@ -33,7 +33,7 @@ pub(super) fn of_path(case: Case, argument: &Selector, text: &str) -> Result<Vec
 /// A shell starts in the server's working folder: only file servers prefer their first root.
 pub(super) fn of_shell(case: Case) -> Result<Vec<PathBuf>, Guess> {
     match &case.tool.row.relative_to {
-        RelativeTo::Folder(folder) | RelativeTo::Either { working: folder } => Ok(vec![folder.clone()]),
+        RelativeTo::Folder(folder) | RelativeTo::Either { working: folder } => Ok(vec![as_on_disk(folder, case)]),
         RelativeTo::Argument(name) => named_by(case, name),
         RelativeTo::Unknown => Ok(vec![first_root(case)]),
     }
@@ -62,5 +62,14 @@ fn named_by(case: Case, name: &str) -> Result<Vec<PathBuf>, Guess> {
 
 fn first_root(case: Case) -> PathBuf {
     let first = case.tool.row.scopes.iter().find_map(|scope| scope.paths.as_ref()?.first());
-    first.unwrap_or(&case.layer.map.place.cwd).clone()
+    as_on_disk(first.unwrap_or(&case.layer.map.place.cwd), case)
+}
+
+/// A folder of the map, with its accents in the form that the disk has.
+fn as_on_disk(folder: &Path, case: Case) -> PathBuf {
+    let exists = |path: &Path| matches!(case.facts.entry(path), Ok(Some(_)));
+    if folder.as_os_str().is_ascii() || exists(folder) {
+        return folder.into();
+    }
+    real_paths(folder, case.facts).into_iter().find(|twin| exists(twin)).unwrap_or_else(|| folder.into())
 }

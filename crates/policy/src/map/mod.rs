@@ -77,11 +77,6 @@ pub struct Settings {
 pub(crate) type Rank = usize;
 
 impl Map {
-    /// byleave's folder and its map files, which are outside every scope.
-    pub fn own_files(&self) -> &[PathBuf] {
-        &self.own_files
-    }
-
     /// Everyone whom a row names as its approver.
     pub fn approvers(&self) -> BTreeSet<String> {
         self.all_servers().flat_map(|server| server.rows.values()).flat_map(|row| row.approvers.clone()).collect()

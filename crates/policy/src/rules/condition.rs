@@ -63,10 +63,11 @@ impl Condition {
         let is_read = |name: &str| reads.iter().any(|selector| selector.first_key().is_none_or(|key| key == name));
         let mut context = Context::with_env(Arc::clone(&ENVIRONMENT));
         context.add_variable_from_value("args", object(arguments.members().filter(|(name, _)| is_read(name)))?);
-        context.add_variable_from_value("server", tool.server.as_str());
-        context.add_variable_from_value("tool", tool.name.as_str());
-        context.add_variable_from_value("person", caller.person.as_str());
-        context.add_variable_from_value("agent", caller.agent.as_deref().unwrap_or_default());
+        let agent = caller.agent.as_deref().unwrap_or_default();
+        let others = [("server", &*tool.server), ("tool", &tool.name), ("person", &caller.person), ("agent", agent)];
+        for (name, value) in others.into_iter().filter(|(name, _)| self.text.contains(name)) {
+            context.add_variable_from_value(name, value);
+        }
         match context.resolve(program) {
             Ok(Value::Bool(answer)) => Ok(answer),
             Ok(_) => Err("it is neither true nor false".into()),

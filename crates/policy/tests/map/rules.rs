@@ -276,6 +276,8 @@ fn accents_match_in_whichever_form_an_editor_saved_them() {
         allow write {"path": "~/donn\u00e9es/\u00e9t\u00e9/a"}
         ask   write {"path": "~/donn\u00e9es/a"}"#,
     );
+    let mixed = map.replace("paths = [\"~/donne\u{301}es", "paths = [\"~/donn\u{e9}es");
+    expect(&world.policy(&mixed), r#"allow read {"path": "a"}"#);
 }
 
 #[test]
