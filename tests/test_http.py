@@ -50,7 +50,7 @@ def hang_up(response):
     response.connection.sock.shutdown(socket.SHUT_RDWR)
 
 
-def test_nothing_is_served_without_a_credential(gateway, server):
+def test_nothing_is_served_without_a_credential(home, gateway, server):
     for authorization in [None, "Bearer wrong", "Bearer ", f"Basic {gateway.secret}"]:
         for path in ["/mcp", "/mcp/s", "/mcp/unknown", f"/mcp/s?access_token={gateway.secret}"]:
             headers = {"Authorization": authorization} if authorization else {}
@@ -59,6 +59,7 @@ def test_nothing_is_served_without_a_credential(gateway, server):
             assert response.getheader("WWW-Authenticate").startswith("Bearer ")
     assert server.calls() == []
     assert post_call(gateway.open("/mcp/unknown", revision=MODERN), "view").status == 404
+    assert [(entry["agent"], entry["verdict"]) for entry in home.log()] == [("agent", "deny")]
     response = post_call(gateway.open(revision=MODERN), "view", {"Authorization": f"bearer {gateway.secret}"})
     assert (response.status, response.getheader("Content-Type")) == (200, "application/json")
 
@@ -194,6 +195,22 @@ def test_a_held_call_never_runs_after_a_disconnect(home, gateway, server, revisi
     client.call("view")
     assert server.calls("save") == []
     assert status(client.resume(request)) is None and len(server.calls("save")) == 1
+
+
+def test_a_call_that_is_approved_after_its_caller_left_never_runs(home, gateway, server):
+    client, stall = gateway.open(), home.root / "stall"
+    command = ["sh", "-c", f"while [ -e {stall} ]; do touch {stall}ed; sleep 0.05; done"]
+    home.apply(
+        home.map_file.read_text(), f'[[hooks]]\nmatcher = ".*save"\ntimeout = "1m"\ncommand = {json.dumps(command)}'
+    )
+    request = decision(client.call("save"))["id"]
+    stall.touch()
+    hang_up(post_call(client, "save"))
+    assert (home.root / "stalled").exists()
+    home.approve(request)
+    stall.unlink()
+    until(lambda: len(home.log()) == 2)
+    assert [entry["outcome"] for entry in home.log()] == ["confirmation_required"] * 2 and server.calls() == []
 
 
 def test_an_answer_does_not_revive_a_call_whose_caller_has_left(home, gateway, server):

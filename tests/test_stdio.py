@@ -146,6 +146,19 @@ def test_a_client_that_does_not_read_loses_progress_and_keeps_its_result(home):
     assert 0 < len(progress) < 50 and text(reply["result"]) == "ok"
 
 
+def test_a_signal_after_the_end_of_input_cancels_what_is_running(home, server):
+    server.update(methods={"tools/call": "time.sleep(600)"})
+    client = home.run("s")
+    client.start_call("view")
+    until(server.calls)
+    client.process.stdin.close()
+    with pytest.raises(subprocess.TimeoutExpired):
+        client.process.wait(0.5)
+    client.process.terminate()
+    assert client.process.wait(8) == 0
+    assert [entry["outcome"] for entry in home.log()] == ["cancelled"]
+
+
 def test_it_exits_when_nobody_reads_its_output(home, server):
     process = home.spawn("run", "s", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     process.stdout.close()

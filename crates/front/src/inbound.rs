@@ -43,16 +43,19 @@ impl Parcel {
             Self::One(Ok(Message::Request { id, method, .. })) => Refusal { id: Some(id), method, error },
             Self::One(Ok(Message::Notification { method, .. })) => Refusal { id: None, method, error },
             Self::One(Err(refusal)) => refusal,
-            Self::One(Ok(Message::Response { .. })) | Self::Batch(_) => {
-                Refusal { id: None, method: String::new(), error }
-            }
+            Self::One(Ok(Message::Response { .. })) | Self::Batch(_) => Refusal::of_whole(error),
         }
     }
 }
 
 impl Refusal {
     pub fn invalid(why: impl Into<String>) -> Self {
-        Self { id: None, method: String::new(), error: RpcError::new(INVALID_REQUEST, why) }
+        Self::of_whole(RpcError::new(INVALID_REQUEST, why))
+    }
+
+    /// One that is about no message in particular.
+    pub fn of_whole(error: RpcError) -> Self {
+        Self { id: None, method: String::new(), error }
     }
 
     fn of_unreadable(message: &Json, error: RpcError) -> Self {

@@ -16,5 +16,8 @@ pub mod stdio;
 
 use std::time::Duration;
 
+/// Boxed, so that it is compiled here for speed, and not in a caller that is compiled for size.
+pub type Serving = futures_util::future::BoxFuture<'static, std::io::Result<()>>;
+
 /// How long calls that are already running get to finish once input has ended or a shutdown has begun.
 const GRACE: Duration = Duration::from_secs(10);

@@ -1,6 +1,7 @@
 //! The tasks of 2025-11-25, told in terms of the tasks extension.
 
 use std::collections::{HashSet, VecDeque};
+use std::sync::Arc;
 use std::time::Duration;
 
 use byleave_gateway::Failure;
@@ -9,6 +10,7 @@ use byleave_wire::rpc::REFUSED;
 use byleave_wire::{Exchange, Json, Method, ObjectWriter, RpcError, object, random_id};
 use jiff::Timestamp;
 use parking_lot::Mutex;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::Session;
 use super::rounds::{end_visits, pause};
@@ -16,11 +18,17 @@ use crate::link::{Link, with_meta};
 
 const MAX_FINISHED: usize = 100;
 const MAX_FINISHED_BYTES: usize = 32 << 20;
+const FINISHED_TTL_MS: u64 = 300_000;
 const FINISHED_POLL_MS: u32 = 50;
 
 /// Calls that were asked for as tasks and answered at once, as a refusal is. The client expects a task all the same.
 #[derive(Default)]
-pub struct Finished(Mutex<VecDeque<Json>>);
+pub struct Finished(Arc<Mutex<VecDeque<Kept>>>);
+
+struct Kept {
+    task: Json,
+    _expiry: AbortOnDropHandle<()>,
+}
 
 /// No `list`: the extension has nothing to answer it from.
 pub fn capability() -> Json {
@@ -103,20 +111,26 @@ impl Finished {
         let now = format!("{:.3}", Timestamp::now());
         let task = object! {
             "taskId" => random_id(), "status" => "completed", "createdAt" => now, "lastUpdatedAt" => now,
-            "pollIntervalMs" => FINISHED_POLL_MS, "result" => result,
+            "ttlMs" => FINISHED_TTL_MS, "pollIntervalMs" => FINISHED_POLL_MS, "result" => result,
         };
         let mut tasks = self.0.lock();
         while tasks.len() >= MAX_FINISHED
-            || tasks.iter().map(|task| task.bytes().len()).sum::<usize>() > MAX_FINISHED_BYTES
+            || tasks.iter().map(|kept| kept.task.bytes().len()).sum::<usize>() > MAX_FINISHED_BYTES
         {
             tasks.pop_front();
         }
-        tasks.push_back(task.clone());
+        let all = Arc::downgrade(&self.0);
+        let expiry = tokio::spawn(async move {
+            tokio::time::sleep(Duration::from_millis(FINISHED_TTL_MS)).await;
+            // All last equally long, so the one that expires is the oldest.
+            all.upgrade().and_then(|all| all.lock().pop_front());
+        });
+        tasks.push_back(Kept { task: task.clone(), _expiry: AbortOnDropHandle::new(expiry) });
         task
     }
 
     fn find(&self, id: &str) -> Option<Json> {
-        self.0.lock().iter().find(|task| task.get_str("taskId").as_deref() == Some(id)).cloned()
+        self.0.lock().iter().map(|kept| &kept.task).find(|task| task.get_str("taskId").as_deref() == Some(id)).cloned()
     }
 }
 

@@ -61,19 +61,18 @@ impl Endpoint {
         let address = Address::read(&head.uri, &head.headers);
         let Address { server, narrowing } = address.clone().unwrap_or_default();
         let connection = Connection { credential, narrowing, server, gone: self.background.shutdown.child_token() };
-        let agent = self.gateway.identify(&connection).await.map_err(|failure| match &failure {
-            Failure::Rpc(error) if error.code == INTERNAL_ERROR => fail(StatusCode::SERVICE_UNAVAILABLE, failure),
-            _ => fail(StatusCode::NOT_FOUND, failure),
-        })?;
-        let link = Link { gateway: self.gateway.clone(), connection, outbox: Arc::default() };
-        match address {
-            Ok(address) => Ok(Visit { endpoint: self, head, agent, address, link }),
-            Err(why) => Err(Box::new(self.reply(
-                head,
-                StatusCode::BAD_REQUEST,
-                Reply::refusing(&link, Refusal::invalid(why)).await,
-            ))),
-        }
+        let mut link = Link { gateway: self.gateway.clone(), connection, outbox: Arc::default() };
+        let (status, refusal) = match (self.gateway.identify(&link.connection).await, address) {
+            (Ok(agent), Ok(address)) => return Ok(Visit { endpoint: self, head, agent, address, link }),
+            (Ok(_), Err(why)) => (StatusCode::BAD_REQUEST, Refusal::invalid(why)),
+            (Err(Failure::Rpc(error)), _) if error.code != INTERNAL_ERROR => {
+                // The refusal cannot be logged under a server that this agent does not have.
+                link.connection.server = None;
+                (StatusCode::NOT_FOUND, Refusal::of_whole(error))
+            }
+            (Err(failure), _) => return Err(fail(StatusCode::SERVICE_UNAVAILABLE, failure)),
+        };
+        Err(Box::new(self.reply(head, status, Box::pin(Reply::refusing(&link, refusal)).await)))
     }
 
     /// `status` holds unless the reply calls for a challenge.

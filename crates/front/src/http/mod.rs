@@ -35,7 +35,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use url::Url;
 
-use crate::GRACE;
+use crate::{GRACE, Serving};
 use endpoint::Endpoint;
 use origin::Origins;
 pub use tls::TlsFiles;
@@ -65,7 +65,11 @@ struct Server {
 }
 
 /// Serves until `site.shutdown`. Then held calls and event streams end at once, and running calls get ten seconds.
-pub async fn serve(listener: TcpListener, site: Site) -> io::Result<()> {
+pub fn serve(listener: TcpListener, site: Site) -> Serving {
+    Box::pin(accept(listener, site))
+}
+
+async fn accept(listener: TcpListener, site: Site) -> io::Result<()> {
     let Site { mcp, pages, public_url, tls, shutdown } = site;
     let tasks = TaskTracker::new();
     let server = Arc::new(Server {

@@ -26,7 +26,7 @@ use crate::inbound::Parcel;
 use crate::link::Link;
 use crate::outbox::Outbox;
 use crate::peer::{Peer, Pending, Reply};
-use crate::{GRACE, stateless};
+use crate::{GRACE, Serving, stateless};
 
 /// With this many bytes of replies unread, no further request is read.
 const REPLY_BACKLOG: usize = 64 << 20;
@@ -37,7 +37,11 @@ const PIECES_PER_WRITE: usize = 64;
 /// Serves until standard input ends, standard output is closed, or `shutdown`.
 ///
 /// Reading a terminal takes a thread that cannot be interrupted, so do not wait for the runtime's threads afterwards.
-pub async fn serve(gateway: Gateway, connection: Connection, shutdown: CancellationToken) -> io::Result<()> {
+pub fn serve(gateway: Gateway, connection: Connection, shutdown: CancellationToken) -> Serving {
+    converse(gateway, connection, shutdown).boxed()
+}
+
+async fn converse(gateway: Gateway, connection: Connection, shutdown: CancellationToken) -> io::Result<()> {
     let (input, output, _restore) = streams::open()?;
     let (outbox, taken) = (Arc::<Outbox>::default(), Arc::<Notify>::default());
     let link = Link { gateway, connection, outbox: Arc::clone(&outbox) };
@@ -70,13 +74,13 @@ async fn read_requests(
     let mut lines = LineReader::new(input);
     let mut pending = FuturesUnordered::<Pending>::new();
     let send = |reply: Option<Reply>| reply.into_iter().for_each(|reply| _ = outbox.send(reply.frame));
-    let mut shutdown = std::pin::pin!(shutdown.cancelled());
+    let mut signal = std::pin::pin!(shutdown.cancelled());
     let ending = loop {
         let is_backed_up = outbox.unread_bytes() > REPLY_BACKLOG || pending.len() > MAX_PENDING;
         tokio::select! {
             // Input first, so that no held call resumes behind a cancellation or an end that has already arrived.
             biased;
-            () = &mut shutdown => break Ok(()),
+            () = &mut signal => break Ok(()),
             line = lines.next(), if !is_backed_up => match line {
                 Ok(Some(line)) => pending.extend(receive(&mut peer, Parcel::read(&line))),
                 ended => break ended.map(drop),
@@ -86,7 +90,11 @@ async fn read_requests(
         }
     };
     gone.cancel();
-    let _ = timeout(GRACE, pending.for_each(|reply| async { send(reply) })).await;
+    tokio::select! {
+        _ = timeout(GRACE, pending.for_each(|reply| async { send(reply) })) => {}
+        // A client that closes the input and then signals is about to kill this process.
+        () = signal, if !shutdown.is_cancelled() => {}
+    }
     ending
 }
 
