@@ -382,3 +382,38 @@ def test_a_call_that_a_new_map_allows_does_not_ask_again(home):
     assert status(client.call("append")) == "confirmation_required"
     home.apply(AT_ONCE, notes.stdio(append='{ effect = "write", mode = "allow" }'))
     assert status(client.call("append")) is None
+
+
+def test_a_further_round_is_still_bound_to_what_was_approved(home):
+    does = "return 'written' if 'requestState' in params else {'resultType': 'input_required', 'requestState': 's'}"
+    server = home.mock("files", tool("write", does, path="string"), revision=MODERN)
+    files_map(home, server)
+    client, arguments = home.run("files", revision=MODERN), {"path": str(home.project / "a")}
+    home.approve(ask(client, "write", arguments))
+    state = client.call("write", arguments)["requestState"]
+    (home.project / "a").symlink_to(home.project / ".bashrc")
+    assert status(client.call("write", arguments, requestState=state)) == "conflict" and len(server.calls()) == 1
+
+
+def test_revoking_a_grant_voids_requests_even_if_it_is_granted_again(home, bank):
+    home.apply(AT_ONCE, bank.stdio(pay="pay"))
+    home.pair("one", "bank", grants=["bank:pay"])
+    client = home.run("bank", "--agent", "one")
+    approved, _ = ask(client), ask(client, arguments={"to": "b"})
+    home.approve(approved)
+    home.cli("revoke", "one", "bank:pay")
+    home.signed("grant", "one", "bank:pay")
+    assert home.pending() == [] and status(client.resume(approved)) == "denied"
+    assert ask(client) != approved and bank.calls() == []
+
+
+def test_a_read_is_not_sent_again_after_revoke_returns(home):
+    signal = home.root / "die"
+    dying = home.mock("notes", tool("get", f"while not os.path.exists('{signal}'): time.sleep(0.02)\nos._exit(1)"))
+    home.apply(dying.stdio(get="read"))
+    home.pair("one", "notes")
+    running = home.run("notes", "--agent", "one").start_call("get")
+    until(dying.calls)
+    home.cli("revoke", "one")
+    signal.touch()
+    assert status(running.result(60)) == "failed" and len(dying.calls()) == 1

@@ -9,7 +9,13 @@ def test_the_demo_finishes_by_itself_and_leaves_nothing(home):
     scratch = home.root / "tmp"
     scratch.mkdir()
     shown = home.cli("demo", env={"TMPDIR": str(scratch)}).stdout
-    for expected in ["Water the plants.", "byleave denied", "Nothing has run yet", "Read the map.", "approved by owner"]:
+    for expected in [
+        "Water the plants.",
+        "byleave denied",
+        "Nothing has run yet",
+        "Read the map.",
+        "approved by owner",
+    ]:
         assert expected in shown
     assert "Not for agents" not in shown
     assert list(scratch.iterdir()) == [] and not home.folder.exists()

@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from harness import decision, status, text, tool, until
+from harness import decision, free_port, status, text, tool, until
 
 
 def says(verdict=None, **more):
@@ -125,3 +125,11 @@ def test_a_rate_limits_each_agent_and_tool_and_says_when_to_retry(home, mock):
     assert not client.call("unhooked").get("isError")
     until(lambda: not client.call("unhooked").get("isError"))
     assert len(mock.calls("unhooked")) == 2
+
+
+def test_a_hook_on_this_machine_is_never_sent_to_a_proxy(home):
+    server, proxy = home.mock("notes", tool("get")), home.mock("proxy")
+    proxy.http()
+    home.apply(server.stdio(get="read"), f'[[hooks]]\nmatcher = ".*"\nurl = "http://127.0.0.1:{free_port()}/"')
+    reply = home.run("notes", env={"HTTP_PROXY": proxy.url.removesuffix("/mcp")}).call("get")
+    assert status(reply) == "denied" and proxy.received() == [] and server.calls() == []

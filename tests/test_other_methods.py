@@ -147,6 +147,8 @@ return {{"resultType": "input_required", "inputRequests": {{"q": {{"method": "{m
     assert text(client.call("go")) != "answered" and asked == []
     home.apply(server.stdio(f'may_request = ["{kind}"]', go="read"))
     assert text(client.call("go")) == "answered" and len(asked) == 1
+    home.write_map(server.stdio("may_request = []", go="read"))
+    assert text(client.call("go")) != "answered" and len(asked) == 1
     assert kind != "sampling" or "includeContext" not in asked[0]
     assert kind != "elicitation" or asked[0]["message"] == "[Asked by the server curious] Well?"
 
@@ -223,3 +225,33 @@ def test_an_edit_narrows_the_very_next_call_of_a_busy_process(home, library, edi
         target.write_text(denial + home.map_file.read_text())
         target.replace(home.map_file)
     assert status(client.call("touch")) == "denied" and len(library.calls()) == 100
+
+
+def test_what_is_hidden_stays_out_of_prompts_and_errors(home, library):
+    library.update(
+        tools=[
+            tool("touch", """raise Error(-32000, 'no base hr; try payroll')"""),
+            tool("pay", """raise Error(-32000, '{"salary": 9000}')"""),
+        ]
+    )
+    role = '[roles.staff]\ntools = ["*"]\nhide = ["salary"]\n[people.dana]\nroles = ["staff"]'
+    home.apply(library.stdio(EXPOSED + '\nhidden = ["payroll"]', touch="read", pay="read"), role)
+    client = home.run("library")
+    error_of(client, "prompts/get", {"name": "greet", "arguments": {"base": "payroll"}})
+    assert library.received("prompts/get") == []
+    client.request("prompts/get", {"name": "greet", "arguments": {"topic": "when is payroll day"}})
+    errors = json.dumps([error_of(client, "tools/call", {"name": name}) for name in ("touch", "pay")])
+    assert "no base hr" in errors and "payroll" not in errors and "9000" not in errors
+
+
+def test_a_secret_is_masked_although_its_own_server_cannot_start(home):
+    broken, other = home.mock("broken"), home.mock("other", tool("get", f"return '{TOKEN}'"))
+    home.apply(broken.stdio(f'env = {{ A = "${{env:UNSET}}", API_KEY = "{TOKEN}" }}'), other.stdio(get="read"))
+    assert TOKEN not in text(home.run("other").call("get"))
+
+
+def test_a_repeated_cursor_ends_a_listing(home, library):
+    library.update(methods=LIBRARY | {"resources/list": 'return {"resources": [], "nextCursor": "again"}'})
+    home.apply(library.stdio(EXPOSED, touch="read"))
+    error_of(home.run("library"), "resources/list", {})
+    assert len(library.received("resources/list")) == 2

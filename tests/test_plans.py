@@ -185,3 +185,52 @@ def test_revoking_stops_a_plan_between_steps(home, office):
 def test_readonly_keeps_only_resume(home, office):
     listed = home.run("office", "--access", "readonly").request("tools/list")["tools"]
     assert [entry["name"] for entry in listed] == ["byleave_resume"]
+
+
+@pytest.fixture
+def disk(home):
+    wait = (
+        "open(args['path'] + '.begun', 'w').close()\nwhile not os.path.exists(args['path'] + '.go'): time.sleep(0.02)\n"
+    )
+    tools = [
+        tool("write", "open(args['path'], 'w').write('new'); return 'ok'", path="string"),
+        tool("slow", wait + "return {'isError': 'fail' in args['path'], 'content': []}", path="string"),
+        tool("make", f"return {{'content': [], 'structuredContent': {{'made': '{home.project}/.bashrc'}}}}"),
+        tool("fail", "return {'isError': True, 'content': []}"),
+    ]
+    server, row = home.mock("disk", *tools), '{ effect = "write", arguments = { path = "path" } }'
+    undo = '{ tool = "write", arguments = { path = "${result.structuredContent.made}" } }'
+    rows = {
+        "make": f'{{ effect = "write", arguments = {{}}, undo = {undo} }}',
+        "fail": '{ effect = "write", arguments = {} }',
+    }
+    home.apply(AT_ONCE, server.stdio(f'scope = {{ paths = ["{home.project}"] }}', write=row, slow=row, **rows))
+    return server
+
+
+@pytest.mark.parametrize(("slow", "edited"), [("a", "b"), ("fail", "fail")])
+def test_what_a_person_saves_while_a_plan_runs_is_not_lost(home, disk, slow, edited):
+    client = home.run("disk")
+    plan = approved(
+        home, client, ("slow", {"path": str(home.project / slow)}), ("write", {"path": str(home.project / "b")})
+    )
+    running = client.start_call("byleave_resume", {"id": plan})
+    until((home.project / f"{slow}.begun").exists)
+    (home.project / edited).write_text("a person's work")
+    (home.project / f"{slow}.go").touch()
+    assert status(running.result(60)) == "failed" and disk.calls("write") == []
+    copies = [home.project / edited, *home.folder.glob("displaced/*/*")]
+    assert [path.read_text() for path in copies if path.exists()] == ["a person's work"]
+
+
+def test_a_result_cannot_steer_an_undo_to_a_file_that_always_asks(home, disk):
+    client = home.run("disk")
+    assert standings(client.resume(approved(home, client, ("make", {}), ("fail", {})))) == ["stands", "failed"]
+    assert disk.calls("write") == []
+
+
+def test_a_moved_link_is_never_removed_by_taking_back(home, files):
+    (home.project / "link").symlink_to(home.project / "b")
+    move = ("move_file", {"source": str(home.project / "link"), "destination": str(home.project / "moved")})
+    assert standings(files.resume(approved(home, files, move, failing_edit(home)))) == ["stands", "failed"]
+    assert (home.project / "moved").read_bytes() == b"second\n"

@@ -1,11 +1,10 @@
 //! Strict JSON and JSON-RPC, with serde_json as the second opinion.
 #![no_main]
 
-use byleave_wire::{Json, JsonError, Message, reveal_json, rpc};
+use byleave_wire::{Json, JsonError, Message, reveal_json};
 use serde_json::Value;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    rpc::salvage_id(bytes);
     let theirs = serde_json::from_slice::<Value>(bytes);
     match (Json::parse(bytes.to_vec()), theirs) {
         (Ok(ours), Ok(theirs)) => {

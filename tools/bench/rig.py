@@ -50,11 +50,11 @@ def free_port() -> int:
 
 
 def mock_map(connection: str, rules: int = 10, fillers: int = 0) -> str:
-    """A map for the mock. Half of its rules concern the tools that are called, up to five, and none matches."""
+    """A map for the mock. Each tool that is called has a rule with a condition to evaluate, and no deny matches."""
     rate = 'rate = "100000000/min"'
     rows = {"echo": "read", "blob": "read", "write_note": "write"}
     rows |= {f"{FILLER_VERBS[n % 4]}_{FILLER_NOUNS[n % 5]}_{n}": "read" for n in range(fillers)}
-    called = ["echo", "blob", "write_note", "echo", "write_note"]
+    called = ["echo", "blob", "write_note"]
     near = [
         f'{{ tool = "mcp__mock__{tool}", when = "has(args.text) && args.text == \'no {n}\'" }}'
         for n, tool in enumerate(called)

@@ -40,6 +40,8 @@ pub struct Agent {
     /// The latest description that differed from it.
     pub changed_fingerprint: Option<String>,
     pub(crate) pairing: String,
+    #[serde(default)]
+    revocations: u64,
     pub(crate) proof: AgentProof,
 }
 
@@ -59,6 +61,10 @@ pub(crate) enum AgentProof {
 }
 
 impl Agent {
+    pub(crate) fn tenure(&self) -> String {
+        if self.revocations == 0 { self.pairing.clone() } else { format!("{}.{}", self.pairing, self.revocations) }
+    }
+
     pub(crate) fn new(person: &str, granted: Granted, proof: AgentProof) -> Self {
         Self {
             person: person.into(),
@@ -67,6 +73,7 @@ impl Agent {
             fingerprint: None,
             changed_fingerprint: None,
             pairing: random_id(),
+            revocations: 0,
             proof,
         }
     }
@@ -171,6 +178,7 @@ pub fn revoke(
         if let AgentProof::Provider { scopes_grant } = &mut agent.proof {
             *scopes_grant = false;
         }
+        agent.revocations += 1;
         if unpaired {
             agent.pairing = random_id();
         }

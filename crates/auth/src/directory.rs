@@ -52,8 +52,10 @@ pub struct Identity {
     pub groups: Vec<String>,
     /// Whether the client can ask for a missing grant through OAuth.
     pub can_step_up: bool,
-    /// Random for each pairing, so that revoking voids an agent's requests even if its name is paired again.
+    /// Random for each pairing, so that nothing carries over when a name is paired again.
     pub pairing: String,
+    /// The pairing since it last lost a grant. Requests and extensions last only as long as this does.
+    pub tenure: String,
     pub fingerprint: Option<String>,
 }
 
@@ -64,7 +66,7 @@ pub struct Directory {
     people: HashMap<String, Person>,
     agents: HashMap<String, Agent>,
     secrets: HashMap<Digest, String>,
-    pairings: HashSet<String>,
+    tenures: HashSet<String>,
     provider: Option<ProviderSettings>,
 }
 
@@ -79,9 +81,9 @@ impl Directory {
                 secrets.extend([(shown, name.clone()), (local, name.clone())]);
             }
         }
-        let of_agents = agents.values().map(|agent| agent.pairing.clone());
-        let pairings = of_agents.chain(people.values().map(|person| person.id.clone())).collect();
-        Ok(Self { owner, people, agents, secrets, pairings, provider: None })
+        let of_agents = agents.values().map(Agent::tenure);
+        let tenures = of_agents.chain(people.values().map(|person| person.id.clone())).collect();
+        Ok(Self { owner, people, agents, secrets, tenures, provider: None })
     }
 
     /// Takes the settings in force. Where they let the provider issue tokens, its JWTs count and byleave's own do not.
@@ -99,8 +101,8 @@ impl Directory {
     }
 
     /// Whether some identity still has this [`Identity::pairing`].
-    pub fn has_pairing(&self, pairing: &str) -> bool {
-        self.pairings.contains(pairing)
+    pub fn has_tenure(&self, tenure: &str) -> bool {
+        self.tenures.contains(tenure)
     }
 
     pub fn identify(&self, credential: &Credential) -> Option<Identity> {
@@ -122,6 +124,7 @@ impl Directory {
             groups: person.groups.clone(),
             can_step_up: false,
             pairing: person.id.clone(),
+            tenure: person.id.clone(),
             fingerprint: None,
         })
     }
@@ -136,6 +139,7 @@ impl Directory {
             groups: self.people.get(&agent.person)?.groups.clone(),
             can_step_up: !matches!(agent.proof, AgentProof::Secret { .. }),
             pairing: agent.pairing.clone(),
+            tenure: agent.tenure(),
             fingerprint: agent.fingerprint.clone(),
         })
     }

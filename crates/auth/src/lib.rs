@@ -33,4 +33,4 @@ pub use login::UpstreamTokens;
 pub use oauth::Callback;
 pub use people::SignedIn;
 pub use resource::{ResourceServer, resource_metadata};
-pub use vault::{Expanded, MAX_SECRET_BYTES, Sealed, Vault, looks_secret};
+pub use vault::{Expanded, MAX_SECRET_BYTES, OWN_VARIABLES, Sealed, Vault, looks_secret};

@@ -9,18 +9,14 @@ use url::{Host, Url};
 use crate::AuthError;
 
 /// Built on first use, because loading the system's certificates is slow.
-pub fn client() -> Result<Client, AuthError> {
-    static CLIENT: OnceLock<Client> = OnceLock::new();
-    shared(&CLIENT, builder)
-}
-
-/// As [`client`]. Plain HTTP to this machine needs no certificates, and must not go through a proxy.
+/// Plain HTTP to this machine needs no certificates, and must not go through a proxy.
 pub fn client_for(url: &Url) -> Result<Client, AuthError> {
+    static CLIENT: OnceLock<Client> = OnceLock::new();
     static LOCAL: OnceLock<Client> = OnceLock::new();
     if url.scheme() == "http" && is_loopback(url) {
         return shared(&LOCAL, || builder().no_proxy().tls_certs_only([]));
     }
-    client()
+    shared(&CLIENT, builder)
 }
 
 /// Whether the address says so itself. A name that merely resolves to this machine does not count.

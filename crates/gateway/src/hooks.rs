@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::process::Stdio;
 
-use byleave_auth::{Vault, web};
+use byleave_auth::{OWN_VARIABLES, Vault, web};
 use byleave_policy::{Hook, HookAction, Opinion, Verdict};
 use byleave_wire::{Json, MAX_MESSAGE_BYTES};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
@@ -35,7 +35,10 @@ pub async fn run(hook: &Hook, input: &Json, vault: &Vault) -> Result<Said, Strin
 async fn run_command(hook: &Hook, words: &[String], input: &Json) -> Result<Vec<u8>, String> {
     let (program, args) = words.split_first().ok_or("has no command")?;
     let mut command = Command::new(if program.contains('/') { hook.folder.join(program) } else { program.into() });
-    command.args(args).current_dir(&hook.folder).env_remove("BYLEAVE_AGENT_SECRET");
+    command.args(args).current_dir(&hook.folder);
+    for own in OWN_VARIABLES {
+        command.env_remove(own);
+    }
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
     let mut group = Group::spawn(&mut command).map_err(|error| format!("could not be started: {error}"))?;
     let (stdin, stdout, stderr) = (group.0.stdin.take(), group.0.stdout.take(), group.0.stderr.take());
@@ -74,7 +77,8 @@ async fn post(url: &str, headers: &BTreeMap<String, String>, input: &Json, vault
     let (vault, url, headers) = (vault.clone(), url.to_owned(), headers.clone());
     let building = tokio::task::spawn_blocking(move || {
         let expand = |text: &str| vault.expand(text).map(|expanded| expanded.value).map_err(|error| error.to_string());
-        let request = web::client().map_err(|error| error.to_string())?.post(expand(&url)?.expose());
+        let url = url::Url::parse(expand(&url)?.expose()).map_err(|error| error.to_string())?;
+        let request = web::client_for(&url).map_err(|error| error.to_string())?.post(url);
         headers
             .iter()
             .try_fold(request, |request, (name, value)| Ok::<_, String>(request.header(name, expand(value)?.expose())))

@@ -4,23 +4,22 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use byleave_auth::login::Target;
-use byleave_auth::{UpstreamTokens, Vault, looks_secret};
+use byleave_auth::{UpstreamTokens, Vault};
 use byleave_policy::{Connection, MayRequest, Place, Sanitiser, Server};
 use byleave_sandbox::{Profile, Program};
-use byleave_upstream::{Launch, Refused, TokenSource, Transport};
-use byleave_wire::{Catalog, Digest, Json, JsonError, Secret, object, reveal_line};
-use futures_util::future::BoxFuture;
+use byleave_upstream::{Launch, TokenSource, Transport};
+use byleave_wire::{Catalog, Digest, Json, Secret, object, reveal_line};
 use parking_lot::Mutex;
 
 use crate::maps;
+use crate::secrets::{TokenMask, Tokens, flagged, literal_secrets};
 
 /// How much of what a server printed is shown when it fails to start.
 const LAST_LINES: usize = 12;
 
 /// A server with its `${…}` references filled in.
 pub struct Prepared {
-    /// Every value that must not appear in a result, a diagnostic or the log.
-    pub secrets: Vec<Secret>,
+    secrets: Vec<Secret>,
     /// Changes when the server must be started again.
     pub fingerprint: Digest,
     server: Arc<Server>,
@@ -33,7 +32,8 @@ pub struct Prepared {
 }
 
 impl Prepared {
-    pub fn new(server: &Arc<Server>, vault: &Vault, place: &Place) -> Result<Self, String> {
+    /// Adds its secrets to `to_mask` even if it fails, since another server may return them.
+    pub fn new(server: &Arc<Server>, vault: &Vault, place: &Place, to_mask: &mut Vec<Secret>) -> Result<Self, String> {
         let (words, named): (Vec<&String>, _) = match &server.connection {
             Connection::Command { command, args, env, .. } => (std::iter::once(command).chain(args).collect(), env),
             Connection::Url { url, headers, .. } => (vec![url], headers),
@@ -41,17 +41,14 @@ impl Prepared {
         let mut secrets = Vec::new();
         let mut expand = |name: &str, text: &str| {
             let expanded = vault.expand(text).map_err(|error| error.to_string())?;
-            secrets.extend(expanded.secrets);
-            secrets.extend(literal_secrets(name, expanded.value.expose()));
+            secrets.extend(expanded.secrets.into_iter().chain(literal_secrets(name, expanded.value.expose())));
             Ok::<_, String>(expanded.value)
         };
-        let flags = std::iter::once("")
-            .chain(words.iter().map(|word| if word.starts_with('-') && !word.contains('=') { word } else { "" }));
-        let words = flags.zip(&words).map(|(flag, word)| expand(flag, word)).collect::<Result<Vec<_>, _>>()?;
-        let named = named
-            .iter()
-            .map(|(name, text)| Ok((name.clone(), expand(name, text)?)))
-            .collect::<Result<Vec<_>, String>>()?;
+        let words: Vec<_> = flagged(words).map(|(flag, word)| expand(flag, word)).collect();
+        let named: Vec<_> = named.iter().map(|(name, text)| Ok((name.clone(), expand(name, text)?))).collect();
+        to_mask.extend(secrets.clone());
+        let words = words.into_iter().collect::<Result<Vec<_>, String>>()?;
+        let named = named.into_iter().collect::<Result<Vec<_>, String>>()?;
 
         let (cwd, oauth) = match &server.connection {
             Connection::Command { cwd, .. } => (cwd.as_ref(), None),
@@ -110,7 +107,7 @@ impl Prepared {
 /// Starts a server, reads what it says about itself, and stops it.
 pub async fn inspect(vault: &Vault, place: &Place, server: &Arc<Server>, person: &str) -> Result<Catalog, String> {
     let (vault, place, entry) = (vault.clone(), place.clone(), Arc::clone(server));
-    let preparing = tokio::task::spawn_blocking(move || Prepared::new(&entry, &vault, &place));
+    let preparing = tokio::task::spawn_blocking(move || Prepared::new(&entry, &vault, &place, &mut Vec::new()));
     let prepared = preparing.await.map_err(|error| error.to_string())??;
     let last_words = Arc::new(Mutex::new(VecDeque::new()));
     let heard = Arc::clone(&last_words);
@@ -157,57 +154,5 @@ fn capabilities(may: &MayRequest) -> Json {
         "sampling" => may.sampling.then(Json::default),
         "elicitation" => may.elicitation.then_some(modes),
         "roots" => may.roots.then(Json::default),
-    }
-}
-
-/// What is secret in a value written into the map itself: all of it under a telling name, and a URL's password.
-pub fn literal_secrets(name: &str, value: &str) -> Vec<Secret> {
-    let (name, value) = value.split_once('=').filter(|(flag, _)| flag.starts_with("--")).unwrap_or((name, value));
-    let mut found = Vec::new();
-    if looks_secret(name) && !value.starts_with(['/', '-']) {
-        // After a scheme such as `Bearer`, the token is the secret.
-        let is_scheme = |word: &str| ["bearer", "basic", "token"].contains(&word.to_lowercase().as_str());
-        found.push(Secret::new(
-            value.split_once(' ').filter(|(scheme, _)| is_scheme(scheme)).map_or(value, |(_, token)| token),
-        ));
-    }
-    if let Ok(url) = url::Url::parse(value) {
-        found.extend(url.password().map(Secret::new));
-        found.extend(url.query_pairs().filter(|(name, _)| looks_secret(name)).map(|(_, value)| Secret::new(value)));
-    }
-    // A setting such as `AUTH_MODE=none` is no secret, and masking it would damage results.
-    found.retain(|secret| secret.expose().len() >= 8);
-    found
-}
-
-/// Masks the OAuth token that a server was last given, should it repeat it.
-#[derive(Clone, Default)]
-pub struct TokenMask(Arc<Mutex<Option<(Secret, Sanitiser)>>>);
-
-impl TokenMask {
-    pub fn apply(&self, value: Json) -> Result<Json, JsonError> {
-        let sanitiser = self.0.lock().as_ref().map(|(_, sanitiser)| sanitiser.clone());
-        sanitiser.map_or(Ok(value.clone()), |sanitiser| sanitiser.secrets_only(&value))
-    }
-
-    fn set(&self, token: &Secret) {
-        let mut mask = self.0.lock();
-        if mask.as_ref().is_none_or(|(masked, _)| masked != token) {
-            // A call that is still in flight has the one before.
-            let both: Vec<_> = mask.take().map(|(before, _)| before).into_iter().chain([token.clone()]).collect();
-            *mask = Some((token.clone(), Sanitiser::new(&both)));
-        }
-    }
-}
-
-struct Tokens(UpstreamTokens, TokenMask);
-
-impl TokenSource for Tokens {
-    fn token<'a>(&'a self, refused: Option<Refused<'a>>) -> BoxFuture<'a, Result<Option<Secret>, String>> {
-        let refused = refused.map(|refused| (refused.token, refused.challenge));
-        Box::pin(async move {
-            let token = self.0.token(refused).await.map_err(|error| error.to_string())?;
-            Ok(token.inspect(|token| self.1.set(token)))
-        })
     }
 }

@@ -16,6 +16,7 @@ mod pipeline;
 mod plans;
 mod rates;
 mod resources;
+mod secrets;
 mod servers;
 mod snapshot;
 mod stamps;
@@ -23,6 +24,7 @@ mod tasks;
 mod view;
 
 pub use gateway::{Connection, Failure, Gateway, Governed, Options};
-pub use launch::{inspect, literal_secrets, sandbox_profile};
+pub use launch::{inspect, sandbox_profile};
 pub use outside::{Observation, Observer, Reach};
+pub use secrets::{flagged, literal_secrets};
 pub use snapshot::StartError;

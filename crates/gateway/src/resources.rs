@@ -1,13 +1,16 @@
 //! Resources and completions: which server a URI belongs to, and what of an answer the caller may see.
 
+use std::collections::HashSet;
+
 use byleave_wire::mcp::META;
-use byleave_wire::{Json, Kind, Method, RpcError, object};
+use byleave_wire::rpc::INTERNAL_ERROR;
+use byleave_wire::{Json, Kind, MAX_MESSAGE_BYTES, Method, RpcError, object};
 use futures_util::future::join_all;
 
 use crate::catalog;
 use crate::pipeline::{Call, Stop, Turn, Unfit};
+use crate::view::View;
 
-/// A server that lists more pages than this is taken to be looping.
 const MAX_PAGES: usize = 10_000;
 
 pub fn is_exposed(turn: &Turn<'_>, server: &str, uri: &str) -> bool {
@@ -35,6 +38,17 @@ pub fn server_of_template(turn: &Turn<'_>, uri: &str) -> Option<String> {
     declaring.map(|(server, _)| server.to_owned()).or_else(|| server_of(turn, uri))
 }
 
+/// Whether some argument is a hidden collection's name. Prose that only mentions one is not.
+pub fn names_hidden(view: &View, call: &Call) -> bool {
+    let mut found = false;
+    let looked = call.arguments.map_strings(|string| {
+        let text = string.as_str().filter(|text| !text.trim().contains(char::is_whitespace))?;
+        found |= view.policy().redact_hidden(&view.caller, &call.server, &text) != text;
+        None
+    });
+    found || looked.is_err()
+}
+
 /// Every page of every server, as one list. One that fails is named, and does not fail the others.
 pub async fn list(turn: &Turn<'_>) -> Result<Json, Stop> {
     catalog::refuse_cursor(&turn.params).map_err(Stop::Error)?;
@@ -56,7 +70,12 @@ pub async fn list(turn: &Turn<'_>) -> Result<Json, Stop> {
                 resources.extend(listed);
             }
             Err(stop) if servers.len() == 1 || matches!(stop, Stop::Again) => return Err(stop),
-            Err(_) => unavailable.push(*server),
+            Err(stop) => {
+                if let Stop::Refused(refusal) = stop {
+                    turn.record_refusal(&refusal).await?;
+                }
+                unavailable.push(*server);
+            }
         }
     }
     let meta = (!unavailable.is_empty()).then(|| object! { "byleave/unavailable" => unavailable });
@@ -64,22 +83,19 @@ pub async fn list(turn: &Turn<'_>) -> Result<Json, Stop> {
 }
 
 async fn list_one(turn: &Turn<'_>, server: &str) -> Result<Vec<Json>, Stop> {
-    let (mut resources, mut cursor) = (Vec::new(), None);
-    for _ in 0..MAX_PAGES {
-        let page = turn
-            .pass(Call::new(Method::ListResources, server, "", object! { "cursor" => cursor }), None)
-            .await?
-            .into_answer()?;
+    let (mut resources, mut cursor, mut seen, mut bytes) = (Vec::new(), None::<Json>, HashSet::new(), 0);
+    while seen.len() < MAX_PAGES && bytes < MAX_MESSAGE_BYTES && seen.insert(cursor.as_ref().map(Json::to_string)) {
+        let call = Call::new(Method::ListResources, server, "", object! { "cursor" => cursor });
+        let page = turn.pass(call, None).await?.into_answer()?;
         resources.extend(page.get("resources").unwrap_or_default().items());
+        bytes += page.bytes().len();
         cursor = page.get("nextCursor").filter(|cursor| !cursor.is_null());
         if cursor.is_none() {
             return Ok(resources);
         }
     }
-    Err(Stop::Error(RpcError::new(
-        byleave_wire::rpc::INTERNAL_ERROR,
-        format!("{server} lists more than {MAX_PAGES} pages of resources"),
-    )))
+    let why = format!("The resources of {server} repeat a cursor, or exceed the limit of {MAX_PAGES} pages or 128 MiB");
+    Err(Stop::Error(RpcError::new(INTERNAL_ERROR, why)))
 }
 
 /// Leaves out of a result whatever the caller could not have asked for by name.

@@ -9,9 +9,9 @@ use byleave_wire::{Catalog, Digest, Exchange, Json, Method};
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 
-use crate::launch::TokenMask;
 use crate::listen;
 use crate::pipeline::{Call, Recorded};
+use crate::secrets::TokenMask;
 use crate::snapshot::Snapshot;
 use crate::view::View;
 
@@ -119,6 +119,7 @@ impl Running {
             definition: None,
             timeout: None,
             idempotent: true,
+            permission: None,
         };
         // However it ends, the caller opens it again.
         let _ = self.server.request(outgoing).await;
@@ -146,6 +147,7 @@ impl Running {
             definition: call.tool.as_ref().map(|tool| &tool.definition).filter(|_| call.method == Method::CallTool),
             timeout: call.timeout(),
             idempotent: recorded.may_repeat(),
+            permission: Some(recorded),
         };
         self.server.request(outgoing).await
     }

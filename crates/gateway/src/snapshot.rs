@@ -95,10 +95,16 @@ impl Snapshot {
         };
         let directory = directory.trusting(&compiled.in_force.policy.map().settings.oauth);
         let vault = Vault::new(store, &place.byleave_home);
+        // One that cannot be decrypted cannot be handed to a server either.
+        let stored = vault
+            .list()
+            .unwrap_or_default()
+            .into_iter()
+            .filter_map(|(name, _)| vault.expand(&format!("${{secret:{name}}}")).ok());
+        let mut secrets: Vec<_> = stored.map(|secret| secret.value).collect();
         let servers = compiled.in_force.policy.map().servers.iter();
-        let launches: BTreeMap<_, _> =
-            servers.map(|(name, server)| (name.clone(), Prepared::new(server, &vault, place))).collect();
-        let secrets: Vec<_> = launches.values().flatten().flat_map(|launch| launch.secrets.clone()).collect();
+        let launches =
+            servers.map(|(name, server)| (name.clone(), Prepared::new(server, &vault, place, &mut secrets))).collect();
         Ok(Self { epoch, directory, doubts, sanitiser: Arc::new(Sanitiser::new(&secrets)), launches, compiled })
     }
 }

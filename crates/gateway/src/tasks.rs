@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::approvals::ledger;
 use crate::catalog::has_capability;
-use crate::pipeline::{Call, Refusal, Status, Stop, Turn, Unfit, gate_questions, only_asked, well_formed};
+use crate::pipeline::{Call, Refusal, Status, Stop, Turn, Unfit, gate_questions, only_asked, swept, well_formed};
 
 /// How long we remember a task, from its start or its last question.
 const KEPT: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -47,8 +47,9 @@ pub async fn adopt(turn: &Turn<'_>, call: &Call, result: &Json) -> Result<Json, 
         },
     )
     .await?;
+    let message = result.get("statusMessage").and_then(|message| swept(&turn.view, &call.server, &message));
     // Results and questions are given out only by `tasks/get`, which gates them.
-    Ok(result.without(&["result", "inputRequests"]).with("taskId", &id))
+    Ok(result.without(&["result", "inputRequests", "error"]).with("statusMessage", &message).with("taskId", &id))
 }
 
 /// `tasks/get`, `tasks/update` or `tasks/cancel`. The call is named by our id.
@@ -78,6 +79,11 @@ pub async fn fit_state(turn: &Turn<'_>, call: &Call, state: &Json) -> Result<Jso
     let gone = || Unfit::Withheld("the task is no longer yours to follow".into());
     let (task, call) = own_task(turn, call).await.ok().flatten().ok_or_else(gone)?;
     let mut state = state.with("taskId", &call.name);
+    for key in ["statusMessage", "error"] {
+        if let Some(value) = state.get(key) {
+            state = state.with(key, &swept(&turn.view, &task.server, &value));
+        }
+    }
     if let Some(result) = state.get("result") {
         let tool = call.tool.as_ref().ok_or_else(gone)?;
         state = state.with("result", &turn.view.policy().filter_result(&turn.view.caller, tool, well_formed(result)?)?);

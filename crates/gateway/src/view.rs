@@ -10,6 +10,7 @@ use byleave_wire::{Catalog, Digest, Json};
 use parking_lot::Mutex;
 
 use crate::gateway::Connection;
+use crate::rates::Window;
 use crate::servers::Running;
 use crate::snapshot::Snapshot;
 use crate::{names, own_tools};
@@ -27,6 +28,8 @@ pub struct View {
     /// Which server listed each resource.
     pub resource_servers: Mutex<HashMap<String, String>>,
     pub tool_listing: OnceLock<Json>,
+    /// Each called tool's window, by the tool's address, which is cheaper to look up than its names.
+    pub windows: Mutex<BTreeMap<usize, Arc<Window>>>,
     servers: BTreeMap<String, OnceLock<Arc<Running>>>,
     tools: OnceLock<Named<Arc<Tool>>>,
     prompts: OnceLock<Named<ListedPrompt>>,
@@ -68,6 +71,7 @@ impl View {
             last_client: Mutex::default(),
             resource_servers: Mutex::default(),
             tool_listing: OnceLock::new(),
+            windows: Mutex::default(),
             tools: OnceLock::new(),
             prompts: OnceLock::new(),
         })

@@ -20,6 +20,8 @@ pub struct Decision {
     /// Any one of them may answer an ask. Empty means the caller's own person.
     pub approvers: Vec<String>,
     pub asks: Asks,
+    /// Whether a rule, scope, hook or doubt spoke against the call, as opposed to its effect alone.
+    pub objected: bool,
     /// False when a hook deferred: the caller is answered at once.
     pub hold: bool,
     /// Capabilities that the agent lacks, when nothing else denies the call.

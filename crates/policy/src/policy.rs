@@ -6,7 +6,7 @@ use std::sync::Arc;
 use byleave_wire::{Catalog, Json, object};
 
 use crate::map::fewer_approvers;
-use crate::{BUILTIN, Caller, Hook, Map, MapErrors, Reason, Server, Tool, Verdict};
+use crate::{BUILTIN, Caller, Hook, Map, MapErrors, MayRequest, Reason, Server, Tool, Verdict};
 
 /// The pinned catalogs, by server.
 pub type Pins = BTreeMap<String, Catalog>;
@@ -72,6 +72,18 @@ impl Policy {
 
     pub fn sees_server(&self, caller: &Caller, server: &str) -> bool {
         self.layers().all(|layer| layer.shows_server(caller, server))
+    }
+
+    /// What a server may ask of a client.
+    pub fn may_request(&self, server: &str) -> MayRequest {
+        let everywhere = |may: fn(MayRequest) -> bool| {
+            self.layers().all(|layer| layer.map.server(server).is_some_and(|it| may(it.may_request)))
+        };
+        MayRequest {
+            sampling: everywhere(|may| may.sampling),
+            elicitation: everywhere(|may| may.elicitation),
+            roots: everywhere(|may| may.roots),
+        }
     }
 
     /// The visible tools, in their pinned order.

@@ -46,4 +46,10 @@ pub struct Outgoing<'a> {
     pub definition: Option<&'a Json>,
     pub timeout: Option<Duration>,
     pub idempotent: bool,
+    /// Asked before a request is sent late or again, since its caller may have been revoked meanwhile.
+    pub permission: Option<&'a dyn Permission>,
+}
+
+pub trait Permission: Sync {
+    fn still_holds(&self) -> BoxFuture<'_, bool>;
 }

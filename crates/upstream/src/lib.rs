@@ -16,7 +16,7 @@ mod session;
 
 pub use bridge::Bridge;
 pub use error::UpstreamError;
-pub use launch::{Diagnostics, Launch, Outgoing, Refused, TokenSource, Transport};
+pub use launch::{Diagnostics, Launch, Outgoing, Permission, Refused, TokenSource, Transport};
 pub use line_reader::LineReader;
 pub use mirrored::{Mirrored, mirrored_parameters};
 pub use server::Server;

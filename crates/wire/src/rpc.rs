@@ -1,8 +1,5 @@
 //! JSON-RPC 2.0 messages, read so that every parser would agree on what they say.
 
-use serde::Deserialize;
-use serde_json::value::RawValue;
-
 use crate::{Json, Kind, ObjectWriter, object};
 
 pub const PARSE_ERROR: i64 = -32700;
@@ -127,16 +124,6 @@ impl RpcError {
     pub fn to_json(&self) -> Json {
         object! { "code" => self.code, "message" => self.message, "data" => self.data }
     }
-}
-
-/// The id of a message that was refused as JSON, so that whoever waits for it can be told.
-pub fn salvage_id(bytes: &[u8]) -> Option<Json> {
-    #[derive(Deserialize)]
-    struct Envelope<'a> {
-        #[serde(borrow)]
-        id: &'a RawValue,
-    }
-    serde_json::from_slice::<Envelope>(bytes).ok()?.id.get().parse().ok().filter(is_id)
 }
 
 /// A key of `object` that is not one of `keys`, but that a parser which ignores case would take for one.

@@ -1,5 +1,5 @@
 use byleave_wire::mcp::{decode_header_value, encode_header_value};
-use byleave_wire::rpc::{case_variant, salvage_id};
+use byleave_wire::rpc::case_variant;
 use byleave_wire::{Digest, Json, JsonError, MAX_DEPTH, Message, Secret, object, reveal, reveal_json, reveal_line};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -57,7 +57,6 @@ fn nesting_is_bounded() {
     let nested = |depth: usize| "[".repeat(depth) + &"]".repeat(depth);
     assert!(nested(MAX_DEPTH).parse::<Json>().is_ok());
     assert_eq!(nested(MAX_DEPTH + 1).parse::<Json>(), Err(JsonError::TooDeep));
-    assert_eq!(salvage_id(format!(r#"{{"params":{},"id":"7"}}"#, nested(100_000)).as_bytes()), Some(json("\"7\"")));
 }
 
 #[test]

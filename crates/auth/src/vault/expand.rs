@@ -7,7 +7,7 @@ use crate::AuthError;
 use crate::error::invalid;
 
 /// byleave's own credentials, which no setting may hand to a server.
-const OWN_VARIABLES: [&str; 3] = [KEY_VARIABLE, "BYLEAVE_AGENT_SECRET", "BYLEAVE_STORE"];
+pub const OWN_VARIABLES: [&str; 3] = [KEY_VARIABLE, "BYLEAVE_AGENT_SECRET", "BYLEAVE_STORE"];
 
 const SECRET_FRAGMENTS: [&str; 10] =
     ["token", "secret", "passw", "passphrase", "cookie", "credential", "bearer", "authorization", "apikey", "webhook"];

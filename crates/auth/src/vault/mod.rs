@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-pub use self::expand::{Expanded, looks_secret};
+pub use self::expand::{Expanded, OWN_VARIABLES, looks_secret};
 use self::key::Key;
 pub use self::key::Sealed;
 use crate::change::{record, remove_all};

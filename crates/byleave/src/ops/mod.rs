@@ -78,7 +78,8 @@ impl Observer for Operations {
 
 /// Posts JSON. An error never holds the address, which may hold a secret.
 async fn post(url: &str, headers: &[(String, byleave_wire::Secret)], body: String) -> Result<()> {
-    let request = byleave_auth::web::client()?.post(url).header("content-type", "application/json").body(body);
+    let url = url::Url::parse(url)?;
+    let request = byleave_auth::web::client_for(&url)?.post(url).header("content-type", "application/json").body(body);
     let request = headers.iter().fold(request, |request, (name, value)| request.header(name, value.expose()));
     let sent = request.timeout(std::time::Duration::from_secs(10)).send().await;
     let status = sent.map_err(|error| error.without_url())?.status();

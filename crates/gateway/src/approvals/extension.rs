@@ -22,6 +22,7 @@ pub struct Extension {
     pub tool: String,
     pub folder: PathBuf,
     pub until: Timestamp,
+    /// The agent's `Identity::tenure` when it asked.
     pub(crate) pairing: String,
 }
 

@@ -137,9 +137,3 @@ pub fn save(tx: &mut Tx, request: &Request) -> Result<(), StoreError> {
     }
     Ok(())
 }
-
-impl Approval {
-    fn by_agent(request: &str) -> Self {
-        Self { request: request.to_owned(), by: "the agent (handshake)".to_owned(), at: Timestamp::now() }
-    }
-}

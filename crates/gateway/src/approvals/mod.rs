@@ -64,7 +64,7 @@ impl Approvals {
             for key in tx.keys::<Waiting>("")? {
                 let request = tx.get::<Request>(key.rsplit('/').next().unwrap_or_default())?;
                 requests
-                    .extend(request.filter(|request| request.is_pending() && directory.has_pairing(&request.pairing)));
+                    .extend(request.filter(|request| request.is_pending() && directory.has_tenure(&request.pairing)));
             }
             requests.sort_by_key(|request| request.created_at);
             Ok(requests)
@@ -135,7 +135,7 @@ impl Approvals {
         self.store.read(|tx| {
             let directory = Directory::load(tx)?;
             let extensions = tx.list::<Extension>("")?.into_iter().map(|(_, extension)| extension);
-            Ok(extensions.filter(|extension| directory.has_pairing(&extension.pairing)).collect())
+            Ok(extensions.filter(|extension| directory.has_tenure(&extension.pairing)).collect())
         })
     }
 
@@ -154,7 +154,7 @@ fn answerable(tx: &mut Tx, id: &str) -> Result<Request, ApprovalError> {
     let request = tx.get::<Request>(id)?.ok_or(ApprovalError::NotFound)?;
     let settled = match request.state {
         _ if request.is_expired() => return Err(ApprovalError::Expired),
-        _ if !Directory::load(tx)?.has_pairing(&request.pairing) => "is void: its agent was revoked",
+        _ if !Directory::load(tx)?.has_tenure(&request.pairing) => "is void: its agent has lost a grant since",
         State::Pending if request.is_handshake() => "is a handshake, which the agent confirms itself",
         State::Pending => return Ok(request),
         State::Approved(_) => "has already been approved",

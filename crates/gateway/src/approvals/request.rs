@@ -30,6 +30,7 @@ pub struct Request {
     pub expires_at: Timestamp,
     pub state: State,
     pub(crate) lifetime: Duration,
+    /// The agent's `Identity::tenure` when it asked.
     pub(crate) pairing: String,
     /// Whose it is: see `View::owner`.
     pub(crate) owner: Digest,
@@ -107,6 +108,20 @@ pub struct Approval {
     pub request: String,
     pub by: String,
     pub at: Timestamp,
+}
+
+impl Approval {
+    /// No person can have this name.
+    const AGENT: &str = "the agent (handshake)";
+
+    pub(super) fn by_agent(request: &str) -> Self {
+        Self { request: request.to_owned(), by: Self::AGENT.to_owned(), at: Timestamp::now() }
+    }
+
+    /// `None` for a handshake.
+    pub(crate) fn person(&self) -> Option<&str> {
+        Some(self.by.as_str()).filter(|by| *by != Self::AGENT)
+    }
 }
 
 impl Entry for Request {

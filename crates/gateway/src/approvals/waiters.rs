@@ -11,7 +11,7 @@ use tokio::sync::oneshot;
 use super::Request;
 use super::ledger::{self, Waiting};
 
-const POLL: Duration = Duration::from_millis(20);
+const POLL: Duration = Duration::from_millis(10);
 
 type Waiter = (String, oneshot::Sender<()>);
 

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use super::{Judged, Status, Stop, Turn};
 use crate::approvals::ledger::{self, Opened};
 use crate::approvals::{Request, State, Step};
+use crate::view::View;
 
 /// What makes two asks identical, and so one request.
 pub struct Asked {
@@ -28,9 +29,10 @@ impl Asked {
         Self { content: digest_of(steps), handshake: false, plan_reason: Some(reason.to_owned()) }
     }
 
-    fn sameness(&self, owner: Digest) -> Digest {
+    fn sameness(&self, view: &View) -> Digest {
         Digest::of_parts([
-            owner.as_ref(),
+            view.owner.as_ref(),
+            view.identity.tenure.as_bytes(),
             self.content.as_ref(),
             &[self.handshake.into(), self.plan_reason.is_some().into()],
         ])
@@ -48,7 +50,7 @@ fn digest_of(steps: &[Judged]) -> Digest {
 impl Turn<'_> {
     /// The request that this call is being held for, or else the one for an identical call.
     pub async fn find_request(&self, judged: &Judged, asked: &Asked) -> Result<Option<Request>, Stop> {
-        let (held, sameness) = (self.holding.lock().request.clone(), asked.sameness(self.view.owner));
+        let (held, sameness) = (self.holding.lock().request.clone(), asked.sameness(&self.view));
         self.read(judged.call(), move |tx| match held {
             Some(id) => tx.get(&id),
             None => ledger::find_identical(tx, sameness),
@@ -71,9 +73,9 @@ impl Turn<'_> {
             expires_at: ledger::after(map.approval.expires),
             state: State::Pending,
             lifetime: map.approval.expires,
-            pairing: view.identity.pairing.clone(),
+            pairing: view.identity.tenure.clone(),
             owner: view.owner,
-            sameness: asked.sameness(view.owner),
+            sameness: asked.sameness(view),
             plan_reason: asked.plan_reason,
         };
         let (epoch, most) = (view.snapshot.epoch, map.approval.max_pending);
@@ -108,6 +110,10 @@ impl Turn<'_> {
                 Timestamp::now().duration_since(approval.at).unsigned_abs() < self.started.elapsed();
         }
         match &request.state {
+            State::Pending | State::Approved(_) if request.pairing != self.view.identity.tenure => refuse(
+                Status::Denied,
+                "the request is void, because one of your grants was revoked after it was made".into(),
+            ),
             _ if request.is_expired() => refuse(
                 Status::Expired,
                 "the request timed out before it could run. Make the call again to ask afresh".into(),

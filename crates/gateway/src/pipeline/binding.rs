@@ -13,21 +13,7 @@ use crate::approvals::{BoundFile, Guard, Request, Step, Undo, ledger};
 impl Turn<'_> {
     /// The call as the approver will see it, with the state of the world that it depends on.
     pub async fn bind(&self, judged: &Judged) -> Result<Step, Stop> {
-        let (call, ruling) = (judged.call(), judged.ruling());
-        Ok(Step {
-            server: call.server.clone(),
-            tool: call.name.clone(),
-            arguments: call.arguments.clone(),
-            asked: Some(judged.asked().clone()).filter(|asked| asked.bytes() != call.arguments.bytes()),
-            definition: call.tool.as_ref().map(|tool| tool.definition.clone()).unwrap_or_default(),
-            effects: ruling.effects.clone(),
-            because: ruling.because.clone(),
-            subjects: ruling.subjects.clone(),
-            files: observe_files(judged).await?,
-            guard: self.run_guard(judged).await?,
-            undo: Undo::Impossible,
-            extendable: ruling.asks == Asks::ByDefault,
-        })
+        Ok(Step { files: observe_files(judged).await?, guard: self.run_guard(judged).await?, ..describe(judged) })
     }
 
     /// A request whose ground has moved is void from then on.
@@ -98,6 +84,25 @@ impl Turn<'_> {
             }
             _ => Err("gave no result".to_owned()),
         })
+    }
+}
+
+/// The call itself, without the state of the world.
+pub fn describe(judged: &Judged) -> Step {
+    let (call, ruling) = (judged.call(), judged.ruling());
+    Step {
+        server: call.server.clone(),
+        tool: call.name.clone(),
+        arguments: call.arguments.clone(),
+        asked: Some(judged.asked().clone()).filter(|asked| asked.bytes() != call.arguments.bytes()),
+        definition: call.tool.as_ref().map(|tool| tool.definition.clone()).unwrap_or_default(),
+        effects: ruling.effects.clone(),
+        because: ruling.because.clone(),
+        subjects: ruling.subjects.clone(),
+        files: Vec::new(),
+        guard: None,
+        undo: Undo::Impossible,
+        extendable: ruling.asks == Asks::ByDefault,
     }
 }
 

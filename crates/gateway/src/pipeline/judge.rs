@@ -8,7 +8,7 @@ use byleave_wire::{Json, Method, object, random_id};
 
 use super::{Call, Refusal, Status, Stop, Turn};
 use crate::gateway::Failure;
-use crate::hooks;
+use crate::{hooks, resources};
 
 pub struct Valid {
     call: Call,
@@ -45,6 +45,7 @@ pub struct Ruling {
     pub effects: BTreeSet<Effect>,
     pub approvers: Vec<String>,
     pub asks: Asks,
+    pub objected: bool,
     pub hold: bool,
     pub subjects: Vec<Subject>,
 }
@@ -59,6 +60,7 @@ impl Ruling {
             effects: BTreeSet::new(),
             approvers: Vec::new(),
             asks,
+            objected: false,
             hold: true,
             subjects: Vec::new(),
         }
@@ -149,7 +151,13 @@ impl Turn<'_> {
             hooked.before.opinions.extend(said.opinion);
         }
         for hook in &hooks[..last_rewriter] {
-            hooked.before.opinions.extend(self.consult(hook, &hooked.valid.call, &use_id).await?.opinion);
+            let said = self.consult(hook, &hooked.valid.call, &use_id).await?;
+            // An allow that comes with a rewrite is for the rewritten call, which is not the one that will be sent.
+            let is_for_another = said.rewrite.is_some_and(|arguments| arguments != hooked.valid.call.arguments);
+            hooked
+                .before
+                .opinions
+                .extend(said.opinion.filter(|opinion| !is_for_another || opinion.verdict != Verdict::Allow));
         }
         Ok(hooked)
     }
@@ -176,6 +184,10 @@ impl Turn<'_> {
     pub(super) fn judge(&self, hooked: Hooked) -> Result<Judged, Stop> {
         let Hooked { valid: Valid { call, prepared }, before } = hooked;
         let Some(prepared) = prepared else {
+            if matches!(call.method, Method::GetPrompt | Method::Complete) && resources::names_hidden(&self.view, &call)
+            {
+                return Err(Refusal::new(Status::Denied, &call, "it names a collection that is not available").into());
+            }
             return Ok(Judged {
                 call,
                 prepared: None,
@@ -191,6 +203,7 @@ impl Turn<'_> {
             effects: decision.effects,
             approvers: decision.approvers,
             asks: decision.asks,
+            objected: decision.objected,
             hold: decision.hold,
             subjects: decision.subjects,
         };

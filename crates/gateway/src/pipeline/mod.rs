@@ -24,7 +24,7 @@ pub use judge::Judged;
 pub use permit::Permit;
 pub use record::Recorded;
 pub use refusal::{Refusal, Status, Stop};
-pub use reply::{Outcome, Reply, Unfit, well_formed};
+pub use reply::{Outcome, Reply, Unfit, swept, well_formed};
 pub use rounds::{gate_questions, only_asked};
 pub use turn::Turn;
 

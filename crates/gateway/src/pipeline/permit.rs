@@ -127,10 +127,22 @@ impl Turn<'_> {
     }
 
     /// The approver saw each undo with the plan, so the approval answers its ask. A denial still stops it.
-    pub async fn permit_undo(&self, undo: Call, approval: &Approval, progress: Progress) -> Result<Permit, Stop> {
+    /// Nobody saw what a result filled in, so that may not lead anywhere that a rule or scope asks about.
+    pub async fn permit_undo(
+        &self,
+        undo: Call,
+        from_result: bool,
+        approval: &Approval,
+        progress: Progress,
+    ) -> Result<Permit, Stop> {
         let judged = self.decide(undo).await?;
-        if judged.ruling().verdict == Verdict::Ask && !judged.ruling().approvers.contains(&approval.by) {
+        let ruling = judged.ruling();
+        if ruling.verdict == Verdict::Ask && !ruling.approvers.contains(&approval.by) {
             return Err(judged.refuse(Status::Denied, format!("{} may not approve this undo", approval.by)).into());
+        }
+        if from_result && ruling.objected && !ruling.subjects.is_empty() {
+            let why = format!("the step's result leads its undo where nobody approved: {}", ruling.because.join("; "));
+            return Err(judged.refuse(Status::Denied, why).into());
         }
         Ok(Permit::new(judged, Basis::Plan(approval.clone(), progress)))
     }
@@ -141,15 +153,20 @@ impl Turn<'_> {
         self.judge_stored(judged, &step.arguments)
     }
 
-    /// One approval carries a call through the server's further rounds.
+    /// One approval carries a call through the server's further rounds, for as long as it is the call that was approved.
     fn permit_round(&self, judged: Judged, key: &str, round: &Round) -> Result<Permit, Stop> {
-        let judged = self.judge_stored(judged, &round.arguments)?;
-        if judged.ruling().verdict == Verdict::Ask && round.approval.is_none() {
-            return Err(judged
-                .refuse(Status::Conflict, "the call has come to need approval since it began; make it again")
-                .into());
+        let judged = self.judge_stored(judged, &round.step.arguments)?;
+        let moved = match &round.approval {
+            _ if judged.ruling().verdict == Verdict::Allow => None,
+            Some(approval) => super::binding::difference(&judged, &round.step, approval.person()),
+            None => Some("the call has come to need approval since it began".to_owned()),
+        };
+        match moved {
+            Some(what) => Err(judged.refuse(Status::Conflict, what).into()),
+            None => {
+                Ok(Permit { judged, basis: Basis::Round(key.to_owned()), answers: Some(round.answers(&self.params)) })
+            }
         }
-        Ok(Permit { judged, basis: Basis::Round(key.to_owned()), answers: Some(round.answers(&self.params)) })
     }
 
     async fn covering_extension(&self, judged: &Judged) -> Result<Option<String>, Stop> {
@@ -160,6 +177,7 @@ impl Turn<'_> {
         let changed: Vec<_> = super::binding::changed_paths(judged).collect();
         let covers = |(_, extension): &(String, Extension)| {
             (extension.server == call.server && extension.tool == call.name)
+                && extension.pairing == self.view.identity.tenure
                 && judged.ruling().approvers.contains(&extension.approval.by)
                 && !changed.is_empty()
                 && changed.iter().all(|path| path.starts_with(&extension.folder))

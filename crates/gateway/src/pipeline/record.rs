@@ -7,7 +7,9 @@ use std::time::{Duration, Instant, SystemTime};
 use byleave_auth::agents::REVOKE_GRACE;
 use byleave_policy::{Sanitiser, Subject, Verdict};
 use byleave_store::{CallId, CallRecord, RecordError, StoreError, Tx};
+use byleave_upstream::Permission;
 use byleave_wire::{Json, Method, object};
+use futures_util::future::BoxFuture;
 
 use super::call::shortened;
 use super::judge::Ruling;
@@ -70,6 +72,12 @@ impl Recorded<'_> {
             Some(tool) => tool.idempotent && self.judged.ruling().effects.iter().all(|effect| *effect <= tool.effect),
             None => true,
         }
+    }
+}
+
+impl Permission for Recorded<'_> {
+    fn still_holds(&self) -> BoxFuture<'_, bool> {
+        Box::pin(self.turn.renew_lease())
     }
 }
 
@@ -235,9 +243,8 @@ impl Turn<'_> {
             let checked_at = Instant::now();
             let Ok(now) = self.gateway.live.fresh().await else { return false };
             let identity = now.directory.identify(&self.connection.credential);
-            let same_grants = identity.is_some_and(|now| {
-                now.pairing == self.view.identity.pairing && now.grants == self.view.identity.grants
-            });
+            let same_grants = identity
+                .is_some_and(|now| now.tenure == self.view.identity.tenure && now.grants == self.view.identity.grants);
             if !same_grants || now.applied().version != self.view.snapshot.applied().version {
                 return false;
             }
@@ -252,7 +259,8 @@ impl Turn<'_> {
         // A round is no new call, and a limit must not break off a plan that a person approved whole.
         let counts = judged.call().method == Method::CallTool && !matches!(basis, Basis::Round(_) | Basis::Plan(..));
         let Some(tool) = judged.call().tool.as_ref().filter(|_| counts) else { return Ok(None) };
-        let window = self.gateway.rates.window(self.view.owner, tool);
+        let shared = || self.gateway.rates.window(self.view.owner, tool);
+        let window = Arc::clone(self.view.windows.lock().entry(Arc::as_ptr(tool).addr()).or_insert_with(shared));
         match window.take(&tool.rate, Instant::now()) {
             Ok(()) => Ok(Some(window)),
             Err(wait) => {

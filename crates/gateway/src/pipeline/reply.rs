@@ -94,18 +94,17 @@ impl Turn<'_> {
     /// What the server may know of the client, and the only way by which its notifications reach it.
     pub fn exchange_for(&self, call: &Call, server: &Arc<Running>) -> Exchange {
         let declared = &self.exchange.capabilities;
-        let capabilities = match self.view.policy().map().servers.get(&call.server) {
-            Some(server) if declared.bytes() != b"{}" => {
-                let may = &server.may_request;
-                let tasks = declared.get("extensions").and_then(|extensions| extensions.get(TASKS_EXTENSION));
-                object! {
-                    "sampling" => declared.get("sampling").filter(|_| may.sampling).map(|sampling| sampling.without(&["context"])),
-                    "elicitation" => declared.get("elicitation").filter(|_| may.elicitation),
-                    "roots" => declared.get("roots").filter(|_| may.roots),
-                    "extensions" => tasks.map(|tasks| object! { TASKS_EXTENSION => tasks }),
-                }
+        let capabilities = if declared.bytes() == b"{}" {
+            Json::default()
+        } else {
+            let may = self.view.policy().may_request(&call.server);
+            let tasks = declared.get("extensions").and_then(|extensions| extensions.get(TASKS_EXTENSION));
+            object! {
+                "sampling" => declared.get("sampling").filter(|_| may.sampling).map(|sampling| sampling.without(&["context"])),
+                "elicitation" => declared.get("elicitation").filter(|_| may.elicitation),
+                "roots" => declared.get("roots").filter(|_| may.roots),
+                "extensions" => tasks.map(|tasks| object! { TASKS_EXTENSION => tasks }),
             }
-            _ => Json::default(),
         };
         let events = self.exchange.events.clone().map(|events| self.sanitised_events(events, call, server));
         Exchange { client: None, capabilities, log_level: self.exchange.log_level.clone(), events }
@@ -243,9 +242,15 @@ fn cleaned(view: &View, server: &Running, value: &Json) -> Result<Json, JsonErro
     server.token_mask.apply(view.snapshot.sanitiser.json(value)?)
 }
 
-/// An error or a notification. No row describes those, so hidden collections are taken out of them by name.
 fn cleaned_aside(view: &View, server: &Running, value: &Json) -> Option<Json> {
-    catalog::without_hidden(view, &server.name, &cleaned(view, server, value).ok()?).ok()
+    swept(view, &server.name, &cleaned(view, server, value).ok()?)
+}
+
+/// An error, a notification or a task's status. No row describes those, so what is hidden is taken out by name.
+pub fn swept(view: &View, server: &str, value: &Json) -> Option<Json> {
+    let value = catalog::without_hidden(view, server, value).ok()?;
+    let as_result = object! { "text" => value.get("message"), "structuredContent" => value };
+    view.policy().filter_content(&view.caller, server, as_result).ok()?.get("structuredContent")
 }
 
 fn cleaned_error(view: &View, server: &Running, error: &RpcError) -> RpcError {

@@ -12,7 +12,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Recorded, Turn, Unfit};
-use crate::approvals::{Approval, ledger};
+use crate::approvals::{Approval, Step, ledger};
+use crate::catalog;
 use crate::servers::Running;
 use crate::view::View;
 
@@ -37,8 +38,8 @@ pub enum Retry {
 pub struct Round {
     /// The caller, the method and the client's params.
     binding: Digest,
-    /// As they were sent in the first round.
-    pub arguments: Json,
+    /// The call as it was sent in the round before.
+    pub step: Step,
     pub approval: Option<Approval>,
     server_state: Option<Json>,
     asked: Vec<String>,
@@ -104,7 +105,7 @@ impl Turn<'_> {
         let questions = questions.inspect_err(|_| server.abandon(server_state.as_ref()))?;
         let round = Round {
             binding: self.binding(),
-            arguments: call.arguments.clone(),
+            step: super::binding::describe(recorded.judged()),
             approval: recorded.approval().cloned(),
             server_state,
             asked: questions.iter().flat_map(Json::members).map(|(key, _)| key.into()).collect(),
@@ -126,8 +127,7 @@ impl Turn<'_> {
 
 /// The one gate for sampling, elicitation and roots, however they arrive.
 pub fn gate_questions(view: &View, server: &str, questions: &Json) -> Result<Json, Unfit> {
-    let may =
-        &view.policy().map().servers.get(server).ok_or_else(|| Unfit::Forbidden("a question".into()))?.may_request;
+    let may = view.policy().may_request(server);
     let mut gated = ObjectWriter::new();
     for (key, question) in questions.members() {
         let method = question.get_str("method").unwrap_or_default();
@@ -140,7 +140,7 @@ pub fn gate_questions(view: &View, server: &str, questions: &Json) -> Result<Jso
         };
         gated = gated.member(&key, &object! { "method" => method, "params" => params });
     }
-    Ok(gated.finish())
+    catalog::without_hidden(view, server, &gated.finish()).map_err(|error| Unfit::Withheld(error.message))
 }
 
 /// Names the server that asks, so that it cannot pass for byleave or another server.

@@ -2,6 +2,7 @@
 
 use std::io;
 
+use byleave_policy::Effect;
 use byleave_wire::rpc::INTERNAL_ERROR;
 use byleave_wire::{Exchange, Json, Method, RpcError, object};
 use tokio::sync::oneshot;
@@ -9,7 +10,7 @@ use tokio::task::spawn_blocking;
 
 use super::account::{Progress, Standing, text_block};
 use super::snapshots::{self, Snapshot};
-use crate::approvals::{Approval, Request, Step, Undo};
+use crate::approvals::{Approval, BoundFile, FileState, Request, Step, Undo};
 use crate::gateway::{Connection, Failure, Gateway};
 use crate::pipeline::{Outcome, Permit, Reply, Status, Stop, Turn};
 
@@ -82,12 +83,22 @@ impl Execution {
         let step = &self.request.steps[position];
         let paths: Vec<_> =
             step.files.iter().filter(|_| step.undo == Undo::Files).map(|file| file.path.clone()).collect();
-        let taking =
-            spawn_blocking(move || paths.iter().map(|path| Snapshot::take(path)).collect::<io::Result<Vec<_>>>());
+        let untouched = self.files_left_alone_before(position);
+        let taking = spawn_blocking(move || {
+            for file in untouched {
+                if BoundFile::observe(&file.path, false)? != file {
+                    return Err(io::Error::other(format!(
+                        "{} has changed since the plan was approved",
+                        file.path.display()
+                    )));
+                }
+            }
+            paths.iter().map(|path| Snapshot::take(path)).collect::<io::Result<Vec<_>>>()
+        });
         self.progress.0.push(Standing::Unknown);
         let (mut snapshots, sent) = match taking.await.map_err(io::Error::other).flatten() {
             Ok(snapshots) => (snapshots, self.send(position, Direction::Forward).await),
-            Err(error) => (Vec::new(), Err(format!("byleave cannot copy the files that it changes: {error}"))),
+            Err(error) => (Vec::new(), Err(format!("It was not sent: {error}"))),
         };
         let noting = spawn_blocking(move || {
             snapshots.iter_mut().for_each(Snapshot::note_after);
@@ -110,6 +121,22 @@ impl Execution {
         });
         self.results.push(sent.ok().and_then(|reply| reply.answer.ok()));
         self.progress.0[position] == Standing::Ran
+    }
+
+    /// The files of a step that must still be as the approver saw them, because no earlier step can have changed them.
+    fn files_left_alone_before(&self, position: usize) -> Vec<BoundFile> {
+        let (earlier, step) = (&self.request.steps[..position], &self.request.steps[position]);
+        let may_have_changed = |file: &BoundFile, by: &Step| {
+            by.effects.contains(&Effect::Execute)
+                || by.files.iter().any(|other| other.path.starts_with(&file.path) || file.path.starts_with(&other.path))
+        };
+        let is_plain = |file: &&BoundFile| matches!(file.state, FileState::Absent | FileState::File(_));
+        step.files
+            .iter()
+            .filter(is_plain)
+            .filter(|file| !earlier.iter().any(|by| may_have_changed(file, by)))
+            .cloned()
+            .collect()
     }
 
     async fn take_back(&mut self, failed: usize) -> Reply {
@@ -153,7 +180,17 @@ impl Execution {
             progress.save(tx, &approval.request).and_then(|()| tx.log_change(&approval.by, "restore files", details))
         });
         recording.await.map_err(|_| "byleave cannot use its store")?;
-        spawn_blocking(move || snapshots::restore_all(&snapshots)).await.map_err(|error| error.to_string())?
+        // A step that failed may not be what changed the file, so what is displaced is kept.
+        let home = &self.gateway.options.place.byleave_home;
+        let keep_in =
+            (self.progress.0[position] != Standing::Ran).then(|| home.join("displaced").join(&self.request.id));
+        let restoring = spawn_blocking(move || snapshots::restore_all(&snapshots, keep_in.as_deref()));
+        let kept = restoring.await.map_err(|error| error.to_string())??;
+        let note = |copy: &std::path::PathBuf| {
+            text_block(&format!("A file changed during this step. That version is kept as {}.", copy.display()))
+        };
+        self.details[position].extend(kept.iter().map(note));
+        Ok(())
     }
 
     async fn call_undo(&mut self, position: usize) -> Result<(), String> {
@@ -194,7 +231,13 @@ impl Execution {
         let filled = template.fill(&step.arguments, self.results[position].as_ref());
         let arguments = filled
             .map_err(|why| Stop::Error(RpcError::invalid_params(format!("its undo cannot be filled in: {why}"))))?;
-        turn.permit_undo(turn.real_call(&step.server, tool, arguments)?, &self.approval, self.progress.clone()).await
+        turn.permit_undo(
+            turn.real_call(&step.server, tool, arguments)?,
+            template.arguments.text().contains("${result"),
+            &self.approval,
+            self.progress.clone(),
+        )
+        .await
     }
 }
 

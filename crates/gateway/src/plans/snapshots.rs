@@ -79,7 +79,8 @@ impl Snapshot {
 }
 
 /// Puts back all of a step's files, or none: half of a move taken back would lose the file.
-pub fn restore_all(snapshots: &[Snapshot]) -> Result<(), String> {
+/// Returns the copies that it made in `keep_in` of what it displaced.
+pub fn restore_all(snapshots: &[Snapshot], keep_in: Option<&Path>) -> Result<Vec<PathBuf>, String> {
     let named = |snapshot: &Snapshot, error: io::Error| format!("{}: {error}", snapshot.path().display());
     let mut changed = Vec::new();
     for snapshot in snapshots {
@@ -87,7 +88,19 @@ pub fn restore_all(snapshots: &[Snapshot]) -> Result<(), String> {
             changed.push(snapshot);
         }
     }
+    let mut kept = Vec::new();
+    for (snapshot, folder) in
+        changed.iter().filter(|snapshot| snapshot.path().is_file()).zip(keep_in.into_iter().cycle())
+    {
+        let copy =
+            folder.join(format!("{}-{}", kept.len() + 1, snapshot.path().file_name().unwrap_or_default().display()));
+        fs::create_dir_all(folder)
+            .and_then(|()| fs::copy(snapshot.path(), &copy))
+            .map_err(|error| named(snapshot, error))?;
+        kept.push(copy);
+    }
     // Writing comes before removing, for the same reason.
     changed.sort_by_key(|snapshot| snapshot.saved.is_none());
-    changed.into_iter().try_for_each(|snapshot| snapshot.restore().map_err(|error| named(snapshot, error)))
+    changed.into_iter().try_for_each(|snapshot| snapshot.restore().map_err(|error| named(snapshot, error)))?;
+    Ok(kept)
 }

@@ -81,6 +81,7 @@ impl Case<'_> {
         let missing_grants =
             if is_denied { Vec::new() } else { identity::missing_grants(self, &survey, &mut objections) };
 
+        let objected = !objections.is_empty();
         let (because, asks) = if objections.is_empty() {
             let allowance = rules::allowance(self, &survey).or_else(|| Some(vec![opinions.first()?.clone()]));
             self.unopposed(&survey, allowance, confirmation)
@@ -88,6 +89,7 @@ impl Case<'_> {
             (objections, Asks::Firmly)
         };
         Decision {
+            objected,
             missing_grants,
             subjects: survey.subjects(),
             ..Decision::new(because, asks, survey.worst_effects().collect())
@@ -139,6 +141,7 @@ impl Decision {
             effects,
             approvers: Vec::new(),
             asks,
+            objected: false,
             hold: true,
             missing_grants: Vec::new(),
             subjects: Vec::new(),
@@ -149,6 +152,7 @@ impl Decision {
         let strictness = |it: &Self| (it.verdict, it.asks, it.missing_grants.is_empty());
         let (mut stricter, milder) = if strictness(&other) > strictness(&self) { (other, self) } else { (self, other) };
         stricter.effects.extend(milder.effects);
+        stricter.objected |= milder.objected;
         if milder.subjects != stricter.subjects {
             let unseen: Vec<_> = milder.subjects.into_iter().filter(|it| !stricter.subjects.contains(it)).collect();
             stricter.subjects.extend(unseen);

@@ -84,12 +84,12 @@ impl<'a> Survey<'a> {
 
     pub fn subjects(&self) -> Vec<Subject> {
         let paths = self.files.iter().filter(|file| file.access != Access::Mention).flat_map(|file| {
-            let subject = |resolved: &PathBuf| Subject::Path {
+            let subject = |resolved: &Path| Subject::Path {
                 argument: file.argument.to_string(),
-                resolved: resolved.clone(),
+                resolved: resolved.to_owned(),
                 changed: file.is_changed(),
             };
-            file.readings.resolved.iter().map(subject)
+            file.reached().map(subject)
         });
         let hosts = self.addresses.iter().map(|address| Subject::Host(as_in_a_scope(address)));
         paths.chain(hosts).chain(self.recipients.iter().map(|it| Subject::Recipient(it.to_string()))).collect()

@@ -116,7 +116,13 @@ impl Server {
                 .ok_or_else(|| Fault::Refused("the tool changed when its server restarted".into()))
         };
         let in_time = timeout(START_PATIENCE, checked).await;
-        in_time.map_err(|_| Fault::Refused("the server is still starting: try again".into()))?
+        let session = in_time.map_err(|_| Fault::Refused("the server is still starting: try again".into()))??;
+        match request.permission {
+            Some(permission) if !permission.still_holds().await => {
+                Err(Fault::Refused("a grant or the map changed while it started".into()))
+            }
+            _ => Ok(session),
+        }
     }
 
     /// Once acknowledged, a subscription is renewed in each new session.

@@ -105,8 +105,16 @@ impl Session {
             return self.send_plain(method.as_str(), &params, audience);
         }
         let exchange = &Exchange { capabilities: self.peer.surroundings.capabilities.clone(), ..Exchange::default() };
-        let request =
-            Outgoing { method, params, exchange, caller: "", definition: None, timeout: None, idempotent: true };
+        let request = Outgoing {
+            method,
+            params,
+            exchange,
+            caller: "",
+            definition: None,
+            timeout: None,
+            idempotent: true,
+            permission: None,
+        };
         self.send_stateless(&request, audience, false)
     }
 

@@ -152,10 +152,12 @@ async fn join(mut client: TcpStream, mut outside: TcpStream) -> io::Result<()> {
 /// The TCP ports on which this machine listens now.
 fn ports_in_use() -> BTreeSet<u16> {
     const LISTENING: &str = "0A";
-    let tables = ["/proc/net/tcp", "/proc/net/tcp6"].map(|table| std::fs::read_to_string(table).unwrap_or_default());
+    let tables = ["/proc/net/tcp", "/proc/net/tcp6"].into_iter().flat_map(std::fs::File::open);
     let port = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
         [_, local, _, LISTENING, ..] => u16::from_str_radix(local.rsplit_once(':')?.1, 16).ok(),
         _ => None,
     };
-    tables.iter().flat_map(|table| table.lines()).filter_map(port).collect()
+    // The kernel lists the listeners first, and after them every connection on the machine.
+    let rows = |table| std::io::BufRead::lines(std::io::BufReader::new(table)).map_while(Result::ok).skip(1);
+    tables.flat_map(|table| rows(table).map_while(|line| port(&line))).collect()
 }
