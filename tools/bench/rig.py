@@ -54,18 +54,10 @@ def mock_map(connection: str, rules: int = 10, fillers: int = 0) -> str:
     rate = 'rate = "100000000/min"'
     rows = {"echo": "read", "blob": "read", "write_note": "write"}
     rows |= {f"{FILLER_VERBS[n % 4]}_{FILLER_NOUNS[n % 5]}_{n}": "read" for n in range(fillers)}
-    called = ["echo", "blob", "write_note"]
-    near = [
-        f'{{ tool = "mcp__mock__{tool}", when = "has(args.text) && args.text == \'no {n}\'" }}'
-        for n, tool in enumerate(called)
-    ]
-    forms = [
-        '"mcp__other__tool_{}"',
-        '"Read(**/secret_{}/**)"',
-        '"Bash(command_{} *)"',
-        '"WebFetch(domain:host{}.example)"',
-    ]
-    far = [forms[n % 4].format(n) for n in range(rules - len(near) - 1)]
+    conditions = {"echo": "args.text == 'stop'", "blob": "args.bytes > 60000000", "write_note": "args.text == 'stop'"}
+    near = [f'{{ tool = "mcp__mock__{tool}", when = "{when}" }}' for tool, when in conditions.items()]
+    forms = ['"Read(**/secret_{}/**)"', '"Bash(command_{} *)"', '"WebFetch(domain:host{}.example)"']
+    far = [forms[n % 3].format(n) for n in range(rules - len(near) - 1)]
     return "\n".join(
         [
             f'[permissions]\nallow = ["mcp__mock__write_note"]\ndeny = [{", ".join(near + far)}]',

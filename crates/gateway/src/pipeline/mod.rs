@@ -8,12 +8,14 @@ mod binding;
 mod call;
 mod hold;
 mod judge;
+mod line;
 mod permit;
 mod record;
 mod refusal;
 mod reply;
 mod rounds;
 mod turn;
+mod unsent;
 
 use byleave_policy::BUILTIN;
 use byleave_wire::{Exchange, Json, Method, object};

@@ -1,30 +1,27 @@
 //! No record, no call.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use byleave_auth::agents::REVOKE_GRACE;
-use byleave_policy::{Sanitiser, Subject, Verdict};
-use byleave_store::{CallId, CallRecord, RecordError, StoreError, Tx};
+use byleave_policy::{Subject, Verdict};
+use byleave_store::{CallId, RecordError};
 use byleave_upstream::Permission;
-use byleave_wire::{Json, Method, object};
+use byleave_wire::{Json, Method};
 use futures_util::future::BoxFuture;
 
-use super::call::shortened;
-use super::judge::Ruling;
+use super::line::Line;
 use super::permit::{Basis, Claim};
 use super::reply::shape;
 use super::rounds::Answers;
 use super::turn::store_failed;
+use super::unsent::write_later;
 use super::{Call, Judged, Outcome, Permit, Refusal, Reply, Status, Stop, Turn};
-use crate::approvals::{Approval, Request, ledger};
+use crate::approvals::{Approval, ledger};
 use crate::doubts;
-use crate::gateway::{Connection, Gateway};
 use crate::launch::sandbox_profile;
 use crate::outside::Observation;
 use crate::servers::{NotReady, Running};
-use crate::view::View;
 
 /// A call leaves within this long of the check of its grants. `revoke` waits out a longer time before it returns.
 const LEASE: Duration = REVOKE_GRACE.saturating_sub(Duration::from_millis(100));
@@ -90,61 +87,6 @@ impl Drop for Recorded<'_> {
             let doubt = doubts::key(&self.turn.view.caller.person, self.call());
             write_later(self.turn.gateway, move |tx| doubts::raise(tx, &doubt));
         }
-    }
-}
-
-/// A call as the log may hold it: redacted and masked.
-struct Line {
-    view: Arc<View>,
-    method: Cow<'static, str>,
-    server: String,
-    name: String,
-    arguments: Json,
-    verdict: Verdict,
-    because: Vec<String>,
-    effects: Vec<&'static str>,
-}
-
-impl Line {
-    fn new(view: &Arc<View>, call: &Call, ruling: &Ruling) -> Self {
-        let sanitiser: &Sanitiser = &view.snapshot.sanitiser;
-        let redacted = call.tool.as_ref().map_or_else(|| call.arguments.clone(), |tool| tool.redacted(&call.arguments));
-        let because = ruling.because.iter().map(|reason| sanitiser.text(reason).into_owned()).collect();
-        Self {
-            view: Arc::clone(view),
-            method: call.method.as_str().into(),
-            server: call.server.clone(),
-            name: sanitiser.text(&call.name).into_owned(),
-            arguments: sanitiser
-                .secrets_only(&redacted)
-                .unwrap_or_else(|_| object! { "withheld" => "masking made two keys equal" }),
-            verdict: ruling.verdict,
-            because,
-            effects: ruling.effects.iter().map(|effect| effect.as_str()).collect(),
-        }
-    }
-
-    fn record<'a>(&'a self, approval: Option<&'a Approval>) -> CallRecord<'a> {
-        CallRecord {
-            agent: self.view.caller.agent.as_deref(),
-            person: &self.view.caller.person,
-            method: &self.method,
-            server: &self.server,
-            tool: &self.name,
-            arguments: &self.arguments,
-            verdict: self.verdict.as_str(),
-            because: &self.because,
-            effects: &self.effects,
-            map: &self.view.snapshot.applied().version,
-            request: approval.map(|approval| approval.request.as_str()),
-            approver: approval.map(|approval| approval.by.as_str()),
-            approved_at: approval.map(|approval| approval.at),
-            outcome: None,
-        }
-    }
-
-    fn unsent<'a>(&'a self, outcome: &'a str, request: Option<&'a str>) -> CallRecord<'a> {
-        CallRecord { outcome: Some(outcome), request, ..self.record(None) }
     }
 }
 
@@ -288,46 +230,7 @@ impl Turn<'_> {
         reply
     }
 
-    /// `Stop::Again` when the map or a grant has changed, so that the refusal may be out of date.
-    pub async fn record_refusal(&self, refusal: &Refusal) -> Result<(), Stop> {
-        let line = Line::new(&self.view, &refusal.call, &refusal.ruling_for_log());
-        let record = line.unsent(refusal.status.as_str(), refusal.request.as_deref());
-        match self.gateway.options.store.record(self.view.snapshot.epoch, &record, false).await {
-            Err(RecordError::Stale) => return Err(Stop::Again),
-            Err(RecordError::Store(error)) => tracing::error!("cannot record a refusal: {error}"),
-            Ok(_) => {}
-        }
-        self.observe(&refusal.call, line.verdict, refusal.status.as_str());
-        Ok(())
-    }
-
-    /// A message that never became a call.
-    pub async fn record_unreadable(mut self, method: &str, why: &str) {
-        loop {
-            let call =
-                Call::new(self.method, self.connection.server.as_deref().unwrap_or_default(), "", Json::default());
-            let line = Line {
-                method: shortened(method).into(),
-                ..Line::new(&self.view, &call, &Ruling::new(Verdict::Deny, why))
-            };
-            let record = line.unsent(Status::Invalid.as_str(), None);
-            let written = self.gateway.options.store.record(self.view.snapshot.epoch, &record, false).await;
-            if !matches!(written, Err(RecordError::Stale)) || self.start_over(&Json::default()).await.is_err() {
-                return;
-            }
-        }
-    }
-
-    /// A held call that its client cancels is logged too.
-    pub(super) fn record_if_dropped(&self, judged: &Judged, request: &Request) -> IfDropped {
-        IfDropped(Some((
-            self.gateway.clone(),
-            Line::new(&self.view, judged.call(), judged.ruling()),
-            request.id.clone(),
-        )))
-    }
-
-    fn observe(&self, call: &Call, verdict: Verdict, outcome: &str) {
+    pub(super) fn observe(&self, call: &Call, verdict: Verdict, outcome: &str) {
         let Some(observer) = &self.gateway.options.observer else { return };
         let duration = self.started.elapsed();
         observer.call_ended(&Observation {
@@ -340,61 +243,5 @@ impl Turn<'_> {
             duration,
             traceparent: self.meta.as_ref().and_then(|meta| meta.get_str("traceparent")).as_deref(),
         });
-    }
-}
-
-pub struct IfDropped(Option<(Gateway, Line, String)>);
-
-impl IfDropped {
-    pub fn disarm(mut self) {
-        self.0 = None;
-    }
-}
-
-impl Drop for IfDropped {
-    fn drop(&mut self) {
-        if let Some((gateway, line, request)) = self.0.take() {
-            write_later(&gateway, move |tx| {
-                tx.log_call(&line.unsent(Outcome::Cancelled.as_str(), Some(&request))).map(drop)
-            });
-        }
-    }
-}
-
-/// For a call that has been dropped, and so cannot wait for the store. Shutting down waits for it.
-fn write_later(gateway: &Gateway, change: impl FnOnce(&mut Tx) -> Result<(), StoreError> + Send + 'static) {
-    let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
-    let store = gateway.options.store.clone();
-    let writing =
-        move || store.write(change).inspect_err(|error| tracing::error!("cannot record a cancelled call: {error}"));
-    gateway.chores.spawn_blocking_on(writing, &runtime);
-}
-
-/// Logs an attempt by an agent that was revoked while it was connected. It has no view, so no arguments are kept.
-pub async fn record_revoked(gateway: &Gateway, connection: &Connection, method: Method, params: &Json) {
-    let (Some(caller), Ok(snapshot)) =
-        (gateway.live.revoked_caller(&connection.credential), gateway.live.fresh().await)
-    else {
-        return;
-    };
-    let name = shortened(&method.named_by().and_then(|key| params.get_str(key)).unwrap_or_default());
-    let record = CallRecord {
-        agent: caller.agent.as_deref(),
-        person: &caller.person,
-        method: method.as_str(),
-        server: connection.server.as_deref().unwrap_or_default(),
-        tool: &snapshot.sanitiser.text(&name),
-        arguments: &Json::default(),
-        verdict: Verdict::Deny.as_str(),
-        because: &["the agent has been revoked".to_owned()],
-        effects: &[],
-        map: &snapshot.applied().version,
-        request: None,
-        approver: None,
-        approved_at: None,
-        outcome: Some(Status::Denied.as_str()),
-    };
-    if let Err(error) = gateway.options.store.record(snapshot.epoch, &record, false).await {
-        tracing::error!("cannot record a revoked agent's call: {error}");
     }
 }

@@ -164,7 +164,7 @@ async fn identify(
 ) -> Result<Arc<View>, Failure> {
     let view = gateway.live.identify(connection).await;
     if let Err(Failure::Unauthenticated) = view {
-        Box::pin(super::record::record_revoked(gateway, connection, method, params)).await;
+        Box::pin(super::unsent::record_revoked(gateway, connection, method, params)).await;
     }
     view
 }

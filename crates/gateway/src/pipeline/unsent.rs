@@ -1,0 +1,106 @@
+//! The records of calls that go no further: refused, unreadable, cancelled while held, or a revoked agent's.
+
+use byleave_policy::Verdict;
+use byleave_store::{CallRecord, RecordError, StoreError, Tx};
+use byleave_wire::{Json, Method};
+
+use super::call::shortened;
+use super::judge::Ruling;
+use super::line::Line;
+use super::{Call, Judged, Outcome, Refusal, Status, Stop, Turn};
+use crate::approvals::Request;
+use crate::gateway::{Connection, Gateway};
+
+impl Turn<'_> {
+    /// `Stop::Again` when the map or a grant has changed, so that the refusal may be out of date.
+    pub async fn record_refusal(&self, refusal: &Refusal) -> Result<(), Stop> {
+        let line = Line::new(&self.view, &refusal.call, &refusal.ruling_for_log());
+        let record = line.unsent(refusal.status.as_str(), refusal.request.as_deref());
+        match self.gateway.options.store.record(self.view.snapshot.epoch, &record, false).await {
+            Err(RecordError::Stale) => return Err(Stop::Again),
+            Err(RecordError::Store(error)) => tracing::error!("cannot record a refusal: {error}"),
+            Ok(_) => {}
+        }
+        self.observe(&refusal.call, line.verdict, refusal.status.as_str());
+        Ok(())
+    }
+
+    /// A message that never became a call.
+    pub async fn record_unreadable(mut self, method: &str, why: &str) {
+        loop {
+            let call =
+                Call::new(self.method, self.connection.server.as_deref().unwrap_or_default(), "", Json::default());
+            let line = Line::new(&self.view, &call, &Ruling::new(Verdict::Deny, why)).named(shortened(method));
+            let record = line.unsent(Status::Invalid.as_str(), None);
+            let written = self.gateway.options.store.record(self.view.snapshot.epoch, &record, false).await;
+            if !matches!(written, Err(RecordError::Stale)) || self.start_over(&Json::default()).await.is_err() {
+                return;
+            }
+        }
+    }
+
+    /// A held call that its client cancels is logged too.
+    pub(super) fn record_if_dropped(&self, judged: &Judged, request: &Request) -> IfDropped {
+        IfDropped(Some((
+            self.gateway.clone(),
+            Line::new(&self.view, judged.call(), judged.ruling()),
+            request.id.clone(),
+        )))
+    }
+}
+
+pub struct IfDropped(Option<(Gateway, Line, String)>);
+
+impl IfDropped {
+    pub fn disarm(mut self) {
+        self.0 = None;
+    }
+}
+
+impl Drop for IfDropped {
+    fn drop(&mut self) {
+        if let Some((gateway, line, request)) = self.0.take() {
+            write_later(&gateway, move |tx| {
+                tx.log_call(&line.unsent(Outcome::Cancelled.as_str(), Some(&request))).map(drop)
+            });
+        }
+    }
+}
+
+/// For a call that has been dropped, and so cannot wait for the store. Shutting down waits for it.
+pub fn write_later(gateway: &Gateway, change: impl FnOnce(&mut Tx) -> Result<(), StoreError> + Send + 'static) {
+    let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
+    let store = gateway.options.store.clone();
+    let writing =
+        move || store.write(change).inspect_err(|error| tracing::error!("cannot record a cancelled call: {error}"));
+    gateway.chores.spawn_blocking_on(writing, &runtime);
+}
+
+/// Logs an attempt by an agent that was revoked while it was connected. It has no view, so no arguments are kept.
+pub async fn record_revoked(gateway: &Gateway, connection: &Connection, method: Method, params: &Json) {
+    let (Some(caller), Ok(snapshot)) =
+        (gateway.live.revoked_caller(&connection.credential), gateway.live.fresh().await)
+    else {
+        return;
+    };
+    let name = shortened(&method.named_by().and_then(|key| params.get_str(key)).unwrap_or_default());
+    let record = CallRecord {
+        agent: caller.agent.as_deref(),
+        person: &caller.person,
+        method: method.as_str(),
+        server: connection.server.as_deref().unwrap_or_default(),
+        tool: &snapshot.sanitiser.text(&name),
+        arguments: &Json::default(),
+        verdict: Verdict::Deny.as_str(),
+        because: &["the agent has been revoked".to_owned()],
+        effects: &[],
+        map: &snapshot.applied().version,
+        request: None,
+        approver: None,
+        approved_at: None,
+        outcome: Some(Status::Denied.as_str()),
+    };
+    if let Err(error) = gateway.options.store.record(snapshot.epoch, &record, false).await {
+        tracing::error!("cannot record a revoked agent's call: {error}");
+    }
+}
