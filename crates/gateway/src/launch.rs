@@ -97,8 +97,7 @@ impl Prepared {
                 Transport::Http { url: Secret::new(first), headers: self.named.clone(), tokens }
             }
         };
-        let launch =
-            Launch { name: self.server.name.clone(), transport, capabilities: capabilities(&self.server.may_request) };
+        let launch = Launch { transport, capabilities: capabilities(&self.server.may_request) };
         let sanitiser = Sanitiser::new(&self.secrets);
         byleave_upstream::Server::new(launch, Arc::new(move |line| report(&reveal_line(&sanitiser.text(line)))))
     }

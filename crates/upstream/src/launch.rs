@@ -11,7 +11,6 @@ use futures_util::future::BoxFuture;
 pub type Diagnostics = Arc<dyn Fn(&str) + Send + Sync>;
 
 pub struct Launch {
-    pub name: String,
     pub transport: Transport,
     /// The client capabilities that the server may rely on.
     pub capabilities: Json,

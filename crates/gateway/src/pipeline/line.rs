@@ -33,7 +33,7 @@ impl Line {
             view: Arc::clone(view),
             method: call.method.as_str().into(),
             server: call.server.clone(),
-            name: sanitiser.text(&call.name).into_owned(),
+            name: if call.tool.is_some() { call.name.clone() } else { sanitiser.text(&call.name).into_owned() },
             arguments: sanitiser
                 .secrets_only(&redacted)
                 .unwrap_or_else(|_| object! { "withheld" => "masking made two keys equal" }),
