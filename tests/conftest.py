@@ -2,7 +2,7 @@ import pytest
 
 from harness import Home
 
-pytest_plugins = ["harness.postgres"]
+pytest_plugins = ["harness.browser", "harness.postgres"]
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """Answering at the command line: pending, approve, reject and the terminal inbox."""
 
 import fcntl
+import json
 import os
 import pty
 import re
@@ -81,6 +82,17 @@ def test_exit_statuses(home):
     home.approve(request, code=1)
     home.cli("reject", request, code=1)
     assert server.calls() == []
+
+
+def test_answers_are_reported_as_json(home):
+    mail_map(home)
+    client = home.run("mail")
+    first, second = ask(client, body="first")["id"], ask(client, body="second")["id"]
+    approved = home.approve(first[:8], "--json")
+    assert json.loads(approved.stdout) == {"id": first, "approved": True}
+    assert "│ first" in approved.stderr
+    assert json.loads(home.cli("reject", second, "--json").stdout) == {"id": second, "rejected": True}
+    assert json.loads(home.approve(second, "--json", code=1).stdout) == {"id": second, "approved": False}
 
 
 def test_an_expired_request_cannot_be_answered(home):

@@ -7,30 +7,11 @@ import urllib.error
 import urllib.parse
 import urllib.request
 
-import pytest
 from playwright.sync_api import expect
 
 from harness import OWNER, PASSPHRASE, decision, status, text
 from harness.asking import ask, mail_map
-from harness.browser import chromium, sign_in
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def page(browser):
-    """Fails the test on a script error, or on anything that the content security policy had to stop."""
-    context, faults = browser.new_context(), []
-    page = context.new_page()
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", lambda line: faults.append(line.text) if "Content Security" in line.text else None)
-    yield page
-    context.close()
-    assert not faults
+from harness.browser import sign_in
 
 
 def button(page, name):

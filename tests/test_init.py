@@ -58,12 +58,14 @@ def test_three_real_clients_read_write_and_go_back(home):
     assert list(tomllib.loads(home.map_file.read_text())["servers"]) == ["files"]
     home.cli("check")
     for name in ("claude", "codex", "gemini"):
-        written = {"path": str(home.project / f"{name}.txt"), "content": "approved"}
+        # Without a terminal, Gemini CLI offers the model no tool that is named write_file.
+        path = save(home.project / f"{name}.txt", "draft")
+        edit = ("edit_file", {"path": str(path), "edits": [{"oldText": "draft", "newText": "approved"}]})
         agent = Agent(home, name)
-        agent.start([("read_text_file", {"path": str(note)}), ("write_file", written), ("write_file", written)])
+        agent.start([("read_text_file", {"path": str(note)}), edit, edit])
         home.approve(until(home.pending, 120)[0]["id"])
         assert "hello from the project" in agent.finish().results[0]
-        assert (home.project / f"{name}.txt").read_text() == "approved"
+        assert path.read_text() == "approved"
     assert {line["agent"] for line in home.log() if line["approver"]} == {"claude-code", "codex", "gemini"}
 
     home.cli("init", "--undo")
@@ -201,3 +203,76 @@ def test_npx_packages_are_pinned(home, notes):
     )
     init(home, "--from", config, code=None)
     assert tomllib.loads(home.map_file.read_text())["servers"]["notes"]["args"][:2] == ["-y", "@acme/notes@1.2.3"]
+
+
+def entry_of(notes):
+    return {"command": json.loads(notes[0]), "args": [json.loads(notes[1])]}
+
+
+def test_undoing_one_file_takes_back_the_rules_that_were_added_for_it(home, notes):
+    config = save(home.project / ".mcp.json", json.dumps({"mcpServers": {"s": entry_of(notes)}}))
+    private = {"projects": {str(home.project): {"mcpServers": {"other": entry_of(notes)}}}}
+    user = save(home.user / ".claude.json", json.dumps(private))
+    settings = save(home.project / ".claude/settings.local.json", '{"permissions": {"allow": ["Bash(ls)"]}}')
+    before = files_outside_byleave(home)
+    routed = json.loads(init(home, "--json").stdout)["routed"]
+    assert routed[1] == {"file": str(config), "agent": "claude-code", "name": "s", "server": "s"}
+    assert as_json(settings)["permissions"]["allow"] == ["Bash(ls)", "mcp__other", "mcp__s"]
+
+    home.cli("init", "--from", "../project/.mcp.json", "--undo")
+    assert config.read_bytes() == before[config] and BINARY in user.read_text()
+    assert as_json(settings)["permissions"]["allow"] == ["Bash(ls)", "mcp__other"]
+    undone = json.loads(home.cli("init", "--from", user, "--undo", "--json").stdout)
+    assert undone == {"restored": [str(settings), str(user)], "failed": []}
+    assert files_outside_byleave(home) == before
+
+
+def test_a_namesakes_rule_does_not_cover_a_server_that_is_direct_again(home, notes):
+    for path in (home.user / ".claude.json", home.project / ".mcp.json"):
+        save(path, json.dumps({"mcpServers": {"s": entry_of(notes)}}))
+    init(home)
+    assert len(list(home.user.rglob("settings*.json"))) == 2
+    home.cli("init", "--from", ".mcp.json", "--undo")
+    assert not list(home.user.rglob("settings*.json"))
+
+
+@pytest.mark.parametrize("only", [[], ["--from", ".mcp.json"]])
+def test_servers_stay_routed_while_their_rule_cannot_be_removed(home, notes, only):
+    config = save(home.project / ".mcp.json", json.dumps({"mcpServers": {"s": entry_of(notes)}}))
+    before, settings = files_outside_byleave(home), home.project / ".claude/settings.local.json"
+    init(home, *only)
+    written = settings.read_text()
+    settings.write_text(written + "]")
+    assert "would run unasked" in home.cli("init", "--undo", *only, code=1).stderr
+    assert BINARY in config.read_text()
+    settings.write_text(written)
+    home.cli("init", "--undo", *only)
+    assert files_outside_byleave(home) == before
+
+
+def test_relative_paths_still_mean_the_project(home):
+    save(home.project / "bin/mcp-server-filesystem", f'#!/bin/sh\nexec {peer("mcp-server-filesystem")} "$@"\n').chmod(
+        0o755
+    )
+    entry = {"command": "bin/mcp-server-filesystem", "args": [".", "./docs"]}
+    save(home.project / "docs/a.txt", "in the project")
+    save(home.project / ".mcp.json", json.dumps({"mcpServers": {"files": entry}}))
+    assert (
+        f"runs     {home.project}/bin/mcp-server-filesystem {home.project} {home.project}/docs\n" in init(home).stdout
+    )
+    assert text(home.run("files").call("read_text_file", {"path": "docs/a.txt"})) == "in the project"
+
+
+def test_an_entry_without_a_command_stays_and_holds_no_other_up(home, notes):
+    servers = {"null": {"command": None, "args": ["a"]}, "empty": {"command": ""}, "missing": {"args": ["a"]}}
+    config = save(home.root / "some.json", json.dumps({"mcpServers": servers | {"notes": entry_of(notes)}}))
+    shown = init(home, "--from", config).stdout
+    assert shown.count("it names no command") == 3 and "1 of 1 servers" in shown
+
+
+def test_only_the_password_of_a_database_address_moves_to_the_store(home, notes):
+    address = f"postgres://u:{TOKEN}@127.0.0.1/db"
+    config = f'[mcp_servers.db]\ncommand = {notes[0]}\nargs = [{notes[1]}, "--dsn", "{address}"]\n'
+    init(home, "--from", save(home.root / "CONFIG.TOML", config))
+    assert address.replace(TOKEN, "${secret:db-dsn}") in home.map_file.read_text()
+    assert len(json.loads(home.cli("secret", "list", "--json").stdout)) == 1

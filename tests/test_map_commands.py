@@ -52,7 +52,8 @@ def test_a_project_map_is_tried_with_nothing_set_up(home):
     assert "expected deny, got hidden" in failures
     (home.project / "other.toml").write_text(FILES)
     assert report(home, "test", "--map", "other.toml", beside, code=1)["failed"] == 2
-    assert "no examples" in home.cli("test", "--map", "other.toml", code=2).stderr
+    assert "no examples" in home.cli("test", "--map", "other.toml", code=1).stderr
+    assert report(home, "test", "--map", "other.toml", code=1) == {"passed": 0, "failed": 0, "tests": []}
     assert not home.folder.exists()
 
 
@@ -80,6 +81,13 @@ def test_map_prints_every_cell_as_text(home):
     assert "| \\<b\\>\\|" in markdown
     assert "Bash" in {row["tool"] for row in report(home, "map", "builtin")["tools"]}
     home.cli("map", "nothing", code=2)
+
+
+def test_map_prints_a_long_list_of_rules_once(home):
+    rules = ", ".join(f'"Read(**/key{number})"' for number in range(6))
+    home.write_map(FILES.replace('"Read(**/.env)"', rules))
+    table = home.cli("map").stdout
+    assert table.count("the rules of list 1") > 1 and table.count("deny `Read(**/key5)`") == 1
 
 
 def test_check_reads_live_servers_and_runs_only_what_was_applied(home):

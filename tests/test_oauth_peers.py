@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from harness import BINARY, PEERS, ROOT, free_port, peer, tool
 from harness.agents import isolated
 from harness.authority import Authority
-from harness.browser import chromium, sign_in
+from harness.browser import sign_in
 from harness.oauth import OAuthClient, Visitor, fetch, log_in
 
 HARNESS = ROOT / "tests/harness"
@@ -19,18 +19,6 @@ CLIENTS = {
     "typescript": ["node", HARNESS / "oauth_sdk_client.mjs", PEERS],
     "python": [sys.executable, "-P", HARNESS / "oauth_sdk_client.py"],
 }
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def page(browser):
-    with browser.new_context() as context:
-        yield context.new_page()
 
 
 def start(home, *command):

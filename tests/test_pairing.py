@@ -175,3 +175,10 @@ def test_under_load_no_call_starts_after_revoke_returns(home, notes):
     for thread in threads:
         thread.join()
     assert max(started) < returned and len(notes.calls()) == received
+
+
+def test_a_misspelled_grant_is_pointed_out(home):
+    home.apply(home.mock("notes", tool("save")).stdio(save="write"))
+    home.pair("helper", "notes")
+    assert "Its tools need: notes:write" in home.signed("grant", "helper", "notes:wirte").stderr
+    assert not home.signed("grant", "helper", "notes:write").stderr

@@ -1,9 +1,9 @@
 """Real Chromium, for the inbox's pages."""
 
-import contextlib
 import os
 import shutil
 
+import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from .home import OWNER, PASSPHRASE
@@ -18,9 +18,9 @@ FLAGS = [
 ]
 
 
-@contextlib.contextmanager
-def chromium():
-    """One browser. Starting it is slow, so share it in a module-scoped fixture."""
+@pytest.fixture(scope="module")
+def browser():
+    """Starting it is slow, so the tests of a module share one."""
     program = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
     assert program, "Chromium is not installed: install it, or set CHROMIUM to its path"
     expect.set_options(timeout=30_000)
@@ -28,6 +28,18 @@ def chromium():
         browser = playwright.chromium.launch(executable_path=program, args=FLAGS)
         yield browser
         browser.close()
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test on a script error, or on anything that the content security policy had to stop."""
+    context, faults = browser.new_context(), []
+    page = context.new_page()
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("console", lambda line: faults.append(line.text) if "Content Security" in line.text else None)
+    yield page
+    context.close()
+    assert not faults
 
 
 def sign_in(page, name=OWNER, passphrase=PASSPHRASE):

@@ -1,5 +1,4 @@
 //! The `byleave` command line.
-#![allow(dead_code)]
 
 #[macro_use]
 mod terminal;

@@ -1,9 +1,13 @@
 //! Everything that byleave prints passes through here, so that no outside text can steer the terminal.
 
 use std::io::{self, IsTerminal, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Result, bail};
 use byleave_wire::reveal;
+use dialoguer::console::Term;
+
+static STDOUT_IS_FOR_JSON: AtomicBool = AtomicBool::new(false);
 
 /// Prints a line to stdout with hidden characters revealed. A closed pipe returns from the calling function.
 macro_rules! say {
@@ -16,8 +20,23 @@ macro_rules! note {
     ($($format:tt)*) => { $crate::terminal::print_note(&format!($($format)*)) };
 }
 
+/// For a command that shows a person something before it reports: with `json`, `say!` goes to stderr from here on.
+pub fn keep_stdout_for_json(json: bool) {
+    STDOUT_IS_FOR_JSON.store(json, Ordering::Relaxed);
+}
+
 pub fn print(text: &str) -> io::Result<()> {
-    writeln!(io::stdout(), "{}", reveal(text))
+    if STDOUT_IS_FOR_JSON.load(Ordering::Relaxed) {
+        writeln!(io::stderr(), "{}", reveal(text))
+    } else {
+        writeln!(io::stdout(), "{}", reveal(text))
+    }
+}
+
+/// The width of the terminal that `say!` prints to, if it is one.
+pub fn columns() -> Option<usize> {
+    let terminal = if STDOUT_IS_FOR_JSON.load(Ordering::Relaxed) { Term::stderr() } else { Term::stdout() };
+    terminal.size_checked().map(|(_, columns)| columns.into())
 }
 
 pub fn print_note(text: &str) {
@@ -28,6 +47,11 @@ pub fn print_note(text: &str) {
 /// Prints a value as one line of JSON.
 pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
     Ok(writeln!(io::stdout(), "{}", byleave_wire::reveal_json(&serde_json::to_string(value)?))?)
+}
+
+/// Prints what a command did, as JSON or in words.
+pub fn report(json: bool, data: &impl serde::Serialize, words: &str) -> Result<()> {
+    if json { print_json(data) } else { Ok(print(words)?) }
 }
 
 /// Asks a question whose default answer is no. `yes` answers it without asking.

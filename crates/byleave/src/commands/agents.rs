@@ -36,15 +36,6 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
     Ok(Finding::Fine)
 }
 
-/// Prints what a command did, as JSON or in words.
-pub fn report(json: bool, data: &Value, words: &str) -> Result<()> {
-    if json {
-        return print_json(data);
-    }
-    say!("{words}");
-    Ok(())
-}
-
 pub fn describe(name: &str, agent: &Agent) -> Value {
     json!({
         "agent": name,

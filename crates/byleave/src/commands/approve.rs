@@ -5,13 +5,14 @@ use std::time::Duration;
 use anyhow::Result;
 use byleave_gateway::approvals::{ApprovalError, Approvals, MAX_EXTENSION, Request};
 use byleave_inbox::view::{self, RequestView, Terminal};
+use byleave_store::Store;
 use byleave_wire::reveal_line;
-use dialoguer::console::Term;
 use jiff::SignedDuration;
+use serde_json::json;
 
 use crate::context::{Context, Finding};
 use crate::sign_in::SignIn;
-use crate::terminal::confirm;
+use crate::terminal::{self, confirm, print_json};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,41 +24,66 @@ pub struct Args {
     /// Approve without being asked; the request is still printed
     #[arg(long)]
     yes: bool,
+    /// Print the request on stderr, and the result as JSON on stdout
+    #[arg(long)]
+    json: bool,
     #[command(flatten)]
     sign_in: SignIn,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Finding> {
+    answer(&args.id, "approved", args.json, context, |store, approvals, request| {
+        approve(&args, store, approvals, request)
+    })
+}
+
+/// Finds the request, and lets `give` answer it. The JSON says under the key `done` whether that took effect.
+pub(super) fn answer(
+    id: &str,
+    done: &str,
+    json: bool,
+    context: &Context,
+    give: impl FnOnce(&Store, &Approvals, Request) -> Result<Finding>,
+) -> Result<Finding> {
+    terminal::keep_stdout_for_json(json);
     let store = context.store()?;
     let approvals = Approvals::new(&store);
-    let request = approvals.find(&args.id)?;
+    let request = approvals.find(id)?;
+    let id = request.id.clone();
+    let finding = give(&store, &approvals, request)?;
+    if json {
+        print_json(&json!({ "id": id, done: finding == Finding::Fine }))?;
+    }
+    Ok(finding)
+}
+
+fn approve(args: &Args, store: &Store, approvals: &Approvals, request: Request) -> Result<Finding> {
     if let Some(outcome) = view::outcome(&request) {
         note!("This request can no longer be answered. {}", reveal_line(&outcome));
         return Ok(Finding::Negative);
     }
-    let person = args.sign_in.person(&store)?;
+    let person = args.sign_in.person(store)?;
     if !request.approvers.iter().any(|approver| approver == person.name()) {
-        return report(Err(ApprovalError::NotApprover(request.approvers)));
+        return tell(Err(ApprovalError::NotApprover(request.approvers)));
     }
     if args.extend.is_some() && request.extendable_folder().is_none() {
         return Err(ApprovalError::NotExtendable.into());
     }
     // A reader that has gone away has not seen the request, so a closed pipe must not pass for success.
-    show(&approvals, &request, person.name(), args.extend)
+    show(approvals, &request, person.name(), args.extend)
         .map_err(|error| anyhow::anyhow!("nothing was approved: {error}"))?;
     if !confirm("Approve this?", args.yes)? {
         say!("Not approved. It still waits; `byleave reject {}` says no.", args.id);
         return Ok(Finding::Negative);
     }
-    report(approvals.approve(&request.id, &person, args.extend))
+    tell(approvals.approve(&request.id, &person, args.extend))
 }
 
 /// Prints all that the web inbox would show.
 pub(super) fn show(approvals: &Approvals, request: &Request, viewer: &str, extend: Option<Duration>) -> Result<()> {
     let mut view = RequestView::new(approvals, request, viewer)?;
     view.warnings.extend(extend.and_then(|duration| extension_terms(request, duration)));
-    let columns = Term::stdout().size_checked().map(|(_, columns)| columns.into());
-    say!("{}", Terminal { view: &view, columns });
+    say!("{}", Terminal { view: &view, columns: terminal::columns() });
     Ok(())
 }
 
@@ -67,7 +93,7 @@ pub(super) fn extension_terms(request: &Request, duration: Duration) -> Option<S
 }
 
 /// Says what became of an answer. One that came too late, or from the wrong person, is a finding and not an error.
-pub(super) fn report(answer: Result<Request, ApprovalError>) -> Result<Finding> {
+pub(super) fn tell(answer: Result<Request, ApprovalError>) -> Result<Finding> {
     match answer {
         Ok(request) => {
             say!("{}", reveal_line(&view::outcome(&request).unwrap_or_default()));

@@ -12,7 +12,7 @@ use byleave_inbox::presence;
 use byleave_store::Store;
 use byleave_wire::{Secret, reveal_line};
 
-use super::approve::{extension_terms, report, show};
+use super::approve::{extension_terms, show, tell};
 use crate::context::{Context, Finding};
 use crate::sign_in::SignIn;
 use crate::terminal::confirm;
@@ -91,7 +91,7 @@ impl Sitting {
                 }
                 ("r" | "reject", _) => {
                     let reason = ask("Reason, for the agent (optional):")?.filter(|reason| !reason.is_empty());
-                    report(self.approvals.reject(&request.id, self.person.name(), reason.as_deref()))?;
+                    tell(self.approvals.reject(&request.id, self.person.name(), reason.as_deref()))?;
                 }
                 ("s" | "skip", _) => _ = self.skipped.insert(request.id.clone()),
                 ("q" | "quit", _) => return Ok(false),
@@ -114,7 +114,7 @@ impl Sitting {
                 proved => proved?,
             };
         }
-        report(self.approvals.approve(&request.id, &self.still_signed_in()?, extend)).map(drop)
+        tell(self.approvals.approve(&request.id, &self.still_signed_in()?, extend)).map(drop)
     }
 
     fn still_signed_in(&self) -> Result<SignedIn> {

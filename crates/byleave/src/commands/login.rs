@@ -15,9 +15,9 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc::{self, Sender};
 use url::Url;
 
-use super::agents::report;
 use crate::context::{Context, Finding, block_on};
 use crate::sign_in::SignIn;
+use crate::terminal::report;
 
 const PATIENCE: Duration = Duration::from_secs(600);
 const MAX_REQUEST_BYTES: u64 = 64 * 1024;

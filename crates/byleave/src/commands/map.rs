@@ -1,5 +1,7 @@
 //! `byleave map`: the five answers for each tool.
 
+use std::collections::HashMap;
+
 use anyhow::{Result, bail};
 use byleave_policy::review::TableRow;
 use byleave_policy::{BUILTIN, Place, Server};
@@ -11,6 +13,8 @@ use crate::context::{Context, Finding};
 use crate::terminal::print_json;
 
 const HEADINGS: [&str; 7] = ["Tool", "Effect", "Scope", "Mode", "Approver", "Log", "On failure"];
+/// A cell with more rules than this refers to a list beneath the table.
+const RULES_IN_A_CELL: usize = 4;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -77,21 +81,36 @@ fn about(server: &Server) -> String {
     format!("{} level ({}); {confinement}; credential {credential}{reach}", server.level, server.origin)
 }
 
-fn cells(row: &TableRow) -> [&String; 7] {
-    [&row.tool, &row.effect, &row.scope, &row.mode, &row.approver, &row.log, &row.failure]
+fn cells<'a>(row: &'a TableRow, mode: &'a String) -> [&'a String; 7] {
+    [&row.tool, &row.effect, &row.scope, mode, &row.approver, &row.log, &row.failure]
 }
 
 fn table(rows: &[TableRow]) -> String {
     let mut table = Table::new();
     table.load_style(presets::UTF8_FULL).set_content_arrangement(ContentArrangement::Dynamic).set_header(HEADINGS);
-    table.add_rows(rows.iter().map(cells)).to_string()
+    let (mut numbers, mut lists) = (HashMap::new(), String::new());
+    for row in rows {
+        let mode = match row.mode.split_once('\n').filter(|(_, rules)| rules.lines().count() > RULES_IN_A_CELL) {
+            None => row.mode.clone(),
+            Some((first, rules)) => {
+                let next = numbers.len() + 1;
+                let number = numbers.entry(rules).or_insert_with(|| {
+                    lists += &format!("\n\nList {next}:\n  {}", rules.replace('\n', "\n  "));
+                    next
+                });
+                format!("{first}\nand the rules of list {number}")
+            }
+        };
+        table.add_row(cells(row, &mode));
+    }
+    format!("{table}{lists}")
 }
 
 fn markdown(rows: &[TableRow]) -> String {
     let line = |cells: [String; 7]| format!("| {} |", cells.join(" | "));
     let cell = |cell: &String| cell.lines().map(markdown_text).collect::<Vec<_>>().join("<br>");
     let head = [line(HEADINGS.map(String::from)), line(HEADINGS.map(|_| "---".into()))];
-    head.into_iter().chain(rows.iter().map(|row| line(cells(row).map(cell)))).collect::<Vec<_>>().join("\n")
+    head.into_iter().chain(rows.iter().map(|row| line(cells(row, &row.mode).map(cell)))).collect::<Vec<_>>().join("\n")
 }
 
 /// Text that no renderer takes for markup. An underscore inside a word is none.

@@ -69,7 +69,8 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
         return Ok(Finding::Fine);
     }
     say!("{agent} now acts for {person}, and may read {}.", servers.join(", "));
-    say!("Anything more is a grant of its own: byleave grant {agent} SERVER:write");
+    let example = servers.first().map_or("SERVER", String::as_str);
+    say!("Anything more is a grant of its own: byleave grant {agent} {example}:write");
     say!("\nOn this machine, give its client this configuration:\n\n{configuration:#}");
     say!("\nFrom elsewhere, it sends this header to /mcp of `byleave serve`. The secret is shown only now:\n");
     say!("  Authorization: Bearer {}", secret.expose());
@@ -81,7 +82,7 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
 }
 
 /// Only to point out slips: an agent may be paired before any map is applied.
-fn applied_map(store: &Store, context: &Context) -> Option<Map> {
+pub(super) fn applied_map(store: &Store, context: &Context) -> Option<Map> {
     let applied = store.read(|tx| maps::Applied::load(tx, &context.place())).ok()??;
     Map::load(&applied.sources, &context.place()).ok()
 }

@@ -5,10 +5,9 @@ use byleave_auth::people::{self, Person};
 use byleave_store::Store;
 use serde_json::{Value, json};
 
-use super::agents::report;
 use crate::context::{Context, Finding};
 use crate::sign_in::SignIn;
-use crate::terminal::print_json;
+use crate::terminal::{print_json, report};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,9 +1,8 @@
 //! `byleave reject`.
 
 use anyhow::Result;
-use byleave_gateway::approvals::Approvals;
 
-use super::approve::report;
+use super::approve::{answer, tell};
 use crate::context::{Context, Finding};
 use crate::sign_in::SignIn;
 
@@ -14,13 +13,15 @@ pub struct Args {
     /// What the agent is told
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
     #[command(flatten)]
     sign_in: SignIn,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Finding> {
-    let store = context.store()?;
-    let approvals = Approvals::new(&store);
-    let request = approvals.find(&args.id)?;
-    report(approvals.reject(&request.id, &args.sign_in.name_for_log(&store), args.reason.as_deref()))
+    answer(&args.id, "rejected", args.json, context, |store, approvals, request| {
+        tell(approvals.reject(&request.id, &args.sign_in.name_for_log(store), args.reason.as_deref()))
+    })
 }

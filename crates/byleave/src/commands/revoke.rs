@@ -4,10 +4,11 @@ use anyhow::Result;
 use byleave_auth::{Capability, agents};
 use serde_json::json;
 
-use super::agents::{describe, grants_in_words, report};
+use super::agents::{describe, grants_in_words};
 use super::pair::CollectionFlags;
 use crate::context::{Context, Finding};
 use crate::sign_in::SignIn;
+use crate::terminal::report;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -4,10 +4,9 @@ use anyhow::Result;
 use byleave_auth::Vault;
 use serde_json::{Value, json};
 
-use super::agents::report;
 use crate::context::{Context, Finding};
 use crate::sign_in::{SignIn, secret_value};
-use crate::terminal::confirm;
+use crate::terminal::{confirm, report};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Result};
 use byleave_gateway::maps;
 use byleave_policy::{Disk, Example, Expected, Origin};
 use byleave_wire::reveal_line;
@@ -48,7 +48,7 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
         examples.extend(read(path)?.with_context(|| format!("there is no file {}", path.display()))?);
     }
     if examples.is_empty() {
-        bail!("there are no examples: add [[tests]] with `server`, `tool`, `arguments` and `expect` to the map");
+        note!("The map is valid, but has no examples. Add [[tests]] with `server`, `tool`, `arguments` and `expect`.");
     }
     let test = |example: Example| {
         let trial =
@@ -67,11 +67,12 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
     let failed = tests.len() - passed;
     if args.json {
         print_json(&serde_json::json!({ "passed": passed, "failed": failed, "tests": tests }))?;
-    } else {
+    } else if !tests.is_empty() {
         tests.iter().try_for_each(print)?;
         say!("\n{passed} passed, {failed} failed");
     }
-    Ok(if failed == 0 { Finding::Fine } else { Finding::Negative })
+    // Examples that have gone missing must not pass for examples that hold.
+    Ok(if failed == 0 && passed > 0 { Finding::Fine } else { Finding::Negative })
 }
 
 fn read(path: &Path) -> Result<Option<Vec<Example>>> {

@@ -100,7 +100,7 @@ impl Entry {
 }
 
 fn listed(settings: &Value, above: &[&str], project: Option<&Path>) -> Vec<Entry> {
-    let is_server = |value: &Value| URL_KEYS.iter().chain(&["command"]).any(|key| value.get(key).is_some());
+    let is_server = |value: &Value| URL_KEYS.iter().chain(&["command", "args"]).any(|key| value.get(key).is_some());
     let mut entries = Vec::new();
     for list in LISTS {
         let servers = list.iter().fold(settings, |value, key| &value[key]).as_object();
@@ -119,12 +119,12 @@ fn listed(settings: &Value, above: &[&str], project: Option<&Path>) -> Vec<Entry
 
 fn local(entry: &Entry, translator: &mut Translator) -> Result<Launch, String> {
     let mut args = entry.words().iter().map(|word| translator.translate(word)).collect::<Result<Vec<_>, _>>()?;
-    if args.is_empty() {
+    let (process, key) = entry.process();
+    if process[key].is_null() || args.first().is_none_or(|command| command.trim().is_empty()) {
         return Err("it names no command".into());
     }
-    let is_relative = args.iter().any(|word| word == "." || word.starts_with("./") || word.starts_with("../"));
-    let command = args.remove(0);
-    let mut env = translated(&entry.process().0[entry.env_key()], translator)?;
+    let is_relative = args.iter().enumerate().any(|(position, word)| is_relative_path(position, word));
+    let mut env = translated(&process[entry.env_key()], translator)?;
     for name in entry.value["env_vars"].as_array().into_iter().flatten().filter_map(Value::as_str) {
         env.insert(name.to_owned(), translator.variable(name));
     }
@@ -134,7 +134,19 @@ fn local(entry: &Entry, translator: &mut Translator) -> Result<Launch, String> {
         Some(cwd) => Some(translator.project.join(cwd)),
         None => (entry.project.is_some() || is_relative).then(|| translator.project.to_owned()),
     };
-    Ok(Launch { command: Some(command), args, env, cwd, ..Launch::default() })
+    // The map would read these from its own folder. It leaves alone an argument with a space, which may be a shell line.
+    let is_misread = |position, word: &str| is_relative_path(position, word) && (position == 0 || !word.contains(' '));
+    for (_, word) in args.iter_mut().enumerate().filter(|(position, word)| is_misread(*position, word)) {
+        let whole: PathBuf = cwd.as_deref().unwrap_or(translator.project).join(&word).components().collect();
+        *word = whole.to_string_lossy().into_owned();
+    }
+    Ok(Launch { command: Some(args.remove(0)), args, env, cwd, ..Launch::default() })
+}
+
+/// The command, at position 0, is a path as soon as it names a folder.
+fn is_relative_path(position: usize, word: &str) -> bool {
+    let is_program = position == 0 && word.contains(std::path::is_separator) && !word.starts_with(['~', '$']);
+    (is_program && !Path::new(word).has_root()) || matches!(word.split('/').next(), Some("." | ".."))
 }
 
 fn remote(value: &Value, url: &str, translator: &mut Translator) -> Result<Launch, String> {

@@ -104,7 +104,7 @@ impl ConfigFile {
             (Some((client, ..)), _) => *client,
             (None, "claude_desktop_config.json") => Client::ClaudeDesktop,
             (None, "mcp_config.json") => Client::Windsurf,
-            (None, name) if name.ends_with(".toml") => Client::Codex,
+            (None, name) if name.to_ascii_lowercase().ends_with(".toml") => Client::Codex,
             (None, _) => Client::Other,
         };
         Self { client, project: project.map(Path::to_owned), path }

@@ -73,6 +73,13 @@ impl ConfigFile {
     }
 }
 
+impl Entry {
+    /// The rule by which Claude Code allows all of this server's tools.
+    pub fn claude_code_rule(&self) -> String {
+        format!("mcp__{}", self.name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_"))
+    }
+}
+
 /// Adds allow rules to one of Claude Code's settings files, and says which were not there yet.
 pub fn allow_in_claude_code(text: &str, rules: &[String]) -> Result<(String, Vec<String>), ConfigError> {
     let present = edit::read(Client::ClaudeCode, text)?["permissions"]["allow"].as_array().cloned().unwrap_or_default();

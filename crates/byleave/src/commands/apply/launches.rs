@@ -1,19 +1,45 @@
-//! Everything that a map runs or contacts, written out in full.
+//! Everything that a map runs or contacts, written out in full but for its secrets.
 
 use std::collections::BTreeMap;
 
-use byleave_auth::looks_secret;
+use byleave_gateway::flagged;
 use byleave_policy::{Connection, HookAction, Map, Server};
-use byleave_wire::{Digest, reveal_line};
+use byleave_wire::{Secret, reveal_line};
+use url::Url;
 
-pub fn all(map: &Map) -> Vec<String> {
-    let hooks = map.hooks.iter().map(|hook| match &hook.action {
-        HookAction::Command(words) => {
-            format!("hook, in {}\n  runs     {}", line(&hook.folder.to_string_lossy()), command_line(words))
-        }
-        HookAction::Url { url, headers } => format!("hook\n  posts to {}{}", line(url), named("header", ": ", headers)),
+pub struct Launch {
+    pub shown: String,
+    real: Real,
+}
+
+/// The values that the shown text may have masked.
+#[derive(PartialEq)]
+enum Real {
+    Server(Connection),
+    Hook(HookAction),
+}
+
+impl Launch {
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.real == other.real && self.shown == other.shown
+    }
+}
+
+pub fn all(map: &Map) -> Vec<Launch> {
+    let hooks = map.hooks.iter().map(|hook| {
+        let shown = match &hook.action {
+            HookAction::Command(words) => {
+                format!("hook, in {}\n  runs     {}", line(&hook.folder.to_string_lossy()), command_line(words))
+            }
+            HookAction::Url { url, headers } => format!("hook\n  posts to {}", address(url, headers)),
+        };
+        Launch { shown, real: Real::Hook(hook.action.clone()) }
     });
-    map.servers.values().map(|server| of_server(server)).chain(hooks).collect()
+    let servers = map
+        .servers
+        .values()
+        .map(|server| Launch { shown: of_server(server), real: Real::Server(server.connection.clone()) });
+    servers.chain(hooks).collect()
 }
 
 fn of_server(server: &Server) -> String {
@@ -34,40 +60,80 @@ fn of_server(server: &Server) -> String {
 
 pub fn of_connection(connection: &Connection) -> String {
     match connection {
-        Connection::Url { url, headers, .. } => format!("\n  reaches  {}{}", line(url), named("header", ": ", headers)),
+        Connection::Url { url, headers, .. } => format!("\n  reaches  {}", address(url, headers)),
         Connection::Command { command, args, env, cwd } => {
             let folder =
                 cwd.as_ref().map(|cwd| format!("\n  in       {}", line(&cwd.to_string_lossy()))).unwrap_or_default();
-            format!(
-                "\n  runs     {}{folder}{}",
-                command_line(std::iter::once(command).chain(args)),
-                named("env", "=", env)
-            )
+            let words = std::iter::once(command).chain(args);
+            let variables =
+                env.iter().map(|(name, value)| format!("\n  env      {}={}", line(name), shown(name, value)));
+            format!("\n  runs     {}{folder}{}", command_line(words), variables.collect::<String>())
         }
     }
 }
 
 /// Quoted as for a shell, so that it is plain where each word ends.
 fn command_line<'a>(words: impl IntoIterator<Item = &'a String>) -> String {
-    let is_plain =
-        |word: &str| !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "@%+=:,./_-".contains(c));
-    let quoted =
-        |word: &String| if is_plain(word) { line(word) } else { format!("'{}'", line(word).replace('\'', r"'\''")) };
-    words.into_iter().map(quoted).collect::<Vec<_>>().join(" ")
+    let quoted = |(flag, word): (&str, &String)| {
+        let text = shown(flag, word);
+        if is_plain(&text) { text } else { format!("'{}'", text.replace('\'', r"'\''")) }
+    };
+    flagged(words).map(quoted).collect::<Vec<_>>().join(" ")
 }
 
-/// A secret written into the map is shown by its length and a short digest, so that a change still shows.
-fn named(label: &str, separator: &str, values: &BTreeMap<String, String>) -> String {
-    let entry = |(name, value): (&String, &String)| {
-        let is_literal_secret = looks_secret(name) && !value.contains("${");
-        let shown = if is_literal_secret {
-            format!("(secret: {} characters, {:.4})", value.chars().count(), Digest::of(value))
-        } else {
-            line(value)
+/// No shell reads a header, so its token is masked after a scheme such as `Bearer` too.
+fn address(url: &str, headers: &BTreeMap<String, String>) -> String {
+    let header =
+        |(name, value): (&String, &String)| format!("\n  header   {}: {}", line(name), line(&masked(name, value)));
+    shown("", url) + &headers.iter().map(header).collect::<String>()
+}
+
+/// A value of several words may be a command, whatever its name suggests.
+fn shown(name: &str, value: &str) -> String {
+    if value.contains(char::is_whitespace) { line(value) } else { line(&masked(name, value)) }
+}
+
+/// The secrets that are written out in a value. Of an address with a password, that is the password alone.
+pub fn secret_parts(name: &str, value: &str) -> Vec<Secret> {
+    let mut found = byleave_gateway::literal_secrets(name, value);
+    found.retain(|secret| !secret.expose().contains("${") && value.contains(secret.expose()));
+    let holds_another =
+        |outer: &&Secret| found.iter().any(|inner| inner != *outer && outer.expose().contains(inner.expose()));
+    found.iter().filter(|secret| !holds_another(secret)).cloned().collect()
+}
+
+/// A mask must hide nothing that runs or is contacted: shell text, a path or a host.
+fn mask_for(secret: &str) -> Option<String> {
+    if !is_plain(secret) || secret.starts_with(['.', '/']) {
+        return None;
+    }
+    let mask = format!("(secret: {} characters)", secret.chars().count());
+    if !secret.contains("://") {
+        return Some(mask);
+    }
+    let url = Url::parse(secret).ok().filter(Url::has_host)?;
+    Some(format!("{}://{} {mask}", url.scheme(), &url[url::Position::BeforeHost..url::Position::AfterPort]))
+}
+
+fn masked(name: &str, value: &str) -> String {
+    let mut text = value.to_owned();
+    for secret in secret_parts(name, value) {
+        let secret = secret.expose();
+        let Some(mask) = mask_for(secret) else { continue };
+        // The same letters may also spell the host.
+        let stands_alone = |start: &usize| {
+            text[..*start].chars().next_back().is_none_or(|before| ":= ".contains(before))
+                && text[start + secret.len()..].chars().next().is_none_or(|after| "@&#".contains(after))
         };
-        format!("\n  {label:<8} {}{separator}{shown}", line(name))
-    };
-    values.iter().map(entry).collect()
+        if let Some(start) = text.match_indices(secret).map(|(start, _)| start).find(stands_alone) {
+            text.replace_range(start..start + secret.len(), &mask);
+        }
+    }
+    text
+}
+
+fn is_plain(word: &str) -> bool {
+    !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "@%+=:,./_-".contains(c))
 }
 
 fn line(text: &str) -> String {

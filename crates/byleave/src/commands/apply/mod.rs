@@ -17,7 +17,7 @@ use serde::Serialize;
 use crate::commands::explain::replay;
 use crate::context::{Context, Finding, block_on};
 use crate::sign_in::SignIn;
-use crate::terminal::{confirm, print_json};
+use crate::terminal::{confirm, keep_stdout_for_json, print_json};
 
 /// How many servers are started at once.
 const AT_ONCE: usize = 6;
@@ -54,13 +54,13 @@ pub struct Change<'a> {
     map: Map,
     before: Option<Policy>,
     pins_before: Pins,
-    to_stderr: bool,
     review: Review,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Finding> {
+    keep_stdout_for_json(args.json);
     let store = context.store()?;
-    let mut change = Change::read(context, &store, args.json)?;
+    let mut change = Change::read(context, &store)?;
     if args.dry_run {
         change.show_launches()?;
         change.show_effects(&change.pins_before.clone())?;
@@ -92,7 +92,7 @@ pub fn inspect_all<'a>(
 }
 
 impl<'a> Change<'a> {
-    pub fn read(context: &'a Context, store: &'a Store, to_stderr: bool) -> Result<Self> {
+    pub fn read(context: &'a Context, store: &'a Store) -> Result<Self> {
         let place = context.place();
         let sources = maps::read_files(&place)?;
         if sources.is_empty() {
@@ -104,26 +104,20 @@ impl<'a> Change<'a> {
         let map = Map::load(&sources, &place)?;
         let applied = store.read(|tx| Applied::load(tx, &place))?.unwrap_or_default();
         let before = Map::load(&applied.sources, &place).ok().map(|map| Policy::new(map, &applied.pins));
-        Ok(Self {
-            context,
-            store,
-            sources,
-            map,
-            before,
-            pins_before: applied.pins,
-            to_stderr,
-            review: Review::default(),
-        })
+        Ok(Self { context, store, sources, map, before, pins_before: applied.pins, review: Review::default() })
     }
 
     /// Prints every command and address. Returns how many of them have not been applied as they are.
     pub fn show_launches(&mut self) -> Result<usize> {
         let known = self.before.as_ref().map(|before| launches::all(before.map())).unwrap_or_default();
-        self.review.launches = launches::all(&self.map);
-        for launch in &self.review.launches {
-            self.show(&format!("{} {launch}", if known.contains(launch) { "unchanged" } else { "NEW" }))?;
+        let mut new = 0;
+        for launch in launches::all(&self.map) {
+            let is_known = known.iter().any(|known| known.is_same_as(&launch));
+            say!("{} {}", if is_known { "unchanged" } else { "NEW" }, launch.shown);
+            new += usize::from(!is_known);
+            self.review.launches.push(launch.shown);
         }
-        Ok(self.review.launches.iter().filter(|launch| !known.contains(launch)).count())
+        Ok(new)
     }
 
     /// Starts the servers, shows what the change means, and saves it if the person agrees.
@@ -131,7 +125,7 @@ impl<'a> Change<'a> {
         let pins = self.read_catalogs(person)?;
         let policy = self.show_effects(&pins)?;
         for text in definitions::to_review(&policy, &pins, self.before.as_ref(), &self.pins_before) {
-            self.show(&text)?;
+            say!("{text}");
         }
         self.warn_of_unknown_approvers(&policy)?;
         self.review.warnings.extend(policy.map().ignored.iter().map(ToString::to_string));
@@ -139,7 +133,7 @@ impl<'a> Change<'a> {
         if confirm("Put this map in force?", yes)? {
             Applied::save(self.store, &self.context.place(), &self.sources, policy.map(), &pins, person)?;
             self.review.applied = true;
-            self.show("\nThe map is in force.")?;
+            say!("\nThe map is in force.");
         }
         Ok(self.review.applied)
     }
@@ -170,8 +164,8 @@ impl<'a> Change<'a> {
         }
         self.review.newly_allowed = policy.newly_allowed(self.before.as_ref());
         self.review.decided_differently = replay::decided_differently(self.store, self.before.as_ref(), &policy)?;
-        self.show_list("Newly allowed", &self.review.newly_allowed)?;
-        self.show_list("Recent calls that it would have decided differently", &self.review.decided_differently)?;
+        show_list("Newly allowed", &self.review.newly_allowed)?;
+        show_list("Recent calls that it would have decided differently", &self.review.decided_differently)?;
         Ok(policy)
     }
 
@@ -184,18 +178,12 @@ impl<'a> Change<'a> {
         }
         Ok(())
     }
+}
 
-    fn show_list(&self, title: &str, items: &[String]) -> Result<()> {
-        self.show(&format!("\n{title}:{}", if items.is_empty() { " none" } else { "" }))?;
-        items.iter().try_for_each(|item| self.show(&format!("  {item}")))
+fn show_list(title: &str, items: &[String]) -> Result<()> {
+    say!("\n{title}:{}", if items.is_empty() { " none" } else { "" });
+    for item in items {
+        say!("  {item}");
     }
-
-    fn show(&self, text: &str) -> Result<()> {
-        if self.to_stderr {
-            note!("{text}");
-        } else {
-            say!("{text}");
-        }
-        Ok(())
-    }
+    Ok(())
 }

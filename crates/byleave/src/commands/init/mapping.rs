@@ -142,8 +142,9 @@ fn draft_one(setup: &Setup, Newcomer { name, launch, .. }: &Newcomer, catalog: &
         catalog,
     );
     say!(
-        "\n{name}: {} tools, {}",
+        "\n{name}: {} {}, {}",
         catalog.tools.len(),
+        if catalog.tools.len() == 1 { "tool" } else { "tools" },
         if draft.ready { "with a ready map" } else { "with guessed rows" }
     );
     for note in &draft.notes {
@@ -185,7 +186,7 @@ fn write_and_apply(setup: &Setup, tables: Vec<(Newcomer, Table)>) -> Result<bool
     files::replace(&path, Some(&text))?;
     say!("\nThe map is {}. It starts:", path.display());
     let applying = || {
-        let mut change = Change::read(setup.context, setup.store, false)?;
+        let mut change = Change::read(setup.context, setup.store)?;
         // More than were just shown means that another file, such as a project's, brings commands of its own.
         let agreed = change.show_launches()? <= tables.len() || setup.confirm("Start these too?")?;
         Ok(agreed && change.apply(setup.person, setup.yes)?)

@@ -14,16 +14,20 @@ use similar::TextDiff;
 
 use super::backups::Backups;
 use super::found::ClientServer;
-use super::{Setup, files, secrets};
+use super::{Routed, Setup, files, secrets};
 
 type Routable<'a> = (&'a ClientServer, &'a Arc<Server>);
 
-/// Returns how many entries now go through byleave.
-pub fn route_clients(setup: &Setup, found: &[ClientServer], mapped: &HashMap<Digest, Arc<Server>>) -> Result<usize> {
+/// Returns the entries that now go through byleave.
+pub fn route_clients(
+    setup: &Setup,
+    found: &[ClientServer],
+    mapped: &HashMap<Digest, Arc<Server>>,
+) -> Result<Vec<Routed>> {
     let routable: Vec<Routable> =
         found.iter().filter_map(|server| Some((server, mapped.get(&server.identity)?))).collect();
     if routable.is_empty() {
-        return Ok(0);
+        return Ok(Vec::new());
     }
     say!("\nEach client is paired as an agent of its own, which may read. Before one does, ask yourself:");
     for question in agents::BEFORE_PAIRING {
@@ -37,7 +41,7 @@ pub fn route_clients(setup: &Setup, found: &[ClientServer], mapped: &HashMap<Dig
         found.iter().flat_map(|server| secrets::in_launch(&server.launch)).map(|(_, secret)| secret).collect();
     let editor =
         Editor { setup, backups: Backups::new(setup.store, setup.context), sanitiser: Sanitiser::new(&literals) };
-    let mut routed = 0;
+    let mut routed = Vec::new();
     for in_one_file in routable.chunk_by(|a, b| a.0.file == b.0.file) {
         let file = &in_one_file[0].0.file;
         pair(setup, file.client, in_one_file)?;
@@ -48,8 +52,16 @@ pub fn route_clients(setup: &Setup, found: &[ClientServer], mapped: &HashMap<Dig
         let reroute = |text: &str| {
             routes.iter().try_fold(text.to_owned(), |text, (entry, route)| file.route(&text, entry, route))
         };
-        if editor.offer(file, |text| Ok((reroute(text)?, Vec::new())))? {
-            routed += in_one_file.len();
+        if editor.offer(file, file, |text| Ok((reroute(text)?, Vec::new())))? {
+            routed.extend(in_one_file.iter().map(|(server, mapped)| Routed {
+                file: file.path.clone(),
+                agent: file.client.agent(),
+                name: server.entry.name.clone(),
+                server: mapped.name.clone(),
+            }));
+            if file.project.is_some() {
+                say!("That file now names byleave on this machine. If others share it, do not commit the change.");
+            }
             if trusted && file.client == Client::ClaudeCode {
                 editor.allow_in_claude_code(in_one_file)?;
             }
@@ -72,12 +84,10 @@ fn pair(setup: &Setup, client: Client, servers: &[Routable]) -> Result<()> {
             Pairing { agent, person: person.name(), servers: &names, collections: None },
         )?;
     }
-    let wanted: BTreeSet<String> = servers
-        .iter()
-        .flat_map(|(_, mapped)| mapped.capabilities())
-        .chain(names.iter().map(|name| format!("{name}:read")))
-        .collect();
-    for name in wanted {
+    // The read grant adds a server to the pairing, so it comes before that server's others.
+    let reads: BTreeSet<String> = names.iter().map(|name| format!("{name}:read")).collect();
+    let needed: BTreeSet<String> = servers.iter().flat_map(|(_, mapped)| mapped.capabilities()).collect();
+    for name in reads.iter().chain(needed.difference(&reads)) {
         let capability: Capability = name.parse()?;
         let has_it = paired.as_ref().map_or(capability.is_read(), |held| held.contains_key(&capability));
         if has_it
@@ -121,8 +131,14 @@ struct Editor<'a> {
 }
 
 impl Editor<'_> {
-    /// Shows what `change` does to the file, and does it if the person agrees. It also yields the rules that it added.
-    fn offer(&self, file: &ConfigFile, change: impl Fn(&str) -> Result<(String, Vec<String>)>) -> Result<bool> {
+    /// Shows what `change` does to the file, and does it if the person agrees. It also yields the rules that it added,
+    /// for the servers in `cause`.
+    fn offer(
+        &self,
+        file: &ConfigFile,
+        cause: &ConfigFile,
+        change: impl Fn(&str) -> Result<(String, Vec<String>)>,
+    ) -> Result<bool> {
         let path = file.path.display();
         let changed = |text: &Option<String>| {
             change(text.as_deref().unwrap_or("{}\n")).with_context(|| format!("cannot change {path}"))
@@ -142,7 +158,7 @@ impl Editor<'_> {
         // A running client may have written to it while the person was reading.
         let before = files::read(&file.path)?;
         let (after, rules) = changed(&before)?;
-        self.backups.keep(file, before, &after, rules)?;
+        self.backups.keep(file, cause, before, &after, rules)?;
         files::replace(&file.path, Some(&after)).map(|()| true)
     }
 
@@ -155,12 +171,10 @@ impl Editor<'_> {
         for same in servers.chunk_by(|a, b| a.0.entry.project == b.0.entry.project) {
             let project = &same[0].0.entry.project;
             if project.as_deref().is_none_or(Path::is_dir) {
-                let as_claude_spells = |name: &str| name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
-                let rules: Vec<_> =
-                    same.iter().map(|(server, _)| format!("mcp__{}", as_claude_spells(&server.entry.name))).collect();
+                let rules: Vec<_> = same.iter().map(|(server, _)| server.entry.claude_code_rule()).collect();
                 let file =
                     ConfigFile { client: Client::ClaudeCode, path: settings_for(project), project: project.clone() };
-                if let Err(error) = self.offer(&file, |text| Ok(allow_in_claude_code(text, &rules)?)) {
+                if let Err(error) = self.offer(&file, &same[0].0.file, |text| Ok(allow_in_claude_code(text, &rules)?)) {
                     note!("warning: Claude Code will ask as well as byleave: {error:#}");
                 }
             }

@@ -2,23 +2,19 @@
 
 use anyhow::Result;
 use byleave_auth::Vault;
-use byleave_gateway::literal_secrets;
+use byleave_gateway::flagged;
 use byleave_setup::clients::Launch;
 use byleave_wire::Secret;
 
 use super::Setup;
+use crate::commands::apply::launches::secret_parts;
 
 /// Each secret, with the variable, header or flag that it stands under.
 pub fn in_launch(launch: &Launch) -> Vec<(String, Secret)> {
-    let flags = std::iter::once("")
-        .chain(launch.args.iter().map(|word| if word.starts_with('-') && !word.contains('=') { word } else { "" }));
-    let words = flags.zip(&launch.args).chain(launch.url.iter().map(|url| ("", url)));
+    let words = flagged(&launch.args).chain(launch.url.iter().map(|url| ("", url)));
     let values = words.chain(launch.env.iter().chain(&launch.headers).map(|(name, value)| (name.as_str(), value)));
     let found = values.flat_map(|(name, value)| {
-        let written_out = literal_secrets(name, value)
-            .into_iter()
-            .filter(|secret| !secret.expose().contains("${") && value.contains(secret.expose()));
-        written_out.map(|secret| (name.trim_start_matches('-').to_owned(), secret)).collect::<Vec<_>>()
+        secret_parts(name, value).into_iter().map(move |secret| (name.trim_start_matches('-').to_owned(), secret))
     });
     found.collect()
 }
