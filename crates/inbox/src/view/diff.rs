@@ -18,7 +18,9 @@ const CONTEXT_LINES: usize = 3;
 const PATIENCE: Duration = Duration::from_millis(500);
 
 pub(super) fn predict(step: &Step) -> Option<Quote> {
-    let [file] = step.files.as_slice() else { return None };
+    // A write through a link is bound to both the link and its target.
+    let files: Vec<_> = step.files.iter().filter(|file| !file.path.is_symlink()).collect();
+    let [file] = files.as_slice() else { return None };
     let before = String::from_utf8(file.content()?).ok()?;
     let (after, assumption) = match WHOLE_CONTENT.iter().find_map(|key| Some((key, step.arguments.get_str(key)?))) {
         Some((key, content))
