@@ -6,11 +6,14 @@ use crate::sql::{Begin, Connection, Value};
 use crate::{StoreError, Tx};
 
 /// Step n turns format n into format n + 1. A released step never changes.
+///
+/// `entries_by_key` lets live keys be counted and listed without reading their values.
 const STEPS: [&str; 1] = ["
     CREATE TABLE counters (name TEXT PRIMARY KEY, value BIGINT NOT NULL);
     CREATE TABLE entries (
         kind TEXT NOT NULL, key BYTES NOT NULL, expires BIGINT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (kind, key));
     CREATE INDEX entries_by_expiry ON entries (expires);
+    CREATE INDEX entries_by_key ON entries (kind, key, expires);
     CREATE TABLE log (
         seq ROW_NUMBER PRIMARY KEY, time BIGINT NOT NULL, tag BIGINT NOT NULL, hash BYTES NOT NULL, body TEXT NOT NULL);
     CREATE TABLE log_blocks (
