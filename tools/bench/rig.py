@@ -149,6 +149,6 @@ class Rig:
 @contextmanager
 def open_rig() -> Iterator[Rig]:
     if "BYLEAVE_BENCH_PROGRAMS" not in os.environ:
-        subprocess.run(["cargo", "build", "--release", "--workspace"], cwd=ROOT, check=True)
+        subprocess.run(["cargo", "build", "--release", "-p", "byleave", "-p", "mcp-load"], cwd=ROOT, check=True)
     with ExitStack() as stack:
         yield Rig(stack)
