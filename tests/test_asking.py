@@ -2,11 +2,12 @@
 
 import json
 import sqlite3
+import subprocess
 import time
 
 import pytest
 
-from harness import MODERN, OWNER, RpcError, decision, status, text, tool, until
+from harness import MODERN, OWNER, PASSPHRASE, RpcError, decision, status, text, tool, until
 
 AT_ONCE = '[approval]\nwait = "0s"\n'
 
@@ -417,3 +418,39 @@ def test_a_read_is_not_sent_again_after_revoke_returns(home):
     home.cli("revoke", "one")
     signal.touch()
     assert status(running.result(60)) == "failed" and len(dying.calls()) == 1
+
+
+def test_an_approval_stays_void_when_its_file_moves_back(home, files):
+    files_map(home, files)
+    note = home.project / "note"
+    client = home.run("files")
+    request = ask(client, "write", {"path": str(note), "text": "new"})
+    home.approve(request)
+    note.write_text("someone else's")
+    assert status(client.resume(request)) == "conflict"
+    note.unlink()
+    assert status(client.resume(request)) == "conflict" and files.calls() == []
+
+
+def test_a_request_is_answered_once_and_never_for_a_revoked_agent(home, bank):
+    home.apply(AT_ONCE, bank.stdio(pay="pay"))
+    home.pair("one", "bank", grants=["bank:pay"])
+    client = home.run("bank", "--agent", "one")
+    spent, orphaned = ask(client), ask(client, arguments={"to": "b"})
+    home.approve(spent)
+    assert status(client.resume(spent)) is None
+    home.approve(spent, code=1)
+    assert status(client.resume(spent)) == "expired" and len(bank.calls()) == 1
+    home.cli("revoke", "one")
+    home.approve(orphaned, code=1)
+
+
+def test_an_approver_who_signs_in_too_late_revives_nothing(home, bank):
+    home.apply(AT_ONCE + 'expires = "3s"', bank.stdio(pay="pay"))
+    client = home.run("bank")
+    request = ask(client)
+    slow = home.spawn("approve", request, "--yes", "--as", OWNER, "--passphrase-stdin", stdin=subprocess.PIPE)
+    time.sleep(3.1)
+    slow.communicate(f"{PASSPHRASE}\n".encode(), timeout=60)
+    assert slow.returncode == 1
+    assert status(client.resume(request)) == "expired" and bank.calls() == []

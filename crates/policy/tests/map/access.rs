@@ -88,6 +88,7 @@ fn a_call_needs_the_grant_of_each_effect_and_collection() {
         r#"
         allow get {"type": "staff"}
         deny  get {"type": "projects"} # byleave grant bot s:read --collection
+        deny  get {"type": "a;b"} # --collection NAME
         ask   get {} # any collection
         ask   get {"type": "staff", "save": 1}
         deny  put {"type": "staff"} # `byleave grant bot s:notes --collection staff`"#,
@@ -148,6 +149,19 @@ fn a_connection_narrows_itself() {
     expect_as(&policy, &own, r#"deny get {"type": "staff", "filter": {"USER": 8}}"#);
     assert_eq!(Narrowing::parse(Some("readonly"), Some("default")), Ok(Narrowing { readonly: true, owndata: false }));
     assert!(Narrowing::parse(None, Some("readonly")).is_err());
+}
+
+#[test]
+fn own_data_needs_an_item_to_hold_the_owner() {
+    let map = PEOPLE.replace("filter.user", "filters[].user");
+    expect_as(
+        &World::new().policy(&map),
+        &narrowed("carl", false, true),
+        r#"
+        allow   get {"type": "staff", "filters": [{}]}
+        invalid get {"type": "staff", "filters": []} # at least one item
+        invalid get {"type": "staff"} # at least one item"#,
+    );
 }
 
 #[test]

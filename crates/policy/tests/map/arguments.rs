@@ -83,6 +83,7 @@ fn relative_paths_start_where_the_server_may_start_them() {
         allow run {"line": "pwd && ls"}
         allow add {"repo": "~/project/repo/sub", "files": ["../a"]}
         deny  add {"repo": "~/project/repo", "files": ["../a"]}
+        ask   add {"repo": "sub"} # absolute
         ask   add {"files": ["a"]}"#,
     );
     expect(
@@ -191,6 +192,24 @@ fn selectors_reach_into_lists_and_defaults() {
 }
 
 #[test]
+fn a_twin_is_refused_in_an_object_that_stands_for_a_list() {
+    let map = format!("{SERVER}each = {{ effect = 'read', arguments = {{ 'files[].path' = 'path' }} }}");
+    expect(&World::new().policy(&map), r#"deny each {"files": {"path": "a", "Path": "../b"}} # may read"#);
+}
+
+#[test]
+fn one_item_without_its_collection_may_reach_any() {
+    let map = format!("{SERVER}each = {{ effect = 'read', arguments = {{ 'items[].base' = 'collection' }} }}");
+    expect(
+        &World::new().policy(&map),
+        r#"
+        allow each {"items": [{"base": "a"}]}
+        ask   each {"items": [{"base": "a"}, {}]} # any collection
+        ask   each {"items": [{"base": {}}]}"#,
+    );
+}
+
+#[test]
 fn arguments_fit_the_pinned_schema_in_any_dialect() {
     let schemas = [
         (
@@ -279,6 +298,8 @@ fn a_decision_says_what_the_call_reaches_and_not_what_is_redacted() {
     let hosts = ["example.com", "http://example.com:81"]
         .map(|url| decision(&policy, "fetch", json!({ "url": url }), &[]).subjects);
     assert_eq!(hosts, [[Subject::Host("example.com".into())], [Subject::Host("http://example.com:81".into())]]);
+    let with_port = decision(&policy, "fetch", json!({ "url": "https://example.com:81" }), &[]);
+    assert_eq!(with_port.subjects, [Subject::Host("https://example.com:81".into())]);
     let refused = decision(&policy, "mail", json!({ "to": "patient@other.test" }), &[]);
     assert_eq!(refused.because[0].text, "[redacted] is not among the recipients of the scope");
 }

@@ -26,6 +26,12 @@ fn routine_work_in_the_project_does_not_ask() {
 }
 
 #[test]
+fn a_fetch_that_no_rule_allows_asks_firmly() {
+    let asked = trial(&World::new().levels(&[]), &person("dana"), "builtin.WebFetch", json!({ "url": "example.com" }));
+    assert!(matches!(asked, Trial::Judged(decision) if decision.asks == byleave_policy::Asks::Firmly));
+}
+
+#[test]
 fn allow_rules_work_as_in_claude_code() {
     let world = World::new();
     let rules = "[permissions]\nallow = ['Bash(npm test:*)', 'Edit(src/**)', 'Read(~/docs/**)', 'Read(**/*.md)',
@@ -77,4 +83,34 @@ fn a_map_adjusts_them_and_lower_levels_then_only_narrow() {
     let caller = person("dana");
     let call = policy.prepare(&caller, &policy.tool(&caller, "builtin", "Glob").unwrap(), Json::default()).unwrap();
     assert_eq!(policy.judge(&caller, &call, &[], &Disk::default()).verdict, Verdict::Deny);
+}
+
+#[test]
+fn a_family_allows_only_the_tools_of_its_kind() {
+    let others = r#"
+        ask builtin.Bash {"command": "make"}
+        ask builtin.WebFetch {"url": "example.com"}"#;
+    let reading = World::new().policy("permissions.allow = ['Read']");
+    expect(&reading, others);
+    expect(&reading, r#"ask builtin.Write {"file_path": "a"}"#);
+    let editing = World::new().policy("permissions.allow = ['Edit', 'Edit(~/docs/**)']");
+    expect(&editing, others);
+    expect(&editing, r#"ask builtin.Read {"file_path": "~/docs/a"}"#);
+}
+
+#[test]
+fn an_allow_reaches_no_further_than_its_tool_and_pattern() {
+    let rules = "permissions.allow = ['Write(src/**)', 'WebFetch(domain:cdn-*.example.com)',
+        'WebFetch(https://docs.test/guide/*)', 'WebFetch(https://api.test*)']";
+    expect(
+        &World::new().policy(rules),
+        r#"
+        allow builtin.Write {"file_path": "src/a"}
+        ask   builtin.Edit {"file_path": "src/a"}
+        allow builtin.WebFetch {"url": "cdn-1.example.com"}
+        ask   builtin.WebFetch {"url": "www.example.com"}
+        allow builtin.WebFetch {"url": "https://docs.test/guide/a"}
+        ask   builtin.WebFetch {"url": "https://docs.test/other"}
+        ask   builtin.WebFetch {"url": "https://api.test.other.test/"}"#,
+    );
 }

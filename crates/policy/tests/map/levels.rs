@@ -126,3 +126,14 @@ fn an_edit_narrows_at_once_and_widens_nothing() {
     assert_eq!((asked.asks, asked.approvers), (Asks::ByDefault, vec!["dana".to_owned()]));
     assert_eq!(policy.tool(&person("dana"), "s", "query").unwrap().rate.to_string(), "1/h");
 }
+
+#[test]
+fn a_hook_allows_at_its_own_level_and_denies_from_any() {
+    let user = format!("hooks = [{{ command = ['own'] }}]\n{SERVER}");
+    let policy = World::new().levels(&[(User, &user), (Project, "hooks = [{ command = ['lower'] }]")]);
+    let verdict = |hook: usize, said| {
+        decision(&policy, "write", json!({ "path": "a" }), &[opinion(said, &policy.map().hooks[hook].origin)]).verdict
+    };
+    assert_eq!([verdict(0, Verdict::Allow), verdict(1, Verdict::Allow)], [Verdict::Allow, Verdict::Ask]);
+    assert_eq!([verdict(0, Verdict::Deny), verdict(1, Verdict::Deny)], [Verdict::Deny; 2]);
+}

@@ -145,3 +145,9 @@ fn the_json_schema_agrees_with_the_reader() {
     )));
     assert!(!fits("servers.s.comand = 'x'") && !fits("servers.s.tools.a.effect = 'raed'"));
 }
+
+#[test]
+fn a_condition_has_a_longest_length() {
+    let map = format!("permissions.deny = [{{ tool = 'Bash', when = 'true{}' }}]", " ".repeat(5000));
+    assert!(World::new().pinned(&map, json!([])).err().unwrap().contains("too long"));
+}

@@ -1,5 +1,4 @@
 //! Maps, loaded from text and tried on a real scratch folder.
-#![expect(clippy::unwrap_used, reason = "a helper of tests fails as they do")]
 
 mod access;
 mod arguments;

@@ -98,3 +98,16 @@ fn a_listing_tells_nothing_that_is_hidden() {
     assert!(for_pia["outputSchema"]["properties"].get("salary").is_some());
     assert_eq!(listed(person("dana"))["inputSchema"]["properties"]["type"]["enum"], json!(["staff", "projects"]));
 }
+
+#[test]
+fn a_role_alone_limits_the_collections_of_a_result() {
+    let policy = World::new().policy(&PEOPLE.replace(r#"hidden = ["system", "sys_*"]"#, ""));
+    let list = |name: &str, result: &Value| {
+        let caller = person(name);
+        let tool = policy.tool(&caller, "s", "list").unwrap();
+        policy.filter_result(&caller, &tool, Json::of(result)).ok().map(|it| it.to_value())
+    };
+    let all = both(json!({ "types": [{ "name": "staff", "fields": [] }, { "name": "projects", "fields": [] }] }));
+    assert_eq!(list("carl", &all), Some(both(json!({ "types": [{ "name": "staff", "fields": [] }] }))));
+    assert_eq!(list("dana", &text("staff, projects")), Some(text("staff, projects")));
+}

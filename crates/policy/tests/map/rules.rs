@@ -131,6 +131,7 @@ fn a_deny_ignores_case_where_the_volume_does() {
     let verdicts =
         [verdict("read", "PRIVÉ1.TXT"), verdict("read", "KEYS/a"), verdict("read", "x"), verdict("write", "NOTES/a")];
     assert_eq!(verdicts, [Verdict::Deny, Verdict::Deny, Verdict::Allow, Verdict::Ask]);
+    assert_eq!(verdict("read", "public.txt"), Verdict::Allow);
 }
 
 #[test]
@@ -245,6 +246,7 @@ fn a_condition_that_fails_counts_against_the_call() {
         r#"
         ask   pay {"cents": 50000}
         deny  pay {"cents": 50001}
+        ask   pay {"cents": 49999.5}
         deny  pay {"cents": 50000.5}
         deny  pay {"cents": "1"} # condition failed
         deny  pay {} # condition failed
@@ -303,4 +305,26 @@ fn included_settings_load_as_people_save_them() {
             ),
         );
     }
+}
+
+#[test]
+fn a_pattern_is_an_exemption_or_a_parameter_only_in_that_form() {
+    expect(
+        &World::new().ruled("deny = ['mcp__s__read(!a)', 'mcp__s__read(b/c:d)']"),
+        r#"
+        deny  read {"path": "!a"}
+        deny  read {"path": "b/c:d"}
+        allow read {"path": "a", "b/c": "d"}"#,
+    );
+}
+
+#[test]
+fn a_condition_guards_what_it_reads_by_index() {
+    expect(
+        &World::new().ruled(r#"deny = [{ tool = "mcp__s__pay", when = "args['cents'] > 5 || args.parts[0].n > 5" }]"#),
+        r#"
+        ask  pay {"cents": 1, "parts": [{"n": 1}]}
+        deny pay {"cents": 1, "CENTS": 9, "parts": [{"n": 1}]} # may read
+        deny pay {"cents": 1, "parts": [{"n": 1, "N": 9}]} # may read"#,
+    );
 }
