@@ -454,3 +454,25 @@ def test_an_approver_who_signs_in_too_late_revives_nothing(home, bank):
     slow.communicate(f"{PASSPHRASE}\n".encode(), timeout=60)
     assert slow.returncode == 1
     assert status(client.resume(request)) == "expired" and bank.calls() == []
+
+
+def test_a_used_request_does_not_run_again_once_the_map_allows_its_call(home):
+    notes = home.mock("notes", tool("append", text="string"))
+    home.apply(AT_ONCE, notes.stdio(append="write"))
+    client = home.run("notes")
+    request = ask(client, "append", {"text": "once"})
+    home.approve(request)
+    assert status(client.resume(request)) is None
+    home.apply(AT_ONCE, notes.stdio(append='{ effect = "write", mode = "allow" }'))
+    assert status(client.resume(request)) == "expired" and len(notes.calls()) == 1
+
+
+def test_a_further_round_runs_unapproved_only_while_the_map_allows_it(home):
+    does = "return 'done' if 'requestState' in params else {'resultType': 'input_required', 'requestState': 's'}"
+    notes = home.mock("notes", tool("append", does), revision=MODERN)
+    home.apply(AT_ONCE, notes.stdio(append='{ effect = "write", mode = "allow" }'))
+    client = home.run("notes", revision=MODERN)
+    first, second = (client.call("append")["requestState"] for _ in range(2))
+    assert text(client.call("append", requestState=first)) == "done"
+    home.apply(AT_ONCE, notes.stdio(append="write"))
+    assert status(client.call("append", requestState=second)) == "conflict" and len(notes.calls()) == 3
