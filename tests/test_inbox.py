@@ -175,6 +175,8 @@ def test_a_passkey_signs_in_once_for_each_challenge_and_ends_when_removed(home, 
     add_passkey(page, origin(asked))
     old_session = token_of(page)
     button(page, "Sign out").click()
+    expect(page.get_by_label("Name")).to_be_visible()
+    page.goto(asked["url"])
     page.get_by_label("Name").fill(OWNER)
     assert fetch(f"{origin(asked)}/pulse", headers=old_session).status == 401
 

@@ -123,13 +123,15 @@ class Agent:
             "security": {"auth": {"selectedType": "gemini-api-key"}},
             "privacy": {"usageStatisticsEnabled": False},
         }
-        (self.folder / "defaults.json").write_text(json.dumps(defaults))
+        # In the project's settings, so that the user's stay the test's to write.
+        settings = self.home.project / ".gemini/settings.json"
+        settings.parent.mkdir(exist_ok=True)
+        settings.write_text(json.dumps((json.loads(settings.read_text()) if settings.exists() else {}) | defaults))
         return ["-m", "gemini-2.5-flash", "-p", "go", *(["--approval-mode", "yolo"] if allow else [])], {
             "GOOGLE_GEMINI_BASE_URL": MODEL_URL,
             "GEMINI_API_KEY": "dummy",
             "GEMINI_CLI_TRUST_WORKSPACE": "true",
             "GEMINI_CLI_NO_RELAUNCH": "true",
-            "GEMINI_CLI_SYSTEM_DEFAULTS_PATH": str(self.folder / "defaults.json"),
         }
 
     def opencode(self, _allow):

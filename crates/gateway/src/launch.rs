@@ -12,7 +12,7 @@ use byleave_wire::{Catalog, Digest, Json, Secret, object, reveal_line};
 use parking_lot::Mutex;
 
 use crate::maps;
-use crate::secrets::{TokenMask, Tokens, flagged, literal_secrets};
+use crate::secrets::{SHORTEST_SECRET, TokenMask, Tokens, flagged, literal_secrets};
 
 /// How much of what a server printed is shown when it fails to start.
 const LAST_LINES: usize = 12;
@@ -41,7 +41,9 @@ impl Prepared {
         let mut secrets = Vec::new();
         let mut expand = |name: &str, text: &str| {
             let expanded = vault.expand(text).map_err(|error| error.to_string())?;
-            secrets.extend(expanded.secrets.into_iter().chain(literal_secrets(name, expanded.value.expose())));
+            let written_out = literal_secrets(name, expanded.value.expose());
+            secrets.extend(written_out.into_iter().filter(|secret| secret.expose().len() >= SHORTEST_SECRET));
+            secrets.extend(expanded.secrets);
             Ok::<_, String>(expanded.value)
         };
         let words: Vec<_> = flagged(words).map(|(flag, word)| expand(flag, word)).collect();

@@ -26,5 +26,5 @@ mod view;
 pub use gateway::{Connection, Failure, Gateway, Governed, Options};
 pub use launch::{inspect, sandbox_profile};
 pub use outside::{Observation, Observer, Reach};
-pub use secrets::{flagged, literal_secrets};
+pub use secrets::{SHORTEST_SECRET, flagged, literal_secrets};
 pub use snapshot::StartError;

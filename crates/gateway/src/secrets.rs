@@ -9,6 +9,9 @@ use byleave_wire::{Json, JsonError, Secret};
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 
+/// A setting such as `AUTH_MODE=none` is no secret, and replacing it wherever it stands would do damage.
+pub const SHORTEST_SECRET: usize = 8;
+
 /// Each word of a command line, with the flag that it is the value of, or "".
 pub fn flagged<'a>(words: impl IntoIterator<Item = &'a String>) -> impl Iterator<Item = (&'a str, &'a String)> {
     words.into_iter().scan("", |before, word| {
@@ -32,8 +35,7 @@ pub fn literal_secrets(name: &str, value: &str) -> Vec<Secret> {
         found.extend(url.password().map(Secret::new));
         found.extend(url.query_pairs().filter(|(name, _)| looks_secret(name)).map(|(_, value)| Secret::new(value)));
     }
-    // A setting such as `AUTH_MODE=none` is no secret, and masking it would damage results.
-    found.retain(|secret| secret.expose().len() >= 8);
+    found.retain(|secret| !secret.expose().is_empty());
     found
 }
 

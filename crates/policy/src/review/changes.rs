@@ -21,6 +21,10 @@ impl Policy {
         let paths = now.paths.iter().filter(|entry| !was_reached(entry));
         sentences.extend(paths.map(|(subject, path)| format!("{subject} may reach {}", path.display())));
         let added = now.permits.difference(&then.permits).filter(|permit| !then.implied.contains(permit));
+        // A first map would otherwise list the built-in rows that merely ask, as they do under any map.
+        let added = added.filter(|(subject, text)| {
+            before.is_some() || !(subject.starts_with("builtin.") && text.ends_with("approves"))
+        });
         sentences.extend(added.map(|(subject, text)| format!("{subject} {text}")));
         let faster =
             now.rates.iter().filter(|&(tool, &rate)| then.rates.get(tool).is_some_and(|&old| rate.within(old) != rate));

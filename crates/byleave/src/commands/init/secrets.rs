@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use byleave_auth::Vault;
-use byleave_gateway::flagged;
+use byleave_gateway::{SHORTEST_SECRET, flagged};
 use byleave_setup::clients::Launch;
 use byleave_wire::Secret;
 
@@ -14,7 +14,10 @@ pub fn in_launch(launch: &Launch) -> Vec<(String, Secret)> {
     let words = flagged(&launch.args).chain(launch.url.iter().map(|url| ("", url)));
     let values = words.chain(launch.env.iter().chain(&launch.headers).map(|(name, value)| (name.as_str(), value)));
     let found = values.flat_map(|(name, value)| {
-        secret_parts(name, value).into_iter().map(move |secret| (name.trim_start_matches('-').to_owned(), secret))
+        secret_parts(name, value)
+            .into_iter()
+            .filter(|secret| secret.expose().len() >= SHORTEST_SECRET)
+            .map(move |secret| (name.trim_start_matches('-').to_owned(), secret))
     });
     found.collect()
 }

@@ -119,7 +119,11 @@ impl Search<'_> {
         }
         self.add_if_program(&root.join(".venv/bin/python"));
         // A Python package imports its neighbours.
-        if let Some(folder) = root.parent().filter(|_| root.join("__main__.py").is_file()) {
+        let holds_python = entries(root).any(|entry| entry.extension().is_some_and(|ending| ending == "py"));
+        let is_project = LANGUAGES.iter().flat_map(|(_, manifests)| *manifests).any(|name| root.join(name).is_file());
+        if let Some(folder) =
+            root.parent().filter(|_| root.join("__main__.py").is_file() || (holds_python && !is_project))
+        {
             self.add_loose_code(folder);
         }
     }
