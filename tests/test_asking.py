@@ -476,3 +476,15 @@ def test_a_further_round_runs_unapproved_only_while_the_map_allows_it(home):
     assert text(client.call("append", requestState=first)) == "done"
     home.apply(AT_ONCE, notes.stdio(append="write"))
     assert status(client.call("append", requestState=second)) == "conflict" and len(notes.calls()) == 3
+
+
+@pytest.mark.parametrize("asked", ["by a rule", "in a plan"])
+def test_only_a_plain_write_can_be_extended(home, files, asked):
+    files_map(home, files, '[permissions]\nask = ["Edit(**/*.pem)"]')
+    client = home.run("files")
+    key, note = ({"path": str(home.project / name), "text": "x"} for name in ("key.pem", "note"))
+    plan = {"reason": "a test", "calls": [{"name": "write", "arguments": note}]}
+    request = ask(client, "write", key) if asked == "by a rule" else ask(client, "byleave_plan", plan)
+    assert "can be extended" in home.approve(request, "--extend", "10m", code=None).stderr
+    ask(client, "write", note)
+    assert files.calls() == []
