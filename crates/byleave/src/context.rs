@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use anyhow::{Context as _, Result};
 use byleave_policy::Place;
 use byleave_store::Store;
-use tokio::runtime::Builder;
 
 /// How a command that ran to its end came out.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,14 +44,9 @@ impl Context {
     }
 }
 
-/// Runs a future on this thread. One thread is the cheapest way to serve small calls.
+/// Runs a future on this thread. One thread is the fastest way to serve small calls.
 pub fn block_on<T>(future: impl Future<Output = Result<T>>) -> Result<T> {
-    block_on_threads(1, future)
-}
-
-pub fn block_on_threads<T>(threads: usize, future: impl Future<Output = Result<T>>) -> Result<T> {
-    let mut builder = if threads == 1 { Builder::new_current_thread() } else { Builder::new_multi_thread() };
-    let runtime = builder.worker_threads(threads).enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let result = runtime.block_on(future);
     // A thread that waits for input must not keep the process alive.
     runtime.shutdown_background();

@@ -12,7 +12,7 @@ use byleave_inbox::{Inbox, Notifier, hosting};
 use tokio::net::{TcpListener, TcpSocket};
 use url::Url;
 
-use crate::context::{Context, Finding, block_on_threads};
+use crate::context::{Context, Finding, block_on};
 use crate::ops::Operations;
 
 #[derive(clap::Args)]
@@ -23,9 +23,6 @@ pub struct Args {
     /// The address that clients and approvers use, where that is a host name or a proxy's
     #[arg(long, value_name = "URL", env = "BYLEAVE_PUBLIC_URL")]
     public_url: Option<Url>,
-    /// How many threads serve calls. More give more calls a second, at more CPU for each
-    #[arg(long, value_name = "N", default_value = "1", env = "BYLEAVE_THREADS")]
-    threads: std::num::NonZeroUsize,
     /// Serve HTTPS with this PEM certificate chain
     #[arg(long, value_name = "FILE", requires = "tls_key")]
     tls_certificate: Option<PathBuf>,
@@ -39,36 +36,29 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
     let tls = args.tls_certificate.zip(args.tls_key).map(|(certificate, key)| TlsFiles { certificate, key });
     allow_many_connections();
     let ops = Operations::new(&store, &place);
-    block_on_threads(
-        args.threads.get(),
-        ops.accompany(async {
-            let listener = bind(args.listen).with_context(|| format!("cannot listen on {}", args.listen))?;
-            let host = hosting::announce(
-                &place.byleave_home,
-                listener.local_addr()?,
-                args.public_url.as_ref(),
-                tls.is_some(),
-            )?;
-            let reach = Arc::new(Notifier::new(&store, &place, Some(&host)));
-            let gateway =
-                Gateway::open(Options { store: store.clone(), place: place.clone(), reach, observer: ops.observer() })?;
-            let resource_server = Arc::new(ResourceServer::new(&store, &host.url, &gateway.settings().oauth));
-            let site = Site {
-                mcp: Some((gateway.clone(), resource_server)),
-                pages: byleave_inbox::router(Inbox::new(&store, &place, &host)).merge(ops.router()),
-                public_url: args.public_url,
-                tls,
-                shutdown: crate::signals::shutdown_token()?,
-            };
-            note!("Listening on {}. MCP is at {}mcp, and the inbox at {}", listener.local_addr()?, host.url, host.url);
-            let served = tokio::select! {
-                served = byleave_front::http::serve(listener, site) => served,
-                () = gateway.watch() => Ok(()),
-            };
-            gateway.shut_down().await;
-            Ok(served.map(|()| Finding::Fine)?)
-        }),
-    )
+    block_on(ops.accompany(async {
+        let listener = bind(args.listen).with_context(|| format!("cannot listen on {}", args.listen))?;
+        let host =
+            hosting::announce(&place.byleave_home, listener.local_addr()?, args.public_url.as_ref(), tls.is_some())?;
+        let reach = Arc::new(Notifier::new(&store, &place, Some(&host)));
+        let gateway =
+            Gateway::open(Options { store: store.clone(), place: place.clone(), reach, observer: ops.observer() })?;
+        let resource_server = Arc::new(ResourceServer::new(&store, &host.url, &gateway.settings().oauth));
+        let site = Site {
+            mcp: Some((gateway.clone(), resource_server)),
+            pages: byleave_inbox::router(Inbox::new(&store, &place, &host)).merge(ops.router()),
+            public_url: args.public_url,
+            tls,
+            shutdown: crate::signals::shutdown_token()?,
+        };
+        note!("Listening on {}. MCP is at {}mcp, and the inbox at {}", listener.local_addr()?, host.url, host.url);
+        let served = tokio::select! {
+            served = byleave_front::http::serve(listener, site) => served,
+            () = gateway.watch() => Ok(()),
+        };
+        gateway.shut_down().await;
+        Ok(served.map(|()| Finding::Fine)?)
+    }))
 }
 
 fn bind(address: SocketAddr) -> std::io::Result<TcpListener> {

@@ -71,9 +71,11 @@ impl Drop for IfDropped {
 pub fn write_later(gateway: &Gateway, change: impl FnOnce(&mut Tx) -> Result<(), StoreError> + Send + 'static) {
     let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
     let store = gateway.options.store.clone();
-    let writing =
-        move || store.write(change).inspect_err(|error| tracing::error!("cannot record a cancelled call: {error}"));
-    gateway.chores.spawn_blocking_on(writing, &runtime);
+    // Each waits its turn, however many are cancelled at once.
+    let writing = async move {
+        store.write_async(change).await.inspect_err(|error| tracing::error!("cannot record a cancelled call: {error}"))
+    };
+    gateway.chores.spawn_on(writing, &runtime);
 }
 
 /// Logs an attempt by an agent that was revoked while it was connected. It has no view, so no arguments are kept.
