@@ -105,3 +105,4 @@ def test_many_held_calls_leave_no_memory_or_descriptor_behind(either_home):
     print(f"MiB while held {[round(peak) for peak in peaks]}, descriptors {at_rest} -> {descriptors(server)}")
     assert peaks[2] < peaks[0] * 1.25 + 16 and not children(server)
     assert mock.calls("post") == [{"n": n} for n in range(3)]
+    assert "cannot record" not in home.stderr_file.read_text()
