@@ -32,7 +32,9 @@ def ran(client, tool, arguments):
 def assert_all_recorded(home, mock):
     sent = collections.Counter(call["n"] for call in mock.calls())
     left = ("ok", "outcome_unknown")
-    recorded = collections.Counter(call["arguments"].get("n") for call in home.log() if call["outcome"] in left)
+    recorded = collections.Counter(
+        call["arguments"].get("n") for call in home.log(patience=0) if call["outcome"] in left
+    )
     assert sent and not sent - recorded
     assert max(sent.values()) == 1
     home.cli("log", "verify")
@@ -73,7 +75,7 @@ def test_kills_at_random_moments_lose_no_record_and_repeat_no_call(either_home):
     survivor.close()
 
     assert_all_recorded(home, mock)
-    unknown = home.log("--outcome", "outcome_unknown")
+    unknown = home.log("--outcome", "outcome_unknown", patience=0)
     assert unknown and all(call["finished_at"] is None for call in unknown)
     print(f"{len(mock.calls())} calls received, {len(mock.calls('post'))} approved, {len(unknown)} of unknown outcome")
 

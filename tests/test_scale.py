@@ -69,7 +69,7 @@ def test_many_calls_take_flat_memory_and_stay_searchable(either_home):
         (("--until", middle, "--last", "100"), 100),
         (("--last", "100"), 100),
     ]:
-        assert len(timed(" ".join(flags), lambda flags=flags: home.log(*flags))) == count
+        assert len(timed(" ".join(flags), lambda flags=flags: home.log(*flags, patience=0))) == count
     assert json.loads(timed("verify", lambda: home.cli("log", "verify", "--json")).stdout)["records"] > 2 * calls
 
 

@@ -103,8 +103,18 @@ class Home:
     def approve(self, request_id, *flags, **options):
         return self.signed("approve", request_id, "--yes", *flags, **options)
 
-    def log(self, *flags):
-        return [json.loads(line) for line in self.cli("log", "--json", *flags).stdout.splitlines()]
+    def log(self, *flags, patience=5):
+        """An outcome is committed just after its reply, so a call that has none is given `patience` seconds."""
+
+        def read(*flags):
+            return [json.loads(line) for line in self.cli("log", "--json", *flags).stdout.splitlines()]
+
+        deadline = time.monotonic() + patience
+        while time.monotonic() < deadline and any(
+            call["finished_at"] is None for call in read("--outcome", "outcome_unknown")
+        ):
+            time.sleep(0.02)
+        return read(*flags)
 
     def mock(self, name, *tools, **script):
         """A recording server: see `Mock`."""

@@ -6,8 +6,10 @@ use std::time::Duration;
 use byleave_store::{Entry, StoreError, Tx};
 use byleave_wire::Digest;
 use serde::{Deserialize, Serialize};
+use tokio::task::JoinHandle;
 
 use crate::approvals::ledger;
+use crate::gateway::Gateway;
 use crate::pipeline::Call;
 
 const LASTS: Duration = Duration::from_secs(24 * 3600);
@@ -19,7 +21,8 @@ impl Entry for Doubt {
     const KIND: &'static str = "doubt";
 }
 
-/// They are part of the snapshot, so that an ordinary change costs no query.
+/// The stored ones are part of the snapshot, so that an ordinary change costs no query.
+#[derive(Default)]
 pub struct Doubts(HashSet<String>);
 
 impl Doubts {
@@ -30,15 +33,28 @@ impl Doubts {
     pub fn cover(&self, person: &str, call: &Call) -> bool {
         !self.0.is_empty() && self.0.contains(&key(person, call))
     }
+
+    pub fn forget(&mut self, key: &str) {
+        self.0.remove(key);
+    }
 }
 
 pub fn key(person: &str, call: &Call) -> String {
     Digest::of_parts([person, &call.server, &call.name, call.arguments.canonical().text()]).to_string()
 }
 
-pub fn raise(tx: &mut Tx, key: &str) -> Result<(), StoreError> {
-    tx.put(key, &Doubt, Some(ledger::after(LASTS)))?;
-    tx.advance_epoch()
+/// It holds in this process at once, even if the store fails, and in all of them when the task has ended.
+pub fn raise(gateway: &Gateway, key: String) -> Option<JoinHandle<()>> {
+    gateway.unstored_doubts.lock().0.insert(key.clone());
+    let (owner, stored) = (gateway.clone(), key.clone());
+    let store =
+        move |tx: &mut Tx| tx.put(&stored, &Doubt, Some(ledger::after(LASTS))).and_then(|()| tx.advance_epoch());
+    gateway.spawn_chore(async move {
+        match owner.options.store.write_async(store).await {
+            Ok(()) => owner.unstored_doubts.lock().forget(&key),
+            Err(error) => tracing::error!("cannot store that a change's outcome is unknown: {error}"),
+        }
+    })
 }
 
 pub fn clear(tx: &mut Tx, key: &str) -> Result<(), StoreError> {

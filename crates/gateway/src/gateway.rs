@@ -10,10 +10,13 @@ use byleave_store::Store;
 use byleave_wire::rpc::INTERNAL_ERROR;
 use byleave_wire::{Digest, Exchange, Json, Method, RpcError};
 use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
+use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::approvals::waiters::Waiters;
+use crate::doubts::Doubts;
 use crate::outside::{Observer, Reach};
 use crate::pipeline::Turn;
 use crate::rates::Rates;
@@ -86,6 +89,7 @@ pub struct Parts {
     pub(crate) live: Live,
     pub(crate) servers: Servers,
     pub(crate) rates: Rates,
+    pub(crate) unstored_doubts: Mutex<Doubts>,
     pub(crate) waiters: Arc<Waiters>,
     /// Work that outlives its caller: the records of cancelled calls, and plans being taken back.
     pub(crate) chores: TaskTracker,
@@ -109,6 +113,7 @@ impl Gateway {
             live,
             servers: Servers::default(),
             rates: Rates::default(),
+            unstored_doubts: Mutex::default(),
             waiters,
             chores: TaskTracker::new(),
         })))
@@ -147,6 +152,11 @@ impl Gateway {
         }
         self.servers.stop().await;
         self.options.store.flush().await;
+    }
+
+    /// For work that must end even if its call is dropped. `None` once the runtime has gone.
+    pub(crate) fn spawn_chore(&self, chore: impl Future<Output = ()> + Send + 'static) -> Option<JoinHandle<()>> {
+        Some(self.chores.spawn_on(chore, &tokio::runtime::Handle::try_current().ok()?))
     }
 
     /// Who this is. The digest stays the same when the same agent comes with a new token.

@@ -75,6 +75,10 @@ impl Snapshot {
         self.compiled.stamps.look();
     }
 
+    pub fn files_changed(&self) -> bool {
+        self.compiled.stamps.changed()
+    }
+
     pub fn applied(&self) -> &Applied {
         &self.compiled.applied
     }
@@ -143,7 +147,7 @@ impl Live {
 
     /// The connection's view under the files as they are now. Recording a call checks the epoch.
     pub async fn identify(&self, connection: &Connection) -> Result<Arc<View>, Failure> {
-        if let Some(view) = self.known(connection).filter(|view| !view.snapshot.compiled.stamps.changed()) {
+        if let Some(view) = self.known(connection).filter(|view| !view.snapshot.files_changed()) {
             return Ok(view);
         }
         Box::pin(self.identify_afresh(connection)).await
@@ -209,7 +213,7 @@ impl Live {
 
     async fn unless_old(&self) -> Result<Option<Arc<Snapshot>>, StoreError> {
         let epoch = self.store.epoch().await?;
-        Ok(Some(self.snapshot()).filter(|snapshot| snapshot.epoch == epoch && !snapshot.compiled.stamps.changed()))
+        Ok(Some(self.snapshot()).filter(|snapshot| snapshot.epoch == epoch && !snapshot.files_changed()))
     }
 
     pub fn snapshot(&self) -> Arc<Snapshot> {

@@ -85,7 +85,7 @@ impl Store {
         self.0.recorder.record(epoch, call, sync).await
     }
 
-    /// Queues how a call ended. It is written with the next commit, or within about 20 ms.
+    /// Queues how a call ended. It is written with the next commit, or within a few milliseconds.
     pub fn record_outcome(&self, call: CallId, outcome: &str, result: Option<Json>) {
         self.0.recorder.record_outcome(call, outcome, result.as_ref());
     }

@@ -41,7 +41,7 @@ impl Turn<'_> {
         if Instant::now() >= until {
             return not_yet.into();
         }
-        let unanswered = self.record_if_dropped(judged, request);
+        let unanswered = self.record_if_dropped(judged.call(), judged.ruling(), Some(&request.id));
         let stop = tokio::select! {
             biased;
             () = self.connection.gone.cancelled() => not_yet.into(),

@@ -7,6 +7,7 @@ use byleave_policy::{Asks, BUILTIN, Disk, Effect, Opinion, Sanitiser, Subject, T
 use byleave_wire::{Json, Method, object, random_id};
 
 use super::{Call, Refusal, Status, Stop, Turn};
+use crate::doubts::Doubts;
 use crate::gateway::Failure;
 use crate::{hooks, resources};
 
@@ -178,7 +179,11 @@ impl Turn<'_> {
             },
         };
         let vault = Vault::new(&options.store, &options.place.byleave_home);
-        hooks::run(hook, &input, &vault).await.map_err(|why| Refusal::new(Status::Denied, call, why).into())
+        let undecided = Ruling::new(Verdict::Deny, "it was cancelled before its hooks had answered");
+        let waiting = self.record_if_dropped(call, &undecided, None);
+        let said = hooks::run(hook, &input, &vault).await;
+        waiting.disarm();
+        said.map_err(|why| Refusal::new(Status::Denied, call, why).into())
     }
 
     pub(super) fn judge(&self, hooked: Hooked) -> Result<Judged, Stop> {
@@ -223,7 +228,10 @@ impl Turn<'_> {
                 the secret. Change only the parts that hold no marker";
             return Err(Refusal::new(Status::Invalid, &call, why).into());
         }
-        if ruling.changes_data() && self.view.snapshot.doubts.cover(&caller.person, &call) {
+        let is_in_doubt = |doubts: &Doubts| doubts.cover(&caller.person, &call);
+        if ruling.changes_data()
+            && (is_in_doubt(&self.view.snapshot.doubts) || is_in_doubt(&self.gateway.unstored_doubts.lock()))
+        {
             ruling.because.insert(
                 0,
                 "an identical call was sent before and its outcome is unknown, so this may do it twice".into(),

@@ -5,17 +5,16 @@ use std::time::{Duration, Instant, SystemTime};
 
 use byleave_auth::agents::REVOKE_GRACE;
 use byleave_policy::{Subject, Verdict};
-use byleave_store::{CallId, RecordError};
+use byleave_store::{CallId, RecordError, Tx};
 use byleave_upstream::Permission;
 use byleave_wire::{Json, Method};
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, OptionFuture};
 
 use super::line::Line;
 use super::permit::{Basis, Claim};
 use super::reply::shape;
 use super::rounds::Answers;
 use super::turn::store_failed;
-use super::unsent::write_later;
 use super::{Call, Judged, Outcome, Permit, Refusal, Reply, Status, Stop, Turn};
 use crate::approvals::{Approval, ledger};
 use crate::doubts;
@@ -25,6 +24,8 @@ use crate::servers::{NotReady, Running};
 
 /// A call leaves within this long of the check of its grants. `revoke` waits out a longer time before it returns.
 const LEASE: Duration = REVOKE_GRACE.saturating_sub(Duration::from_millis(100));
+/// A call that has waited longer, for a hook or its server, looks again whether the map's files were edited.
+const FILES_STAY_FRESH: Duration = Duration::from_millis(1);
 
 /// A call that is in the log. Dropping it records its outcome.
 pub struct Recorded<'a> {
@@ -84,8 +85,7 @@ impl Drop for Recorded<'_> {
         self.turn.observe(self.judged.call(), self.judged.ruling().verdict, self.outcome.as_str());
         // A client that gives a change up often sends it again, and nobody knows whether the first one took effect.
         if self.outcome == Outcome::Cancelled && self.changes_data() && !self.may_repeat() {
-            let doubt = doubts::key(&self.turn.view.caller.person, self.call());
-            write_later(self.turn.gateway, move |tx| doubts::raise(tx, &doubt));
+            doubts::raise(self.turn.gateway, doubts::key(&self.turn.view.caller.person, self.call()));
         }
     }
 }
@@ -97,7 +97,10 @@ impl Turn<'_> {
         let unavailable =
             |why: String| judged.refuse(Status::Failed, format!("the server {} is not available: {why}", call.server));
         let running = self.gateway.servers.of(&self.view, &call.server).map_err(unavailable)?;
-        match running.ready_for(call, &self.view.snapshot).await {
+        let waiting = self.record_if_dropped(call, judged.ruling(), None);
+        let readiness = running.ready_for(call, &self.view.snapshot).await;
+        waiting.disarm();
+        match readiness {
             Ok(()) => Ok(running),
             Err(NotReady::Unavailable(why)) => Err(unavailable(why).into()),
             Err(NotReady::Changed) => {
@@ -116,9 +119,13 @@ impl Turn<'_> {
         if matches!(basis, Basis::Request(_)) && self.caller_may_have_left() {
             return Err(Stop::Again);
         }
+        let checked_at = Instant::now();
+        if checked_at - self.files_seen > FILES_STAY_FRESH && self.view.snapshot.files_changed() {
+            return Err(Stop::Again);
+        }
         let window = self.take_from_rate(&judged, &basis)?;
         let line = Line::new(&self.view, judged.call(), judged.ruling());
-        let (spent_request, checked_at) = (matches!(basis, Basis::Request(_)), Instant::now());
+        let spent_request = matches!(basis, Basis::Request(_));
         let written = match basis {
             Basis::Map => {
                 let (store, sync) = (&self.gateway.options.store, judged.ruling().changes_data());
@@ -215,19 +222,25 @@ impl Turn<'_> {
 
     pub async fn record_outcome(&self, mut recorded: Recorded<'_>, reply: Reply) -> Reply {
         (recorded.outcome, recorded.result) = (reply.outcome, Some(shape(&reply.answer)));
-        let is_unknown = reply.outcome == Outcome::Unknown;
-        if is_unknown || recorded.spent_request {
-            let doubt = doubts::key(&self.view.caller.person, recorded.call());
-            let finished = recorded.approval.as_ref().filter(|_| !is_unknown).map(|approval| approval.request.clone());
-            let settling = self.gateway.options.store.write_async(move |tx| match finished {
-                Some(request) => ledger::finish(tx, &request).and_then(|()| doubts::clear(tx, &doubt)),
-                None => doubts::raise(tx, &doubt),
-            });
-            if let Err(error) = Box::pin(settling).await {
-                tracing::error!("cannot store how a call ended: {error}");
-            }
+        if reply.outcome == Outcome::Unknown || recorded.spent_request {
+            Box::pin(self.settle(&recorded)).await;
         }
         reply
+    }
+
+    /// Raises a doubt about the call, or else ends its request, and any doubt that the approval answered.
+    async fn settle(&self, recorded: &Recorded<'_>) {
+        let doubt = doubts::key(&self.view.caller.person, recorded.call());
+        let Some(approval) = recorded.approval().filter(|_| recorded.outcome != Outcome::Unknown) else {
+            OptionFuture::from(doubts::raise(self.gateway, doubt)).await;
+            return;
+        };
+        self.gateway.unstored_doubts.lock().forget(&doubt);
+        let request = approval.request.clone();
+        let finish = move |tx: &mut Tx| ledger::finish(tx, &request).and_then(|()| doubts::clear(tx, &doubt));
+        if let Err(error) = self.gateway.options.store.write_async(finish).await {
+            tracing::error!("cannot store how a call ended: {error}");
+        }
     }
 
     pub(super) fn observe(&self, call: &Call, verdict: Verdict, outcome: &str) {

@@ -28,6 +28,8 @@ pub struct Turn<'a> {
     /// The part of the client's `_meta` that may travel on.
     pub meta: Option<Json>,
     pub started: Instant,
+    /// When `view` was last compared with the map's files.
+    pub(super) files_seen: Instant,
     /// The params as they came, which further rounds are bound to.
     pub params: Json,
     pub(super) retry: Retry,
@@ -45,6 +47,7 @@ impl<'a> Turn<'a> {
         exchange: &'a Exchange,
     ) -> Result<Self, Failure> {
         let view = identify(gateway, connection, method, params).await?;
+        let started = Instant::now();
         let mut turn = Self {
             gateway,
             connection,
@@ -52,7 +55,8 @@ impl<'a> Turn<'a> {
             method,
             view,
             meta: params.get(META).and_then(|meta| allowed_meta(&meta)),
-            started: Instant::now(),
+            started,
+            files_seen: started,
             params: params.clone(),
             retry: Retry::None,
             holding: Mutex::default(),
@@ -109,6 +113,7 @@ impl<'a> Turn<'a> {
         }
         self.gateway.live.fresh().await?;
         self.view = identify(self.gateway, self.connection, self.method, params).await?;
+        self.files_seen = Instant::now();
         Ok(())
     }
 

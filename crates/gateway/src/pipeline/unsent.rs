@@ -1,14 +1,13 @@
-//! The records of calls that go no further: refused, unreadable, cancelled while held, or a revoked agent's.
+//! The records of calls that go no further: refused, unreadable, cancelled before they left, or a revoked agent's.
 
 use byleave_policy::Verdict;
-use byleave_store::{CallRecord, RecordError, StoreError, Tx};
+use byleave_store::{CallRecord, RecordError, Tx};
 use byleave_wire::{Json, Method};
 
 use super::call::shortened;
 use super::judge::Ruling;
 use super::line::Line;
-use super::{Call, Judged, Outcome, Refusal, Status, Stop, Turn};
-use crate::approvals::Request;
+use super::{Call, Outcome, Refusal, Status, Stop, Turn};
 use crate::gateway::{Connection, Gateway};
 
 impl Turn<'_> {
@@ -39,43 +38,43 @@ impl Turn<'_> {
         }
     }
 
-    /// A held call that its client cancels is logged too.
-    pub(super) fn record_if_dropped(&self, judged: &Judged, request: &Request) -> IfDropped {
-        IfDropped(Some((
-            self.gateway.clone(),
-            Line::new(&self.view, judged.call(), judged.ruling()),
-            request.id.clone(),
-        )))
+    /// A call that its client cancels while it waits for a hook, a person or its server is logged too.
+    pub(super) fn record_if_dropped<'a>(
+        &'a self,
+        call: &'a Call,
+        ruling: &'a Ruling,
+        request: Option<&'a str>,
+    ) -> IfDropped<'a> {
+        IfDropped { turn: self, call, ruling, request }
     }
 }
 
-pub struct IfDropped(Option<(Gateway, Line, String)>);
+#[must_use]
+pub struct IfDropped<'a> {
+    turn: &'a Turn<'a>,
+    call: &'a Call,
+    ruling: &'a Ruling,
+    request: Option<&'a str>,
+}
 
-impl IfDropped {
-    pub fn disarm(mut self) {
-        self.0 = None;
+impl IfDropped<'_> {
+    pub fn disarm(self) {
+        std::mem::forget(self);
     }
 }
 
-impl Drop for IfDropped {
+impl Drop for IfDropped<'_> {
     fn drop(&mut self) {
-        if let Some((gateway, line, request)) = self.0.take() {
-            write_later(&gateway, move |tx| {
-                tx.log_call(&line.unsent(Outcome::Cancelled.as_str(), Some(&request))).map(drop)
-            });
-        }
+        let (line, request) = (Line::new(&self.turn.view, self.call, self.ruling), self.request.map(str::to_owned));
+        let store = self.turn.gateway.options.store.clone();
+        let log = move |tx: &mut Tx| tx.log_call(&line.unsent(Outcome::Cancelled.as_str(), request.as_deref()));
+        // Each waits its turn, however many are cancelled at once.
+        self.turn.gateway.spawn_chore(async move {
+            if let Err(error) = store.write_async(log).await {
+                tracing::error!("cannot record a cancelled call: {error}");
+            }
+        });
     }
-}
-
-/// For a call that has been dropped, and so cannot wait for the store. Shutting down waits for it.
-pub fn write_later(gateway: &Gateway, change: impl FnOnce(&mut Tx) -> Result<(), StoreError> + Send + 'static) {
-    let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
-    let store = gateway.options.store.clone();
-    // Each waits its turn, however many are cancelled at once.
-    let writing = async move {
-        store.write_async(change).await.inspect_err(|error| tracing::error!("cannot record a cancelled call: {error}"))
-    };
-    gateway.chores.spawn_on(writing, &runtime);
 }
 
 /// Logs an attempt by an agent that was revoked while it was connected. It has no view, so no arguments are kept.

@@ -17,8 +17,8 @@ use crate::database::Database;
 use crate::sql::{Begin, Transaction};
 use crate::{CallId, CallRecord, RecordError, StoreError};
 
-/// How long an outcome waits for a call to ride with.
-const LINGER: Duration = Duration::from_millis(20);
+/// How long an outcome waits for a call to ride with. Starting `byleave log` takes longer.
+const LINGER: Duration = Duration::from_millis(2);
 const RETRY: Duration = Duration::from_millis(500);
 /// A larger group would hold up the runtime.
 const MAX_INLINE_BYTES: usize = 256 << 10;
@@ -46,6 +46,8 @@ struct State {
     activity: Activity,
     writer: Option<JoinHandle<()>>,
     untidy_bytes: usize,
+    /// Groups that callers have taken.
+    taken: u64,
     is_failing: bool,
     closing: bool,
 }
@@ -193,6 +195,7 @@ impl Shared {
             && let Ok(transaction) = connection.begin(Begin::WriteNow)
         {
             let group = std::mem::take(&mut state.next);
+            state.taken += 1;
             drop(state);
             let committed = group.commit(transaction);
             return self.settle(group, committed);
@@ -236,7 +239,12 @@ impl Shared {
             }
             state.activity = Activity::Lingering;
             let linger = if state.is_failing { RETRY } else { LINGER };
+            let taken = state.taken;
             self.wake_writer.wait_while_for(&mut state, is_idle, linger);
+            if is_idle(&mut state) && state.taken != taken {
+                // What was waiting has had its ride.
+                continue;
+            }
 
             let (group, closing) = (std::mem::take(&mut state.next), state.closing);
             let tidy = state.untidy_bytes >= TIDY_AFTER_BYTES;

@@ -1,0 +1,63 @@
+"""What happens to a call that is overtaken while it waits for a hook or for its server."""
+
+import contextlib
+import sqlite3
+
+import pytest
+
+from harness import status, text, tool, until
+
+WAIT = "until [ -e {0}/go ]; do sleep 0.02; done"
+
+
+@pytest.fixture(params=["hook", "server"])
+def waiting(request, home):
+    """A client, its call that goes on once the file `go` exists, and the server."""
+    mock, go = home.mock("m", tool("look", n="integer")), home.root / "go"
+    server, wait = mock.stdio(look="read"), WAIT.format(home.root)
+    if request.param == "hook":
+        server += f'[[hooks]]\nmatcher = "mcp__m__.*"\ncommand = ["sh", "-c", "{wait}"]\ntimeout = "60s"'
+    else:
+        server = server.replace("command = ", f'command = "sh"\nargs = ["-c", \'{wait}; exec "$0" "$@"\', ')
+        server = server.replace('\nargs = ["-S"', ', "-S"')
+    go.touch()
+    home.apply(server)
+    go.unlink()
+    client = home.run("m")
+    call = client.start_call("look", {"n": 1})
+    # Requests are taken up in order, and this one passes the gateway too.
+    client.tools()
+    yield client, call, mock
+    go.touch()
+
+
+def test_an_edit_that_narrows_stops_it(home, waiting):
+    _, call, mock = waiting
+    home.write_map('permissions.deny = ["mcp__m(n:1)"]', home.map_file.read_text())
+    (home.root / "go").touch()
+    assert status(call.result(60)) == "denied"
+    assert mock.calls() == []
+
+
+def test_its_cancellation_is_logged(home, waiting):
+    client, call, mock = waiting
+    client.notify("notifications/cancelled", {"requestId": call.id})
+    (line,) = until(home.log)
+    assert (line["tool"], line["arguments"], line["outcome"]) == ("look", {"n": 1}, "cancelled")
+    (home.root / "go").touch()
+    client.call("look", {"n": 2})
+    assert mock.calls() == [{"n": 2}]
+
+
+def test_an_unknown_outcome_makes_the_repeat_ask_even_if_the_store_cannot_keep_it(home):
+    mock = home.mock("m", tool("change", "return 'ok' if args['n'] else {'content': 7}", n="integer"))
+    home.apply('approval.wait = "0s"', mock.stdio(change='{ effect = "write", mode = "allow" }'))
+    with contextlib.closing(sqlite3.connect(home.folder / "byleave.db")) as store:
+        failing = "WHEN new.kind = 'doubt' BEGIN SELECT raise(ABORT, 'no room'); END"
+        store.execute(f"CREATE TRIGGER failing BEFORE INSERT ON entries {failing}")
+    client = home.run("m")
+    assert status(client.call("change", {"n": 0})) == "outcome_unknown"
+    assert status(client.call("change", {"n": 0})) == "confirmation_required"
+    assert text(client.call("change", {"n": 1})) == "ok"
+    assert mock.calls() == [{"n": 0}, {"n": 1}]
+    assert "no room" in home.stderr_file.read_text()
