@@ -6,7 +6,7 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use byleave_wire::Digest;
-use postgres::config::{Host, SslMode};
+use postgres::config::{Host, SslMode, TargetSessionAttrs};
 use postgres::types::{ToSql, Type};
 use postgres::{Client, Config, NoTls, Statement};
 use rustls_platform_verifier::BuilderVerifierExt;
@@ -47,17 +47,19 @@ impl Server {
         if config.get_application_name().is_none() {
             config.application_name("byleave");
         }
-        config.notice_callback(drop);
+        // Of several hosts, a standby would refuse records and give an old epoch.
+        config.target_session_attrs(TargetSessionAttrs::ReadWrite).notice_callback(drop);
         Ok(Self(Arc::new(config)))
     }
 
     pub fn label(&self) -> String {
-        let place = format!("{:?} {:?} {:?}", self.0.get_hosts(), self.0.get_ports(), self.0.get_dbname());
+        let database = self.0.get_dbname().or(self.0.get_user());
+        let place = format!("{:?} {:?} {database:?}", self.0.get_hosts(), self.0.get_ports());
         format!("postgres-{:.12}", Digest::of(place))
     }
 
     fn connect(&self) -> Result<Session, StoreError> {
-        let client = if self.0.get_ssl_mode() == SslMode::Disable {
+        let mut client = if self.0.get_ssl_mode() == SslMode::Disable {
             self.0.connect(NoTls)?
         } else {
             let tls = rustls::ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
@@ -66,6 +68,11 @@ impl Server {
                 .map_err(|error| StoreError::Database(error.to_string()))?;
             self.0.connect(MakeRustlsConnect::new(tls.with_no_client_auth()))?
         };
+        // In any other, one call with text that cannot be converted would fail the commit of all beside it.
+        let encoding: String = client.query_one("SHOW server_encoding", &[])?.try_get(0)?;
+        if !matches!(&*encoding, "UTF8" | "SQL_ASCII") {
+            return Err(StoreError::Database(format!("its encoding is {encoding}; create it with ENCODING 'UTF8'")));
+        }
         Ok(Session { client, statements: HashMap::new() })
     }
 }

@@ -10,6 +10,7 @@ use super::{Begin, Driver, EachRow, PATIENCE, Row, Value};
 use crate::StoreError;
 
 /// `tidy` normally empties the write-ahead file long before the automatic limit, which would make a call wait.
+/// The last line is a read, which opens that file and its index.
 const SETTINGS: &str = "
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
@@ -18,13 +19,14 @@ const SETTINGS: &str = "
     PRAGMA wal_autocheckpoint = 4000;
     PRAGMA journal_size_limit = 16777216;
     PRAGMA secure_delete = ON;
-    PRAGMA trusted_schema = OFF;";
+    PRAGMA trusted_schema = OFF;
+    PRAGMA schema_version;";
 
 pub struct Sqlite {
     connection: rusqlite::Connection,
     syncs: bool,
-    path: PathBuf,
-    inode: Option<u64>,
+    /// The database, and the index through which processes find each other's writes, with their inodes.
+    files: [(PathBuf, Option<u64>); 2],
 }
 
 impl Sqlite {
@@ -35,7 +37,8 @@ impl Sqlite {
             connection.busy_timeout(Duration::ZERO)?;
             connection.set_prepared_statement_cache_capacity(32);
             patiently(|| Ok(connection.execute_batch(SETTINGS)?))?;
-            Ok(Self { connection, syncs: true, path: path.to_owned(), inode: inode(path) })
+            let files = ["db", "db-shm"].map(|extension| path.with_extension(extension));
+            Ok(Self { connection, syncs: true, files: files.map(|file| (file.clone(), inode(&file))) })
         };
         open().map_err(|error| match error {
             StoreError::Database(cause) => StoreError::file(path, cause),
@@ -50,8 +53,8 @@ impl Sqlite {
 
     fn begin_writing(&mut self, sync: bool) -> Result<(), StoreError> {
         // SQLite would go on writing to a deleted file, where no record is kept and no revocation arrives.
-        if inode(&self.path) != self.inode {
-            return Err(StoreError::file(&self.path, "it was removed or replaced; restart byleave"));
+        if let Some((file, _)) = self.files.iter().find(|(file, opened)| inode(file) != *opened) {
+            return Err(StoreError::file(file, "it was removed or replaced; restart byleave"));
         }
         if sync != self.syncs {
             self.connection.pragma_update(None, "synchronous", if sync { "FULL" } else { "NORMAL" })?;
