@@ -1,6 +1,6 @@
 //! The real file system: the only I/O in this crate.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, FileType};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -33,7 +33,7 @@ impl Facts for Disk {
 
     fn read_text(&self, file: &Path) -> io::Result<String> {
         let metadata = fs::metadata(file)?;
-        if metadata.is_file() && metadata.len() <= 1 << 20 {
+        if metadata.is_file() && metadata.len() <= 1 << 20 && !is_store(file) {
             fs::read_to_string(file)
         } else {
             Err(ErrorKind::InvalidData.into())
@@ -55,6 +55,12 @@ impl Facts for Disk {
     fn is_own_port(&self, port: u16) -> bool {
         self.own_ports.contains(&port)
     }
+}
+
+/// Whether the file is one of SQLite's. Closing any descriptor of those drops the locks that the store holds.
+pub fn is_store(file: &Path) -> bool {
+    let is_named = |name: &OsStr| name.as_encoded_bytes().starts_with(b"byleave.db");
+    fs::canonicalize(file).is_ok_and(|real| real.file_name().is_some_and(is_named))
 }
 
 fn names_nothing(error: &io::Error) -> bool {

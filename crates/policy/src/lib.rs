@@ -30,7 +30,7 @@ mod tool;
 pub use call::{Call, Invalid};
 pub use caller::{Caller, Grants, Narrowing};
 pub use decision::{Asks, Decision, Effect, Opinion, Reason, Subject, Verdict};
-pub use disk::Disk;
+pub use disk::{Disk, is_store};
 pub use examples::{Example, Expected, Trial};
 pub use kinds::Facts;
 pub use map::{
