@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use byleave_auth::{Credential, Directory, Vault};
-use byleave_policy::{Caller, Narrowing, Place, Policy, Sanitiser};
+use byleave_policy::{Caller, Place, Policy, Sanitiser};
 use byleave_store::{Store, StoreError};
 use byleave_wire::RpcError;
 use parking_lot::RwLock;
@@ -17,7 +17,7 @@ use crate::maps::{self, Applied, InForce, MapsError};
 use crate::stamps::Stamps;
 use crate::view::View;
 
-/// Past this many, the remembered views are forgotten and built again as they are needed.
+/// Past this many credentials, the remembered views are forgotten and built again as they are needed.
 const MAX_VIEWS: usize = 4096;
 
 #[derive(Debug, thiserror::Error)]
@@ -50,11 +50,10 @@ struct Compiled {
     stamps: Stamps,
 }
 
-type ViewKey = (Credential, Narrowing, Option<String>);
-
 struct Current {
     snapshot: Arc<Snapshot>,
-    views: RwLock<HashMap<ViewKey, Arc<View>>>,
+    /// A credential has one for each server and narrowing that it has connected with.
+    views: RwLock<HashMap<Credential, Vec<Arc<View>>>>,
 }
 
 pub struct Live {
@@ -169,19 +168,16 @@ impl Live {
             if views.len() >= MAX_VIEWS {
                 views.clear();
             }
-            views.insert(key(connection), Arc::clone(&view));
+            views.entry(connection.credential.clone()).or_default().push(Arc::clone(&view));
         }
         Ok(view)
     }
 
     pub fn known(&self, connection: &Connection) -> Option<Arc<View>> {
-        self.current
-            .borrow()
-            .views
-            .read()
-            .get(&key(connection))
-            .filter(|_| !connection.credential.has_expired())
-            .cloned()
+        let current = self.current.borrow();
+        let views = current.views.read();
+        let views = views.get(&connection.credential).filter(|_| !connection.credential.has_expired())?;
+        views.iter().find(|view| view.is_for(connection)).cloned()
     }
 
     pub fn revoked_caller(&self, credential: &Credential) -> Option<Arc<Caller>> {
@@ -222,8 +218,8 @@ impl Live {
 
     fn remember_revoked(&self, old: Current, now: &Snapshot) {
         let mut revoked = self.revoked.write();
-        for ((credential, ..), view) in old.views.into_inner() {
-            if now.directory.identify(&credential).is_none() {
+        for (credential, views) in old.views.into_inner() {
+            if let Some(view) = views.first().filter(|_| now.directory.identify(&credential).is_none()) {
                 if revoked.len() >= MAX_VIEWS {
                     revoked.clear();
                 }
@@ -231,8 +227,4 @@ impl Live {
             }
         }
     }
-}
-
-fn key(connection: &Connection) -> ViewKey {
-    (connection.credential.clone(), connection.narrowing, connection.server.clone())
 }

@@ -77,6 +77,12 @@ impl View {
         })
     }
 
+    /// Whether a connection with this view's credential has chosen the same server and narrowing.
+    pub fn is_for(&self, connection: &Connection) -> bool {
+        let chosen = self.servers().next().filter(|_| !self.combined);
+        self.caller.narrowing == connection.narrowing && chosen == connection.server.as_deref()
+    }
+
     pub fn policy(&self) -> &Policy {
         self.snapshot.policy()
     }

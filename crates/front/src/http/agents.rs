@@ -1,6 +1,6 @@
 //! What this process keeps for each agent. A session is filed under its agent, so its id alone finds nothing.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -16,14 +16,14 @@ const SESSION_IDLE: Duration = Duration::from_hours(24);
 const SWEEP_INTERVAL: Duration = Duration::from_mins(1);
 
 pub struct Agents {
-    agents: Mutex<HashMap<Digest, Agent>>,
+    agents: Mutex<BTreeMap<Digest, Agent>>,
     swept: Mutex<Instant>,
 }
 
 #[derive(Default)]
 struct Agent {
     allowance: Allowance,
-    sessions: HashMap<String, Kept>,
+    sessions: BTreeMap<String, Kept>,
 }
 
 struct Kept {

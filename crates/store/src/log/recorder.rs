@@ -3,7 +3,9 @@
 //! A caller queues its record and yields once, so that the tasks that are already runnable can join. The first to
 //! resume commits for all, on its own thread when that cannot block. Otherwise the writer thread does.
 
+use std::future::poll_fn;
 use std::sync::Arc;
+use std::task::Poll;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
@@ -110,7 +112,7 @@ impl Recorder {
             next.calls.push(Waiting { draft, epoch, to_be_sent, reply });
         }
         let mut ticket = Ticket { recorder: self, receiver, to_be_sent };
-        tokio::task::yield_now().await;
+        let_others_run().await;
         if ticket.receiver.is_empty() {
             self.0.commit_or_hand_over();
         }
@@ -146,6 +148,19 @@ impl Recorder {
     pub fn note_recovery(&self) {
         self.0.state.lock().is_failing = false;
     }
+}
+
+/// Unlike tokio's `yield_now`, it does not poll the sockets first, which a lone call would pay for.
+async fn let_others_run() {
+    let mut has_yielded = false;
+    poll_fn(|context| {
+        if std::mem::replace(&mut has_yielded, true) {
+            return Poll::Ready(());
+        }
+        context.waker().wake_by_ref();
+        Poll::Pending
+    })
+    .await;
 }
 
 impl Drop for Recorder {

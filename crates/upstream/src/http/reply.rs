@@ -37,7 +37,7 @@ impl<'a> Reply<'a> {
 
     pub fn is_event_stream(&self) -> bool {
         let media_type = self.header(&CONTENT_TYPE).split(';').next().unwrap_or_default();
-        self.status == StatusCode::OK && media_type.trim().eq_ignore_ascii_case("text/event-stream")
+        self.status == StatusCode::OK && media_type.trim_ascii().eq_ignore_ascii_case("text/event-stream")
     }
 
     pub async fn whole(mut self) -> Result<Frame, Fault> {

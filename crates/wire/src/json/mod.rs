@@ -125,11 +125,13 @@ impl Json {
     }
 
     /// An object's member. `None` for any other kind of value.
+    #[inline(never)]
     pub fn get(&self, key: &str) -> Option<Self> {
         self.find(key).map(|(position, node)| self.at(position, node))
     }
 
     /// An object's member, if it is a string.
+    #[inline(never)]
     pub fn get_str(&self, key: &str) -> Option<Cow<'_, str>> {
         let (value, bytes) = (self.find(key)?.1, &self.document.bytes);
         value.source(bytes).starts_with(b"\"").then(|| value.decoded(bytes))
@@ -183,6 +185,7 @@ impl Json {
         std::iter::from_fn(move || Some((children.next()?.1, children.next()?)))
     }
 
+    #[inline(never)]
     fn find(&self, key: &str) -> Option<(u32, Node)> {
         let bytes = &*self.document.bytes;
         self.pairs().find_map(|(name, value)| name.spells(bytes, key).then_some(value))

@@ -55,7 +55,7 @@ pub fn decode(quoted: &[u8]) -> Cow<'_, str> {
 }
 
 /// Every document is UTF-8, and values begin and end on ASCII.
-#[inline]
+#[inline(never)]
 pub fn utf8(bytes: &[u8]) -> &str {
     simdutf8::basic::from_utf8(bytes).unwrap_or_default()
 }

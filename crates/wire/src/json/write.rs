@@ -32,6 +32,7 @@ pub trait ToJson {
 pub struct ObjectWriter(Vec<u8>);
 
 impl ObjectWriter {
+    #[inline(never)]
     pub fn new() -> Self {
         let mut bytes = Vec::with_capacity(512);
         bytes.push(b'{');
@@ -40,9 +41,7 @@ impl ObjectWriter {
 
     pub fn member(mut self, key: &str, value: &(impl ToJson + ?Sized)) -> Self {
         if !value.is_absent() {
-            self.make_room(value.size_hint());
-            key.write_json(&mut self.0);
-            self.0.push(b':');
+            self.begin_member(key, value.size_hint());
             value.write_json(&mut self.0);
         }
         self
@@ -60,7 +59,14 @@ impl ObjectWriter {
         })
     }
 
-    #[inline]
+    // Here and below, one copy that stays in the processor's cache is quicker than one for each caller.
+    #[inline(never)]
+    fn begin_member(&mut self, key: &str, value_bytes: usize) {
+        self.make_room(value_bytes);
+        key.write_json(&mut self.0);
+        self.0.push(b':');
+    }
+
     fn make_room(&mut self, bytes: usize) {
         // The slack takes what usually follows a large value, which would otherwise be copied again.
         self.0.reserve(bytes + (bytes / 64).max(64));
@@ -69,6 +75,7 @@ impl ObjectWriter {
         }
     }
 
+    #[inline(never)]
     pub fn finish(mut self) -> Json {
         self.0.push(b'}');
         Json::written(self.0)
@@ -223,7 +230,7 @@ macro_rules! written_by_serde {
 }
 
 impl ToJson for str {
-    #[inline]
+    #[inline(never)]
     fn write_json(&self, out: &mut Vec<u8>) {
         if super::string::next_special(self.as_bytes(), 0) < self.len() {
             // Writing to a vector cannot fail.
@@ -235,6 +242,10 @@ impl ToJson for str {
         out.extend_from_slice(self.as_bytes());
         out.push(b'"');
     }
+
+    fn size_hint(&self) -> usize {
+        self.len()
+    }
 }
 
 macro_rules! written_as_str {
@@ -242,6 +253,10 @@ macro_rules! written_as_str {
         impl ToJson for $type {
             fn write_json(&self, out: &mut Vec<u8>) {
                 str::write_json(self, out);
+            }
+
+            fn size_hint(&self) -> usize {
+                self.len()
             }
         }
     )*};
