@@ -1,11 +1,11 @@
-"""What happens to a call that is overtaken while it waits for a hook or for its server."""
+"""What happens to a call that is overtaken: while it waits for a hook or its server, or after it has left."""
 
 import contextlib
 import sqlite3
 
 import pytest
 
-from harness import status, text, tool, until
+from harness import decision, status, text, tool, until
 
 WAIT = "until [ -e {0}/go ]; do sleep 0.02; done"
 
@@ -61,3 +61,43 @@ def test_an_unknown_outcome_makes_the_repeat_ask_even_if_the_store_cannot_keep_i
     assert text(client.call("change", {"n": 1})) == "ok"
     assert mock.calls() == [{"n": 0}, {"n": 1}]
     assert "no room" in home.stderr_file.read_text()
+
+
+@pytest.fixture
+def changing(either_home):
+    """A client whose change has reached the server, and ends once the file `go` exists."""
+    does = "while args['n'] == 1 and not os.path.exists(FOLDER + '/go'): time.sleep(0.01)\nreturn 'ok'"
+    mock = either_home.mock("m", tool("change", does, n="integer", password="string"))
+    row = '{ effect = "write", mode = "allow", log = { redact = ["password"] } }'
+    either_home.apply('approval.wait = "0s"', mock.stdio(change=row))
+    client = either_home.run("m")
+    call = client.start_call("change", {"n": 1, "password": "p"})
+    until(mock.calls)
+    return client, call, mock
+
+
+def test_a_change_during_which_byleave_was_killed_asks_once_before_it_is_repeated(either_home, changing):
+    home, (killed, _, mock), repeat = either_home, changing, {"password": "p", "n": 1}
+    killed.process.kill()
+    killed.process.wait()
+    (mock.folder / "go").touch()
+    client = home.run("m")
+    assert text(client.call("change", {"n": 2})) == "ok"
+    asked = client.call("change", repeat)
+    assert status(asked) == "confirmation_required"
+    assert status(home.run("m").call("change", repeat)) == "confirmation_required"
+    assert [call["n"] for call in mock.calls()] == [1, 2]
+    home.approve(decision(asked)["id"])
+    assert text(client.call("change", repeat)) == "ok"
+    assert text(home.run("m").call("change", repeat)) == "ok"
+    assert home.log()[0]["outcome"] == "outcome_unknown"
+
+
+def test_a_change_that_another_process_was_running_and_has_finished_is_no_reason_to_ask(either_home, changing):
+    _, call, mock = changing
+    later = either_home.run("m")
+    assert text(later.call("change", {"n": 2})) == "ok"
+    (mock.folder / "go").touch()
+    assert text(call.result(60)) == "ok"
+    assert [call["outcome"] for call in either_home.log()] == ["ok", "ok"]
+    assert text(later.call("change", {"n": 1, "password": "p"})) == "ok"

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use byleave_store::{Entry, StoreError, Tx};
-use byleave_wire::Digest;
+use byleave_wire::{Digest, Json};
 use serde::{Deserialize, Serialize};
 use tokio::task::JoinHandle;
 
@@ -12,7 +12,7 @@ use crate::approvals::ledger;
 use crate::gateway::Gateway;
 use crate::pipeline::Call;
 
-const LASTS: Duration = Duration::from_secs(24 * 3600);
+pub const LASTS: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(Serialize, Deserialize)]
 struct Doubt;
@@ -40,7 +40,11 @@ impl Doubts {
 }
 
 pub fn key(person: &str, call: &Call) -> String {
-    Digest::of_parts([person, &call.server, &call.name, call.arguments.canonical().text()]).to_string()
+    key_of(person, &call.server, &call.name, &call.arguments)
+}
+
+pub fn key_of(person: &str, server: &str, tool: &str, arguments: &Json) -> String {
+    Digest::of_parts([person, server, tool, arguments.canonical().text()]).to_string()
 }
 
 /// It holds in this process at once, even if the store fails, and in all of them when the task has ended.

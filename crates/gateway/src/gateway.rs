@@ -18,7 +18,7 @@ use tokio_util::task::TaskTracker;
 use crate::approvals::waiters::Waiters;
 use crate::doubts::Doubts;
 use crate::outside::{Observer, Reach};
-use crate::pipeline::Turn;
+use crate::pipeline::{Turn, Unfinished};
 use crate::rates::Rates;
 use crate::servers::Servers;
 use crate::snapshot::{Live, StartError};
@@ -90,6 +90,7 @@ pub struct Parts {
     pub(crate) servers: Servers,
     pub(crate) rates: Rates,
     pub(crate) unstored_doubts: Mutex<Doubts>,
+    pub(crate) unfinished: Unfinished,
     pub(crate) waiters: Arc<Waiters>,
     /// Work that outlives its caller: the records of cancelled calls, and plans being taken back.
     pub(crate) chores: TaskTracker,
@@ -114,6 +115,7 @@ impl Gateway {
             servers: Servers::default(),
             rates: Rates::default(),
             unstored_doubts: Mutex::default(),
+            unfinished: Unfinished::until_now(),
             waiters,
             chores: TaskTracker::new(),
         })))

@@ -66,6 +66,15 @@ impl Store {
         self.in_turn(&self.0.write_turns, |database| database.write(work)).await
     }
 
+    /// Runs queries that block, such as those of the log, in a reader's turn.
+    pub async fn query<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Self) -> Result<T, StoreError> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let store = self.clone();
+        self.in_turn(&self.0.read_turns, move |_| work(&store)).await
+    }
+
     /// The epoch as it is now.
     pub async fn epoch(&self) -> Result<i64, StoreError> {
         let database = &self.0.database;

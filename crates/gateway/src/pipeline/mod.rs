@@ -15,6 +15,7 @@ mod refusal;
 mod reply;
 mod rounds;
 mod turn;
+mod unfinished;
 mod unsent;
 
 use byleave_policy::BUILTIN;
@@ -29,6 +30,7 @@ pub use refusal::{Refusal, Status, Stop};
 pub use reply::{Outcome, Reply, Unfit, swept, well_formed};
 pub use rounds::{gate_questions, only_asked};
 pub use turn::Turn;
+pub use unfinished::Unfinished;
 
 use crate::approvals::Request;
 use crate::gateway::{Connection, Failure, Gateway, Governed};
@@ -46,7 +48,7 @@ impl Turn<'_> {
     pub async fn decide(&self, call: Call) -> Result<Judged, Stop> {
         let valid = self.validate(call)?;
         let hooked = self.run_hooks(valid).await?;
-        self.judge(hooked)
+        self.unless_unfinished(self.judge(hooked)?).await
     }
 
     /// Records, sends, sanitises and records the outcome.
