@@ -206,7 +206,9 @@ def test_a_call_that_is_approved_after_its_caller_left_never_runs(home, gateway,
     request = decision(client.call("save"))["id"]
     stall.touch()
     hang_up(post_call(client, "save"))
-    assert (home.root / "stalled").exists()
+    until((home.root / "stalled").exists)
+    # By its answer, the gateway has seen the earlier connection close.
+    client.request("ping")
     home.approve(request)
     stall.unlink()
     until(lambda: len(home.log()) == 2)
@@ -218,6 +220,7 @@ def test_an_answer_does_not_revive_a_call_whose_caller_has_left(home, gateway, s
     asking = post_call(client, "save")
     question = next(messages(asking))
     hang_up(asking)
+    client.request("ping")
     home.approve(home.pending()[0]["id"])
     client.send({"jsonrpc": "2.0", "id": question["id"], "result": {"action": "accept"}})
     client.call("view")
@@ -234,7 +237,7 @@ def test_revoking_closes_every_stream(home, gateway, server):
     running = older.start_call("wait")
     until(server.calls)
     home.cli("revoke", "agent")
-    assert list(messages(events)) == [] and "error" in list(listening)[-1]
+    assert list(messages(events)) == [] and all("error" in message for message in listening)
     assert running.exception(60)
     assert post_call(older, "view").status == 401
 

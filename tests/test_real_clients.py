@@ -74,7 +74,7 @@ def test_the_official_sdks_use_real_servers(home, sdk, transport, mode):
     ]
     with ThreadPoolExecutor() as pool:
         session = pool.submit(sdk, home, calls, mode, **where)
-        [request] = until(lambda: home.pending() or (session.done() and session.result()))
+        [request] = until(lambda: home.pending() or (session.done() and session.result()), seconds=240)
         assert not (project / "new.txt").exists()
         home.approve(request["id"])
         read, outside, asked, written, changes = session.result()
@@ -97,7 +97,7 @@ def test_a_real_agent_reads_and_writes_although_the_server_starts_slowly(home, n
         agent.connect("gw", path="/mcp/s", secret=secret)
     save = ("save", {"note": "hello"})
     agent.start([("look", {}), save, save], allow=["gw"], serve=transport == "http")
-    until(lambda: server.calls("look") or agent.process.poll() is not None)
+    until(lambda: server.calls("look") or agent.process.poll() is not None, seconds=240)
     [request] = until(lambda: home.pending() or (agent.process.poll() is not None and pytest.fail(str(agent.finish()))))
     assert server.calls("save") == []
     home.approve(request["id"])

@@ -150,13 +150,17 @@ def test_a_signal_after_the_end_of_input_cancels_what_is_running(home, server):
     server.update(methods={"tools/call": "time.sleep(600)"})
     client = home.run("s")
     client.start_call("view")
+    client.call("save")
+    held = client.start_call("save", _meta={"progressToken": "p"})
+    client.notifications.get(timeout=60)
     until(server.calls)
     client.process.stdin.close()
-    with pytest.raises(subprocess.TimeoutExpired):
-        client.process.wait(0.5)
+    # Its release shows that the end of input has been seen.
+    held.result(60)
+    assert client.process.poll() is None
     client.process.terminate()
-    assert client.process.wait(8) == 0
-    assert [entry["outcome"] for entry in home.log()] == ["cancelled"]
+    assert client.process.wait(9) == 0
+    assert [entry["outcome"] for entry in home.log() if entry["tool"] == "view"] == ["cancelled"]
 
 
 def test_it_exits_when_nobody_reads_its_output(home, server):

@@ -59,6 +59,7 @@ class Remote(Loopback):
     """Relays a mock's stdio. `style` says how: "json" and "stream" are Streamable HTTP, and "sse" is HTTP+SSE.
 
     With "json", whatever is not an answer goes on the general stream; with "stream", on the newest call's.
+    `general` has each session's queue for that stream, which keeps what is said before the stream is opened.
     `intercept(handler, request)` may answer a request itself, and then returns true.
     """
 
@@ -67,7 +68,7 @@ class Remote(Loopback):
         self.mock, self.style, self.intercept = mock, style, lambda *_: False
         self.url = f"{'https://localhost' if tls else 'http://127.0.0.1'}:{self.server_port}/mcp"
         self.requests, self.sessions, self.streams, self.waiting = [], set(), [], {}
-        self.writing = threading.Lock()
+        self.general, self.writing = {}, threading.Lock()
         self.child = subprocess.Popen(
             [sys.executable, "-S", SERVER, mock.folder], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=1 << 20
         )
@@ -99,7 +100,7 @@ class Remote(Loopback):
             elif self.style == "stream" and self.waiting:
                 streams = list(self.waiting.values())[-1:]
             else:
-                streams = list(self.streams)
+                streams = list(self.streams if self.style == "sse" else self.general.values())
             for stream in streams:
                 stream.put(line.strip())
                 if is_answer and self.style != "sse":
@@ -142,7 +143,9 @@ class RemoteHandler(Handler):
             remote.forward(body) if body else remote.sessions.discard(self.headers["Mcp-Session-Id"])
             return self.respond(202)
         headers = {"Mcp-Session-Id": secrets.token_hex(8)} if opens else {}
-        remote.sessions.update(headers.values())
+        for session in headers.values():
+            remote.sessions.add(session)
+            remote.general[session] = queue.Queue()
         lines = remote.waiting[message["id"]] = queue.Queue()
         remote.forward(body)
         try:
@@ -164,7 +167,8 @@ class RemoteHandler(Handler):
         self.respond(202, b"Accepted")
 
     def listen(self, *opening):
-        self.server.streams.append(lines := queue.Queue())
+        lines = self.server.general.get(self.headers["Mcp-Session-Id"], queue.Queue())
+        self.server.streams.append(lines)
         try:
             self.stream(self.events(lines, *opening))
         finally:
