@@ -1,6 +1,7 @@
 """`byleave connect` is invisible between a stdio client and a gateway elsewhere."""
 
 import json
+import re
 
 import pytest
 
@@ -56,6 +57,8 @@ def test_calls_and_cancellations_pass(elsewhere, revision):
     client.send(b'{"jsonrpc": "2.0", "id": "bad", "method": NaN}')
     refusal = client.replies.get(timeout=60)
     assert (refusal["id"], refusal["error"]["code"]) == ("bad", -32700)
+    client.send(b'{"jsonrpc": "2.0", "id": 1, "result": {"x": NaN}}')
+    assert client.replies.get(timeout=60)["id"] is None
     assert elsewhere.home.log()[-1]["agent"] == "laptop"
 
 
@@ -70,8 +73,8 @@ def test_a_restart_of_the_gateway_keeps_the_session_and_its_subscriptions(elsewh
     client = elsewhere.connect()
     client.request("resources/subscribe", {"uri": "note://a"})
     elsewhere.stop()
-    with pytest.raises(RpcError, match="cannot connect.*Nothing has run"):
-        until(lambda: client.call("echo"))
+    # The first may meet a kept connection that is not yet known to be closed.
+    until(lambda: re.search("cannot connect.*Nothing has run", str(client.start_call("echo").exception(60))))
     elsewhere.home.serve(port=elsewhere.server.port)
     assert text(client.call("echo")) == "{}"
     until(lambda: client.call("touch") and not client.notifications.empty())

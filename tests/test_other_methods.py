@@ -103,6 +103,29 @@ def test_a_subscription_is_gated_and_so_is_each_update(home, library):
     assert [message["params"]["uri"] for message in library.received("resources/subscribe")] == ["docs://public/a"]
 
 
+def test_contents_that_are_all_hidden_do_not_read_as_an_empty_resource(home, library):
+    library.update(methods=LIBRARY | {"resources/read": 'return {"contents": [{"uri": "docs://x", "text": "x"}]}'})
+    home.apply(library.stdio(EXPOSED, touch="read"))
+    assert "withheld" in error_of(home.run("library"), "resources/read", {"uri": "docs://public/a"})["message"]
+
+
+def test_a_uri_that_two_servers_expose_goes_to_the_one_that_lists_it(home):
+    def shelf(name):
+        listed = [{"uri": f"docs://{part}", "name": name} for part in (name, "both")]
+        methods = LIBRARY | {"resources/list": f"return {{'resources': {listed}}}"}
+        return home.mock(name, methods=methods, capabilities={"resources": {"subscribe": True}})
+
+    first, second = shelf("first"), shelf("second")
+    home.apply(*(server.stdio('resources = ["docs://*"]') for server in (first, second)))
+    client = home.run()
+    client.request("resources/subscribe", {"uri": "docs://second"})
+    assert (len(first.received("resources/subscribe")), len(second.received("resources/subscribe"))) == (0, 1)
+    listed = [(item["uri"], item["name"]) for item in client.request("resources/list")["resources"]]
+    assert listed == [("docs://first", "first"), ("docs://both", "first"), ("docs://second", "second")]
+    client.request("resources/read", {"uri": "docs://both"})
+    assert (len(first.received("resources/read")), second.received("resources/read")) == (1, [])
+
+
 def test_an_edit_tells_the_client_that_its_tools_have_changed(home, library):
     home.apply(library.stdio(touch="read"))
     client = home.run("library", revision=MODERN)
@@ -177,6 +200,10 @@ def test_a_task_belongs_to_its_caller_and_its_result_is_sanitised(home):
     assert len(ours) == 32
     for method in ("tasks/get", "tasks/cancel"):
         assert error_of(two, method, {"taskId": ours}) == error_of(one, method, {"taskId": "1"})
+    undeclared = home.run("jobs", "--agent", "one", revision=MODERN)
+    for request in ("tasks/get", {"taskId": ours}), ("subscriptions/listen", {"notifications": {"taskIds": [ours]}}):
+        error = error_of(undeclared, *request)
+        assert (error["code"], error["data"]) == (-32021, {"requiredCapabilities": TASKS})
     assert server.received("tasks/get") == server.received("tasks/cancel") == []
     state = one_again.request("tasks/get", {"taskId": ours})
     assert state["taskId"] == ours and "the key is" in text(state["result"]) and TOKEN not in json.dumps(state)

@@ -121,6 +121,19 @@ def test_results_are_downgraded_only_as_far_as_needed(home):
     assert modern.call("rows")["structuredContent"] == [1, 2]
 
 
+def test_null_structured_content_does_not_stand_in_for_the_content(home):
+    content = [{"type": "text", "text": "hi"}]
+    server = home.mock("s", tool("get", f"return {{'content': {content}, 'structuredContent': None}}"))
+    home.apply(server.stdio(get="read"))
+    assert home.run("s").call("get") == {"content": content}
+
+
+def test_a_task_is_not_made_where_none_was_offered(home):
+    home.apply(home.mock("s", tool("echo")).stdio(echo="read"))
+    client = home.run("s")
+    assert "execution" not in client.tools()["echo"] and text(client.call("echo", task={})) == "{}"
+
+
 def test_a_stateless_server_s_question_becomes_a_request(home, connect):
     visit = {"mode": "url", "message": "Sign in", "url": "https://example.com/"}
     server = home.mock("s", tool("form", asking(FORM)), tool("visit", asking(visit)), revision=MODERN)
@@ -139,6 +152,8 @@ def test_a_stateless_server_s_question_becomes_a_request(home, connect):
     newer = open_client(capabilities={"elicitation": {"url": {}}}, answer=answer)
     newer.call("visit")
     assert taken(newer, "notifications/elicitation/complete") == [{"elicitationId": asked[1]["elicitationId"]}]
+
+    assert json.loads(text(older.call("visit")))[0] == {"q": {"action": "cancel"}} and len(asked) == 2
 
     unable = open_client(capabilities={"elicitation": {}})
     assert json.loads(text(unable.call("form")))[0] == {"q": {"action": "cancel"}}
@@ -234,17 +249,18 @@ def test_tasks_of_2025_11_25_are_bridged(home):
     methods = {
         "tasks/get": f"return {task!r} | state.get('end', {question!r})",
         "tasks/update": "result = {'content': [{'type': 'text', 'text': json.dumps(params['inputResponses'])}]}\n"
-        "state['end'] = {'status': 'completed', 'result': result}\nreturn {}",
+        "state['end'] = {'status': 'completed', 'result': result | {'structuredContent': {}}}\nreturn {}",
         "tasks/cancel": "return {}",
     }
     capabilities = {"tools": {}, "extensions": {"io.modelcontextprotocol/tasks": {}}}
-    research = tool("research", f"return {task | {'resultType': 'task'}!r}")
+    research = tool("research", f"return {task | {'resultType': 'task'}!r}") | {"outputSchema": {}}
     server = home.mock("s", research, tool("save"), revision=MODERN, methods=methods, capabilities=capabilities)
     home.apply(server.stdio(research="read", save="write"))
     assert home.run("s", revision="2025-06-18").initialized["capabilities"].keys() == {"tools"}
 
     client = home.run("s", capabilities={"elicitation": {}}, answer=lambda *_: {"action": "decline"})
     assert client.initialized["capabilities"]["tasks"]["requests"] == {"tools": {"call": {}}}
+    assert client.tools()["research"]["execution"] == {"taskSupport": "optional"}
     doomed, started = [client.call("research", task={})["task"] for _ in range(2)]
     assert (started["status"], started["ttl"], started["pollInterval"]) == ("working", 9000, 10)
     assert client.request("tasks/cancel", {"taskId": doomed["taskId"]})["status"] == "cancelled"
@@ -253,9 +269,11 @@ def test_tasks_of_2025_11_25_are_bridged(home):
     assert client.request("tasks/get", named)["status"] == "input_required"
     result = client.request("tasks/result", named)
     assert json.loads(text(result)) == {"q": {"action": "decline"}}
+    assert result["structuredContent"] == {"result": {}}
     assert result["_meta"]["io.modelcontextprotocol/related-task"] == named
     with pytest.raises(RpcError, match="-32602"):
         client.request("tasks/cancel", named)
+    assert client.request("tasks/get", {"taskId": doomed["taskId"]})["status"] == "cancelled"
 
     refused = {"taskId": client.call("save", task={})["task"]["taskId"]}
     assert status(client.request("tasks/result", refused)) == "confirmation_required"

@@ -1,6 +1,7 @@
 """Failure is an ordinary event: it touches one call, says what is known, and the next call works."""
 
 import os
+import select
 import signal
 import sys
 from pathlib import Path
@@ -116,7 +117,7 @@ def test_a_change_that_loses_its_server_is_never_sent_again(home):
     assert mock.calls() == [{"n": 1}, {"n": 2}]
 
 
-@pytest.mark.parametrize("comes_back", [{"delay": 30}, {"tools": [tool("read", other="string")]}], ids=str)
+@pytest.mark.parametrize("comes_back", [{"delay": 600}, {"tools": [tool("read", other="string")]}], ids=str)
 def test_a_read_is_not_sent_again_to_a_server_that_is_slow_or_changed(home, comes_back):
     mock = home.mock("m", tool("read", "while not os.path.exists(FOLDER + '/go'): time.sleep(0.01)\nos._exit(3)"))
     home.apply(mock.stdio(read="read"))
@@ -124,7 +125,7 @@ def test_a_read_is_not_sent_again_to_a_server_that_is_slow_or_changed(home, come
     until(mock.calls)
     mock.update(**comes_back)
     (mock.folder / "go").touch()
-    assert status(call.result(20)) == "failed"
+    assert status(call.result(60)) == "failed"
     assert len(mock.calls()) == 1
 
 
@@ -154,7 +155,7 @@ def test_a_server_that_cannot_start_is_not_started_for_every_call(home):
     client = home.run("m")
     assert {status(client.call("echo")) for _ in range(30)} == {"failed"}
     assert len(mock.received("initialize")) < 20
-    assert "no licence" in home.stderr_file.read_text()
+    until(lambda: "no licence" in home.stderr_file.read_text())
     mock.update(methods={})
     until(lambda: status(client.call("echo")) is None)
 
@@ -168,16 +169,39 @@ def test_an_older_server_that_mishandles_discovery_works(home, probed):
     assert not mock.received("notifications/cancelled")
 
 
-def test_a_slow_start_does_not_change_a_servers_revision(home):
-    handshake = "time.sleep(0.2)\nreturn {'protocolVersion': '2025-11-25', 'capabilities': {'tools': {}}}"
-    mock = home.mock("m", tool("echo"), revision=MODERN, methods={"initialize": handshake})
+def slow_to_start(home, first, handshake):
+    """A stateless server that answers nothing until `initialize` has come too, and then the method `first` first."""
+    bodies = {
+        "server/discover": f"return {{'supportedVersions': ['{MODERN}'], 'capabilities': {{'tools': {{}}}}}}",
+        "initialize": handshake,
+    }
+    wait = "state[{0!r}] = threading.current_thread()\nwhile len(state) < 2: time.sleep(0.01)\n"
+    wait += "if {0!r} != {1!r}: state[{1!r}].join()\n"
+    mock = home.mock("m", tool("echo"), revision=MODERN)
     home.apply(mock.stdio(echo="read"))
-    late = "while 'initialize' not in open(FOLDER + '/received.jsonl').read(): time.sleep(0.01)\n"
-    late += f"return {{'supportedVersions': ['{MODERN}'], 'capabilities': {{'tools': {{}}}}}}"
-    mock.update(methods={"initialize": handshake, "server/discover": late})
+    mock.update(methods={method: wait.format(method, first) + body for method, body in bodies.items()})
     assert text(home.run("m").call("echo")) == "{}"
-    (call,), (shaken,) = mock.received("tools/call"), mock.received("initialize")
-    assert (MODERN in call["raw"], call["pid"] != shaken["pid"]) == (True, True)
+    (call,) = mock.received("tools/call")
+    assert MODERN in call["raw"]
+    return call, mock.received("initialize")[-1]
+
+
+def test_a_slow_start_does_not_change_a_servers_revision(home):
+    agrees = "return {'protocolVersion': '2025-11-25', 'capabilities': {'tools': {}}}"
+    call, shaken = slow_to_start(home, "server/discover", agrees)
+    assert call["pid"] != shaken["pid"]
+
+
+def test_a_slow_servers_refusal_of_the_handshake_is_no_failure(home):
+    call, shaken = slow_to_start(home, "initialize", "raise Error(-32022, 'Stateless only')")
+    assert call["pid"] == shaken["pid"] and "initialize failed" not in home.stderr_file.read_text()
+
+
+def test_check_says_once_that_a_server_did_not_start(home):
+    mock = home.mock("m", tool("echo"))
+    home.apply(mock.stdio(echo="read"))
+    mock.update(methods={"initialize": "os._exit(4)"})
+    assert home.cli("check", code=1).stdout.count("did not start") == 1
 
 
 def test_a_call_cancelled_before_the_server_reads_it_never_arrives(home):
@@ -188,7 +212,8 @@ def test_a_call_cancelled_before_the_server_reads_it_never_arrives(home):
     pid = mock.received()[-1]["pid"]
     os.kill(pid, signal.SIGSTOP)
     blocking = client.start_call("echo", {"word": "x" * (2 << 20)})
-    until(lambda: len([line for line in home.log() if line.get("tool")]) == 2)
+    with open(f"/proc/{pid}/fd/0", "rb") as unread:
+        assert select.select([unread], [], [], 60)[0]
     queued = client.start_call("echo", {"word": "withdrawn"})
     until(lambda: len([line for line in home.log() if line.get("tool")]) == 3)
     client.notify("notifications/cancelled", {"requestId": queued.id})

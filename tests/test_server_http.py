@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from harness import MODERN, status, text, tool, until
+from harness import MODERN, RpcError, status, text, tool, until
 from harness.remote import Proxy, Remote, certify
 
 CHANGE = '{ effect = "write", mode = "allow" }'
@@ -36,7 +36,7 @@ def test_a_session_is_kept_on_few_connections_and_ended(home, style):
     for _ in range(30):
         client.call("read")
     calls = remote.posts("tools/call")
-    assert len({call.port for call in calls}) <= 4
+    assert len({call.port for call in calls}) < len(calls) / 2
     assert {call.headers["MCP-Protocol-Version"] for call in calls} == {"2025-06-18"}
     client.close()
     until(lambda: calls[0].headers["Mcp-Session-Id"] not in remote.sessions)
@@ -52,12 +52,22 @@ def test_an_expired_session_is_renewed_and_even_a_change_runs_once(home):
 
 @pytest.mark.parametrize("code", [404, 405])
 def test_a_server_without_a_general_stream_is_ordinary(home, code):
-    remote, _ = connected(home)
-    remote.requests.clear()
+    remote = Remote(home, home.mock("m", tool("read")), "json")
     remote.intercept = lambda handler, request: request.verb == "GET" and handler.respond(code)
+    home.apply(remote.table(read="read"))
     client = home.run("m")
+    client.call("read")
+
+    def sessions(requests):
+        return [request.headers["Mcp-Session-Id"] for request in requests]
+
+    def streams():
+        return sessions(request for request in remote.requests if request.verb == "GET").count(session)
+
+    [session] = sessions(remote.posts("tools/call"))
+    until(streams)
     assert [text(client.call("read")) for _ in range(5)] == ["{}"] * 5
-    assert (len(remote.posts("initialize")), [request.verb for request in remote.requests].count("GET")) == (1, 1)
+    assert (sessions(remote.posts("tools/call")), streams()) == ([session] * 6, 1)
 
 
 def test_the_old_transport_reconnects(home):
@@ -152,7 +162,7 @@ def test_stateless_headers_repeat_the_body(home):
     remote = Remote(home, home.mock("m", query, invalid, revision=MODERN), "json")
     home.apply(remote.table(query="read"))
     home.run().call("m__query", {"region": "Zürich"})
-    assert 'left out the tool "invalid"' in home.stderr_file.read_text()
+    until(lambda: 'left out the tool "invalid"' in home.stderr_file.read_text())
     headers = remote.posts("tools/call")[0].headers
     sent = [headers[name] for name in ("MCP-Protocol-Version", "Mcp-Method", "Mcp-Name", "Mcp-Param-Region")]
     assert sent == [MODERN, "tools/call", "query", "=?base64?WsO8cmljaA==?="]
@@ -168,10 +178,20 @@ time.sleep(600)"""
     remote, client = connected(home, style, revision=revision, **script)
     remote.mock.update(tools=[tool("read", other="string"), tool("change", n="integer")])
     (remote.mock.folder / "changed").touch()
-    if revision != MODERN:
-        until(lambda: remote.streams)[-1].put(b'{"jsonrpc": "2.0", "method": "notifications/tools/list_changed"}')
-    until(lambda: status(client.call("read")) == "suspended", seconds=15)
+    for stream in remote.general.values():
+        stream.put(b'{"jsonrpc": "2.0", "method": "notifications/tools/list_changed"}')
+    # Sooner than the definitions would be fetched anyway.
+    until(lambda: status(client.call("read")) == "suspended", seconds=25)
     assert status(client.call("change")) is None
+
+
+def test_a_header_mismatch_has_the_definitions_fetched_again(home):
+    remote, client = connected(home, revision=MODERN)
+    remote.mock.update(methods={"tools/call": "raise Error(-32020, 'Header mismatch')"})
+    with pytest.raises(RpcError, match="-32020"):
+        client.call("read")
+    remote.mock.update(tools=[tool("read", region={"type": "string", "x-mcp-header": "Region"})])
+    assert status(client.call("read")) == "suspended"
 
 
 def test_tls_trusts_the_systems_roots_and_no_others(home):

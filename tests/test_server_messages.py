@@ -20,7 +20,8 @@ BOTH_ERAS = [("2025-11-25", transport) for transport in TRANSPORTS] + [(MODERN, 
 PROGRESS = """
 for step in 1, 2, 3:
     notify("notifications/progress", {"progressToken": params["_meta"]["progressToken"], "progress": step})
-time.sleep(0.1)
+while not os.path.exists(FOLDER + "/heard"):
+    time.sleep(0.01)
 return "done"
 """
 PAGES = """
@@ -80,7 +81,12 @@ def test_progress_comes_back_under_the_callers_token(home, revision, transport):
     mock = home.mock("m", tool("work", PROGRESS), revision=revision)
     home.apply(launch(home, mock, transport, work="read"))
     client = home.run("m")
-    assert text(client.call("work", _meta={"progressToken": "p1"})) == "done"
+    call = client.start_call("work", _meta={"progressToken": "p1"})
+    # A general stream and a reply are two connections, so only waiting puts them in order.
+    if transport == "json":
+        until(lambda: client.notifications.qsize() == 3)
+    (mock.folder / "heard").touch()
+    assert text(call.result(60)) == "done"
     steps = drain(client.notifications, "notifications/progress")
     assert steps == [{"progressToken": "p1", "progress": step} for step in (1, 2, 3)]
 
@@ -179,6 +185,33 @@ def test_an_older_servers_subscriptions_become_one_listen(home, transport):
     client.notify("notifications/cancelled", {"requestId": listen.id})
     assert until(lambda: mock.received("resources/unsubscribe"))[0]["params"] == {"uri": "note://a"}
     assert client.notifications.empty()
+
+
+def test_no_resources_update_is_lost_in_a_burst(home):
+    touch = "for name in 'a' + 'b' * 3000 + 'c' + 'b' * 3000:\n"
+    touch += " sys.stdout.write(json.dumps(UPDATE).replace('NAME', name) + '\\n')\nreturn ''"
+    update = {"jsonrpc": "2.0", "method": "notifications/resources/updated", "params": {"uri": "note://NAME"}}
+    script = {"methods": {"resources/subscribe": "return {}"}, "capabilities": {"tools": {}, "resources": {}}}
+    mock = home.mock("m", tool("touch", touch.replace("UPDATE", repr(update))), **script)
+    home.apply(mock.stdio('resources = ["note://*"]', touch="read"))
+    client, unheard = home.run("m", revision=MODERN), {"note://a", "note://b", "note://c"}
+    listen = client.start("subscriptions/listen", {"notifications": {"resourceSubscriptions": list(unheard)}})
+    client.notifications.get(timeout=60)
+    client.call("touch")
+    while unheard:
+        unheard.discard(client.notifications.get(timeout=60)["params"]["uri"])
+    client.notify("notifications/cancelled", {"requestId": listen.id})
+
+
+@pytest.mark.parametrize("revision", ["2025-11-25", MODERN])
+def test_a_subscription_that_the_server_refuses_is_not_acknowledged(home, revision):
+    mock = home.mock("m", tool("echo"), revision=revision, capabilities={"tools": {}, "resources": {}})
+    home.apply(mock.stdio('resources = ["note://*"]', echo="read"))
+    client = home.run("m", revision=MODERN)
+    client.start("subscriptions/listen", {"notifications": {"resourceSubscriptions": ["note://a"]}})
+    assert client.notifications.get(timeout=60)["params"]["notifications"] == {}
+    with pytest.raises(RpcError, match="no subscription"):
+        home.run("m").request("resources/subscribe", {"uri": "note://a"})
 
 
 def test_a_subscription_outlives_a_restart(home):

@@ -1,14 +1,16 @@
 """An older server's own requests, tasks and page visits, and who gets to see them."""
 
 import json
+import queue
 
 import pytest
 
-from harness import MODERN, status, text, tool, until
+from harness import MODERN, RpcError, status, text, tool, until
 from harness.remote import TRANSPORTS, launch, raw_reply
 
 ELICITS = {"elicitation": {"form": {}, "url": {}}}
 FORM = {"message": "Your name?", "requestedSchema": {"type": "object", "properties": {"name": {"type": "string"}}}}
+VISIT = {"mode": "url", "elicitationId": "e", "url": "https://example.com/sign-in", "message": "Sign in"}
 ACCEPT = {"action": "accept", "content": {"name": "Ada"}}
 ASK = tool("ask", f"return json.dumps(ask('elicitation/create', {FORM}))")
 WAIT = tool("wait", "while 'go' not in state: time.sleep(0.01)\nreturn 'waited'")
@@ -48,6 +50,66 @@ def test_a_clients_refusal_reaches_the_server(home):
     client = home.run("m", revision=MODERN, capabilities=ELICITS)
     refusal = {"error": {"code": -1, "message": "No"}}
     assert json.loads(text(answer_round(client, "ask", client.call("ask"), refusal)))["error"] == refusal["error"]
+
+
+@pytest.mark.parametrize(
+    ("declared", "method", "params", "required"),
+    [
+        ({}, "elicitation/create", FORM, {"elicitation": {}}),
+        ({"elicitation": {}}, "elicitation/create", VISIT, {"elicitation": {"url": {}}}),
+        ({"elicitation": {"url": {}}}, "elicitation/create", FORM, {"elicitation": {"form": {}}}),
+        ({"sampling": {}}, "sampling/createMessage", {"messages": [], "tools": []}, {"sampling": {"tools": {}}}),
+    ],
+)
+def test_a_question_beyond_the_clients_capabilities_is_refused(home, declared, method, params, required):
+    mock = home.mock("m", tool("ask", f"raise Error(-32603, ask({method!r}, {params})['error']['message'])"))
+    home.apply(mock.stdio('may_request = ["elicitation", "sampling"]', ask="read"))
+    with pytest.raises(RpcError, match="-32021.*does not support") as refused:
+        home.run("m", revision=MODERN, capabilities=declared).call("ask")
+    assert refused.value.error["data"] == {"requiredCapabilities": required}
+
+
+def test_cancelling_a_call_during_its_question_tells_the_server(home):
+    mock = home.mock("m", ASK)
+    home.apply(mock.stdio(ask="read"))
+    client, asked = home.run("m", capabilities=ELICITS), queue.Queue()
+    client.take = lambda message, _: asked.put(message)
+    call = client.start_call("ask")
+    question = asked.get(timeout=60)
+    client.notify("notifications/cancelled", {"requestId": call.id})
+    [told] = until(lambda: mock.received("notifications/cancelled"))
+    assert told["params"]["requestId"] == mock.received("tools/call")[0]["id"]
+    assert asked.get(timeout=60)["params"] == {"requestId": question["id"]}
+
+
+def test_progress_that_goes_on_after_a_question_is_unchanged(home):
+    report = "notify('notifications/progress', {{**params['_meta'], 'progress': {}, 'total': 2}})\n"
+    does = report.format(1) + f"ask('elicitation/create', {FORM})\n" + report.format(2) + "return ''"
+    home.apply(home.mock("m", tool("work", does)).stdio(work="read"))
+    client = home.run("m", capabilities=ELICITS, answer=lambda *_: ACCEPT)
+    client.call("work", _meta={"progressToken": "p"})
+    steps = [message["params"] for message in client.notifications.queue]
+    assert steps == [{"progressToken": "p", "progress": step, "total": 2} for step in (1, 2)]
+
+
+@pytest.mark.parametrize("state", ["byleave-link-NOW", "0" * 32])
+def test_a_complete_result_is_never_taken_for_a_round(home, state):
+    result = (
+        f"{{'content': [], 'inputRequests': {{}}, 'requestState': {state!r}.replace('NOW', str(int(time.time())))}}"
+    )
+    mock = home.mock("m", tool("save", f"return {result}"), revision=MODERN)
+    home.apply(mock.stdio(save='{ effect = "write", mode = "allow" }'))
+    assert home.run("m", revision=MODERN).call("save", inputResponses={})["content"] == []
+    assert mock.calls() == [{}]
+
+
+def test_an_early_answer_is_sent_once_the_server_asks_for_it(home):
+    asks = {"resultType": "input_required", "inputRequests": {"q": {"method": "elicitation/create", "params": FORM}}}
+    mock = home.mock("m", tool("ask", f"return 'done' if 'inputResponses' in params else {asks}"), revision=MODERN)
+    home.apply(mock.stdio(ask="read"))
+    client = home.run("m", revision=MODERN, capabilities=ELICITS)
+    assert text(client.call("ask", inputResponses={"q": ACCEPT, "unasked": ACCEPT})) == "done"
+    assert [call["params"].get("inputResponses") for call in mock.received("tools/call")] == [None, {"q": ACCEPT}]
 
 
 def test_only_what_the_map_grants_is_declared_or_passed_on(home):
@@ -120,17 +182,18 @@ def test_a_required_task_is_waited_for(home):
 
 
 def test_a_required_visit_becomes_a_round(home):
-    visit = {"mode": "url", "elicitationId": "e", "url": "https://example.com/sign-in", "message": "Sign in"}
-    error = {"code": -32042, "message": "Sign in first", "data": {"elicitations": [visit]}}
+    error = {"code": -32042, "message": "Sign in first", "data": {"elicitations": [VISIT]}}
     once = "if state.setdefault('first', params) is not params: return 'signed in'\n"
     once += raw_reply(f'{{"jsonrpc": "2.0", "id": ID, "error": {json.dumps(error)}}}'.encode())
     mock = home.mock("m", tool("mail", once))
     home.apply(mock.stdio(mail="read"))
     client = home.run("m", revision=MODERN, capabilities=ELICITS)
     asked = client.call("mail")
-    assert [request["params"]["url"] for request in asked["inputRequests"].values()] == [visit["url"]]
+    assert [request["params"]["url"] for request in asked["inputRequests"].values()] == [VISIT["url"]]
     assert text(answer_round(client, "mail", asked, {"action": "accept"})) == "signed in"
     assert mock.received("tools/call")[-1]["params"] == {"name": "mail", "arguments": {}}
+    with pytest.raises(RpcError, match="-32021.*Sign in first.*example.com"):
+        home.run("m", revision=MODERN, capabilities={"elicitation": {}}).call("mail")
 
 
 def test_a_parked_call_is_not_started_again_after_a_restart(home):

@@ -1,10 +1,10 @@
 //! Resources and completions: which server a URI belongs to, and what of an answer the caller may see.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use byleave_wire::mcp::META;
 use byleave_wire::rpc::INTERNAL_ERROR;
-use byleave_wire::{Json, Kind, MAX_MESSAGE_BYTES, Method, RpcError, object};
+use byleave_wire::{Catalog, Exchange, Json, Kind, MAX_MESSAGE_BYTES, Method, RpcError, object};
 use futures_util::future::join_all;
 
 use crate::catalog;
@@ -20,14 +20,34 @@ pub fn is_exposed(turn: &Turn<'_>, server: &str, uri: &str) -> bool {
 /// Of the servers that expose a URI: the one that listed it, else one with a template for it, else the first.
 pub fn server_of(turn: &Turn<'_>, uri: &str) -> Option<String> {
     let listed_by = turn.view.resource_servers.lock().get(uri).cloned();
-    let exposing =
-        turn.view.pins().filter(|(server, pins)| pins.capabilities.has("resources") && is_exposed(turn, server, uri));
-    let fits = |template: &Json| {
-        template.get_str("uriTemplate").is_some_and(|form| uri.starts_with(form.split('{').next().unwrap_or_default()))
-    };
-    let best = exposing
-        .min_by_key(|(server, pins)| (listed_by.as_deref() != Some(server), !pins.resource_templates.iter().any(fits)));
+    let best = exposing(turn, uri)
+        .min_by_key(|(server, pins)| (listed_by.as_deref() != Some(server), !has_template_for(pins, uri)));
     best.map(|(server, _)| server.to_owned())
+}
+
+/// Fetches the servers' lists if only they can tell whose a URI is. The caller may have listed long ago, or never.
+pub async fn locate(turn: &Turn<'_>, uris: &[String]) -> Result<(), Stop> {
+    let is_unclear = |uri: &String| {
+        !turn.view.resource_servers.lock().contains_key(uri)
+            && exposing(turn, uri).count() > 1
+            && exposing(turn, uri).filter(|(_, pins)| has_template_for(pins, uri)).count() != 1
+    };
+    // A list that fails leaves the choice to the order of the servers.
+    if uris.iter().any(is_unclear)
+        && let Err(Stop::Again) = list(&turn.errand(&Exchange::default())).await
+    {
+        return Err(Stop::Again);
+    }
+    Ok(())
+}
+
+fn exposing<'t>(turn: &'t Turn<'_>, uri: &str) -> impl Iterator<Item = (&'t str, &'t Catalog)> {
+    turn.view.pins().filter(move |(server, pins)| pins.capabilities.has("resources") && is_exposed(turn, server, uri))
+}
+
+fn has_template_for(pins: &Catalog, uri: &str) -> bool {
+    let mut forms = pins.resource_templates.iter().filter_map(|template| template.get_str("uriTemplate"));
+    forms.any(|form| uri.starts_with(form.split('{').next().unwrap_or_default()))
 }
 
 pub fn server_of_template(turn: &Turn<'_>, uri: &str) -> Option<String> {
@@ -60,15 +80,14 @@ pub async fn list(turn: &Turn<'_>) -> Result<Json, Stop> {
     let servers = turn.view.pins().filter(|(server, pins)| pins.capabilities.has("resources") && has_any(server));
     let servers: Vec<&str> =
         servers.map(|(server, _)| server).filter(|_| !turn.view.caller.narrowing.owndata).collect();
-    let (mut resources, mut unavailable) = (Vec::new(), Vec::new());
+    let (mut resources, mut owners, mut unavailable) = (Vec::new(), HashMap::new(), Vec::new());
     for (server, listed) in servers.iter().zip(join_all(servers.iter().map(|server| list_one(turn, server))).await) {
         match listed {
-            Ok(listed) => {
-                let uris =
-                    listed.iter().filter_map(|resource| Some((resource.get_str("uri")?.into(), (*server).to_owned())));
-                turn.view.resource_servers.lock().extend(uris);
-                resources.extend(listed);
-            }
+            // A URI is read from one server, so a second server's is not listed.
+            Ok(listed) => resources.extend(listed.into_iter().filter(|resource| {
+                let uri = resource.get_str("uri").unwrap_or_default().into_owned();
+                owners.entry(uri).or_insert_with(|| (*server).to_owned()).as_str() == *server
+            })),
             Err(stop) if servers.len() == 1 || matches!(stop, Stop::Again) => return Err(stop),
             Err(stop) => {
                 if let Stop::Refused(refusal) = stop {
@@ -78,6 +97,7 @@ pub async fn list(turn: &Turn<'_>) -> Result<Json, Stop> {
             }
         }
     }
+    turn.view.resource_servers.lock().extend(owners);
     let meta = (!unavailable.is_empty()).then(|| object! { "byleave/unavailable" => unavailable });
     Ok(object! { "resources" => resources, META => meta })
 }
@@ -104,7 +124,15 @@ pub fn fit_result(turn: &Turn<'_>, server: &str, method: Method, result: Json) -
     let names_nothing_hidden =
         |value: &Json| catalog::without_hidden(&turn.view, server, value).is_ok_and(|kept| kept == *value);
     match method {
-        Method::ReadResource => keep(&result, "contents", exposed),
+        Method::ReadResource => {
+            let kept = keep(&result, "contents", exposed)?;
+            let has_contents = |result: &Json| result.get("contents").is_some_and(|all| all.items().next().is_some());
+            // An empty list would say that the resource is empty.
+            if has_contents(&result) && !has_contents(&kept) {
+                return Err(Unfit::Withheld("the server answered under a URI that the map does not expose".into()));
+            }
+            Ok(kept)
+        }
         Method::ListResources => {
             keep(&result, "resources", |resource| exposed(resource) && names_nothing_hidden(resource))
         }

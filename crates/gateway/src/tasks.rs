@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use byleave_store::Entry;
 use byleave_wire::mcp::TASKS_EXTENSION;
+use byleave_wire::rpc::MISSING_CAPABILITY;
 use byleave_wire::{Digest, Json, Method, RpcError, object, random_id};
 use serde::{Deserialize, Serialize};
 
@@ -30,8 +31,7 @@ impl Entry for Task {
 
 /// Takes over the task that a tool call has started.
 pub async fn adopt(turn: &Turn<'_>, call: &Call, result: &Json) -> Result<Json, Unfit> {
-    let server_id =
-        result.get("taskId").filter(|_| has_capability(&turn.exchange.capabilities, &["extensions", TASKS_EXTENSION]));
+    let server_id = result.get("taskId").filter(|_| is_declared(turn));
     let server_id =
         server_id.ok_or_else(|| Unfit::Malformed("it started a task that the client cannot follow".into()))?;
     let id = random_id();
@@ -66,6 +66,12 @@ pub async fn follow(turn: &Turn<'_>, asked: Call) -> Result<Json, Stop> {
 
 /// The task that `call.name` names, if it is this caller's and its tool is still in view, with `call` filled in from it.
 pub async fn own_task(turn: &Turn<'_>, call: &Call) -> Result<Option<(Task, Call)>, Stop> {
+    if !is_declared(turn) {
+        let required = object! { "extensions" => object! { TASKS_EXTENSION => Json::default() } };
+        let error = RpcError::new(MISSING_CAPABILITY, format!("The client must declare {TASKS_EXTENSION}"));
+        let error = error.with_data(object! { "requiredCapabilities" => required });
+        return Err(Refusal::new(Status::Invalid, call, &error.message).answered_with(error.into()).into());
+    }
     let key = Digest::of(&call.name).to_string();
     let task = turn.read(call, move |tx| tx.get::<Task>(&key)).await?.filter(|task| task.owner == turn.view.owner);
     Ok(task.and_then(|task| {
@@ -96,6 +102,10 @@ pub async fn fit_state(turn: &Turn<'_>, call: &Call, state: &Json) -> Result<Jso
         }
     }
     Ok(state)
+}
+
+fn is_declared(turn: &Turn<'_>) -> bool {
+    has_capability(&turn.exchange.capabilities, &["extensions", TASKS_EXTENSION])
 }
 
 async fn save(turn: &Turn<'_>, id: &str, task: Task) -> Result<(), Unfit> {

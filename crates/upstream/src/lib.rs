@@ -4,6 +4,7 @@
 //! A session translates between revisions, and its peer matches messages to calls over a pipe or over HTTP.
 
 mod bridge;
+pub mod changes;
 mod error;
 pub mod frames;
 mod http;
@@ -11,6 +12,7 @@ mod launch;
 mod line_reader;
 mod mirrored;
 mod peer;
+mod questions;
 mod server;
 mod session;
 
@@ -19,4 +21,5 @@ pub use error::UpstreamError;
 pub use launch::{Diagnostics, Launch, Outgoing, Permission, Refused, TokenSource, Transport};
 pub use line_reader::LineReader;
 pub use mirrored::{Mirrored, mirrored_parameters};
+pub use questions::missing_capability;
 pub use server::Server;

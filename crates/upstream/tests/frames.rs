@@ -74,6 +74,12 @@ fn events_follow_the_standard() {
 }
 
 #[test]
+fn an_id_with_a_null_and_a_retry_with_a_sign_are_ignored() {
+    let (_, decoder) = events("id: 1\nretry: 20\n\nid: 2\0\nretry: +30\n\n", 3, 99);
+    assert_eq!((decoder.last_id, decoder.retry), (Some(b"1".into()), Some(Duration::from_millis(20))));
+}
+
+#[test]
 fn an_event_past_the_limit_keeps_its_id_and_the_next_is_read() {
     let (found, _) = events("data: {\"result\":[1,2,3,4,5,6],\ndata: \"id\":7}\n\ndata: next\n\n", 5, 10);
     assert!(found[0].data.is_err());

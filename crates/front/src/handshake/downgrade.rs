@@ -26,8 +26,8 @@ struct Listing {
 impl Session {
     pub(super) fn downgrade(&self, method: Method, params: &Json, result: Json) -> Json {
         let result = match method {
-            Method::ListTools => return self.tools.listed(result),
-            Method::CallTool => tool_result(self.revision, self.tools.is_wrapped(params), result),
+            Method::ListTools => return self.tools.listed(result, self.has_tasks()),
+            Method::CallTool => return self.downgrade_tool_result(self.tools.is_wrapped(params), result),
             Method::GetPrompt => rewrite_items(result, "messages", |message| {
                 Some(message.with("content", &content(self.revision, &message.get("content")?)?))
             }),
@@ -35,10 +35,14 @@ impl Session {
         };
         without_newer_keys(result)
     }
+
+    pub(super) fn downgrade_tool_result(&self, is_wrapped: bool, result: Json) -> Json {
+        without_newer_keys(tool_result(self.revision, is_wrapped, result))
+    }
 }
 
 impl Tools {
-    fn listed(&self, original: Json) -> Json {
+    fn listed(&self, original: Json, offers_tasks: bool) -> Json {
         let mut latest = self.0.lock();
         if let Some(listing) = &*latest
             && std::ptr::eq(listing.original.bytes(), original.bytes())
@@ -46,7 +50,8 @@ impl Tools {
             return listing.downgraded.clone();
         }
         let mut wrapped = HashSet::new();
-        let downgraded = without_newer_keys(rewrite_items(original.clone(), "tools", |tool| {
+        let marked = if offers_tasks { rewrite_items(original.clone(), "tools", as_task) } else { original.clone() };
+        let downgraded = without_newer_keys(rewrite_items(marked, "tools", |tool| {
             let schema = tool.get("outputSchema").filter(Json::is_object);
             let schema = schema.filter(|schema| schema.get_str("type").as_deref() != Some("object"))?;
             wrapped.extend(tool.get_str("name").map(String::from));
@@ -56,10 +61,15 @@ impl Tools {
         downgraded
     }
 
-    fn is_wrapped(&self, call: &Json) -> bool {
+    pub(super) fn is_wrapped(&self, call: &Json) -> bool {
         let latest = self.0.lock();
         latest.as_ref().is_some_and(|listing| call.get_str("name").is_some_and(|name| listing.wrapped.contains(&*name)))
     }
+}
+
+/// In 2025-11-25 a client may ask for a task only where the tool says so.
+fn as_task(tool: &Json) -> Option<Json> {
+    (!tool.has("execution")).then(|| tool.with("execution", &object! { "taskSupport" => "optional" }))
 }
 
 fn without_newer_keys(result: Json) -> Json {
@@ -70,6 +80,10 @@ fn without_newer_keys(result: Json) -> Json {
 
 fn tool_result(revision: Revision, is_wrapped: bool, mut result: Json) -> Json {
     if let Some(structured) = result.get("structuredContent") {
+        // Some servers write `null` for "none". Wrapped, it would be what many clients show in place of the content.
+        if structured.is_null() && !is_wrapped {
+            return tool_result(revision, false, result.without(&["structuredContent"]));
+        }
         if revision < Revision::V2025_06_18 && result.get("content").is_none_or(|all| all.items().next().is_none()) {
             result = result.with("content", &[text_block(structured.text())]);
         }
@@ -142,6 +156,6 @@ mod tests {
     #[test]
     fn a_listing_that_needs_no_change_is_not_copied() {
         let listing: Json = r#"{"tools":[{"name":"a","outputSchema":{"type":"object"}}]}"#.parse().unwrap();
-        assert!(std::ptr::eq(Tools::default().listed(listing.clone()).bytes(), listing.bytes()));
+        assert!(std::ptr::eq(Tools::default().listed(listing.clone(), false).bytes(), listing.bytes()));
     }
 }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use byleave_gateway::Failure;
+use byleave_upstream::changes::{ACKNOWLEDGED, LISTS, RESOURCES};
 use byleave_wire::rpc::{REFUSED, RESOURCE_NOT_FOUND};
-use byleave_wire::{Exchange, Json, Method, RpcError, object};
+use byleave_wire::{Exchange, Json, Method, ObjectWriter, RpcError, object};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -37,8 +38,7 @@ struct Listener {
 impl Session {
     /// Sends events to `link`, until another stream replaces it, the session ends or the credential is revoked.
     pub fn attend(&self, link: Link) -> impl Future<Output = ()> + use<> {
-        let lists =
-            object! { "toolsListChanged" => true, "promptsListChanged" => true, "resourcesListChanged" => true };
+        let lists = LISTS.iter().fold(ObjectWriter::new(), |all, list| all.member(list.flag, &true)).finish();
         let (listener, _) = self.listener(&link, &lists);
         self.listening.stream.send_replace(Some(link.clone()));
         let mut stream = self.listening.stream.subscribe();
@@ -57,12 +57,12 @@ impl Session {
     }
 
     pub(super) async fn subscribe(&self, link: &Link, uri: &str) -> Result<(), Failure> {
-        let (mut listener, mut acknowledged) = self.listener(link, &object! { "resourceSubscriptions" => [uri] });
+        let (mut listener, mut acknowledged) = self.listener(link, &object! { RESOURCES => [uri] });
         let mut first = Box::pin(listener.clone().listen());
         let granted = tokio::select! {
             ended = &mut first => ended.map(|()| false)?,
             _ = acknowledged.changed() => {
-                let granted = acknowledged.borrow().get("resourceSubscriptions");
+                let granted = acknowledged.borrow().get(RESOURCES);
                 granted.is_some_and(|uris| uris.items().next().is_some())
             }
         };
@@ -101,7 +101,7 @@ impl Session {
         let (acknowledge, acknowledged) = watch::channel(Json::default());
         let stream = self.listening.stream.subscribe();
         let events = Arc::new(move |method: &str, params: Json| {
-            if method == "notifications/subscriptions/acknowledged" {
+            if method == ACKNOWLEDGED {
                 acknowledge.send_replace(params.get("notifications").unwrap_or_default());
             } else if let Some(stream) = &*stream.borrow() {
                 stream.outbox.notify(method, without_reserved_meta(params));

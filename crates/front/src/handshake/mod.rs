@@ -30,7 +30,7 @@ pub struct Session {
     log_level: Mutex<Arc<str>>,
     tools: downgrade::Tools,
     listening: listening::Listening,
-    finished_tasks: tasks::Finished,
+    tasks: tasks::Tasks,
 }
 
 impl Session {
@@ -67,7 +67,7 @@ impl Session {
             log_level: Mutex::new(FIRST_LOG_LEVEL.into()),
             tools: Default::default(),
             listening: Default::default(),
-            finished_tasks: Default::default(),
+            tasks: Default::default(),
         })
     }
 
@@ -116,9 +116,12 @@ impl Session {
         let about = link.handle(Method::Discover, Json::default(), &self.exchange(link)).await?;
         let offered = about.get("capabilities").unwrap_or_default();
         let offers_tasks = offered.get("extensions").is_some_and(|extensions| extensions.has(TASKS_EXTENSION));
+        if offers_tasks && self.revision == Revision::V2025_11_25 {
+            self.tasks.offer();
+        }
         let capabilities = offered
             .with("extensions", &extensions_but_tasks(&offered))
-            .with("tasks", &(offers_tasks && self.has_tasks()).then(tasks::capability));
+            .with("tasks", &self.has_tasks().then(tasks::capability));
         Ok(object! {
             "protocolVersion" => self.revision.as_str(),
             "capabilities" => capabilities,
@@ -134,7 +137,7 @@ impl Session {
     }
 
     fn has_tasks(&self) -> bool {
-        self.revision == Revision::V2025_11_25
+        self.tasks.are_offered()
     }
 }
 

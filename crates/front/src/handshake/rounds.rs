@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use byleave_gateway::Failure;
+use byleave_upstream::missing_capability;
 use byleave_wire::mcp::{META, META_RELATED_TASK};
-use byleave_wire::rpc::REFUSED;
+use byleave_wire::rpc::{METHOD_NOT_FOUND, REFUSED};
 use byleave_wire::{Events, Exchange, Json, Method, ObjectWriter, Revision, RpcError, object};
 use parking_lot::Mutex;
 
@@ -16,11 +17,24 @@ const MAX_ROUNDS: usize = 100;
 /// Before a retry that has no answers to bring.
 const PAUSE: Duration = Duration::from_millis(250);
 
-/// Each round counts its progress from the start, but the client sees one request, whose progress must increase.
+/// A round may count its progress from the start, but the client sees one request, whose progress must increase.
 #[derive(Default)]
 struct Progress {
     latest: Option<f64>,
     offset: Option<f64>,
+    is_new_round: bool,
+}
+
+/// Lets the server know if the request ends before it has had its answers.
+struct OpenRound<'a> {
+    link: &'a Link,
+    state: String,
+}
+
+impl Drop for OpenRound<'_> {
+    fn drop(&mut self) {
+        self.link.gateway.abandon_round(&self.link.connection, &self.state);
+    }
 }
 
 impl Session {
@@ -37,7 +51,7 @@ impl Session {
         if let Some(progress) = &progress {
             exchange.events = exchange.events.map(|events| continuing(Arc::clone(progress), events));
         }
-        let (mut round, mut visits) = (params.clone(), Vec::new());
+        let (mut round, mut visits, mut open) = (params.clone(), Vec::new(), None);
         for _ in 0..MAX_ROUNDS {
             let outcome = link.handle(method, round, &exchange).await;
             end_visits(link, &mut visits);
@@ -45,13 +59,14 @@ impl Session {
             if result.get_str("resultType").as_deref() != Some("input_required") {
                 return Ok(result);
             }
+            open.replace(OpenRound { link, state: result.get_str("requestState").unwrap_or_default().into() });
             let responses = match result.get("inputRequests").filter(|requests| requests.members().next().is_some()) {
                 Some(requests) => Some(Box::pin(self.gather(link, &requests, None, &mut visits)).await?),
                 None => Box::pin(pause(link, PAUSE)).await.map(|()| None)?,
             };
             round = params.with("inputResponses", &responses).with("requestState", &result.get("requestState"));
-            if let Some(mut progress) = progress.as_ref().map(|progress| progress.lock()) {
-                progress.offset = progress.latest.map(|latest| latest + 1.0);
+            if let Some(progress) = &progress {
+                progress.lock().is_new_round = true;
             }
         }
         Err(RpcError::new(REFUSED, format!("The server still wanted input after {MAX_ROUNDS} rounds")).into())
@@ -76,7 +91,11 @@ impl Session {
             if let Some(task) = task {
                 params = with_meta(&params, META_RELATED_TASK, &object! { "taskId" => task });
             }
-            let response = match self.questions.ask(link, method.to_string(), params.clone()).await? {
+            let answer = match missing_capability(&self.capabilities, &method, &params) {
+                Some(_) => Err(RpcError::new(METHOD_NOT_FOUND, format!("The client does not support this {method}"))),
+                None => self.questions.ask(link, method.to_string(), params.clone()).await?,
+            };
+            let response = match answer {
                 Ok(response) => response,
                 // Every revision understands this one, whereas an error can only be told to an older server.
                 Err(_) if method == "elicitation/create" => object! { "action" => "cancel" },
@@ -108,6 +127,12 @@ fn continuing(progress: Arc<Mutex<Progress>>, events: Events) -> Events {
     Arc::new(move |method, mut params| {
         if method == "notifications/progress" {
             let mut progress = progress.lock();
+            let reported = params.get("progress").and_then(|value| value.as_f64());
+            if std::mem::take(&mut progress.is_new_round)
+                && reported.map(|value| value + progress.offset.unwrap_or_default()) <= progress.latest
+            {
+                progress.offset = progress.latest.map(|latest| latest + 1.0);
+            }
             if let Some(offset) = progress.offset {
                 let raised = |key| params.get(key).and_then(|value| value.as_f64()).map(|value| value + offset);
                 params = params.with("progress", &raised("progress")).with("total", &raised("total"));

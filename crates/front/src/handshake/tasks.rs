@@ -2,6 +2,7 @@
 
 use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use byleave_gateway::Failure;
@@ -16,14 +17,24 @@ use super::Session;
 use super::rounds::{end_visits, pause};
 use crate::link::{Link, with_meta};
 
-const MAX_FINISHED: usize = 100;
+const MAX_FINISHED: usize = 1_000;
 const MAX_FINISHED_BYTES: usize = 32 << 20;
 const FINISHED_TTL_MS: u64 = 300_000;
 const FINISHED_POLL_MS: u32 = 50;
 
+#[derive(Default)]
+pub struct Tasks {
+    are_offered: AtomicBool,
+    finished: Finished,
+    /// In this revision a cancelled task stays cancelled, whereas the extension lets it run to its end.
+    cancelled: Mutex<HashSet<String>>,
+    /// The tasks of tools whose output schema was wrapped.
+    wrapped: Mutex<HashSet<String>>,
+}
+
 /// Calls that were asked for as tasks and answered at once, as a refusal is. The client expects a task all the same.
 #[derive(Default)]
-pub struct Finished(Arc<Mutex<VecDeque<Kept>>>);
+struct Finished(Arc<Mutex<VecDeque<Kept>>>);
 
 struct Kept {
     task: Json,
@@ -36,14 +47,27 @@ pub fn capability() -> Json {
     object! { "cancel" => yes, "requests" => object! { "tools" => object! { "call" => yes } } }
 }
 
+impl Tasks {
+    pub fn offer(&self) {
+        self.are_offered.store(true, Ordering::Relaxed);
+    }
+
+    pub fn are_offered(&self) -> bool {
+        self.are_offered.load(Ordering::Relaxed)
+    }
+}
+
 impl Session {
     pub(super) async fn start_task(&self, link: &Link, params: Json) -> Result<Json, Failure> {
         let result = self.rounds(link, Method::CallTool, params.without(&["task"]), self.task_exchange(link)).await?;
         let task = match result.get_str("resultType").as_deref() {
             Some("task") => result,
-            _ => self.finished_tasks.keep(&result).with("status", "working"),
+            _ => self.tasks.finished.keep(&result),
         };
-        Ok(object! { "task" => older_shape(&task) })
+        if self.tools.is_wrapped(&params) {
+            self.tasks.wrapped.lock().extend(task.get_str("taskId").map(String::from));
+        }
+        Ok(object! { "task" => older_shape(&task).with("status", "working") })
     }
 
     pub(super) async fn get_task(&self, link: &Link, id: &str) -> Result<Json, Failure> {
@@ -56,7 +80,8 @@ impl Session {
             return Err(RpcError::invalid_params("The task has already ended").into());
         }
         link.handle(Method::CancelTask, object! { "taskId" => id }, &self.task_exchange(link)).await?;
-        Ok(older_shape(&task).with("status", "cancelled").without(&["statusMessage"]))
+        self.tasks.cancelled.lock().insert(id.into());
+        Ok(older_shape(&as_cancelled(&task)))
     }
 
     /// Waits for the task to end, and puts its questions to the client meanwhile.
@@ -66,7 +91,7 @@ impl Session {
         loop {
             let task = self.fetch_task(link, id).await?;
             if let Some(result) = task.get("result").filter(Json::is_object) {
-                let result = self.downgrade(Method::CallTool, &Json::default(), result);
+                let result = self.downgrade_tool_result(self.tasks.wrapped.lock().contains(id), result);
                 return Ok(with_meta(&result, META_RELATED_TASK, &object! { "taskId" => id }));
             }
             if let Some(ended @ ("completed" | "failed" | "cancelled")) = task.get_str("status").as_deref() {
@@ -93,10 +118,11 @@ impl Session {
     }
 
     async fn fetch_task(&self, link: &Link, id: &str) -> Result<Json, Failure> {
-        match self.finished_tasks.find(id) {
+        let task = match self.tasks.finished.find(id) {
             Some(task) => link.gateway.identify(&link.connection).await.map(|_| task),
             None => link.handle(Method::GetTask, object! { "taskId" => id }, &self.task_exchange(link)).await,
-        }
+        }?;
+        Ok(if self.tasks.cancelled.lock().contains(id) { as_cancelled(&task) } else { task })
     }
 
     fn task_exchange(&self, link: &Link) -> Exchange {
@@ -132,6 +158,10 @@ impl Finished {
     fn find(&self, id: &str) -> Option<Json> {
         self.0.lock().iter().map(|kept| &kept.task).find(|task| task.get_str("taskId").as_deref() == Some(id)).cloned()
     }
+}
+
+fn as_cancelled(task: &Json) -> Json {
+    task.without(&["statusMessage", "result", "error", "inputRequests"]).with("status", "cancelled")
 }
 
 /// A result with `isError` leaves its task `completed`, because clients fetch the result only of such a task.

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::{Recorded, Turn, Unfit};
 use crate::approvals::{Approval, Step, ledger};
 use crate::catalog;
+use crate::gateway::{Connection, Gateway};
 use crate::servers::Running;
 use crate::view::View;
 
@@ -80,7 +81,7 @@ impl Turn<'_> {
                 Timestamp::now().as_second().abs_diff(offered_at) > self.view.policy().map().approval.wait.as_secs();
             return Retry::Link { accepted: !late && response.get_str("action").as_deref() == Some("accept"), late };
         }
-        if state.len() != 32 || !state.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        if !names_round(&state) {
             return Retry::Unknown;
         }
         let key = state.clone();
@@ -125,6 +126,26 @@ impl Turn<'_> {
     }
 }
 
+impl Gateway {
+    /// Ends a round that its caller will not answer, and cancels the call if its server is holding it open.
+    pub fn abandon_round(&self, connection: &Connection, state: &str) {
+        let Some(runtime) = tokio::runtime::Handle::try_current().ok().filter(|_| names_round(state)) else { return };
+        let (gateway, connection, key) = (self.clone(), connection.clone(), state.to_owned());
+        let abandoning = async move {
+            let round = gateway.options.store.write_async(move |tx| Round::take(tx, &key)).await.ok()??;
+            let view = gateway.live.identify(&connection).await.ok()?;
+            gateway.servers.of(&view, &round.step.server).ok()?.abandon(round.server_state.as_ref());
+            Some(())
+        };
+        self.chores.spawn_on(abandoning, &runtime);
+    }
+}
+
+/// Whether a state has the form that `open_round` gives it.
+fn names_round(state: &str) -> bool {
+    state.len() == 32 && state.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
 /// The one gate for sampling, elicitation and roots, however they arrive.
 pub fn gate_questions(view: &View, server: &str, questions: &Json) -> Result<Json, Unfit> {
     let may = view.policy().may_request(server);
@@ -162,7 +183,10 @@ pub fn only_asked(responses: &Json, asked: &[String]) -> Json {
 /// A client may send answers before it is asked. They are held back until the server asks for exactly those.
 pub fn with_early_answers(params: &Json, result: &Json) -> Option<Json> {
     let early = params.get("inputResponses").filter(|_| !params.has("requestState"))?;
-    let (questions, state) = (result.get("inputRequests")?, result.get("requestState")?);
+    // Only `open_round` makes such a result. In any other the keys are the server's, and a retry would be a second run.
+    let is_round = result.get_str("resultType").as_deref() == Some("input_required");
+    let state = result.get_str("requestState").filter(|state| is_round && names_round(state))?;
+    let questions = result.get("inputRequests")?;
     questions.members().all(|(key, _)| early.has(&key)).then(|| params.with("requestState", &state))
 }
 

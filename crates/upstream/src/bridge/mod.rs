@@ -7,8 +7,7 @@ use std::io;
 use std::pin::pin;
 use std::time::Duration;
 
-use byleave_wire::rpc::{INVALID_REQUEST, PARSE_ERROR};
-use byleave_wire::{Json, JsonError, Message, RpcError, Secret};
+use byleave_wire::{Json, JsonError, Message, Secret};
 use bytes::Bytes;
 use futures_util::future::{AbortHandle, Abortable, BoxFuture, abortable};
 use futures_util::stream::FuturesUnordered;
@@ -18,7 +17,7 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
 
 use crate::LineReader;
-use crate::frames::{Frame, outline_of, parse};
+use crate::frames::{Frame, id_to_refuse, outline_of, parse, refusal_of};
 use crate::http::Endpoint;
 use relay::Relay;
 
@@ -135,10 +134,8 @@ fn request_id(message: &Json) -> Option<Json> {
 /// Answers a line that is not JSON as the gateway would.
 fn read(line: &Frame, relay: &Relay) -> Option<Json> {
     let refuse = |error: &JsonError| {
-        let code =
-            if matches!(error, JsonError::Syntax(_) | JsonError::NotUtf8) { PARSE_ERROR } else { INVALID_REQUEST };
-        let id = outline_of(line).and_then(|outline| outline.get("id")).unwrap_or_else(|| Json::of(&()));
-        relay.write(Message::Response { id, answer: Err(RpcError::new(code, error.to_string())) }.to_json());
+        let id = outline_of(line).and_then(|outline| id_to_refuse(&outline)).unwrap_or_else(|| Json::of(&()));
+        relay.write(Message::Response { id, answer: Err(refusal_of(error)) }.to_json());
     };
     parse(line).inspect_err(refuse).ok()
 }

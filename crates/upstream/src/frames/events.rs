@@ -129,8 +129,8 @@ impl Events {
             (b"event", b"message" | b"") => self.kind = EventKind::Message,
             (b"event", b"endpoint") => self.kind = EventKind::Endpoint,
             (b"event", _) => self.kind = EventKind::Other,
-            (b"id", _) => self.id = Some(value.into()),
-            (b"retry", _) => {
+            (b"id", _) if !value.contains(&0) => self.id = Some(value.into()),
+            (b"retry", _) if value.iter().all(u8::is_ascii_digit) => {
                 let milliseconds = str::from_utf8(value).ok().and_then(|text| text.parse::<u32>().ok());
                 self.retry = milliseconds.map(|count| Duration::from_millis(count.into())).or(self.retry);
             }

@@ -4,7 +4,8 @@ mod events;
 mod lines;
 mod outline;
 
-use byleave_wire::{Json, JsonError};
+use byleave_wire::rpc::{INVALID_REQUEST, PARSE_ERROR};
+use byleave_wire::{Json, JsonError, Kind, RpcError};
 use bytes::Bytes;
 
 pub use events::{Event, EventKind, Events};
@@ -36,6 +37,19 @@ pub fn outline_of(frame: &Frame) -> Option<Json> {
         Err(oversized) => oversized.outline.clone(),
     };
     Json::parse(outline).ok()
+}
+
+/// What a client is told of a message that cannot be parsed.
+pub fn refusal_of(problem: &JsonError) -> RpcError {
+    let is_garbled = matches!(problem, JsonError::Syntax(_) | JsonError::NotUtf8);
+    RpcError::new(if is_garbled { PARSE_ERROR } else { INVALID_REQUEST }, format!("Refused: {problem}"))
+}
+
+/// The id under which a client's unreadable message is refused.
+pub fn id_to_refuse(message: &Json) -> Option<Json> {
+    // The id of an answer is ours. An error under it would fail whichever request of the client's has the same.
+    let is_answer = !message.has("method") && (message.has("result") || message.has("error"));
+    message.get("id").filter(|id| !is_answer && matches!(id.kind(), Kind::String | Kind::Number))
 }
 
 /// Joins the pieces of one message after another. A message that comes in one piece is not copied.

@@ -79,3 +79,18 @@ impl Peer {
         }
     }
 }
+
+#[cfg(test)]
+impl Peer {
+    /// A peer on these pipes, with no process behind them.
+    pub fn piped(
+        stdin: impl AsyncWrite + Unpin + Send + 'static,
+        stdout: impl AsyncRead + Unpin + Send + 'static,
+        around: &Surroundings,
+    ) -> Arc<Self> {
+        let peer = Self::new(Link::Pipe(Outbox::default()), around);
+        tokio::spawn(Arc::clone(&peer).write_messages(stdin));
+        tokio::spawn(Arc::clone(&peer).read_messages(stdout));
+        peer
+    }
+}

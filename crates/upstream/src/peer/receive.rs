@@ -11,6 +11,7 @@ use super::{Peer, without_meta};
 use crate::error::Fault;
 use crate::frames::{Frame, outline_of, parse};
 use crate::http::Heard;
+use crate::questions::capability_for;
 
 /// Longer noise is not repeated.
 const LONGEST_NOISE: usize = 4096;
@@ -69,10 +70,7 @@ impl Peer {
             Ok(Message::Request { id, method, .. }) if method == "ping" => self.respond(id, Ok(Json::default())),
             Ok(Message::Request { id, method, params }) => {
                 if let Err(why) = self.ask(Question { id: id.clone(), method, params }, owner) {
-                    self.respond(
-                        id,
-                        Err(RpcError::new(METHOD_NOT_FOUND, format!("byleave cannot pass this on: {why}"))),
-                    );
+                    self.turn_down(id, why);
                 }
             }
             Err(_) => self.refuse(&Ok(message.to_bytes()), "it is not valid JSON-RPC", awaited),
@@ -108,14 +106,16 @@ impl Peer {
         }
     }
 
+    /// Answers a question that goes no further.
+    pub fn turn_down(self: &Arc<Self>, id: Json, why: &str) {
+        self.respond(id, Err(RpcError::new(METHOD_NOT_FOUND, format!("byleave cannot pass this on: {why}"))));
+    }
+
     fn ask(&self, mut question: Question, owner: Option<u64>) -> Result<(), &'static str> {
-        let capability = match question.method.as_str() {
-            _ if self.is_stateless() => return Err("the session is not open to requests"),
-            "elicitation/create" => "elicitation",
-            "sampling/createMessage" => "sampling",
-            "roots/list" => "roots",
-            _ => return Err("the method is unknown"),
-        };
+        if self.is_stateless() {
+            return Err("the session is not open to requests");
+        }
+        let capability = capability_for(&question.method).ok_or("the method is unknown")?;
         if !self.surroundings.capabilities.has(capability) {
             return Err("the map does not list it in this server's `may_request`");
         }
@@ -125,8 +125,8 @@ impl Peer {
             Some(task) => calls.by_task(&task).ok_or("no call is waiting")?,
             None => owner.map_or_else(|| calls.taker_of_questions(), Ok)?,
         };
-        let can_answer = |audience: &Audience| audience.answers.as_ref().is_some_and(|known| known.has(capability));
-        let slot = calls.slot(id).filter(|slot| can_answer(&slot.audience)).ok_or("the client does not support it")?;
+        let slot = calls.slot(id).filter(|slot| slot.audience.answers.is_some());
+        let slot = slot.ok_or("this kind of request has no way to ask")?;
         question.params = without_meta(&question.params, META_RELATED_TASK);
         slot.ask(question)
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use byleave_wire::rpc::Answer;
+use byleave_wire::rpc::{Answer, HEADER_MISMATCH};
 use tokio::sync::mpsc;
 
 use super::{Link, Peer, Surroundings};
@@ -55,6 +55,8 @@ impl Peer {
             Err(Fault::Expired(why)) => self.retire(why),
             // It may come back as another version.
             Err(Fault::Unreachable(_) | Fault::Lost(_)) => self.doubt_lists(),
+            // The headers were made from a definition that the server no longer has.
+            Ok(Some(Err(error))) if error.code == HEADER_MISMATCH => self.doubt_lists(),
             _ => {}
         }
         outcome

@@ -1,5 +1,8 @@
 //! Starts a server when it is needed, again with back-off when it fails, and stops it when it is idle.
 
+#[cfg(test)]
+mod tests;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::time::Duration;
@@ -16,9 +19,8 @@ use crate::{Diagnostics, Launch, Transport};
 
 /// A first start may download the server.
 const START_TIMEOUT: Duration = Duration::from_secs(120);
-const IDLE_TIMEOUT: Duration = Duration::from_secs(60 * 60);
-/// Being sooner than a call's timeout, this timer also spares each call a wake-up of the runtime's clock.
-const TICK: Duration = Duration::from_secs(10);
+const LIFETIMES: Lifetimes =
+    Lifetimes { idle: Duration::from_hours(1), parked: Duration::from_mins(15), tick: Duration::from_secs(10) };
 /// This many failures in a row are followed by no pause.
 const FREE_FAILURES: u32 = 2;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -29,6 +31,7 @@ const STOPPED: &str = "the server was stopped";
 
 pub struct Supervisor {
     connector: Connector,
+    lifetimes: Lifetimes,
     state: watch::Sender<State>,
     stopping: CancellationToken,
     /// Lives that ended since the server last answered a caller or outlived a tick.
@@ -36,6 +39,15 @@ pub struct Supervisor {
     was_used: AtomicBool,
     /// Cloned by each request while it lasts.
     in_use: Arc<()>,
+}
+
+struct Lifetimes {
+    /// Of a server that nobody uses.
+    idle: Duration,
+    /// Of a call whose question nobody answers.
+    parked: Duration,
+    /// How often both are looked at. Being sooner than a call's timeout, it spares each call a wake-up of the clock.
+    tick: Duration,
 }
 
 #[derive(Clone)]
@@ -52,6 +64,7 @@ impl Supervisor {
         let surroundings = Surroundings { capabilities: launch.capabilities, diagnostics, tasks };
         Self {
             connector: Connector::new(launch.transport, surroundings),
+            lifetimes: LIFETIMES,
             state: watch::Sender::new(State::Down {
                 why: STOPPED.into(),
                 failed_to_start: false,
@@ -165,9 +178,9 @@ impl Supervisor {
 
     async fn until_idle(&self, session: &Arc<Session>) {
         let mut last_used = Instant::now();
-        while last_used.elapsed() < IDLE_TIMEOUT {
-            sleep(TICK).await;
-            session.abandon_overdue();
+        while last_used.elapsed() < self.lifetimes.idle {
+            sleep(self.lifetimes.tick).await;
+            session.abandon_older_than(self.lifetimes.parked);
             self.note_health();
             if self.was_used.swap(false, Ordering::Relaxed) || Arc::strong_count(&self.in_use) > 1 {
                 last_used = Instant::now();
@@ -178,10 +191,9 @@ impl Supervisor {
     fn explain_failed_start(&self, fault: &Fault) -> String {
         match (&self.connector.transport, fault) {
             (Transport::Stdio { profile: Some(_), .. }, Fault::Lost(_) | Fault::Expired(_) | Fault::TimedOut) => {
-                format!("the server did not start: {fault}. {}", byleave_sandbox::ADVICE)
+                format!("{fault}. {}", byleave_sandbox::ADVICE)
             }
-            (Transport::Stdio { .. }, _) => format!("the server did not start: {fault}"),
-            (Transport::Http { .. }, _) => fault.to_string(),
+            _ => fault.to_string(),
         }
     }
 }

@@ -19,6 +19,8 @@ use crate::peer::{Audience, Call, Peer, Surroundings};
 
 /// A process that leaves `server/discover` unanswered for this long is tried with `initialize`.
 const SILENCE: Duration = Duration::from_secs(5);
+/// How long HTTP+SSE may take to say where messages go.
+const STREAM_PATIENCE: Duration = Duration::from_secs(20);
 
 /// What a server says of itself when a session opens.
 #[derive(Default)]
@@ -69,25 +71,29 @@ impl Connector {
             return Ok(session.greeted(greeting));
         }
         let shaken = session.initialize().await;
-        let late_answer = if first_answer.is_err() { probe.answer().now_or_never() } else { None };
+        let late_answer = match (&first_answer, &shaken) {
+            (Ok(_), _) => None,
+            // A slow server that refuses the handshake may answer the two out of order.
+            (Err(_), Ok(Err(_))) => timeout(SILENCE, probe.answer()).await.ok(),
+            (Err(_), _) => probe.answer().now_or_never(),
+        };
         probe.forget();
         match (late_answer.as_ref().and_then(discovered), shaken) {
             // It was only slow. Its revision, and so its definitions, must not depend on how slow.
             (Some(greeting), shaken) => {
-                if shaken.is_ok() || !session.peer.is_open() {
+                if matches!(shaken, Ok(Ok(_))) || !session.peer.is_open() {
                     drop(session);
                     session = start().await?;
                 }
                 session.peer.set_stateless(true);
                 Ok(session.greeted(greeting))
             }
-            (None, Ok(greeting)) => Ok(session.greeted(greeting)),
             // Some servers die of any first message but `initialize`.
-            (None, Err(_)) if !session.peer.is_open() => {
+            (None, Err(_) | Ok(Err(_))) if !session.peer.is_open() => {
                 drop(session);
                 start().await?.initialized().await
             }
-            (None, Err(fault)) => Err(fault),
+            (None, shaken) => session.opened_by(shaken?),
         }
     }
 
@@ -107,7 +113,7 @@ impl Connector {
             Err(fault) => fault,
         };
         let session = Session::new(Peer::remote(endpoint, &self.surroundings));
-        match timeout(SILENCE, session.peer.open_one_stream()).await {
+        match timeout(STREAM_PATIENCE, session.peer.open_one_stream()).await {
             Ok(Ok(())) => session.initialized().await,
             Ok(Err(unreachable @ Fault::Unreachable(_))) => Err(unreachable),
             _ => Err(fault),
@@ -135,11 +141,17 @@ impl Session {
     }
 
     async fn initialized(self) -> Result<Self, Fault> {
-        let greeting = self.initialize().await?;
+        let shaken = self.initialize().await?;
+        self.opened_by(shaken)
+    }
+
+    fn opened_by(self, shaken: Result<Greeting, RpcError>) -> Result<Self, Fault> {
+        let greeting = shaken.map_err(|error| self.refused("initialize", &error))?;
         Ok(self.greeted(greeting))
     }
 
-    async fn initialize(&self) -> Result<Greeting, Fault> {
+    /// The inner error is the server's refusal, which is no failure if it turns out to be stateless.
+    async fn initialize(&self) -> Result<Result<Greeting, RpcError>, Fault> {
         let peer = &self.peer;
         peer.set_stateless(false);
         let params = object! {
@@ -150,7 +162,10 @@ impl Session {
         let mut call = self.send_plain("initialize", &params, Audience::default())?;
         let answer = call.answer().await;
         call.forget();
-        let result = answer?.map_err(|error| self.refused("initialize", &error))?;
+        let result = match answer? {
+            Ok(result) => result,
+            Err(refusal) => return Ok(Err(refusal)),
+        };
         let revision = result.get_str("protocolVersion").and_then(|name| Revision::parse(&name));
         let revision = revision.ok_or_else(|| Fault::Refused("the server speaks an unknown revision of MCP".into()))?;
         if let Some(conversation) = peer.conversation() {
@@ -161,7 +176,16 @@ impl Session {
         peer.follow_session();
         let greeting = Greeting::read(&result, result.get("serverInfo"));
         // Its tasks are waited for here, and never reach a caller.
-        Ok(Greeting { capabilities: greeting.capabilities.without(&["tasks"]), ..greeting })
+        Ok(Ok(Greeting { capabilities: greeting.capabilities.without(&["tasks"]), ..greeting }))
+    }
+}
+
+#[cfg(test)]
+impl Session {
+    /// As if the peer had shaken hands.
+    pub fn older(peer: Arc<Peer>) -> Self {
+        peer.set_stateless(false);
+        Self::new(peer)
     }
 }
 

@@ -12,17 +12,10 @@ use tokio::time::{sleep, timeout};
 
 use super::{Session, audience_of};
 use crate::Outgoing;
+use crate::changes::{ACKNOWLEDGED, LISTS, RESOURCE_UPDATED, RESOURCES};
 use crate::error::Fault;
 use crate::peer::{Audience, Caller};
 
-const ACKNOWLEDGED: &str = "notifications/subscriptions/acknowledged";
-const RESOURCES: &str = "resourceSubscriptions";
-/// Each list's capability, its flag in a filter, and its notification.
-const LISTS: [(&str, &str, &str); 3] = [
-    ("tools", "toolsListChanged", "notifications/tools/list_changed"),
-    ("prompts", "promptsListChanged", "notifications/prompts/list_changed"),
-    ("resources", "resourcesListChanged", "notifications/resources/list_changed"),
-];
 const SUBSCRIBE_PATIENCE: Duration = Duration::from_secs(30);
 const WATCH_PAUSE: Duration = Duration::from_secs(5);
 
@@ -67,11 +60,11 @@ impl<'a> Listener<'a> {
         let mut changes = session.peer.changes();
         let wanted = self.request.params.get("notifications").unwrap_or_default();
         let held = session.hold_all(&wanted, self.audience.caller).await?;
-        let is_wanted = |flag| wanted.get(flag).and_then(|flag| flag.as_bool()) == Some(true);
-        let lists = LISTS.iter().filter(|(name, flag, _)| is_wanted(flag) && session.greeting.capabilities.has(name));
+        let lists =
+            LISTS.iter().filter(|list| list.is_in(&wanted) && session.greeting.capabilities.has(list.capability));
         let lists: Vec<_> = lists.collect();
         let uris = wanted.has(RESOURCES).then(|| held.iter().map(|held| &held.uri).collect::<Vec<_>>());
-        let granted = lists.iter().fold(ObjectWriter::new(), |granted, (_, flag, _)| granted.member(flag, &true));
+        let granted = lists.iter().fold(ObjectWriter::new(), |granted, list| granted.member(list.flag, &true));
         self.notify(ACKNOWLEDGED, object! { "notifications" => granted.member(RESOURCES, &uris).finish() });
         loop {
             let change = tokio::select! {
@@ -79,10 +72,15 @@ impl<'a> Listener<'a> {
                 change = changes.recv() => change,
                 why = session.peer.ended() => return Err(Fault::Lost(why.into())),
             };
-            let Ok((method, params)) = change else { continue };
-            let uri = params.get_str("uri").filter(|_| method == "notifications/resources/updated");
+            let Ok((method, params)) = change else {
+                // Some changes were missed, so anything may have changed.
+                held.iter().for_each(|held| self.notify(RESOURCE_UPDATED, object! { "uri" => held.uri }));
+                lists.iter().for_each(|list| self.notify(list.notification, Json::default()));
+                continue;
+            };
+            let uri = params.get_str("uri").filter(|_| method == RESOURCE_UPDATED);
             let is_held = uri.is_some_and(|uri| held.iter().any(|held| held.covers(&uri)));
-            if is_held || lists.iter().any(|(_, _, notification)| *notification == method) {
+            if is_held || lists.iter().any(|list| list.notification == method) {
                 self.notify(&method, params);
             }
         }
@@ -99,9 +97,9 @@ impl Session {
     /// A stateless server tells of changes to its lists only while it is asked to. Never returns.
     pub async fn watch_lists(&self) {
         let announces = |name| self.greeting.capabilities.get(name).and_then(|list| list.get("listChanged")?.as_bool());
-        let flags: Vec<_> = LISTS.iter().filter(|(name, ..)| announces(name) == Some(true)).collect();
+        let flags: Vec<_> = LISTS.iter().filter(|list| announces(list.capability) == Some(true)).collect();
         while self.peer.is_stateless() && !flags.is_empty() {
-            let filter = flags.iter().fold(ObjectWriter::new(), |filter, (_, flag, _)| filter.member(flag, &true));
+            let filter = flags.iter().fold(ObjectWriter::new(), |filter, list| filter.member(list.flag, &true));
             if let Ok(mut call) = self.send_own(Method::Listen, object! { "notifications" => filter.finish() })
                 && let Ok(Err(_refused)) = call.answer().await
             {

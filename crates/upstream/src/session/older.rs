@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use byleave_wire::mcp::{META, META_RELATED_TASK};
-use byleave_wire::rpc::{Answer, REFUSED, URL_ELICITATION_REQUIRED};
+use byleave_wire::rpc::{Answer, MISSING_CAPABILITY, REFUSED, URL_ELICITATION_REQUIRED};
 use byleave_wire::{Json, Method, ObjectWriter, RpcError, object};
 use tokio::time::timeout;
 
@@ -12,7 +12,8 @@ use super::{Session, audience_of, has_rounds, meta_for};
 use crate::Outgoing;
 use crate::error::Fault;
 use crate::http::Post;
-use crate::peer::{Audience, Call, Step, Task, severity, without_meta};
+use crate::peer::{Audience, Call, Question, Step, Task, severity, without_meta};
+use crate::questions::{ELICIT, missing_capability};
 
 /// The state of a round that only asks the person to visit a page. No call waits on it.
 const VISIT: &str = "visit";
@@ -55,22 +56,68 @@ impl Session {
 
     /// Waits for the answer, through the task that it may start, or until the server asks something.
     async fn follow(&self, mut call: Call, request: &Outgoing<'_>) -> Result<Answer, Fault> {
-        let mut step = call.step().await?;
+        let mut missing = None;
+        let mut step = self.next_step(&mut call, request, &mut missing).await?;
         if let Step::Answered(Ok(result)) = &step
             && needs_task(request)
             && let Some(id) = result.get("task").and_then(|task| task.get("taskId"))
         {
-            let task = Task { id, started_by: call.id() };
-            let waiting = self.send_plain("tasks/result", &object! { "taskId" => task.id }, audience_of(request));
-            call = waiting.map_err(Fault::after_start)?;
-            call.wait_for_task(task);
-            step = call.step().await.map_err(Fault::after_start)?;
+            call = self.await_task(Task { id, started_by: call.id() }, request).map_err(Fault::after_start)?;
+            step = self.next_step(&mut call, request, &mut missing).await.map_err(Fault::after_start)?;
         }
         Ok(match step {
             Step::Answered(Ok(result)) => Ok(without_meta(&result, META_RELATED_TASK)),
-            Step::Answered(Err(error)) => visit_round(&error).filter(|_| has_rounds(request.method)).ok_or(error),
+            Step::Answered(Err(error)) => self.translate_error(error, request, missing),
             Step::Asked(questions) => Ok(self.parked.park(call, questions, request)),
         })
+    }
+
+    /// The server knows only our capabilities. A question beyond the caller's is refused, and noted in `missing`.
+    async fn next_step(
+        &self,
+        call: &mut Call,
+        request: &Outgoing<'_>,
+        missing: &mut Option<Json>,
+    ) -> Result<Step, Fault> {
+        loop {
+            let mut questions = match call.step().await? {
+                Step::Asked(questions) => questions,
+                answered => return Ok(answered),
+            };
+            questions.retain(|Question { id, method, params }| {
+                let Some(needed) = missing_capability(&request.exchange.capabilities, method, params) else {
+                    return true;
+                };
+                self.peer.turn_down(id.clone(), "the client does not support it");
+                *missing = Some(needed);
+                false
+            });
+            if !questions.is_empty() {
+                return Ok(Step::Asked(questions));
+            }
+        }
+    }
+
+    fn await_task(&self, task: Task, request: &Outgoing) -> Result<Call, Fault> {
+        let (mut call, params) = (self.peer.call(audience_of(request))?, object! { "taskId" => task.id });
+        // Before sending, since the task's first question may come at once.
+        call.wait_for_task(task);
+        call.send("tasks/result", &params, Post::default())?;
+        Ok(call)
+    }
+
+    /// A need for a visit becomes a round. A failure for want of a capability names it, and keeps the server's words.
+    fn translate_error(&self, error: RpcError, request: &Outgoing, missing: Option<Json>) -> Answer {
+        let round = visit_round(&error).filter(|_| has_rounds(request.method));
+        let missing = match round {
+            Some(_) if self.peer.surroundings.capabilities.has("elicitation") => {
+                missing_capability(&request.exchange.capabilities, ELICIT, &object! { "mode" => "url" })
+            }
+            _ => missing,
+        };
+        let Some(missing) = missing else { return round.ok_or(error) };
+        let data = error.data.unwrap_or_default().with("requiredCapabilities", &missing);
+        Err(RpcError::new(MISSING_CAPABILITY, error.message).with_data(data))
     }
 
     /// The server's level is shared, so it is only ever lowered. Each caller's own is applied to what arrives.
@@ -106,7 +153,7 @@ fn visit_round(error: &RpcError) -> Option<Json> {
     visits.items().next()?;
     let requests = visits.items().enumerate().fold(ObjectWriter::new(), |requests, (position, visit)| {
         let params = visit.without(&["elicitationId"]).with("mode", "url");
-        requests.member(&position.to_string(), &object! { "method" => "elicitation/create", "params" => params })
+        requests.member(&position.to_string(), &object! { "method" => ELICIT, "params" => params })
     });
     Some(input_required(requests, VISIT))
 }

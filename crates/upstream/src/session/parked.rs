@@ -14,7 +14,6 @@ use crate::peer::{Call, Caller, Question};
 
 pub const REQUEST_STATE: &str = "requestState";
 pub const INPUT_RESPONSES: &str = "inputResponses";
-const LONGEST_PARKED: Duration = Duration::from_secs(15 * 60);
 
 /// By request state. Parked calls count as calls in flight, which bounds them.
 #[derive(Default)]
@@ -51,8 +50,8 @@ impl Session {
         self.parked.0.lock().remove(state);
     }
 
-    pub fn abandon_overdue(&self) {
-        self.parked.0.lock().retain(|_, parked| parked.since.elapsed() < LONGEST_PARKED);
+    pub fn abandon_older_than(&self, age: Duration) {
+        self.parked.0.lock().retain(|_, parked| parked.since.elapsed() < age);
     }
 
     /// Gives the server its answers. A question that has none is asked again.
