@@ -117,13 +117,15 @@ def test_a_uri_that_two_servers_expose_goes_to_the_one_that_lists_it(home):
 
     first, second = shelf("first"), shelf("second")
     home.apply(*(server.stdio('resources = ["docs://*"]') for server in (first, second)))
+    home.run().request("resources/read", {"uri": "docs://second"})
     client = home.run()
     client.request("resources/subscribe", {"uri": "docs://second"})
     assert (len(first.received("resources/subscribe")), len(second.received("resources/subscribe"))) == (0, 1)
     listed = [(item["uri"], item["name"]) for item in client.request("resources/list")["resources"]]
     assert listed == [("docs://first", "first"), ("docs://both", "first"), ("docs://second", "second")]
     client.request("resources/read", {"uri": "docs://both"})
-    assert (len(first.received("resources/read")), second.received("resources/read")) == (1, [])
+    read = [[message["params"]["uri"] for message in server.received("resources/read")] for server in (first, second)]
+    assert read == [["docs://both"], ["docs://second"]]
 
 
 def test_an_edit_tells_the_client_that_its_tools_have_changed(home, library):
@@ -208,6 +210,8 @@ def test_a_task_belongs_to_its_caller_and_its_result_is_sanitised(home):
     state = one_again.request("tasks/get", {"taskId": ours})
     assert state["taskId"] == ours and "the key is" in text(state["result"]) and TOKEN not in json.dumps(state)
     assert server.received("tasks/get")[0]["params"]["taskId"] == "1"
+    server.update(methods={"tasks/get": f"return {task | {'InputRequests': {}}}"})
+    assert "only in case" in error_of(one, "tasks/get", {"taskId": ours})["message"]
 
 
 def test_only_what_was_judged_travels(home):

@@ -22,6 +22,7 @@ BROKEN = {
     "too_deep": b'{"jsonrpc": "2.0", "id": ID, "result": {"x": ' + b"[" * 999 + b"]" * 999 + b"}}",
     "no_result": b'{"jsonrpc": "2.0", "id": ID}',
     "not_an_object": b'{"jsonrpc": "2.0", "id": ID, "result": 7}',
+    "look_alike": b'{"jsonrpc": "2.0", "id": ID, "result": {"content": [], "ResultType": "input_required"}}',
     "content_is_text": b'{"jsonrpc": "2.0", "id": ID, "result": {"content": "hi"}}',
 }
 TEXT = b'{"result": {"content": [{"type": "text", "text": "FILLER"}]}, "jsonrpc": "2.0", "id": ID}'

@@ -70,6 +70,24 @@ def test_a_server_without_a_general_stream_is_ordinary(home, code):
     assert (sessions(remote.posts("tools/call")), streams()) == ([session] * 6, 1)
 
 
+def test_the_general_stream_keeps_its_place_until_the_server_refuses_that(home):
+    remote, _ = connected(home)
+    replies = iter([[b"id: e1\n\n"], 429, [b": no id\n\n"], 400])
+    places, earlier = [], set(remote.general)
+
+    def falter(handler, request):
+        if request.verb != "GET" or request.headers["Mcp-Session-Id"] in earlier:
+            return False
+        places.append(request.headers["Last-Event-ID"])
+        reply = next(replies, None)
+        return reply and (handler.respond(reply) if isinstance(reply, int) else handler.stream(reply))
+
+    remote.intercept = falter
+    home.run("m").call("read")
+    until(lambda: len(places) == 5)
+    assert places == [None, "e1", "e1", "e1", None]
+
+
 def test_the_old_transport_reconnects(home):
     remote, client = connected(home, "sse", revision="2024-11-05")
     remote.end_streams()

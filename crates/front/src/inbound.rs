@@ -1,8 +1,8 @@
 //! From a client's bytes to its messages, or to the reason why they are refused.
 
-use byleave_upstream::frames::{Frame, outline_of};
-use byleave_wire::rpc::{INVALID_REQUEST, PARSE_ERROR};
-use byleave_wire::{Json, JsonError, Kind, Message, RpcError};
+use byleave_upstream::frames::{Frame, id_to_refuse, outline_of, parse, refusal_of};
+use byleave_wire::rpc::INVALID_REQUEST;
+use byleave_wire::{Json, Kind, Message, RpcError};
 
 const MAX_BATCH: usize = 1_000;
 
@@ -22,12 +22,9 @@ pub struct Refusal {
 
 impl Parcel {
     pub fn read(received: &Frame) -> Self {
-        match received.clone().map_or(Err(JsonError::TooLarge), Json::parse) {
+        match parse(received) {
             Err(problem) => {
-                let is_garbled = matches!(problem, JsonError::Syntax(_) | JsonError::NotUtf8);
-                let code = if is_garbled { PARSE_ERROR } else { INVALID_REQUEST };
-                let error = RpcError::new(code, format!("Refused: {problem}"));
-                Self::One(Err(Refusal::of_unreadable(&outline_of(received).unwrap_or_default(), error)))
+                Self::One(Err(Refusal::of_unreadable(&outline_of(received).unwrap_or_default(), refusal_of(&problem))))
             }
             Ok(json) if json.kind() != Kind::Array => Self::One(read_message(&json)),
             Ok(batch) if (1..=MAX_BATCH).contains(&batch.items().count()) => {
@@ -59,10 +56,7 @@ impl Refusal {
     }
 
     fn of_unreadable(message: &Json, error: RpcError) -> Self {
-        // The id of an answer is ours. An error under it would fail whichever request of the client's has the same.
-        let is_answer = !message.has("method") && (message.has("result") || message.has("error"));
-        let id = message.get("id").filter(|id| !is_answer && matches!(id.kind(), Kind::String | Kind::Number));
-        Self { id, method: message.get_str("method").unwrap_or_default().into(), error }
+        Self { id: id_to_refuse(message), method: message.get_str("method").unwrap_or_default().into(), error }
     }
 }
 

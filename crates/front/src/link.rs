@@ -3,15 +3,13 @@
 use std::sync::Arc;
 
 use byleave_gateway::{Connection, Failure, Gateway};
-use byleave_wire::mcp::{META, META_SUBSCRIPTION_ID};
+use byleave_wire::mcp::{LOG_LEVELS, META, META_SUBSCRIPTION_ID, severity};
 use byleave_wire::rpc::INTERNAL_ERROR;
 use byleave_wire::{Events, Exchange, Json, Method, ObjectWriter, RpcError, ToJson, random_id};
 
 use crate::outbox::Outbox;
 
 const RESERVED_PREFIX: &str = "io.modelcontextprotocol/";
-/// Least severe first.
-const LOG_LEVELS: [&str; 8] = ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
 
 #[derive(Clone)]
 pub struct Link {
@@ -66,10 +64,6 @@ fn with_elicitation_ids(result: Json) -> Json {
 pub fn log_level(level: Option<Json>) -> Result<Arc<str>, RpcError> {
     let known = level.and_then(|level| level.as_str().filter(|level| severity(level).is_some()).map(Arc::from));
     known.ok_or_else(|| RpcError::invalid_params(format!("The log level must be one of: {}", LOG_LEVELS.join(", "))))
-}
-
-fn severity(level: &str) -> Option<usize> {
-    LOG_LEVELS.iter().position(|&known| known == level)
 }
 
 pub fn with_meta(object: &Json, key: &str, value: &impl ToJson) -> Json {

@@ -10,7 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::approvals::ledger;
 use crate::catalog::has_capability;
-use crate::pipeline::{Call, Refusal, Status, Stop, Turn, Unfit, gate_questions, only_asked, swept, well_formed};
+use crate::pipeline::{
+    Call, Refusal, Status, Stop, Turn, Unfit, gate_questions, only_asked, spelled_as_read, swept, well_formed,
+};
 
 /// How long we remember a task, from its start or its last question.
 const KEPT: Duration = Duration::from_secs(7 * 24 * 3600);
@@ -84,6 +86,7 @@ pub async fn own_task(turn: &Turn<'_>, call: &Call) -> Result<Option<(Task, Call
 pub async fn fit_state(turn: &Turn<'_>, call: &Call, state: &Json) -> Result<Json, Unfit> {
     let gone = || Unfit::Withheld("the task is no longer yours to follow".into());
     let (task, call) = own_task(turn, call).await.ok().flatten().ok_or_else(gone)?;
+    spelled_as_read(state, &["statusMessage", "error", "result", "inputRequests"])?;
     let mut state = state.with("taskId", &call.name);
     for key in ["statusMessage", "error"] {
         if let Some(value) = state.get(key) {

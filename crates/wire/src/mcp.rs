@@ -16,6 +16,14 @@ pub const META_RELATED_TASK: &str = "io.modelcontextprotocol/related-task";
 pub const META_DECISION: &str = "byleave/decision";
 pub const TASKS_EXTENSION: &str = "io.modelcontextprotocol/tasks";
 
+/// Least severe first.
+pub const LOG_LEVELS: [&str; 8] = ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
+
+/// A log level's rank. A higher one is more severe.
+pub fn severity(level: &str) -> Option<usize> {
+    LOG_LEVELS.iter().position(|known| *known == level)
+}
+
 /// Declares an enum whose variants each have one name on the wire.
 macro_rules! named {
     ($(#[$attribute:meta])* $type:ident { $($variant:ident = $name:literal,)* }) => {

@@ -27,7 +27,7 @@ pub use judge::Judged;
 pub use permit::Permit;
 pub use record::Recorded;
 pub use refusal::{Refusal, Status, Stop};
-pub use reply::{Outcome, Reply, Unfit, swept, well_formed};
+pub use reply::{Outcome, Reply, Unfit, spelled_as_read, swept, well_formed};
 pub use rounds::{gate_questions, only_asked};
 pub use turn::Turn;
 pub use unfinished::Unfinished;
@@ -62,6 +62,10 @@ impl Turn<'_> {
 
     /// The rarer ways are boxed, so that the future of an ordinary call stays small.
     async fn attempt(&self, params: &Json) -> Result<Json, Stop> {
+        if self.method == Method::ReadResource {
+            Box::pin(async { resources::locate(self, params.get_str("uri").map(String::from).as_slice()).await })
+                .await?;
+        }
         match self.look_up(params)? {
             Wanted::Call(call) => self.pass(call, None).await?.into_answer(),
             Wanted::Resume(call) => Box::pin(self.resume(call)).await,

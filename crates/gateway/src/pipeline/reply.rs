@@ -5,7 +5,7 @@ use std::sync::Arc;
 use byleave_policy::Withheld;
 use byleave_upstream::UpstreamError;
 use byleave_wire::mcp::{META, META_DECISION, TASKS_EXTENSION};
-use byleave_wire::rpc::{Answer, URL_ELICITATION_REQUIRED};
+use byleave_wire::rpc::{Answer, URL_ELICITATION_REQUIRED, case_variant};
 use byleave_wire::{Events, Exchange, Json, JsonError, Kind, Method, RpcError, object};
 
 use super::refusal::status_answer;
@@ -193,6 +193,7 @@ impl Turn<'_> {
         if !result.is_object() {
             return Err(Unfit::Malformed("its result is not an object".into()));
         }
+        spelled_as_read(&result, &["resultType"])?;
         let (outcome, result) = match (result.get_str("resultType").as_deref(), call.method) {
             (None | Some("complete"), _) => self.fit_complete(recorded.judged(), result.clone()).await?,
             (Some("input_required"), Method::CallTool | Method::GetPrompt | Method::ReadResource) => {
@@ -221,6 +222,14 @@ impl Turn<'_> {
             )?,
         };
         Ok((Outcome::Ok, result))
+    }
+}
+
+/// A client that ignores case would take a look-alike for one of `keys`, and so read what no check has seen.
+pub fn spelled_as_read(result: &Json, keys: &[&str]) -> Result<(), Unfit> {
+    match case_variant(result, keys) {
+        Some(key) => Err(Unfit::Malformed(format!("its key {key:?} differs from a protocol key only in case"))),
+        None => Ok(()),
     }
 }
 

@@ -120,8 +120,9 @@ impl Conversation {
         let (mut last_id, mut pause, mut is_first) = (None, SHORTEST_PAUSE, true);
         loop {
             let opened = Instant::now();
-            match self.get(last_id.take()).await {
+            match self.get(last_id.clone()).await {
                 Ok(mut reply) if reply.is_event_stream() => {
+                    reply.events.last_id = last_id;
                     if !std::mem::take(&mut is_first) {
                         hear(None);
                     }
@@ -131,7 +132,9 @@ impl Conversation {
                     pause = pause.max(reply.events.retry.unwrap_or_default());
                     last_id = reply.events.last_id;
                 }
-                Ok(reply) if reply.status.is_server_error() || reply.status == StatusCode::CONFLICT => {}
+                Ok(reply) if reply.status.is_server_error() || matches!(reply.status.as_u16(), 409 | 429) => {}
+                // The server may have forgotten that place in the stream, and not the session.
+                Ok(_) if last_id.take().is_some() => {}
                 // Some servers answer 404 where they mean 405, so it says nothing of a session that never had a stream.
                 Ok(reply) if !is_first => return self.refusal(reply).await.map(drop),
                 Ok(_) => return Ok(()),

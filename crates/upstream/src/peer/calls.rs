@@ -15,12 +15,6 @@ const MOST_CALLS: usize = 1024;
 const MOST_QUESTIONS: usize = 64;
 /// How long a server may go on working, and asking, for a call that nobody waits for any more.
 const AFTERLIFE: Duration = Duration::from_secs(5 * 60);
-const SEVERITIES: [&str; 8] = ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
-
-/// A log level's rank. A higher one is more severe.
-pub fn severity(level: &str) -> Option<usize> {
-    SEVERITIES.iter().position(|known| *known == level)
-}
 
 /// One of the agents that share a server.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -41,8 +35,8 @@ pub struct Audience {
     pub events: Option<Events>,
     pub progress_token: Option<Json>,
     pub least_severity: Option<usize>,
-    /// The caller's capabilities, if the call is of a kind that can return questions.
-    pub answers: Option<Json>,
+    /// Whether the call is of a kind that can return questions.
+    pub answers: bool,
     pub listens: bool,
 }
 
@@ -148,7 +142,7 @@ impl Calls {
 
     /// The call for a question that names none. Any will do, if all that the server may be working on is one caller's.
     pub fn taker_of_questions(&self) -> Result<u64, &'static str> {
-        let takers = self.waiting().filter(|(_, slot)| slot.audience.answers.is_some());
+        let takers = self.waiting().filter(|(_, slot)| slot.audience.answers);
         let (id, taker) = takers.max_by_key(|(_, slot)| !slot.is_parked).ok_or("no call is waiting")?;
         let abandoned =
             self.abandoned.iter().filter(|(_, since)| since.elapsed() < AFTERLIFE).map(|(caller, _)| *caller);

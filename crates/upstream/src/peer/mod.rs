@@ -20,7 +20,7 @@ use tokio_util::task::TaskTracker;
 
 pub use call::{Call, Step};
 use calls::Calls;
-pub use calls::{Audience, Caller, Question, Task, severity};
+pub use calls::{Audience, Caller, Question, Task};
 use outbox::Outbox;
 
 use crate::Diagnostics;
@@ -29,7 +29,7 @@ use crate::http::Conversation;
 
 /// How many changes a listener may fall behind before it misses the oldest.
 const CHANGES_KEPT: usize = 256;
-const POST_TIMEOUT: Duration = Duration::from_secs(2);
+const POST_TIMEOUT: Duration = Duration::from_secs(5);
 /// Past this, a server that asks without listening gets no more answers.
 const MOST_UNSENT_MESSAGES: usize = 4096;
 

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use byleave_wire::mcp::{META, META_RELATED_TASK, META_SUBSCRIPTION_ID};
+use byleave_wire::mcp::{META, META_RELATED_TASK, META_SUBSCRIPTION_ID, severity};
 use byleave_wire::rpc::{Answer, INVALID_REQUEST, METHOD_NOT_FOUND};
 use byleave_wire::{Json, JsonError, Message, RpcError};
 
-use super::calls::{Audience, Question, severity};
+use super::calls::{Audience, Question};
 use super::{Peer, without_meta};
 use crate::error::Fault;
 use crate::frames::{Frame, outline_of, parse};
@@ -125,7 +125,7 @@ impl Peer {
             Some(task) => calls.by_task(&task).ok_or("no call is waiting")?,
             None => owner.map_or_else(|| calls.taker_of_questions(), Ok)?,
         };
-        let slot = calls.slot(id).filter(|slot| slot.audience.answers.is_some());
+        let slot = calls.slot(id).filter(|slot| slot.audience.answers);
         let slot = slot.ok_or("this kind of request has no way to ask")?;
         question.params = without_meta(&question.params, META_RELATED_TASK);
         slot.ask(question)

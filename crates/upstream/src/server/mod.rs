@@ -14,8 +14,8 @@ use crate::session::{Listener, Session};
 use crate::{Diagnostics, Launch, Outgoing, UpstreamError};
 use supervisor::{LONGEST_PAUSE, Supervisor};
 
-/// How long a request waits for a server to start. Its caller's permission was checked just before, and may lapse.
-const START_PATIENCE: Duration = Duration::from_secs(3);
+/// How long a request waits for a server to start. Its caller's permission is then checked again.
+const START_PATIENCE: Duration = Duration::from_secs(10);
 const LISTEN_PAUSE: Duration = Duration::from_millis(250);
 
 /// A supervised server. Dropping the last clone stops it.

@@ -8,7 +8,9 @@ mod parked;
 
 use std::sync::{Arc, LazyLock};
 
-use byleave_wire::mcp::{META, META_CLIENT_CAPABILITIES, META_CLIENT_INFO, META_LOG_LEVEL, META_PROTOCOL_VERSION};
+use byleave_wire::mcp::{
+    META, META_CLIENT_CAPABILITIES, META_CLIENT_INFO, META_LOG_LEVEL, META_PROTOCOL_VERSION, severity,
+};
 use byleave_wire::rpc::{Answer, UNSUPPORTED_VERSION};
 use byleave_wire::{Exchange, Json, Kind, Method, ObjectWriter, Revision, RpcError, object};
 use http::HeaderValue;
@@ -22,7 +24,7 @@ use crate::Outgoing;
 use crate::error::Fault;
 use crate::http::Post;
 use crate::mirrored::request_headers;
-use crate::peer::{Audience, Call, Caller, Peer, severity};
+use crate::peer::{Audience, Call, Caller, Peer};
 
 /// The capabilities that the map grants one by one.
 const QUESTION_CAPABILITIES: [&str; 3] = ["elicitation", "roots", "sampling"];
@@ -141,13 +143,13 @@ fn has_rounds(method: Method) -> bool {
 }
 
 fn audience_of(request: &Outgoing) -> Audience {
-    let Exchange { capabilities, log_level, events, .. } = request.exchange;
+    let Exchange { log_level, events, .. } = request.exchange;
     Audience {
         caller: Some(Caller::named(request.caller)),
         events: events.clone(),
         progress_token: request.params.get(META).and_then(|meta| meta.get(PROGRESS_TOKEN)),
         least_severity: log_level.as_deref().and_then(severity),
-        answers: has_rounds(request.method).then(|| capabilities.clone()),
+        answers: has_rounds(request.method),
         listens: request.method == Method::Listen,
     }
 }

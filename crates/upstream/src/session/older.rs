@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use byleave_wire::mcp::{META, META_RELATED_TASK};
+use byleave_wire::mcp::{META, META_RELATED_TASK, severity};
 use byleave_wire::rpc::{Answer, MISSING_CAPABILITY, REFUSED, URL_ELICITATION_REQUIRED};
 use byleave_wire::{Json, Method, ObjectWriter, RpcError, object};
 use tokio::time::timeout;
@@ -12,7 +12,7 @@ use super::{Session, audience_of, has_rounds, meta_for};
 use crate::Outgoing;
 use crate::error::Fault;
 use crate::http::Post;
-use crate::peer::{Audience, Call, Question, Step, Task, severity, without_meta};
+use crate::peer::{Audience, Call, Question, Step, Task, without_meta};
 use crate::questions::{ELICIT, missing_capability};
 
 /// The state of a round that only asks the person to visit a page. No call waits on it.
