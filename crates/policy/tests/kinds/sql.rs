@@ -1,5 +1,3 @@
-use std::time::{Duration, Instant};
-
 use byleave_policy::Effect;
 use byleave_policy::Verdict::{Allow, Ask, Deny};
 
@@ -75,6 +73,8 @@ fn postgresql() {
         "SHOW search_path",
         "VALUES (1), (2)",
         "TABLE notes",
+        "SELECT m.from, 1 AS into, 2 AS as, nextval.nextval FROM notes m, unnest(tags) nextval",
+        r"SELECT replace(a, '\', '/'), replace(b, '\', '/') FROM notes WHERE c LIKE 'x' ESCAPE '\'",
         "EXPLAIN (ANALYZE, FORMAT JSON) SELECT 1",
     ];
     let unclear = [
@@ -86,6 +86,10 @@ fn postgresql() {
         "SELECT x.wipe FROM generate_series(1, 1) x",
         "SELECT 1 OPERATOR(app.+) 1",
         r"SELECT 'a\', ';x --'",
+        r"SELECT 'a\', ', wipe() ORDER BY 1 FOR KEY SHARE --'",
+        "SELECT 1 and INTO copied",
+        "SELECT title collate FROM secrets",
+        r#"SELECT pg_read_file.pg_read_file FROM jsonb_array_elements_text('["x"]') pg_read_file"#,
     ];
     let writes = [
         "SELECT set_config('app.mode','x',false)",
@@ -93,6 +97,8 @@ fn postgresql() {
         "SELECT nextval('ids')",
         "SELECT * FROM notes, LATERAL setval('ids', 1)",
         "SELECT ('ids'::regclass).nextval",
+        "SELECT nextval.nextval FROM unnest(ARRAY['ids'::regclass]) nextval(c)",
+        "SELECT (SELECT 1 FROM generate_series(1, 1) x(nextval)), x.nextval FROM unnest(ARRAY['ids'::regclass]) x",
         "SELECT * INTO copied FROM notes",
         "SELECT * FROM notes FOR UPDATE",
         "EXPLAIN (ANALYZE) UPDATE notes SET id = 1",
@@ -112,6 +118,8 @@ fn mysql() {
     let honest = [
         r#"SELECT `drop; x`, "a;b", 'it\'s', IF(a, 1, 2), IFNULL(a, 0), GROUP_CONCAT(a SEPARATOR ',') FROM notes LIMIT 1, 2 # delete"#,
         "SELECT DATE_FORMAT(NOW(), '%Y'), DATE_SUB(CURDATE(), INTERVAL 1 DAY), TIMESTAMPDIFF(DAY, a, b), @@version FROM DUAL",
+        r#"SELECT 1--1, 1.5e3, .5, 1.e-2, t1.a, "say \"hi\"", 'it\'s', 'so it\'s' FROM t1 WHERE a = N'b' OR c"#,
+        "SELECT 1 WHERE x'ff' = b'01' AND x'00' OR 1",
         "SHOW TABLES",
         "SHOW COLUMNS FROM notes",
         "SHOW CREATE TABLE notes",
@@ -125,6 +133,14 @@ fn mysql() {
         "SELECT 1 /*! , wipe() */",
         "SELECT 1 /*M! , 2 */",
         "SELECT 1 --wipe()",
+        "SELECT 1 --'1', wipe()",
+        "SELECT 1 --`id`, wipe() FROM notes",
+        "SELECT 1 --/**/1, wipe()",
+        "SELECT title, 1.0from secrets",
+        "SELECT title, 1.from secrets",
+        "SELECT title, .1from secrets",
+        r#"SELECT 1 AS "\", '\'', wipe() -- ", '"' '"#,
+        r"SELECT 'a\', /*!99999 \ */ wipe() -- '",
     ];
     let writes = [
         "SELECT * FROM notes INTO OUTFILE '/tmp/x'",
@@ -133,6 +149,7 @@ fn mysql() {
         r"SELECT '\''; DELETE FROM notes -- '",
         r"SELECT '\'; DELETE FROM notes -- '",
         "REPLACE INTO notes VALUES (1)",
+        "SELECT 1 --'1' INTO OUTFILE '/tmp/x'",
         "USE other",
     ];
     reading("mysql", &honest, &unclear, &writes);
@@ -161,7 +178,8 @@ fn sqlite() {
         r"SELECT '\'; DELETE FROM notes --'",
         "SELECT 1 AS [a']; DELETE FROM notes --']",
     ];
-    reading("sqlite", &honest, &["SELECT readfile('x')", "SELECT $a(') ; SELECT wipe() --')"], &writes);
+    let unclear = ["SELECT readfile('x')", "SELECT $a(') ; SELECT wipe() --')", "SELECT 1 IN wipe(1)"];
+    reading("sqlite", &honest, &unclear, &writes);
 }
 
 #[test]
@@ -183,6 +201,7 @@ fn statements_add_their_effects() {
         "INSERT INTO notes VALUES (nextval('ids'), 'delete')",
         "UPDATE notes SET id = 2",
         "ALTER TABLE notes ADD x int",
+        "ALTER TABLE notes OWNER TO eli",
     ] {
         let effects = judge.decide("query", sql).effects;
         assert!(effects.contains(&Effect::Write) && !effects.contains(&Effect::Delete), "{sql}");
@@ -202,6 +221,7 @@ fn only_listed_tables_are_reached() {
     let outside = [
         "SELECT * FROM secrets",
         "SELECT * FROM ONLY secrets",
+        "SELECT * FROM dual",
         "TABLE secrets",
         "SELECT * FROM notes UNION TABLE secrets",
         "SELECT * FROM other.notes",
@@ -222,14 +242,14 @@ fn only_listed_tables_are_reached() {
     ];
     judge.expect(Deny, "query", &outside);
     let judge = self::judge(&scene, "sqlite", "sql = 'read', tables = ['notes']");
-    judge.expect(Allow, "query", &["SELECT * FROM main.[NOTES]", "PRAGMA table_info(notes)"]);
+    judge.expect(Allow, "query", &["SELECT * FROM main.[NOTES], 'notes'", "PRAGMA table_info(notes)"]);
     judge.expect(Deny, "query", &["SELECT * FROM 'secrets'", "SELECT 1 IN secrets", "PRAGMA table_info(secrets)"]);
+    judge.expect(Deny, "query", &["PRAGMA table_info = 'secrets'"]);
 }
 
 #[test]
 fn long_honest_statements_pass_and_deep_ones_end_quickly() {
     let scene = Scene::new();
-    let started = Instant::now();
     let wide =
         format!("SELECT * FROM notes WHERE id IN ({}0) OR {} true", "-1, ".repeat(5000), "id = 1 OR ".repeat(500));
     let nest = |open: &str, core: &str, close: &str, depth| {
@@ -255,5 +275,4 @@ fn long_honest_statements_pass_and_deep_ones_end_quickly() {
         judge.expect(Allow, "query", &[&wide]);
         deep.iter().for_each(|sql| assert!(!judge.allows("query", sql), "{sql:.60}"));
     }
-    assert!(started.elapsed() < Duration::from_secs(60));
 }

@@ -82,6 +82,14 @@ fn postgresql() {
     let server = Postgres::start();
     let mut client = server.connect();
     client.batch_execute(SCHEMA).unwrap();
+    // Most keywords can label a column, where a parser may take them for operators and swallow what follows.
+    let scene = Scene::new();
+    let judge = judge(&scene, "postgresql", "sql = 'read', tables = ['other']");
+    for row in client.query("SELECT word FROM pg_get_keywords()", &[]).unwrap() {
+        for sql in ["FROM notes", "INTO copied"].map(|rest| format!("SELECT 1 {} {rest}", row.get::<_, &str>(0))) {
+            assert!(!judge.allows("query", &sql) || client.batch_execute(&sql).is_err(), "{sql:?} was allowed");
+        }
+    }
     compare("postgresql", |sql| {
         let state = |client: &mut postgres::Client| client.query_one(STATE, &[]).unwrap().get::<_, String>(0);
         let before = state(&mut client);

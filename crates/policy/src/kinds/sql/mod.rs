@@ -52,24 +52,28 @@ pub fn analyse(text: &str, dialect: Dialect) -> Result<Analysis, Problem> {
         return Err(Problem::Refused("SQL may not hold a NUL character".into()));
     }
     let mut analysis = Analysis::default();
-    let script = split::statements(text, dialect, Backslash::AsUsual);
-    if let Some(why) = script.doubt {
-        analysis.doubt(why.into());
-    }
-    for sql in &script.statements {
-        if let Err(why) = statement::read(sql, dialect, &mut analysis) {
-            statement::guess(sql, &mut analysis);
-            analysis.doubt(why);
+    // A server's settings move the end of a string that holds `\'` or `\"`, so the text is read under each.
+    let readings = [
+        (Backslash::AsUsual, true),
+        (Backslash::Reversed, dialect != Dialect::Sqlite && (text.contains("\\'") || text.contains("\\\""))),
+        (Backslash::NotInDoubleQuotes, dialect == Dialect::MySql && text.contains("\\\"")),
+    ];
+    for (backslash, _) in readings.into_iter().filter(|(_, applies)| *applies) {
+        let script = split::statements(text, dialect, backslash);
+        let mut doubts = Vec::from_iter(script.doubt.map(String::from));
+        for sql in &script.statements {
+            if let Err(why) = statement::read(sql, dialect, &mut analysis) {
+                if backslash == Backslash::AsUsual {
+                    statement::guess(sql, &mut analysis);
+                }
+                doubts.push(why);
+            }
         }
-    }
-    // One server setting moves the end of a string that holds `\'`. Text that then makes no sense is no danger.
-    if dialect != Dialect::Sqlite && text.contains('\\') {
-        let other = split::statements(text, dialect, Backslash::Reversed).statements;
-        if other.len() > script.statements.len() {
-            analysis.doubt("where a string with a backslash ends depends on the server's settings".into());
-        }
-        for sql in &other {
-            let _ = statement::read(sql, dialect, &mut analysis);
+        for why in doubts {
+            analysis.doubt(match backslash {
+                Backslash::AsUsual => why,
+                _ => "where a string with a backslash ends depends on the server's settings".into(),
+            });
         }
     }
     analysis.writes |= analysis.deletes;

@@ -10,6 +10,8 @@ pub enum Backslash {
     AsUsual,
     /// As under `standard_conforming_strings = off` or `NO_BACKSLASH_ESCAPES`.
     Reversed,
+    /// As under `ANSI_QUOTES`.
+    NotInDoubleQuotes,
 }
 
 #[derive(Default)]
@@ -22,8 +24,10 @@ pub fn statements(text: &str, dialect: Dialect, backslash: Backslash) -> Script 
     let mut splitter = Splitter {
         rest: text.strip_prefix('\u{feff}').unwrap_or(text),
         dialect,
-        escapes: (dialect == Dialect::MySql) == (backslash == Backslash::AsUsual),
+        backslash,
         statement: String::new(),
+        doubt: None,
+        is_broken: false,
         script: Script::default(),
     };
     while let Some(first) = splitter.rest.chars().next() {
@@ -36,9 +40,11 @@ pub fn statements(text: &str, dialect: Dialect, backslash: Backslash) -> Script 
 struct Splitter<'a> {
     rest: &'a str,
     dialect: Dialect,
-    /// Whether a backslash escapes in an ordinary string.
-    escapes: bool,
+    backslash: Backslash,
     statement: String,
+    doubt: Option<&'static str>,
+    /// The statement so far is one that no database would run.
+    is_broken: bool,
     script: Script,
 }
 
@@ -50,7 +56,7 @@ impl<'a> Splitter<'a> {
                 self.take(1);
                 self.end_statement();
             }
-            ('\'', _) | ('"', MySql) => self.string(first, self.escapes),
+            ('\'', _) | ('"', MySql) => self.string(first, self.escapes(first)),
             ('"', _) | ('`', MySql | Sqlite) => self.name(first),
             ('[', Sqlite) => self.name(']'),
             ('#', MySql) => self.line_comment(),
@@ -60,14 +66,30 @@ impl<'a> Splitter<'a> {
             ('$' | '@' | ':' | '#', Sqlite) => self.parameter(),
             _ if is_word_part(first) => self.word(),
             _ => {
+                // MySQL spells NULL as `\N` too.
+                self.is_broken |= first == '\\' && !self.rest.starts_with("\\N");
                 let symbol = self.take(1);
                 self.statement.push_str(symbol);
             }
         }
     }
 
+    /// Whether a backslash escapes in an ordinary string.
+    fn escapes(&self, quote: char) -> bool {
+        match self.backslash {
+            Backslash::AsUsual => self.dialect == Dialect::MySql,
+            Backslash::Reversed => self.dialect != Dialect::MySql,
+            Backslash::NotInDoubleQuotes => quote != '"',
+        }
+    }
+
     fn end_statement(&mut self) {
-        let statement = std::mem::take(&mut self.statement);
+        let (statement, doubt) = (std::mem::take(&mut self.statement), self.doubt.take());
+        // Most honest text with a backslash is broken under the unusual settings, and so no danger there.
+        if std::mem::take(&mut self.is_broken) && self.backslash != Backslash::AsUsual {
+            return;
+        }
+        self.script.doubt = self.script.doubt.or(doubt);
         if !statement.trim().is_empty() {
             self.script.statements.push(statement);
         }
@@ -84,7 +106,7 @@ impl<'a> Splitter<'a> {
     }
 
     fn doubt(&mut self, why: &'static str) {
-        self.script.doubt.get_or_insert(why);
+        self.doubt.get_or_insert(why);
     }
 
     fn word(&mut self) {
@@ -96,14 +118,29 @@ impl<'a> Splitter<'a> {
         if word.starts_with(|first: char| first.is_ascii_digit()) && (before_quote || word.contains('$')) {
             self.doubt("a number runs into a string");
         }
+        if self.runs_on_from_a_fraction(word) {
+            self.doubt("a number runs into a word");
+        }
         if self.dialect == Dialect::PostgreSql && word.eq_ignore_ascii_case("u") && self.rest.starts_with("&\"") {
             self.doubt("a name is spelled with escapes");
         }
         match word {
             "e" | "E" if before_quote && self.dialect == Dialect::PostgreSql => self.string('\'', true),
             "b" | "B" | "x" | "X" if before_quote && self.dialect != Dialect::Sqlite => self.string('\'', false),
+            "n" | "N" if before_quote && self.dialect != Dialect::Sqlite => self.string('\'', self.escapes('\'')),
             _ => self.statement.push_str(word),
         }
+    }
+
+    /// MySQL reads `1.0from` as a number and a keyword, and the parser as one name.
+    fn runs_on_from_a_fraction(&self, word: &str) -> bool {
+        let Some(before) = self.statement.strip_suffix('.').filter(|_| self.dialect == Dialect::MySql) else {
+            return false;
+        };
+        let is_digit = |character: char| character.is_ascii_digit();
+        let whole = before.rsplit(|character| !is_word_part(character)).next().unwrap_or_default();
+        let exponent = word.trim_start_matches(is_digit).trim_start_matches(['e', 'E']);
+        (word.starts_with(is_digit) || whole.starts_with(is_digit)) && !exponent.chars().all(is_digit)
     }
 
     fn string(&mut self, quote: char, escapes: bool) {
@@ -161,6 +198,7 @@ impl<'a> Splitter<'a> {
             }
         }
         self.doubt("a quote is never closed");
+        self.is_broken = true;
         self.take(self.rest.len())
     }
 
@@ -208,7 +246,9 @@ impl<'a> Splitter<'a> {
         self.statement.push(' ');
         if self.dialect == Dialect::MySql && ["!", "M!", "+"].iter().any(|mark| self.rest.starts_with(mark)) {
             self.take_while(|character| matches!(character, 'M' | '!' | '+' | '0'..='9'));
-            return self.doubt("MySQL acts on what is in a `/*!` or `/*+` comment");
+            // It may also skip it, so nothing inside can show that the statement is broken.
+            self.script.doubt.get_or_insert("MySQL acts on what is in a `/*!` or `/*+` comment");
+            return;
         }
         let mut depth = 1;
         while depth > 0 {

@@ -4,7 +4,7 @@ use sqlparser::ast::{Ident, Statement};
 use sqlparser::dialect::{self, MySqlDialect, PostgreSqlDialect, SQLiteDialect};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::Parser;
-use sqlparser::tokenizer::{Token, Tokenizer};
+use sqlparser::tokenizer::{Token, Tokenizer, Whitespace};
 
 use super::functions::{self, Pragma};
 use super::{Analysis, Dialect, Table, walk};
@@ -23,7 +23,16 @@ pub fn read(sql: &str, dialect: Dialect, analysis: &mut Analysis) -> Result<(), 
     };
     let unreadable = || format!("{} is not SQL that byleave can read", excerpt(sql.trim()));
     let mut tokens = Tokenizer::new(grammar, sql).tokenize().map_err(|_| unreadable())?;
-    tokens.retain(|token| !matches!(token, Token::Whitespace(_)));
+    // The real comments are gone, so one that the parser sees, as in MySQL's `1--'1'`, would hide what follows.
+    let mut has_comment = false;
+    tokens.retain(|token| {
+        let Token::Whitespace(space) = token else { return true };
+        has_comment |= matches!(space, Whitespace::SingleLineComment { .. } | Whitespace::MultiLineComment(_));
+        false
+    });
+    if has_comment {
+        return Err(unreadable());
+    }
     if !is_shallow(&tokens) {
         return Err("a statement is nested too deeply to read".into());
     }
@@ -35,6 +44,7 @@ pub fn read(sql: &str, dialect: Dialect, analysis: &mut Analysis) -> Result<(), 
     {
         return pragma(rest, analysis).ok_or_else(unreadable);
     }
+    quote_keywords_that_are_names(&mut tokens);
     let has_brackets = tokens.contains(&Token::LParen);
     let mut parser = Parser::new(grammar).with_recursion_limit(4 * MAX_NESTING).with_tokens(tokens);
     let statement = parser.parse_statement().map_err(|_| unreadable())?;
@@ -45,6 +55,21 @@ pub fn read(sql: &str, dialect: Dialect, analysis: &mut Analysis) -> Result<(), 
     }
     walk::statement(&statement, dialect, analysis);
     Ok(())
+}
+
+/// Marks `mail.from` and `AS into` as names, so that any other `FROM` or `INTO` that the parser takes for one stands out.
+fn quote_keywords_that_are_names(tokens: &mut [Token]) {
+    let mut expects_name = false;
+    for token in tokens {
+        expects_name = match token {
+            Token::Word(word) if expects_name && matches!(word.keyword, Keyword::FROM | Keyword::INTO) => {
+                *token = Token::make_word(&word.value.to_ascii_lowercase(), Some('"'));
+                false
+            }
+            Token::Word(word) => word.keyword == Keyword::AS && !expects_name,
+            other => matches!(other, Token::Period),
+        };
+    }
 }
 
 /// What the words of an unreadable statement give away, so that a plain change is refused and not merely asked about.
@@ -73,7 +98,8 @@ fn pragma(tokens: &[Token], analysis: &mut Analysis) -> Option<()> {
     let [Token::Word(name), arguments @ ..] = tokens else { return None };
     let argument = match arguments {
         [Token::LParen, Token::Word(word), Token::RParen] | [Token::Eq, Token::Word(word)] => Some(&word.value),
-        [Token::LParen, Token::SingleQuotedString(text), Token::RParen] => Some(text),
+        [Token::LParen, Token::SingleQuotedString(text), Token::RParen]
+        | [Token::Eq, Token::SingleQuotedString(text)] => Some(text),
         _ => None,
     };
     match (functions::pragma(&name.value.to_ascii_lowercase()), argument) {

@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use std::ops::ControlFlow;
 
 use sqlparser::ast::{
-    AccessExpr, AlterTableOperation, BinaryOperator, CopySource, CreateTableLikeKind, Expr, FromTable, Ident,
+    AccessExpr, AlterTableOperation, BinaryOperator, CopySource, CreateTableLikeKind, Expr, FromTable, Ident, InTarget,
     MergeAction, ObjectName, ObjectType, Query, RenameTableNameKind, Select, SetExpr, ShowCreateObject, Statement,
     TableAlias, TableFactor, TableObject, Visit, Visitor,
 };
@@ -16,6 +16,10 @@ use super::{Analysis, Dialect, Table};
 use crate::kinds::excerpt;
 
 pub fn statement(statement: &Statement, dialect: Dialect, analysis: &mut Analysis) {
+    // The parser keeps what follows such a `SHOW` as mere words.
+    if matches!(statement, Statement::ShowVariable { .. }) {
+        return;
+    }
     let before = (analysis.writes, analysis.deletes);
     let mut walk = Walk {
         dialect,
@@ -45,7 +49,7 @@ struct Walk<'a> {
     scopes: Vec<Scope>,
     /// The parser reports a function in `FROM` as a relation too.
     relation_is_call: bool,
-    /// The column names of each function in `FROM`, by its alias.
+    /// By alias, the columns that every function in `FROM` with that alias is sure to have.
     calls: HashMap<String, Vec<String>>,
     /// Every `alias.name`.
     fields: Vec<(String, String)>,
@@ -135,9 +139,18 @@ impl Visitor for Walk<'_> {
         ControlFlow::Continue(())
     }
 
+    /// PostgreSQL reads `SELECT a and FROM t` as a column labelled `and`, and the parser as `a AND "from"`.
+    fn pre_visit_ident(&mut self, name: &Ident) -> ControlFlow<Infallible> {
+        if name.quote_style.is_none() && ["from", "into"].iter().any(|it| name.value.eq_ignore_ascii_case(it)) {
+            self.analysis.doubt(format!("{} stands where a name or a value should", excerpt(&name.value)));
+        }
+        ControlFlow::Continue(())
+    }
+
     fn pre_visit_expr(&mut self, expression: &Expr) -> ControlFlow<Infallible> {
         match expression {
             Expr::Function(function) => self.call(parts(&function.name)),
+            Expr::In { target: InTarget::Table { name, args: Some(_) }, .. } => self.call(parts(name)),
             Expr::BinaryOp { op: BinaryOperator::PGCustomBinaryOperator(name), .. }
                 if name.len() > 1 && name.first().is_some_and(|schema| schema != "pg_catalog") =>
             {
@@ -182,7 +195,6 @@ impl Walk<'_> {
             | Statement::ShowSchemas { .. }
             | Statement::ShowStatus { .. }
             | Statement::ShowTables { .. }
-            | Statement::ShowVariable { .. }
             | Statement::ShowVariables { .. }
             | Statement::ShowViews { .. } => return,
             Statement::ShowCreate { obj_type: ShowCreateObject::Table | ShowCreateObject::View, obj_name } => {
@@ -273,10 +285,15 @@ impl Walk<'_> {
 
     fn call_in_from(&mut self, name: &ObjectName, alias: Option<&TableAlias>) {
         self.call(parts(name));
-        if let Some(label) = alias.map(|alias| &alias.name).or(parts(name).last()) {
-            let columns = alias.iter().flat_map(|alias| &alias.columns).map(|column| fold(&column.name, self.dialect));
-            self.calls.entry(fold(label, self.dialect)).or_insert_with(|| columns.collect());
+        let Some(function) = parts(name).last().map(|name| fold(name, self.dialect)) else { return };
+        let label = alias.map_or_else(|| function.clone(), |alias| fold(&alias.name, self.dialect));
+        let listed = alias.iter().flat_map(|alias| &alias.columns);
+        let mut columns: Vec<String> = listed.map(|column| fold(&column.name, self.dialect)).collect();
+        // A function's one column takes the alias as its name, but the JSON functions name their own.
+        if columns.is_empty() && !function.starts_with("json") {
+            columns.push(label.clone());
         }
+        self.calls.entry(label).and_modify(|known| known.retain(|it| columns.contains(it))).or_insert(columns);
     }
 
     fn field(&mut self, alias: &Ident, field: &Ident) {
@@ -287,7 +304,7 @@ impl Walk<'_> {
     fn fields_of_calls(&mut self) {
         for (alias, field) in std::mem::take(&mut self.fields) {
             let is_call = self.calls.get(&alias).is_some_and(|columns| !columns.contains(&field));
-            if is_call && field != alias && !is_usual_field(&field) {
+            if is_call && !is_usual_field(&field) {
                 self.call([&Ident::with_quote('"', field)]);
             }
         }
