@@ -56,8 +56,11 @@ pub(crate) fn joined<T: Display>(items: impl IntoIterator<Item = T>, between: &s
 
 /// The start of a value, in backticks and on one line.
 pub(crate) fn quoted(text: &str) -> String {
-    const LENGTH: usize = 200;
+    quoted_up_to(200, text)
+}
+
+pub(crate) fn quoted_up_to(length: usize, text: &str) -> String {
     let mut characters = text.chars();
-    let start: String = characters.by_ref().take(LENGTH).collect();
+    let start: String = characters.by_ref().take(length).collect();
     format!("`{}{}`", byleave_wire::reveal_line(&start), if characters.next().is_some() { "…" } else { "" })
 }

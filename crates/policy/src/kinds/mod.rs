@@ -54,10 +54,7 @@ pub enum Problem {
 
 /// The start of a value, to quote in a reason.
 fn excerpt(text: &str) -> String {
-    const LENGTH: usize = 80;
-    let mut characters = text.chars();
-    let start: String = characters.by_ref().take(LENGTH).collect();
-    format!("`{}{}`", byleave_wire::reveal_line(&start), if characters.next().is_some() { "…" } else { "" })
+    crate::text::quoted_up_to(80, text)
 }
 
 /// Whether `word` is among the words of `list`, which has white space between them.

@@ -9,7 +9,7 @@ use crate::text::wildcard;
 
 const MAX_ENTRIES: usize = 500_000;
 
-const IGNORE_FILES: [&str; 4] = [".gitignore", ".ignore", ".rgignore", ".git/info/exclude"];
+pub(super) const IGNORE_FILES: [&str; 4] = [".gitignore", ".ignore", ".rgignore", ".git/info/exclude"];
 
 /// What a search certainly does not read. Its patterns are for one name, and have no wildcard but `*`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -178,3 +178,11 @@ fn a_word_may_not_become_an_option() {
     judge.expect(Allow, "show", &["fix-login", "HEAD~2", "v1.0..main", "HEAD@{2 days ago}"]);
     judge.expect(Deny, "show", &["--output=marker", "-p", " --output=marker", "HEAD\n--output=marker"]);
 }
+
+#[test]
+fn a_recipients_domain_holds_only_a_domains_characters() {
+    let scene = Scene::new();
+    let judge = scene.judge(&["look_up"], "scope.recipients = ['*.example.com']", "");
+    judge.expect(Allow, "look_up", &["dana@a-b.example.com"]);
+    judge.expect(Deny, "look_up", &["dana@other.test/.example.com"]);
+}

@@ -8,5 +8,6 @@ mod sanitiser;
 mod scene;
 mod shell;
 mod shell_against_bash;
+mod shell_programs;
 mod sql;
 mod sql_against_databases;

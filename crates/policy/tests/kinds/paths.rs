@@ -256,3 +256,11 @@ fn no_path_judged_inside_opens_a_file_outside() {
     }
     assert!(opened > 500 && refused > 500, "{opened} opened, {refused} refused");
 }
+
+#[test]
+fn a_folder_that_is_really_called_tilde_counts() {
+    let scene = Scene::new();
+    scene.files(&["other/demo/a.txt"]);
+    scene.link("demo/~", "../other");
+    judge(&scene, "~/demo", "").expect(Deny, "read", &["~/demo/a.txt"]);
+}

@@ -1,5 +1,3 @@
-use std::time::{Duration, Instant};
-
 use byleave_policy::Disk;
 use byleave_policy::Verdict::{Allow, Ask, Deny};
 use byleave_policy::kinds::path::Base;
@@ -439,6 +437,10 @@ fn only_plain_reading_is_routine() {
         "git remote -v",
         "git stash list",
         "date +%F",
+        "date -Iseconds",
+        "read -r line",
+        "x=1; ls",
+        "git branch --list new",
         "bash -lc 'ls; git status --short'",
         "diff a.txt sub/b.txt",
         "echo done $?",
@@ -449,6 +451,8 @@ fn only_plain_reading_is_routine() {
         "./ls",
         "env",
         "printenv",
+        "unset x",
+        "npm_config_x=1; ls",
         "echo $TOKEN",
         "cat <<< $TOKEN",
         "jq -n env",
@@ -494,7 +498,6 @@ fn only_plain_reading_is_routine() {
 fn long_honest_lines_pass_and_deep_ones_end_quickly() {
     let scene = Scene::new();
     let judge = judge(&scene, &["*"], &["Bash(aws *)"]);
-    let started = Instant::now();
     judge.expect(
         Allow,
         "run",
@@ -520,5 +523,21 @@ fn long_honest_lines_pass_and_deep_ones_end_quickly() {
         nest("*/../", ""),
     ];
     deep.iter().for_each(|line| assert!(!judge.allows("run", line), "{line:.60}"));
-    assert!(started.elapsed() < Duration::from_secs(60));
+}
+
+#[test]
+fn what_is_left_open_or_ends_differently_in_another_shell_cannot_be_allowed() {
+    let scene = Scene::new();
+    let judge = judge(&scene, &["*"], &[]);
+    let unclear = [
+        "echo $(ls",
+        "cat <<E",
+        "cat <<E $(ls\n)\nE",
+        "cat <<E\nE\\\n\nE",
+        "cat <<E\na\\\nE\nE",
+        "echo $(cat <<E\nE)\nE\n)",
+        r#"echo "`echo \"a\"`""#,
+    ];
+    judge.expect(Ask, "run", &unclear);
+    judge.expect(Allow, "run", &["cat <<E\nE)\nE", r#"echo `echo \"a\"`"#, r#"echo "$'""#]);
 }

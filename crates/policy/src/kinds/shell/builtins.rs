@@ -1,7 +1,7 @@
 //! Commands that change the shell itself, or that evaluate their arguments.
 
 use super::expand::Arg;
-use super::run::Call;
+use super::run::{Call, assigned_value};
 use super::word::assigned_name;
 use super::{Access, Folders, Outcome, Shell};
 use crate::kinds::{excerpt, lists, path};
@@ -62,7 +62,8 @@ impl Shell<'_> {
             let assigned = assigned_name(&arg.text).filter(|_| command == "export");
             // Declaring commands take `name=(…)` for an array even in quotes, and evaluate its insides.
             let is_array = arg.text.contains("=(");
-            is_harmless &= self.set_variable(assigned.filter(|_| !is_array).unwrap_or(arg.shown()));
+            let value = assigned_value(arg).filter(|_| command != "read");
+            is_harmless &= self.set_variable(assigned.filter(|_| !is_array).unwrap_or(arg.shown()), value);
         }
         self.touched.changed_environment |= command == "export";
         is_harmless
@@ -86,7 +87,7 @@ impl Shell<'_> {
             _ => None,
         };
         let exists = target.as_ref().is_some_and(|target| self.is_folder(target));
-        let may_fail = !exists || call.redirected || self.touched.changed_disk;
+        let may_fail = !exists || call.redirected || self.touched.changed_disk || self.touched.is_out_of_turn;
         self.record(call, true);
         self.touched.moves += 1;
         let Some(target) = target else {

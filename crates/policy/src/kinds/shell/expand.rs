@@ -23,6 +23,8 @@ pub struct Arg {
     /// The word as typed, shared by all the arguments that it became.
     pub source: Rc<str>,
     pub unknown: Option<Unknown>,
+    /// It is one of several names that a wildcard matches, whose order depends on the locale.
+    pub is_unsorted: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -35,7 +37,7 @@ pub struct Unknown {
 
 impl Arg {
     pub fn new(text: &str, unknown: Option<Unknown>) -> Self {
-        Self { text: text.to_owned(), source: text.into(), unknown }
+        Self { text: text.to_owned(), source: text.into(), unknown, is_unsorted: false }
     }
 
     pub fn value(&self) -> Option<&str> {
@@ -52,7 +54,7 @@ impl Arg {
 
     /// A part of this argument, such as an option's value.
     pub fn part(&self, text: &str) -> Self {
-        Self { text: text.to_owned(), source: Rc::clone(&self.source), unknown: self.unknown }
+        Self { text: text.to_owned(), source: Rc::clone(&self.source), ..*self }
     }
 }
 
@@ -81,12 +83,18 @@ impl Shell<'_> {
             if units.contains(&Unit::Unknown) {
                 unknown.splits |= units.iter().any(is_wildcard) || units.contains(&Unit::Bare('{'));
                 let text = known_start(units.split(is_wildcard).next().unwrap_or_default());
-                args.push(Arg { text, source: Rc::clone(&source), unknown: Some(unknown) });
+                args.push(Arg { text, source: Rc::clone(&source), unknown: Some(unknown), is_unsorted: false });
                 continue;
             }
             let matches = Some(self.wildcards(&units, folder)).filter(|matches| !matches.is_empty());
             let texts = matches.unwrap_or_else(|| vec![text]);
-            args.extend(texts.into_iter().map(|text| Arg { text, source: Rc::clone(&source), unknown: None }));
+            let is_unsorted = texts.len() > 1;
+            args.extend(texts.into_iter().map(|text| Arg {
+                text,
+                source: Rc::clone(&source),
+                unknown: None,
+                is_unsorted,
+            }));
         }
         self.spend(args.len());
         args
@@ -96,7 +104,7 @@ impl Shell<'_> {
     pub(super) fn expand_whole(&mut self, word: &Word, folder: &Path) -> Arg {
         let (units, unknown) = self.units(word, folder);
         let unknown = units.contains(&Unit::Unknown).then_some(Unknown { splits: false, ..unknown });
-        Arg { text: known_start(&units), source: word.source.as_str().into(), unknown }
+        Arg { text: known_start(&units), source: word.source.as_str().into(), unknown, is_unsorted: false }
     }
 
     fn units(&mut self, word: &Word, folder: &Path) -> (Vec<Unit>, Unknown) {
@@ -120,7 +128,9 @@ impl Shell<'_> {
                     (text, *quoted)
                 }
                 Piece::Pipe(script) => {
+                    let outer = self.touched.enter(true);
                     self.script(script, folder);
+                    self.touched.is_out_of_turn = outer;
                     (Some(PIPE.into()), true)
                 }
                 Piece::Number => (None, true),
@@ -163,6 +173,7 @@ impl Shell<'_> {
         if !is_pattern(units) {
             return Vec::new();
         }
+        self.touched.used_wildcard = true;
         // In zsh, and in bash with one option, `**/` descends to any depth.
         let descends = units.windows(3).any(|three| three == [Unit::Bare('*'), Unit::Bare('*'), Unit::Bare('/')]);
         if descends || units.len() > MAX_PATTERN || self.touched.confuses_wildcards {

@@ -40,19 +40,21 @@ const RIPGREP: &str = "-e? --regexp? -f^ --file^ -L@ --follow@ --pre! --hostname
     --type-add= --type-clear= --type-not= --ignore";
 
 const CURL: &str = "-o> --output> -D> --dump-header> -c> --cookie-jar> -T< --upload-file< -K! --config! \
+    --trace> --trace-ascii> --stderr> --libcurl> --etag-save> --hsts> --alt-svc> \
     --output-dir! -A= -b= -C= -d= -e= -E= -F= -H= -m= -r= -u= -U= -w= -x= -X= -y= -Y= -z= --cookie";
 
-const DIFF: &str = "-r@ --recursive@ --from-file< --to-file< -X< --exclude-from< -l! --paginate! -x= -I= -L= -F= -D= \
+const DIFF: &str = "-r@ --recursive@ --from-file! --to-file! -X< --exclude-from< -l! --paginate! -x= -I= -L= -F= -D= \
     -S= -C= -U= -W= --exclude= --label=";
 
 const SORT: &str = "-o> --output> -k= -t= -S= --key= --field-separator= --buffer-size= --parallel= --batch-size= \
     --sort= -T! --temporary-directory! --compress-program! --files0-from! --random-source<";
 
-const JQ: &str = "-f! --from-file! -L! --library-path! --run-tests! --indent= --arg= --argjson= --rawfile= \
-    --slurpfile=";
+const JQ: &str = "-f! --from-file! -L! --library-path! --run-tests! --indent= --arg& --argjson& --argfile$ \
+    --rawfile$ --slurpfile$ --slurp";
 
-const CP: &str = "-r* -R* -a* --recursive* --archive* -L@ --dereference@ -t> --target-directory> -S! --suffix! -l+ \
-    -s+ --link+ --symbolic-link+ --parents!";
+/// `-P` and `-d` descend nowhere, but they copy links as descending does.
+const CP: &str = "-r* -R* -a* -P* -d* --recursive* --archive* --no-dereference* -L@ --dereference@ -t> \
+    --target-directory> -S! --suffix! -l+ -s+ --link+ --symbolic-link+ --parents!";
 
 const WGET: &str = "-O> --output-document> -o> -a> -P> --directory-prefix> -i< -e! --execute! --use-askpass! \
     --config! -t= -T= -U=";
@@ -75,7 +77,7 @@ pub const PROGRAMS: &[(&str, Operands, Spec)] = &[
     ("uniq", Converted, Spec("-f= -s= -w= --skip-fields= --skip-chars= --check-chars=")),
     ("grep egrep fgrep", Searched, Spec(GREP)),
     ("rg", Searched, Spec(RIPGREP)),
-    ("sed", Searched, Spec("-e? --expression? -i+ -I+ --in-place+ -/! -*! -f! --file! -l! --line-length!")),
+    ("sed", Searched, Spec("-e? --expression? -i% -I% --in-place% -f! --file! -l! --line-length!")),
     ("awk gawk mawk", Searched, Spec("-F= -v=")),
     ("jq", Searched, Spec(JQ)),
     ("less more strings hexdump", Read, Spec("-o! -O! --log-file!")),
@@ -89,7 +91,7 @@ pub const PROGRAMS: &[(&str, Operands, Spec)] = &[
     ("cp", Copied, Spec(CP)),
     ("mv", Moved, Spec("-t> --target-directory> -S! --suffix!")),
     ("ln", Linked, Spec("-t> --target-directory> -S! --suffix!")),
-    ("date", Other, Spec("-s+ --set+ -f< --file< -d= --date= -r= --reference= -I --iso-8601 --rfc-3339=")),
+    ("date", Other, Spec("-s+ --set+ -f< --file< -d= --date= -r= --reference= -I% --iso-8601 --rfc-3339=")),
     ("curl", Other, Spec(CURL)),
     ("wget", Other, Spec(WGET)),
 ];

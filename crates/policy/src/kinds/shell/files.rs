@@ -1,35 +1,12 @@
 //! Records the files that redirections and commands touch.
 
-use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::expand::{Arg, PIPE};
 use super::lex::Redirect;
 use super::options::Flag;
 use super::{Access, File, Shell};
 use crate::kinds::{Entry, excerpt, path, tree};
-
-/// What the line has done so far that changes the meaning of its later parts.
-#[derive(Default)]
-pub struct Touched {
-    recorded: HashSet<(PathBuf, Access, bool)>,
-    /// Where links may have appeared, which the disk does not show yet.
-    pub linked: Vec<PathBuf>,
-    /// It has made a file whose name a wildcard would turn into an option, or a link that one could match.
-    pub confuses_wildcards: bool,
-    /// It has written a file called `HEAD`, which can make a folder a git repository.
-    pub made_repository: bool,
-    has_written: bool,
-    /// It has run something that may remove a folder.
-    pub changed_disk: bool,
-    /// It has set a variable that later commands may act on.
-    pub changed_environment: bool,
-    /// It has a loop, or parts that run at the same time, so a later part may act before an earlier one.
-    pub is_unordered: bool,
-    /// How many times it has changed folder, and left a loop early.
-    pub moves: usize,
-    pub breaks: usize,
-}
 
 impl Shell<'_> {
     /// Returns what a here-document or here-string gives the command to read.
@@ -85,7 +62,7 @@ impl Shell<'_> {
     pub(super) fn option_files(&mut self, flags: &[Flag], folder: &Path) {
         for flag in flags {
             match (flag.mark, &flag.value) {
-                (Some('<' | '^'), Some(value)) => self.file(value, folder, Access::Read, false),
+                (Some('<' | '^' | '$'), Some(value)) => self.file(value, folder, Access::Read, false),
                 (Some('>'), Some(value)) => self.file(value, folder, Access::Write, false),
                 _ => {}
             }
@@ -103,9 +80,7 @@ impl Shell<'_> {
             self.doubt(format!("{} may lead through a link that the line itself makes", path::shown(path)));
         }
         if access == Access::Write {
-            self.touched.has_written = true;
-            self.touched.made_repository |= path.ends_with("HEAD");
-            self.touched.confuses_wildcards |= path.iter().any(|name| name.as_encoded_bytes().starts_with(b"-"));
+            self.touched.note_write(path, &readings);
         }
         if self.touched.recorded.insert((path.to_owned(), access, tree)) {
             let tree = tree && readings.resolved.iter().any(|path| self.entry(path) == Some(Entry::Folder));
@@ -115,8 +90,8 @@ impl Shell<'_> {
 
     /// Says what is left out of the search that was just recorded at `position`, if one was.
     pub(super) fn narrow_search(&mut self, position: usize, search: tree::Search) {
-        // The line may have written an ignore file, or made a name that the search would not skip.
-        if let Some(file) = self.analysis.files.get_mut(position).filter(|_| !self.touched.has_written) {
+        if let Some(file) = self.analysis.files.get_mut(position).filter(|_| !self.touched.changed_ignoring) {
+            self.touched.skipped_hidden |= search.skips_hidden;
             file.readings.search = search;
             // Another search of that folder may leave out less.
             self.touched.recorded.retain(|(_, _, tree)| !tree);

@@ -59,9 +59,11 @@ impl Flow<'_, '_> {
         let mut outcome = Outcome::staying(start.clone());
         for ast::CompoundListItem(chain, separator) in &list.0 {
             let folders = or_else(outcome.either(), start);
+            let is_in_background = matches!(separator, SeparatorOperator::Async);
+            let outer = self.shell.touched.enter(is_in_background);
             outcome = self.chain(chain, &folders);
-            if matches!(separator, SeparatorOperator::Async) {
-                self.shell.touched.is_unordered = true;
+            self.shell.touched.is_out_of_turn = outer;
+            if is_in_background {
                 outcome = Outcome::staying(folders);
             }
         }
@@ -87,11 +89,12 @@ impl Flow<'_, '_> {
             return self.pipeline(pipeline, &start.iter().take(MAX_FOLDERS).cloned().collect());
         }
         let mut outcome = Outcome::staying(start.clone());
+        let outer = self.shell.touched.enter(pipeline.seq.len() > 1);
         for command in &pipeline.seq {
             outcome = self.command(command, start);
         }
+        self.shell.touched.is_out_of_turn = outer;
         if pipeline.seq.len() > 1 {
-            self.shell.touched.is_unordered = true;
             // In zsh the last command runs in the shell itself; in bash it does not.
             outcome.add(Outcome::staying(start.clone()));
         }
@@ -148,7 +151,7 @@ impl Flow<'_, '_> {
             }
             CompoundCommand::ForClause(clause) => {
                 if let Some(Token::Word(name)) = grammar::token(self.script, &clause.variable_name) {
-                    self.shell.set_variable(&name.source);
+                    self.shell.set_variable(&name.source, None);
                 }
                 self.words(clause.values.iter().flatten(), start);
                 self.repeated(&clause.body.list, start);
@@ -168,10 +171,11 @@ impl Flow<'_, '_> {
 
     /// `break` can leave from anywhere in a loop, so even a `cd` that is undone later counts.
     fn repeated(&mut self, body: &CompoundList, start: &Folders) {
-        self.shell.touched.is_unordered = true;
+        let outer = self.shell.touched.enter(true);
         let breaks = self.shell.touched.breaks;
         let moves = self.shell.touched.moves;
         let ends_elsewhere = !self.list(body, start).either().is_subset(start);
+        self.shell.touched.is_out_of_turn = outer;
         if ends_elsewhere || (self.shell.touched.breaks > breaks && self.shell.touched.moves > moves) {
             self.shell.doubt("a loop changes folder");
         }

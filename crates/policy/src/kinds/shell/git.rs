@@ -45,18 +45,22 @@ impl Shell<'_> {
             return false;
         }
         self.option_files(&parsed.flags, &folder);
-        // A `--` may be some option's value, so what follows it is looked at too.
-        let escapes = |arg: &Arg| READING.parse(std::slice::from_ref(arg)).has_mark("!>");
         let opens_pager =
             subcommand.is("grep") && args.iter().any(|arg| arg.text.starts_with('-') && arg.text.contains('O'));
-        if parsed.has_mark("!") || parsed.operands.iter().any(escapes) || opens_pager {
+        if parsed.has_mark("!") || parsed.operands.iter().any(|arg| READING.may_be_option(arg)) || opens_pager {
             self.doubt("an option of `git` runs another program");
         }
         let values = parsed.flags.iter().filter(|flag| flag.mark.is_none()).filter_map(|flag| flag.value.clone());
         let repository = self.repository(&folder);
-        // Outside a repository, `git diff` compares any two folders.
         let reads_untracked = args.iter().any(|arg| arg.text.starts_with("--no-i") || arg.text.starts_with("--unt"));
-        let tree = lists("diff grep", &subcommand.text) && (reads_untracked || repository == Repository::None);
+        // When one of them is outside the repository, `git diff` compares any two folders.
+        let stays_inside = |top: &Path| {
+            let is_inside =
+                |arg: &Arg| path::resolve(&folder.join(&arg.text), self.facts).is_ok_and(|it| it.starts_with(top));
+            !subcommand.is("diff") || parsed.operands.iter().all(is_inside)
+        };
+        let tree = lists("diff grep", &subcommand.text)
+            && (reads_untracked || !matches!(&repository, Repository::Ordinary(top) if stays_inside(top)));
         for arg in parsed.operands.iter().cloned().chain(values).chain(args.iter().flat_map(attached_values)) {
             if !arg.text.is_empty() && self.entry(&folder.join(&arg.text)).is_some() {
                 self.file(&arg, &folder, Access::Read, tree);
@@ -74,7 +78,7 @@ impl Shell<'_> {
         let kind = |folder: &Path| match folder {
             _ if self.touched.made_repository => Some(Repository::Bare),
             _ if holds(folder, ".git/HEAD") || self.entry(&folder.join(".git")) == Some(Entry::File) => {
-                Some(Repository::Ordinary)
+                Some(Repository::Ordinary(folder.to_owned()))
             }
             _ => holds(folder, "HEAD").then_some(Repository::Bare),
         };
@@ -85,7 +89,8 @@ impl Shell<'_> {
 #[derive(PartialEq)]
 enum Repository {
     None,
-    Ordinary,
+    /// With the top of its working tree.
+    Ordinary(PathBuf),
     /// Any folder with a `HEAD` may be one of the agent's making, whose settings name commands to run.
     Bare,
 }

@@ -19,6 +19,7 @@ mod programs;
 mod run;
 mod scripts;
 mod searches;
+mod touched;
 mod transfers;
 mod word;
 mod wrappers;
@@ -88,14 +89,14 @@ pub fn analyse(text: &str, base: &Base, facts: &dyn Facts) -> Result<Analysis, P
         home: base.home,
         facts,
         analysis: Analysis::default(),
-        touched: files::Touched::default(),
+        touched: touched::Touched::default(),
         refusal: None,
         depth: 0,
         steps: 0,
     };
     shell.source(text, base.folder);
-    if shell.touched.is_unordered && !shell.touched.linked.is_empty() {
-        shell.doubt("the line may make a link while its other parts run");
+    if shell.touched.may_race() {
+        shell.doubt("the line may make a link or a file that changes what its other parts mean while they run");
     }
     shell.refusal.map_or(Ok(shell.analysis), |why| Err(Problem::Refused(why)))
 }
@@ -105,7 +106,7 @@ struct Shell<'a> {
     home: &'a std::path::Path,
     facts: &'a dyn Facts,
     analysis: Analysis,
-    touched: files::Touched,
+    touched: touched::Touched,
     refusal: Option<String>,
     depth: usize,
     steps: usize,

@@ -8,17 +8,19 @@ use super::expand::Arg;
 /// |---|---|
 /// | none | takes no separate value |
 /// | `=` | takes a value |
+/// | `%` | takes the rest of its own word as a value |
+/// | `&`, `$` | takes a name, and then a value or a file to read |
 /// | `<`, `>` | takes a file to read, or to write |
 /// | `?`, `^` | takes the pattern or script, or a file that holds it, in place of the first operand |
 /// | `*`, `@` | descends into folders; and follows the links there |
-/// | `+` | makes the command write to its operands |
+/// | `+` | makes the command change what it would only read |
 /// | `!` | runs programs, or opens files that the line does not name |
 ///
 /// Every option that takes a value must be listed, since the value could pass for another option.
 #[derive(Clone, Copy)]
 pub struct Spec(pub &'static str);
 
-const MARKS: [char; 9] = ['=', '<', '>', '?', '^', '*', '@', '+', '!'];
+const MARKS: [char; 12] = ['=', '%', '&', '$', '<', '>', '?', '^', '*', '@', '+', '!'];
 
 pub struct Flag {
     pub name: String,
@@ -27,6 +29,8 @@ pub struct Flag {
     pub value: Option<Arg>,
     /// It comes after an operand.
     pub is_late: bool,
+    /// Its value is a word of its own.
+    pub is_apart: bool,
 }
 
 #[derive(Default)]
@@ -64,6 +68,13 @@ impl Spec {
         parsed
     }
 
+    /// Whether an operand would be a marked option, were the `--` before it only some unlisted option's value.
+    pub fn may_be_option(self, operand: &Arg) -> bool {
+        let mut flags = Vec::new();
+        self.option(std::slice::from_ref(operand), &mut flags);
+        flags.iter().any(|flag| flag.mark.is_some_and(|mark| mark != ' '))
+    }
+
     /// The options before the first operand, and everything from there on.
     pub fn leading(self, mut args: &[Arg]) -> (Vec<Flag>, &[Arg]) {
         let mut flags = Vec::new();
@@ -84,10 +95,14 @@ impl Spec {
         let letters = first.text.strip_prefix('-').filter(|letters| !letters.is_empty())?;
         let mut add = |name: String, mark: Option<char>, attached: Option<&str>| {
             let mut value = attached.map(|text| first.part(text));
-            if value.is_none() && takes_value(mark) {
+            let is_apart = value.is_none() && takes_value(mark);
+            if matches!(mark, Some('&' | '$')) {
+                rest.split_off_first();
+            }
+            if is_apart {
                 value = rest.split_off_first().cloned();
             }
-            flags.push(Flag { name, mark, value, is_late: false });
+            flags.push(Flag { name, mark, value, is_late: false, is_apart });
         };
         if letters.starts_with('-') {
             let (name, value) = first.text.split_once('=').map_or((&*first.text, None), |(name, it)| (name, Some(it)));
@@ -100,8 +115,9 @@ impl Spec {
             let name = format!("-{letter}");
             let mark = self.mark(&name).or((at >= 63).then_some('!'));
             let attached = letters.get(at + letter.len_utf8()..).filter(|text| !text.is_empty());
-            add(name, mark, attached.filter(|_| takes_value(mark)));
-            if takes_value(mark) {
+            let takes_the_rest = takes_value(mark) || mark == Some('%');
+            add(name, mark, attached.filter(|_| takes_the_rest));
+            if takes_the_rest {
                 break;
             }
         }
@@ -121,5 +137,5 @@ impl Spec {
 }
 
 fn takes_value(mark: Option<char>) -> bool {
-    matches!(mark, Some('=' | '<' | '>' | '?' | '^'))
+    matches!(mark, Some('=' | '&' | '$' | '<' | '>' | '?' | '^'))
 }

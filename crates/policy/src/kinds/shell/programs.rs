@@ -5,7 +5,7 @@ use super::familiar::Operands::{
     self, Altered, Converted, Copied, Linked, Listed, Moved, Other, Read, Searched, Written,
 };
 use super::familiar::{INERT, NOT_ROUTINE, PROGRAMS};
-use super::options::{Parsed, Spec};
+use super::options::{Flag, Parsed, Spec};
 use super::run::Call;
 use super::{Access, Shell, scripts, searches};
 use crate::kinds::{excerpt, lists};
@@ -30,12 +30,14 @@ impl Shell<'_> {
     fn familiar(&mut self, call: Call, role: Operands, spec: Spec) -> bool {
         let (name, folder) = (call.program(), call.folder);
         let mut parsed = spec.parse(call.rest());
+        // For `curl` and `wget`, a `-` is the standard output.
+        if matches!(name, "curl" | "wget") {
+            parsed.flags.retain(|flag| flag.mark != Some('>') || !flag.value.as_ref().is_some_and(|file| file.is("-")));
+        }
         self.option_files(&parsed.flags, folder);
-        if let Some(flag) = parsed.flags.iter().find(|flag| flag.mark == Some('!')) {
-            self.doubt(format!(
-                "{} can run programs or open files that the line does not name",
-                excerpt(&format!("{name} {}", flag.name))
-            ));
+        if let Some(option) = far_reaching_option(call, role, spec, &parsed) {
+            let option = excerpt(&format!("{name} {option}"));
+            self.doubt(format!("{option} can run programs or open files that the line does not name"));
         }
         if role == Other {
             self.mentions(call.rest(), folder);
@@ -52,15 +54,18 @@ impl Shell<'_> {
                 excerpt(name)
             ));
         }
-        // Outside GNU, what follows the first file is more files.
-        for value in
-            parsed.flags.iter().filter(|flag| role == Read && flag.is_late).filter_map(|flag| flag.value.as_ref())
-        {
+        // What looks like a value is a file in `head -5c file`, and outside GNU after the first file.
+        let values = parsed.flags.iter().filter(|flag| role == Read && flag.is_apart && flag.mark == Some('='));
+        for value in values.filter_map(|flag| flag.value.as_ref()) {
             if self.entry(&folder.join(&value.text)).is_some() && !self.is_folder(&folder.join(&value.text)) {
                 self.file(value, folder, Access::Read, false);
             }
         }
+        if depends_on_order(role, &parsed) {
+            self.doubt(format!("what {} does depends on the order of a wildcard's names", excerpt(name)));
+        }
         let is_plain = role != Searched || self.take_pattern(name, &mut parsed);
+        let edits = name == "sed" && parsed.has_mark("%");
         let only_names = name == "rg" && parsed.find(&["--files"]).is_some();
         let tree = parsed.has_mark("*@") || matches!(name, "diff" | "mv") || (name == "rg" && !only_names);
         if parsed.operands.is_empty() && role == Searched && tree {
@@ -69,7 +74,7 @@ impl Shell<'_> {
         let mut files = parsed.operands.as_slice();
         match role {
             Copied | Moved | Linked => self.transfer(call, role, &parsed, tree),
-            Altered if name == "chmod" && parsed.flags.iter().any(|flag| lists("-r -w -x", &flag.name)) => {}
+            Altered if name == "chmod" && parsed.flags.iter().any(is_mode) => {}
             Altered => files = files.get(1..).unwrap_or_default(),
             _ => {}
         }
@@ -77,7 +82,7 @@ impl Shell<'_> {
             let access = match role {
                 Copied | Moved | Linked | Other => break,
                 _ if file.is("-") && !matches!(role, Written | Altered) => continue,
-                _ if parsed.has_mark("+") || (role == Converted && position > 0) => Access::Write,
+                _ if edits || (role == Converted && position > 0) => Access::Write,
                 Written | Altered => Access::Write,
                 Listed => Access::List,
                 _ if only_names => Access::List,
@@ -85,6 +90,9 @@ impl Shell<'_> {
             };
             let known = self.analysis.files.len();
             self.file(file, folder, access, tree);
+            for suffix in backup_suffixes(&parsed) {
+                self.file(&file.part(&format!("{}{suffix}", file.text)), folder, Access::Write, false);
+            }
             if role == Searched && tree {
                 self.narrow_search(known, searches::of(name, &parsed));
             }
@@ -92,7 +100,7 @@ impl Shell<'_> {
                 self.follow_links(&folder.join(&file.text));
             }
         }
-        let writes = parsed.has_mark("+>!") || (role == Converted && files.len() > 1);
+        let writes = edits || parsed.has_mark(">!") || (role == Converted && files.len() > 1);
         matches!(role, Listed | Read | Searched | Converted) && is_plain && !writes && !lists(NOT_ROUTINE, name)
     }
 
@@ -100,29 +108,24 @@ impl Shell<'_> {
     fn take_pattern(&mut self, name: &str, parsed: &mut Parsed) -> bool {
         let given = parsed.flags.iter().filter(|flag| flag.mark == Some('?')).filter_map(|flag| flag.value.clone());
         let mut patterns: Vec<Arg> = given.collect();
-        // The second value of jq's `--arg name value` is among the operands, and may come before the filter.
-        let pairs =
-            parsed.flags.iter().filter(|flag| lists("--arg --argjson --rawfile --slurpfile", &flag.name)).count();
         let takes_none = parsed.has_mark("?^") || (name == "rg" && parsed.find(&["--files", "--type-list"]).is_some());
         // BSD's `sed -i ''`.
-        if name == "sed" && parsed.has_mark("+") && parsed.operands.first().is_some_and(|suffix| suffix.is("")) {
+        if name == "sed" && parsed.has_mark("%") && parsed.operands.first().is_some_and(|suffix| suffix.is("")) {
             parsed.operands.remove(0);
         }
-        if pairs > 0 {
-            patterns.clone_from(&parsed.operands);
-        } else if !takes_none && !parsed.operands.is_empty() {
+        if !takes_none && !parsed.operands.is_empty() {
             patterns.push(parsed.operands.remove(0));
         }
         let is_plain = match name {
             "sed" => {
                 // The suffix of a backup can put it in any folder.
-                let suffix = parsed.find(&["--in-place"]).and_then(|flag| flag.value.as_ref());
-                suffix.is_none_or(|suffix| !suffix.text.contains(['/', '*']))
+                backup_suffixes(parsed).all(|suffix| !suffix.contains(['/', '*']))
                     && patterns.iter().all(|script| scripts::is_plain_sed(&script.text))
             }
             "jq" => return patterns.iter().all(|filter| scripts::is_plain_jq(&filter.text)),
             "awk" | "gawk" | "mawk" => {
-                parsed.flags.iter().all(|flag| flag.mark.is_some())
+                // After the program, an option is the name of a file.
+                parsed.flags.iter().all(|flag| flag.mark.is_some() && !flag.is_late)
                     && patterns.iter().all(|it| scripts::is_plain_awk(&it.text))
             }
             _ => true,
@@ -143,4 +146,40 @@ impl Shell<'_> {
             }
         }
     }
+}
+
+/// An option with which the arguments no longer say all that the program does.
+fn far_reaching_option<'a>(call: Call<'a>, role: Operands, spec: Spec, parsed: &'a Parsed) -> Option<&'a str> {
+    let marked = parsed.flags.iter().find(|flag| flag.mark == Some('!')).map(|flag| flag.name.as_str());
+    // A pattern often looks like an option, and the programs that take one have all their values listed.
+    let hidden = || parsed.operands.iter().find(|operand| role != Searched && spec.may_be_option(operand));
+    // `xxd` reads only the first letter of an option, so `-ps` is not `-p -s`.
+    let is_long = |arg: &&Arg| arg.text.starts_with('-') && arg.text.matches(char::is_alphabetic).count() > 1;
+    let misread = || call.rest().iter().find(|arg| call.program() == "xxd" && is_long(arg));
+    marked.or_else(|| hidden().or_else(misread).map(|arg| arg.text.as_str()))
+}
+
+/// Whether one of a wildcard's names has a part that the others lack: a value, the pattern, a mode or the destination.
+fn depends_on_order(role: Operands, parsed: &Parsed) -> bool {
+    let singled_out = match role {
+        Searched if parsed.has_mark("?^") || parsed.find(&["--files"]).is_some() => None,
+        Searched | Converted | Altered => parsed.operands.first(),
+        Copied | Moved | Linked if !parsed.has_mark(">") => parsed.operands.last(),
+        _ => None,
+    };
+    parsed.flags.iter().filter_map(|flag| flag.value.as_ref()).chain(singled_out).any(|arg| arg.is_unsorted)
+}
+
+/// `chmod -w` and `chmod -022` name a mode.
+fn is_mode(flag: &Flag) -> bool {
+    !flag.name.starts_with("--") && !lists("-c -f -h -v -H -L -P -R", &flag.name)
+}
+
+/// `sed -i.bak` also writes a copy of each file.
+fn backup_suffixes(parsed: &Parsed) -> impl Iterator<Item = &str> {
+    parsed
+        .flags
+        .iter()
+        .filter(|flag| flag.mark == Some('%'))
+        .filter_map(|flag| Some(flag.value.as_ref()?.text.as_str()))
 }

@@ -84,12 +84,14 @@ impl Shell<'_> {
         for setting in settings {
             let name = assigned_name(&setting.text).unwrap_or(&setting.text);
             if call.args.is_empty() {
-                let is_harmless = self.set_variable(name);
+                let is_harmless = self.set_variable(name, assigned_value(setting));
                 self.analysis.commands.push(forms::describe(std::slice::from_ref(setting), &[], is_harmless));
+            } else if changes_encoding(name, assigned_value(setting)) {
+                self.doubt_variable(name);
             } else if !(lists(HARMLESS_VARIABLES, name) || (name == "IFS" && call.program() == "read")) {
                 // The rule `ls*` would take `ls=1 rm x` for a listing.
                 if is_shell_variable(name) || !name.starts_with(|first: char| first.is_ascii_uppercase()) {
-                    self.doubt(format!("the variable {} can change what runs", excerpt(name)));
+                    self.doubt_variable(name);
                 }
                 kept.push(setting.clone());
             }
@@ -98,14 +100,19 @@ impl Shell<'_> {
     }
 
     /// Notes that a variable is set for the rest of the line, and says whether no program will act on it.
-    pub(super) fn set_variable(&mut self, name: &str) -> bool {
-        if is_shell_variable(name) || assigned_name(&format!("{name}=")) != Some(name) {
-            self.doubt(format!("the variable {} can change what runs", excerpt(name)));
+    pub(super) fn set_variable(&mut self, name: &str, value: Option<&str>) -> bool {
+        if is_shell_variable(name) || changes_encoding(name, value) || assigned_name(&format!("{name}=")) != Some(name)
+        {
+            self.doubt_variable(name);
         }
         let is_private = !name.contains(char::is_uppercase) && !name.ends_with("_proxy") && !name.starts_with("npm_");
         let is_harmless = is_private || lists(HARMLESS_VARIABLES, name);
         self.touched.changed_environment |= !is_harmless;
         is_harmless
+    }
+
+    fn doubt_variable(&mut self, name: &str) {
+        self.doubt(format!("the variable {} can change what runs", excerpt(name)));
     }
 
     pub(super) fn run(&mut self, call: Call) -> Outcome {
@@ -137,6 +144,20 @@ impl Shell<'_> {
         self.spend(call.args.iter().map(|arg| 1 + arg.text.len() / 128).sum());
         self.analysis.commands.push(forms::describe(call.settings, call.args, routine));
     }
+}
+
+/// What `name=value` assigns, if that is known. A name alone assigns nothing.
+pub fn assigned_value(setting: &Arg) -> Option<&str> {
+    setting.value().map(|text| text.split_once('=').map_or("", |(_, value)| value))
+}
+
+/// In encodings such as GBK a `\` or `|` can be half of a character, so the shell would cut the line elsewhere.
+fn changes_encoding(name: &str, value: Option<&str>) -> bool {
+    let is_usual = |locale: &str| {
+        let is_utf8 = |(_, encoding): (&str, &str)| lists("utf-8 utf8", &encoding.to_ascii_lowercase());
+        matches!(locale, "" | "C" | "POSIX") || locale.split_once('.').is_some_and(is_utf8)
+    };
+    matches!(name, "LANG" | "LC_ALL" | "LC_CTYPE") && !value.is_some_and(is_usual)
 }
 
 fn is_shell_variable(name: &str) -> bool {

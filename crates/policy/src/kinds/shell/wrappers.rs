@@ -3,7 +3,6 @@
 use super::expand::{Arg, Unknown};
 use super::options::{Flag, Spec};
 use super::run::Call;
-use super::word::assigned_name;
 use super::{Access, Outcome, Shell, forms};
 use crate::kinds::{excerpt, lists};
 
@@ -111,7 +110,8 @@ impl Shell<'_> {
         let value = |names: &str| flags.iter().rfind(|flag| lists(names, &flag.name))?.value.as_ref();
         let moved = value("-C --chdir").map(|folder| call.folder.join(&folder.text));
         moved.iter().for_each(|folder| self.touch(folder, Access::List, false));
-        let (settings, rest) = rest.split_at(rest.iter().take_while(|arg| assigned_name(&arg.text).is_some()).count());
+        // Unlike the shell, `env` takes any word with a `=` for a variable.
+        let (settings, rest) = rest.split_at(rest.iter().take_while(|arg| arg.text.contains('=')).count());
         if !settings.is_empty() && !lists("env sudo time", call.program()) {
             self.doubt("a command's name holds `=`");
         }
@@ -125,7 +125,9 @@ impl Shell<'_> {
             needs == Needs::Inner && is_plain && !args.is_empty(),
         );
         let inner = Call { args: &args, folder: moved.as_deref().unwrap_or(call.folder), ..call };
-        let mut outcome = if args.is_empty() { call.staying() } else { self.run_with(settings, inner) };
+        // `time NAME=value` sets the variable in the shell itself.
+        let mut outcome =
+            if args.is_empty() && call.program() != "time" { call.staying() } else { self.run_with(settings, inner) };
         if needs == Needs::Outer {
             self.absorb_into(outer);
         } else {
