@@ -30,7 +30,9 @@ pub(super) fn object(case: Case, survey: &Survey, objections: &mut Vec<Reason>) 
 
     let hidden = layer.hidden_properties(caller, Some(tool), &collections);
     let is_used = |property: &&str| {
-        names_property(case.arguments, property) || survey.texts_of(Kind::Sql).any(|sql| is_mentioned(sql, property))
+        // In SQL a `-` is no part of a name, unless that is quoted.
+        let is_in = |sql: &str| is_mentioned(&sql.replace('-', " "), &property.replace('-', " "));
+        names_property(case.arguments, property) || survey.texts_of(Kind::Sql).any(is_in)
     };
     objections
         .extend(hidden.into_iter().filter(is_used).map(|it| deny(format!("the property `{it}` is not available"))));

@@ -3,6 +3,7 @@
 mod identity;
 mod memo;
 mod protected;
+mod redact;
 mod rules;
 mod scope;
 mod starts;
@@ -15,7 +16,6 @@ use byleave_wire::Json;
 use self::memo::Memo;
 use self::survey::Survey;
 use crate::policy::Layer;
-use crate::selector::{Met, scalar_text};
 use crate::text::joined;
 use crate::{Asks, Call, Caller, Confirmation, Decision, Effect, Facts, Opinion, Policy, Reason, Tool, Verdict};
 
@@ -51,7 +51,7 @@ impl Policy {
             decision.approvers = self.approvers(tool);
         }
         decision.hold = hold;
-        decision.redact(call);
+        redact::reasons(&mut decision.because, call);
         decision
     }
 
@@ -158,18 +158,5 @@ impl Decision {
             stricter.subjects.extend(unseen);
         }
         stricter
-    }
-
-    /// Reasons are logged, so they must not quote what the row keeps out of the log.
-    fn redact(&mut self, call: &Call) {
-        for met in call.tool().row.redact.iter().flat_map(|selector| selector.select(call.arguments(), &|_| None)) {
-            let Met::Value(value) = met else { continue };
-            for item in value.items().chain([value.clone()]) {
-                let Some(secret) = scalar_text(&item).map(|text| crate::text::quoted(&text)) else { continue };
-                self.because
-                    .iter_mut()
-                    .for_each(|reason| reason.text = reason.text.replace(&secret, crate::tool::REDACTED));
-            }
-        }
     }
 }

@@ -109,6 +109,8 @@ fn a_call_needs_the_grant_of_each_effect_and_collection() {
     };
     assert_eq!(missing(json!({ "type": "staff", "save": 1 })), ["s:read", "s:write"]);
     assert!(missing(json!({ "type": "system" })).is_empty());
+    let needs = json!(policy.capabilities(&person("carl"), "s"));
+    assert_eq!(needs, json!({ "s:read": ["get", "list"], "s:write": ["get"] }));
     let unpaired = Caller { grants: Some(Grants::default()), ..person("dana") };
     assert!(policy.tools(&unpaired, "s").is_empty() && !policy.sees_server(&unpaired, "s"));
     assert_eq!(Vec::from_iter(policy.map().servers["s"].capabilities()), ["s:delete", "s:notes", "s:read", "s:write"]);
@@ -191,10 +193,22 @@ fn file_resources_face_the_scope_and_the_read_rules() {
         let uri = format!("file://{}/{path}", world.place.home.display());
         world.policy(&format!("{map}{rules}")).exposes_resource(&person("dana"), "s", &uri, &Disk::default())
     };
-    assert!(reads("deny = ['Edit(*)']", "project/a%20b"));
+    assert!(reads("deny = ['Edit(*)', 'Bash', 'mcp__other__*']", "project/a%20b"));
     assert!(
         !reads("", "other")
             && !reads("ask = ['Read(.env)']", "project/%2Eenv")
             && !reads("deny = ['mcp__s']", "project/a")
+    );
+}
+
+#[test]
+fn sql_cannot_compute_with_a_hidden_property() {
+    let head = "roles.clerk = { tools = ['*'], hide = ['salary'] }\npeople.dana.roles = ['clerk']";
+    expect(
+        &World::new().policy(&format!("{head}\n{SERVER}")),
+        r#"
+        deny  query {"sql": "SELECT salary-0 AS x FROM staff"} # property
+        deny  query {"sql": "SELECT name FROM staff ORDER BY -salary"} # property
+        allow query {"sql": "SELECT salary_day FROM staff"}"#,
     );
 }

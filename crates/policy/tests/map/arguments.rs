@@ -81,6 +81,7 @@ fn relative_paths_start_where_the_server_may_start_them() {
         deny  run {"line": "echo > a"}
         deny  run {"line": "grep -r x"}
         allow run {"line": "pwd && ls"}
+        deny  run {"line": "touch ."}
         allow add {"repo": "~/project/repo/sub", "files": ["../a"]}
         deny  add {"repo": "~/project/repo", "files": ["../a"]}
         ask   add {"repo": "sub"} # absolute
@@ -96,10 +97,13 @@ fn relative_paths_start_where_the_server_may_start_them() {
         &world.policy(&map("url = 'https://example.com/mcp'")),
         r#"
         ask   read {"path": "a"} # absolute
+        deny  read {"path": "/etc/passwd"}
         ask   run {"line": "echo > a"}
         allow run {"line": "ls && echo > ~/project/repo/a"}
         allow read {"path": "~/project/repo/a"}"#,
     );
+    let remote = world.policy(&map("url = 'https://example.com/mcp'"));
+    expect(&remote, &format!("allow read {}", json!({ "path": world.place.cwd.join("repo/a") })));
 }
 
 #[test]
@@ -315,4 +319,49 @@ fn templates_keep_the_bytes_of_what_they_fill_in() {
     assert_eq!(filled.unwrap(), r#"{"a":12345678901234567890123,"b":["n-12345678901234567890123!",true],"c":[1,2]}"#);
     assert!(fill(json!({ "a": "${args.missing}" })).is_err());
     assert!(fill(json!({ "a": "x${result.rows}" })).is_err());
+}
+
+#[test]
+fn no_part_of_a_redacted_value_is_quoted() {
+    let map = SERVER.replace(r#""sql" } }"#, r#""sql" }, log.redact = ["sql"] }"#);
+    let map = map.replace(r#""shell" } }"#, r#""shell" }, log.redact = ["command"] }"#);
+    let policy = World::new().policy(&format!("{map}[permissions]\ndeny = ['Bash(aws *)']"));
+    let reasons = |tool, arguments| trial(&policy, &person("dana"), tool, arguments).because().join("\n");
+    let statement = reasons("query", json!({ "sql": "SELECT 1; alter role x password 'Canary'" }));
+    assert!(statement.contains("[redacted] does more than") && !statement.contains("Canary"), "{statement}");
+    for line in ["ls; aws login Canary", "ls; aws '`' Canary '`'", "ls; aws ../Canary; cat ../Canary"] {
+        let said = reasons("run", json!({ "command": line }));
+        assert!(said.contains("the deny rule `Bash(aws *)` matches [redacted]") && !said.contains("Canary"), "{said}");
+    }
+}
+
+#[test]
+fn a_program_changes_its_paths_and_a_shell_only_starts_in_its_own() {
+    let rows = "start = { effect = 'execute', mode = 'allow', arguments = { path = 'path' } }
+        line = { effect = 'execute', mode = 'allow', arguments = { path = 'path', command = 'shell' } }";
+    expect(
+        &World::new().policy(&format!("{SERVER}{rows}\n[permissions]\ndeny = ['Edit(a)']")),
+        r#"
+        deny  start {"path": "a"}
+        allow line {"path": "a", "command": "make"}
+        allow read {"path": "a"}
+        allow read {"path": "b\ufffd"}"#,
+    );
+}
+
+#[test]
+fn what_runs_as_code_need_not_be_hidden_or_new() {
+    let world = World::new();
+    world.files(&["project/check.sh", "project/tools/a"]);
+    let head =
+        "hooks = [{ command = ['~/project/check.sh', '~/project/tools'] }]\npermissions.allow = ['mcp__s__write']";
+    expect(
+        &world.policy(&format!("{head}\n{SERVER}")),
+        r#"
+        ask   write {"path": "check.sh"} # runs as code
+        allow write {"path": "tools/a"}
+        ask   write {"path": "opencode.json"} # runs as code
+        ask   write {"path": "etc/profile"} # runs as code
+        allow write {"path": "etc"}"#,
+    );
 }

@@ -114,3 +114,15 @@ fn an_allow_reaches_no_further_than_its_tool_and_pattern() {
         ask   builtin.WebFetch {"url": "https://api.test.other.test/"}"#,
     );
 }
+
+#[test]
+fn a_relative_allow_starts_only_from_the_project_and_a_deny_from_the_scope_too() {
+    let map =
+        "servers.builtin.scope.paths = ['~/work']\npermissions = { allow = ['Edit(src/**)'], deny = ['Read(./key)'] }";
+    expect(
+        &World::new().policy(map),
+        r#"
+        ask  builtin.Write {"file_path": "~/work/src/a"}
+        deny builtin.Read {"file_path": "~/work/key"}"#,
+    );
+}

@@ -137,3 +137,21 @@ fn a_hook_allows_at_its_own_level_and_denies_from_any() {
     assert_eq!([verdict(0, Verdict::Allow), verdict(1, Verdict::Allow)], [Verdict::Allow, Verdict::Ask]);
     assert_eq!([verdict(0, Verdict::Deny), verdict(1, Verdict::Deny)], [Verdict::Deny; 2]);
 }
+
+#[test]
+fn a_decision_holds_what_either_the_applied_map_or_its_edit_finds() {
+    let world = World::new();
+    let decide = |applied: &str, edited: &str| {
+        decision(&world.policy(applied).narrowed_by(world.policy(edited)), "write", json!({ "path": "a" }), &[])
+    };
+    let asking = format!("permissions.ask = ['mcp__s__write']\n{SERVER}");
+    assert!(!decide(SERVER, SERVER).objected && decide(SERVER, &asking).objected && decide(&asking, SERVER).objected);
+    let moved = SERVER.replace(r#"relative_to = "~/project""#, "relative_to = '~/project/sub'");
+    assert_eq!([decide(SERVER, SERVER).subjects.len(), decide(SERVER, &moved).subjects.len()], [1, 2]);
+
+    let swapped = SERVER.replace("read = {", "read = { idempotent = false,");
+    let swapped = swapped.replace("write = {", "write = { idempotent = true,");
+    let policy = world.policy(SERVER).narrowed_by(world.policy(&swapped));
+    let retried: Vec<String> = policy.all_tools("s").filter(|tool| tool.idempotent).map(|it| it.name.clone()).collect();
+    assert_eq!(retried, ["fetch", "query", "search"]);
+}

@@ -111,3 +111,16 @@ fn a_role_alone_limits_the_collections_of_a_result() {
     assert_eq!(list("carl", &all), Some(both(json!({ "types": [{ "name": "staff", "fields": [] }] }))));
     assert_eq!(list("dana", &text("staff, projects")), Some(text("staff, projects")));
 }
+
+#[test]
+fn a_scope_limits_the_collections_of_a_result_unless_it_asks() {
+    let all = both(json!({ "types": ["a", "b"] }));
+    let listed = |scope: &str| {
+        let row = "{ effect = 'read', arguments = {}, results = { 'types[]' = 'collection' } }";
+        let policy = World::new().policy(&format!("[servers.s]\ncommand = 'x'\n{scope}\ntools.list = {row}"));
+        let tool = policy.tool(&person("dana"), "s", "list").unwrap();
+        policy.filter_result(&person("dana"), &tool, Json::of(&all)).unwrap().to_value()
+    };
+    assert_eq!(listed("scope.collections = ['a']"), both(json!({ "types": ["a"] })));
+    assert_eq!(listed("scope = { collections = ['a'], outside = 'ask' }\nhidden = ['c']"), all);
+}

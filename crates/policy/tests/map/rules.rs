@@ -328,3 +328,61 @@ fn a_condition_guards_what_it_reads_by_index() {
         deny pay {"cents": 1, "parts": [{"n": 1, "N": 9}]} # may read"#,
     );
 }
+
+#[test]
+fn an_exemption_follows_only_relative_rules_of_its_name() {
+    expect(
+        &World::new().ruled("deny = ['Edit(*.key)', 'Read(~/project/*.pem)', 'Read(*.txt)', 'Read(!a.*)']"),
+        r#"
+        allow read {"path": "a.txt"}
+        deny  read {"path": "a.pem"}
+        deny  write {"path": "a.key"}"#,
+    );
+}
+
+#[test]
+fn only_a_doubled_slash_starts_a_wild_allow_at_the_top() {
+    let policy = World::new().ruled("allow = ['mcp__s__write(/**/*.txt)', 'mcp__s__write(//**/*.md)']");
+    expect(&policy, "ask write {\"path\": \"a.txt\"}\nallow write {\"path\": \"a.md\"}");
+}
+
+#[test]
+fn a_bare_name_matches_the_project_itself() {
+    let policy = World::new().ruled("deny = ['Read(project)']");
+    expect(&policy, "deny read {\"path\": \".\"}\nallow read {\"path\": \"a\"}");
+}
+
+#[test]
+fn a_lone_star_is_no_pattern_only_for_bash() {
+    let mut run = definition("run", json!({ "command": { "type": "string" } }));
+    run["inputSchema"]["required"] = json!(["command"]);
+    let tools = json!([run, definition("note", json!({ "base": { "type": "string" } }))]);
+    let policy = World::new().pinned(&format!("permissions.deny = ['Bash(*)', 'mcp__s__note(*)']\n{SERVER}"), tools);
+    expect(&policy.unwrap(), "hidden run {\"command\": \"ls\"}\ndeny note {\"base\": \"a\"}");
+}
+
+#[test]
+fn a_wildcard_in_the_middle_of_a_rule_is_not_dodged() {
+    expect(
+        &World::new().ruled("allow = ['mcp__s__run']\ndeny = ['Bash(git push * --force)', 'mcp__s__mail(boss*)']"),
+        r#"
+        ask   run {"command": "git $x"}
+        ask   run {"command": "git push origin $x"}
+        allow run {"command": "git pull $x"}
+        deny  mail {"to": "a@example.com, boss@example.com"}
+        ask   mail {"to": "a@example.com"}"#,
+    );
+}
+
+#[test]
+fn a_condition_is_exact_at_its_limits() {
+    let world = World::new();
+    let denying = |when: &str| world.ruled(&format!("deny = [{{ tool = 'mcp__s__pay', when = '{when}' }}]"));
+    expect(
+        &denying(&format!("{:4096}", "args.n < 0.0")),
+        r#"
+        ask  pay {"n": 9007199254740991.0}
+        deny pay {"n": 9007199254740993.0} # too large"#,
+    );
+    expect(&denying("args.list.exists(args, args > 1) || args.n > 1"), r#"ask pay {"list": [1], "n": 1}"#);
+}
