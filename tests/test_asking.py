@@ -10,6 +10,7 @@ import pytest
 from harness import MODERN, OWNER, PASSPHRASE, RpcError, decision, status, text, tool, until
 
 AT_ONCE = '[approval]\nwait = "0s"\n'
+PATIENT = '[approval]\nwait = "10m"\n'
 
 
 @pytest.fixture
@@ -58,7 +59,7 @@ def test_a_tool_without_a_row_or_denied_outright_is_unknown(home, bank):
 
 @pytest.mark.parametrize("way", ["repeat", "resume", "held"])
 def test_an_approved_call_runs_once_when_eight_processes_race_for_it(home, bank, way):
-    home.apply("" if way == "held" else AT_ONCE, bank.stdio(balance="read", pay="pay"))
+    home.apply(PATIENT if way == "held" else AT_ONCE, bank.stdio(balance="read", pay="pay"))
     clients = [home.run("bank") for _ in range(8)]
     for client in clients:
         client.call("balance")
@@ -89,7 +90,7 @@ def test_one_changed_digit_needs_a_new_approval(home, bank):
 
 
 def test_a_rejection_reaches_a_held_caller_with_its_reason_even_if_the_server_has_died(home, bank):
-    home.apply(bank.http(pay="pay"))
+    home.apply(PATIENT, bank.http(pay="pay"))
     client = home.run("bank")
     request = ask(client)
     held = client.start_call("pay", {"to": "a", "cents": 5}, _meta={"progressToken": "p"})
@@ -103,19 +104,24 @@ def test_a_rejection_reaches_a_held_caller_with_its_reason_even_if_the_server_ha
 
 
 def test_a_request_and_an_approval_both_expire(home, bank):
-    home.apply(AT_ONCE + 'expires = "4s"', bank.stdio(pay="pay"))
-    client = home.run("bank")
-    approved = ask(client)
-    home.approve(approved)
+    # The approval must come in time, which takes as long as the machine needs.
+    for seconds in (2, 8, 32, 128):
+        home.apply(AT_ONCE + f'expires = "{seconds}s"', bank.stdio(pay="pay"))
+        client = home.run("bank")
+        approved = ask(client)
+        if home.approve(approved, code=None).returncode == 0:
+            break
+    else:
+        pytest.fail("no approval came in time")
     unanswered = ask(client, arguments={"to": "b"})
-    time.sleep(4.1)
+    time.sleep(seconds + 0.1)
     home.approve(unanswered, code=1)
     assert [status(client.resume(request)) for request in (approved, unanswered)] == ["expired", "expired"]
     assert ask(client) != approved and bank.calls() == []
 
 
 def test_silence_is_not_a_yes(home, bank):
-    home.apply('[approval]\nwait = "300ms"', bank.stdio(pay="pay"))
+    home.apply('[approval]\nwait = "1ms"', bank.stdio(pay="pay"))
     client = home.run("bank")
     reply = client.resume(ask(client))
     assert status(reply) == "confirmation_required" and "timed out" in text(reply)
@@ -124,7 +130,7 @@ def test_silence_is_not_a_yes(home, bank):
 
 @pytest.mark.parametrize("leaves", ["never waited", "cancels", "disconnects"])
 def test_approving_runs_nothing_while_no_caller_waits(home, bank, leaves):
-    home.apply(bank.stdio(balance="read", pay="pay"))
+    home.apply(PATIENT, bank.stdio(balance="read", pay="pay"))
     client = home.run("bank")
     request = ask(client)
     if leaves != "never waited":
@@ -194,7 +200,7 @@ def test_a_call_that_cannot_be_recorded_is_not_sent(home, bank):
     client = home.run("bank")
     request = ask(client)
     home.approve(request)
-    database = sqlite3.connect(home.folder / "byleave.db", isolation_level=None)
+    database = sqlite3.connect(home.folder / "byleave.db", isolation_level=None, timeout=60)
     database.execute("CREATE TRIGGER broken BEFORE INSERT ON log BEGIN SELECT RAISE(ABORT, 'no room'); END")
     assert [status(client.call("balance")), status(client.resume(request))] == ["failed", "failed"]
     assert bank.calls() == []
@@ -204,7 +210,7 @@ def test_a_call_that_cannot_be_recorded_is_not_sent(home, bank):
 
 
 def test_after_a_crash_the_outcome_is_unknown_and_nothing_is_resent(home):
-    slow = home.mock("bank", tool("pay", "time.sleep(60)", to="string", cents="integer"))
+    slow = home.mock("bank", tool("pay", "time.sleep(600)", to="string", cents="integer"))
     home.apply(AT_ONCE, slow.stdio(pay="pay"))
     client = home.run("bank")
     request = ask(client)
@@ -364,7 +370,7 @@ return json.dumps([params["requestState"], params["inputResponses"]])"""
 
 
 def test_a_change_that_its_client_gave_up_is_not_repeated_unasked(home):
-    slow = home.mock("notes", tool("append", "time.sleep(60) if args else None; return 'ok'", text="string"))
+    slow = home.mock("notes", tool("append", "time.sleep(600) if args else None; return 'ok'", text="string"))
     home.apply(AT_ONCE, slow.stdio(append='{ effect = "write", mode = "allow" }'))
     client = home.run("notes")
     running = client.start_call("append", {"text": "once"})

@@ -41,7 +41,9 @@ def test_an_edit_narrows_at_once_and_widens_only_when_applied(home, mock):
 def test_a_broken_edit_is_reported_and_the_last_good_map_stays(home, mock):
     home.apply('permissions.deny = ["mcp__s__look(n:2)"]', mock.stdio(look="read"))
     client = home.run("s")
-    home.write_map("permissions.deny = [")
+    # Written in place, the file would be an empty map for a moment, and that could be the last good one.
+    (home.root / "broken").write_text("permissions.deny = [")
+    (home.root / "broken").replace(home.map_file)
     assert status(client.call("look", {"n": 2})) == "denied"
     assert not client.call("look", {"n": 1}).get("isError")
     until(lambda: f"{home.map_file}:1" in home.stderr_file.read_text())

@@ -38,7 +38,7 @@ impl Turn<'_> {
             *holding.until.get_or_insert_with(|| Instant::now() + wait)
         };
         let mut not_yet = self.not_yet(judged, request).await;
-        if Instant::now() >= until {
+        if wait.is_zero() {
             return not_yet.into();
         }
         let unanswered = self.record_if_dropped(judged.call(), judged.ruling(), Some(&request.id));
