@@ -72,6 +72,10 @@ def test_kills_at_random_moments_lose_no_record_and_repeat_no_call(either_home):
             caller.join()
         victim.close()
         survivor.resume(request)
+    # By chance, none of those kills may have met a running call.
+    survivor.start_call("slow", {"n": next(numbers), "seconds": 600})
+    until(lambda: mock.calls("slow"))
+    survivor.process.kill()
     survivor.close()
 
     assert_all_recorded(home, mock)
@@ -139,12 +143,26 @@ def test_a_full_disk_refuses_calls_until_there_is_room(home, database, request, 
     assert_all_recorded(home, mock)
 
 
-def test_a_deleted_store_refuses_calls(home):
+@pytest.mark.parametrize("file", ["byleave.db", "byleave.db-shm"])
+def test_a_deleted_store_refuses_calls(home, file):
     mock, client = notes_server(home), home.run("notes")
     assert ran(client, "read", {"n": 1})
-    (home.folder / "byleave.db").unlink()
+    (home.folder / file).unlink()
     assert not ran(client, "read", {"n": 2}) and not ran(client, "save", {"n": 3})
     assert mock.calls() == [{"n": 1}]
+
+
+def test_a_map_that_links_to_the_store_does_not_cost_the_gateway_its_locks(home):
+    """Without them, the next process to close the store would delete the files that the gateway writes to."""
+    mock, client = notes_server(home), home.run("notes")
+    link = home.project / ".byleave.toml"
+    for n, file in enumerate(["byleave.db", "byleave.db-shm"]):
+        link.symlink_to(home.folder / file)
+        assert ran(client, "read", {"n": n})
+        link.unlink()
+    home.log()
+    assert ran(client, "save", {"n": 2})
+    assert_all_recorded(home, mock)
 
 
 def readiness(server):
@@ -181,7 +199,8 @@ def test_a_stopped_database_refuses_calls_until_it_is_back(home, own_postgres):
     client = server.client(home.pair("coder", "notes", grants=["notes:write"]), "/mcp/notes", revision=MODERN)
     # Giving up on a frozen server takes ten seconds a call.
     for outage in length([stopped], [stopped] * 10 + [frozen]):
-        assert readiness(server) == 200 and ran(client, "save", {"n": next(numbers)})
+        until(lambda: readiness(server) == 200)
+        assert ran(client, "save", {"n": next(numbers)})
         before = mock.calls()
         with outage(own_postgres):
             assert not ran(client, "read", {"n": -1}) and not ran(client, "save", {"n": -1})

@@ -11,7 +11,7 @@ UNLIMITED = 'rate = "1000000/s"'
 
 def notes_server(home, *more, approval='wait = "0s"'):
     """Applies a map in which `read`, `slow` and `save` run, `post` asks, and `read` of "secret" is denied."""
-    slow = tool("slow", "time.sleep(args['seconds'])\nreturn 'done'", seconds="number")
+    slow = tool("slow", "time.sleep(args['seconds'])\nreturn 'done'", n="number", seconds="number")
     mock = home.mock("notes", *(tool(name, n="number", text="string") for name in ("read", "save", "post")), slow)
     rows = {
         "read": f'{{ effect = "read", {UNLIMITED} }}',

@@ -240,6 +240,7 @@ pub fn read_text(path: &Path) -> Result<Option<String>, MapsError> {
         Ok(metadata) if metadata.len() > MAX_FILE_BYTES => {
             Err(unreadable("it is larger than the limit of 16 MiB".into()))
         }
+        Ok(_) if byleave_policy::is_store(path) => Err(unreadable("it leads to byleave's store".into())),
         _ => fs::read_to_string(path).map(Some).map_err(|error| match error.kind() {
             io::ErrorKind::InvalidData => unreadable("its encoding is not UTF-8; save it again as UTF-8".into()),
             _ => unreadable(error.to_string()),
