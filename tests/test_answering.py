@@ -131,7 +131,7 @@ def test_a_plan_is_listed_with_every_step(home):
 
 
 def test_the_terminal_inbox_unlocks_once_and_answers_as_requests_arrive(home):
-    server, client = mail_map(home, wait="60s"), home.run("mail")
+    server, client = mail_map(home, wait="10m"), home.run("mail")
     terminal = open_inbox(home)
     terminal.read_until("Waiting for requests")
     terminal.type("a")

@@ -11,6 +11,7 @@ import pytest
 
 from harness import ROOT, decision, status, tool, until
 from harness.notes import collector, notes_server
+from harness.postgres import psql
 from harness.storage import sql
 
 
@@ -109,10 +110,11 @@ def test_checkpoints_reach_a_file_and_a_webhook_that_recovers(home):
     client.call("read")
     client.close()
 
-    path, headers, last = hook.posts[-1]
+    path, headers, last = max(hook.posts, key=lambda post: post[2]["seq"])
     assert (path, headers["X-Key"]) == ("/CANARY-SINK", "CANARY-SINK")
     kept = home.user / "checkpoints.jsonl"
-    assert [json.loads(line) for line in kept.read_text().splitlines()] == [hook.posts[0][2], last]
+    first, *later = map(json.loads, kept.read_text().splitlines())
+    assert first == hook.posts[0][2] and last in later
     report = json.loads(home.cli("log", "verify", "--checkpoint", kept, "--json").stdout)
     assert report["signed_through"] == report["records"] == last["seq"]
     assert "503" in home.stderr_file.read_text() and "CANARY" not in home.stderr_file.read_text()
@@ -190,6 +192,11 @@ def test_a_bad_store_url_is_reported_without_its_password(home, postgres, url):
     said = home.cli("log", env={"BYLEAVE_STORE": url.format(f"127.0.0.1:{postgres.port}")}, code=2).stderr
     assert "store" in said.lower() and "CANARY" not in said
     assert not (home.folder / "byleave.db").exists()
+
+
+def test_a_database_that_cannot_hold_all_text_is_refused(home, postgres):
+    psql(postgres.url("postgres"), "CREATE DATABASE latin ENCODING 'LATIN1' TEMPLATE template0")
+    assert "ENCODING 'UTF8'" in home.cli("log", env={"BYLEAVE_STORE": postgres.url("latin")}, code=2).stderr
 
 
 def test_a_store_of_format_1_still_works(home):

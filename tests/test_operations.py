@@ -80,7 +80,9 @@ def test_stopping_finishes_running_calls_releases_held_ones_and_signs_the_log(ho
     server = home.serve()
     client = coder(home, server)
     request = decision(client.call("post"))["id"]
-    held, running = client.start_call("post"), client.start_call("slow", {"seconds": 1})
+    held = client.start_call("post", _meta={"progressToken": "held"})
+    assert client.notifications.get(timeout=60)["params"]["progressToken"] == "held"
+    running = client.start_call("slow", {"seconds": 1})
     until(mock.calls)
     server.send_signal(stop)
 

@@ -1,8 +1,9 @@
 """Pairing, grants and revocation."""
 
+import contextlib
 import json
 import threading
-import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -12,7 +13,7 @@ from harness.oauth import knock
 
 @pytest.fixture
 def notes(home):
-    tools = [tool("look", "return repr(time.time())"), tool("write", body="string"), tool("erase")]
+    tools = [tool("look", late="boolean"), tool("write", body="string"), tool("erase")]
     server, other = home.mock("notes", *tools), home.mock("other", tool("peek"))
     write = '{ effect = "write", mode = "allow" }'
     home.apply(
@@ -150,31 +151,25 @@ def test_under_load_no_call_starts_after_revoke_returns(home, notes):
     secret = home.pair("bot", "notes")
     clients = [home.run("notes", "--agent", "bot") for _ in range(2)]
     clients += [gateway.client(secret, "/mcp/notes", revision=MODERN) for gateway in (home.serve(), home.serve())] * 2
-    started, stop = [], threading.Event()
+    revoked = threading.Event()
 
     def hammer(client):
-        while not stop.is_set():
-            try:
-                if status(result := client.call("look")) is None:
-                    started.append(float(text(result)))
-            except RpcError:
-                time.sleep(0.002)
-            except (EOFError, OSError):
-                return
+        """Ends after a call that began once `revoke` had returned."""
+        late = False
+        while not late:
+            late = revoked.is_set()
+            with contextlib.suppress(RpcError, EOFError, OSError):
+                client.call("look", {"late": late})
 
-    threads = [threading.Thread(target=hammer, args=(client,)) for client in clients]
-    for thread in threads:
-        thread.start()
-    try:
-        until(lambda: len(started) > 100)
-        home.cli("revoke", "bot")
-        returned, received = time.time(), len(notes.calls())
-        time.sleep(0.5)
-    finally:
-        stop.set()
-    for thread in threads:
-        thread.join()
-    assert max(started) < returned and len(notes.calls()) == received
+    with ThreadPoolExecutor(len(clients)) as pool:
+        hammering = pool.map(hammer, clients)
+        try:
+            until(lambda: len(notes.calls()) > 100)
+            home.cli("revoke", "bot")
+        finally:
+            revoked.set()
+        list(hammering)
+    assert {"late": True} not in notes.calls()
 
 
 def test_a_misspelled_grant_is_pointed_out(home):

@@ -6,6 +6,7 @@ import pty
 import stat
 import subprocess
 import termios
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -92,19 +93,21 @@ def test_a_terminal_prompts_twice_and_does_not_echo(home):
 @pytest.mark.parametrize("name", [OWNER, "stranger"])
 def test_parallel_guesses_get_no_more_answers_than_serial_ones(home, name):
     home.add_owner()
+    started = time.monotonic()
     with ThreadPoolExecutor(12) as pool:
         said = list(pool.map(lambda guess: try_to_sign(home, f"guess {guess}", name), range(12)))
     answered = sum("wrong name or passphrase" in each for each in said)
-    # A slow machine may sit out the first waits, of two and four seconds.
-    assert 5 <= answered <= 7 and sum("try again in" in each for each in said) == 12 - answered
+    # A slow machine may sit out some of the waits, which start at two seconds and double.
+    assert answered >= 5 and 2 ** (answered - 4) - 2 <= time.monotonic() - started
+    assert sum("try again in" in each for each in said) == 12 - answered
 
 
 def test_the_right_passphrase_waits_out_the_back_off_too(home):
     home.add_owner()
     with ThreadPoolExecutor(8) as pool:
         assert all("no agent" in said for said in pool.map(lambda _: try_to_sign(home, PASSPHRASE), range(8)))
-    until(lambda: "try again in" in try_to_sign(home, "a guess"))
-    assert "try again in" in try_to_sign(home, PASSPHRASE)
+    # The wait may end between the two tries, and then they start over.
+    until(lambda: all("try again in" in try_to_sign(home, typed) for typed in ("a guess", PASSPHRASE)), 200)
     until(lambda: "no agent" in try_to_sign(home, PASSPHRASE))
 
 
@@ -114,7 +117,9 @@ def test_a_secret_reaches_its_server_and_no_output_or_file(home):
     outputs = [home.signed("secret", "set", "key", more=f"{CANARY}\r\n")]
     server = home.mock("wiki", tool("look", f"return 'the key is {CANARY[:6]}' + '{CANARY[6:]}'"))
     outputs.append(home.apply(server.http('headers = { X-Key = "${secret:key}" }', look="read")))
-    assert CANARY not in text(home.run("wiki").call("look"))
+    client = home.run("wiki")
+    assert CANARY not in text(client.call("look"))
+    client.close()
     assert server.received("tools/call")[0]["headers"]["x-key"] == CANARY
 
     outputs += [

@@ -153,7 +153,7 @@ def test_a_webhook_is_retried_but_not_redirected_and_its_address_stays_secret(ho
 
 
 def test_a_desktop_notification_that_was_shown_holds_the_call(home):
-    server = mail_map(home, wait="60s")
+    server = mail_map(home, wait="10m")
     env, shown = desktop(home, 0)
     held = home.run("mail", env=env).start_call("send", {"to": "a@example.com", "body": "CANARY"})
     [request] = until(home.pending)

@@ -34,6 +34,7 @@ def fill(home, calls):
     for call in [client.start_call("read", {"text": "secret" if n else "é"}) for n in range(2 * calls)]:
         call.result()
     client.close()
+    home.cli("log", "checkpoint")
 
 
 def first_bad(home, *args):
@@ -143,7 +144,7 @@ def test_an_export_verifies_offline_with_the_public_key_alone(home, tmp_path, pr
     export.write_text("\ufeff" + "".join(lines), newline="\r\n")
     auditor.cli("log", "verify", export, "--key", key)
 
-    assert check(*lines[:4], lines[4].replace("dana", "dane"), *lines[5:]) == numbers[4]
+    assert check(*lines[:4], lines[4].replace('"time":"2', '"time":"1'), *lines[5:]) == numbers[4]
     assert check(*lines[:4], *lines[5:]) == numbers[4]
     assert check(*lines[:4], lines[5], lines[4], *lines[6:]) == numbers[4]
     assert check(*lines[:4], lines[-1]) == numbers[4]

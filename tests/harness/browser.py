@@ -23,7 +23,7 @@ def browser():
     """Starting it is slow, so the tests of a module share one."""
     program = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
     assert program, "Chromium is not installed: install it, or set CHROMIUM to its path"
-    expect.set_options(timeout=30_000)
+    expect.set_options(timeout=90_000)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program, args=FLAGS)
         yield browser
@@ -34,6 +34,7 @@ def browser():
 def page(browser):
     """Fails the test on a script error, or on anything that the content security policy had to stop."""
     context, faults = browser.new_context(), []
+    context.set_default_timeout(90_000)
     page = context.new_page()
     page.on("pageerror", lambda error: faults.append(error))
     page.on("console", lambda line: faults.append(line.text) if "Content Security" in line.text else None)

@@ -1,8 +1,11 @@
 """A scratch installation of the real binary."""
 
+import contextlib
 import glob
+import itertools
 import json
 import os
+import random
 import shutil
 import socket
 import subprocess
@@ -29,10 +32,22 @@ def peer(program):
     return found
 
 
+def own_ports():
+    """Below the ports of inboxes and of outgoing connections, in a range that no other xdist worker uses."""
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    for count in itertools.count(random.SystemRandom().randrange(1000)):
+        yield 10_000 + worker % 10 * 1000 + count % 1000
+
+
+PORTS = own_ports()
+
+
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """Nothing else takes it while the test gets round to listening there."""
+    for port in itertools.islice(PORTS, 1000):
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise AssertionError("no port is free")
 
 
 def until(condition, seconds=60):

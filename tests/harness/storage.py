@@ -33,9 +33,12 @@ def descriptors(process):
 
 
 def children(process):
-    return [
-        pid for task in Path(f"/proc/{process.pid}/task").iterdir() for pid in (task / "children").read_text().split()
-    ]
+    found = []
+    for task in Path(f"/proc/{process.pid}/task").iterdir():
+        # An idle thread may end meanwhile.
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            found += (task / "children").read_text().split()
+    return found
 
 
 class SmallDisk:
