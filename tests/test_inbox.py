@@ -83,7 +83,7 @@ def test_a_link_needs_a_sign_in_and_then_requests_are_answered_in_one_sitting(ho
 
 
 def test_an_open_inbox_updates_live_and_holds_the_call(home, page):
-    server, client = mail_map(home, wait="60s"), home.run("mail")
+    server, client = mail_map(home, wait="10m"), home.run("mail")
     unseen = ask(client, body="nobody was looking")
     open_signed_in(page, unseen["url"])
     expect(page.locator("#waiting")).to_have_text("1")
@@ -104,6 +104,24 @@ def test_an_open_inbox_updates_live_and_holds_the_call(home, page):
     expect(page.get_by_text("Nothing waits for you")).to_be_visible()
     client.start_call("send", {"to": "a@example.com", "body": "fills the empty inbox"})
     expect(page.locator("article")).to_contain_text("fills the empty inbox")
+
+
+def test_news_of_one_request_never_lands_on_the_page_of_the_next(home, page):
+    mail_map(home)
+    client = home.run("mail")
+    first, second = ask(client, body="first"), ask(client, body="second")
+    open_signed_in(page, first["url"])
+    expect(page.locator("#waiting")).to_have_text("2")
+    # The next page is slow to come, and meanwhile this one changes.
+    held = []
+    page.route(second["url"], lambda route: held.append(route))
+    page.locator("#queue a").last.click()
+    home.cli("reject", first["id"])
+    for _ in range(3):
+        page.wait_for_event("response", lambda response: "/pulse" in response.url)
+    assert "Rejected" not in page.locator("#answer").inner_text()
+    held[0].continue_()
+    expect(page.locator("#approve")).to_have_attribute("action", f"/requests/{second['id']}/approve")
 
 
 def test_every_argument_is_shown_in_full_and_stays_text(home, page):
@@ -180,6 +198,8 @@ def test_a_passkey_signs_in_once_for_each_challenge_and_ends_when_removed(home, 
     page.get_by_label("Name").fill(OWNER)
     assert fetch(f"{origin(asked)}/pulse", headers=old_session).status == 401
 
+    # A stranger's challenges crowd out nobody.
+    assert {fetch(f"{origin(asked)}/passkeys/challenge", b"name=dana").status for _ in range(501)} == {200}
     with page.expect_request("**/sign-in") as sent:
         button(page, "Use a passkey").click()
     expect(button(page, "Approve")).to_be_visible()

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import textwrap
 import time
 
 import jwt
@@ -50,7 +51,23 @@ def test_login_lets_calls_through_and_shows_no_token(home, wiki):
         assert secret not in stored + home.stderr_file.read_text() + json.dumps(echoed)
 
     home.signed("login", "wiki", "--forget")
+    assert wiki.grants == {}
     assert "byleave login wiki" in until(lambda: (result := client.call("look")).get("isError") and text(result))
+
+
+def test_tokens_are_forgotten_even_if_their_issuer_cannot_revoke_them(home, wiki):
+    connect(home)
+    wiki.outage = 503
+    assert "may still be valid" in home.signed("login", "wiki", "--forget").stderr
+    assert "byleave login wiki" in text(home.run("wiki").call("look"))
+
+
+def test_a_registered_client_id_does_not_follow_a_server_to_another_issuer(home, wiki):
+    home.apply(wiki.door('oauth = { client_id = "ours" }', **ROWS), code=None)
+    assert log_in(home, "wiki")[0] == 0
+    wiki.resource = {"authorization_servers": [Authority(home).url]}
+    code, output = log_in(home, "wiki", visit=pytest.fail)
+    assert code == 2 and "oauth.issuer" in output
 
 
 def test_an_edit_that_was_not_applied_does_not_steer_the_sign_in(home, wiki):
@@ -91,7 +108,7 @@ def test_a_passing_failure_keeps_the_sign_in_and_a_final_one_asks_for_another(ho
     client.call("look")
     wiki.valid.clear()
     wiki.outage = 503
-    assert status(client.call("write")) == "failed"
+    assert "If that lasts, run `byleave login wiki`" in text(client.call("write"))
     wiki.outage = None
     assert status(client.call("write")) is None
 
@@ -184,10 +201,11 @@ def test_a_service_account_needs_nobody_and_gives_its_secret_only_to_the_named_i
     assert [request["authorization"] for request in wiki.token_requests] == [basic] * 2
 
 
+@pytest.mark.parametrize("form", [PrivateFormat.PKCS8, PrivateFormat.TraditionalOpenSSL])
 @pytest.mark.parametrize("algorithm", ["ES256", "RS256"])
-def test_a_service_account_proves_itself_with_a_key(home, wiki, algorithm):
+def test_a_service_account_proves_itself_with_a_key(home, wiki, algorithm, form):
     key = ec.generate_private_key(ec.SECP256R1()) if algorithm == "ES256" else rsa.generate_private_key(65537, 2048)
-    pem = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()).decode()
+    pem = "Bag Attributes\n" + textwrap.indent(key.private_bytes(Encoding.PEM, form, NoEncryption()).decode(), "  ")
     home.signed("secret", "set", "wiki", more=pem.replace("\n", "\r\n"))
     account = 'grant = "client_credentials", client_id = "robot", private_key = "${secret:wiki}"'
     home.apply(wiki.door(f'oauth = {{ {account}, issuer = "{wiki.url}" }}', **ROWS))

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import PASSPHRASE, Home, RpcError, status, tool
+from harness import MODERN, PASSPHRASE, Home, RpcError, decision, status, tool
 from harness.authority import serve
 from harness.oauth import OAuthClient, Visitor, fetch, knock, query
 
@@ -37,7 +37,8 @@ def agent_named(site, prefix):
 @pytest.mark.parametrize("path", ["/mcp", "/mcp/notes/readonly"])
 def test_a_client_finds_everything_from_the_url(site, path):
     refused = knock(site, None, path=path)
-    assert refused.status == 401
+    assert refused.status == 401 and "error=" not in refused.headers["WWW-Authenticate"]
+    assert 'error="invalid_token"' in knock(site, "byleave_access_0", path=path).headers["WWW-Authenticate"]
     resource = fetch(refused.headers["WWW-Authenticate"].partition('resource_metadata="')[2].partition('"')[0]).json
     assert resource["resource"] == site.url + path and "notes" not in json.dumps(resource.get("scopes_supported"))
     [issuer] = resource["authorization_servers"]
@@ -100,7 +101,7 @@ def test_a_web_page_cannot_reach_the_port(site, path):
     "change",
     [
         {"redirect_uri": "http://127.0.0.1:9/callback/"},
-        {"redirect_uri": "http://127.0.0.1:10/callback"},
+        {"redirect_uri": "http://localhost:9/callback"},
         {"redirect_uri": "https://other.test/callback"},
         {"code_challenge_method": "plain"},
         {"code_challenge": ""},
@@ -113,6 +114,65 @@ def test_an_unsound_request_sends_the_browser_nowhere(site, change):
     address = OAuthClient(site.url).address(**change)
     for reply in (site.dana.open(address), site.dana.open(address, {"answer": "allow", "notes:read": "on"})):
         assert reply.status == 400 and not reply.onward
+
+
+@pytest.mark.parametrize(("asked", "port"), [("http://127.0.0.1:10/callback", 10), ("", 9)])
+def test_a_local_client_may_use_any_port_or_leave_its_only_address_out(site, asked, port):
+    client = OAuthClient(site.url)
+    answer = site.dana.allow(client.address(redirect_uri=asked))
+    assert answer.startswith(f"http://127.0.0.1:{port}/callback?")
+    assert client.redeem(answer, redirect_uri=asked, resource="").status == 200
+
+
+def test_only_the_resource_may_be_repeated(site):
+    client = OAuthClient(site.url)
+    address = client.address(resource=f"{site.url}/mcp/mail")
+    assert site.dana.ticked(f"{address}&resource={site.url}/mcp/notes") == ["mail:read", "notes:read"]
+    for more in ("resource=https://other.test/mcp", "state=again"):
+        assert site.dana.open(f"{address}&{more}").status == 400
+    for form in ([("grant_type", "refresh_token")] * 2, {"grant_type": "refresh_token", "client_id": client.id}, {}):
+        assert fetch(f"{site.url}/token", form).json["error"] == "invalid_request"
+
+
+def test_a_known_client_that_comes_for_another_server_is_offered_its_reads(site):
+    client = OAuthClient(site.url)
+    client.connect(site.dana, resource=f"{site.url}/mcp/notes")
+    assert site.dana.ticked(client.address(resource=f"{site.url}/mcp/mail")) == ["mail:read", "notes:read"]
+
+
+def test_unticking_a_grant_voids_what_was_approved_under_it(home):
+    notes = home.mock("notes", tool("look"), tool("burn"))
+    home.apply('[approval]\nwait = "0s"', notes.stdio(look="read", burn="delete"))
+    gateway = home.serve()
+    dana, client = Visitor(gateway.url), OAuthClient(gateway.url)
+    agent = gateway.client(client.connect(dana, "notes:read", "notes:delete")["access_token"], revision=MODERN)
+    home.approve(decision(agent.call("notes__burn"))["id"])
+    client.connect(dana, "notes:read")
+    client.connect(dana, "notes:read", "notes:delete")
+    assert status(agent.call("notes__burn")) == "confirmation_required" and notes.calls() == []
+
+
+@pytest.mark.parametrize("kind", ["access_token", "refresh_token"])
+def test_a_client_that_revokes_one_token_ends_them_all(site, kind):
+    endpoint = fetch(f"{site.url}/.well-known/oauth-authorization-server").json["revocation_endpoint"]
+    client = OAuthClient(site.url)
+    old = client.connect(site.dana)
+    tokens = client.refresh(old).json
+    for useless in ("unknown", old["refresh_token"]):
+        assert fetch(endpoint, {"token": useless}).status == knock(site, tokens["access_token"]).status == 200
+    assert fetch(endpoint, {"token": tokens[kind], "client_id": client.id}).status == 200
+    assert knock(site, tokens["access_token"]).status == 401 and client.refresh(tokens).status == 400
+
+
+def test_no_token_is_issued_over_plain_http_beyond_this_machine(site):
+    plain = site.home.serve("--public-url", "http://gateway.test")
+    page = Visitor(plain.url).open(OAuthClient(plain.url).address(resource=""))
+    assert page.status == 400 and "unencrypted" in page.text
+
+
+def test_a_public_url_with_a_path_is_refused(site):
+    flags = "--listen", "127.0.0.1:0", "--public-url", "https://gateway.test/byleave"
+    assert "no path" in site.home.cli("serve", *flags, code=2).stderr
 
 
 def test_registration_takes_only_safe_redirects_and_names_stay_text(site):
@@ -186,13 +246,13 @@ def test_a_metadata_document_is_fetched_only_from_where_the_map_allows(home):
     subprocess.run([*make.split(), *extensions, "-keyout", key, "-out", certificate], check=True, capture_output=True)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(certificate, key)
-    asked = []
+    asked, proof = [], {}
 
     def publish(request, _):
         asked.append(request.path)
         if request.path == "/moved.json":
             return 302, None, {"Location": "/client.json"}
-        document = {"client_id": f"{origin}/client.json", "client_name": "Published"}
+        document = {"client_id": f"{origin}/client.json", "client_name": "Published", **proof}
         return 200, document | {"redirect_uris": ["http://127.0.0.1/callback"]}, {}
 
     origin = f"https://localhost:{serve(home, publish, tls)}"
@@ -208,3 +268,8 @@ def test_a_metadata_document_is_fetched_only_from_where_the_map_allows(home):
     assert asked == ["/moved.json"]
     assert "another client id" in dana.open(client.address(client_id=f"{origin}/impostor.json")).text
     assert knock(gateway, client.connect(dana)["access_token"]).status == 200
+
+    proof["token_endpoint_auth_method"] = "private_key_jwt"
+    assert "a secret or a key" in dana.open(client.address()).text
+    proof["token_endpoint_auth_methods_supported"] = ["none", "private_key_jwt"]
+    assert dana.open(client.address()).status == 200

@@ -8,7 +8,8 @@ import pytest
 
 from harness import status, tool, until
 from harness.authority import Authority
-from harness.oauth import fetch, knock
+from harness.oauth import OAuthClient, Visitor, fetch, knock
+from harness.storage import sql
 
 AUDIENCE = "https://gateway.test/mcp"
 SAM = {"sub": "u1", "email": "sam@example.com", "email_verified": True, "groups": ["staff"]}
@@ -58,6 +59,8 @@ def test_only_a_token_for_this_gateway_is_taken(home, provider, gateway):
         "not yet valid": provider.token(nbf=now + 600),
         "no subject": provider.token(sub=None),
         "bound to a key": provider.token(cnf={"jkt": "x"}),
+        "an ID token": provider.token(scope=None, nonce="n"),
+        "a logout token": provider.token(typ="logout+jwt"),
         "another key": forger.sign(**claims),
         "unsigned": jwt.encode(claims, None, "none"),
         "a shared key": jwt.encode(claims, "k" * 32, "HS256", headers={"kid": provider.key_id}),
@@ -67,6 +70,7 @@ def test_only_a_token_for_this_gateway_is_taken(home, provider, gateway):
         "not a JWT": "a.b.c",
     }
     assert knock(gateway, good).status == knock(gateway, provider.token(aud=["x", AUDIENCE])).status == 200
+    assert knock(gateway, provider.token(typ="at+jwt")).status == 200
     bad["the name of another subject"] = provider.token(sub="u5")
     call = ("tools/call", {"name": "notes__look"})
     assert {why: knock(gateway, token, *call).status for why, token in bad.items()} == dict.fromkeys(bad, 401)
@@ -84,15 +88,32 @@ def test_groups_give_roles_and_scopes_give_grants(home, provider, gateway):
     assert len(provider.notes.calls()) == 1 and home.log()[0]["person"] == "sam@example.com"
 
 
-def test_keys_are_cached_and_rotate_and_a_cached_token_still_expires(provider, gateway):
-    short = provider.token(exp=int(time.time()) + 3)
-    assert {knock(gateway, token).status for token in [short, *(provider.token(jti=str(n)) for n in range(5))]} == {200}
+def test_keys_are_cached_and_rotate(provider, gateway):
+    assert {knock(gateway, provider.token(jti=str(n))).status for n in range(5)} == {200}
     assert provider.asked.count("/keys") == 1
     old = provider.token()
     provider.rotate_key()
     until(lambda: knock(gateway, provider.token()).status == 200)
     assert knock(gateway, old).status == 401
-    until(lambda: knock(gateway, short).status == 401, 10)
+
+
+def test_a_cached_token_still_expires(provider, gateway):
+    # On a slow machine the shorter ones may expire before their first use.
+    tokens = (provider.token(exp=int(time.time()) + seconds) for seconds in (2, 8, 40))
+    short = next(token for token in tokens if knock(gateway, token).status == 200)
+    until(lambda: knock(gateway, short).status == 401)
+
+
+def test_a_key_signs_only_by_its_own_algorithm(provider, gateway):
+    provider.jwk = {"alg": "ES384"}
+    assert knock(gateway, provider.token()).status == 401
+
+
+def test_while_the_provider_is_down_clients_are_not_told_to_discard_their_tokens(provider, gateway):
+    provider.outage, token = 500, provider.token()
+    assert [knock(gateway, token).status for _ in range(2)] == [503, 503]
+    provider.outage = None
+    until(lambda: knock(gateway, token).status == 200)
 
 
 def test_revoking_holds_against_new_tokens_until_a_person_grants_again(home, provider, gateway):
@@ -129,13 +150,40 @@ def test_signing_in_takes_the_same_browser_and_an_admitted_account(home, provide
         sign_in(gateway, provider, SAM, cookie=""),
         sign_in(gateway, provider, SAM | {"nonce": "another"}),
         sign_in(gateway, provider, SAM | {"aud": "another client"}),
+        sign_in(gateway, provider, SAM | {"aud": ["byleave", "another client"]}),
         sign_in(gateway, provider, SAM | {"groups": []}),
         sign_in(gateway, provider, guest),
     ]
-    assert [(reply.status, "data-session" in reply.text) for reply in refused] == [(403, False)] * 6
+    assert [(reply.status, "data-session" in reply.text) for reply in refused] == [(403, False)] * 7
     assert "byleave person add eve@example.com --oidc" in refused[-1].text
 
     home.signed("person", "add", "eve@example.com", "--oidc")
     assert "data-session" in sign_in(gateway, provider, guest).text
     assert sign_in(gateway, provider, guest | {"sub": "u3"}).status == 403
     assert fetch(f"{gateway.url}/sign-in", {"name": "eve@example.com", "passphrase": ""}).status == 403
+
+
+@pytest.fixture
+def sams_client(home, provider):
+    """Sam signs in at the provider, and consents. Gives the gateway, the client and its tokens."""
+    home.apply(provider.table + 'client_id = "byleave"', provider.rows)
+    gateway = home.serve()
+    client = OAuthClient(gateway.url)
+    return gateway, client, client.connect(Visitor(page=sign_in(gateway, provider, SAM)))
+
+
+def test_a_persons_tokens_work_only_while_their_group_is_admitted(home, provider, sams_client):
+    gateway, _, tokens = sams_client
+    for groups, expected in [([], 401), (["staff"], 200)]:
+        sign_in(gateway, provider, SAM | {"groups": groups})
+        assert knock(gateway, tokens["access_token"]).status == expected
+    home.apply(provider.table.replace("staff", "board") + 'client_id = "byleave"', provider.rows)
+    assert knock(gateway, tokens["access_token"]).status == 401
+
+
+def test_refreshing_does_not_put_off_the_next_sign_in_at_the_provider(home, sams_client):
+    _, client, tokens = sams_client
+    tokens = client.refresh(tokens).json
+    a_week_and_a_day = 8 * 24 * 3600 * 10**6
+    sql(home, f"UPDATE entries SET expires = expires - {a_week_and_a_day} WHERE kind = 'oauth_voucher'")
+    assert client.refresh(tokens).json["error"] == "invalid_grant"

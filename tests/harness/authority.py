@@ -43,12 +43,12 @@ def serve(home, answer, tls=None):
 class Authority:
     """It consents at once, and each of its refresh tokens works once.
 
-    `metadata` and `resource` override fields of its two documents. `valid` maps each live access token to its
-    scopes. While `outage` is a status, the token endpoint answers with it. `asked` has every request's path.
+    `metadata`, `resource` and `jwk` override fields of its documents. `valid` maps each live access token to its
+    scopes. While `outage` is a status, it answers with that for tokens and keys. `asked` has every request's path.
     """
 
     def __init__(self, home, mock=None):
-        self.mock, self.metadata, self.resource, self.needs = mock, {}, {}, {}
+        self.mock, self.metadata, self.resource, self.jwk, self.needs = mock, {}, {}, {}, {}
         self.valid, self.grants, self.token_requests, self.asked = {}, {}, [], []
         self.outage, self.lifetime, self.token_delay, self.claims = None, 3600, 0, {}
         self.rotate_key()
@@ -57,11 +57,11 @@ class Authority:
     def rotate_key(self):
         self.key, self.key_id = ec.generate_private_key(ec.SECP256R1()), secrets.token_hex(4)
 
-    def sign(self, **claims):
+    def sign(self, typ="JWT", **claims):
         """A JWT. A claim that is None is left out."""
         claims = {"iss": self.url, "exp": int(time.time()) + 600, **claims}
         present = {name: value for name, value in claims.items() if value is not None}
-        return jwt.encode(present, self.key, "ES256", headers={"kid": self.key_id})
+        return jwt.encode(present, self.key, "ES256", headers={"kid": self.key_id, "typ": typ})
 
     def door(self, keys="", **rows):
         """The map's table for the mock, reached through this server."""
@@ -74,16 +74,18 @@ class Authority:
         path = request.path.partition("?")[0]
         self.asked.append(path)
         if path in ("/.well-known/oauth-authorization-server", "/.well-known/openid-configuration"):
-            endpoints = {
-                f"{name}_endpoint": f"{self.url}/{name}" for name in ("authorization", "token", "registration")
-            }
+            names = "authorization", "token", "registration", "revocation"
+            endpoints = {f"{name}_endpoint": f"{self.url}/{name}" for name in names}
             about = {"issuer": self.url, "jwks_uri": f"{self.url}/keys", "code_challenge_methods_supported": ["S256"]}
             return 200, about | endpoints | self.metadata, {}
         if path == "/.well-known/oauth-protected-resource/mcp":
             return 200, {"resource": f"{self.url}/mcp", "authorization_servers": [self.url]} | self.resource, {}
         if path == "/keys":
             key = jwt.algorithms.ECAlgorithm.to_jwk(self.key.public_key(), as_dict=True)
-            return 200, {"keys": [{"kty": "future"}, key | {"kid": self.key_id}]}, {}
+            return self.outage or 200, {"keys": [{"kty": "future"}, key | {"kid": self.key_id} | self.jwk]}, {}
+        if path == "/revocation":
+            self.grants.pop(dict(parse_qsl(body))["token"])
+            return self.outage or 200, None, {}
         if path == "/registration":
             return 201, {"client_id": "registered", "token_endpoint_auth_method": "none"}, {}
         if path == "/authorization":

@@ -74,10 +74,10 @@ def log_in(home, server, *flags, person=OWNER, visit=lambda address: fetch(fetch
 
 
 class Visitor:
-    """A person with a session in the inbox."""
+    """A person with a session in the inbox: from their passphrase, or from the `page` that ended a sign-in."""
 
-    def __init__(self, url, name=OWNER):
-        page = fetch(f"{url}/sign-in", {"name": name, "passphrase": PASSPHRASE})
+    def __init__(self, url=None, name=OWNER, page=None):
+        page = page or fetch(f"{url}/sign-in", {"name": name, "passphrase": PASSPHRASE})
         self.headers = {"Byleave-Session": re.search('data-session="(.+?)"', page.text)[1]}
 
     def open(self, url, form=None):

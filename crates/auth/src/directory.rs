@@ -67,7 +67,7 @@ pub struct Directory {
     agents: HashMap<String, Agent>,
     secrets: HashMap<Digest, String>,
     tenures: HashSet<String>,
-    provider: Option<ProviderSettings>,
+    oauth: OAuthSettings,
 }
 
 impl Directory {
@@ -83,13 +83,13 @@ impl Directory {
         }
         let of_agents = agents.values().map(Agent::tenure);
         let tenures = of_agents.chain(people.values().map(|person| person.id.clone())).collect();
-        Ok(Self { owner, people, agents, secrets, tenures, provider: None })
+        Ok(Self { owner, people, agents, secrets, tenures, oauth: OAuthSettings::default() })
     }
 
     /// Takes the settings in force. Where they let the provider issue tokens, its JWTs count and byleave's own do not.
     #[must_use]
     pub fn trusting(self, settings: &OAuthSettings) -> Self {
-        Self { provider: settings.token_provider().cloned(), ..self }
+        Self { oauth: settings.clone(), ..self }
     }
 
     pub fn owner(&self) -> Option<&str> {
@@ -100,7 +100,7 @@ impl Directory {
         self.people.contains_key(name)
     }
 
-    /// Whether some identity still has this [`Identity::pairing`].
+    /// Whether some identity still has this [`Identity::tenure`].
     pub fn has_tenure(&self, tenure: &str) -> bool {
         self.tenures.contains(tenure)
     }
@@ -146,16 +146,18 @@ impl Directory {
 
     fn identify_token(&self, token: &Token) -> Option<Identity> {
         let agent = self.agents.get(&token.agent)?;
-        let identity = self.identify_agent(&token.agent)?;
+        let (identity, person) = (self.identify_agent(&token.agent)?, self.people.get(&agent.person)?);
+        let admit_groups = self.oauth.provider.as_ref().map_or(&[][..], |provider| &provider.admit_groups);
         match (&token.origin, &agent.proof) {
             (Origin::Own { series }, AgentProof::Consent { series: current })
-                if series == current && self.provider.is_none() =>
+                if series == current
+                    && self.oauth.token_provider().is_none()
+                    && person.is_admitted(&person.groups, admit_groups) =>
             {
                 Some(identity)
             }
             (Origin::Provider { person_id, settings, scopes, groups }, AgentProof::Provider { .. })
-                if *person_id == self.people.get(&agent.person)?.id
-                    && self.provider.as_ref() == Some(settings.as_ref()) =>
+                if *person_id == person.id && self.oauth.token_provider() == Some(settings.as_ref()) =>
             {
                 let mut granted = agent.granted.clone();
                 granted.capabilities.retain(|capability, _| scopes.contains(capability));

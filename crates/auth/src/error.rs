@@ -39,10 +39,3 @@ macro_rules! remote {
     ($($format:tt)*) => { return Err($crate::AuthError::Remote(format!($($format)*))) };
 }
 pub(crate) use remote;
-
-/// Runs slow or blocking work off the runtime's thread.
-pub(crate) async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, AuthError> + Send + 'static,
-) -> Result<T, AuthError> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| AuthError::Invalid(error.to_string()))?
-}

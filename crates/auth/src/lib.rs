@@ -9,6 +9,7 @@
 //! No step of a sign-in leaves state in a process, so any replica can serve the next one.
 
 pub mod agents;
+mod blocking;
 mod change;
 mod clock;
 mod directory;
@@ -25,7 +26,6 @@ mod resource;
 mod vault;
 pub mod web;
 
-pub use agents::REVOKE_GRACE;
 pub use directory::{Credential, Directory, Identity, Token};
 pub use error::AuthError;
 pub use grants::{Capability, Collections, Granted};

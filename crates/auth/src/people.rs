@@ -69,6 +69,12 @@ impl Person {
         self.hash().is_some()
     }
 
+    /// Whether they may be here with these groups. Only someone who came in through a group depends on one.
+    pub(crate) fn is_admitted(&self, groups: &[String], admit_groups: &[String]) -> bool {
+        !matches!(self.proof, Proof::Provider { invited: false, .. })
+            || groups.iter().any(|group| admit_groups.contains(group))
+    }
+
     fn hash(&self) -> Option<&str> {
         match &self.proof {
             Proof::Passphrase(hash) => Some(hash),
@@ -143,9 +149,9 @@ pub fn sign_in(store: &Store, name: &str, passphrase: &Secret) -> Result<SignedI
     person.filter(|_| right).map(|person| SignedIn::new(name, &person)).ok_or(AuthError::WrongPassphrase)
 }
 
-/// For a caller that has checked another proof itself, such as a passkey or a browser session.
-pub fn vouch_for(tx: &mut Tx, name: &str) -> Result<Option<SignedIn>, StoreError> {
-    Ok(tx.get::<Person>(name)?.map(|person| SignedIn::new(name, &person)))
+/// The person who once signed in with this stamp, unless they have since been removed or changed their passphrase.
+pub fn resume(tx: &mut Tx, name: &str, stamp: Digest) -> Result<Option<SignedIn>, StoreError> {
+    Ok(tx.get::<Person>(name)?.map(|person| SignedIn::new(name, &person)).filter(|person| person.stamp == stamp))
 }
 
 pub fn list(store: &Store) -> Result<Vec<(String, Person)>, StoreError> {

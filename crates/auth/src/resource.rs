@@ -34,33 +34,32 @@ impl ResourceServer {
     }
 
     /// A pairing secret costs one hash, and so does a token that was seen lately.
-    pub async fn authenticate(&self, bearer: &str) -> Option<Credential> {
+    ///
+    /// An error says nothing against the token: the store or the provider is out of reach.
+    pub async fn authenticate(&self, bearer: &str) -> Result<Option<Credential>, AuthError> {
         if bearer.len() > MAX_TOKEN_BYTES {
-            return None;
+            return Ok(None);
         }
         let digest = Digest::of(bearer);
         if bearer.starts_with(SECRET_PREFIX) {
-            return Some(Credential::Pairing(digest));
+            return Ok(Some(Credential::Pairing(digest)));
         }
         let token = match self.recall(&digest) {
-            Some(token) => token,
-            None => {
-                let report = |error: &AuthError| tracing::info!("refused a token: {}", reveal_line(&error.to_string()));
-                let token = self.verify(bearer).await.inspect_err(report);
-                self.remember(digest, token.ok()??)
-            }
+            Some(token) => Some(token),
+            None => self.verify(bearer).await?.map(|token| self.remember(digest, token)),
         };
-        Some(Credential::Token(token)).filter(|credential| !credential.has_expired())
+        Ok(token.map(Credential::Token).filter(|credential| !credential.has_expired()))
     }
 
     /// The `WWW-Authenticate` value for a 401, or with missing scopes for a 403. `host` must have been checked.
-    pub fn challenge(&self, host: &str, path: &str, missing_scopes: &[String]) -> String {
+    pub fn challenge(&self, host: &str, path: &str, sent_token: bool, missing_scopes: &[String]) -> String {
         let is_plain = |text: &&str| text.bytes().all(|byte| byte.is_ascii_graphic() && !b"\"\\".contains(&byte));
         let path = Some(path).filter(is_plain).unwrap_or("/mcp");
         let metadata =
             format!("resource_metadata=\"{}/.well-known/oauth-protected-resource{path}\"", origin(&self.base, host));
         if missing_scopes.is_empty() {
-            return format!("Bearer {metadata}");
+            let error = if sent_token { "error=\"invalid_token\", " } else { "" };
+            return format!("Bearer {error}{metadata}");
         }
         // Some clients ask for exactly these scopes, and would lose the reads that they had.
         let reads = missing_scopes.iter().filter_map(|scope| Some(format!("{}:read", scope.split_once(':')?.0)));
@@ -70,10 +69,14 @@ impl ResourceServer {
     }
 
     async fn verify(&self, bearer: &str) -> Result<Option<Token>, AuthError> {
-        match &self.provider {
+        let verified = match &self.provider {
             Some(provider) => provider.accept(&self.store, bearer).await.map(Some),
             None => issuer::look_up(&self.store, bearer).await,
-        }
+        };
+        verified.or_else(|error| {
+            tracing::info!("refused a token: {}", reveal_line(&error.to_string()));
+            if matches!(error, AuthError::Store(_) | AuthError::Remote(_)) { Err(error) } else { Ok(None) }
+        })
     }
 
     fn recall(&self, digest: &Digest) -> Option<Arc<Token>> {

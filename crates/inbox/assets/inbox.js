@@ -13,6 +13,8 @@ const root = document.documentElement;
 const one = (selector) => document.querySelector(selector);
 const all = (selector) => [...document.querySelectorAll(selector)];
 let visits = 0;
+// The visit that the page shows. While a later one is under way, news of this page would land on the next.
+let arrived = 0;
 let pageTitle = "";
 let seen = {};
 
@@ -28,6 +30,7 @@ function report(text) {
 }
 
 function failed(error) {
+  arrived = visits;
   root.classList.remove("resuming");
   report(error instanceof TypeError ? "byleave is not answering. It returns when an agent next starts." : error.message);
 }
@@ -38,7 +41,9 @@ async function visit(url, { form, replace } = {}) {
   const onward = response.headers.get("Byleave-Location");
   if (onward) {
     const target = new URL(onward, location.href);
-    return target.origin === location.origin ? visit(target, { replace }) : location.assign(target);
+    if (target.origin === location.origin) return visit(target, { replace });
+    arrived = visits;
+    return location.assign(target);
   }
   if (!response.headers.get("Content-Type")?.startsWith("text/html")) throw new Error(await response.text());
   const page = await parse(response);
@@ -57,6 +62,7 @@ function beginSession({ session, next }) {
 }
 
 function shown() {
+  arrived = visits;
   root.classList.remove("resuming");
   document.title = pageTitle;
   seen = {};
@@ -88,7 +94,7 @@ function tick() {
 // Tells the gateway that someone is looking, and learns whether anything has changed.
 async function pulse() {
   if (!one("#person")) return;
-  const thisVisit = visits;
+  const thisVisit = arrived;
   try {
     const response = await send(`/pulse?stamp=${seen.stamp ?? ""}`);
     if (thisVisit !== visits) return;
@@ -103,6 +109,7 @@ async function pulse() {
     if (version !== seen.version && one("[data-live]")) await refresh(thisVisit);
     if (thisVisit === visits) seen = { stamp, version };
   } catch (error) {
+    if (thisVisit !== visits) return;
     root.classList.add("offline");
     failed(error);
   }

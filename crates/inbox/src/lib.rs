@@ -16,6 +16,7 @@ pub mod view;
 use std::sync::Arc;
 
 use axum::{Router, middleware};
+use byleave_auth::Vault;
 use byleave_policy::{Place, Settings};
 use byleave_store::{Store, StoreError};
 use url::Url;
@@ -23,7 +24,6 @@ use url::Url;
 pub use crate::notify::Notifier;
 use crate::page::Problem;
 use crate::session::Session;
-pub use crate::session::resume;
 use crate::settings::LiveSettings;
 
 /// What the pages are served from.
@@ -45,6 +45,10 @@ impl Inbox {
             base_url: host.url.clone(),
             settings: LiveSettings::new(place),
         }
+    }
+
+    fn vault(&self) -> Vault {
+        Vault::new(&self.store, &self.place.byleave_home)
     }
 
     async fn settings(&self) -> Result<Arc<Settings>, StoreError> {

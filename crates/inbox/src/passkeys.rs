@@ -8,7 +8,8 @@ use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::{Form, Json, Router};
-use byleave_auth::SignedIn;
+use byleave_auth::people::resume;
+use byleave_auth::{Sealed, SignedIn};
 use byleave_store::{Entry, StoreError, Tx};
 use byleave_wire::{Digest, object, random_id};
 use jiff::{SignedDuration, Timestamp};
@@ -21,12 +22,10 @@ use webauthn_rs::prelude::{
 use webauthn_rs::{Webauthn, WebauthnBuilder};
 
 use crate::page::{Problem, blocking};
-use crate::session::resume;
 use crate::{Inbox, Session};
 
 const CEREMONY_LIFETIME: SignedDuration = SignedDuration::from_mins(5);
-/// Anyone may start a ceremony, so their number is bounded.
-const MAX_CEREMONIES: usize = 500;
+const MAX_LABEL_CHARS: usize = 60;
 
 pub(crate) fn routes() -> Router<Inbox> {
     Router::new().route("/passkeys/challenge", post(challenge))
@@ -47,15 +46,26 @@ impl Entry for StoredPasskey {
     const KIND: &'static str = "passkey";
 }
 
-/// A challenge that waits for its answer, stored under `person/id`.
+/// A challenge that waits for its answer. Anyone may ask for one, so the browser keeps it, sealed, and not the store.
 #[derive(Serialize, Deserialize)]
-enum Ceremony {
+struct Ceremony {
+    id: String,
+    expires: Timestamp,
+    purpose: Purpose,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Purpose {
     Register { label: String, state: PasskeyRegistration },
     Prove(PasskeyAuthentication),
 }
 
-impl Entry for Ceremony {
-    const KIND: &'static str = "passkey_ceremony";
+/// Stored under the id of a ceremony that was answered rightly.
+#[derive(Serialize, Deserialize)]
+struct Answered;
+
+impl Entry for Answered {
+    const KIND: &'static str = "passkey_answered";
 }
 
 pub(crate) fn list(tx: &mut Tx, name: &str) -> Result<Vec<StoredPasskey>, StoreError> {
@@ -83,31 +93,30 @@ pub(crate) fn begin_registration(inbox: &Inbox, person: &SignedIn, label: String
     let handle = Uuid::from_slice(&Digest::of(person.stamp()).0[..16]).map_err(Problem::internal)?;
     let started = relying_party(inbox)?.start_passkey_registration(handle, name, name, Some(known));
     let (options, state) = started.map_err(Problem::internal)?;
-    open_ceremony(inbox, name, &Ceremony::Register { label, state }, options)
+    Ceremony::open(inbox, name, Purpose::Register { label, state }, options)
 }
 
 pub(crate) fn finish_registration(inbox: &Inbox, person: &SignedIn, answer: &str) -> Result<(), Problem> {
     let name = person.name();
-    let (Ceremony::Register { label, state }, credential) =
-        close_ceremony::<RegisterPublicKeyCredential>(inbox, name, answer)?
-    else {
-        return Err(refused());
-    };
-    let created = relying_party(inbox)?.finish_passkey_registration(&credential, &state).map_err(|_| refused())?;
+    let (ceremony, credential) = Ceremony::read_answer::<RegisterPublicKeyCredential>(inbox, name, answer)?;
+    let Purpose::Register { label, state } = &ceremony.purpose else { return Err(refused()) };
+    let created = relying_party(inbox)?.finish_passkey_registration(&credential, state).map_err(|_| refused())?;
+    let label = label.chars().take(MAX_LABEL_CHARS).collect();
     let passkey =
         StoredPasskey { id: random_id(), label, added: Timestamp::now(), stamp: person.stamp(), key: created };
     inbox.store.write(|tx| {
+        ceremony.spend(tx)?;
         tx.put(&key(name, &passkey.id), &passkey, None)?;
         Ok(tx.log_change(name, "passkey add", object! { "id" => passkey.id, "label" => passkey.label })?)
     })
 }
 
 pub(crate) fn verify(inbox: &Inbox, name: &str, answer: &str) -> Result<SignedIn, Problem> {
-    let (Ceremony::Prove(state), credential) = close_ceremony::<PublicKeyCredential>(inbox, name, answer)? else {
-        return Err(refused());
-    };
-    let used = relying_party(inbox)?.finish_passkey_authentication(&credential, &state).map_err(|_| refused())?;
+    let (ceremony, credential) = Ceremony::read_answer::<PublicKeyCredential>(inbox, name, answer)?;
+    let Purpose::Prove(state) = &ceremony.purpose else { return Err(refused()) };
+    let used = relying_party(inbox)?.finish_passkey_authentication(&credential, state).map_err(|_| refused())?;
     inbox.store.write(|tx| {
+        ceremony.spend(tx)?;
         let found = list(tx, name)?.into_iter().find(|passkey| passkey.key.cred_id() == used.cred_id());
         let mut passkey = found.ok_or_else(refused)?;
         passkey.key.update_credential(&used);
@@ -143,34 +152,39 @@ fn begin_proof(inbox: &Inbox, name: &str) -> Result<Value, Problem> {
         return Err(Problem::forbidden("That name has no passkey. Use the passphrase, then add one on your own page."));
     }
     let (options, state) = relying_party(inbox)?.start_passkey_authentication(&keys).map_err(Problem::internal)?;
-    open_ceremony(inbox, name, &Ceremony::Prove(state), options)
+    Ceremony::open(inbox, name, Purpose::Prove(state), options)
 }
 
-fn open_ceremony(inbox: &Inbox, name: &str, ceremony: &Ceremony, options: impl Serialize) -> Result<Value, Problem> {
-    let id = random_id();
-    inbox.store.write(|tx| {
-        if tx.count::<Ceremony>(&key(name, ""))? >= MAX_CEREMONIES {
-            return Err(Problem::new(StatusCode::TOO_MANY_REQUESTS, "Too many tries. Use the passphrase for now."));
-        }
-        Ok(tx.put(&key(name, &id), ceremony, Some(Timestamp::now() + CEREMONY_LIFETIME))?)
-    })?;
-    Ok(json!({ "ceremony": id, "options": options }))
-}
-
-/// Spends the challenge, whether or not its answer turns out to be right.
-fn close_ceremony<C: DeserializeOwned>(inbox: &Inbox, name: &str, answer: &str) -> Result<(Ceremony, C), Problem> {
-    #[derive(Deserialize)]
-    struct Answer<C> {
-        ceremony: String,
-        credential: C,
+impl Ceremony {
+    fn open(inbox: &Inbox, name: &str, purpose: Purpose, options: impl Serialize) -> Result<Value, Problem> {
+        let ceremony = Self { id: random_id(), expires: Timestamp::now() + CEREMONY_LIFETIME, purpose };
+        // The cause may name files, and the visitor may be nobody.
+        let sealed = inbox.vault().seal(&Self::label(name), &ceremony).map_err(Problem::internal)?;
+        Ok(json!({ "ceremony": sealed, "options": options }))
     }
-    let answer: Answer<C> = serde_json::from_str(answer).map_err(|_| refused())?;
-    let key = key(name, &answer.ceremony);
-    inbox.store.write(|tx| {
-        let ceremony = tx.get::<Ceremony>(&key)?.ok_or_else(refused)?;
-        tx.remove::<Ceremony>(&key)?;
+
+    fn read_answer<C: DeserializeOwned>(inbox: &Inbox, name: &str, answer: &str) -> Result<(Self, C), Problem> {
+        #[derive(Deserialize)]
+        struct Answer<C> {
+            ceremony: Sealed,
+            credential: C,
+        }
+        let answer: Answer<C> = serde_json::from_str(answer).map_err(|_| refused())?;
+        let ceremony = inbox.vault().open(&Self::label(name), &answer.ceremony).map_err(|_| refused())?;
         Ok((ceremony, answer.credential))
-    })
+    }
+
+    fn spend(&self, tx: &mut Tx) -> Result<(), Problem> {
+        if tx.get::<Answered>(&self.id)?.is_some() || self.expires <= Timestamp::now() {
+            return Err(refused());
+        }
+        // With room for a replica whose clock is behind.
+        Ok(tx.put(&self.id, &Answered, Some(self.expires + CEREMONY_LIFETIME))?)
+    }
+
+    fn label(name: &str) -> String {
+        format!("passkey ceremony {name}")
+    }
 }
 
 fn relying_party(inbox: &Inbox) -> Result<Webauthn, Problem> {

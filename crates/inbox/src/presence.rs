@@ -6,7 +6,9 @@ use byleave_store::{Entry, Store, StoreError, Tx};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-const LASTS: Duration = Duration::from_secs(6);
+const RENEW_AFTER: Duration = Duration::from_secs(3);
+/// Long enough to outlast the stalls of a browser on a busy machine.
+const LASTS: Duration = Duration::from_secs(15);
 
 /// Stored under the person's name.
 #[derive(Serialize, Deserialize)]
@@ -24,7 +26,7 @@ pub fn keep(store: &Store, person: &str) -> Result<(), StoreError> {
     if store.read(|tx| tx.get::<Present>(person))?.is_some_and(|present| now < present.renew_at) {
         return Ok(());
     }
-    store.write(|tx| tx.put(person, &Present { renew_at: now + LASTS / 2 }, Some(now + LASTS)))
+    store.write(|tx| tx.put(person, &Present { renew_at: now + RENEW_AFTER }, Some(now + LASTS)))
 }
 
 pub(crate) fn any_of(tx: &mut Tx, people: &[String]) -> Result<bool, StoreError> {

@@ -9,7 +9,8 @@ use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use byleave_auth::{SignedIn, people};
-use byleave_store::{Entry, StoreError, Tx};
+use byleave_policy::Caller;
+use byleave_store::{Entry, StoreError};
 use byleave_wire::{Digest, Secret, object};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -24,7 +25,7 @@ const LIFETIME: SignedDuration = SignedDuration::from_hours(12);
 #[derive(Clone)]
 pub(crate) struct Session {
     pub person: SignedIn,
-    pub key: String,
+    key: String,
 }
 
 /// Stored under a digest of the token and the inbox's address.
@@ -48,12 +49,17 @@ impl Session {
         self.person.is_admin() || self.name() == person
     }
 
+    /// The person alone, bounded by their roles and by no agent's grants.
+    pub fn caller(&self) -> Caller {
+        Caller { person: self.name().into(), groups: self.person.groups().to_vec(), ..Caller::default() }
+    }
+
     pub async fn find(inbox: &Inbox, parts: &Parts) -> Result<Option<Self>, StoreError> {
         let Some(token) = parts.headers.get(SESSION_HEADER) else { return Ok(None) };
         let key = key_of(inbox, token.as_bytes());
         let resume = inbox.store.read_async(move |tx| {
             let Some(stored) = tx.get::<StoredSession>(&key)? else { return Ok(None) };
-            Ok(resume(tx, &stored.person, stored.stamp)?.map(|person| Self { person, key }))
+            Ok(people::resume(tx, &stored.person, stored.stamp)?.map(|person| Self { person, key }))
         });
         resume.await
     }
@@ -78,11 +84,6 @@ impl FromRequestParts<Inbox> for Session {
         };
         Err(page.into_response())
     }
-}
-
-/// The person who once signed in with this stamp, unless they have since been removed or changed their passphrase.
-pub fn resume(tx: &mut Tx, name: &str, stamp: Digest) -> Result<Option<SignedIn>, StoreError> {
-    Ok(people::vouch_for(tx, name)?.filter(|person| person.stamp() == stamp))
 }
 
 /// Opens a session, and answers with the page that hands it to the browser and moves on to `next`.

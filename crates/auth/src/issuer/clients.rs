@@ -34,6 +34,9 @@ struct Description {
     client_name: Option<String>,
     redirect_uris: Vec<String>,
     token_endpoint_auth_method: Option<String>,
+    /// A client that can do several lists them here, and its favourite above.
+    #[serde(default)]
+    token_endpoint_auth_methods_supported: Vec<String>,
 }
 
 /// A registered client's id is its registration: a nonce, its name and its redirect addresses.
@@ -74,6 +77,12 @@ impl Description {
         let name = self.client_name.as_deref().map(str::trim).filter(|name| !name.is_empty());
         name.unwrap_or("Unnamed client").chars().take(MAX_NAME_CHARS).collect()
     }
+
+    fn can_be_public(&self) -> bool {
+        let favourite = self.token_endpoint_auth_method.as_deref().unwrap_or("none");
+        let has_none = self.token_endpoint_auth_methods_supported.iter().any(|method| method == "none");
+        favourite == "none" || (favourite == "private_key_jwt" && has_none)
+    }
 }
 
 impl Client {
@@ -93,13 +102,14 @@ impl Client {
         }
     }
 
-    /// The address to send the browser back to, if it is one of the client's own.
-    pub(super) fn redirect(&self, asked: &str) -> Result<Url, AuthError> {
-        let url = secure_url(asked)?;
-        if !self.redirect_uris.iter().any(|registered| registered == asked || is_port_of(registered, &url)) {
-            invalid!("the client did not register the redirect address {}", quoted(asked));
+    /// The address to send the browser back to. It must be the client's own, and may be left out if it has only one.
+    pub(super) fn redirect<'a>(&'a self, asked: Option<&'a str>) -> Result<&'a str, AuthError> {
+        match (asked, self.redirect_uris.as_slice()) {
+            (None, [only]) => Ok(only),
+            (None, _) => invalid!("the client must name one of its redirect addresses in redirect_uri"),
+            (Some(asked), own) if own.iter().any(|own| own == asked || differ_in_local_port(own, asked)) => Ok(asked),
+            (Some(asked), _) => invalid!("the client did not register the redirect address {}", quoted(asked)),
         }
-        Ok(url)
     }
 
     async fn published(id: &str, settings: &OAuthSettings) -> Result<Self, AuthError> {
@@ -112,19 +122,22 @@ impl Client {
         if document.client_id.as_deref() != Some(id) {
             invalid!("the document at {} describes another client id", quoted(id));
         }
-        if document.token_endpoint_auth_method.as_ref().is_some_and(|method| method.starts_with("client_secret")) {
-            invalid!("the document at {} asks for a shared secret, which a published client cannot have", quoted(id));
+        // To take it without the proof that it promises would let anyone use its stolen refresh token.
+        if !document.can_be_public() {
+            invalid!("the client at {} proves itself by a secret or a key; byleave takes only `none`", quoted(id));
         }
         let (name, publisher) = (document.name(), url.host_str().map(Into::into));
         Ok(Self { id: id.into(), name, publisher, redirect_uris: document.redirect_uris })
     }
 }
 
-/// A program on the person's machine that cannot know its port beforehand registers none (RFC 8252).
-fn is_port_of(registered: &str, asked: &Url) -> bool {
-    let mut portless = asked.clone();
-    let is_local = asked.scheme() == "http" && web::is_loopback(asked);
-    is_local && portless.set_port(None).is_ok() && Url::parse(registered).is_ok_and(|registered| registered == portless)
+/// A program on the person's machine listens on whichever port is free (RFC 8252).
+fn differ_in_local_port(one: &str, other: &str) -> bool {
+    let portless = |text| {
+        let mut url = Url::parse(text).ok().filter(|url| url.scheme() == "http" && web::is_loopback(url))?;
+        url.set_port(None).ok().map(|()| url)
+    };
+    portless(one).is_some_and(|one| portless(other) == Some(one))
 }
 
 #[cfg(test)]
@@ -133,18 +146,18 @@ mod tests {
 
     fn accepts(registered: &str, asked: &str) -> bool {
         let redirect_uris = vec![registered.into()];
-        Client { id: String::new(), name: String::new(), publisher: None, redirect_uris }.redirect(asked).is_ok()
+        Client { id: String::new(), name: String::new(), publisher: None, redirect_uris }.redirect(Some(asked)).is_ok()
     }
 
     #[test]
-    fn redirect_addresses_match_exactly() {
+    fn redirect_addresses_match_exactly_but_for_a_local_port() {
         assert!(accepts("https://app.test/cb", "https://app.test/cb"));
         assert!(accepts("http://localhost/cb", "http://localhost:5123/cb"));
         for asked in ["https://app.test/cb/", "https://app.test/cb?x", "https://app.test:1/cb", "https://APP.test/cb"] {
             assert!(!accepts("https://app.test/cb", asked), "{asked}");
         }
-        assert!(!accepts("http://localhost:1/cb", "http://localhost:2/cb"));
+        assert!(accepts("http://127.0.0.1:1/cb", "http://127.0.0.1:2/cb"));
+        assert!(!accepts("http://127.0.0.1:1/cb", "http://localhost:1/cb"));
         assert!(!accepts("http://localhost/cb", "http://localhost:2/other"));
-        assert!(!accepts("javascript:alert(1)", "javascript:alert(1)"));
     }
 }

@@ -5,30 +5,20 @@ use std::collections::BTreeSet;
 use byleave_policy::settings::OAuthSettings;
 use byleave_store::{Store, Tx};
 use byleave_wire::random_id;
-use serde::Deserialize;
+use jiff::SignedDuration;
 use url::Url;
 
-use super::{Client, identifier, is_own_resource, tokens};
+use super::tokens::{self, CodeTerms, Holder};
+use super::{Client, Parameters, identifier};
 use crate::agents::{self, Agent, AgentProof};
+use crate::clock::after;
 use crate::error::invalid;
-use crate::oauth::quoted;
-use crate::{AuthError, Capability, Collections, Granted, SignedIn};
+use crate::oauth::{is_secure, quoted, secure_url};
+use crate::{AuthError, Capability, Collections, Granted, SignedIn, people};
 
 const CHALLENGE_BYTES: usize = 43;
-
-/// The query of `/authorize`.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct AuthorizationRequest {
-    response_type: String,
-    client_id: String,
-    redirect_uri: String,
-    code_challenge: String,
-    code_challenge_method: String,
-    scope: String,
-    state: Option<String>,
-    resource: Option<String>,
-}
+/// Only a sign-in shows that the provider still knows a person, so their clients must come back for one.
+const PROVIDER_CONSENT_LASTS: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 /// A sound request, put to one person.
 pub struct Authorization {
@@ -40,48 +30,54 @@ pub struct Authorization {
     pub agent: String,
     person: SignedIn,
     issuer: String,
-    request: AuthorizationRequest,
+    request: Parameters,
+    code_terms: CodeTerms,
 }
 
-impl AuthorizationRequest {
+impl Authorization {
     /// Errors are for the person's eyes: sending them to the client would let anyone use us to redirect.
     /// It takes a person, so that strangers cannot make byleave fetch a metadata document.
     pub async fn check(
-        self,
+        query: &str,
         base: &Url,
         settings: &OAuthSettings,
         person: &SignedIn,
-    ) -> Result<Authorization, AuthError> {
+    ) -> Result<Self, AuthError> {
         if let Some(provider) = settings.token_provider() {
             invalid!("clients of this gateway get their tokens from {}", quoted(&provider.issuer));
         }
-        if self.response_type != "code" {
+        if !is_secure(base) {
+            invalid!("tokens would travel unencrypted to {base}; serve over HTTPS, or use a pairing secret");
+        }
+        let Ok(request) = Parameters::parse(query.as_bytes()) else { invalid!("the client repeats a parameter") };
+        if request.get("response_type") != Some("code") {
             invalid!("the client must ask for response_type=code");
         }
-        if self.code_challenge_method != "S256" || self.code_challenge.len() != CHALLENGE_BYTES {
+        let challenge = request.get("code_challenge").filter(|challenge| challenge.len() == CHALLENGE_BYTES);
+        let (Some("S256"), Some(challenge)) = (request.get("code_challenge_method"), challenge) else {
             invalid!("the client must use PKCE, with code_challenge_method=S256");
-        }
-        if let Some(resource) = self.resource.as_ref().filter(|resource| !is_own_resource(base, resource)) {
+        };
+        if let Some(resource) = request.foreign_resource(base) {
             invalid!("the client asks for a token for {}, which is not this gateway", quoted(resource));
         }
-        let client = Client::find(&self.client_id, settings).await?;
-        Ok(Authorization {
-            redirect: client.redirect(&self.redirect_uri)?,
-            wanted: Capability::in_scope(&self.scope),
+        let client = Client::find(request.get("client_id").unwrap_or_default(), settings).await?;
+        let redirect_uri = client.redirect(request.get("redirect_uri"))?;
+        Ok(Self {
+            redirect: secure_url(redirect_uri)?,
+            code_terms: CodeTerms { redirect_uri: redirect_uri.into(), challenge: challenge.into() },
+            wanted: Capability::in_scope(request.get("scope").unwrap_or_default()),
             agent: agents::name_for_client(person, &client.id, client.publisher.as_ref().unwrap_or(&client.name)),
             client,
             person: person.clone(),
             issuer: identifier(base),
-            request: self,
+            request,
         })
     }
-}
 
-impl Authorization {
     /// The names that the request gives for servers, in its scopes and as `/mcp/SERVER`. They need not exist.
     pub fn servers(&self) -> impl Iterator<Item = &str> {
-        let endpoint = self.request.resource.as_deref().and_then(|url| url.split_once("/mcp/")?.1.split('/').next());
-        self.wanted.iter().map(Capability::server).chain(endpoint)
+        let endpoints = self.request.resources.iter().filter_map(|url| url.split_once("/mcp/")?.1.split('/').next());
+        self.wanted.iter().map(Capability::server).chain(endpoints)
     }
 
     /// What this person has granted this client before. Blocks.
@@ -103,13 +99,18 @@ impl Authorization {
                 let proof = AgentProof::Consent { series: series.clone() };
                 (Agent::new(self.person.name(), Granted::new([], collections), proof), series)
             });
+            if agent.granted.capabilities.keys().any(|held| !capabilities.contains(held)) {
+                agent.end_tenure();
+            }
             agent.granted.capabilities.retain(|held, _| capabilities.contains(held));
             for capability in capabilities {
                 agent.granted.capabilities.entry(capability).or_insert_with(|| agent.granted.collections.clone());
             }
             agents::save(tx, self.person.name(), "consent", &self.agent, &agent)?;
-            let holder = tokens::Holder { agent: self.agent.clone(), series, client: self.client.id.clone() };
-            tokens::issue_code(tx, holder, &self.request.redirect_uri, &self.request.code_challenge)
+            let is_local = people::find(tx, self.person.name())?.has_passphrase();
+            let until = (!is_local).then(|| after(PROVIDER_CONSENT_LASTS));
+            let holder = Holder { agent: self.agent.clone(), series, client: self.client.id.clone(), until };
+            tokens::issue_code(tx, holder, self.code_terms.clone())
         })?;
         Ok(self.answer("code", code.expose()))
     }
@@ -128,7 +129,7 @@ impl Authorization {
 
     fn answer(&self, name: &str, value: &str) -> Url {
         let mut url = self.redirect.clone();
-        let state = self.request.state.as_ref().map(|state| ("state", state));
+        let state = self.request.get("state").map(|state| ("state", state));
         url.query_pairs_mut().append_pair(name, value).extend_pairs(state).append_pair("iss", &self.issuer);
         url
     }

@@ -2,6 +2,7 @@
 
 mod clients;
 mod consent;
+mod parameters;
 mod tokens;
 
 use serde::Serialize;
@@ -9,10 +10,11 @@ use serde_json::{Value, json};
 use url::Url;
 
 pub use self::clients::{Client, register};
-pub use self::consent::{Authorization, AuthorizationRequest};
+pub use self::consent::Authorization;
+use self::parameters::Parameters;
 pub(crate) use self::tokens::look_up;
-pub use self::tokens::{TokenRequest, exchange};
-use crate::{AuthError, web};
+pub use self::tokens::{exchange, revoke};
+use crate::AuthError;
 
 /// The body of an error reply, as OAuth words it.
 #[derive(Debug, Serialize)]
@@ -22,7 +24,7 @@ pub struct Refusal {
 }
 
 impl Refusal {
-    pub fn new(error: &'static str, description: impl ToString) -> Self {
+    fn new(error: &'static str, description: impl ToString) -> Self {
         Self { error, error_description: description.to_string() }
     }
 
@@ -34,7 +36,7 @@ impl Refusal {
 
 impl From<AuthError> for Refusal {
     fn from(error: AuthError) -> Self {
-        tracing::error!("cannot issue a token: {error}");
+        tracing::error!("cannot answer an OAuth client: {error}");
         Self::new("temporarily_unavailable", "the gateway cannot use its store")
     }
 }
@@ -47,11 +49,13 @@ pub fn metadata(base: &Url) -> Value {
         "authorization_endpoint": format!("{issuer}/authorize"),
         "token_endpoint": format!("{issuer}/token"),
         "registration_endpoint": format!("{issuer}/register"),
+        "revocation_endpoint": format!("{issuer}/revoke"),
         "response_types_supported": ["code"],
         "response_modes_supported": ["query"],
         "grant_types_supported": ["authorization_code", "refresh_token"],
         "code_challenge_methods_supported": ["S256"],
         "token_endpoint_auth_methods_supported": ["none"],
+        "revocation_endpoint_auth_methods_supported": ["none"],
         "client_id_metadata_document_supported": true,
         "authorization_response_iss_parameter_supported": true,
     })
@@ -59,12 +63,4 @@ pub fn metadata(base: &Url) -> Value {
 
 pub(crate) fn identifier(base: &Url) -> String {
     base.origin().ascii_serialization()
-}
-
-/// Whether a `resource` parameter names this gateway, or one of its endpoints.
-fn is_own_resource(base: &Url, resource: &str) -> bool {
-    let Ok(url) = Url::parse(resource) else { return false };
-    let same_machine = web::is_loopback(base) && web::is_loopback(&url) && url.port() == base.port();
-    let is_endpoint = matches!(url.path(), "/" | "/mcp") || url.path().starts_with("/mcp/");
-    (url.origin() == base.origin() || same_machine) && is_endpoint && url.fragment().is_none()
 }

@@ -10,7 +10,7 @@ use url::Url;
 use super::Target;
 use super::challenge::Challenge;
 use crate::error::{invalid, remote};
-use crate::oauth::{Metadata, REQUEST_TIMEOUT, Reach, quoted, same_issuer, well_known};
+use crate::oauth::{Metadata, REQUEST_TIMEOUT, Reach, is_secure, quoted, same_issuer, well_known};
 use crate::{AuthError, web};
 
 const RESOURCE_METADATA: &str = "oauth-protected-resource";
@@ -33,7 +33,7 @@ struct Resource {
 
 impl Terms {
     pub async fn discover(target: &Target, challenge: &Challenge) -> Result<Self, AuthError> {
-        let (reach, url) = (target.reach()?, canonical(target.parsed_url()?));
+        let (reach, url) = (target.reach()?, canonical(target)?);
         let resource = match find_resource(&reach, &url, challenge).await? {
             Some(resource) if covers(&resource.resource, &url) => resource,
             Some(other) => {
@@ -120,12 +120,16 @@ fn choose_issuer<'a>(target: &'a Target, resource: &'a Resource) -> Result<&'a s
     }
 }
 
-/// Without the parts that may hold a key.
-fn canonical(mut url: Url) -> Url {
+/// The address that a token would be for, without the parts that may hold a key.
+fn canonical(target: &Target) -> Result<Url, AuthError> {
+    let mut url = target.parsed_url()?;
     url.set_query(None);
     url.set_fragment(None);
     let _ = (url.set_username(""), url.set_password(None));
-    url
+    if !is_secure(&url) {
+        invalid!("a token would travel unencrypted to {}; give it an HTTPS address in the map", target.server);
+    }
+    Ok(url)
 }
 
 /// Whether a resource is the server's address, or a folder above it. Otherwise a server could have us fetch,
@@ -139,7 +143,20 @@ fn covers(resource: &str, url: &Url) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use byleave_wire::Secret;
+
     use super::*;
+
+    #[test]
+    fn no_token_is_for_plain_http_beyond_this_machine() {
+        let place = |url: &str| {
+            let target = Target { server: "wiki".into(), url: Secret::new(url), oauth: Default::default() };
+            canonical(&target).ok().map(String::from)
+        };
+        assert_eq!(place("https://u:p@a.test/mcp?key=k").as_deref(), Some("https://a.test/mcp"));
+        assert_eq!(place("http://localhost:1/mcp").as_deref(), Some("http://localhost:1/mcp"));
+        assert_eq!(place("http://a.test/mcp"), None);
+    }
 
     #[test]
     fn a_resource_covers_its_own_origin_by_whole_segments() {

@@ -12,10 +12,11 @@ use super::Target;
 use super::challenge::Challenge;
 use super::discovery::{Terms, probe};
 use super::session::{Registration, Session, Stored};
+use crate::blocking::blocking;
 use crate::change::record;
 use crate::clock::after;
-use crate::error::{blocking, invalid, remote};
-use crate::oauth::{quoted, secure_url};
+use crate::error::{invalid, remote};
+use crate::oauth::{quoted, same_issuer, secure_url};
 use crate::vault::Sealed;
 use crate::{AuthError, Callback, SignedIn, Vault, people, web};
 
@@ -131,9 +132,17 @@ async fn terms(vault: &Vault, target: &Target, key: &str) -> Result<Terms, AuthE
     let lacks_scope = refusal.as_ref().is_some_and(|refusal| refusal.lacks_scope);
     let challenge = Challenge { lacks_scope, ..probe(target).await?.after(refusal) };
     let mut terms = Terms::discover(target, &challenge).await?;
-    let earlier = stored.and_then(|stored| Session::open(vault, key, &stored).ok());
-    if let Some(earlier) = earlier.filter(|earlier| earlier.terms.authority.issuer == terms.authority.issuer) {
-        terms.scopes.extend(earlier.terms.scopes);
+    match stored.and_then(|stored| Session::open(vault, key, &stored).ok()).map(|earlier| earlier.terms) {
+        Some(earlier) if same_issuer(&earlier.authority.issuer, &terms.authority.issuer) => {
+            terms.scopes.extend(earlier.scopes);
+        }
+        Some(earlier) if target.oauth.client_id.is_some() => invalid!(
+            "`oauth.client_id` was last used at {}, but {} now names {}; set `oauth.issuer` to where it is registered",
+            quoted(&earlier.authority.issuer),
+            target.server,
+            quoted(&terms.authority.issuer)
+        ),
+        _ => {}
     }
     // Asked for alone, it would replace the scopes that the authorization server gives by default.
     if !terms.scopes.is_empty() && terms.authority.scopes_supported.iter().flatten().any(|scope| scope == OFFLINE) {

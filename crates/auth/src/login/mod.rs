@@ -14,7 +14,7 @@ use serde_json::json;
 use url::Url;
 
 pub use self::flow::{begin, finish};
-use self::session::Stored;
+use self::session::{Session, Stored};
 pub use self::tokens::UpstreamTokens;
 use crate::change::{record, remove_all};
 use crate::error::invalid;
@@ -53,15 +53,20 @@ impl Target {
         Ok(vault.store().read(|tx| tx.get::<Stored>(&self.key(person)))?.is_some())
     }
 
-    /// Forgets the person's tokens, and says whether there were any. Blocks.
-    pub fn sign_out(&self, vault: &Vault, person: &SignedIn) -> Result<bool, AuthError> {
-        vault.store().write(|tx| {
-            let removed = tx.remove::<Stored>(&self.key(person.name()))?;
-            if removed {
-                record(tx, person.name(), "logout", &json!({ "server": self.server }))?;
-            }
-            Ok(removed)
-        })
+    /// Forgets the person's tokens, and then asks their issuer to end them.
+    pub async fn sign_out(&self, vault: &Vault, person: &SignedIn) -> Result<(), AuthError> {
+        let key = self.key(person.name());
+        let (slot, person, details) = (key.clone(), person.name().to_owned(), json!({ "server": self.server }));
+        let removed = vault.store().write_async(move |tx| {
+            let Some(stored) = tx.get::<Stored>(&slot)? else { return Ok(None) };
+            tx.remove::<Stored>(&slot)?;
+            record(tx, &person, "logout", &details).map(|()| Some(stored))
+        });
+        let Some(stored) = removed.await? else { return Ok(()) };
+        if let Err(error) = async { Session::open(vault, &key, &stored)?.revoke(vault, self).await }.await {
+            tracing::warn!("the tokens for {} are forgotten, but may still be valid there: {error}", self.server);
+        }
+        Ok(())
     }
 
     fn is_service(&self) -> bool {

@@ -68,6 +68,13 @@ impl Session {
         Ok(Self { terms, client, access_token, refresh_token, renew_at, expires: lifetime.map(in_seconds) })
     }
 
+    /// Ending a refresh token also ends the access tokens that came from it.
+    pub async fn revoke(&self, vault: &Vault, target: &Target) -> Result<(), AuthError> {
+        let token = self.refresh_token.as_ref().unwrap_or(&self.access_token);
+        let client = self.client.resolve(vault, target, &self.terms).await?;
+        client.revoke(&target.reach()?, &self.terms.authority, token).await
+    }
+
     pub fn open(vault: &Vault, key: &str, stored: &Stored) -> Result<Self, AuthError> {
         vault.open(&label(key), &stored.session)
     }
@@ -103,11 +110,10 @@ impl Registration {
             Self::Own { secret: None, .. } => ClientProof::None,
             Self::Own { secret: Some(secret), basic: true, .. } => ClientProof::Basic(Secret::new(secret)),
             Self::Own { secret: Some(secret), basic: false, .. } => ClientProof::Post(Secret::new(secret)),
-            Self::Configured => match vault.expand_setting(target.oauth.private_key.as_ref()).await? {
-                Some(key) => ClientProof::PrivateKey(key),
+            Self::Configured => match &target.oauth.private_key {
+                Some(key) => ClientProof::PrivateKey(vault.expand_async(key).await?),
                 None => {
-                    let secret = vault.expand_setting(target.oauth.client_secret.as_ref()).await?;
-                    ClientProof::from_secret(secret, &terms.authority)
+                    ClientProof::from_setting(vault, target.oauth.client_secret.as_deref(), &terms.authority).await?
                 }
             },
         };

@@ -12,8 +12,8 @@ use super::Target;
 use super::challenge::Challenge;
 use super::discovery::Terms;
 use super::session::{Registration, Session, Stored};
+use crate::blocking::blocking;
 use crate::clock::after;
-use crate::error::blocking;
 use crate::oauth::TokenError;
 use crate::{AuthError, Vault};
 
@@ -188,7 +188,12 @@ impl Shared {
             Err(TokenError::Ended(_)) if !self.target.is_service() => Err(self.needs_person("to sign in again")),
             Err(error) => {
                 let (server, error) = (&self.target.server, AuthError::from(error));
-                Err(AuthError::Remote(format!("the token for {server} could not be renewed: {error}")))
+                // A registration may have lapsed, which only a new sign-in mends.
+                let advice = match self.target.is_service() {
+                    true => String::new(),
+                    false => format!(". If that lasts, run `byleave login {server}`"),
+                };
+                Err(AuthError::Remote(format!("the token for {server} could not be renewed: {error}{advice}")))
             }
         }
     }

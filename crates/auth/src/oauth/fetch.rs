@@ -36,7 +36,7 @@ pub fn secure_url(text: &str) -> Result<Url, AuthError> {
     }
 }
 
-fn is_secure(url: &Url) -> bool {
+pub fn is_secure(url: &Url) -> bool {
     let private_channel = url.scheme() == "https" || (url.scheme() == "http" && web::is_loopback(url));
     private_channel && url.username().is_empty() && url.password().is_none()
 }
@@ -92,11 +92,8 @@ impl Reach {
         web::build(web::builder().resolve_to_addrs(host, &addresses))
     }
 
-    /// Whether the operator vouches for the host. Plain HTTP beyond this machine needs the very origin named.
+    /// Whether the operator vouches for the host.
     fn is_named(&self, url: &Url) -> Result<bool, AuthError> {
-        if self.named.iter().any(|named| named.origin() == url.origin()) {
-            return Ok(true);
-        }
         if !is_secure(url) {
             remote!("{} is not an HTTPS address", quoted(url.as_str()));
         }
@@ -139,7 +136,7 @@ mod tests {
     fn only_the_named_host_skips_the_address_check() {
         assert_eq!(is_named("https://mcp.test/mcp", "https://mcp.test:8443/token"), Some(true));
         assert_eq!(is_named("http://localhost:1/mcp", "http://127.0.0.1:2/token"), Some(true));
-        assert_eq!(is_named("http://wiki.test/mcp", "http://wiki.test/metadata"), Some(true));
+        assert_eq!(is_named("http://wiki.test/mcp", "http://wiki.test/metadata"), None);
         assert_eq!(is_named("https://mcp.test/mcp", "https://login.mcp.test/"), Some(false));
         assert_eq!(is_named("https://mcp.test/mcp", "http://127.0.0.1:2/token"), Some(false));
         assert_eq!(is_named("https://mcp.test/mcp", "http://mcp.test/token"), None);

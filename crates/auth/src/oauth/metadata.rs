@@ -14,6 +14,7 @@ pub struct Metadata {
     pub authorization_endpoint: String,
     pub token_endpoint: String,
     pub registration_endpoint: Option<String>,
+    pub revocation_endpoint: Option<String>,
     pub jwks_uri: Option<String>,
     pub userinfo_endpoint: Option<String>,
     pub scopes_supported: Option<Vec<String>>,

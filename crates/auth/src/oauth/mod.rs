@@ -11,7 +11,7 @@ use byleave_wire::{Digest, reveal_line};
 use serde::Deserialize;
 use url::Url;
 
-pub use self::fetch::{REQUEST_TIMEOUT, Reach, secure_url};
+pub use self::fetch::{REQUEST_TIMEOUT, Reach, is_secure, secure_url};
 pub use self::metadata::{Metadata, same_issuer, well_known};
 pub use self::token::{Client, ClientProof, TokenError, Tokens};
 use crate::AuthError;

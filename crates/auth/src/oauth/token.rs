@@ -1,4 +1,4 @@
-//! Asking a token endpoint.
+//! Asking an authorization server for tokens, and to end them.
 
 use byleave_wire::Secret;
 use reqwest::Method;
@@ -6,8 +6,10 @@ use serde::Deserialize;
 use serde_json::Value;
 use url::form_urlencoded::byte_serialize;
 
+use super::fetch::Reply;
 use super::{Metadata, Reach, assertion, quoted, secure_url};
-use crate::AuthError;
+use crate::error::remote;
+use crate::{AuthError, Vault};
 
 /// byleave, as an authorization server knows it.
 pub struct Client {
@@ -65,20 +67,51 @@ impl Tokens {
 }
 
 impl ClientProof {
-    pub fn from_secret(secret: Option<Secret>, server: &Metadata) -> Self {
-        match secret {
-            Some(secret) if server.takes("client_secret_basic") => Self::Basic(secret),
-            Some(secret) => Self::Post(secret),
-            None => Self::None,
-        }
+    /// From a `client_secret` in the map, which may hold references.
+    pub async fn from_setting(vault: &Vault, secret: Option<&str>, server: &Metadata) -> Result<Self, AuthError> {
+        let Some(secret) = secret else { return Ok(Self::None) };
+        let secret = vault.expand_async(secret).await?;
+        Ok(if server.takes("client_secret_basic") { Self::Basic(secret) } else { Self::Post(secret) })
     }
 }
 
 impl Client {
-    /// Parameters with an empty value are left out.
     pub async fn ask(&self, reach: &Reach, server: &Metadata, grant: &[(&str, &str)]) -> Result<Tokens, TokenError> {
+        let reply = self.post(reach, server, &server.token_endpoint, grant).await?;
+        // The description is left out, because servers quote the token in it.
+        if let Some(Refusal { error }) = reply.parse() {
+            let refused = AuthError::Remote(format!("{} refused a token: {}", quoted(&server.issuer), quoted(&error)));
+            let ended = error == "invalid_grant" && !reply.status.is_server_error();
+            return Err(if ended { TokenError::Ended(refused) } else { TokenError::Failed(refused) });
+        }
+        let tokens: Tokens = reply.json("a token")?;
+        let is_bearer = tokens.token_type.as_ref().is_none_or(|kind| kind.eq_ignore_ascii_case("bearer"));
+        if !is_bearer || tokens.access_token.is_empty() {
+            return Err(AuthError::Remote(format!("{} issued no bearer token", quoted(&server.issuer))).into());
+        }
+        Ok(tokens)
+    }
+
+    /// Has the server end a token, if it offers that (RFC 7009).
+    pub async fn revoke(&self, reach: &Reach, server: &Metadata, token: &str) -> Result<(), AuthError> {
+        let Some(endpoint) = &server.revocation_endpoint else { return Ok(()) };
+        let status = self.post(reach, server, endpoint, &[("token", token)]).await?.status;
+        if !status.is_success() {
+            remote!("{} answered {status}", quoted(&server.issuer));
+        }
+        Ok(())
+    }
+
+    /// Adds the client's proof. Fields with an empty value are left out.
+    async fn post(
+        &self,
+        reach: &Reach,
+        server: &Metadata,
+        endpoint: &str,
+        fields: &[(&str, &str)],
+    ) -> Result<Reply, AuthError> {
         let signed;
-        let mut form: Vec<_> = grant.iter().copied().filter(|(_, value)| !value.is_empty()).collect();
+        let mut form: Vec<_> = fields.iter().copied().filter(|(_, value)| !value.is_empty()).collect();
         match &self.proof {
             ClientProof::None => form.push(("client_id", &self.id)),
             ClientProof::Basic(_) => {}
@@ -99,19 +132,6 @@ impl Client {
             }
             _ => request.form(&form),
         };
-        let reply = reach.send(Method::POST, &secure_url(&server.token_endpoint)?, complete).await?;
-
-        // The description is left out, because servers quote the token in it.
-        if let Some(Refusal { error }) = reply.parse() {
-            let refused = AuthError::Remote(format!("{} refused a token: {}", quoted(&server.issuer), quoted(&error)));
-            let ended = error == "invalid_grant" && !reply.status.is_server_error();
-            return Err(if ended { TokenError::Ended(refused) } else { TokenError::Failed(refused) });
-        }
-        let tokens: Tokens = reply.json("a token")?;
-        let is_bearer = tokens.token_type.as_ref().is_none_or(|kind| kind.eq_ignore_ascii_case("bearer"));
-        if !is_bearer || tokens.access_token.is_empty() {
-            return Err(AuthError::Remote(format!("{} issued no bearer token", quoted(&server.issuer))).into());
-        }
-        Ok(tokens)
+        reach.send(Method::POST, &secure_url(endpoint)?, complete).await
     }
 }

@@ -67,9 +67,8 @@ pub fn pair_client(
 
 fn admit(tx: &mut Tx, settings: &ProviderSettings, claims: &Claims) -> Result<SignedIn, AuthError> {
     let groups = claims.list(&settings.groups_claim);
-    let in_group = groups.iter().any(|group| settings.admit_groups.contains(group));
     if let Some((name, person)) = known(tx, settings, claims)? {
-        if !in_group && !matches!(person.proof, Proof::Provider { invited: true, .. }) {
+        if !person.is_admitted(&groups, &settings.admit_groups) {
             return Err(AuthError::Forbidden(format!("{name} is no longer in a group that is admitted here")));
         }
         return Ok(SignedIn::new(&name, &person));
@@ -85,16 +84,16 @@ fn admit(tx: &mut Tx, settings: &ProviderSettings, claims: &Claims) -> Result<Si
             person
         }
         Some(_) => return Err(AuthError::Forbidden(format!("the name {name} belongs to another account here"))),
-        None if in_group && tx.count::<Person>("")? > 0 => {
+        None => {
             let proof = Proof::Provider { issuer, subject, invited: false };
             let person = Person { groups, ..Person::new(Standing::Member, proof) };
+            if !person.is_admitted(&person.groups, &settings.admit_groups) || tx.count::<Person>("")? == 0 {
+                return Err(AuthError::Forbidden(format!(
+                    "{name} has no account here; an admin can run `byleave person add {name} --oidc`"
+                )));
+            }
             people::insert(tx, name, name, &person)?;
             person
-        }
-        None => {
-            return Err(AuthError::Forbidden(format!(
-                "{name} has no account here; an admin can run `byleave person add {name} --oidc`"
-            )));
         }
     };
     tx.put(&subject_key(settings, claims)?, &Subject(name.into()), None)?;

@@ -54,6 +54,9 @@ impl Keys {
             Some(found) => Ok(found),
             None => {
                 fetched?;
+                if self.held.lock().as_ref().is_none_or(|set| set.fetched.elapsed() >= USABLE_FOR) {
+                    remote!("the provider's keys could not be fetched");
+                }
                 invalid!("the token is not signed by any key that the provider publishes")
             }
         }
@@ -65,6 +68,7 @@ impl Keys {
         let named = set.keys.iter().filter(|key| header.kid.is_none() || key.common.key_id == header.kid);
         let key = named
             .filter(|key| key.common.public_key_use.as_ref().is_none_or(|purpose| *purpose == PublicKeyUse::Signature))
+            .filter(|key| key.common.key_algorithm.is_none_or(|only| only == header.alg.into()))
             .filter_map(|key| DecodingKey::from_jwk(key).ok())
             // A shared key that is published lets anyone sign.
             .find(|key| key.family() != AlgorithmFamily::Hmac && key.family().algorithms().contains(&header.alg))?;

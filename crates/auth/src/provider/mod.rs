@@ -7,13 +7,14 @@ mod sign_in;
 use byleave_policy::settings::ProviderSettings;
 use byleave_store::Store;
 use jiff::Timestamp;
-use jsonwebtoken::Validation;
+use jsonwebtoken::{Header, Validation};
 use serde_json::{Map, Value};
 
 use self::keys::Keys;
 pub use self::sign_in::Attempt;
+use crate::blocking::blocking;
 use crate::directory::Origin;
-use crate::error::{blocking, invalid};
+use crate::error::invalid;
 use crate::oauth::{Metadata, Reach, secure_url};
 use crate::{AuthError, Capability, Token};
 
@@ -37,7 +38,10 @@ impl Provider {
     /// Verifies an access token. A person or client that is new gets an account or a pairing.
     pub(crate) async fn accept(&self, store: &Store, bearer: &str) -> Result<Token, AuthError> {
         let Some(audience) = &self.settings.audience else { invalid!("no audience is set for the provider's tokens") };
-        let claims = self.verify(bearer, audience).await?;
+        let (header, claims) = self.verify(bearer, audience).await?;
+        if !is_access_token(&header, &claims) {
+            invalid!("it is not an access token: that has the type at+jwt, or else a scope");
+        }
         if claims.0.contains_key("cnf") {
             invalid!("the token is bound to a key, and cannot be used as a bearer token");
         }
@@ -53,7 +57,7 @@ impl Provider {
         .await
     }
 
-    async fn verify(&self, token: &str, audience: &str) -> Result<Claims, AuthError> {
+    async fn verify(&self, token: &str, audience: &str) -> Result<(Header, Claims), AuthError> {
         let refused = |error| AuthError::Invalid(format!("the token is not valid here: {error}"));
         let header = jsonwebtoken::decode_header(token).map_err(|_| AuthError::Invalid("it is not a JWT".into()))?;
         let (issuer, key) = self.keys.find(self, &header).await?;
@@ -67,7 +71,7 @@ impl Provider {
         if claims.expires() <= Timestamp::now() {
             invalid!("the token has expired");
         }
-        Ok(claims)
+        Ok((header, claims))
     }
 
     async fn discover(&self) -> Result<(Reach, Metadata), AuthError> {
@@ -80,6 +84,16 @@ impl Provider {
         let endpoints =
             [Some(&metadata.token_endpoint), metadata.jwks_uri.as_ref(), metadata.userinfo_endpoint.as_ref()];
         Ok((Reach::new(endpoints.into_iter().flatten().filter_map(|url| secure_url(url).ok())), metadata))
+    }
+}
+
+/// The provider signs other tokens too, such as ID tokens. Many providers do not yet give theirs the type of RFC 9068.
+fn is_access_token(header: &Header, claims: &Claims) -> bool {
+    let kind = header.typ.as_deref().unwrap_or("jwt").to_ascii_lowercase();
+    match kind.strip_prefix("application/").unwrap_or(&kind) {
+        "at+jwt" => true,
+        "jwt" => claims.0.contains_key("scope") || claims.0.contains_key("scp"),
+        _ => false,
     }
 }
 

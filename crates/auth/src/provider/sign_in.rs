@@ -6,7 +6,8 @@ use serde_json::{Map, Value};
 use url::Url;
 
 use super::{Claims, Provider, accounts};
-use crate::error::{blocking, invalid, remote};
+use crate::blocking::blocking;
+use crate::error::{invalid, remote};
 use crate::oauth::{Client, ClientProof, Metadata, Reach, secure_url};
 use crate::{AuthError, Callback, SignedIn, Vault};
 
@@ -49,13 +50,14 @@ impl Provider {
             ("redirect_uri", &attempt.redirect_uri),
             ("code_verifier", &attempt.derive("verifier")),
         ];
-        let secret = vault.expand_setting(self.settings.client_secret.as_ref()).await?;
-        let client = Client { id: self.client_id()?.into(), proof: ClientProof::from_secret(secret, &metadata) };
+        let proof = ClientProof::from_setting(vault, self.settings.client_secret.as_deref(), &metadata).await?;
+        let client = Client { id: self.client_id()?.into(), proof };
         let tokens = client.ask(&reach, &metadata, &grant).await?;
 
         let Some(id_token) = &tokens.id_token else { remote!("the provider sent no ID token") };
-        let mut claims = self.verify(id_token, &client.id).await?;
-        let for_another = claims.text("azp").is_some_and(|party| party != client.id);
+        let (_, mut claims) = self.verify(id_token, &client.id).await?;
+        // Where there are several audiences, `azp` says which of them asked.
+        let for_another = claims.text("azp").map_or(claims.list("aud").len() > 1, |party| party != client.id);
         if for_another || claims.text("nonce") != Some(&attempt.derive("nonce")) {
             remote!("the provider's ID token belongs to another sign-in");
         }

@@ -7,7 +7,7 @@ use crate::AuthError;
 use crate::error::invalid;
 
 /// byleave's own credentials, which no setting may hand to a server.
-pub const OWN_VARIABLES: [&str; 3] = [KEY_VARIABLE, "BYLEAVE_AGENT_SECRET", "BYLEAVE_STORE"];
+pub const OWN_VARIABLES: [&str; 4] = [KEY_VARIABLE, "BYLEAVE_AGENT_SECRET", "BYLEAVE_METRICS_TOKEN", "BYLEAVE_STORE"];
 
 const SECRET_FRAGMENTS: [&str; 10] =
     ["token", "secret", "passw", "passphrase", "cookie", "credential", "bearer", "authorization", "apikey", "webhook"];
@@ -108,7 +108,7 @@ mod tests {
 
     #[test]
     fn what_cannot_or_must_not_be_filled_is_an_error() {
-        for text in ["${env:UNSET}", "${secret:a", "${env:BYLEAVE_AGENT_SECRET}", "${env:BYLEAVE_SECRET_KEY}"] {
+        for text in ["${env:UNSET}", "${secret:a", "${env:BYLEAVE_SECRET_KEY}", "${env:BYLEAVE_METRICS_TOKEN}"] {
             assert!(filled(text).is_err(), "{text}");
         }
     }

@@ -1,5 +1,5 @@
 //! Secrets at rest. They are encrypted in the store, under a key that is kept outside it.
-//! The public methods block.
+//! The public methods block, unless they are async.
 
 mod expand;
 mod key;
@@ -17,8 +17,9 @@ use serde_json::json;
 pub use self::expand::{Expanded, OWN_VARIABLES, looks_secret};
 use self::key::Key;
 pub use self::key::Sealed;
+use crate::blocking::blocking;
 use crate::change::{record, remove_all};
-use crate::error::{blocking, invalid};
+use crate::error::invalid;
 use crate::{AuthError, SignedIn, login, name};
 
 pub const MAX_SECRET_BYTES: usize = 64 * 1024;
@@ -102,11 +103,10 @@ impl Vault {
         Key::load(&self.key_file)?.open(label, sealed)
     }
 
-    /// As [`Self::expand`], for a setting that may be absent, and without blocking.
-    pub(crate) async fn expand_setting(&self, text: Option<&String>) -> Result<Option<Secret>, AuthError> {
-        let Some(text) = text.cloned() else { return Ok(None) };
-        let vault = self.clone();
-        blocking(move || Ok(Some(vault.expand(&text)?.value))).await
+    /// The value that [`Self::expand`] gives, without blocking.
+    pub async fn expand_async(&self, text: &str) -> Result<Secret, AuthError> {
+        let (vault, text) = (self.clone(), text.to_owned());
+        blocking(move || Ok(vault.expand(&text)?.value)).await
     }
 
     pub(crate) fn store(&self) -> &Store {

@@ -118,7 +118,7 @@ impl Sitting {
     }
 
     fn still_signed_in(&self) -> Result<SignedIn> {
-        let resumed = self.store.read(|tx| byleave_inbox::resume(tx, self.person.name(), self.person.stamp()))?;
+        let resumed = self.store.read(|tx| people::resume(tx, self.person.name(), self.person.stamp()))?;
         resumed.context("this account was removed or its passphrase changed; sign in again")
     }
 }

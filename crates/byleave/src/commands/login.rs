@@ -31,7 +31,7 @@ pub struct Args {
     /// Only print the address to open
     #[arg(long)]
     no_browser: bool,
-    /// Forget your tokens for this server instead
+    /// Forget and revoke your tokens for this server instead
     #[arg(long, conflicts_with_all = ["port", "no_browser"])]
     forget: bool,
     #[command(flatten)]
@@ -55,7 +55,7 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
     };
     let target = Target::of(server, &vault)?;
     let words = if args.forget {
-        target.sign_out(&vault, &person)?;
+        block_on(async { Ok(target.sign_out(&vault, &person).await?) })?;
         format!("{} is signed out of {name}.", person.name())
     } else {
         block_on(sign_in(&args, &vault, target, &person))?;

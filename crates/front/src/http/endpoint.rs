@@ -5,8 +5,8 @@ use std::sync::Arc;
 use axum::response::{IntoResponse, Response};
 use byleave_auth::ResourceServer;
 use byleave_gateway::{Connection, Failure, Gateway};
-use byleave_wire::Json;
 use byleave_wire::rpc::INTERNAL_ERROR;
+use byleave_wire::{Json, RpcError};
 use http::header::{ALLOW, AUTHORIZATION, HOST, WWW_AUTHENTICATE};
 use http::request::Parts;
 use http::{HeaderMap, HeaderValue, Request, StatusCode};
@@ -55,8 +55,13 @@ impl Endpoint {
         let fail = |status, failure| Box::new(self.reply(head, status, Reply::new(Err(failure), Json::of(&()))));
         let credential = match bearer(&head.headers) {
             Some(bearer) => self.tokens.authenticate(bearer).await,
-            None => None,
+            None => Ok(None),
         };
+        // On a 401 the client would throw away a token that may be good.
+        let credential = credential.map_err(|_| {
+            let error = RpcError::new(INTERNAL_ERROR, "The token cannot be checked now. Try again later");
+            fail(StatusCode::SERVICE_UNAVAILABLE, error.into())
+        })?;
         let credential = credential.ok_or_else(|| fail(StatusCode::UNAUTHORIZED, Failure::Unauthenticated))?;
         let address = Address::read(&head.uri, &head.headers);
         let Address { server, narrowing } = address.clone().unwrap_or_default();
@@ -84,7 +89,8 @@ impl Endpoint {
         };
         let mut response = response::json(status, reply.frame);
         let host = head.headers.get(HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
-        let challenge = HeaderValue::try_from(self.tokens.challenge(host, head.uri.path(), &scopes));
+        let sent_token = bearer(&head.headers).is_some();
+        let challenge = HeaderValue::try_from(self.tokens.challenge(host, head.uri.path(), sent_token, &scopes));
         response.headers_mut().insert(WWW_AUTHENTICATE, challenge.unwrap_or(HeaderValue::from_static("Bearer")));
         response
     }

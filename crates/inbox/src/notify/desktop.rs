@@ -8,7 +8,7 @@ use tokio::process::Command;
 use super::Notice;
 
 const TITLE: &str = "byleave: a request waits for you";
-const PATIENCE: Duration = Duration::from_secs(2);
+const PATIENCE: Duration = Duration::from_secs(5);
 
 /// Whether the desktop took the notification.
 pub(super) async fn show(notice: &Notice<'_>) -> bool {

@@ -1,5 +1,6 @@
 //! Webhooks: a signed event in the Standard Webhooks format, and a message for Slack.
 
+use std::error::Error;
 use std::time::Duration;
 
 use aws_lc_rs::hmac;
@@ -71,16 +72,16 @@ impl Delivery {
         }
     }
 
-    async fn try_to_send(&self, vault: Vault) -> Result<(), String> {
-        let url = expand(vault.clone(), self.url.clone()).await?.expose().parse::<Url>().ok();
+    async fn try_to_send(&self, vault: Vault) -> Result<(), Box<dyn Error>> {
+        let url = vault.expand_async(&self.url).await?.expose().parse::<Url>().ok();
         let url = url
             .filter(|url| matches!(url.scheme(), "http" | "https"))
             .ok_or("its url is not an HTTP or HTTPS address")?;
         let key = match &self.secret {
-            Some(secret) => Some(signing_key(&expand(vault, secret.clone()).await?)?),
+            Some(secret) => Some(signing_key(&vault.expand_async(secret).await?)?),
             None => None,
         };
-        let client = web::client_for(&url).map_err(|error| error.to_string())?;
+        let client = web::client_for(&url)?;
         let mut failure = String::new();
         for pause in ATTEMPTS {
             tokio::time::sleep(pause).await;
@@ -93,17 +94,12 @@ impl Delivery {
             failure = match post.body(self.body.clone()).send().await.map(|response| response.status()) {
                 Ok(status) if status.is_success() => return Ok(()),
                 Ok(status) if status.is_server_error() || status.as_u16() == 429 => format!("it answered {status}"),
-                Ok(status) => return Err(format!("it answered {status}")),
-                Err(error) => error.without_url().to_string(),
+                Ok(status) => return Err(format!("it answered {status}").into()),
+                Err(error) => web::describe(error),
             };
         }
-        Err(failure)
+        Err(failure.into())
     }
-}
-
-async fn expand(vault: Vault, text: String) -> Result<Secret, String> {
-    let expanded = tokio::task::spawn_blocking(move || vault.expand(&text)).await.map_err(|error| error.to_string())?;
-    Ok(expanded.map_err(|error| error.to_string())?.value)
 }
 
 /// A secret in the standard's `whsec_` form is base64. Any other is used as it is.

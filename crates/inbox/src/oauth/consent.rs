@@ -3,18 +3,18 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use askama::Template;
-use axum::extract::{Query, State};
+use axum::extract::State;
 use axum::http::{StatusCode, Uri};
 use axum::response::{IntoResponse, Redirect};
 use axum::routing::get;
 use axum::{Form, Router};
 use byleave_auth::agents::BEFORE_PAIRING;
-use byleave_auth::issuer::{Authorization, AuthorizationRequest};
+use byleave_auth::issuer::Authorization;
 use byleave_auth::{AuthError, Capability, Granted, web};
 use byleave_policy::{Caller, Policy};
 use serde::Deserialize;
 
-use super::{caller, policy};
+use super::policy;
 use crate::page::{Frame, Page, Problem, blocking, render, sentence};
 use crate::sign_in::Proof;
 use crate::{Inbox, Session};
@@ -85,19 +85,18 @@ async fn answer(State(inbox): State<Inbox>, session: Session, uri: Uri, Form(for
 
 impl Consent {
     async fn prepare(inbox: &Inbox, session: &Session, uri: &Uri) -> Result<Self, Problem> {
-        let Ok(Query(request)) = Query::<AuthorizationRequest>::try_from_uri(uri) else {
-            return Err(Problem::new(StatusCode::BAD_REQUEST, "The client's request repeats a parameter."));
-        };
         let settings = inbox.settings().await?;
         let unsound = |error: AuthError| Problem::new(StatusCode::BAD_REQUEST, sentence(&error));
-        let authorization = request.check(&inbox.base_url, &settings.oauth, &session.person).await.map_err(unsound)?;
+        let query = uri.query().unwrap_or_default();
+        let checked = Authorization::check(query, &inbox.base_url, &settings.oauth, &session.person).await;
+        let authorization = checked.map_err(unsound)?;
         let (inbox, session, action) = (inbox.clone(), session.clone(), uri.to_string());
         blocking(move || {
             let (policy, earlier) = (policy(&inbox)?, authorization.earlier(&inbox.store)?);
             Ok(Self {
                 frame: Frame::of(&session, ""),
                 action,
-                choices: choices(&policy, &caller(&session), &authorization, earlier.as_ref()),
+                choices: choices(&policy, &session.caller(), &authorization, earlier.as_ref()),
                 needs_proof: policy.map().servers.values().any(|server| server.drives_screen()),
                 authorization,
                 earlier,
@@ -136,9 +135,10 @@ fn choices(policy: &Policy, person: &Caller, authorization: &Authorization, earl
     let named: BTreeSet<_> = authorization.servers().filter(|name| policy.sees_server(person, name)).collect();
     let choice = |(capability, tools): (Capability, _)| {
         let asked_for = authorization.wanted.contains(&capability);
+        let reads_named = capability.is_read() && named.contains(capability.server());
         let ticked = match earlier {
-            Some(earlier) => asked_for || earlier.capabilities.contains_key(&capability),
-            None => capability.is_read() && (named.is_empty() || named.contains(capability.server())),
+            Some(earlier) => reads_named || asked_for || earlier.capabilities.contains_key(&capability),
+            None => reads_named || (capability.is_read() && named.is_empty()),
         };
         Choice { capability, tools, asked_for, ticked }
     };

@@ -1,14 +1,13 @@
 //! What OAuth clients call themselves. They speak JSON, and need no session.
 
 use axum::body::Bytes;
-use axum::extract::rejection::FormRejection;
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::header::HOST;
 use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use axum::{Form, Json, Router};
-use byleave_auth::issuer::{self, Refusal, TokenRequest};
+use axum::{Json, Router};
+use byleave_auth::issuer::{self, Refusal};
 use byleave_auth::resource_metadata;
 use serde_json::Value;
 
@@ -29,6 +28,7 @@ pub(super) fn routes() -> Router<Inbox> {
         .route("/.well-known/oauth-authorization-server", get(authorization_server))
         .route("/register", post(register))
         .route("/token", post(token))
+        .route("/revoke", post(revoke))
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
 }
 
@@ -52,12 +52,12 @@ async fn register(body: Bytes) -> Response {
     reply(StatusCode::CREATED, issuer::register(&body))
 }
 
-async fn token(State(inbox): State<Inbox>, form: Result<Form<TokenRequest>, FormRejection>) -> Response {
-    let issued = match form {
-        Ok(Form(request)) => issuer::exchange(&inbox.store, &inbox.base_url, request).await,
-        Err(_) => Err(Refusal::new("invalid_request", "send a URL-encoded form, with each parameter once")),
-    };
-    reply(StatusCode::OK, issued)
+async fn token(State(inbox): State<Inbox>, form: Bytes) -> Response {
+    reply(StatusCode::OK, issuer::exchange(&inbox.store, &inbox.base_url, &form).await)
+}
+
+async fn revoke(State(inbox): State<Inbox>, form: Bytes) -> Response {
+    reply(StatusCode::OK, issuer::revoke(&inbox.store, &form).await)
 }
 
 fn reply(success: StatusCode, outcome: Result<Value, Refusal>) -> Response {

@@ -7,12 +7,11 @@ mod servers;
 
 use axum::Router;
 use byleave_gateway::maps;
-use byleave_policy::{Caller, Policy};
+use byleave_policy::Policy;
 
 pub(crate) use self::provider::provider_link;
-
+use crate::Inbox;
 use crate::page::Problem;
-use crate::{Inbox, Session};
 
 pub(crate) fn routes() -> Router<Inbox> {
     Router::new().merge(endpoints::routes()).merge(consent::routes()).merge(provider::routes()).merge(servers::routes())
@@ -24,9 +23,4 @@ fn policy(inbox: &Inbox) -> Result<Policy, Problem> {
         Some((_, in_force)) => Ok(in_force.policy),
         None => Err(Problem::not_found("No map has been applied yet.")),
     }
-}
-
-/// The person alone, bounded by their roles and by no agent's grants.
-fn caller(session: &Session) -> Caller {
-    Caller { person: session.name().into(), groups: session.person.groups().to_vec(), ..Caller::default() }
 }

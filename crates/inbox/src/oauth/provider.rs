@@ -8,7 +8,7 @@ use axum::http::header::{COOKIE, HOST, SET_COOKIE};
 use axum::response::{IntoResponse, Redirect};
 use axum::routing::get;
 use byleave_auth::provider::{Attempt, Provider};
-use byleave_auth::{Callback, Vault, web};
+use byleave_auth::{Callback, web};
 use byleave_policy::Settings;
 use byleave_wire::Secret;
 use serde::Deserialize;
@@ -56,8 +56,8 @@ async fn callback(State(inbox): State<Inbox>, headers: HeaderMap, Query(callback
     let Some(secret) = field("secret") else {
         return Err(Problem::forbidden("This sign-in took too long, or was not begun in this browser. Start again."));
     };
-    let vault = Vault::new(&inbox.store, &inbox.place.byleave_home);
-    let person = provider(&inbox).await?.finish(&vault, &attempt(&inbox, Secret::new(secret)), &callback).await?;
+    let attempt = attempt(&inbox, Secret::new(secret));
+    let person = provider(&inbox).await?.finish(&inbox.vault(), &attempt, &callback).await?;
     let page = session::begin(&inbox, &person, &field("next").unwrap_or_default()).await?;
     Ok(([(SET_COOKIE, cookie(&inbox, "", 0))], page).into_response())
 }

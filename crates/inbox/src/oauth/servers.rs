@@ -5,11 +5,11 @@ use axum::extract::{Query, State};
 use axum::response::{IntoResponse, Redirect};
 use axum::routing::{get, post};
 use axum::{Form, Router};
+use byleave_auth::Callback;
 use byleave_auth::login::{self, Target};
-use byleave_auth::{Callback, Vault};
 use serde::Deserialize;
 
-use super::{caller, policy};
+use super::policy;
 use crate::page::{Frame, Page, Problem, blocking, render};
 use crate::{Inbox, Session};
 
@@ -42,7 +42,7 @@ async fn show(State(inbox): State<Inbox>, session: Session) -> Page {
     blocking(move || {
         let mut servers = Vec::new();
         for target in targets {
-            let signed_in = target.is_signed_in(&vault(&inbox), session.name())?;
+            let signed_in = target.is_signed_in(&inbox.vault(), session.name())?;
             servers.push((target, signed_in));
         }
         render(&Servers { frame: Frame::of(&session, PATH), servers })
@@ -53,19 +53,19 @@ async fn show(State(inbox): State<Inbox>, session: Session) -> Page {
 async fn sign_in(State(inbox): State<Inbox>, session: Session, Form(chosen): Form<Chosen>) -> Page {
     let target = chosen.find(&inbox, &session).await?;
     let back = inbox.base_url.join(CALLBACK).map_err(Problem::internal)?;
-    let onward = login::begin(&vault(&inbox), &target, &session.person, &back).await?;
+    let onward = login::begin(&inbox.vault(), &target, &session.person, &back).await?;
     Ok(Redirect::to(onward.as_str()).into_response())
 }
 
 /// It needs the session of the person who began, so a link passed to another signs nobody in.
 async fn callback(State(inbox): State<Inbox>, session: Session, Query(callback): Query<Callback>) -> Page {
-    login::finish(&vault(&inbox), &targets(&inbox, &session).await?, &session.person, &callback).await?;
+    login::finish(&inbox.vault(), &targets(&inbox, &session).await?, &session.person, &callback).await?;
     Ok(Redirect::to(PATH).into_response())
 }
 
 async fn sign_out(State(inbox): State<Inbox>, session: Session, Form(chosen): Form<Chosen>) -> Page {
     let target = chosen.find(&inbox, &session).await?;
-    blocking(move || Ok(target.sign_out(&vault(&inbox), &session.person)?)).await?;
+    target.sign_out(&inbox.vault(), &session.person).await?;
     Ok(Redirect::to(PATH).into_response())
 }
 
@@ -78,15 +78,11 @@ impl Chosen {
 
 /// The servers within the person's roles that they could sign in to.
 async fn targets(inbox: &Inbox, session: &Session) -> Result<Vec<Target>, Problem> {
-    let (inbox, person) = (inbox.clone(), caller(session));
+    let (inbox, person) = (inbox.clone(), session.caller());
     blocking(move || {
         let policy = policy(&inbox)?;
         let visible = policy.map().servers.values().filter(|server| policy.sees_server(&person, &server.name));
-        Ok(visible.filter_map(|server| Target::of(server, &vault(&inbox)).ok()).collect())
+        Ok(visible.filter_map(|server| Target::of(server, &inbox.vault()).ok()).collect())
     })
     .await
-}
-
-fn vault(inbox: &Inbox) -> Vault {
-    Vault::new(&inbox.store, &inbox.place.byleave_home)
 }

@@ -4,10 +4,9 @@ use askama::Template;
 use axum::Router;
 use axum::extract::State;
 use axum::routing::get;
-use byleave_auth::Directory;
 use byleave_gateway::maps;
 use byleave_policy::review::TableRow;
-use byleave_policy::{Caller, Narrowing, Policy};
+use byleave_policy::{Caller, Policy};
 
 use crate::page::{Frame, Page, Problem, blocking, render};
 use crate::{Inbox, Session};
@@ -41,7 +40,7 @@ async fn show(State(inbox): State<Inbox>, session: Session) -> Page {
             let edited = "The files have edits that are not applied. Those that narrow already hold.";
             page.warnings.extend(in_force.differs.then(|| edited.to_owned()));
         } else {
-            keep_usable(&mut page.servers, policy, &inbox, &session)?;
+            keep_usable(&mut page.servers, policy, &session.caller());
         }
         render(&page)
     })
@@ -49,23 +48,9 @@ async fn show(State(inbox): State<Inbox>, session: Session) -> Page {
 }
 
 /// What is hidden from a person's agents is hidden from them here too.
-fn keep_usable(
-    servers: &mut Vec<(String, Vec<TableRow>)>,
-    policy: &Policy,
-    inbox: &Inbox,
-    session: &Session,
-) -> Result<(), Problem> {
-    let groups = inbox.store.read(Directory::load)?.identify_person(session.name()).map(|identity| identity.groups);
-    let person = session.name().to_owned();
-    let caller = Caller {
-        person,
-        agent: None,
-        grants: None,
-        groups: groups.unwrap_or_default(),
-        narrowing: Narrowing::default(),
-    };
+fn keep_usable(servers: &mut Vec<(String, Vec<TableRow>)>, policy: &Policy, caller: &Caller) {
     servers.retain_mut(|(server, rows)| {
-        rows.retain(|row| policy.tool(&caller, server, &row.tool).is_some());
+        rows.retain(|row| policy.tool(caller, server, &row.tool).is_some());
         for row in rows.iter_mut() {
             // Scopes and rules may name collections that are hidden from this person.
             (row.scope, row.mode) =
@@ -73,5 +58,4 @@ fn keep_usable(
         }
         !rows.is_empty()
     });
-    Ok(())
 }

@@ -3,22 +3,23 @@
 //! A host holds a file lock for as long as it listens. The system drops the lock with the process, so
 //! nobody is sent to a port that a dead host has left to a stranger, and a successor starts at once.
 
+mod port;
+
 use std::fs::{self, File, TryLockError};
 use std::io;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
-use std::ops::Range;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use byleave_wire::Digest;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::oneshot;
 use url::Url;
 
-/// Below the ports that systems hand out to outgoing connections.
-const PORTS: Range<u16> = 20_000..32_000;
-/// A host that is exiting may drop its lock a moment before its socket.
-const HANDOVER: Duration = Duration::from_millis(500);
+use self::port::{listen, reserve_twin};
+
+/// How long a link waits for some process to take the post, and then for that one to listen.
+const ELECTION: Duration = Duration::from_secs(1);
+const TAKING_OFFICE: Duration = Duration::from_secs(10);
 const RETRY: Duration = Duration::from_millis(10);
 
 /// Proof that this process is the inbox at `url`. Keep it for as long as the listener.
@@ -61,7 +62,8 @@ pub fn announce(home: &Path, address: SocketAddr, public_url: Option<&Url>, tls:
         None => (address.to_string(), None),
     };
     let url = match public_url {
-        Some(url) => url.clone(),
+        Some(url) if matches!(url.scheme(), "http" | "https") && url.path() == "/" => url.clone(),
+        Some(_) => return Err(io::Error::other("the public URL must have no path, as in https://byleave.example.com")),
         None => web_url(if tls { "https" } else { "http" }, &authority)?,
     };
     let post = Post::of_serve(home);
@@ -90,20 +92,22 @@ pub fn link(base: &Url, id: &str) -> String {
 }
 
 fn live_addresses(home: &Path) -> impl Iterator<Item = (u16, Url)> {
-    [Post::of_serve(home), Post::of_run(home)].into_iter().filter(Post::is_live).filter_map(|post| post.address())
+    [Post::of_serve(home), Post::of_run(home)]
+        .into_iter()
+        .filter(|post| post.is_held("live"))
+        .filter_map(|post| post.address())
 }
 
 /// As [`live_url`], but gives a host that is starting or taking over the time to do so.
 pub(crate) async fn await_url(home: &Path) -> Option<Url> {
-    let found = async {
-        loop {
-            match live_url(home) {
-                Some(url) => return url,
-                None => tokio::time::sleep(RETRY).await,
-            }
+    let started = Instant::now();
+    loop {
+        let patience = if Post::of_run(home).is_held("claim") { TAKING_OFFICE } else { ELECTION };
+        match live_url(home) {
+            None if started.elapsed() < patience => tokio::time::sleep(RETRY).await,
+            found => return found,
         }
-    };
-    tokio::time::timeout(2 * HANDOVER, found).await.ok()
+    }
 }
 
 /// The files of one kind of host: `claim` elects it, and `live` vouches for its `address`.
@@ -132,52 +136,15 @@ impl Post {
         Ok(live)
     }
 
-    fn is_live(&self) -> bool {
-        let live = File::open(self.0.with_extension("live"));
-        live.is_ok_and(|live| matches!(live.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    fn is_held(&self, lock: &str) -> bool {
+        let file = File::open(self.0.with_extension(lock));
+        file.is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
     fn address(&self) -> Option<(u16, Url)> {
         let text = fs::read_to_string(self.0.with_extension("address")).ok()?;
         let (port, url) = text.split_once(' ')?;
         port.parse().ok().zip(url.parse().ok())
-    }
-}
-
-/// Keeps the remembered port if it can, so that earlier links and sessions still work.
-async fn listen(home: &Path, remembered: Option<u16>) -> io::Result<(TcpListener, Option<TcpSocket>)> {
-    if let Some(port) = remembered {
-        for _ in 0..HANDOVER.div_duration_f32(RETRY) as u32 {
-            match bind(port).await {
-                Ok(bound) => return Ok(bound),
-                Err(_) => tokio::time::sleep(RETRY).await,
-            }
-        }
-    }
-    // Each home starts somewhere else, and so seldom takes the port that an idle one remembers.
-    let [high, low, ..] = Digest::of(home.as_os_str().as_encoded_bytes()).0;
-    let start = usize::from(u16::from_be_bytes([high, low])) % PORTS.len();
-    for port in PORTS.cycle().skip(start).take(PORTS.len()) {
-        match bind(port).await {
-            Err(error) if error.kind() == io::ErrorKind::AddrInUse => {}
-            bound => return bound,
-        }
-    }
-    Err(io::ErrorKind::AddrInUse.into())
-}
-
-async fn bind(port: u16) -> io::Result<(TcpListener, Option<TcpSocket>)> {
-    let twin = reserve_twin(port)?;
-    Ok((TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?, twin))
-}
-
-/// Browsers try `localhost` on IPv6 first. Bound but not listening, that port refuses them and no stranger can have it.
-fn reserve_twin(port: u16) -> io::Result<Option<TcpSocket>> {
-    let bound = TcpSocket::new_v6().and_then(|twin| twin.bind((Ipv6Addr::LOCALHOST, port).into()).map(|()| twin));
-    match bound {
-        Err(error) if error.kind() == io::ErrorKind::AddrInUse => Err(error),
-        // Any other failure means that this machine has no IPv6.
-        bound => Ok(bound.ok()),
     }
 }
 

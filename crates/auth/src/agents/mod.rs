@@ -1,15 +1,17 @@
 //! Pairing agents, and granting and revoking what they may do. Every function here blocks.
 
+mod agent;
+
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use byleave_store::{Entry, Store, StoreError, Tx, private_file};
+use byleave_store::{Store, StoreError, Tx, private_file};
 use byleave_wire::{Digest, Secret, random_id, reveal_line};
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+pub use self::agent::Agent;
+pub(crate) use self::agent::AgentProof;
 use crate::change::{log, record};
 use crate::error::invalid;
 use crate::{AuthError, Capability, Collections, Granted, SignedIn, name, people};
@@ -29,69 +31,6 @@ pub const BEFORE_PAIRING: [&str; 4] = [
 pub(crate) const SECRET_PREFIX: &str = "byleave_agent_";
 const LOCAL_PREFIX: &str = "byleave_local_";
 const MAX_FINGERPRINT_CHARS: usize = 200;
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Agent {
-    pub person: String,
-    pub granted: Granted,
-    pub paired_at: Timestamp,
-    /// How the client described itself at first use. A tripwire, not a credential.
-    pub fingerprint: Option<String>,
-    /// The latest description that differed from it.
-    pub changed_fingerprint: Option<String>,
-    pub(crate) pairing: String,
-    #[serde(default)]
-    revocations: u64,
-    pub(crate) proof: AgentProof,
-}
-
-impl Entry for Agent {
-    const KIND: &'static str = "agent";
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum AgentProof {
-    /// The local credential is a secret of its own, so that the one shown at pairing is kept nowhere.
-    Secret { shown: Digest, local: Digest },
-    /// Tokens that byleave issues. Only those of the current series count.
-    Consent { series: String },
-    /// JWTs that the organisation's provider issues. Their scopes add grants until someone revokes one.
-    Provider { scopes_grant: bool },
-}
-
-impl Agent {
-    pub(crate) fn tenure(&self) -> String {
-        if self.revocations == 0 { self.pairing.clone() } else { format!("{}.{}", self.pairing, self.revocations) }
-    }
-
-    pub(crate) fn new(person: &str, granted: Granted, proof: AgentProof) -> Self {
-        Self {
-            person: person.into(),
-            granted,
-            paired_at: Timestamp::now(),
-            fingerprint: None,
-            changed_fingerprint: None,
-            pairing: random_id(),
-            revocations: 0,
-            proof,
-        }
-    }
-
-    /// Whether this is a client of the provider that was revoked whole.
-    pub fn is_barred(&self) -> bool {
-        matches!(self.proof, AgentProof::Provider { scopes_grant: false }) && self.granted.capabilities.is_empty()
-    }
-
-    /// `secret`, `oauth` or `provider`.
-    pub fn credential_kind(&self) -> &'static str {
-        match self.proof {
-            AgentProof::Secret { .. } => "secret",
-            AgentProof::Consent { .. } => "oauth",
-            AgentProof::Provider { .. } => "provider",
-        }
-    }
-}
 
 pub struct Pairing<'a> {
     pub agent: &'a str,
@@ -178,7 +117,7 @@ pub fn revoke(
         if let AgentProof::Provider { scopes_grant } = &mut agent.proof {
             *scopes_grant = false;
         }
-        agent.revocations += 1;
+        agent.end_tenure();
         if unpaired {
             agent.pairing = random_id();
         }
