@@ -13,6 +13,7 @@ mod plan;
 mod restrict;
 mod secrets;
 mod support;
+mod system_calls;
 
 use std::io;
 

@@ -1,6 +1,5 @@
 //! Takes away, for good, what the keeper and the server do not need: descriptors, capabilities, paths and system calls.
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -11,20 +10,22 @@ use landlock::{
 };
 use rustix::process::DumpableBehavior;
 use rustix::thread::{CapabilitySet, CapabilitySets};
-use seccompiler::{
-    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
-};
 
 use super::plan::{Access, Plan};
 use super::support::PATH_SOCKETS;
+use super::system_calls;
 
 pub(super) const DEVICES: [&str; 6] =
     ["/dev/full", "/dev/null", "/dev/random", "/dev/tty", "/dev/urandom", "/dev/zero"];
 
 /// An older kernel enforces the part of this that it knows.
-const LANDLOCK: ABI = ABI::V9;
+const LANDLOCK: ABI = ABI::V10;
 
-/// `ports` are the only TCP ports that may be connected to, where no network namespace does better.
+/// Without a network of its own, a server looks names up by itself. musl first tries the second port for a route.
+const NAME_SERVICE_PORTS: [u16; 2] = [53, 65535];
+
+/// `ports` are the only TCP ports that may be connected to, where no network namespace does better. With them, UDP is
+/// kept to the name service.
 pub(super) fn apply(plan: &Plan, ports: Option<&[u16]>) -> io::Result<()> {
     withhold_descriptors();
     drop_capabilities()?;
@@ -36,7 +37,7 @@ pub(super) fn apply(plan: &Plan, ports: Option<&[u16]>) -> io::Result<()> {
         // The mounts decide about files. This keeps out the sockets that lie among them.
         landlock(&[("/".into(), rights(Access::Write))], None).map_err(io::Error::other)?;
     }
-    filter_system_calls().map_err(io::Error::other)
+    system_calls::filter().map_err(io::Error::other)
 }
 
 /// Zero where there is none.
@@ -103,40 +104,11 @@ fn landlock(grants: &[Grant], ports: Option<&[u16]>) -> Result<(), RulesetError>
     let mut ruleset =
         Ruleset::default().handle_access(AccessFs::from_all(LANDLOCK))?.scope(Scope::from_all(LANDLOCK))?;
     if ports.is_some() {
-        ruleset = ruleset.handle_access(AccessNet::ConnectTcp)?;
+        ruleset = ruleset.handle_access(AccessNet::ConnectTcp | AccessNet::ConnectSendUdp)?;
     }
     let paths = grants.iter().flat_map(|(path, rights)| path_beneath_rules([path], *rights));
-    let ports =
-        ports.into_iter().flatten().map(|&port| Ok::<_, RulesetError>(NetPort::new(port, AccessNet::ConnectTcp)));
+    let tcp = ports.into_iter().flatten().map(|&port| NetPort::new(port, AccessNet::ConnectTcp));
+    let udp = ports.iter().flat_map(|_| NAME_SERVICE_PORTS).map(|port| NetPort::new(port, AccessNet::ConnectSendUdp));
+    let ports = tcp.chain(udp).map(Ok::<_, RulesetError>);
     ruleset.create()?.add_rules(paths)?.add_rules(ports)?.restrict_self().map(drop)
-}
-
-/// Closes what no namespace covers: the user's kernel keyrings, and sockets such as those to a hypervisor.
-/// io_uring goes too, because it can open a socket with no system call.
-fn filter_system_calls() -> Result<(), seccompiler::Error> {
-    let argument =
-        |index, test, value: libc::c_int| SeccompCondition::new(index, SeccompCmpArgLen::Dword, test, value as u64);
-    let families = [libc::AF_UNIX, libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK];
-    let other_family =
-        families.into_iter().map(|family| argument(0, SeccompCmpOp::Ne, family)).collect::<Result<_, _>>()?;
-    // Landlock's port rules miss these two ways to make a TCP connection.
-    let multipath = SeccompRule::new(vec![argument(2, SeccompCmpOp::Eq, libc::IPPROTO_MPTCP)?])?;
-    let fast_open = |index| {
-        SeccompRule::new(vec![argument(index, SeccompCmpOp::MaskedEq(libc::MSG_FASTOPEN as u64), libc::MSG_FASTOPEN)?])
-    };
-    let mut refused = BTreeMap::from([
-        (libc::SYS_socket, vec![SeccompRule::new(other_family)?, multipath]),
-        (libc::SYS_sendto, vec![fast_open(3)?]),
-        (libc::SYS_sendmsg, vec![fast_open(2)?]),
-        (libc::SYS_sendmmsg, vec![fast_open(3)?]),
-    ]);
-    let always = [libc::SYS_add_key, libc::SYS_keyctl, libc::SYS_request_key, libc::SYS_io_uring_setup];
-    refused.extend(always.map(|call| (call, Vec::new())));
-    if cfg!(target_arch = "x86_64") {
-        const X32: libc::c_long = 0x4000_0000;
-        refused.extend(always.into_iter().chain([libc::SYS_socket]).map(|call| (call | X32, Vec::new())));
-    }
-    let refusal = SeccompAction::Errno(libc::EPERM as u32);
-    let filter = SeccompFilter::new(refused, SeccompAction::Allow, refusal, std::env::consts::ARCH.try_into()?)?;
-    seccompiler::apply_filter(&BpfProgram::try_from(filter)?)
 }

@@ -19,8 +19,11 @@ const IN_HOME: &[&str] = &[
     ".claude.json .claude/.credentials.json .codex/auth.json .codex/config.toml .codeium/windsurf/mcp_config.json",
     ".config/Claude .config/Code/User .config/github-copilot .config/opencode/opencode.json .config/zed/settings.json",
     ".cursor/mcp.json .gemini/oauth_creds.json .gemini/settings.json .local/share/opencode/auth.json .mcp-auth",
+    ".claude.json.backup .claude/backups .codex/.credentials.json .config/opencode/opencode.jsonc .gemini/.env",
+    ".gemini/mcp-oauth-tokens.json .local/share/opencode/mcp-auth.json",
     // Browsers, mail and what was typed.
     ".config/BraveSoftware .config/chromium .config/google-chrome .config/microsoft-edge .config/mozilla .mozilla",
+    "snap/chromium snap/firefox snap/thunderbird",
     ".thunderbird .Xauthority .bash_history .zsh_history .local/share/fish/fish_history .mysql_history .psql_history",
 ];
 

@@ -16,6 +16,7 @@ const TRUNCATION: u32 = 3;
 const PORTS: u32 = 4;
 const SIGNALS_AND_ABSTRACT_SOCKETS: u32 = 6;
 pub(super) const PATH_SOCKETS: u32 = 9;
+const DATAGRAMS: u32 = 10;
 
 static NAMESPACES_WORK: LazyLock<bool> = LazyLock::new(|| {
     supervisor::command(PROBE)
@@ -45,14 +46,15 @@ fn gaps_without_namespaces(profile: &Profile, landlock: u32, hidden: &secrets::H
             "{CAUSE} and the kernel has no Landlock: the server can reach every file, socket and host that you can"
         )];
     }
-    let network = if landlock < PORTS {
+    let network = if landlock < PORTS || profile.hosts.iter().any(|host| host.ends_with(":*")) {
         "a server that ignores the proxy variables can reach any host"
     } else {
         "a server that ignores the proxy variables can reach any host on the TCP ports of its own hosts and package \
-         registry, and by any protocol but TCP"
+         registry, and on the UDP ports of the name service"
     };
     let mut gaps = vec![
         network.to_owned(),
+        "the server can listen on this machine's ports".to_owned(),
         "the server can see which files exist, and change the permissions and times of yours".to_owned(),
         "the server can see your processes' arguments, and shares System V and /dev/shm memory with them".to_owned(),
         "the server has no private home folder or /tmp, only what TMPDIR and the XDG variables name".to_owned(),
@@ -62,6 +64,7 @@ fn gaps_without_namespaces(profile: &Profile, landlock: u32, hidden: &secrets::H
         (TRUNCATION, "the server can empty any file that you can write"),
         (SIGNALS_AND_ABSTRACT_SOCKETS, "the server can signal your processes and connect to their abstract sockets"),
         (PATH_SOCKETS, "the server can connect to your sockets, such as the session bus or an SSH agent"),
+        (DATAGRAMS, "the server can send UDP to any port"),
     ];
     let lacking = lacking.into_iter().filter(|&(needed, _)| landlock < needed);
     gaps.extend(lacking.map(|(needed, gap)| format!("{gap} (Landlock is older than {needed})")));
@@ -97,5 +100,6 @@ mod tests {
         assert!(!without(3).contains("TCP ports") && without(4).contains("TCP ports"));
         assert!(without(5).contains("abstract") && !without(6).contains("abstract"));
         assert!(without(8).contains("SSH agent") && !without(9).contains("SSH agent"));
+        assert!(without(9).contains("any port") && !without(10).contains("any port"));
     }
 }

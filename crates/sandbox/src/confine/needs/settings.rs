@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::{Search, read_start};
+use crate::environment::without_credentials;
 
 const GIT_SETTINGS: [&str; 6] =
     ["core.autocrlf", "core.excludesfile", "init.defaultbranch", "safe.directory", "user.email", "user.name"];
@@ -89,13 +90,4 @@ impl Search<'_> {
         self.needs.settings.push(Setting { name, variable, text: text.clone() });
         text
     }
-}
-
-/// Takes `user:password@` out of each address.
-fn without_credentials(line: &str) -> String {
-    let parts = line.split("://").enumerate().map(|(index, part)| {
-        let authority = part.split(['/', '"', '\'', ' ']).next().unwrap_or_default();
-        authority.rfind('@').filter(|_| index > 0).map_or(part, |at| &part[at + 1..])
-    });
-    parts.collect::<Vec<_>>().join("://")
 }
