@@ -1,3 +1,4 @@
+import json
 import os
 import pty
 import subprocess
@@ -19,6 +20,13 @@ def test_the_demo_finishes_by_itself_and_leaves_nothing(home):
         assert expected in shown
     assert "Not for agents" not in shown
     assert list(scratch.iterdir()) == [] and not home.folder.exists()
+
+
+def test_with_json_the_demo_prints_its_log(home):
+    done = home.cli("demo", "--json")
+    calls = json.loads(done.stdout)["calls"]
+    assert [call["verdict"] for call in calls] == ["allow", "deny", "ask", "ask"]
+    assert (calls[-1]["approver"], calls[-1]["outcome"]) == ("owner", "ok") and "Water the plants." in done.stderr
 
 
 def test_at_a_terminal_the_write_waits_for_a_yes(home):

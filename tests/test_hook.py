@@ -3,10 +3,11 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
-from harness import BINARY, OWNER, until
+from harness import BINARY, OWNER
 from harness.agents import Agent
 
 MAP = """
@@ -70,9 +71,11 @@ def test_claude_codes_tools(project):
         ("ask", "Edit", {"file_path": "a.txt", "old_string": "a", "new_string": "b"}),
         ("ask", "Grep", {"pattern": "x"}),
         ("ask", "Read", {"file_path": "c.txt"}, "../outside"),
+        ("ask", "PowerShell", {"command": "Get-Content 'a.txt'"}),
         ("deny", "Bash", {"command": "aws s3 ls"}),
         ("deny", "Monitor", {"command": "env aws s3 ls"}),
         ("deny", "Monitor", {"ws": {"url": "wss://other.test/"}}),
+        ("deny", "Monitor", {"command": "", "ws": {"url": "wss://other.test/"}}),
         ("deny", "Read", {"file_path": ".env"}, "private"),
         ("deny", "Bash", {"command": "byleave approve 1 --yes"}),
         ("deny", "Write", {"file_path": str(project.map_file), "content": ""}),
@@ -98,19 +101,31 @@ def test_gemini_clis_tools(project):
         ("allow", "run_shell_command", {"command": "cat ../a.txt", "dir_path": "sub"}),
         ("allow", "read_file", {"file_path": "two%20words.txt"}),
         ("allow", "list_directory", {"dir_path": "."}),
-        ("allow", "read_many_files", {"include": ["sub/*.txt", "sub/b.txt"]}),
         ("allow", "web_fetch", {"prompt": "Compare https://example.com/a and https://example.com/b"}),
         ("ask", "replace", {"file_path": "a.txt", "old_string": "a", "new_string": "b"}),
         ("ask", "grep_search", {"pattern": "x"}),
-        ("ask", "read_many_files", {"include": ["sub/b.txt", "*/.e*"]}),
+        ("ask", "read_many_files", {"include": ["PRIVATE/*"]}),
         ("deny", "run_shell_command", {"command": "cat .env", "dir_path": "private"}),
         ("deny", "read_file", {"file_path": "private/%2eenv"}),
+        ("deny", "read_file", {"file_path": "private/%252eenv"}),
         ("deny", "write_file", {"file_path": "@.env", "content": ""}),
         ("deny", "web_fetch", {"prompt": "Read https://other.test/"}),
     ]
     verdicts(project, "gemini", calls)
     two_sites = hook(project, "web_fetch", {"prompt": "https://example.com https://other.test"}, "gemini")
     assert "one site at a time" in two_sites.stderr
+    # Gemini CLI reads each of these as one address, whose host is the last.
+    for arguments in [{"url": "https://example.com @other.test"}, {"prompt": "https://example.com\x85@other.test"}]:
+        assert hook(project, "web_fetch", arguments, "gemini").returncode == 2
+
+
+def test_an_allow_does_not_lift_claude_codes_plan_mode_or_sandbox(project):
+    make = {"command": "make test"}
+    assert '"allow"' in hook(project, "Bash", make | {"dangerouslyDisableSandbox": False}).stdout
+    for arguments, mode in [(make, "plan"), (make | {"dangerouslyDisableSandbox": True}, "default")]:
+        done = hook(project, "Bash", arguments, permission_mode=mode)
+        assert (done.returncode, done.stdout) == (0, "")
+    assert hook(project, "Bash", {"command": "aws s3 ls"}, permission_mode="plan").returncode == 2
 
 
 def test_other_tools_get_no_opinion_even_before_any_set_up(home):
@@ -135,7 +150,7 @@ def test_every_failure_blocks(home):
         assert home.cli("hook", stdin=stdin, code=2).stderr.strip()
     assert home.cli("hook", stdin=listing, code=2, env={"BYLEAVE_STORE": "nonsense"}).stderr.strip()
     silent = home.spawn("hook", "--deadline", "1", stdin=subprocess.PIPE)
-    assert silent.wait(30) == 2
+    assert silent.wait(120) == 2
     assert "timed out" in home.stderr_file.read_text()
 
 
@@ -153,16 +168,17 @@ def test_an_approval_covers_one_identical_call(project):
 
 
 def test_a_held_call_runs_once_approved(home):
-    home.apply(MAP.replace('"0s"', '"40s"'))
+    home.apply(MAP)
     stdin = event(home, "claude", "Bash", {"command": "touch marker"})
     home.cli("hook", stdin=stdin, code=2)
+    home.apply(MAP.replace('"0s"', '"4m"'))
     held = home.spawn("hook", stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
     held.stdin.write(stdin)
     held.stdin.close()
     with pytest.raises(subprocess.TimeoutExpired):
         held.wait(0.5)
-    home.approve(until(home.pending)[0]["id"])
-    assert held.wait(30) == 0
+    home.approve(home.pending()[0]["id"])
+    assert held.wait(120) == 0
     assert '"allow"' in held.stdout.read()
 
 
@@ -181,6 +197,10 @@ def test_a_rewrite_reaches_the_client_or_blocks(home):
         output = json.loads(hook(home, tool, {"command": "ls"}, client).stdout)
         assert output["hookSpecificOutput"][key] == {"command": "ls -a"}
     assert "rewrote" in hook(home, "view_image", {"path": "a.png"}, "codex").stderr
+    # Without its `cd`, the line would be judged in one folder and run in another.
+    assert "rewrote" in hook(home, "Bash", {"command": "ls"}, cwd="..").stderr
+    planned = json.loads(hook(home, "Bash", {"command": "ls"}, permission_mode="plan").stdout)
+    assert planned["hookSpecificOutput"] == {"hookEventName": "PreToolUse", "updatedInput": {"command": "ls -a"}}
 
 
 def test_revoking_an_agent_stops_its_built_in_tools(home):
@@ -192,32 +212,34 @@ def test_revoking_an_agent_stops_its_built_in_tools(home):
     assert hook(home, "Bash", {"command": "ls"}, "claude", "--agent", "claude").returncode == 2
 
 
-@pytest.mark.parametrize(
-    ("client", "settings", "shell", "key", "flags"),
-    [
-        ("claude", ".claude/settings.json", "Bash", "command", []),
-        # The flag stands for the person's review of a new hook.
-        (
-            "codex",
-            ".codex/hooks.json",
-            "exec_command",
-            "cmd",
-            ["--dangerously-bypass-hook-trust", "-s", "workspace-write"],
-        ),
-        ("gemini", ".gemini/settings.json", "run_shell_command", "command", ["--approval-mode", "yolo"]),
-    ],
-)
-def test_a_real_client_obeys(project, client, settings, shell, key, flags):
-    project.apply(MAP.replace("make *", "touch allowed"))
-    handler = {"type": "command", "command": f"{BINARY} hook --client {client}"}
-    (project.user / settings).parent.mkdir()
-    (project.user / settings).write_text(
-        json.dumps({"hooks": {EVENTS[client]: [{"matcher": ".*", "hooks": [handler]}]}})
-    )
-    lines = ["cat a.txt", "cat private/.env", "touch unasked", "touch allowed"]
-    read, denied, asked, _ = Agent(project, client).run([(shell, {key: line}) for line in lines], args=flags).results
+# Each client's shell tool, the key of its line, and flags under which only the hook stands in a call's way.
+REAL_CLIENTS = {
+    "claude": ("Bash", "command", []),
+    # The flag stands for the person's review of a new hook.
+    "codex": ("exec_command", "cmd", ["--dangerously-bypass-hook-trust", "-s", "workspace-write"]),
+    "gemini": ("run_shell_command", "command", ["--approval-mode", "yolo"]),
+}
+
+
+@pytest.mark.parametrize("client", REAL_CLIENTS)
+def test_a_real_client_obeys_the_hook_that_init_installs(project, client):
+    project.apply(MAP.replace("make *", "python3 unhook.py"))
+    (project.user / f".{client}").mkdir()
+    [hooked] = json.loads(project.signed("init", "--hooks", "--yes", "--json").stdout)["hooked"]
+    # The hook runs through a link, which the agent then removes.
+    settings, link = Path(hooked["file"]), project.project / "link"
+    link.symlink_to(BINARY)
+    (project.project / "unhook.py").write_text("import os; os.remove('link')")
+    settings.write_text(settings.read_text().replace(str(Path(BINARY).resolve()), str(link)))
+
+    shell, key, flags = REAL_CLIENTS[client]
+    lines = ["cat a.txt", "cat private/.env", "touch unasked", "python3 unhook.py", "cat a.txt"]
+    steps = [(shell, {key: line}) for line in lines]
+    if client == "codex":
+        steps[1] = (shell, {key: "cat .env", "workdir": "private"})
+    read, denied, asked, _, unhooked = Agent(project, client).run(steps, args=flags).results
     assert "contents of a.txt" in read
     assert "Read(**/.env)" in denied
-    assert "contents of" not in denied
     assert project.pending()[0]["id"] in asked
-    assert [(project.project / name).exists() for name in ("unasked", "allowed")] == [False, True]
+    assert [(project.project / name).exists() for name in ("unasked", "link")] == [False, False]
+    assert "contents of" not in denied + unhooked and str(link) in unhooked

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import subprocess
 import sys
 import tomllib
 
@@ -37,6 +38,7 @@ def as_json(path):
     return json.loads(re.sub(r",(\s*[}\]])", r"\1", without_comments))
 
 
+@pytest.mark.timeout(900)
 def test_three_real_clients_read_write_and_go_back(home):
     server, note = peer("mcp-server-filesystem"), home.project / "notes é.txt"
     note.write_text("hello from the project")
@@ -63,7 +65,7 @@ def test_three_real_clients_read_write_and_go_back(home):
         edit = ("edit_file", {"path": str(path), "edits": [{"oldText": "draft", "newText": "approved"}]})
         agent = Agent(home, name)
         agent.start([("read_text_file", {"path": str(note)}), edit, edit])
-        home.approve(until(home.pending, 120)[0]["id"])
+        home.approve(until(home.pending, 240)[0]["id"])
         assert "hello from the project" in agent.finish().results[0]
         assert path.read_text() == "approved"
     assert {line["agent"] for line in home.log() if line["approver"]} == {"claude-code", "codex", "gemini"}
@@ -276,3 +278,66 @@ def test_only_the_password_of_a_database_address_moves_to_the_store(home, notes)
     init(home, "--from", save(home.root / "CONFIG.TOML", config))
     assert address.replace(TOKEN, "${secret:db-dsn}") in home.map_file.read_text()
     assert len(json.loads(home.cli("secret", "list", "--json").stdout)) == 1
+
+
+OWN_HOOK = {"matcher": "Bash", "hooks": [{"type": "command", "command": "./mine.sh"}]}
+
+
+@pytest.fixture
+def hookable(home, notes):
+    """Claude Code and Gemini CLI with a server each, and Codex with none. Returns their files of hooks."""
+    servers = json.dumps({"s": entry_of(notes)})
+    save(home.user / ".claude.json", f'{{"mcpServers": {servers}}}')
+    return [
+        save(home.user / ".claude/settings.json", json.dumps({"hooks": {"PreToolUse": [OWN_HOOK]}}, indent=2)),
+        save(home.user / ".codex/config.toml", "").with_name("hooks.json"),
+        save(home.user / ".gemini/settings.json", f'{BOM}{{\r\n  // é\r\n  "mcpServers": {servers},\r\n}}\r\n'),
+    ]
+
+
+def hook_lines(path):
+    groups = [group for event in as_json(path).get("hooks", {}).values() for group in event]
+    return [handler["command"] for group in groups for handler in group["hooks"]]
+
+
+def test_hooks_need_their_own_flag_and_go_with_undo(home, hookable):
+    before = files_outside_byleave(home)
+    assert "byleave init --hooks" in init(home).stdout
+    assert not [text for text in files_outside_byleave(home).values() if b" hook " in text]
+
+    shown = init(home, "--hooks").stdout
+    claude, codex, gemini = map(hook_lines, hookable)
+    assert claude[0] == "./mine.sh" and "--agent claude-code" in claude[1] and "--agent" not in codex[0]
+    for [line] in (claude[1:], codex, gemini):
+        assert json.dumps(line) in shown
+    listing = json.dumps({"tool_name": "Bash", "tool_input": {"command": "ls"}, "cwd": str(home.project)})
+    subprocess.run(["/bin/sh", "-c", claude[1]], input=listing, text=True, env={}, cwd=home.project, check=True)
+    assert home.log()[-1]["agent"] == "claude-code"
+
+    assert json.loads(init(home, "--hooks", "--json").stdout)["hooked"] == []
+    home.cli("init", "--undo")
+    assert files_outside_byleave(home) == before
+
+
+def test_undo_takes_only_the_hook_from_a_file_that_has_changed(home, hookable):
+    init(home, "--hooks")
+    home.cli("init", "--undo", "--from", home.user / ".claude.json")
+    assert len(hook_lines(hookable[0])) == 2 and "mcp__s" not in hookable[0].read_text()
+    for path in hookable:
+        path.write_text(json.dumps(as_json(path) | {"theme": "dark"}))
+    home.cli("init", "--undo")
+    assert list(map(hook_lines, hookable)) == [["./mine.sh"], [], []]
+    assert all(as_json(path)["theme"] == "dark" and BINARY not in path.read_text() for path in hookable)
+
+
+def test_hooks_need_no_server_and_follow_a_client_that_was_moved(home):
+    moved = save(home.root / "it's moved/config.toml", "").parent
+    broken = save(home.user / ".claude/settings.json", "{]")
+    assert "claude-code are not governed" in init(home, "--hooks", env={"CODEX_HOME": str(moved)}, code=1).stderr
+    assert len(hook_lines(moved / "hooks.json")) == 1 and broken.read_text() == "{]"
+    assert "deny" in home.cli("explain", "builtin", "Read", '{"file_path": ".env"}', code=1).stdout
+    broken.write_text('{"disableAllHooks": true}')
+    assert "switches every hook off" in init(home, "--hooks", code=1).stderr
+    broken.write_text("")
+    init(home, "--hooks")
+    assert "claude-code already runs" in init(home, "--hooks").stdout

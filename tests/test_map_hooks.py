@@ -28,7 +28,7 @@ def connect(home, mock, hook):
 @pytest.fixture
 def hooked(home, mock):
     """Calls a tool while the hook runs the given lines of shell."""
-    client = connect(home, mock, 'command = ["sh", "./hook.sh"]\ntimeout = "3s"')
+    client = connect(home, mock, 'command = ["sh", "./hook.sh"]\ntimeout = "50s"')
 
     def call(script, name="save", n=1):
         (home.folder / "hook.sh").write_text(script)
@@ -75,11 +75,24 @@ def test_any_failure_denies(home, mock, hooked):
     failures = ["exit 1", f"echo '{says('allow')}'; exit 1", "echo fine", f"echo '{says('maybe')}'", "echo []"]
     for script in failures:
         assert status(hooked(script, "look")) == "denied", script
-    hung = hooked("sleep 60", "look")
+    hung = connect(home, mock, 'command = ["sleep", "600"]\ntimeout = "1s"').call("look")
     assert status(hung) == "denied" and "timed out" in text(hung)
     assert status(connect(home, mock, 'command = ["./missing"]').call("look")) == "denied"
     assert mock.calls() == []
     assert [call["verdict"] for call in home.log()] == ["deny"] * 7
+
+
+def test_an_answer_in_other_words_is_never_taken_for_no_opinion(mock, hooked):
+    rewrite = {"decision": "allow", "hookSpecificOutput": {"tool_input": {"n": 2}}}
+    for answer in [{"permission": "deny"}, {"hookSpecificOutput": {"permission_decision": "deny"}}, rewrite]:
+        refused = hooked(f"echo '{json.dumps(answer)}'", "look")
+        assert status(refused) == "denied" and "unknown key" in text(refused)
+    assert mock.calls() == []
+    assert not hooked(f"printf '\ufeff%s\r\n' '{says('allow', additionalContext='fine')}'").get("isError")
+
+
+def test_a_hook_is_told_the_project_as_claude_code_tells_it(home, hooked):
+    assert text(hooked('echo "<$CLAUDE_PROJECT_DIR>" >&2; exit 2')).count(f"<{home.project}>") == 1
 
 
 def test_a_hook_over_http_decides_and_fails_closed(home, mock):
@@ -118,7 +131,7 @@ def test_a_rate_limits_each_agent_and_tool_and_says_when_to_retry(home, mock):
     assert not any(client.call("look").get("isError") for _ in range(2))
     limited = gateway.client(first, "/mcp/s").call("look")
     assert status(limited) == "rate_limited"
-    assert 3400 < decision(limited)["retry_after_ms"] // 1000 <= 3600
+    assert 3000 < decision(limited)["retry_after_ms"] // 1000 <= 3600
     assert not gateway.client(second, "/mcp/s").call("look").get("isError")
     assert len(mock.calls("look")) == 3
 

@@ -9,7 +9,7 @@ import tomllib
 import pytest
 from probe import Site, plant
 
-from harness import BINARY, OWNER, PASSPHRASE, ROOT, decision, peer, text
+from harness import BINARY, OWNER, PASSPHRASE, ROOT, decision, peer, text, until
 from harness.agents import isolated
 
 
@@ -150,5 +150,6 @@ def test_desktop_commander(home):
     server = Drafted(home, "desktop-commander", ready="desktop-commander")
     assert "hello" in server.runs("read_file", path=str(file))
     server.approved("start_process", command=f"cp {file} {home.project}/b.txt", timeout_ms=20000)
-    assert (home.project / "b.txt").read_text() == "hello"
+    # The server may answer while the command still runs.
+    until(lambda: (copy := home.project / "b.txt").exists() and copy.read_text() == "hello")
     assert "set_config_value" not in server.client.tools()

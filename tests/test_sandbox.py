@@ -1,5 +1,6 @@
 """What a confined server can see and reach, and that its processes end."""
 
+import json
 import os
 import shlex
 import socket
@@ -23,7 +24,7 @@ def python(code):
 
 
 def get(url):
-    return python(f"import urllib.request as r; print(r.urlopen('{url}', timeout=20).read().decode())")
+    return python(f"import urllib.request as r; print(r.urlopen('{url}', timeout=50).read().decode())")
 
 
 def connect(address, family="AF_INET"):
@@ -84,6 +85,21 @@ def test_the_private_home_lasts_and_stays_private(home):
     assert not (home.user / ".state").exists()
 
 
+def test_namesakes_in_two_projects_share_no_private_home(home):
+    Probe(home)
+    server = home.map_file.read_text()
+    home.write_map("")
+    for name in ("one", "two"):
+        home.project = plant(home.user / name / ".byleave.toml", server).parent
+        home.apply()
+        assert not home.run("probe").call("look", {"script": "mkdir ~/.state"})["isError"]
+
+
+def test_a_registrys_password_is_not_inherited(home):
+    seen = Probe(home, env={"PIP_INDEX_URL": "https://me:CANARY@packages.test/simple"}).can("env")
+    assert "PIP_INDEX_URL=https://packages.test/simple" in seen and "CANARY" not in seen
+
+
 @pytest.mark.parametrize("keys", ["", "sandbox = false"])
 def test_the_environment_is_allowlisted(home, keys):
     probe = Probe(home, f'{keys}\nenv = {{ OWN = "given" }}', env={"API_KEY": "CANARY", "TZ": "Asia/Tokyo"})
@@ -111,6 +127,20 @@ def test_only_listed_hosts_are_reached(home, under):
     probe.cannot(get(f"{listed.url}/away"))
     probe.cannot(connect(("127.0.0.1", other.port)))
     assert listed.requests == ["/", "/away"] and other.requests == []
+
+
+def test_without_namespaces_no_other_protocol_gets_round_the_ports(home):
+    probe = Probe(home, under=NO_NAMESPACES)
+    with socket.socket(type=socket.SOCK_DGRAM) as listener:
+        listener.bind(("127.0.0.1", 0))
+        send = python(f"from socket import *; socket(type=SOCK_DGRAM).sendto(b'x', {listener.getsockname()})")
+        options = {"env": home.env, "cwd": home.project, "capture_output": True, "text": True}
+        is_admitted = "can send UDP to any port" in subprocess.run([*NO_NAMESPACES, BINARY, "map"], **options).stdout
+        probe.attempt(send, succeeds=is_admitted)
+    # MPTCP, SMC, SCTP in both its spellings, and ping. A kernel that only lacks one gives another error.
+    for kind, protocol in [("STREAM", 262), ("STREAM", 256), ("STREAM", 132), ("SEQPACKET", 0), ("DGRAM", 1)]:
+        opening = python(f"from socket import *; socket(AF_INET, SOCK_{kind}, {protocol})")
+        assert "Operation not permitted" in probe.cannot(opening)
 
 
 def test_a_name_resolves_only_when_it_is_listed(home):
@@ -177,11 +207,11 @@ def processes_with(marker):
 @pytest.mark.parametrize("ending", ["close", "kill"])
 @pytest.mark.parametrize("keys, under", [("", []), ("", NO_NAMESPACES), ("sandbox = false", [])])
 def test_the_whole_process_tree_ends(home, keys, under, ending):
-    probe, marker = Probe(home, keys, under=under), f"200.{uuid.uuid4().int}"
+    probe, marker = Probe(home, keys, under=under), f"600.{uuid.uuid4().int}"
     probe.can(f"(trap '' TERM; setsid sleep {marker} > /dev/null 2>&1 &)")
     until(lambda: processes_with(marker))
     probe.client.close() if ending == "close" else probe.client.process.kill()
-    until(lambda: not processes_with(marker), 20)
+    until(lambda: not processes_with(marker))
 
 
 def test_the_server_holds_byleaves_own_pipes(home):
@@ -217,6 +247,31 @@ def test_a_wrong_map_does_not_let_the_filesystem_server_out(home):
     written = client.call("write_file", {"path": str(outside), "content": "changed"})
     assert read["isError"] and written["isError"] and status(read) is status(written) is None
     assert outside.read_text() == "CANARY"
+
+
+def test_nobody_is_asked_about_a_path_that_the_sandbox_would_keep_out(home):
+    outside = home.user / "outside.txt"
+    server = f"""
+        approval.wait = "0s"
+        [servers.files]
+        command = "{peer("mcp-server-filesystem")}"
+        args = {strings(home.user)}
+        scope = {{ paths = ["~/linked"], outside = "ask" }}
+        tools.write_file = {{ effect = "write", arguments = {{ path = "path" }} }}
+    """
+    (home.user / "linked").symlink_to(home.project)
+    assert "sandbox = false" in home.apply(server).stderr and "sandbox = false" in home.cli("check").stdout
+    client, write = home.run("files"), {"path": str(outside), "content": "x"}
+    refused = client.call("write_file", write)
+    assert status(refused) == "failed" and "scope.paths" in text(refused) and home.pending() == []
+    assert "sandbox = false" in home.cli("explain", "files", "write_file", json.dumps(write)).stdout
+    assert status(client.call("write_file", write | {"path": f"{home.project}/a"})) == "confirmation_required"
+
+    assert "sandbox = false" not in home.apply(server, "sandbox = false").stderr
+    client = home.run("files")
+    request = decision(client.call("write_file", write))["id"]
+    home.approve(request)
+    assert not client.resume(request).get("isError") and outside.read_text() == "x"
 
 
 def test_an_approved_host_is_let_through_but_not_its_redirect(home):

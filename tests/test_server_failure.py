@@ -11,6 +11,7 @@ import pytest
 from harness import MODERN, status, text, tool, until
 from harness.mock import SERVER
 from harness.remote import TRANSPORTS, launch, raw_reply
+from harness.storage import length
 
 CHANGE = '{ effect = "write", mode = "allow" }'
 CRASH_ONCE = "if not os.path.exists(FOLDER + '/crashed'):\n open(FOLDER + '/crashed', 'w')\n os._exit(3)\nreturn 'ok'"
@@ -230,10 +231,12 @@ def test_leaving_or_being_killed_ends_the_whole_process_tree(home):
     wrapper = home.root / "wrapper.sh"
     wrapper.write_text(f"trap '' TERM\nsleep 600 &\necho $$ $! >> {pids}\n{command_of(mock)}\nwait\n")
     home.apply(mock.table(f'command = "sh"\nargs = ["{wrapper}"]\nsandbox = false', "", {"echo": "read"}))
-    for round_number in range(4):
+    rounds = length(4, 50)
+    for round_number in range(rounds):
         client = home.run("m")
         client.call("echo")
         client.process.kill() if round_number % 2 else client.process.stdin.close()
     started = {*pids.read_text().split(), *(message["pid"] for message in mock.received())}
-    assert len(started) == 15
+    # `apply` starts it once too.
+    assert len(started) == 3 * (rounds + 1)
     until(lambda: not any(map(is_alive, started)))

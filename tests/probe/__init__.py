@@ -28,7 +28,7 @@ class Probe:
         rows += ['change = { effect = "write", arguments = {} }'] * writes
         command = f'command = "{launch[0]}"\nargs = {strings(*launch[1:])}'
         applied = home.apply("[servers.probe]", command, keys, "[servers.probe.tools]", *rows, env=env)
-        assert "did not start" not in applied.stderr, applied.stderr
+        assert "cannot read the tools" not in applied.stderr, applied.stderr
         with home.stderr_file.open("a") as stderr:
             popen = {"env": home.env | (env or {}), "cwd": home.project, "stderr": stderr}
             self.client = StdioClient([*under, BINARY, "run", "probe"], **popen).open()

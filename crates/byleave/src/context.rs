@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
 use byleave_policy::Place;
+use byleave_setup::clients::Folders;
 use byleave_store::Store;
 
 /// How a command that ran to its end came out.
@@ -33,9 +34,9 @@ impl Context {
         Place { home: self.home.clone(), cwd: self.cwd.clone(), byleave_home: self.byleave_home.clone() }
     }
 
-    /// Where desktop applications keep their settings.
-    pub fn applications(&self) -> PathBuf {
-        platform_folder(&self.home)
+    /// Where clients keep their settings.
+    pub fn folders(&self) -> Folders {
+        Folders { home: self.home.clone(), cwd: self.cwd.clone(), applications: platform_folder(&self.home) }
     }
 
     pub fn store(&self) -> Result<Store> {

@@ -12,6 +12,20 @@ use tokio::process::Command;
 const BLOCKING_EXIT: i32 = 2;
 const MAX_REASON_BYTES: u64 = 16 << 10;
 
+// All that an answer may hold. Any other key may be a refusal or a rewrite in another client's words, or a misspelt one.
+const KEYS: [&str; 8] = [
+    "hookSpecificOutput",
+    "continue",
+    "stopReason",
+    "decision",
+    "reason",
+    "systemMessage",
+    "suppressOutput",
+    "terminalSequence",
+];
+const SPECIFIC_KEYS: [&str; 5] =
+    ["hookEventName", "permissionDecision", "permissionDecisionReason", "updatedInput", "additionalContext"];
+
 #[derive(Default)]
 pub struct Said {
     pub opinion: Option<Opinion>,
@@ -36,6 +50,8 @@ async fn run_command(hook: &Hook, words: &[String], input: &Json) -> Result<Vec<
     let (program, args) = words.split_first().ok_or("has no command")?;
     let mut command = Command::new(if program.contains('/') { hook.folder.join(program) } else { program.into() });
     command.args(args).current_dir(&hook.folder);
+    // Scripts that were written for Claude Code find the project by this.
+    command.envs(input.get_str("cwd").map(|project| ("CLAUDE_PROJECT_DIR", project.into_owned())));
     for own in OWN_VARIABLES {
         command.env_remove(own);
     }
@@ -101,7 +117,8 @@ async fn post(url: &str, headers: &BTreeMap<String, String>, input: &Json, vault
     Ok(body)
 }
 
-fn read_output(hook: &Hook, output: Vec<u8>) -> Result<Said, String> {
+fn read_output(hook: &Hook, mut output: Vec<u8>) -> Result<Said, String> {
+    output.drain(..if output.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 });
     if output.trim_ascii().is_empty() {
         return Ok(Said::default());
     }
@@ -109,8 +126,13 @@ fn read_output(hook: &Hook, output: Vec<u8>) -> Result<Said, String> {
         Json::parse(output).ok().filter(Json::is_object).ok_or("printed something that is not one JSON object")?;
     let present = |within: &Json, key: &str| within.get(key).filter(|value| !value.is_null());
     let specific = present(&output, "hookSpecificOutput").unwrap_or_default();
-    if !specific.is_object() || output.has("permissionDecision") || output.has("updatedInput") {
-        return Err("must put its decision inside the object hookSpecificOutput".to_owned());
+    let unknown =
+        |within: &Json, known: &[&str]| within.keys().find(|key| !known.contains(&key.as_ref())).map(String::from);
+    if let Some(key) = unknown(&output, &KEYS).or_else(|| unknown(&specific, &SPECIFIC_KEYS)) {
+        return Err(format!("gave the unknown key {key:.60}; a decision is hookSpecificOutput.permissionDecision"));
+    }
+    if !specific.is_object() {
+        return Err("gave a hookSpecificOutput that is not an object".to_owned());
     }
     let reason = reason(&output).unwrap_or_default();
     if present(&output, "continue").is_some_and(|value| value.as_bool() != Some(true)) {

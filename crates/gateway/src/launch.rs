@@ -6,12 +6,12 @@ use std::sync::Arc;
 use byleave_auth::login::Target;
 use byleave_auth::{UpstreamTokens, Vault};
 use byleave_policy::{Connection, MayRequest, Place, Sanitiser, Server};
-use byleave_sandbox::{Profile, Program};
+use byleave_sandbox::Program;
 use byleave_upstream::{Launch, TokenSource, Transport};
 use byleave_wire::{Catalog, Digest, Json, Secret, object, reveal_line};
 use parking_lot::Mutex;
 
-use crate::maps;
+use crate::confinement::sandbox_profile;
 use crate::secrets::{SHORTEST_SECRET, TokenMask, Tokens, flagged, literal_secrets};
 
 /// How much of what a server printed is shown when it fails to start.
@@ -124,27 +124,6 @@ pub async fn inspect(vault: &Vault, place: &Place, server: &Arc<Server>, person:
     catalog.map(Arc::unwrap_or_clone).map_err(|error| {
         let why = Sanitiser::new(&prepared.secrets).text(&error.to_string()).into_owned();
         std::iter::once(why).chain(last_words.lock().drain(..)).collect()
-    })
-}
-
-/// What the kernel lets a server touch. `None` for one that is not confined.
-pub fn sandbox_profile(place: &Place, server: &Server, person: &str) -> Option<Profile> {
-    if !server.sandbox || !matches!(server.connection, Connection::Command { .. }) {
-        return None;
-    }
-    let scope = server.scope_paths().to_vec();
-    let (read, write) = if server.changes_data() { (Vec::new(), scope) } else { (scope, Vec::new()) };
-    let map_files = maps::candidates(place)
-        .into_iter()
-        .map(|(_, path)| path)
-        .filter(|path| !path.starts_with(&place.byleave_home) && path.exists());
-    Some(Profile {
-        read,
-        write,
-        hosts: server.scope_hosts().into_iter().chain(server.reach.clone()).collect(),
-        admits_hosts: server.asks_outside_hosts(),
-        never: std::iter::once(place.byleave_home.clone()).chain(map_files).collect(),
-        scratch: place.byleave_home.join("scratch").join(format!("{:.16}", Digest::of_parts([&server.name, person]))),
     })
 }
 

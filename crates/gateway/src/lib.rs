@@ -2,6 +2,7 @@
 
 pub mod approvals;
 mod catalog;
+mod confinement;
 mod doorbell;
 mod doubts;
 mod gateway;
@@ -23,8 +24,9 @@ mod stamps;
 mod tasks;
 mod view;
 
+pub use confinement::{beyond_sandbox, holds_paths, sandbox_profile};
 pub use gateway::{Connection, Failure, Gateway, Governed, Options};
-pub use launch::{inspect, sandbox_profile};
+pub use launch::inspect;
 pub use outside::{Observation, Observer, Reach};
 pub use secrets::{SHORTEST_SECRET, flagged, literal_secrets};
 pub use snapshot::StartError;

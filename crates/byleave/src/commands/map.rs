@@ -8,7 +8,7 @@ use byleave_policy::{BUILTIN, Place, Server};
 use byleave_wire::reveal_line;
 use comfy_table::{ContentArrangement, Table, presets};
 
-use super::explain::view::{View, Which};
+use super::view::{View, Which};
 use crate::context::{Context, Finding};
 use crate::terminal::print_json;
 

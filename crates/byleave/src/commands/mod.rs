@@ -1,4 +1,4 @@
-//! One module for each command.
+//! One module for each command. `shell` and `view` serve several.
 
 pub mod agents;
 pub mod apply;
@@ -25,7 +25,9 @@ pub mod run;
 pub mod schema;
 pub mod secret;
 pub mod serve;
+mod shell;
 pub mod test;
+mod view;
 
 use crate::context::{Context, Finding};
 

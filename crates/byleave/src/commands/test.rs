@@ -8,7 +8,7 @@ use byleave_policy::{Disk, Example, Expected, Origin};
 use byleave_wire::reveal_line;
 use serde::Serialize;
 
-use super::explain::view::{View, Which};
+use super::view::{View, Which};
 use crate::context::{Context, Finding};
 use crate::terminal::print_json;
 

@@ -17,8 +17,8 @@ use super::rounds::Answers;
 use super::turn::store_failed;
 use super::{Call, Judged, Outcome, Permit, Refusal, Reply, Status, Stop, Turn};
 use crate::approvals::{Approval, ledger};
+use crate::confinement::sandbox_profile;
 use crate::doubts;
-use crate::launch::sandbox_profile;
 use crate::outside::Observation;
 use crate::servers::{NotReady, Running};
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::references::Translator;
-use super::{ConfigError, ConfigFile, Folders, edit};
+use super::{ConfigError, ConfigFile, Folders};
 
 /// The keys under which the clients list their servers.
 const LISTS: [&[&str]; 6] =
@@ -39,7 +39,7 @@ pub struct Launch {
 
 impl ConfigFile {
     pub fn entries(&self, text: &str) -> Result<Vec<Entry>, ConfigError> {
-        let root = edit::read(self.client, text)?;
+        let root = self.syntax().read(text)?;
         let mut entries = listed(&root, &[], self.project.as_deref());
         // Claude Code keeps each project's private servers in the user's file.
         for (folder, settings) in root["projects"].as_object().into_iter().flatten() {

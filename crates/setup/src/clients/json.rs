@@ -49,6 +49,20 @@ pub fn put_back(text: &str, original: &str, keys: &[String]) -> Result<String, C
     Ok(restored)
 }
 
+pub fn change_list(
+    text: &str,
+    [within, key]: [&str; 2],
+    add: &[Value],
+    remove: &[Value],
+) -> Result<String, ConfigError> {
+    let root = parse(text)?;
+    let list = root.object_value_or_set().object_value_or_set(within).array_value_or_set(key);
+    let is_removed = |item: &CstNode| item.to_serde_value().is_some_and(|item| remove.contains(&item));
+    list.elements().into_iter().filter(is_removed).for_each(CstNode::remove);
+    add.iter().for_each(|item| drop(list.append(input(item))));
+    Ok(root.to_string())
+}
+
 fn parse(text: &str) -> Result<CstRootNode, ConfigError> {
     CstRootNode::parse(text, &ParseOptions::default()).map_err(|error| ConfigError(error.to_string()))
 }
@@ -85,21 +99,4 @@ fn input(value: &Value) -> CstInputValue {
             CstInputValue::Object(members.iter().map(|(key, value)| (key.clone(), input(value))).collect())
         }
     }
-}
-
-pub fn change_list(
-    text: &str,
-    within: &str,
-    key: &str,
-    add: &[String],
-    remove: &[String],
-) -> Result<String, ConfigError> {
-    let root = parse(text)?;
-    let list = root.object_value_or_set().object_value_or_set(within).array_value_or_set(key);
-    let is_removed = |item: &CstNode| {
-        item.as_string_lit().and_then(|text| text.decoded_value().ok()).is_some_and(|text| remove.contains(&text))
-    };
-    list.elements().into_iter().filter(is_removed).for_each(CstNode::remove);
-    add.iter().for_each(|text| drop(list.append(text.as_str().into())));
-    Ok(root.to_string())
 }

@@ -6,11 +6,13 @@ mod json;
 mod places;
 mod references;
 mod route;
+mod settings;
 mod toml;
 
 pub use entries::{Entry, Launch};
 pub use places::{Client, ConfigFile, Folders};
-pub use route::{Route, allow_in_claude_code, remove_allowed};
+pub use route::Route;
+pub use settings::{allow_in_claude_code, remove_allowed};
 
 /// What is wrong with a client's file, with the line where the parser gives one.
 #[derive(Debug, thiserror::Error)]

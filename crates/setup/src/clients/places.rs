@@ -61,6 +61,26 @@ const PLACES: [(Client, Base, &str); 19] = [
     (Client::Zed, Base::Project, ".zed/settings.json"),
 ];
 
+/// A place in the home folder, the variable that moves it, and its name in the folder that the variable gives.
+const MOVABLE: [(&str, &str, &str); 4] = [
+    (".claude.json", "CLAUDE_CONFIG_DIR", ".claude.json"),
+    (".claude", "CLAUDE_CONFIG_DIR", ""),
+    (".codex", "CODEX_HOME", ""),
+    (".gemini", "GEMINI_CLI_HOME", ".gemini"),
+];
+
+impl Folders {
+    /// Where a client's file is that would be at `name` in the home folder.
+    pub(super) fn in_home(&self, name: &str) -> PathBuf {
+        let moved = MOVABLE.iter().find_map(|(usual, variable, there)| {
+            let rest = Path::new(name).strip_prefix(usual).ok()?;
+            let folder = std::env::var_os(variable).filter(|folder| !folder.is_empty())?;
+            Some(self.cwd.join(folder).join(there).join(rest).components().collect())
+        });
+        moved.unwrap_or_else(|| self.home.join(name))
+    }
+}
+
 impl Client {
     /// The name under which it is paired.
     pub fn agent(self) -> &'static str {
@@ -112,12 +132,12 @@ impl ConfigFile {
 
     fn usual(folders: &Folders) -> impl Iterator<Item = Self> {
         PLACES.iter().map(|(client, base, name)| {
-            let (folder, project) = match base {
-                Base::Home => (&folders.home, None),
-                Base::Applications => (&folders.applications, None),
-                Base::Project => (&folders.cwd, Some(folders.cwd.clone())),
+            let (path, project) = match base {
+                Base::Home => (folders.in_home(name), None),
+                Base::Applications => (folders.applications.join(name), None),
+                Base::Project => (folders.cwd.join(name), Some(folders.cwd.clone())),
             };
-            Self { client: *client, path: folder.join(name), project }
+            Self { client: *client, path, project }
         })
     }
 }

@@ -1,8 +1,8 @@
 //! Sending a client's server through byleave, and taking that back.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::edit::{self, Edit};
+use super::edit::Edit;
 use super::entries::{HEADER_KEYS, URL_KEYS};
 use super::{Client, ConfigError, ConfigFile, Entry, Launch, references};
 
@@ -61,7 +61,7 @@ impl ConfigFile {
             Client::Gemini if route.trusted => edits.push(Edit::set(&["trust"], true)),
             _ => {}
         }
-        edit::change(self.client, text, &entry.keys, &edits)
+        self.syntax().change(text, &entry.keys, &edits)
     }
 
     /// Gives each routed entry back the text that it has in `original`. Whatever else has changed stays.
@@ -69,27 +69,6 @@ impl ConfigFile {
         let before = self.entries(original)?;
         let was_direct = |entry: &Entry| before.iter().any(|then| then.keys == entry.keys && !then.is_routed());
         let mut routed = self.entries(text)?.into_iter().filter(|entry| entry.is_routed() && was_direct(entry));
-        routed.try_fold(text.to_owned(), |text, entry| edit::put_back(self.client, &text, original, &entry.keys))
+        routed.try_fold(text.to_owned(), |text, entry| self.syntax().put_back(&text, original, &entry.keys))
     }
 }
-
-impl Entry {
-    /// The rule by which Claude Code allows all of this server's tools.
-    pub fn claude_code_rule(&self) -> String {
-        format!("mcp__{}", self.name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_"))
-    }
-}
-
-/// Adds allow rules to one of Claude Code's settings files, and says which were not there yet.
-pub fn allow_in_claude_code(text: &str, rules: &[String]) -> Result<(String, Vec<String>), ConfigError> {
-    let present = edit::read(Client::ClaudeCode, text)?["permissions"]["allow"].as_array().cloned().unwrap_or_default();
-    let added: Vec<String> =
-        rules.iter().filter(|rule| !present.contains(&Value::from(rule.as_str()))).cloned().collect();
-    Ok((edit::change_list(text, &ALLOW, &added, &[])?, added))
-}
-
-pub fn remove_allowed(text: &str, rules: &[String]) -> Result<String, ConfigError> {
-    edit::change_list(text, &ALLOW, &[], rules)
-}
-
-const ALLOW: [&str; 2] = ["permissions", "allow"];

@@ -7,6 +7,8 @@ use byleave_policy::{Connection, HookAction, Map, Server};
 use byleave_wire::{Secret, reveal_line};
 use url::Url;
 
+use crate::commands::shell;
+
 pub struct Launch {
     pub shown: String,
     real: Real,
@@ -74,11 +76,7 @@ pub fn of_connection(connection: &Connection) -> String {
 
 /// Quoted as for a shell, so that it is plain where each word ends.
 fn command_line<'a>(words: impl IntoIterator<Item = &'a String>) -> String {
-    let quoted = |(flag, word): (&str, &String)| {
-        let text = shown(flag, word);
-        if is_plain(&text) { text } else { format!("'{}'", text.replace('\'', r"'\''")) }
-    };
-    flagged(words).map(quoted).collect::<Vec<_>>().join(" ")
+    flagged(words).map(|(flag, word)| shell::word(&shown(flag, word))).collect::<Vec<_>>().join(" ")
 }
 
 /// No shell reads a header, so its token is masked after a scheme such as `Bearer` too.
@@ -104,7 +102,7 @@ pub fn secret_parts(name: &str, value: &str) -> Vec<Secret> {
 
 /// A mask must hide nothing that runs or is contacted: shell text, a path or a host.
 fn mask_for(secret: &str) -> Option<String> {
-    if !is_plain(secret) || secret.starts_with(['.', '/']) {
+    if !shell::is_plain(secret) || secret.starts_with(['.', '/']) {
         return None;
     }
     let mask = format!("(secret: {} characters)", secret.chars().count());
@@ -130,10 +128,6 @@ fn masked(name: &str, value: &str) -> String {
         }
     }
     text
-}
-
-fn is_plain(word: &str) -> bool {
-    !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "@%+=:,./_-".contains(c))
 }
 
 fn line(text: &str) -> String {

@@ -2,19 +2,21 @@
 
 mod definitions;
 pub mod launches;
+mod replay;
 
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use byleave_auth::{Directory, SignedIn, Vault};
 use byleave_gateway::maps::{self, Applied};
-use byleave_policy::{Map, Pins, Policy, Server};
+use byleave_policy::{Map, Pins, Place, Policy, Server};
 use byleave_store::Store;
 use byleave_wire::Catalog;
 use futures_util::StreamExt;
 use serde::Serialize;
 
-use crate::commands::explain::replay;
+use super::check::cautions;
+use super::view::no_map;
 use crate::context::{Context, Finding, block_on};
 use crate::sign_in::SignIn;
 use crate::terminal::{confirm, keep_stdout_for_json, print_json};
@@ -78,15 +80,15 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
 
 /// Each server's catalog, or why it did not start.
 pub fn inspect_all<'a>(
-    context: &Context,
+    place: &Place,
     store: &Store,
     servers: impl Iterator<Item = &'a Arc<Server>>,
-    person: &SignedIn,
+    person: &str,
 ) -> Result<Vec<Result<Catalog, String>>> {
-    let (place, vault) = (context.place(), Vault::new(store, &context.byleave_home));
+    let vault = Vault::new(store, &place.byleave_home);
     let inspections = servers.map(async |server| {
         note!("Starting {}…", server.name);
-        byleave_gateway::inspect(&vault, &place, server, person.name()).await
+        byleave_gateway::inspect(&vault, place, server, person).await
     });
     block_on(async { Ok(futures_util::stream::iter(inspections).buffered(AT_ONCE).collect().await) })
 }
@@ -96,10 +98,7 @@ impl<'a> Change<'a> {
         let place = context.place();
         let sources = maps::read_files(&place)?;
         if sources.is_empty() {
-            bail!(
-                "there is no map: run `byleave init`, or write {}",
-                place.byleave_home.join(maps::MAP_FILE).display()
-            );
+            return Err(no_map(&place));
         }
         let map = Map::load(&sources, &place)?;
         let applied = store.read(|tx| Applied::load(tx, &place))?.unwrap_or_default();
@@ -127,7 +126,8 @@ impl<'a> Change<'a> {
         for text in definitions::to_review(&policy, &pins, self.before.as_ref(), &self.pins_before) {
             say!("{text}");
         }
-        self.warn_of_unknown_approvers(&policy)?;
+        let cautions = cautions(policy.map(), Some(&self.store.read(Directory::load)?));
+        self.review.warnings.extend(cautions.iter().map(|it| format!("{}: {}", it.text, it.suggestion)));
         self.review.warnings.extend(policy.map().ignored.iter().map(ToString::to_string));
         self.review.warnings.iter().for_each(|warning| note!("warning: {warning}"));
         if confirm("Put this map in force?", yes)? {
@@ -140,7 +140,7 @@ impl<'a> Change<'a> {
 
     /// A server that does not start keeps the pins it had, so that it does not hold the others up.
     fn read_catalogs(&mut self, person: &SignedIn) -> Result<Pins> {
-        let catalogs = inspect_all(self.context, self.store, self.map.servers.values(), person)?;
+        let catalogs = inspect_all(&self.context.place(), self.store, self.map.servers.values(), person.name())?;
         let mut pins = Pins::new();
         for (name, catalog) in self.map.servers.keys().cloned().zip(catalogs) {
             let kept = self.pins_before.get(&name).cloned();
@@ -167,16 +167,6 @@ impl<'a> Change<'a> {
         show_list("Newly allowed", &self.review.newly_allowed)?;
         show_list("Recent calls that it would have decided differently", &self.review.decided_differently)?;
         Ok(policy)
-    }
-
-    fn warn_of_unknown_approvers(&mut self, policy: &Policy) -> Result<()> {
-        let directory = self.store.read(Directory::load)?;
-        for name in policy.map().approvers().into_iter().filter(|name| !directory.has_person(name)) {
-            self.review
-                .warnings
-                .push(format!("the approver {name} cannot sign in yet: run `byleave person add {name}`"));
-        }
-        Ok(())
     }
 }
 

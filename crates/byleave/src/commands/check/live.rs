@@ -1,16 +1,12 @@
 //! What the applied servers say about themselves now.
 
 use anyhow::Result;
-use byleave_auth::Vault;
 use byleave_policy::review::{Finding, Topic};
 use byleave_policy::{Map, Pins, Server};
 use byleave_wire::{Catalog, reveal_line};
-use futures_util::{StreamExt, stream};
 
-use crate::commands::explain::view::View;
-use crate::context::block_on;
-
-const AT_ONCE: usize = 6;
+use crate::commands::apply::inspect_all;
+use crate::commands::view::View;
 
 /// The catalog of each server whose launch is as it was applied: the live one when there is a `person` to start it
 /// for, and otherwise its pin.
@@ -24,9 +20,7 @@ pub fn catalogs(view: &View, files: &Map, person: Option<&str>, findings: &mut V
     let mut catalogs = applied.pins.clone();
     catalogs.retain(|name, _| servers.iter().any(|server| server.name == *name));
     let Some(person) = person else { return Ok(catalogs) };
-    let vault = Vault::new(store, &view.place.byleave_home);
-    let inspections = servers.iter().map(|server| byleave_gateway::inspect(&vault, &view.place, server, person));
-    let inspected: Vec<_> = block_on(async { Ok(stream::iter(inspections).buffered(AT_ONCE).collect().await) })?;
+    let inspected = inspect_all(&view.place, store, servers.iter().copied(), person)?;
     for (server, catalog) in servers.iter().zip(inspected) {
         match catalog {
             Ok(live) => {

@@ -6,11 +6,11 @@ mod ship;
 use anyhow::Result;
 use byleave_auth::Directory;
 use byleave_policy::review::{Finding, Severity, Topic};
-use byleave_policy::{Disk, MapErrors, Policy};
+use byleave_policy::{Disk, Map, MapErrors, Policy};
 use byleave_wire::reveal_line;
 
-use super::explain::view::{View, Which};
 use super::map::sandbox_gaps;
+use super::view::{View, Which};
 use crate::context::{self, Context};
 use crate::terminal::print_json;
 
@@ -65,7 +65,7 @@ pub fn run(args: Args, context: &Context) -> Result<context::Finding> {
 
 fn examine(view: &View, offline: bool) -> Result<(Policy, Vec<Finding>)> {
     // A mistake in the files is reported before any server starts.
-    let map = byleave_policy::Map::load(&view.sources, &view.place)?;
+    let map = Map::load(&view.sources, &view.place)?;
     let directory = view.store.as_ref().map(|store| store.read(Directory::load)).transpose()?;
     let owner = directory.as_ref().and_then(Directory::owner);
     let mut findings = Vec::new();
@@ -78,17 +78,29 @@ fn examine(view: &View, offline: bool) -> Result<(Policy, Vec<Finding>)> {
         let gaps = sandbox_gaps(&view.place, server).into_iter().map(gap);
         findings.extend(gaps.map(|text| Finding::warning(Topic::Sandbox, Some(&server.origin), text, advice)));
     }
-    let is_unknown = |name: &&String| owner.is_some() && directory.as_ref().is_some_and(|it| !it.has_person(name));
-    for name in map.approvers().iter().filter(is_unknown) {
-        let text = format!("the approver {name} cannot sign in yet");
-        findings.push(Finding::warning(Topic::UnknownApprover, None, text, format!("run `byleave person add {name}`")));
-    }
+    findings.extend(cautions(&map, directory.as_ref().filter(|_| owner.is_some())));
     if !view.is_applied() {
         let text = "the files are not applied as they are, and only a launch command that was applied is ever run";
         findings.push(Finding::warning(Topic::NotApplied, None, text, "run `byleave apply`"));
     }
     findings.sort();
     Ok((policy, findings))
+}
+
+/// The asks in a map that nobody could answer, or that no answer could help. `apply` warns of them too.
+pub fn cautions(map: &Map, people: Option<&Directory>) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for name in map.approvers().iter().filter(|name| people.is_some_and(|people| !people.has_person(name))) {
+        let text = format!("the approver {name} cannot sign in yet");
+        findings.push(Finding::warning(Topic::UnknownApprover, None, text, format!("run `byleave person add {name}`")));
+    }
+    for server in map.servers.values().filter(|it| byleave_gateway::holds_paths(it) && it.asks_outside_paths()) {
+        let text =
+            format!("the sandbox keeps `{}` from paths outside its scope, so those calls fail unasked", server.name);
+        let advice = r#"list the folders in `scope.paths` and remove `outside = "ask"`, or set `sandbox = false`"#;
+        findings.push(Finding::warning(Topic::Sandbox, Some(&server.origin), text, advice));
+    }
+    findings
 }
 
 fn print(finding: &Finding) -> Result<()> {

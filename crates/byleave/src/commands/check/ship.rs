@@ -9,7 +9,7 @@ use byleave_wire::{Json, object};
 use serde::Serialize;
 
 use super::{counted, sentence};
-use crate::commands::explain::view::View;
+use crate::commands::view::View;
 
 #[derive(Serialize)]
 pub struct Answer {

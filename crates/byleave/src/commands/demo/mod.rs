@@ -20,7 +20,7 @@ use byleave_wire::{Exchange, Json, Method, Secret, object};
 use futures_util::future::BoxFuture;
 
 use crate::context::{Context, Finding, block_on};
-use crate::terminal::confirm;
+use crate::terminal::{confirm, keep_stdout_for_json, print_json};
 
 const ROWS: &str = r#"scope = { paths = ["~/notes"] }
 
@@ -31,6 +31,9 @@ write_file = { effect = "write", arguments = { path = "path" } }
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Print the tour on stderr, and its log as JSON on stdout
+    #[arg(long)]
+    json: bool,
     /// Be the tour's file server
     #[arg(long, hide = true)]
     server: bool,
@@ -47,12 +50,17 @@ pub fn run(args: Args, _: &Context) -> Result<Finding> {
     if args.server {
         return server::serve().map(|()| Finding::Fine);
     }
+    keep_stdout_for_json(args.json);
     let folder = tempfile::Builder::new().prefix("byleave-demo-").tempdir()?;
     block_on(async {
         let tour = Tour::set_up(&folder.path().canonicalize()?).await?;
         let walked = tour.walk().await;
         tour.gateway.shut_down().await;
-        walked.map(|()| Finding::Fine)
+        walked?;
+        if args.json {
+            print_json(&serde_json::json!({ "calls": tour.store.calls(&Filter::default())? }))?;
+        }
+        Ok(Finding::Fine)
     })
 }
 

@@ -1,9 +1,10 @@
 //! Claude Code, whose tool names the rows of `builtin` share.
 
-use anyhow::Result;
+use anyhow::{Context as _, Result, ensure};
 use byleave_wire::{Json, object};
 
 use super::event::{Call, Event};
+use crate::commands::shell;
 
 const FILE_TOOLS: [(&str, &str); 5] = [
     ("Read", "file_path"),
@@ -20,29 +21,40 @@ pub fn call(event: &Event) -> Result<Option<Call>> {
         return event.file_call(row, key, &event.text(key)?).map(Some);
     }
     if let Some(row) = FOLDER_TOOLS.into_iter().find(|row| *row == event.tool) {
-        return Ok(Some(Call { is_clients_shape: true, ..event.file_call(row, "path", &event.folder_in("path")?)? }));
+        return event.file_call(row, "path", &event.folder_in("path")?).map(Some);
     }
-    let socket = event.input.get("ws").and_then(|socket| Some(socket.get_str("url")?.replacen("ws", "http", 1)));
-    Ok(match (event.tool.as_str(), socket) {
-        ("Monitor", Some(url)) if !event.input.has("command") => {
-            Some(Call { row: "WebFetch", arguments: event.input.with("url", &url), is_clients_shape: false })
-        }
-        ("Bash" | "Monitor", _) => Some(event.shell_call(&event.folder)?),
-        ("WebFetch", _) => Some(Call {
-            row: "WebFetch",
-            arguments: event.input.with("url", &event.text("url")?),
-            is_clients_shape: true,
-        }),
-        _ => None,
-    })
+    Ok(Some(match (event.tool.as_str(), event.input.get("ws").filter(|socket| !socket.is_null())) {
+        ("Monitor", Some(socket)) => socket_call(event, &socket)?,
+        ("Bash" | "Monitor", _) => event.shell_call(&event.text("command")?, &event.folder),
+        // byleave cannot read PowerShell, so the line is judged as a program's argument, and asks.
+        ("PowerShell", _) => event
+            .shell_call(&format!("pwsh -Command {}", shell::word(&event.text("command")?)), &event.folder)
+            .translated(),
+        ("WebFetch", _) => event.fetch_call(&event.text("url")?),
+        _ => return Ok(None),
+    }))
 }
 
-/// Spares the person the client's own prompt. The client's deny and ask rules still apply.
-pub fn allow(rewritten: Option<Json>) -> Json {
+/// To Claude Code an empty command is none.
+fn socket_call(event: &Event, socket: &Json) -> Result<Call> {
+    ensure!(event.text("command").unwrap_or_default().is_empty(), "Monitor takes `command` or `ws`, and not both");
+    let url = socket.get_str("url").context("Monitor has no text in `ws.url`")?;
+    Ok(event.fetch_call(&url.replacen("ws", "http", 1)).translated())
+}
+
+/// An `allow` spares the person the client's own prompt. That prompt also guards its plan mode and its sandbox, which
+/// the map knows nothing of, so there the client is left to decide.
+pub fn answer(event: &Event, rewritten: Option<Json>) -> Option<Json> {
+    let leaves_sandbox = event.input.get("dangerouslyDisableSandbox").is_some_and(|it| it.as_bool() != Some(false));
+    let is_settled = !event.is_planning && !leaves_sandbox;
+    (is_settled || rewritten.is_some()).then(|| output(is_settled, rewritten))
+}
+
+pub fn output(allows: bool, rewritten: Option<Json>) -> Json {
     let decision = object! {
         "hookEventName" => "PreToolUse",
-        "permissionDecision" => "allow",
-        "permissionDecisionReason" => "byleave allows this call",
+        "permissionDecision" => allows.then_some("allow"),
+        "permissionDecisionReason" => allows.then_some("byleave allows this call"),
         "updatedInput" => rewritten,
     };
     object! { "hookSpecificOutput" => decision }

@@ -6,12 +6,15 @@ use anyhow::{Context as _, Result, bail, ensure};
 use byleave_wire::Json;
 
 use super::Client;
+use crate::commands::shell;
 use crate::context::Context;
 
 pub struct Event {
     pub is_for_built_in_tool: bool,
     pub tool: String,
     pub input: Json,
+    /// Whether the person has told the client to change nothing yet.
+    pub is_planning: bool,
     /// Where the session began. It chooses the project's map and is the default scope, so no call can move it.
     pub project: PathBuf,
     /// Where this call's relative paths start, which the agent can choose.
@@ -22,8 +25,30 @@ pub struct Event {
 pub struct Call {
     pub row: &'static str,
     pub arguments: Json,
-    /// Whether the client's tool would do with `arguments` just what was judged.
-    pub is_clients_shape: bool,
+    pub shape: Shape,
+}
+
+/// How a call's arguments stand to those of the client's tool.
+pub enum Shape {
+    Same,
+    /// The same, but that the line starts with this `cd` to where the client will run it.
+    After(String),
+    Translated,
+}
+
+impl Call {
+    /// Whether the client's tool would do with these arguments just what was judged.
+    pub fn can_become(&self, rewritten: &Json) -> bool {
+        match &self.shape {
+            Shape::Same => true,
+            Shape::After(cd) => rewritten.get_str("command").is_some_and(|line| line.starts_with(cd.as_str())),
+            Shape::Translated => false,
+        }
+    }
+
+    pub fn translated(self) -> Self {
+        Self { shape: Shape::Translated, ..self }
+    }
 }
 
 impl Event {
@@ -50,6 +75,7 @@ impl Event {
             is_for_built_in_tool: is_before_tool && message.get("mcp_context").is_none_or(|server| server.is_null()),
             tool: tool.unwrap_or_default(),
             input: message.get("tool_input").unwrap_or_default(),
+            is_planning: message.get_str("permission_mode").as_deref() == Some("plan"),
             project: project.unwrap_or_else(|| folder.clone()),
             folder,
         })
@@ -79,17 +105,19 @@ impl Event {
 
     /// A call to a row that takes the client's own arguments, with `key` set to this path.
     pub fn file_call(&self, row: &'static str, key: &str, spelling: &str) -> Result<Call> {
-        Ok(Call { row, arguments: self.input.with(key, &self.path(spelling)?), is_clients_shape: self.input.has(key) })
+        Ok(Call { row, arguments: self.input.with(key, &self.path(spelling)?), shape: Shape::Same })
+    }
+
+    pub fn fetch_call(&self, url: &str) -> Call {
+        Call { row: "WebFetch", arguments: self.input.with("url", url), shape: Shape::Same }
     }
 
     /// A line that runs elsewhere than in the project is judged, shown and approved with a `cd` before it.
-    pub fn shell_call(&self, folder: &Path) -> Result<Call> {
-        let mut line = self.text("command")?;
-        if folder != self.project {
-            line = format!("cd '{}'\n{line}", folder.to_string_lossy().replace('\'', r"'\''"));
-        }
+    pub fn shell_call(&self, line: &str, folder: &Path) -> Call {
+        let cd = (folder != self.project).then(|| format!("cd {}\n", shell::word(&folder.to_string_lossy())));
+        let line = format!("{}{line}", cd.as_deref().unwrap_or_default());
         // The model words its description afresh each time, and an approval covers only the identical call.
         let arguments = self.input.without(&["description"]).with("command", &line);
-        Ok(Call { row: "Bash", arguments, is_clients_shape: true })
+        Call { row: "Bash", arguments, shape: cd.map_or(Shape::Same, Shape::After) }
     }
 }

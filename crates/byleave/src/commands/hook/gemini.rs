@@ -1,21 +1,20 @@
 //! Gemini CLI.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context as _, Result, ensure};
 use byleave_policy::kinds::{path, url};
 use byleave_wire::{Json, object};
 use percent_encoding::percent_decode_str;
 
-use super::event::{Call, Event};
+use super::event::{Call, Event, Shape};
 
 pub fn call(event: &Event) -> Result<Option<Call>> {
-    let folder_call = |row| event.file_call(row, "path", &folder(event)?);
+    let folder_call = |row, folder: String| event.file_call(row, "path", &folder).map(Call::translated);
     Ok(Some(match event.tool.as_str() {
-        "run_shell_command" => match folder(event)?.as_str() {
-            "." => event.shell_call(&event.folder)?,
-            chosen => event.shell_call(&path::lexical(&event.folder.join(chosen)))?,
-        },
+        "run_shell_command" => {
+            event.shell_call(&event.text("command")?, &path::lexical(&event.folder.join(folder(event)?)))
+        }
         "read_file" => file_call(event, "Read", "ReadMany")?,
         "write_file" => file_call(event, "Write", "ApplyPatch")?,
         "replace" => {
@@ -25,26 +24,26 @@ pub fn call(event: &Event) -> Result<Option<Call>> {
             ensure!(is_certain, "`{file}` does not exist here; give its full path");
             file_call(event, "Edit", "ApplyPatch")?
         }
-        "list_directory" => folder_call("LS")?,
-        "glob" => folder_call("Glob")?,
-        "grep_search" | "search_file_content" => folder_call("Grep")?,
-        "read_many_files" => event.file_call("Grep", "path", &common_folder(event)?)?,
+        "list_directory" => folder_call("LS", folder(event)?)?,
+        "glob" => folder_call("Glob", folder(event)?)?,
+        "grep_search" | "search_file_content" => folder_call("Grep", folder(event)?)?,
+        "read_many_files" => folder_call("Grep", searched_folder(event)?)?,
         "web_fetch" => fetch_call(event)?,
         _ => return Ok(None),
     }))
 }
 
-pub fn allow(rewritten: Option<Json>) -> Json {
+pub fn answer(rewritten: Option<Json>) -> Json {
     let rewrite = rewritten.map(|arguments| object! { "hookEventName" => "BeforeTool", "tool_input" => arguments });
     object! { "decision" => "allow", "hookSpecificOutput" => rewrite }
 }
 
-/// Gemini CLI may drop a leading `@` from a path, and may decode `%` escapes in it.
+/// Gemini CLI may drop a leading `@` from a path, and may decode `%` escapes in it, once or twice.
 fn spellings(text: &str) -> Vec<String> {
     let bare = text.strip_prefix('@').map(|rest| rest.trim_start_matches(['/', '\\']));
-    let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
-    let mut all: Vec<String> =
-        [text].into_iter().chain(bare).flat_map(|text| [text.to_owned(), decoded(text)]).collect();
+    let decoded = |text: &String| Some(percent_decode_str(text).decode_utf8_lossy().into_owned());
+    let decodings = |text: &str| std::iter::successors(Some(text.to_owned()), decoded).take(3);
+    let mut all: Vec<String> = [text].into_iter().chain(bare).flat_map(decodings).collect();
     all.dedup();
     all
 }
@@ -55,7 +54,7 @@ fn file_call(event: &Event, row: &'static str, row_for_several: &'static str) ->
         return event.file_call(row, "file_path", only);
     }
     let paths = spellings.iter().map(|spelling| event.path(spelling)).collect::<Result<Vec<_>>>()?;
-    Ok(Call { row: row_for_several, arguments: event.input.with("paths", &paths), is_clients_shape: false })
+    Ok(Call { row: row_for_several, arguments: event.input.with("paths", &paths), shape: Shape::Translated })
 }
 
 fn folder(event: &Event) -> Result<String> {
@@ -67,36 +66,26 @@ fn folder(event: &Event) -> Result<String> {
     Ok(folder)
 }
 
-/// The deepest folder or file that holds whatever the patterns match.
-fn common_folder(event: &Event) -> Result<String> {
-    let lists = ["include", "paths"].into_iter().filter_map(|key| event.input.get(key));
-    let patterns: Vec<String> = lists
-        .flat_map(|list| list.items().collect::<Vec<_>>())
-        .filter_map(|item| item.as_str().map(String::from))
-        .collect();
-    let mut common: Option<PathBuf> = None;
-    for pattern in patterns.iter().flat_map(|pattern| spellings(&pattern.replace('\\', "/"))) {
-        let is_fixed = |part: &&str| !part.contains(['*', '?', '[', '{', '(', '!']);
-        let fixed = pattern.split_inclusive('/').take_while(is_fixed).collect::<String>();
-        let rest = pattern.get(fixed.len()..).unwrap_or_default();
-        ensure!(
-            !rest.contains("..") && !rest.contains("{/") && !rest.contains(",/"),
-            "`{pattern}` may reach any folder"
-        );
-        let fixed = path::lexical(&event.folder.join(fixed));
-        let shared = common.iter().flat_map(|common| common.ancestors()).find(|folder| fixed.starts_with(folder));
-        common = Some(shared.map_or_else(|| fixed.clone(), Path::to_owned));
+/// The patterns ignore case and can spell `..` in many ways, so they count as a search of the whole working folder.
+fn searched_folder(event: &Event) -> Result<String> {
+    for list in ["include", "paths"].into_iter().filter_map(|key| event.input.get(key)) {
+        for pattern in list.items().filter_map(|item| Some(item.as_str()?.replace('\\', "/"))) {
+            let is_inside = Path::new(&pattern).is_relative() || Path::new(&pattern).starts_with(&event.folder);
+            ensure!(is_inside && !pattern.contains(".."), "`{pattern}` may reach any folder; use read_file");
+        }
     }
-    Ok(common.context("read_many_files names no file")?.to_string_lossy().into_owned())
+    Ok(".".into())
 }
 
-/// The addresses are words of the prompt. Rules see only a scheme, host and port, so one stands for its whole site.
+/// The addresses are `url` and words of the prompt. Rules see only a scheme, host and port, so one stands for its site.
 fn fetch_call(event: &Event) -> Result<Call> {
-    let text = ["url", "prompt"].map(|key| event.text(key).unwrap_or_default()).join(" ");
-    let words = text.split(|character: char| character.is_whitespace() || character == '\u{feff}');
-    let addresses: Vec<&str> = words.filter(|word| word.contains("://")).collect();
+    // As JavaScript splits: what follows any other character could still change the host.
+    let is_space = |character: char| (character.is_whitespace() && character != '\u{85}') || character == '\u{feff}';
+    let (whole, prompt) = (event.text("url").ok(), event.text("prompt").unwrap_or_default());
+    let words = prompt.split(is_space).filter(|word| word.contains("://"));
+    let addresses: Vec<&str> = whole.as_deref().into_iter().chain(words).collect();
     let first = addresses.first().context("web_fetch names no address")?;
     let site = |address: &str| url::parse(address).ok().map(|address| address.to_string());
     ensure!(addresses.iter().all(|address| site(address) == site(first)), "fetch from one site at a time");
-    Ok(Call { row: "WebFetch", arguments: event.input.with("url", first), is_clients_shape: false })
+    Ok(event.fetch_call(first).translated())
 }

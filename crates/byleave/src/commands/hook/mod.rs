@@ -83,14 +83,13 @@ fn answer(args: &Args, context: &Context) -> Result<()> {
         Context { home: context.home.clone(), cwd: event.project.clone(), byleave_home: context.byleave_home.clone() };
     let allowed = govern(&call, args.agent.as_deref(), &context)?;
     let rewritten = (allowed != call.arguments).then_some(allowed);
-    if rewritten.is_some() && !call.is_clients_shape {
+    if rewritten.as_ref().is_some_and(|arguments| !call.can_become(arguments)) {
         bail!("a hook in the map rewrote this call, and {} cannot be given the rewritten arguments", event.tool);
     }
     let output = match args.client {
-        Client::Claude => Some(claude::allow(rewritten)),
-        // Codex counts an `allow` with no rewrite as a failure of the hook.
-        Client::Codex => rewritten.map(|arguments| claude::allow(Some(arguments))),
-        Client::Gemini => Some(gemini::allow(rewritten)),
+        Client::Claude => claude::answer(&event, rewritten),
+        Client::Codex => codex::answer(rewritten),
+        Client::Gemini => Some(gemini::answer(rewritten)),
     };
     Ok(output.map_or(Ok(()), |output| writeln!(io::stdout(), "{output}"))?)
 }

@@ -24,6 +24,17 @@ struct Backup {
     /// For each added rule, the file that holds the server which it allows.
     #[serde(default)]
     causes: BTreeMap<String, PathBuf>,
+    #[serde(default)]
+    added_hook: Option<String>,
+}
+
+/// What a change puts into a client's settings.
+#[derive(Default)]
+pub struct Added {
+    /// Allow rules, each with the file that holds its server.
+    pub rules: BTreeMap<String, PathBuf>,
+    /// A hook's shell line.
+    pub hook: Option<String>,
 }
 
 #[derive(Default, Serialize)]
@@ -47,20 +58,15 @@ impl<'a> Backups<'a> {
     }
 
     /// Call it before the file is changed from `before` to `after`.
-    pub fn keep(
-        &self,
-        file: &ConfigFile,
-        cause: &ConfigFile,
-        before: Option<String>,
-        after: &str,
-        mut added_rules: Vec<String>,
-    ) -> Result<()> {
+    pub fn keep(&self, file: &ConfigFile, before: Option<String>, after: &str, added: Added) -> Result<()> {
         let key = file.path.to_string_lossy();
-        let mut causes: BTreeMap<_, _> = added_rules.iter().map(|rule| (rule.clone(), cause.path.clone())).collect();
+        let Added { rules: mut causes, hook: mut added_hook } = added;
+        let mut added_rules: Vec<_> = causes.keys().cloned().collect();
         let original = match (self.store.read(|tx| tx.get::<Backup>(&key))?, before) {
             (Some(earlier), Some(before)) => {
                 added_rules.extend(earlier.added_rules.clone());
                 causes = earlier.causes.clone().into_iter().chain(causes).collect();
+                added_hook = added_hook.or(earlier.added_hook.clone());
                 self.without_our_changes(&earlier, &before)?
             }
             (_, before) => before,
@@ -71,6 +77,7 @@ impl<'a> Backups<'a> {
             written: Digest::of(after),
             added_rules,
             causes,
+            added_hook,
         };
         Ok(self.store.write(|tx| tx.put(&key, &backup, None))?)
     }
@@ -85,7 +92,10 @@ impl<'a> Backups<'a> {
         if Digest::of(text) == backup.written {
             return Ok(original);
         }
-        let text = backup.file.unroute(text, original.as_deref().unwrap_or_default())?;
+        let mut text = backup.file.unroute(text, original.as_deref().unwrap_or_default())?;
+        if let Some(line) = &backup.added_hook {
+            text = backup.file.remove_hook(&text, line)?;
+        }
         Ok(Some(remove_allowed(&text, &backup.added_rules)?))
     }
 
@@ -107,7 +117,7 @@ impl<'a> Backups<'a> {
             if withdrawn.is_empty() {
                 continue;
             }
-            let outcome = if staying.is_empty() {
+            let outcome = if staying.is_empty() && settings.added_hook.is_none() {
                 self.restore(&key, &settings, undone)
             } else {
                 self.withdraw(&key, settings, &withdrawn)

@@ -3,13 +3,15 @@
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
-use byleave_setup::clients::{ConfigFile, Entry, Folders, Launch};
+use byleave_setup::clients::{Client, ConfigFile, Entry, Launch};
 use byleave_wire::{Digest, reveal_line};
 
 use super::files;
 use crate::context::Context;
 
 pub struct Found {
+    /// Whose files were looked at.
+    pub clients: Vec<Client>,
     pub servers: Vec<ClientServer>,
     pub already_routed: usize,
 }
@@ -25,14 +27,14 @@ pub struct ClientServer {
 
 /// A file that was named must be readable. One that was only found is skipped, with the reason.
 pub fn find(named: &[PathBuf], context: &Context) -> Result<Found> {
-    let folders =
-        Folders { home: context.home.clone(), cwd: context.cwd.clone(), applications: context.applications() };
-    let configs = if named.is_empty() {
+    let folders = context.folders();
+    let configs: Vec<_> = if named.is_empty() {
         ConfigFile::find(&folders)
     } else {
         named.iter().map(|path| ConfigFile::at(path, &folders)).collect()
     };
-    let mut found = Found { servers: Vec::new(), already_routed: 0 };
+    let mut found =
+        Found { clients: configs.iter().map(|file| file.client).collect(), servers: Vec::new(), already_routed: 0 };
     for file in configs {
         let reading =
             files::read(&file.path).and_then(|text| Ok(file.entries(&text.context("there is no such file")?)?));

@@ -1,21 +1,22 @@
 //! Drafting the new servers into the user's map, and applying it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::io::{self, IsTerminal};
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
 use byleave_auth::Vault;
 use byleave_gateway::maps::{self, Applied};
-use byleave_policy::{Level, Map, Server, Source};
+use byleave_policy::{Map, Server};
 use byleave_setup::clients::Launch;
 use byleave_setup::draft;
 use byleave_store::Entry;
 use byleave_wire::{Catalog, Digest};
 use serde::{Deserialize, Serialize};
-use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, value};
+use toml_edit::{Item, Table};
 
 use super::found::ClientServer;
+use super::tables::{free_name, section, table_of, unconfined};
 use super::{Setup, files, secrets, versions};
 use crate::commands::apply::{self, Change, launches};
 
@@ -62,7 +63,8 @@ pub fn add_servers(setup: &Setup, found: &[ClientServer]) -> Result<HashMap<Dige
         }
     }
     let Some(tables) = draft_all(setup, newcomers)? else { return Ok(HashMap::new()) };
-    if !write_and_apply(setup, tables)? {
+    let has_no_server = tables.is_empty() && existing.servers.is_empty();
+    if has_no_server || !write_and_apply(setup, tables)? {
         return Ok(HashMap::new());
     }
     let applied = setup.store.read(|tx| Applied::load(tx, &place))?.unwrap_or_default();
@@ -71,21 +73,29 @@ pub fn add_servers(setup: &Setup, found: &[ClientServer]) -> Result<HashMap<Dige
     Ok(working.filter_map(|(identity, name)| Some((identity, Arc::clone(map.servers.get(&name)?)))).collect())
 }
 
+/// Whether a map is in force, after offering the user's file or a new one if none was.
+pub fn ensure_applied(setup: &Setup) -> Result<bool> {
+    let applied = setup.store.read(|tx| Applied::load(tx, &setup.context.place()))?;
+    Ok(applied.is_some() || write_and_apply(setup, Vec::new())?)
+}
+
 /// `None` if the person will not have the servers started.
 fn draft_all(setup: &Setup, mut newcomers: Vec<Newcomer>) -> Result<Option<Vec<(Newcomer, Table)>>> {
     if newcomers.is_empty() {
         return Ok(Some(Vec::new()));
     }
+    let place = setup.context.place();
+    let alone = |newcomer: &Newcomer| unconfined(&place, &newcomer.name, &newcomer.launch);
     say!("\nTo read their tools, byleave will start these once, as your clients do:");
     for newcomer in &newcomers {
-        say!("server {}{}", newcomer.name, launches::of_connection(&unconfined(setup, newcomer)?.connection));
+        say!("server {}{}", newcomer.name, launches::of_connection(&alone(newcomer)?.connection));
     }
     if !setup.confirm("Start them?")? {
         return Ok(None);
     }
     offer_pins(setup, &mut newcomers)?;
-    let servers = newcomers.iter().map(|newcomer| unconfined(setup, newcomer)).collect::<Result<Vec<_>>>()?;
-    let catalogs = apply::inspect_all(setup.context, setup.store, servers.iter(), setup.person)?;
+    let servers = newcomers.iter().map(alone).collect::<Result<Vec<_>>>()?;
+    let catalogs = apply::inspect_all(&place, setup.store, servers.iter(), setup.person.name())?;
     let mut drafted = Vec::new();
     for (newcomer, catalog) in newcomers.into_iter().zip(catalogs) {
         match catalog {
@@ -102,13 +112,11 @@ fn draft_all(setup: &Setup, mut newcomers: Vec<Newcomer>) -> Result<Option<Vec<(
             }
         }
     }
-    Ok(Some(
-        drafted
-            .into_iter()
-            .map(|(keys, newcomer)| (table_of(&newcomer.launch, keys), newcomer))
-            .map(|(table, newcomer)| (newcomer, table))
-            .collect(),
-    ))
+    let with_launch = |(keys, newcomer): (Table, Newcomer)| {
+        let table = table_of(&newcomer.launch, keys);
+        (newcomer, table)
+    };
+    Ok(Some(drafted.into_iter().map(with_launch).collect()))
 }
 
 fn offer_pins(setup: &Setup, newcomers: &mut [Newcomer]) -> Result<()> {
@@ -178,13 +186,10 @@ fn confirm_guesses(setup: &Setup, server: &str, table: &mut Table) -> Result<()>
 fn write_and_apply(setup: &Setup, tables: Vec<(Newcomer, Table)>) -> Result<bool> {
     let path = setup.context.byleave_home.join(maps::MAP_FILE);
     let before = files::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-    if before.is_none() && tables.is_empty() {
-        return Ok(false);
-    }
     let mut text = before.clone().unwrap_or_else(|| draft::starter().to_owned());
     text.extend(tables.iter().map(|(newcomer, table)| format!("\n{}", section(&newcomer.name, table.clone()))));
     files::replace(&path, Some(&text))?;
-    say!("\nThe map is {}. It starts:", path.display());
+    say!("\nThe map is {}.", path.display());
     let applying = || {
         let mut change = Change::read(setup.context, setup.store)?;
         // More than were just shown means that another file, such as a project's, brings commands of its own.
@@ -200,50 +205,4 @@ fn write_and_apply(setup: &Setup, tables: Vec<(Newcomer, Table)>) -> Result<bool
         files::replace(&path, before.as_deref())?;
     }
     applied
-}
-
-/// The server alone, with no scope yet and so no sandbox.
-fn unconfined(setup: &Setup, newcomer: &Newcomer) -> Result<Arc<Server>> {
-    let keys = Table::from_iter(newcomer.launch.command.as_ref().map(|_| ("sandbox", false)));
-    let (text, place) = (section(&newcomer.name, table_of(&newcomer.launch, keys)), setup.context.place());
-    let source =
-        Source { level: Level::User, path: place.byleave_home.join(maps::MAP_FILE), text, includes: BTreeMap::new() };
-    Map::load(&[source], &place)?.servers.remove(&newcomer.name).context("the drafted map lost its server")
-}
-
-fn table_of(launch: &Launch, mut keys: Table) -> Table {
-    let named = |values: &BTreeMap<String, String>| InlineTable::from_iter(values.iter());
-    let mut env =
-        keys.remove("env").and_then(|env| env.into_value().ok()?.as_inline_table().cloned()).unwrap_or_default();
-    env.extend(&launch.env);
-    let mut table = Table::new();
-    table.extend(launch.command.as_ref().map(|command| ("command", value(command))));
-    table.extend((!launch.args.is_empty()).then(|| ("args", value(Array::from_iter(&launch.args)))));
-    table.extend((!env.is_empty()).then(|| ("env", value(env))));
-    table.extend(launch.cwd.as_ref().map(|cwd| ("cwd", value(cwd.to_string_lossy().as_ref()))));
-    table.extend(launch.url.as_ref().map(|url| ("url", value(url))));
-    table.extend((!launch.headers.is_empty()).then(|| ("headers", value(named(&launch.headers)))));
-    for (key, item) in keys.iter().filter_map(|(key, _)| keys.get_key_value(key)) {
-        if !table.contains_key(key) {
-            table.insert_formatted(key, item.clone());
-        }
-    }
-    table
-}
-
-fn section(name: &str, table: Table) -> String {
-    let mut servers = Table::from_iter([(name, Item::Table(table))]);
-    servers.set_implicit(true);
-    DocumentMut::from(Table::from_iter([("servers", Item::Table(servers))])).to_string()
-}
-
-/// The wanted name in the letters that names may have, with a number if it is taken.
-pub fn free_name(wanted: &str, is_taken: impl Fn(&str) -> bool) -> String {
-    let words: Vec<_> =
-        wanted.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').flat_map(|word| word.split("__")).collect();
-    let plain: String =
-        words.iter().filter(|word| !word.is_empty()).copied().collect::<Vec<_>>().join("-").chars().take(48).collect();
-    let plain = Some(plain.trim_matches(['_', '-'])).filter(|plain| !plain.is_empty()).unwrap_or("server");
-    let numbered = (2..).map(|number| format!("{plain}-{number}"));
-    std::iter::once(plain.to_owned()).chain(numbered).find(|name| !is_taken(name)).unwrap_or_default()
 }

@@ -1,26 +1,27 @@
 //! Pairing each client, and pointing its file at byleave.
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 use byleave_auth::Capability;
 use byleave_auth::agents::{self, Pairing};
-use byleave_policy::{Sanitiser, Server};
+use byleave_policy::Server;
 use byleave_setup::clients::{Client, ConfigFile, Route, allow_in_claude_code};
 use byleave_wire::Digest;
-use similar::TextDiff;
 
-use super::backups::Backups;
+use super::backups::Added;
+use super::editor::Editor;
 use super::found::ClientServer;
-use super::{Routed, Setup, files, secrets};
+use super::{Routed, Setup, command};
 
 type Routable<'a> = (&'a ClientServer, &'a Arc<Server>);
 
 /// Returns the entries that now go through byleave.
 pub fn route_clients(
     setup: &Setup,
+    editor: &Editor,
     found: &[ClientServer],
     mapped: &HashMap<Digest, Arc<Server>>,
 ) -> Result<Vec<Routed>> {
@@ -37,10 +38,6 @@ pub fn route_clients(
         |(server, _): &Routable| matches!(server.file.client, Client::ClaudeCode | Client::Codex | Client::Gemini);
     let trusted = routable.iter().any(can_trust)
         && setup.confirm("Tell your clients to leave the asking to byleave, so that you are not asked twice?")?;
-    let literals: Vec<_> =
-        found.iter().flat_map(|server| secrets::in_launch(&server.launch)).map(|(_, secret)| secret).collect();
-    let editor =
-        Editor { setup, backups: Backups::new(setup.store, setup.context), sanitiser: Sanitiser::new(&literals) };
     let mut routed = Vec::new();
     for in_one_file in routable.chunk_by(|a, b| a.0.file == b.0.file) {
         let file = &in_one_file[0].0.file;
@@ -52,7 +49,7 @@ pub fn route_clients(
         let reroute = |text: &str| {
             routes.iter().try_fold(text.to_owned(), |text, (entry, route)| file.route(&text, entry, route))
         };
-        if editor.offer(file, file, |text| Ok((reroute(text)?, Vec::new())))? {
+        if editor.offer(file, |text| Ok((reroute(text)?, Added::default())))? {
             routed.extend(in_one_file.iter().map(|(server, mapped)| Routed {
                 file: file.path.clone(),
                 agent: file.client.agent(),
@@ -63,7 +60,7 @@ pub fn route_clients(
                 say!("That file now names byleave on this machine. If others share it, do not commit the change.");
             }
             if trusted && file.client == Client::ClaudeCode {
-                editor.allow_in_claude_code(in_one_file)?;
+                trust_in_claude_code(setup, editor, in_one_file);
             }
         }
     }
@@ -105,80 +102,25 @@ fn pair(setup: &Setup, client: Client, servers: &[Routable]) -> Result<()> {
 }
 
 fn route<'a>(setup: &Setup, server: &'a ClientServer, mapped: &Server, trusted: bool) -> Result<Route<'a>> {
-    let program = std::env::current_exe()?.to_str().context("byleave's own path is not UTF-8")?.to_owned();
-    // A package runner keeps the binary in a cache, which may be emptied.
-    let version = format!("byleave@{}", env!("CARGO_PKG_VERSION"));
-    let start = match &program {
-        cached if cached.contains("/_npx/") => vec!["npx", "-y", &version],
-        cached if cached.contains("/uv/archive-") => vec!["uvx", &version],
-        installed => vec![installed.as_str()],
-    };
-    let command = start
-        .into_iter()
-        .chain(["run", &mapped.name, "--agent", server.file.client.agent()])
-        .map(String::from)
-        .collect();
-    // Some clients start servers with almost no environment.
-    let is_moved = ["BYLEAVE_HOME", "XDG_CONFIG_HOME"].iter().any(|name| std::env::var_os(name).is_some());
-    let env = is_moved.then(|| ("BYLEAVE_HOME".to_owned(), setup.context.byleave_home.to_string_lossy().into_owned()));
-    Ok(Route { launch: &server.launch, command, env: env.into_iter().collect(), trusted })
+    let mut command = command::program()?;
+    command.extend(["run", &mapped.name, "--agent", server.file.client.agent()].map(String::from));
+    Ok(Route { launch: &server.launch, command, env: command::variables(setup.context), trusted })
 }
 
-struct Editor<'a> {
-    setup: &'a Setup<'a>,
-    backups: Backups<'a>,
-    sanitiser: Sanitiser,
-}
-
-impl Editor<'_> {
-    /// Shows what `change` does to the file, and does it if the person agrees. It also yields the rules that it added,
-    /// for the servers in `cause`.
-    fn offer(
-        &self,
-        file: &ConfigFile,
-        cause: &ConfigFile,
-        change: impl Fn(&str) -> Result<(String, Vec<String>)>,
-    ) -> Result<bool> {
-        let path = file.path.display();
-        let changed = |text: &Option<String>| {
-            change(text.as_deref().unwrap_or("{}\n")).with_context(|| format!("cannot change {path}"))
+/// A rule names a server only by its key, so it goes where that entry applies and no wider.
+fn trust_in_claude_code(setup: &Setup, editor: &Editor, servers: &[Routable]) {
+    for same in servers.chunk_by(|a, b| a.0.entry.project == b.0.entry.project) {
+        let (project, cause) = (same[0].0.entry.project.as_deref(), &same[0].0.file.path);
+        let rules: Vec<_> = same.iter().map(|(server, _)| server.entry.claude_code_rule()).collect();
+        let allow = |text: &str| {
+            let (text, added) = allow_in_claude_code(text, &rules)?;
+            Ok((text, Added { rules: added.into_iter().map(|rule| (rule, cause.clone())).collect(), hook: None }))
         };
-        let before = files::read(&file.path)?;
-        let (old, new) =
-            (before.as_deref().unwrap_or_default().replace('\r', ""), changed(&before)?.0.replace('\r', ""));
-        if old == new {
-            return Ok(true);
+        if project.is_none_or(Path::is_dir)
+            && let Err(error) =
+                editor.offer(&ConfigFile::claude_code_settings(project, &setup.context.folders()), allow)
+        {
+            note!("warning: Claude Code will ask as well as byleave: {error:#}");
         }
-        let difference =
-            TextDiff::from_lines(&old, &new).unified_diff().context_radius(1).missing_newline_hint(false).to_string();
-        say!("\n--- {path}\n{}", self.sanitiser.text(difference.trim_end()));
-        if !self.setup.confirm(&format!("Change {path}?"))? {
-            return Ok(false);
-        }
-        // A running client may have written to it while the person was reading.
-        let before = files::read(&file.path)?;
-        let (after, rules) = changed(&before)?;
-        self.backups.keep(file, cause, before, &after, rules)?;
-        files::replace(&file.path, Some(&after)).map(|()| true)
-    }
-
-    /// A rule names a server only by its key, so it goes where that entry applies and no wider.
-    fn allow_in_claude_code(&self, servers: &[Routable]) -> Result<()> {
-        let settings_for = |project: &Option<PathBuf>| match project {
-            Some(project) => project.join(".claude/settings.local.json"),
-            None => self.setup.context.home.join(".claude/settings.json"),
-        };
-        for same in servers.chunk_by(|a, b| a.0.entry.project == b.0.entry.project) {
-            let project = &same[0].0.entry.project;
-            if project.as_deref().is_none_or(Path::is_dir) {
-                let rules: Vec<_> = same.iter().map(|(server, _)| server.entry.claude_code_rule()).collect();
-                let file =
-                    ConfigFile { client: Client::ClaudeCode, path: settings_for(project), project: project.clone() };
-                if let Err(error) = self.offer(&file, &same[0].0.file, |text| Ok(allow_in_claude_code(text, &rules)?)) {
-                    note!("warning: Claude Code will ask as well as byleave: {error:#}");
-                }
-            }
-        }
-        Ok(())
     }
 }

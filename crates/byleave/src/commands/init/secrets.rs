@@ -7,6 +7,7 @@ use byleave_setup::clients::Launch;
 use byleave_wire::Secret;
 
 use super::Setup;
+use super::tables::free_name;
 use crate::commands::apply::launches::secret_parts;
 
 /// Each secret, with the variable, header or flag that it stands under.
@@ -27,10 +28,9 @@ pub fn move_to_store(setup: &Setup, server: &str, launch: &mut Launch) -> Result
     let vault = Vault::new(setup.store, &setup.context.byleave_home);
     let mut taken: Vec<String> = vault.list()?.into_iter().map(|(name, _)| name).collect();
     for (label, secret) in in_launch(launch) {
-        let name =
-            super::mapping::free_name(&format!("{server}-{}", if label.is_empty() { "key" } else { &label }), |name| {
-                taken.iter().any(|taken| taken == name)
-            });
+        let name = free_name(&format!("{server}-{}", if label.is_empty() { "key" } else { &label }), |name| {
+            taken.iter().any(|taken| taken == name)
+        });
         vault.set(setup.person, &name, &secret)?;
         let values = launch
             .args

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Result, anyhow};
 use byleave_gateway::maps::{self, Applied};
 use byleave_policy::{Level, Map, Pins, Place, Policy, Source};
 use byleave_store::Store;
@@ -39,10 +39,7 @@ impl View {
         let applied = store.as_ref().map(|store| store.read(|tx| Applied::load(tx, &place))).transpose()?.flatten();
         let sources = maps::read_files(&place)?;
         if sources.is_empty() && applied.is_none() {
-            bail!(
-                "there is no map: run `byleave init`, or write {}",
-                place.byleave_home.join(maps::MAP_FILE).display()
-            );
+            return Err(no_map(&place));
         }
         Ok(Self { place, store, sources, applied })
     }
@@ -84,4 +81,8 @@ impl View {
     pub fn files(&self) -> impl Iterator<Item = &Path> {
         self.sources.iter().map(|source| source.path.as_path())
     }
+}
+
+pub fn no_map(place: &Place) -> anyhow::Error {
+    anyhow!("there is no map: run `byleave init`, or write {}", place.byleave_home.join(maps::MAP_FILE).display())
 }
