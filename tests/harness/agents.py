@@ -19,6 +19,8 @@ AGENTS = ["claude", "codex", "gemini", "opencode"]
 # Each run has a network of its own, so the ports are always free.
 MODEL_PORT, GATEWAY_PORT = 8901, 8902
 MODEL_URL, GATEWAY_URL = f"http://127.0.0.1:{MODEL_PORT}", f"http://127.0.0.1:{GATEWAY_PORT}"
+# Claude Code and Codex otherwise begin after one second without a server's tools, which a busy machine can exceed.
+WAIT_FOR_SERVERS_MS = 120_000
 MODEL = str(Path(__file__).with_name("scripted_model.py"))
 
 
@@ -108,12 +110,14 @@ class Agent:
             "ANTHROPIC_BASE_URL": MODEL_URL,
             "ANTHROPIC_API_KEY": "dummy",
             "ENABLE_TOOL_SEARCH": "false",
+            "CLAUDE_CODE_MCP_STARTUP_WAIT_MS": str(WAIT_FOR_SERVERS_MS),
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         }
 
     def codex(self, allow):
         provider = {"name": "mock", "base_url": f"{MODEL_URL}/v1", "env_key": "MOCK_KEY", "wire_api": "responses"}
         settings = {"model": "mock", "model_provider": "mock", "model_providers.mock": provider}
+        settings["mcp_optional_startup_grace_ms"] = WAIT_FOR_SERVERS_MS
         settings |= {f"mcp_servers.{server}.default_tools_approval_mode": "approve" for server in allow}
         flags = [word for key, value in settings.items() for word in ("-c", f"{key}={inline_toml(value)}")]
         return ["exec", "--skip-git-repo-check", *flags, "go"], {"MOCK_KEY": "dummy"}
