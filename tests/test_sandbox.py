@@ -249,29 +249,33 @@ def test_a_wrong_map_does_not_let_the_filesystem_server_out(home):
     assert outside.read_text() == "CANARY"
 
 
-def test_nobody_is_asked_about_a_path_that_the_sandbox_would_keep_out(home):
-    outside = home.user / "outside.txt"
-    server = f"""
+def test_an_approved_path_outside_the_scope_is_reached_by_that_call_alone(home):
+    notes, other = plant(home.user / "notes/a.txt", "hello"), plant(home.user / "other/b.txt")
+    key = plant(home.user / ".ssh/id_ed25519")
+    home.apply(f"""
         approval.wait = "0s"
         [servers.files]
         command = "{peer("mcp-server-filesystem")}"
         args = {strings(home.user)}
-        scope = {{ paths = ["~/linked"], outside = "ask" }}
+        scope = {{ paths = ["~/project"], outside = "ask" }}
         tools.write_file = {{ effect = "write", arguments = {{ path = "path" }} }}
-    """
-    (home.user / "linked").symlink_to(home.project)
-    assert "sandbox = false" in home.apply(server).stderr and "sandbox = false" in home.cli("check").stdout
-    client, write = home.run("files"), {"path": str(outside), "content": "x"}
-    refused = client.call("write_file", write)
-    assert status(refused) == "failed" and "scope.paths" in text(refused) and home.pending() == []
-    assert "sandbox = false" in home.cli("explain", "files", "write_file", json.dumps(write)).stdout
-    assert status(client.call("write_file", write | {"path": f"{home.project}/a"})) == "confirmation_required"
-
-    assert "sandbox = false" not in home.apply(server, "sandbox = false").stderr
+        tools.read_text_file = {{ effect = "read", arguments = {{ path = "path" }} }}
+        # This row checks nothing, so only the sandbox stands in its way.
+        tools.read_multiple_files = {{ effect = "read", arguments = {{}} }}
+    """)
     client = home.run("files")
-    request = decision(client.call("write_file", write))["id"]
-    home.approve(request)
-    assert not client.resume(request).get("isError") and outside.read_text() == "x"
+
+    def approved(tool, path, **more):
+        request = decision(client.call(tool, {"path": str(path), **more}))["id"]
+        home.approve(request)
+        return client.resume(request)
+
+    assert text(approved("read_text_file", notes)) == "hello"
+    for written in (notes, home.user / "new.txt"):
+        assert not approved("write_file", written, content="CANARY").get("isError")
+        assert written.read_text() == "CANARY"
+    assert "CANARY" not in text(approved("read_text_file", key))
+    assert "CANARY" not in text(client.call("read_multiple_files", {"paths": [str(notes), str(other)]}))
 
 
 def test_an_approved_host_is_let_through_but_not_its_redirect(home):

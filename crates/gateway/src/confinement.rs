@@ -1,5 +1,7 @@
 //! From a server's entry in the map to what its sandbox lets it touch.
 
+use std::path::{Path, PathBuf};
+
 use byleave_policy::kinds::path;
 use byleave_policy::{Connection, Disk, Place, Server, Subject};
 use byleave_sandbox::Profile;
@@ -32,28 +34,38 @@ pub fn sandbox_profile(place: &Place, server: &Server, person: &str) -> Option<P
     })
 }
 
-/// Why no approval can make a call work. A running sandbox takes no further folder, and what the server wrote to one
-/// that it lacks could land in its private home and be lost.
-pub fn beyond_sandbox(server: &Server, subjects: &[Subject]) -> Option<String> {
-    if !holds_paths(server) {
-        return None;
-    }
-    let roots = server.scope_paths().iter().filter_map(|root| path::exact(root, &Disk::default()).ok());
-    let roots: Vec<_> = roots.flat_map(|readings| readings.resolved).collect();
-    subjects.iter().find_map(|subject| match subject {
-        Subject::Path { resolved, .. } if !roots.iter().any(|root| resolved.starts_with(root)) => Some(format!(
-            "{} is outside the scope, so the sandbox keeps {} from it even with an approval. Add its folder to \
-             `scope.paths` or set `sandbox = false`, and run `byleave apply`",
-            resolved.display(),
-            server.name
-        )),
-        _ => None,
-    })
+/// What the sandbox must also let through for an approved call that reaches outside the server's scope.
+#[derive(Default)]
+pub struct Beyond {
+    read: Vec<PathBuf>,
+    write: Vec<PathBuf>,
 }
 
-/// Whether the server is meant to be confined, on a platform that has the sandbox.
-pub fn holds_paths(server: &Server) -> bool {
-    cfg!(target_os = "linux") && is_confined(server)
+impl Beyond {
+    pub fn scope_of(server: &Server, subjects: &[Subject]) -> Option<Self> {
+        let roots = server.scope_paths().iter().filter_map(|root| path::exact(root, &Disk::default()).ok());
+        let roots: Vec<_> = roots.flat_map(|readings| readings.resolved).collect();
+        let mut beyond = Self::default();
+        for subject in subjects.iter().filter(|_| cfg!(target_os = "linux") && is_confined(server)) {
+            match subject {
+                Subject::Path { resolved, .. } if roots.iter().any(|root| resolved.starts_with(root)) => {}
+                Subject::Path { resolved, changed: false, .. } => beyond.read.push(resolved.clone()),
+                // Making, replacing or removing a file changes the folder that holds it.
+                Subject::Path { resolved, changed: true, .. } => {
+                    let folder = resolved.ancestors().skip(1).find(|folder| folder.is_dir());
+                    beyond.write.extend(folder.filter(|folder| folder.parent().is_some()).map(Path::to_owned));
+                }
+                Subject::Host(_) | Subject::Recipient(_) => {}
+            }
+        }
+        (!beyond.read.is_empty() || !beyond.write.is_empty()).then_some(beyond)
+    }
+
+    pub fn added_to(self, mut profile: Profile) -> Profile {
+        profile.read.extend(self.read);
+        profile.write.extend(self.write);
+        profile
+    }
 }
 
 fn is_confined(server: &Server) -> bool {

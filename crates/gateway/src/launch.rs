@@ -11,7 +11,7 @@ use byleave_upstream::{Launch, TokenSource, Transport};
 use byleave_wire::{Catalog, Digest, Json, Secret, object, reveal_line};
 use parking_lot::Mutex;
 
-use crate::confinement::sandbox_profile;
+use crate::confinement::{Beyond, sandbox_profile};
 use crate::secrets::{SHORTEST_SECRET, TokenMask, Tokens, flagged, literal_secrets};
 
 /// How much of what a server printed is shown when it fails to start.
@@ -75,6 +75,7 @@ impl Prepared {
     pub fn server_for(
         &self,
         person: &str,
+        beyond: Beyond,
         token_mask: TokenMask,
         report: impl Fn(&str) + Send + Sync + 'static,
     ) -> byleave_upstream::Server {
@@ -83,7 +84,7 @@ impl Prepared {
         let transport = match &self.server.connection {
             Connection::Command { cwd, .. } => Transport::Stdio {
                 program: Program { command: first, args: words.collect(), env: self.named.clone(), cwd: cwd.clone() },
-                profile: sandbox_profile(&self.place, &self.server, person),
+                profile: sandbox_profile(&self.place, &self.server, person).map(|profile| beyond.added_to(profile)),
             },
             Connection::Url { oauth, .. } => {
                 let has_own = self.named.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization"));
@@ -112,7 +113,7 @@ pub async fn inspect(vault: &Vault, place: &Place, server: &Arc<Server>, person:
     let prepared = preparing.await.map_err(|error| error.to_string())??;
     let last_words = Arc::new(Mutex::new(VecDeque::new()));
     let heard = Arc::clone(&last_words);
-    let running = prepared.server_for(person, TokenMask::default(), move |line| {
+    let running = prepared.server_for(person, Beyond::default(), TokenMask::default(), move |line| {
         let mut heard = heard.lock();
         heard.push_back(format!("\n  | {line:.300}"));
         if heard.len() > LAST_LINES {

@@ -24,7 +24,7 @@ mod stamps;
 mod tasks;
 mod view;
 
-pub use confinement::{beyond_sandbox, holds_paths, sandbox_profile};
+pub use confinement::sandbox_profile;
 pub use gateway::{Connection, Failure, Gateway, Governed, Options};
 pub use launch::inspect;
 pub use outside::{Observation, Observer, Reach};

@@ -9,11 +9,15 @@ use byleave_wire::{Catalog, Digest, Exchange, Json, Method};
 use futures_util::future::join_all;
 use parking_lot::Mutex;
 
+use crate::confinement::Beyond;
+use crate::launch::Prepared;
 use crate::listen;
 use crate::pipeline::{Call, Recorded};
 use crate::secrets::TokenMask;
 use crate::snapshot::Snapshot;
 use crate::view::View;
+
+const UNMAPPED: &str = "it is not in the map";
 
 /// One for each server and person, so that people never share a process or a token.
 #[derive(Default)]
@@ -43,27 +47,17 @@ pub enum NotReady {
 
 impl Servers {
     pub fn of(&self, view: &View, server: &str) -> Result<Arc<Running>, String> {
-        let (slot, launch) =
-            view.server_slot(server).zip(view.snapshot.launches.get(server)).ok_or("it is not in the map")?;
+        let slot = view.server_slot(server).ok_or(UNMAPPED)?;
         if let Some(running) = slot.get() {
             return Ok(Arc::clone(running));
         }
-        let launch = launch.as_ref().map_err(Clone::clone)?;
-        let key = (server.to_owned(), view.caller.person.clone());
+        let (key, fingerprint) =
+            ((server.to_owned(), view.caller.person.clone()), launch_of(view, server)?.fingerprint);
         let mut all = self.0.lock();
-        let running =
-            all.get(&key).filter(|running| running.fingerprint == launch.fingerprint).cloned().unwrap_or_else(|| {
-                let (name, token_mask) = (server.to_owned(), TokenMask::default());
-                let server = launch
-                    .server_for(&view.caller.person, token_mask.clone(), move |line| tracing::info!("{name}: {line}"));
-                Arc::new(Running {
-                    name: key.0.clone(),
-                    token_mask,
-                    server,
-                    fingerprint: launch.fingerprint,
-                    drift: Mutex::default(),
-                })
-            });
+        let running = match all.get(&key).filter(|running| running.fingerprint == fingerprint) {
+            Some(running) => Arc::clone(running),
+            None => Running::new(view, server, Beyond::default())?,
+        };
         all.insert(key, Arc::clone(&running));
         Ok(Arc::clone(slot.get_or_init(|| running)))
     }
@@ -82,6 +76,19 @@ impl Servers {
 }
 
 impl Running {
+    /// It starts when it is first used, and stops when it is dropped.
+    pub fn new(view: &View, server: &str, beyond: Beyond) -> Result<Arc<Self>, String> {
+        let (launch, name, token_mask) = (launch_of(view, server)?, server.to_owned(), TokenMask::default());
+        let report = move |line: &str| tracing::info!("{name}: {line}");
+        Ok(Arc::new(Self {
+            name: server.to_owned(),
+            server: launch.server_for(&view.caller.person, beyond, token_mask.clone(), report),
+            token_mask,
+            fingerprint: launch.fingerprint,
+            drift: Mutex::default(),
+        }))
+    }
+
     pub fn start(&self) {
         self.server.start();
     }
@@ -151,6 +158,10 @@ impl Running {
         };
         self.server.request(outgoing).await
     }
+}
+
+fn launch_of<'a>(view: &'a View, server: &str) -> Result<&'a Prepared, String> {
+    view.snapshot.launches.get(server).ok_or(UNMAPPED)?.as_ref().map_err(Clone::clone)
 }
 
 fn changed(pinned: &[Json], live: &[Json]) -> HashSet<String> {

@@ -50,9 +50,6 @@ struct Explanation {
     subjects: Vec<Subject>,
     /// Those that would be consulted, and could make the verdict stricter or allow a write.
     hooks: Vec<String>,
-    /// Why the call would fail without asking, although the map would ask.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    sandbox: Option<String>,
     applied: bool,
     /// What the edited files would decide by themselves.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -75,7 +72,6 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
         approvers: Vec::new(),
         subjects: Vec::new(),
         hooks: tool.iter().flat_map(|tool| policy.hooks(tool)).map(|hook| hook.origin.clone()).collect(),
-        sandbox: None,
         applied: view.is_applied(),
         once_applied: is_edited
             .then(|| view.proposed(&view.pins()).ok())
@@ -83,8 +79,6 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
             .map(|files| trial(&files).outcome()),
     };
     if let Trial::Judged(decision) = now {
-        let server = policy.map().servers.get(&args.server).filter(|_| decision.verdict == Verdict::Ask);
-        explanation.sandbox = server.and_then(|server| byleave_gateway::beyond_sandbox(server, &decision.subjects));
         (explanation.effects, explanation.subjects) = (decision.effects, decision.subjects);
         explanation.approvers = decision.approvers;
         if decision.verdict == Verdict::Ask && explanation.approvers.is_empty() && !caller.person.is_empty() {
@@ -134,7 +128,6 @@ fn print(explanation: &Explanation) -> Result<()> {
     let lines = (explanation.because.iter().map(|reason| ("because", reason.clone())))
         .chain([("effects", effects.join(", ")), ("approver", explanation.approvers.join(" or "))])
         .chain(explanation.subjects.iter().map(subject))
-        .chain(explanation.sandbox.iter().map(|why| ("fails", why.clone())))
         .chain(explanation.hooks.iter().map(|hook| ("hook", format!("{hook} would be consulted, and was not run"))))
         .chain(explanation.once_applied.map(|outcome| ("edited", format!("{outcome}, once the files are applied"))));
     for (label, text) in lines.filter(|(_, text)| !text.is_empty()) {

@@ -46,7 +46,7 @@ impl Turn<'_> {
 
     /// Nobody is asked about a call that could not be sent.
     pub async fn ready_to_ask(&self, judged: &Judged) -> Result<(), Stop> {
-        if judged.call().server == BUILTIN { Ok(()) } else { self.ready(judged).await.map(drop) }
+        if judged.call().server == BUILTIN { Ok(()) } else { self.ready(judged, None).await.map(drop) }
     }
 
     async fn run_guard(&self, judged: &Judged) -> Result<Option<Guard>, Stop> {

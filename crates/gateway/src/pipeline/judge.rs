@@ -9,7 +9,7 @@ use byleave_wire::{Json, Method, object, random_id};
 use super::{Call, Refusal, Status, Stop, Turn};
 use crate::doubts::Doubts;
 use crate::gateway::Failure;
-use crate::{beyond_sandbox, hooks, resources};
+use crate::{hooks, resources};
 
 pub struct Valid {
     call: Call,
@@ -221,12 +221,6 @@ impl Turn<'_> {
                 refusal
             }
             .into());
-        }
-        if ruling.verdict == Verdict::Ask
-            && let Some(why) =
-                policy.map().servers.get(&call.server).and_then(|it| beyond_sandbox(it, &ruling.subjects))
-        {
-            return Err(Refusal::new(Status::Failed, &call, why).after(&ruling).into());
         }
         // A built-in tool's results never pass the sanitiser, so a marker there is the user's own text.
         if ruling.changes_data() && call.server != BUILTIN && Sanitiser::holds_mask(&call.arguments) {

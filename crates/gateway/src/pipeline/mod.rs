@@ -53,7 +53,7 @@ impl Turn<'_> {
 
     /// Records, sends, sanitises and records the outcome.
     pub async fn carry_out(&self, permit: Permit) -> Result<Reply, Stop> {
-        let server = self.ready(permit.judged()).await?;
+        let server = self.ready_to_send(&permit).await?;
         let recorded = self.record(permit).await?;
         let answer = server.send(&recorded, self.meta.as_ref(), &self.exchange_for(recorded.call(), &server)).await;
         let reply = self.sanitise(&recorded, &server, answer).await;

@@ -17,7 +17,7 @@ use super::rounds::Answers;
 use super::turn::store_failed;
 use super::{Call, Judged, Outcome, Permit, Refusal, Reply, Status, Stop, Turn};
 use crate::approvals::{Approval, ledger};
-use crate::confinement::sandbox_profile;
+use crate::confinement::{Beyond, sandbox_profile};
 use crate::doubts;
 use crate::outside::Observation;
 use crate::servers::{NotReady, Running};
@@ -92,11 +92,23 @@ impl Drop for Recorded<'_> {
 
 impl Turn<'_> {
     /// Waits for the call's server. This comes before the record, so that nothing slow lies between that and sending.
-    pub async fn ready(&self, judged: &Judged) -> Result<Arc<Running>, Stop> {
+    /// A running sandbox takes no further folder, so a call that is approved to leave it gets a process of its own.
+    pub async fn ready_to_send(&self, permit: &Permit) -> Result<Arc<Running>, Stop> {
+        let (judged, name) = (permit.judged(), &permit.judged().call().server);
+        let was_asked = judged.ruling().verdict == Verdict::Ask;
+        let server = was_asked.then(|| self.view.policy().map().servers.get(name)).flatten();
+        self.ready(judged, server.and_then(|server| Beyond::scope_of(server, &judged.ruling().subjects))).await
+    }
+
+    pub(super) async fn ready(&self, judged: &Judged, beyond: Option<Beyond>) -> Result<Arc<Running>, Stop> {
         let call = judged.call();
         let unavailable =
             |why: String| judged.refuse(Status::Failed, format!("the server {} is not available: {why}", call.server));
-        let running = self.gateway.servers.of(&self.view, &call.server).map_err(unavailable)?;
+        let running = match beyond {
+            None => self.gateway.servers.of(&self.view, &call.server),
+            Some(beyond) => Running::new(&self.view, &call.server, beyond),
+        };
+        let running = running.map_err(unavailable)?;
         let waiting = self.record_if_dropped(call, judged.ruling(), None);
         let readiness = running.ready_for(call, &self.view.snapshot).await;
         waiting.disarm();

@@ -74,12 +74,6 @@ impl Server {
         self.rows.values().flat_map(|row| &row.scopes).any(|it| it.hosts.is_some() && it.outside == Verdict::Ask)
     }
 
-    /// Whether its own scope asks about paths that it does not list, and has nothing else to ask about.
-    pub fn asks_outside_paths(&self) -> bool {
-        let is_for_paths = |it: &Scope| it.entries().iter().map(|(key, _)| *key).eq(["paths"]);
-        self.scopes.first().is_some_and(|it| it.outside == Verdict::Ask && is_for_paths(it))
-    }
-
     pub fn scope_in_words(&self) -> String {
         if self.scopes.is_empty() { "none".into() } else { crate::text::joined(&self.scopes, ", narrowed to ") }
     }

@@ -87,18 +87,12 @@ fn examine(view: &View, offline: bool) -> Result<(Policy, Vec<Finding>)> {
     Ok((policy, findings))
 }
 
-/// The asks in a map that nobody could answer, or that no answer could help. `apply` warns of them too.
+/// The asks in a map that nobody could answer. `apply` warns of them too.
 pub fn cautions(map: &Map, people: Option<&Directory>) -> Vec<Finding> {
     let mut findings = Vec::new();
     for name in map.approvers().iter().filter(|name| people.is_some_and(|people| !people.has_person(name))) {
         let text = format!("the approver {name} cannot sign in yet");
         findings.push(Finding::warning(Topic::UnknownApprover, None, text, format!("run `byleave person add {name}`")));
-    }
-    for server in map.servers.values().filter(|it| byleave_gateway::holds_paths(it) && it.asks_outside_paths()) {
-        let text =
-            format!("the sandbox keeps `{}` from paths outside its scope, so those calls fail unasked", server.name);
-        let advice = r#"list the folders in `scope.paths` and remove `outside = "ask"`, or set `sandbox = false`"#;
-        findings.push(Finding::warning(Topic::Sandbox, Some(&server.origin), text, advice));
     }
     findings
 }

@@ -53,6 +53,9 @@ pub fn run(args: Args, json: bool, context: &Context) -> Result<Finding> {
         print_json(&Verdict { ok: report.problem.is_none(), report: &report })?;
     } else {
         explain(&report)?;
+        if args.export.is_some() && report.problem.is_some() {
+            say!("Reformatting an export alters it too: verify the file as `byleave log export` wrote it.");
+        }
     }
     Ok(if report.problem.is_none() { Finding::Fine } else { Finding::Negative })
 }
