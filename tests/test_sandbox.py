@@ -1,6 +1,5 @@
 """What a confined server can see and reach, and that its processes end."""
 
-import json
 import os
 import shlex
 import socket

@@ -1,8 +1,11 @@
 //! The parts of a request that the stateless revision repeats in HTTP headers.
 
+use std::sync::LazyLock;
+
 use byleave_wire::mcp::encode_header_value;
 use byleave_wire::{Json, Kind, Method};
 use http::{HeaderName, HeaderValue};
+use memchr::memmem::Finder;
 
 use crate::http::Headers;
 
@@ -33,8 +36,9 @@ impl Mirrored {
 
 /// The mirrored arguments of an input schema, or what is wrong with its annotations.
 pub fn mirrored_parameters(schema: &Json) -> Result<Vec<Mirrored>, String> {
+    static FINDER: LazyLock<Finder> = LazyLock::new(|| Finder::new(ANNOTATION));
     let mut found = Vec::new();
-    if memchr::memmem::find(schema.bytes(), ANNOTATION.as_bytes()).is_some() {
+    if FINDER.find(schema.bytes()).is_some() {
         collect(schema, Some(Vec::new()), &mut found)?;
     }
     Ok(found)

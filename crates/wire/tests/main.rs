@@ -1,6 +1,8 @@
 use byleave_wire::mcp::{decode_header_value, encode_header_value};
 use byleave_wire::rpc::case_variant;
-use byleave_wire::{Digest, Json, JsonError, MAX_DEPTH, Message, Secret, object, reveal, reveal_json, reveal_line};
+use byleave_wire::{
+    Digest, Json, JsonError, MAX_DEPTH, Message, ObjectWriter, Secret, object, reveal, reveal_json, reveal_line,
+};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::Value;
@@ -133,6 +135,11 @@ proptest! {
         prop_assert_eq!(&parsed.to_value(), &value);
         prop_assert_eq!(&json(&parsed.pretty()), &parsed);
         prop_assert_eq!(&object! { "key" => parsed }.get("key").unwrap().canonical().to_value(), &value);
+        let nested = ObjectWriter::new().object("empty", |it| it).object("full", |it| it.member("a", &parsed).member("b", "{"));
+        let nested = nested.member("last", &parsed).into_line();
+        prop_assert!(!nested.contains(&b'\n'));
+        let expected = serde_json::json!({ "empty": {}, "full": { "a": value, "b": "{" }, "last": value });
+        prop_assert_eq!(serde_json::from_slice::<Value>(&nested).unwrap(), expected);
         let mut line = Vec::new();
         parsed.write_line(&mut line);
         prop_assert_eq!(line.iter().position(|byte| *byte == b'\n'), Some(line.len() - 1));

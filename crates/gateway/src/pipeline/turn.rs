@@ -138,7 +138,7 @@ impl<'a> Turn<'a> {
     fn unfamiliar_client(&self) -> Option<String> {
         let identity = &self.view.identity;
         let client = self.exchange.client.as_ref().filter(|_| identity.agent.is_some())?.get_str("name")?;
-        if identity.fingerprint.as_deref() == Some(&client) {
+        if identity.fingerprint.as_deref() == Some(&client) || *self.view.last_client.lock() == client {
             return None;
         }
         let client: String = client.chars().take(200).collect();

@@ -2,6 +2,7 @@
 
 use byleave_wire::{Json, ObjectWriter};
 use jiff::Timestamp;
+use jiff::fmt::temporal::DateTimePrinter;
 
 use super::chain;
 use super::index::{Facets, Tag};
@@ -83,16 +84,15 @@ impl Draft {
 
     fn new(kind: &str, tag: Tag, members: impl FnOnce(ObjectWriter) -> ObjectWriter) -> Self {
         let now = Timestamp::now();
-        let mut body = Vec::new();
-        members(ObjectWriter::new().member("type", kind).member("time", &spell(now))).finish().write_line(&mut body);
-        body.pop();
+        let body = members(ObjectWriter::new().member("type", kind).member("time", &spell(now))).into_line();
         Self { time: now.as_microsecond(), tag, body }
     }
 }
 
 /// Always six decimals, so that times sort as text.
 pub(super) fn spell(time: Timestamp) -> String {
-    format!("{time:.6}")
+    const PRINTER: DateTimePrinter = DateTimePrinter::new().precision(Some(6));
+    PRINTER.timestamp_to_string(&time)
 }
 
 impl Tx<'_> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use byleave_wire::rpc::{Answer, INTERNAL_ERROR};
-use byleave_wire::{Json, Message, RpcError, ToJson, object};
+use byleave_wire::{Json, Message, ObjectWriter, RpcError, object};
 use futures_util::future::BoxFuture;
 
 use super::calls::{Audience, Question, Slot, Task};
@@ -46,7 +46,19 @@ impl Call {
 
     /// `post` holds what HTTP needs besides the body.
     pub fn send(&mut self, method: &str, params: &Json, post: Post) -> Result<(), Fault> {
-        let line = request_line(self.id, method, params);
+        self.send_written(method, |writer| writer.members_of(params, &[]), post)
+    }
+
+    /// The params are written straight into the message, so that large arguments are copied once.
+    pub fn send_written(
+        &mut self,
+        method: &str,
+        params: impl FnOnce(ObjectWriter) -> ObjectWriter,
+        post: Post,
+    ) -> Result<(), Fault> {
+        let envelope = ObjectWriter::new().member("jsonrpc", "2.0").member("id", &self.id).member("method", method);
+        let mut line = envelope.object("params", params).into_line();
+        line.push(b'\n');
         match &self.peer.link {
             Link::Pipe(outbox) => outbox.push(Some(self.id), line)?,
             Link::Http(_) => {
@@ -142,18 +154,4 @@ impl Drop for Call {
             peer.respond(question.id, Err(RpcError::new(INTERNAL_ERROR, "The call ended before this was answered")));
         }
     }
-}
-
-/// Written by hand so that large arguments are copied once.
-fn request_line(id: u64, method: &str, params: &Json) -> Vec<u8> {
-    let mut line = Vec::with_capacity(params.bytes().len() + 96);
-    line.extend_from_slice(br#"{"jsonrpc":"2.0","id":"#);
-    id.write_json(&mut line);
-    line.extend_from_slice(br#","method":"#);
-    method.write_json(&mut line);
-    line.extend_from_slice(br#","params":"#);
-    params.write_line(&mut line);
-    line.pop();
-    line.extend_from_slice(b"}\n");
-    line
 }

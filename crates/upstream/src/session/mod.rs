@@ -6,6 +6,7 @@ mod listen;
 mod older;
 mod parked;
 
+use std::borrow::Cow;
 use std::sync::{Arc, LazyLock};
 
 use byleave_wire::mcp::{
@@ -78,18 +79,20 @@ impl Session {
         let granted = &self.peer.surroundings.capabilities;
         let is_withheld = |name: &str| QUESTION_CAPABILITIES.contains(&name) && !granted.has(name);
         let declared = request.exchange.capabilities.members().filter(|(name, _)| !is_withheld(name));
-        let capabilities = declared.fold(ObjectWriter::new(), |kept, (name, value)| kept.member(&name, &value));
-        let meta = meta_for(&call, &request.params)
-            .member(META_PROTOCOL_VERSION, version)
-            .member(META_CLIENT_INFO, &*CLIENT_INFO)
-            .member(META_CLIENT_CAPABILITIES, &capabilities.finish())
-            .member(META_LOG_LEVEL, &request.exchange.log_level);
-        let params = ObjectWriter::new().members_of(&request.params, &[META]).member(META, &meta.finish()).finish();
+        let (id, write) = (call.id(), |kept: ObjectWriter, (name, value): (Cow<str>, Json)| kept.member(&name, &value));
+        let meta = |meta| {
+            callers_meta(meta, id, &request.params)
+                .member(META_PROTOCOL_VERSION, version)
+                .member(META_CLIENT_INFO, &*CLIENT_INFO)
+                .object(META_CLIENT_CAPABILITIES, |kept| declared.fold(kept, write))
+                .member(META_LOG_LEVEL, &request.exchange.log_level)
+        };
+        let params = |params: ObjectWriter| params.members_of(&request.params, &[META]).object(META, meta);
         let headers = match self.peer.conversation() {
             Some(_) => request_headers(HeaderValue::from_static(version), method, &request.params, request.definition),
             None => Vec::new(),
         };
-        call.send(method, &params, Post { headers, repeatable, ..Post::default() })?;
+        call.send_written(method, params, Post { headers, repeatable, ..Post::default() })?;
         Ok(call)
     }
 
@@ -155,9 +158,9 @@ fn audience_of(request: &Outgoing) -> Audience {
 }
 
 /// The request's `_meta`, with the call's id for a progress token: two callers may have chosen the same one.
-fn meta_for(call: &Call, params: &Json) -> ObjectWriter {
-    let Some(meta) = params.get(META) else { return ObjectWriter::new() };
-    let token = meta.has(PROGRESS_TOKEN).then(|| call.id());
+fn callers_meta(writer: ObjectWriter, call: u64, params: &Json) -> ObjectWriter {
+    let Some(meta) = params.get(META) else { return writer };
+    let token = meta.has(PROGRESS_TOKEN).then_some(call);
     let ours = [PROGRESS_TOKEN, META_PROTOCOL_VERSION, META_CLIENT_INFO, META_CLIENT_CAPABILITIES, META_LOG_LEVEL];
-    ObjectWriter::new().members_of(&meta, &ours).member(PROGRESS_TOKEN, &token)
+    writer.members_of(&meta, &ours).member(PROGRESS_TOKEN, &token)
 }

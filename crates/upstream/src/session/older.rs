@@ -8,7 +8,7 @@ use byleave_wire::{Json, Method, ObjectWriter, RpcError, object};
 use tokio::time::timeout;
 
 use super::parked::{INPUT_RESPONSES, REQUEST_STATE, input_required};
-use super::{Session, audience_of, has_rounds, meta_for};
+use super::{Session, audience_of, callers_meta, has_rounds};
 use crate::Outgoing;
 use crate::error::Fault;
 use crate::http::Post;
@@ -45,7 +45,7 @@ impl Session {
         let mut call = self.peer.call(audience_of(request))?;
         let mut params = request.params.without(&[REQUEST_STATE, INPUT_RESPONSES, "task"]);
         if params.has(META) {
-            params = params.with(META, &meta_for(&call, &params).finish());
+            params = params.with(META, &callers_meta(ObjectWriter::new(), call.id(), &params).finish());
         }
         if needs_task(request) {
             params = params.with("task", &Json::default());

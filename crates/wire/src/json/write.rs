@@ -47,6 +47,15 @@ impl ObjectWriter {
         self
     }
 
+    /// A member that is an object, written in place.
+    pub fn object(mut self, key: &str, members: impl FnOnce(Self) -> Self) -> Self {
+        self.begin_member(key, 0);
+        self.0.push(b'{');
+        let mut writer = members(self);
+        writer.0.push(b'}');
+        writer
+    }
+
     /// Copies the members of `object`, leaving out the named ones.
     pub fn members_of(self, object: &Json, except: &[&str]) -> Self {
         let bytes = &*object.document.bytes;
@@ -70,7 +79,7 @@ impl ObjectWriter {
     fn make_room(&mut self, bytes: usize) {
         // The slack takes what usually follows a large value, which would otherwise be copied again.
         self.0.reserve(bytes + (bytes / 64).max(64));
-        if self.0.len() > 1 {
+        if self.0.last() != Some(&b'{') {
             self.0.push(b',');
         }
     }
@@ -79,6 +88,15 @@ impl ObjectWriter {
     pub fn finish(mut self) -> Json {
         self.0.push(b'}');
         Json::written(self.0)
+    }
+
+    /// The object's text, with no line break. In JSON a raw one is only ever white space.
+    pub fn into_line(mut self) -> Vec<u8> {
+        self.0.push(b'}');
+        if memchr::memchr2(b'\n', b'\r', &self.0).is_some() {
+            self.0.retain(|byte| !matches!(byte, b'\n' | b'\r'));
+        }
+        self.0
     }
 }
 
