@@ -44,8 +44,14 @@ jobs:
         run: echo AWS_LC_SYS_PREBUILT_NASM=1 >> "$GITHUB_ENV"
       - name: Build
         run: |
-          rustup toolchain install 1.95 --profile minimal --target "$TARGET"
-          cargo +1.95 build --release --locked --target "$TARGET"
+          rustup toolchain install 1.95 --profile minimal --component llvm-tools --target "$TARGET"
+          export RUSTUP_TOOLCHAIN=1.95
+          if [ "$RUNNER_OS" = Linux ]; then
+            tools/bench/guided.py --target "$TARGET"
+            install -D target/guided/byleave "$BINARY"
+          else
+            cargo build --release --locked --target "$TARGET"
+          fi
       - name: Check the version and take the tour
         run: |
           test "$("$BINARY" --version)" = "byleave ${GITHUB_REF_NAME#v}"

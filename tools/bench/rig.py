@@ -97,6 +97,12 @@ class Installation:
         return self.cli(*args, "--as", "owner", "--passphrase-stdin")
 
 
+def run_hook(home: Installation, under: Sequence[str] = ()) -> None:
+    call = {"tool_name": "Bash", "tool_input": {"command": "git status"}}
+    event = json.dumps({"hook_event_name": "PreToolUse", "cwd": str(home.project), **call})
+    subprocess.run([*under, BYLEAVE, "hook"], input=event.encode(), env=home.env, capture_output=True, check=True)
+
+
 class Rig:
     """Everything that it starts is stopped, and everything that it writes is removed, when it is closed."""
 
@@ -139,9 +145,9 @@ class Rig:
     def install(self, map_text: str, env: dict[str, str] | None = None) -> Installation:
         return Installation(self.scratch(), map_text, env)
 
-    def serve(self, home: Installation, *options: str) -> Target:
+    def serve(self, home: Installation, *options: str, under: Sequence[str] = ()) -> Target:
         port = free_port()
-        command = [BYLEAVE, "serve", "--listen", f"127.0.0.1:{port}", *options]
+        command = [*under, BYLEAVE, "serve", "--listen", f"127.0.0.1:{port}", *options]
         pid = self.listen(port, command, env=home.env, cwd=home.project, stderr=subprocess.DEVNULL)
         return Target(f"http://127.0.0.1:{port}/mcp/mock", pid, [f"Authorization: Bearer {home.secret}"])
 
@@ -149,6 +155,8 @@ class Rig:
 @contextmanager
 def open_rig() -> Iterator[Rig]:
     if "BYLEAVE_BENCH_PROGRAMS" not in os.environ:
-        subprocess.run(["cargo", "build", "--release", "-p", "byleave", "-p", "mcp-load"], cwd=ROOT, check=True)
+        # One at a time, so that byleave's dependencies have the features that its users get.
+        for package in ("byleave", "mcp-load"):
+            subprocess.run(["cargo", "build", "--release", "-p", package], cwd=ROOT, check=True)
     with ExitStack() as stack:
         yield Rig(stack)

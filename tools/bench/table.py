@@ -2,14 +2,12 @@
 """Measures byleave beside nginx, and optionally beside another gateway, and prints the table of ratios."""
 
 import argparse
-import json
 import statistics
-import subprocess
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from rig import BYLEAVE, LOAD, Installation, Report, Rig, Target, drive, mock_map, open_rig
+from rig import BYLEAVE, LOAD, Installation, Report, Rig, Target, drive, mock_map, open_rig, run_hook
 
 FILLERS = 997
 MANY = ("--connections", 32)
@@ -120,14 +118,8 @@ def over_stdio(table: Table, rig: Rig) -> None:
 
 
 def hook_seconds(home: Installation) -> float:
-    event = {
-        "hook_event_name": "PreToolUse",
-        "cwd": str(home.project),
-        "tool_name": "Bash",
-        "tool_input": {"command": "git status"},
-    }
     started = time.perf_counter()
-    subprocess.run([BYLEAVE, "hook"], input=json.dumps(event).encode(), env=home.env, capture_output=True, check=True)
+    run_hook(home)
     return time.perf_counter() - started
 
 

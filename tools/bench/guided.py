@@ -1,0 +1,52 @@
+#!/usr/bin/env python3
+"""Builds target/guided/byleave: a release build that the compiler has arranged by a profile of typical work.
+
+It builds twice. It needs Linux, and the llvm-profdata of rustc's LLVM, which `rustup component add llvm-tools` installs.
+"""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from rig import ROOT
+
+GUIDED = ROOT / "target/guided"
+COUNTS = GUIDED / "counts"
+
+
+def rustc_print(what: str) -> str:
+    return subprocess.run(["rustc", "--print", what], capture_output=True, text=True, check=True).stdout.strip()
+
+
+def build(package: str, target: str, flag: str = "") -> None:
+    """With a target named, the flag does not reach build scripts."""
+    command = ["cargo", "build", "--release", "--locked", "-p", package, "--target", target, "--target-dir", GUIDED]
+    subprocess.run(list(map(str, command)), cwd=ROOT, env=os.environ | {"CARGO_ENCODED_RUSTFLAGS": flag}, check=True)
+    shutil.copy(GUIDED / target / "release" / package, GUIDED)
+
+
+def main(target: str) -> None:
+    tools = Path(rustc_print("target-libdir")).with_name("bin")
+    profdata = shutil.which("llvm-profdata", path=os.pathsep.join([str(tools), os.environ["PATH"]]))
+    if not profdata:
+        raise SystemExit("llvm-profdata is missing: run `rustup component add llvm-tools`")
+    build("mcp-load", target)
+    build("byleave", target, f"-Cprofile-generate={COUNTS}")
+    shutil.rmtree(COUNTS, ignore_errors=True)
+    training = [sys.executable, Path(__file__).with_name("training.py")]
+    subprocess.run(list(map(str, training)), env=os.environ | {"BYLEAVE_BENCH_PROGRAMS": str(GUIDED)}, check=True)
+    # Under an old name, cargo would not build the dependencies again.
+    profile = COUNTS.with_name(f"{time.time_ns()}.profdata")
+    subprocess.run([profdata, "merge", "--output", profile, COUNTS], check=True)
+    build("byleave", target, f"-Cprofile-use={profile}")
+    print(GUIDED / "byleave")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--target", default=rustc_print("host-tuple"), help="one whose programs run on this machine")
+    main(parser.parse_args().target)
