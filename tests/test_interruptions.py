@@ -89,15 +89,16 @@ def test_a_change_during_which_byleave_was_killed_asks_once_before_it_is_repeate
     assert [call["n"] for call in mock.calls()] == [1, 2]
     home.approve(decision(asked)["id"])
     assert text(client.call("change", repeat)) == "ok"
+    client.close()
     assert text(home.run("m").call("change", repeat)) == "ok"
-    assert home.log()[0]["outcome"] == "outcome_unknown"
+    assert home.log(patience=0)[0]["outcome"] == "outcome_unknown"
 
 
-def test_a_change_that_another_process_was_running_and_has_finished_is_no_reason_to_ask(either_home, changing):
+def test_a_change_that_an_earlier_process_is_running_is_a_reason_to_ask_until_it_ends(either_home, changing):
     _, call, mock = changing
     later = either_home.run("m")
-    assert text(later.call("change", {"n": 2})) == "ok"
+    assert status(later.call("change", {"n": 1, "password": "p"})) == "confirmation_required"
     (mock.folder / "go").touch()
     assert text(call.result(60)) == "ok"
-    assert [call["outcome"] for call in either_home.log()] == ["ok", "ok"]
+    assert [call["outcome"] for call in either_home.log()] == ["ok", "confirmation_required"]
     assert text(later.call("change", {"n": 1, "password": "p"})) == "ok"

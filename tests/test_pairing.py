@@ -4,6 +4,7 @@ import contextlib
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -170,6 +171,15 @@ def test_under_load_no_call_starts_after_revoke_returns(home, notes):
             revoked.set()
         list(hammering)
     assert {"late": True} not in notes.calls()
+
+
+def test_revoke_waits_out_the_lease_of_calls_that_were_recorded_just_before_it(home, notes):
+    home.pair("bot", "notes")
+    home.cli("revoke", "bot")
+    returned = datetime.now(UTC)
+    change = home.log("--changes")[-1]
+    assert "revoke" in change["action"]
+    assert returned - datetime.fromisoformat(change["time"]) >= timedelta(milliseconds=250)
 
 
 def test_a_misspelled_grant_is_pointed_out(home):

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from probe import NO_NAMESPACES, ORDINARY_USER, PYTHON_PROBE, Probe, Site, plant, strings
 
-from harness import BINARY, decision, peer, status, text, until
+from harness import BINARY, MODERN, decision, peer, status, text, tool, until
 
 everywhere = pytest.mark.parametrize("under", [[], ORDINARY_USER, NO_NAMESPACES], ids=["self", "user", "landlock"])
 with_namespaces = pytest.mark.parametrize("under", [[], ORDINARY_USER], ids=["self", "user"])
@@ -275,6 +275,23 @@ def test_an_approved_path_outside_the_scope_is_reached_by_that_call_alone(home):
         assert written.read_text() == "CANARY"
     assert "CANARY" not in text(approved("read_text_file", key))
     assert "CANARY" not in text(client.call("read_multiple_files", {"paths": [str(notes), str(other)]}))
+
+
+@pytest.mark.parametrize("revision", [MODERN, "2025-11-25"])
+def test_a_process_for_one_call_is_offered_no_questions_and_no_tasks(home, revision):
+    started = "return {'resultType': 'task', 'taskId': '1', 'status': 'working'}"
+    mock = home.mock("m", tool("start", started, path="string"), revision=revision)
+    scope = f'scope = {{ paths = {strings(mock.folder)}, outside = "ask" }}'
+    server = mock.stdio(scope, start='{ effect = "write", arguments = { path = "path" } }')
+    home.apply('approval.wait = "0s"', server.replace("sandbox = false", ""))
+    capabilities = {"elicitation": {}, "extensions": {"io.modelcontextprotocol/tasks": {}}}
+    client = home.run("m", revision=MODERN, capabilities=capabilities)
+    request = decision(client.call("start", {"path": str(plant(home.user / "a.txt"))}))["id"]
+    home.approve(request)
+    before = len(mock.received())
+    assert status(client.resume(request)) == "outcome_unknown"
+    heard = "".join(message["raw"] for message in mock.received()[before:])
+    assert "tools/call" in heard and "elicitation" not in heard and "/tasks" not in heard
 
 
 def test_an_approved_host_is_let_through_but_not_its_redirect(home):

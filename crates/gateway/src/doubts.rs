@@ -34,6 +34,10 @@ impl Doubts {
         !self.0.is_empty() && self.0.contains(&key(person, call))
     }
 
+    pub fn add(&mut self, key: String) {
+        self.0.insert(key);
+    }
+
     pub fn forget(&mut self, key: &str) {
         self.0.remove(key);
     }
@@ -49,7 +53,7 @@ pub fn key_of(person: &str, server: &str, tool: &str, arguments: &Json) -> Strin
 
 /// It holds in this process at once, even if the store fails, and in all of them when the task has ended.
 pub fn raise(gateway: &Gateway, key: String) -> Option<JoinHandle<()>> {
-    gateway.unstored_doubts.lock().0.insert(key.clone());
+    gateway.unstored_doubts.lock().add(key.clone());
     let (owner, stored) = (gateway.clone(), key.clone());
     let store =
         move |tx: &mut Tx| tx.put(&stored, &Doubt, Some(ledger::after(LASTS))).and_then(|()| tx.advance_epoch());

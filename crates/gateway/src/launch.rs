@@ -75,16 +75,18 @@ impl Prepared {
     pub fn server_for(
         &self,
         person: &str,
-        beyond: Beyond,
+        beyond: Option<Beyond>,
         token_mask: TokenMask,
         report: impl Fn(&str) + Send + Sync + 'static,
     ) -> byleave_upstream::Server {
+        let capabilities = if beyond.is_some() { Json::default() } else { capabilities(&self.server.may_request) };
         let mut words = self.words.iter().map(|word| word.expose().to_owned());
         let first = words.next().unwrap_or_default();
         let transport = match &self.server.connection {
             Connection::Command { cwd, .. } => Transport::Stdio {
                 program: Program { command: first, args: words.collect(), env: self.named.clone(), cwd: cwd.clone() },
-                profile: sandbox_profile(&self.place, &self.server, person).map(|profile| beyond.added_to(profile)),
+                profile: sandbox_profile(&self.place, &self.server, person)
+                    .map(|profile| beyond.unwrap_or_default().added_to(profile)),
             },
             Connection::Url { oauth, .. } => {
                 let has_own = self.named.iter().any(|(name, _)| name.eq_ignore_ascii_case("authorization"));
@@ -100,7 +102,7 @@ impl Prepared {
                 Transport::Http { url: Secret::new(first), headers: self.named.clone(), tokens }
             }
         };
-        let launch = Launch { transport, capabilities: capabilities(&self.server.may_request) };
+        let launch = Launch { transport, capabilities };
         let sanitiser = Sanitiser::new(&self.secrets);
         byleave_upstream::Server::new(launch, Arc::new(move |line| report(&reveal_line(&sanitiser.text(line)))))
     }
@@ -113,7 +115,7 @@ pub async fn inspect(vault: &Vault, place: &Place, server: &Arc<Server>, person:
     let prepared = preparing.await.map_err(|error| error.to_string())??;
     let last_words = Arc::new(Mutex::new(VecDeque::new()));
     let heard = Arc::clone(&last_words);
-    let running = prepared.server_for(person, Beyond::default(), TokenMask::default(), move |line| {
+    let running = prepared.server_for(person, None, TokenMask::default(), move |line| {
         let mut heard = heard.lock();
         heard.push_back(format!("\n  | {line:.300}"));
         if heard.len() > LAST_LINES {

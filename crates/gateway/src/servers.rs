@@ -25,6 +25,8 @@ pub struct Servers(Mutex<HashMap<(String, String), Arc<Running>>>);
 
 pub struct Running {
     pub name: String,
+    /// Then it ends with its first answer, so it can neither ask the client anything nor start a task.
+    pub is_for_one_call: bool,
     pub token_mask: TokenMask,
     server: Server,
     fingerprint: Digest,
@@ -56,7 +58,7 @@ impl Servers {
         let mut all = self.0.lock();
         let running = match all.get(&key).filter(|running| running.fingerprint == fingerprint) {
             Some(running) => Arc::clone(running),
-            None => Running::new(view, server, Beyond::default())?,
+            None => Running::new(view, server, None)?,
         };
         all.insert(key, Arc::clone(&running));
         Ok(Arc::clone(slot.get_or_init(|| running)))
@@ -77,11 +79,12 @@ impl Servers {
 
 impl Running {
     /// It starts when it is first used, and stops when it is dropped.
-    pub fn new(view: &View, server: &str, beyond: Beyond) -> Result<Arc<Self>, String> {
+    pub fn new(view: &View, server: &str, beyond: Option<Beyond>) -> Result<Arc<Self>, String> {
         let (launch, name, token_mask) = (launch_of(view, server)?, server.to_owned(), TokenMask::default());
         let report = move |line: &str| tracing::info!("{name}: {line}");
         Ok(Arc::new(Self {
             name: server.to_owned(),
+            is_for_one_call: beyond.is_some(),
             server: launch.server_for(&view.caller.person, beyond, token_mask.clone(), report),
             token_mask,
             fingerprint: launch.fingerprint,

@@ -7,7 +7,6 @@ use byleave_policy::{Asks, BUILTIN, Disk, Effect, Opinion, Sanitiser, Subject, T
 use byleave_wire::{Json, Method, object, random_id};
 
 use super::{Call, Refusal, Status, Stop, Turn};
-use crate::doubts::Doubts;
 use crate::gateway::Failure;
 use crate::{hooks, resources};
 
@@ -228,10 +227,7 @@ impl Turn<'_> {
                 the secret. Change only the parts that hold no marker";
             return Err(Refusal::new(Status::Invalid, &call, why).into());
         }
-        let is_in_doubt = |doubts: &Doubts| doubts.cover(&caller.person, &call);
-        if ruling.changes_data()
-            && (is_in_doubt(&self.view.snapshot.doubts) || is_in_doubt(&self.gateway.unstored_doubts.lock()))
-        {
+        if ruling.changes_data() && self.is_in_doubt(&call) {
             ruling.because.insert(
                 0,
                 "an identical call was sent before and its outcome is unknown, so this may do it twice".into(),
@@ -243,6 +239,13 @@ impl Turn<'_> {
             ruling.approvers = self.approvers(prepared.tool());
         }
         Ok(Judged { call, prepared: Some(prepared), ruling, before })
+    }
+
+    fn is_in_doubt(&self, call: &Call) -> bool {
+        let person = &self.view.caller.person;
+        self.view.snapshot.doubts.cover(person, call)
+            || self.gateway.unstored_doubts.lock().cover(person, call)
+            || self.gateway.unfinished.cover(person, call)
     }
 
     /// The same call with the bytes that were stored for it, since those are what will be sent.

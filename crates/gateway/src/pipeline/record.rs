@@ -15,6 +15,7 @@ use super::permit::{Basis, Claim};
 use super::reply::shape;
 use super::rounds::Answers;
 use super::turn::store_failed;
+use super::unfinished::note_repeated;
 use super::{Call, Judged, Outcome, Permit, Refusal, Reply, Status, Stop, Turn};
 use crate::approvals::{Approval, ledger};
 use crate::confinement::{Beyond, sandbox_profile};
@@ -106,7 +107,7 @@ impl Turn<'_> {
             |why: String| judged.refuse(Status::Failed, format!("the server {} is not available: {why}", call.server));
         let running = match beyond {
             None => self.gateway.servers.of(&self.view, &call.server),
-            Some(beyond) => Running::new(&self.view, &call.server, beyond),
+            Some(beyond) => Running::new(&self.view, &call.server, Some(beyond)),
         };
         let running = running.map_err(unavailable)?;
         let waiting = self.record_if_dropped(call, judged.ruling(), None);
@@ -248,8 +249,12 @@ impl Turn<'_> {
             return;
         };
         self.gateway.unstored_doubts.lock().forget(&doubt);
-        let request = approval.request.clone();
-        let finish = move |tx: &mut Tx| ledger::finish(tx, &request).and_then(|()| doubts::clear(tx, &doubt));
+        let (request, repeated) = (approval.request.clone(), self.take_unfinished(&recorded.judged));
+        let finish = move |tx: &mut Tx| {
+            ledger::finish(tx, &request)?;
+            note_repeated(tx, &repeated)?;
+            doubts::clear(tx, &doubt)
+        };
         if let Err(error) = self.gateway.options.store.write_async(finish).await {
             tracing::error!("cannot store how a call ended: {error}");
         }

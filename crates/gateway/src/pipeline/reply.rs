@@ -94,7 +94,7 @@ impl Turn<'_> {
     /// What the server may know of the client, and the only way by which its notifications reach it.
     pub fn exchange_for(&self, call: &Call, server: &Arc<Running>) -> Exchange {
         let declared = &self.exchange.capabilities;
-        let capabilities = if declared.bytes() == b"{}" {
+        let capabilities = if declared.bytes() == b"{}" || server.is_for_one_call {
             Json::default()
         } else {
             let may = self.view.policy().may_request(&call.server);
@@ -199,7 +199,9 @@ impl Turn<'_> {
             (Some("input_required"), Method::CallTool | Method::GetPrompt | Method::ReadResource) => {
                 (Outcome::InputRequired, Box::pin(self.open_round(recorded, server, &result)).await?)
             }
-            (Some("task"), Method::CallTool) => (Outcome::Task, Box::pin(tasks::adopt(self, call, &result)).await?),
+            (Some("task"), Method::CallTool) if !server.is_for_one_call => {
+                (Outcome::Task, Box::pin(tasks::adopt(self, call, &result)).await?)
+            }
             (Some(_), _) => return Err(Unfit::Malformed("its result is of an unknown type".into())),
         };
         let result = cleaned(&self.view, server, &result).map_err(|error| Unfit::Withheld(error.to_string()))?;
