@@ -314,6 +314,7 @@ def test_the_handshake_describes_first_and_runs_once(home):
     confirmed = {"hours": 8, "confirmed": True}
     first = client.call("update", confirmed)
     assert status(first) == "confirmation_required" and '"hours": 8' in text(first)
+    assert "Check that with the user" in text(client.call("update", {"hours": 8}))
     assert home.pending() == [] and sheets.calls() == []
     assert status(client.call("update", {"hours": 9, "confirmed": True})) == "confirmation_required"
     assert [status(client.call("update", confirmed)) for _ in range(2)] == [None, "confirmation_required"]

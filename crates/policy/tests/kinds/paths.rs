@@ -264,3 +264,9 @@ fn a_folder_that_is_really_called_tilde_counts() {
     scene.link("demo/~", "../other");
     judge(&scene, "~/demo", "").expect(Deny, "read", &["~/demo/a.txt"]);
 }
+
+#[test]
+fn only_a_likely_variable_makes_a_name_unclear() {
+    let scene = Scene::new();
+    judge(&scene, "~/demo", "").expect(Allow, "read", &["Outer$B.class", "$user_id.tsx"]);
+}

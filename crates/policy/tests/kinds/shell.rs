@@ -436,6 +436,7 @@ fn only_plain_reading_is_routine() {
         "git grep -n todo",
         "git remote -v",
         "git stash list",
+        "git worktree list",
         "date +%F",
         "date -Iseconds",
         "read -r line",
@@ -540,4 +541,33 @@ fn what_is_left_open_or_ends_differently_in_another_shell_cannot_be_allowed() {
     ];
     judge.expect(Ask, "run", &unclear);
     judge.expect(Allow, "run", &["cat <<E\nE)\nE", r#"echo `echo \"a\"`"#, r#"echo "$'""#]);
+}
+
+#[test]
+fn a_line_is_followed_to_where_it_goes_and_no_further() {
+    let scene = Scene::new();
+    let judge = judge(&scene, &["*"], &["Edit(~/demo/sub/*.txt)"]);
+    judge.expect(Deny, "run", &["cd sub && exit 1 2; echo > a.txt", "cp a.txt sub/"]);
+    let nest = |open: &str, close: &str, depth| format!("{}ls{}", open.repeat(depth), close.repeat(depth));
+    let unclear = [
+        "for i in 1; do (cd sub && ls); break; done",
+        "cat 3< a.txt",
+        "timeout $x make",
+        &nest("{ ", "; }", 13),
+        &nest("while ls; do ", "; done", 13),
+        &nest("case a in a) ", ";; esac", 6),
+    ];
+    judge.expect(Ask, "run", &unclear);
+    let plain = [
+        "cd sub && exit 1; echo > a.txt",
+        "for i in 1; do break; done",
+        "[[ $? -eq 1 ]]",
+        "cat {a.b}",
+        r#"echo "a\"; b""#,
+        &nest("{ ", "; }", 12),
+        &nest("case a in a) ", ";; esac", 5),
+        &format!("{}ls{}", "echo $(".repeat(6), ")".repeat(6)),
+    ];
+    judge.expect(Allow, "run", &plain);
+    self::judge(&scene, &["make a b"], &[]).expect(Allow, "run", &["make 'a' b"]);
 }

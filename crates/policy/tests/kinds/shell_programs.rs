@@ -90,7 +90,11 @@ fn git_compares_whole_folders_only_outside_its_repository() {
     let scene = Scene::new();
     scene.files(&["demo/sub/.git/HEAD", "demo/sub/.env", "demo/linked/.git", "demo/linked/.env"]);
     let judge = judge(&scene, &["*"], &["Read(**/.env)"]);
-    judge.expect(Allow, "run", &["git -C sub diff HEAD .", "git -C linked diff .", "git -C sub grep ../x ."]);
+    judge.expect(
+        Allow,
+        "run",
+        &["git -C sub diff HEAD .", "git -C linked diff .", "git log sub", "git -C sub grep ../x ."],
+    );
     judge.expect(Ask, "run", &["git -C sub diff ../empty .", "git diff sub linked"]);
 }
 

@@ -70,6 +70,7 @@ fn postgresql() {
         "SELECT DISTINCT ON (title) trim(both ' ' from title), substring(title from 2), position('a' in title), current_user FROM notes",
         "SELECT pg_size_pretty(pg_catalog.pg_total_relation_size(c.oid)) FROM pg_class c GROUP BY ROLLUP (c.oid)",
         "SELECT table_name FROM information_schema.tables",
+        "SELECT 1 OPERATOR(+) 1 OPERATOR(pg_catalog.+) 1",
         "SHOW search_path",
         "VALUES (1), (2)",
         "TABLE notes",
@@ -88,6 +89,7 @@ fn postgresql() {
         r"SELECT 'a\', ';x --'",
         r"SELECT 'a\', ', wipe() ORDER BY 1 FOR KEY SHARE --'",
         "SELECT 1 and INTO copied",
+        "SELECT $1$ a $1$",
         "SELECT title collate FROM secrets",
         r#"SELECT pg_read_file.pg_read_file FROM jsonb_array_elements_text('["x"]') pg_read_file"#,
     ];
@@ -275,4 +277,10 @@ fn long_honest_statements_pass_and_deep_ones_end_quickly() {
         judge.expect(Allow, "query", &[&wide]);
         deep.iter().for_each(|sql| assert!(!judge.allows("query", sql), "{sql:.60}"));
     }
+}
+
+#[test]
+fn brackets_are_read_to_thirty_two_levels() {
+    let nest = |depth| format!("SELECT {}1{}", "(".repeat(depth), ")".repeat(depth));
+    reading("postgresql", &[&nest(32)], &[&nest(33)], &[]);
 }
