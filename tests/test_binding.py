@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from harness import decision, status, tool
+from harness import decision, status, tool, until
 from harness.asking import ask
 
 AT_ONCE = 'approval.wait = "0s"'
@@ -103,3 +103,23 @@ def test_an_undo_runs_only_while_the_plans_approver_answers_for_it(home, disk, a
     steps = decision(home.run("disk").resume(plan))["steps"]
     assert [step["status"] for step in steps] == [standing, "failed"]
     assert len(disk.calls("remove")) == (standing == "undone")
+
+
+def test_an_approval_that_comes_while_a_call_is_checked_runs_nothing_once_its_caller_has_left(home, disk):
+    stall, begun = home.root / "stall", home.root / "begun"
+    script = f"test -e {stall} || exit 0; touch {begun}; while test -e {stall}; do sleep 0.02; done"
+    hook = f'hooks = [{{ matcher = "write$", command = ["sh", "-c", "{script}"], timeout = "10m" }}]'
+    home.apply('approval.wait = "10m"', hook, disk.stdio(write="write", append="write"))
+    client = home.run("disk")
+    request, other = (ask(client, name)["id"] for name in ("write", "append"))
+    stall.touch()
+    client.start_call("byleave_resume", {"id": request})
+    until(begun.exists)
+    # A held call ends when the gateway sees that its client has left.
+    held = client.start_call("byleave_resume", {"id": other})
+    home.approve(request)
+    client.process.stdin.close()
+    held.exception(60)
+    stall.unlink()
+    client.process.wait(60)
+    assert disk.calls() == []
