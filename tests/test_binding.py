@@ -113,7 +113,7 @@ def test_an_approval_that_comes_while_a_call_is_checked_runs_nothing_once_its_ca
     client = home.run("disk")
     request, other = (ask(client, name)["id"] for name in ("write", "append"))
     stall.touch()
-    client.start_call("byleave_resume", {"id": request})
+    client.start_call("write")
     until(begun.exists)
     # A held call ends when the gateway sees that its client has left.
     held = client.start_call("byleave_resume", {"id": other})

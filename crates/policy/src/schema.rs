@@ -27,6 +27,12 @@ struct Compiled {
     open: bool,
 }
 
+impl Compiled {
+    fn admits(&self, name: &str) -> bool {
+        self.open || self.declared.contains(name) || self.patterns.iter().any(|pattern| pattern.is_match(name))
+    }
+}
+
 impl Schema {
     pub fn of(definition: &Json) -> Self {
         Self {
@@ -39,10 +45,7 @@ impl Schema {
     /// Refuses arguments that break the schema, and top-level ones that it does not declare. No message holds a value.
     pub fn validate(&self, arguments: &Json) -> Result<(), String> {
         let compiled = self.compiled()?;
-        let is_known = |name: &str| {
-            compiled.open || compiled.declared.contains(name) || compiled.patterns.iter().any(|it| it.is_match(name))
-        };
-        if let Some((name, _)) = arguments.members().find(|(name, _)| !is_known(name)) {
+        if let Some((name, _)) = arguments.members().find(|(name, _)| !compiled.admits(name)) {
             let hint = nearest(&name, &compiled.declared).map(|hint| format!("; {hint}")).unwrap_or_default();
             return Err(format!("the tool has no argument {}{hint}", quoted(&name)));
         }
@@ -56,6 +59,11 @@ impl Schema {
                 _ => format!("{place}: {}", error.masked()),
             }
         })
+    }
+
+    /// Whether a call may have a top-level argument of this name.
+    pub fn admits(&self, name: &str) -> bool {
+        self.compiled().is_ok_and(|compiled| compiled.admits(name))
     }
 
     /// Why no call can be validated, if so.

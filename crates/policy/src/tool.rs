@@ -8,7 +8,7 @@ use byleave_wire::Json;
 use crate::map::{Kind, Row};
 use crate::rules::{Bound, Family, Rule, Test, rule_name};
 use crate::schema::Schema;
-use crate::selector::Selector;
+use crate::selector::{Met, Selector};
 use crate::text::nearest;
 use crate::{CallTemplate, Confirmation, Effect, Hook, Map, MapError, Rate, Reason, Server, Verdict};
 
@@ -62,8 +62,18 @@ impl Tool {
 
     /// The arguments as the log may keep them.
     pub fn redacted(&self, arguments: &Json) -> Json {
+        if self.row.redact.is_empty() {
+            return arguments.clone();
+        }
         let mask = |value: Option<Json>| value.map(|_| Json::of(REDACTED));
-        self.row.redact.iter().fold(arguments.clone(), |arguments, selector| selector.rewrite(&arguments, &mask))
+        // A call that is refused for a misspelled or misshapen argument is logged too, and that may be the secret.
+        let misspelled =
+            arguments.members().filter(|(name, _)| !self.schema.admits(name)).map(|it| Selector::key(&it.0));
+        let selectors = self.row.redact.iter().map(|selector| {
+            let is_misshapen = selector.select(arguments, &|_| None).iter().any(|met| matches!(met, Met::Misshapen));
+            selector.first_key().filter(|_| is_misshapen).map_or_else(|| selector.clone(), Selector::key)
+        });
+        selectors.chain(misspelled).fold(arguments.clone(), |arguments, selector| selector.rewrite(&arguments, &mask))
     }
 
     /// Whether the agent may confirm some of its calls, by an argument that the gateway adds.

@@ -426,6 +426,7 @@ fn only_plain_reading_is_routine() {
         "find . -name '*.rs' -not -path './target/*'",
         "sed -n '10,20p' a.txt",
         "sort a.txt | uniq -c",
+        "uniq a.txt",
         "jq -r .env.a a.txt",
         "git status",
         "git log --oneline -5",
@@ -533,7 +534,7 @@ fn what_is_left_open_or_ends_differently_in_another_shell_cannot_be_allowed() {
     let unclear = [
         "echo $(ls",
         "cat <<E",
-        "cat <<E $(ls\n)\nE",
+        "echo <<E $(ls\n)\nE",
         "cat <<E\nE\\\n\nE",
         "cat <<E\na\\\nE\nE",
         "echo $(cat <<E\nE)\nE\n)",
@@ -547,7 +548,11 @@ fn what_is_left_open_or_ends_differently_in_another_shell_cannot_be_allowed() {
 fn a_line_is_followed_to_where_it_goes_and_no_further() {
     let scene = Scene::new();
     let judge = judge(&scene, &["*"], &["Edit(~/demo/sub/*.txt)"]);
-    judge.expect(Deny, "run", &["cd sub && exit 1 2; echo > a.txt", "cp a.txt sub/"]);
+    judge.expect(
+        Deny,
+        "run",
+        &["cd sub && exit 1 2; echo > a.txt", "cp a.txt sub/", "cd sub && eval exit || echo > a.txt"],
+    );
     let nest = |open: &str, close: &str, depth| format!("{}ls{}", open.repeat(depth), close.repeat(depth));
     let unclear = [
         "for i in 1; do (cd sub && ls); break; done",
@@ -562,6 +567,9 @@ fn a_line_is_followed_to_where_it_goes_and_no_further() {
         "cd sub && exit 1; echo > a.txt",
         "for i in 1; do break; done",
         "[[ $? -eq 1 ]]",
+        "[ $? -eq 1 ]",
+        "echo ../a]",
+        &format!("echo {}", "a".repeat(1000)),
         "cat {a.b}",
         r#"echo "a\"; b""#,
         &nest("{ ", "; }", 12),

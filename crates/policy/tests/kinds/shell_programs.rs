@@ -31,6 +31,8 @@ fn no_file_passes_for_an_options_value() {
         "sed -iep '1e touch m' a.txt",
         "awk 1 -v ../other/a.txt",
         "xxd -ps .env",
+        "git diff --ext-diff",
+        "git log --grep -- --output=x",
         "diff -rN --from-file=. sub",
     ];
     judge.expect(Ask, "run", &unclear);
@@ -38,6 +40,7 @@ fn no_file_passes_for_an_options_value() {
         "jq --slurp --arg folder /usr/bin '.. | $folder' a.txt",
         "diff -r --exclude=.env plain sub",
         "sed -i.bak -e p a.txt",
+        "sed -i '' /x/d a.txt",
         "chmod -R ../x sub",
         "chown ../x sub",
         "cut -d / -f 1 -- a.txt",
@@ -62,7 +65,7 @@ fn only_what_a_program_changes_counts_as_written() {
 fn find_looks_wherever_any_find_would() {
     let scene = Scene::new();
     scene.link("demo/sub/away", "../../other");
-    let judge = judge(&scene, &["*"], &[]);
+    let judge = judge(&scene, &["*"], &["Read(-*)", "Read(;)"]);
     let outside = [
         "find - ../other",
         "find -O4 ../other",
@@ -70,6 +73,7 @@ fn find_looks_wherever_any_find_would() {
         "find -name x ../other",
         "find -exec ls ';' ../other",
         "find -fprintf x %p ../other",
+        "find -exec ls {} + ../other",
         "find -L sub",
         "find sub -follow",
     ];
@@ -78,7 +82,8 @@ fn find_looks_wherever_any_find_would() {
         "find sub",
         "find sub -delete",
         "find . '(' -path ../x -o ! -newermt ../y ')' -printf '/%p' , -fprintf x /%p",
-        "find . -exec echo ../x {} +",
+        "find . -exec echo + ../x ';'",
+        "find . -exec + {} ../x ';'",
     ];
     judge.expect(Allow, "run", &honest);
     scene.files(&["demo/plain/a.txt"]);
@@ -175,8 +180,8 @@ fn a_variable_may_not_change_how_the_line_is_read() {
 #[test]
 fn builtins_and_wrappers_need_a_rule_unless_they_add_nothing() {
     let scene = Scene::new();
-    let judge = judge(&scene, &["make *", "eval *", "sudo make *"], &["Bash(aws *)", "Bash(git push *)"]);
-    judge.expect(Allow, "run", &["nice -n 5 make", "make $?", "sudo make x"]);
+    let judge = judge(&scene, &["make *", "eval *", "sudo apt *"], &["Bash(aws *)", "Bash(git push *)"]);
+    judge.expect(Allow, "run", &["nice -n 5 make", "make $?", "sudo apt update"]);
     judge.expect(Ask, "run", &["env -i make", "xargs -n1 make", "git --a=b c push", "git -- c push"]);
     judge.expect(Deny, "run", &["coproc aws", "eval 'cd sub' || make > ../x"]);
 }

@@ -141,7 +141,7 @@ fn mysql() {
         "SELECT title, 1.0from secrets",
         "SELECT title, 1.from secrets",
         "SELECT title, .1from secrets",
-        r#"SELECT 1 AS "\", '\'', wipe() -- ", '"' '"#,
+        r#"SELECT 1 AS "\", '\'', wipe() -- ""#,
         r"SELECT 'a\', /*!99999 \ */ wipe() -- '",
     ];
     let writes = [
@@ -163,6 +163,7 @@ fn sqlite() {
         "SELECT [drop; x], `a`, strftime('%Y', 'now'), json_extract(body, '$.a'), typeof(id), x'ff' FROM notes WHERE id = :id",
         "SELECT name, sql FROM sqlite_master WHERE name GLOB 'n*'",
         "SELECT value FROM notes, json_each(notes.body)",
+        r"SELECT 'a\', '; x --'",
         "PRAGMA table_info(notes)",
         "PRAGMA main.index_list('notes'); PRAGMA user_version",
         "SELECT * FROM pragma_table_info('notes')",

@@ -269,7 +269,9 @@ fn preparing_keeps_the_bytes_and_forces_what_the_row_says() {
         tools.forced = { effect = 'read', force = { dry = true } }";
     let mut forced = definition("forced", json!({ "dry": { "type": "boolean" }, "n": {} }));
     forced["inputSchema"]["required"] = json!(["dry", "n"]);
-    let policy = World::new().pinned(map, json!([definition("plain", json!({ "n": {} })), forced])).unwrap();
+    let policy = World::new()
+        .pinned(map, json!([definition("plain", json!({ "n": {}, "a": {}, "keys": {} })), forced]))
+        .unwrap();
     let caller = person("dana");
     let tool = |name| policy.tool(&caller, "s", name).unwrap();
     let sent =
@@ -286,6 +288,7 @@ fn preparing_keeps_the_bytes_and_forces_what_the_row_says() {
         r#"{"a":{"secret":"[redacted]","b":2},"keys":["[redacted]"]}"#
     );
     assert_eq!(logged(r#"{"n":1}"#), r#"{"n":1}"#);
+    assert_eq!(logged(r#"{"a":"{'secret':1}","key":"x"}"#), r#"{"a":"[redacted]","key":"[redacted]"}"#);
 }
 
 #[test]
@@ -329,6 +332,8 @@ fn no_part_of_a_redacted_value_is_quoted() {
     let reasons = |tool, arguments| trial(&policy, &person("dana"), tool, arguments).because().join("\n");
     let statement = reasons("query", json!({ "sql": "SELECT 1; alter role x password 'Canary'" }));
     assert!(statement.contains("[redacted] does more than") && !statement.contains("Canary"), "{statement}");
+    let file = reasons("run", json!({ "command": "cat ../Canary" }));
+    assert!(file.contains("[redacted] is outside the scope") && !file.contains("Canary"), "{file}");
     for line in ["ls; aws login Canary", "ls; aws '`' Canary '`'", "ls; aws ../Canary; cat ../Canary"] {
         let said = reasons("run", json!({ "command": line }));
         assert!(said.contains("the deny rule `Bash(aws *)` matches [redacted]") && !said.contains("Canary"), "{said}");
