@@ -73,7 +73,7 @@ fn find_looks_wherever_any_find_would() {
         "find -name x ../other",
         "find -exec ls ';' ../other",
         "find -fprintf x %p ../other",
-        "find -exec ls {} + ../other",
+        "find -exec echo {} + ../other",
         "find -L sub",
         "find sub -follow",
     ];

@@ -163,7 +163,7 @@ fn sqlite() {
         "SELECT [drop; x], `a`, strftime('%Y', 'now'), json_extract(body, '$.a'), typeof(id), x'ff' FROM notes WHERE id = :id",
         "SELECT name, sql FROM sqlite_master WHERE name GLOB 'n*'",
         "SELECT value FROM notes, json_each(notes.body)",
-        r"SELECT 'a\', '; x --'",
+        r#"SELECT "b\", 'a\', '; x --'"#,
         "PRAGMA table_info(notes)",
         "PRAGMA main.index_list('notes'); PRAGMA user_version",
         "SELECT * FROM pragma_table_info('notes')",

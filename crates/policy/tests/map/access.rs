@@ -27,7 +27,7 @@ status = { effect = "read", arguments = {} }
 raw = { effect = "read", arguments = {}, results = {} }
 "#;
 
-fn agent(capabilities: &[(&str, Option<&str>)]) -> Caller {
+pub fn agent(capabilities: &[(&str, Option<&str>)]) -> Caller {
     let capabilities = capabilities.iter().map(|(name, only)| (name.to_string(), only.map(|it| [it.into()].into())));
     let grants = Grants { servers: ["s".into()].into(), collections: None, capabilities: capabilities.collect() };
     Caller { agent: Some("bot".into()), grants: Some(grants), ..person("dana") }
@@ -182,6 +182,9 @@ fn resources_and_prompts_face_the_same_limits() {
         policy.exposes_template(&carl, "s", "db://{type}/{id}")
             && !policy.exposes_template(&carl, "s", "db://projects/{id}")
     );
+    assert!(!policy.exposes_template(&carl, "s", "other:{id}"));
+    let nested = World::new().policy(&PEOPLE.replace(r#""sys_*""#, r#""a/b""#));
+    assert!(!nested.exposes_resource(&dana, "s", "help:a/b", &Disk::default()));
     assert!(policy.exposes_prompt(&carl, "s", "summary") && !policy.exposes_prompt(&carl, "s", "other"));
 }
 
@@ -193,6 +196,9 @@ fn file_resources_face_the_scope_and_the_read_rules() {
         let uri = format!("file://{}/{path}", world.place.home.display());
         world.policy(&format!("{map}{rules}")).exposes_resource(&person("dana"), "s", &uri, &Disk::default())
     };
+    world.files(&["other"]);
+    std::os::unix::fs::symlink("../other", world.place.cwd.join("link%20")).unwrap();
+    assert!(!reads("", "project/link%20"));
     assert!(reads("deny = ['Edit(*)', 'Bash', 'mcp__other__*']", "project/a%20b"));
     assert!(
         !reads("", "other")

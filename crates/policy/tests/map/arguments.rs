@@ -288,6 +288,8 @@ fn preparing_keeps_the_bytes_and_forces_what_the_row_says() {
         r#"{"a":{"secret":"[redacted]","b":2},"keys":["[redacted]"]}"#
     );
     assert_eq!(logged(r#"{"n":1}"#), r#"{"n":1}"#);
+    assert_eq!(logged(r#"{"keys":"x"}"#), r#"{"keys":"[redacted]"}"#);
+    assert_eq!(logged(r#"{"keys":null}"#), r#"{"keys":null}"#);
     assert_eq!(logged(r#"{"a":"{'secret':1}","key":"x"}"#), r#"{"a":"[redacted]","key":"[redacted]"}"#);
 }
 
@@ -334,6 +336,7 @@ fn no_part_of_a_redacted_value_is_quoted() {
     assert!(statement.contains("[redacted] does more than") && !statement.contains("Canary"), "{statement}");
     let file = reasons("run", json!({ "command": "cat ../Canary" }));
     assert!(file.contains("[redacted] is outside the scope") && !file.contains("Canary"), "{file}");
+    assert!(file.contains("/project`"), "{file}");
     for line in ["ls; aws login Canary", "ls; aws '`' Canary '`'", "ls; aws ../Canary; cat ../Canary"] {
         let said = reasons("run", json!({ "command": line }));
         assert!(said.contains("the deny rule `Bash(aws *)` matches [redacted]") && !said.contains("Canary"), "{said}");
@@ -369,4 +372,39 @@ fn what_runs_as_code_need_not_be_hidden_or_new() {
         ask   write {"path": "etc/profile"} # runs as code
         allow write {"path": "etc"}"#,
     );
+}
+
+#[test]
+fn a_selector_is_read_exactly_and_takes_one_value_for_a_list() {
+    let world = World::new();
+    let load = |selector: &str| {
+        let row = format!("odd = {{ effect = 'read', arguments = {{ '{selector}' = 'word' }} }}");
+        world.load(&[world.source(Level::User, &format!("{SERVER}{row}"))], &Pins::new())
+    };
+    expect(&load(r"a\.b").unwrap(), r#"deny odd {"a.b": "-x"}"#);
+    expect(&load("a[]").unwrap(), "deny odd {\"a\": \"-x\"}\nallow odd {\"a\": \"x\"}");
+    for malformed in [".a", "a.", "a[]b"] {
+        assert!(load(malformed).is_err_and(|error| error.contains("is not a selector")), "{malformed}");
+    }
+}
+
+#[test]
+fn a_twin_is_refused_in_any_folding_and_for_any_rule() {
+    expect(
+        &World::new().ruled("deny = ['mcp__s__pay(force:true)']"),
+        r#"
+        deny  query {"sql": "SELECT 1", "ſql": "DROP TABLE t"}
+        allow query {"sql": "SELECT 1", "año": 1}
+        deny  pay {"FORCE": true} # in its place"#,
+    );
+}
+
+#[test]
+fn only_a_change_that_the_agent_may_confirm_is_confirmed() {
+    let policy = World::new().policy(&format!("confirmation = 'handshake'\n{SERVER}"));
+    let is_confirmed = |name| {
+        let tool = policy.tool(&person("dana"), "s", name).unwrap();
+        policy.prepare(&person("dana"), &tool, Json::of(&json!({ "confirmed": true }))).unwrap().confirmed()
+    };
+    assert_eq!(["write", "read", "pay"].map(is_confirmed), [true, false, false]);
 }

@@ -1,6 +1,6 @@
 //! What is taken out of results and listings.
 
-use super::access::{PEOPLE, narrowed};
+use super::access::{PEOPLE, agent, narrowed};
 use super::*;
 
 fn filtered(caller: &Caller, tool: &str, arguments: Value, result: &Value) -> Option<Value> {
@@ -123,4 +123,17 @@ fn a_scope_limits_the_collections_of_a_result_unless_it_asks() {
     };
     assert_eq!(listed("scope.collections = ['a']"), both(json!({ "types": ["a"] })));
     assert_eq!(listed("scope = { collections = ['a'], outside = 'ask' }\nhidden = ['c']"), all);
+}
+
+#[test]
+fn an_agents_grants_limit_the_collections_of_a_result() {
+    let row = "{ effect = 'read', arguments = {}, results = { 'types[]' = 'collection' } }";
+    let policy = World::new().policy(&format!("[servers.s]\ncommand = 'x'\ntools.list = {row}"));
+    let listed = |collection, result: &Value| {
+        let caller = agent(&[("s:read", collection)]);
+        let tool = policy.tool(&caller, "s", "list").unwrap();
+        policy.filter_result(&caller, &tool, Json::of(result)).unwrap().to_value()
+    };
+    assert_eq!(listed(Some("a"), &both(json!({ "types": ["a", "b"] }))), both(json!({ "types": ["a"] })));
+    assert_eq!(listed(None, &text("a and b")), text("a and b"));
 }

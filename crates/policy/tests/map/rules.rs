@@ -386,3 +386,11 @@ fn a_condition_is_exact_at_its_limits() {
     );
     expect(&denying("args.list.exists(args, args > 1) || args.n > 1"), r#"ask pay {"list": [1], "n": 1}"#);
 }
+
+#[test]
+fn a_bare_read_hides_a_tool_that_always_has_a_path() {
+    let mut read = definition("read", json!({ "path": { "type": "string" } }));
+    read["inputSchema"]["required"] = json!(["path"]);
+    let policy = World::new().pinned(&format!("permissions.deny = ['Read']\n{SERVER}"), json!([read]));
+    expect(&policy.unwrap(), r#"hidden read {"path": "a"}"#);
+}
