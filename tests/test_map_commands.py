@@ -167,3 +167,10 @@ def test_the_schema_describes_the_map(home):
     schema = json.loads(home.cli("schema").stdout)
     assert schema["additionalProperties"] is False
     assert "effect_when" in schema["definitions"]["Row"]["properties"]
+
+
+def test_a_misspelled_redaction_is_not_applied(home):
+    mock = home.mock("m", tool("enter", password="string"), tool("leave", user="string"))
+    home.apply(mock.stdio('log.redact = ["password"]', enter="read", leave="read"))
+    refused = home.apply(mock.stdio('log.redact = ["pasword"]', enter="read", leave="read"), code=2)
+    assert "did you mean `password`" in refused.stderr

@@ -133,6 +133,12 @@ impl Tool {
                 Ok(()) => {}
             }
         }
+        // A server's redactions are for whichever of its tools have the argument, so only a near miss is a mistake.
+        for selector in row.redact.iter().filter(|it| it.0.len() == 1 && !schema.is_open()) {
+            if let Some(advice) = schema.fit(selector).err().filter(|advice| advice.starts_with("did you mean")) {
+                misfit(format!("the redacted `{selector}`"), advice);
+            }
+        }
         for (name, _) in row.force.iter().filter(|(name, _)| !schema.declares(name) && !schema.is_open()) {
             misfit(
                 format!("the forced `{name}`"),

@@ -178,12 +178,6 @@ fn of_tool(tool: &Tool, found: &mut Vec<Finding>) {
             ));
         }
     }
-    for selector in row.redact.iter().filter(|it| it.0.len() == 1 && !tool.schema.is_open()) {
-        if let Some(advice) = tool.schema.fit(selector).err().filter(|advice| advice.starts_with("did you mean")) {
-            let text = format!("`{name}` has no argument `{selector}` to redact");
-            found.push(Finding::problem(Topic::EmptyCell, origin, text, advice));
-        }
-    }
 }
 
 fn likely_kind(argument: &str) -> Option<Kind> {
