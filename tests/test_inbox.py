@@ -7,6 +7,7 @@ import urllib.error
 import urllib.parse
 import urllib.request
 
+import pytest
 from playwright.sync_api import expect
 
 from harness import OWNER, PASSPHRASE, decision, status, text
@@ -169,6 +170,23 @@ def test_a_write_shows_its_diff_and_can_be_extended_and_the_extension_revoked(ho
     expect(page.get_by_text("No extension is in force")).to_be_visible()
     ask(client, "write", **covered)
     assert server.calls() == [covered]
+
+
+@pytest.mark.parametrize(("revoked", "kept"), [("a", "b"), ("b", "a")])
+def test_revoking_an_extension_leaves_the_others(home, page, revoked, kept):
+    server, client = mail_map(home), home.run("mail")
+    for folder in (home.project / "a", home.project / "b"):
+        folder.mkdir()
+        asked = ask(client, "write", path=str(folder / "first"), content="")
+        home.approve(asked["id"], "--extend", "15m")
+    open_signed_in(page, asked["url"])
+    page.get_by_role("link", name="Extensions").click()
+    row = page.locator("tr", has_text=str(home.project / revoked))
+    button(row, "Revoke").click()
+    expect(row).to_have_count(0)
+    ask(client, "write", path=str(home.project / revoked / "later"), content="")
+    covered = {"path": str(home.project / kept / "later"), "content": ""}
+    assert status(client.call("write", covered)) is None and server.calls() == [covered]
 
 
 def test_a_plan_shows_each_step_and_what_cannot_be_taken_back(home, page):
