@@ -6,6 +6,7 @@ It builds twice. It needs Linux, and the llvm-profdata of rustc's LLVM, which `r
 
 import argparse
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -18,8 +19,18 @@ GUIDED = ROOT / "target/guided"
 COUNTS = GUIDED / "counts"
 
 
-def rustc_print(what: str) -> str:
-    return subprocess.run(["rustc", "--print", what], capture_output=True, text=True, check=True).stdout.strip()
+def output_of(*command: object) -> str:
+    return subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False).stdout.strip()
+
+
+def find_profdata() -> str:
+    """Another version would fail only after the first build."""
+    wanted = re.findall(r"LLVM version: (\d+)", output_of("rustc", "-vV"))[0]
+    for folder in [Path(output_of("rustc", "--print", "target-libdir")).with_name("bin"), *os.get_exec_path()]:
+        found = shutil.which("llvm-profdata", path=folder)
+        if found and f"LLVM version {wanted}." in output_of(found, "--version"):
+            return found
+    raise SystemExit(f"llvm-profdata {wanted} is missing: run `rustup component add llvm-tools`")
 
 
 def build(package: str, target: str, flag: str = "") -> None:
@@ -30,10 +41,7 @@ def build(package: str, target: str, flag: str = "") -> None:
 
 
 def main(target: str) -> None:
-    tools = Path(rustc_print("target-libdir")).with_name("bin")
-    profdata = shutil.which("llvm-profdata", path=os.pathsep.join([str(tools), os.environ["PATH"]]))
-    if not profdata:
-        raise SystemExit("llvm-profdata is missing: run `rustup component add llvm-tools`")
+    profdata = find_profdata()
     build("mcp-load", target)
     build("byleave", target, f"-Cprofile-generate={COUNTS}")
     shutil.rmtree(COUNTS, ignore_errors=True)
@@ -48,5 +56,7 @@ def main(target: str) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--target", default=rustc_print("host-tuple"), help="one whose programs run on this machine")
+    parser.add_argument(
+        "--target", default=output_of("rustc", "--print", "host-tuple"), help="one whose programs run on this machine"
+    )
     main(parser.parse_args().target)
