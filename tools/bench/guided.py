@@ -27,7 +27,7 @@ def find_profdata() -> str:
     """Another version would fail only after the first build."""
     wanted = re.findall(r"LLVM version: (\d+)", output_of("rustc", "-vV"))[0]
     for folder in [Path(output_of("rustc", "--print", "target-libdir")).with_name("bin"), *os.get_exec_path()]:
-        found = shutil.which("llvm-profdata", path=folder)
+        found = shutil.which("llvm-profdata", path=str(folder))
         if found and f"LLVM version {wanted}." in output_of(found, "--version"):
             return found
     raise SystemExit(f"llvm-profdata {wanted} is missing: run `rustup component add llvm-tools`")
