@@ -122,6 +122,14 @@ fn any_value() -> impl Strategy<Value = Value> {
     })
 }
 
+/// Mostly the usual escapes, and now and then something that ends or breaks the string.
+fn long_string() -> impl Strategy<Value = String> {
+    let usual = prop::sample::select(&["a", "é", "text ", r"\n", r#"\""#, r"\t"][..]);
+    let rare = prop::sample::select(&[r"\\", r"\", "\"", r#"",""#, r#"\\",""#, "\n", r"\u0041", r"\x", r"\/"][..]);
+    prop::collection::vec(prop_oneof![40 => usual, 1 => rare], 0..100)
+        .prop_map(|parts| format!("[\"{}\"]", parts.concat()))
+}
+
 fn any_text() -> impl Strategy<Value = String> {
     prop::collection::vec(any::<char>(), 0..20).prop_map(String::from_iter)
 }
@@ -144,6 +152,14 @@ proptest! {
         parsed.write_line(&mut line);
         prop_assert_eq!(line.iter().position(|byte| *byte == b'\n'), Some(line.len() - 1));
         prop_assert_eq!(serde_json::from_slice::<Value>(&line).unwrap(), value);
+    }
+
+    #[test]
+    fn a_long_string_ends_where_serde_json_says_or_is_refused_by_both(texts in prop::collection::vec(long_string(), 40)) {
+        for text in texts {
+            let ours = text.parse::<Json>().ok().map(|json| json.to_value());
+            prop_assert_eq!(ours, serde_json::from_str::<Value>(&text).ok(), "{}", text);
+        }
     }
 
     #[test]

@@ -184,7 +184,8 @@ impl Scanner<'_> {
         loop {
             match bytes[at..] {
                 [b'"', ..] => break,
-                [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => at += 2,
+                [b'\\', b'n', ..] => at = string::skip_simple_blocks(bytes, at + 2),
+                [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'r' | b't', ..] => at += 2,
                 _ => {
                     let (character, length) = string::unicode_escape(&bytes[at..]).ok_or(JsonError::Syntax(at))?;
                     self.index.lone_surrogate |= character.is_none();

@@ -20,6 +20,25 @@ pub fn next_special(bytes: &[u8], mut at: usize) -> usize {
     at + bytes[at..].iter().take_while(|&&byte| byte >= 0x20 && byte != b'"' && byte != b'\\').count()
 }
 
+/// Skips whole blocks of a string whose only escapes are quotes, tabs and line ends, as in most code and prose.
+/// `at` must not be inside an escape, and the result is not.
+#[inline(never)]
+pub fn skip_simple_blocks(bytes: &[u8], mut at: usize) -> usize {
+    const BLOCK: usize = 32;
+    // With no branch, so that the compiler can test many bytes at once.
+    let is_unusual = |byte: u8, next: u8| {
+        let is_simple = (next == b'"') | (next == b'n') | (next == b't') | (next == b'r');
+        (byte < 0x20) | ((byte == b'\\') & !is_simple) | ((byte != b'\\') & (next == b'"'))
+    };
+    while let Some(block) = bytes[at..].first_chunk::<{ BLOCK + 1 }>()
+        && block[0] != b'"'
+        && (0..BLOCK).fold(0, |any, at| any | u8::from(is_unusual(block[at], block[at + 1]))) == 0
+    {
+        at += BLOCK + usize::from(block[BLOCK - 1] == b'\\');
+    }
+    at
+}
+
 /// Reads a leading `\uXXXX`, or a surrogate pair of them: the character, if it is one, and the escape's length.
 pub fn unicode_escape(bytes: &[u8]) -> Option<(Option<char>, usize)> {
     let unit = |at: usize| {
