@@ -43,10 +43,13 @@ pub struct Beyond {
 
 impl Beyond {
     pub fn scope_of(server: &Server, subjects: &[Subject]) -> Option<Self> {
+        if !cfg!(target_os = "linux") || !is_confined(server) {
+            return None;
+        }
         let roots = server.scope_paths().iter().filter_map(|root| path::exact(root, &Disk::default()).ok());
         let roots: Vec<_> = roots.flat_map(|readings| readings.resolved).collect();
         let mut beyond = Self::default();
-        for subject in subjects.iter().filter(|_| cfg!(target_os = "linux") && is_confined(server)) {
+        for subject in subjects {
             match subject {
                 Subject::Path { resolved, .. } if roots.iter().any(|root| resolved.starts_with(root)) => {}
                 Subject::Path { resolved, changed: false, .. } => beyond.read.push(resolved.clone()),

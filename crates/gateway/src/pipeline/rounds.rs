@@ -8,6 +8,7 @@ use std::time::Duration;
 use byleave_store::{Entry, StoreError, Tx};
 use byleave_wire::mcp::META;
 use byleave_wire::{Digest, Json, ObjectWriter, object, random_id};
+use futures_util::FutureExt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -129,7 +130,9 @@ impl Turn<'_> {
 impl Gateway {
     /// Ends a round that its caller will not answer, and cancels the call if its server is holding it open.
     pub fn abandon_round(&self, connection: &Connection, state: &str) {
-        let Some(runtime) = tokio::runtime::Handle::try_current().ok().filter(|_| names_round(state)) else { return };
+        if !names_round(state) {
+            return;
+        }
         let (gateway, connection, key) = (self.clone(), connection.clone(), state.to_owned());
         let abandoning = async move {
             let round = gateway.options.store.write_async(move |tx| Round::take(tx, &key)).await.ok()??;
@@ -137,7 +140,7 @@ impl Gateway {
             gateway.servers.of(&view, &round.step.server).ok()?.abandon(round.server_state.as_ref());
             Some(())
         };
-        self.chores.spawn_on(abandoning, &runtime);
+        self.spawn_chore(abandoning.map(drop));
     }
 }
 
