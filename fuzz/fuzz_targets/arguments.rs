@@ -40,9 +40,16 @@ impl Facts for EmptyDisk {
 }
 
 libfuzzer_sys::fuzz_target!(|input: &str| {
-    let base = path::Base { home: Path::new("/home/a"), folder: Path::new("/home/a/project") };
-    let _ = (shell::analyse(input, &base, &EmptyDisk), path::readings(input, &base, &EmptyDisk));
-    let _ = [Dialect::PostgreSql, Dialect::MySql, Dialect::Sqlite].map(|dialect| sql::analyse(input, dialect));
+    let base = path::Base {
+        home: Path::new("/home/a"),
+        folder: Path::new("/home/a/project"),
+    };
+    let _ = (
+        shell::analyse(input, &base, &EmptyDisk),
+        path::readings(input, &base, &EmptyDisk),
+    );
+    let _ = [Dialect::PostgreSql, Dialect::MySql, Dialect::Sqlite]
+        .map(|dialect| sql::analyse(input, dialect));
     let _ = (url::parse(input), url::HostPattern::parse(input));
     let _ = (recipient::parse(input), recipient::Pattern::parse(input));
 });

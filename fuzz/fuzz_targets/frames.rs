@@ -11,10 +11,15 @@ use bytes::Bytes;
 use frames::{Event, Events, Frame, Lines, outline_of, parse};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    let [size, limit, stream @ ..] = input else { return };
+    let [size, limit, stream @ ..] = input else {
+        return;
+    };
     let (size, limit) = (usize::from(*size % 16) + 1, usize::from(*limit));
     assert_eq!(lines(stream, size, limit), lines(stream, usize::MAX, limit));
-    assert_eq!(events(stream, size, limit), events(stream, usize::MAX, limit));
+    assert_eq!(
+        events(stream, size, limit),
+        events(stream, usize::MAX, limit)
+    );
     for line in lines(stream, size, limit) {
         assert!(line.as_ref().map_or(0, Bytes::len) <= limit);
         let outline = outline_of(&line).expect("an outline is valid JSON");
@@ -36,7 +41,10 @@ fn lines(stream: &[u8], size: usize, limit: usize) -> Vec<Frame> {
 
 fn events(stream: &[u8], size: usize, limit: usize) -> (Vec<Event>, Option<Vec<u8>>) {
     let mut decoder = Events::new(limit);
-    (decode(stream, size, |piece| decoder.next(piece)), decoder.last_id)
+    (
+        decode(stream, size, |piece| decoder.next(piece)),
+        decoder.last_id,
+    )
 }
 
 fn decode<T>(stream: &[u8], size: usize, mut next: impl FnMut(&mut Bytes) -> Option<T>) -> Vec<T> {

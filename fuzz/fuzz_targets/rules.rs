@@ -16,8 +16,13 @@ use byleave_wire::Json;
 use selector::{Met, Selector};
 
 libfuzzer_sys::fuzz_target!(|input: &str| {
-    let Some((pattern, subject)) = input.split_once('\n') else { return };
-    assert_eq!(text::wildcard(pattern, subject), fits_text(pattern, subject));
+    let Some((pattern, subject)) = input.split_once('\n') else {
+        return;
+    };
+    assert_eq!(
+        text::wildcard(pattern, subject),
+        fits_text(pattern, subject)
+    );
     check_glob(pattern, subject);
     if let (Ok(selector), Ok(value)) = (Selector::parse(pattern), subject.parse()) {
         check_selector(&selector, &value);
@@ -26,11 +31,22 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
 
 fn check_glob(pattern: &str, path: &str) {
     let glob = glob::Glob::new(pattern.split('/'));
-    let (exact, in_any_case) = (glob.matches(Path::new(path), false), glob.matches(Path::new(path), true));
+    let (exact, in_any_case) = (
+        glob.matches(Path::new(path), false),
+        glob.matches(Path::new(path), true),
+    );
     assert!(in_any_case || !exact, "ignoring case lost a match");
     if !pattern.contains(['?', '[', '\\']) {
-        let names: Vec<_> = path.split('/').filter(|name| !matches!(*name, "" | "." | "..")).collect();
-        assert_eq!(exact, fits(pattern.split('/'), &names, "**", |part, name| fits_text(part, name)));
+        let names: Vec<_> = path
+            .split('/')
+            .filter(|name| !matches!(*name, "" | "." | ".."))
+            .collect();
+        assert_eq!(
+            exact,
+            fits(pattern.split('/'), &names, "**", |part, name| fits_text(
+                part, name
+            ))
+        );
     }
 }
 
@@ -39,18 +55,34 @@ fn check_selector(selector: &Selector, value: &Json) {
     let forced = Json::of("forced");
     let rewritten = selector.rewrite(value, &|_| Some(forced.clone()));
     let reread = Json::parse(rewritten.to_bytes());
-    assert!(matches!(reread, Ok(_) | Err(byleave_wire::JsonError::TooDeep)), "{rewritten}");
+    assert!(
+        matches!(reread, Ok(_) | Err(byleave_wire::JsonError::TooDeep)),
+        "{rewritten}"
+    );
     for met in selector.select(&rewritten, &|_| None) {
-        assert!(!matches!(met, Met::Value(found) if found != forced), "{rewritten}");
+        assert!(
+            !matches!(met, Met::Value(found) if found != forced),
+            "{rewritten}"
+        );
     }
 }
 
 fn fits_text(pattern: &str, text: &str) -> bool {
-    fits(pattern.chars(), &text.chars().collect::<Vec<_>>(), '*', |part, character| part == character)
+    fits(
+        pattern.chars(),
+        &text.chars().collect::<Vec<_>>(),
+        '*',
+        |part, character| part == character,
+    )
 }
 
 /// Tracks every number of items that the pattern so far can have consumed.
-fn fits<T: PartialEq>(pattern: impl Iterator<Item = T>, items: &[T], many: T, admits: impl Fn(&T, &T) -> bool) -> bool {
+fn fits<T: PartialEq>(
+    pattern: impl Iterator<Item = T>,
+    items: &[T],
+    many: T,
+    admits: impl Fn(&T, &T) -> bool,
+) -> bool {
     let mut consumed = vec![0];
     for part in pattern {
         consumed = match consumed.first() {

@@ -5,5 +5,7 @@ use crate::AuthError;
 pub async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, AuthError> + Send + 'static,
 ) -> Result<T, AuthError> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| AuthError::Invalid(error.to_string()))?
+    tokio::task::spawn_blocking(work)
+        .await
+        .map_err(|error| AuthError::Invalid(error.to_string()))?
 }

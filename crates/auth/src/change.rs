@@ -15,7 +15,8 @@ pub fn record(tx: &mut Tx, by: &str, action: &str, details: &Value) -> Result<()
 
 /// Logs something that changes no permission.
 pub fn log(tx: &mut Tx, by: &str, action: &str, details: &Value) -> Result<(), AuthError> {
-    let details = Json::parse(details.to_string()).map_err(|error| AuthError::Invalid(error.to_string()))?;
+    let details =
+        Json::parse(details.to_string()).map_err(|error| AuthError::Invalid(error.to_string()))?;
     tx.log_change(by, action, details)?;
     Ok(())
 }

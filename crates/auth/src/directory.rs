@@ -39,8 +39,15 @@ pub struct Token {
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Origin {
-    Own { series: String },
-    Provider { person_id: String, settings: Box<ProviderSettings>, scopes: BTreeSet<Capability>, groups: Vec<String> },
+    Own {
+        series: String,
+    },
+    Provider {
+        person_id: String,
+        settings: Box<ProviderSettings>,
+        scopes: BTreeSet<Capability>,
+        groups: Vec<String>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -74,7 +81,10 @@ impl Directory {
     pub fn load(tx: &mut Tx) -> Result<Self, StoreError> {
         let people: HashMap<String, Person> = tx.list("")?.into_iter().collect();
         let agents: HashMap<String, Agent> = tx.list("")?.into_iter().collect();
-        let owner = people.iter().find(|(_, person)| person.standing == Standing::Owner).map(|(name, _)| name.clone());
+        let owner = people
+            .iter()
+            .find(|(_, person)| person.standing == Standing::Owner)
+            .map(|(name, _)| name.clone());
         let mut secrets = HashMap::new();
         for (name, agent) in &agents {
             if let AgentProof::Secret { shown, local } = agent.proof {
@@ -82,14 +92,26 @@ impl Directory {
             }
         }
         let of_agents = agents.values().map(Agent::tenure);
-        let tenures = of_agents.chain(people.values().map(|person| person.id.clone())).collect();
-        Ok(Self { owner, people, agents, secrets, tenures, oauth: OAuthSettings::default() })
+        let tenures = of_agents
+            .chain(people.values().map(|person| person.id.clone()))
+            .collect();
+        Ok(Self {
+            owner,
+            people,
+            agents,
+            secrets,
+            tenures,
+            oauth: OAuthSettings::default(),
+        })
     }
 
     /// Takes the settings in force. Where they let the provider issue tokens, its JWTs count and byleave's own do not.
     #[must_use]
     pub fn trusting(self, settings: &OAuthSettings) -> Self {
-        Self { oauth: settings.clone(), ..self }
+        Self {
+            oauth: settings.clone(),
+            ..self
+        }
     }
 
     pub fn owner(&self) -> Option<&str> {
@@ -146,8 +168,15 @@ impl Directory {
 
     fn identify_token(&self, token: &Token) -> Option<Identity> {
         let agent = self.agents.get(&token.agent)?;
-        let (identity, person) = (self.identify_agent(&token.agent)?, self.people.get(&agent.person)?);
-        let admit_groups = self.oauth.provider.as_ref().map_or(&[][..], |provider| &provider.admit_groups);
+        let (identity, person) = (
+            self.identify_agent(&token.agent)?,
+            self.people.get(&agent.person)?,
+        );
+        let admit_groups = self
+            .oauth
+            .provider
+            .as_ref()
+            .map_or(&[][..], |provider| &provider.admit_groups);
         match (&token.origin, &agent.proof) {
             (Origin::Own { series }, AgentProof::Consent { series: current })
                 if series == current
@@ -156,12 +185,26 @@ impl Directory {
             {
                 Some(identity)
             }
-            (Origin::Provider { person_id, settings, scopes, groups }, AgentProof::Provider { .. })
-                if *person_id == person.id && self.oauth.token_provider() == Some(settings.as_ref()) =>
+            (
+                Origin::Provider {
+                    person_id,
+                    settings,
+                    scopes,
+                    groups,
+                },
+                AgentProof::Provider { .. },
+            ) if *person_id == person.id
+                && self.oauth.token_provider() == Some(settings.as_ref()) =>
             {
                 let mut granted = agent.granted.clone();
-                granted.capabilities.retain(|capability, _| scopes.contains(capability));
-                Some(Identity { grants: Some(granted.to_policy()), groups: groups.clone(), ..identity })
+                granted
+                    .capabilities
+                    .retain(|capability, _| scopes.contains(capability));
+                Some(Identity {
+                    grants: Some(granted.to_policy()),
+                    groups: groups.clone(),
+                    ..identity
+                })
             }
             _ => None,
         }

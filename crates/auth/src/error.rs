@@ -24,7 +24,10 @@ pub enum AuthError {
 impl AuthError {
     /// Whether a person was turned away, which for a command is a negative finding and not a usage error.
     pub fn is_refusal(&self) -> bool {
-        matches!(self, Self::WrongPassphrase | Self::BackOff { .. } | Self::Forbidden(_))
+        matches!(
+            self,
+            Self::WrongPassphrase | Self::BackOff { .. } | Self::Forbidden(_)
+        )
     }
 }
 

@@ -37,7 +37,10 @@ impl Capability {
 
     /// The capabilities in an OAuth `scope` value. Other scopes, such as `openid`, mean nothing here.
     pub fn in_scope(scope: &str) -> BTreeSet<Self> {
-        scope.split(' ').filter_map(|scope| scope.parse().ok()).collect()
+        scope
+            .split(' ')
+            .filter_map(|scope| scope.parse().ok())
+            .collect()
     }
 }
 
@@ -45,12 +48,18 @@ impl FromStr for Capability {
     type Err = AuthError;
 
     fn from_str(text: &str) -> Result<Self, AuthError> {
-        let usable = |part: &str| !part.is_empty() && !part.contains(['*', '\n', '\t']) && reveal(part) == part;
+        let usable = |part: &str| {
+            !part.is_empty() && !part.contains(['*', '\n', '\t']) && reveal(part) == part
+        };
         match text.split_once(':') {
-            Some((server, name)) if usable(server) && usable(name) => {
-                Ok(Self { server: server.into(), name: name.into() })
-            }
-            _ => invalid!("`{}` is not a capability: write SERVER:NAME, such as files:write", reveal_line(text)),
+            Some((server, name)) if usable(server) && usable(name) => Ok(Self {
+                server: server.into(),
+                name: name.into(),
+            }),
+            _ => invalid!(
+                "`{}` is not a capability: write SERVER:NAME, such as files:write",
+                reveal_line(text)
+            ),
         }
     }
 }
@@ -84,23 +93,45 @@ pub struct Granted {
 }
 
 impl Granted {
-    pub fn new(capabilities: impl IntoIterator<Item = Capability>, collections: Collections) -> Self {
-        Self { capabilities: capabilities.into_iter().map(|each| (each, collections.clone())).collect(), collections }
+    pub fn new(
+        capabilities: impl IntoIterator<Item = Capability>,
+        collections: Collections,
+    ) -> Self {
+        Self {
+            capabilities: capabilities
+                .into_iter()
+                .map(|each| (each, collections.clone()))
+                .collect(),
+            collections,
+        }
     }
 
     pub fn servers(&self) -> BTreeSet<String> {
-        self.capabilities.keys().map(|capability| capability.server.clone()).collect()
+        self.capabilities
+            .keys()
+            .map(|capability| capability.server.clone())
+            .collect()
     }
 
     pub(crate) fn add(&mut self, capability: Capability, collections: Collections) {
         let added = collections.or_else(|| self.collections.clone());
-        let held = self.capabilities.remove(&capability).unwrap_or(Some(BTreeSet::new()));
+        let held = self
+            .capabilities
+            .remove(&capability)
+            .unwrap_or(Some(BTreeSet::new()));
         self.capabilities.insert(capability, union(held, added));
     }
 
     /// Takes collections from one capability or from all. A capability left with none goes too.
-    pub(crate) fn take(&mut self, only: Option<&Capability>, taken: &BTreeSet<String>) -> Result<(), AuthError> {
-        let chosen = self.capabilities.iter_mut().filter(|(capability, _)| only.is_none_or(|only| only == *capability));
+    pub(crate) fn take(
+        &mut self,
+        only: Option<&Capability>,
+        taken: &BTreeSet<String>,
+    ) -> Result<(), AuthError> {
+        let chosen = self
+            .capabilities
+            .iter_mut()
+            .filter(|(capability, _)| only.is_none_or(|only| only == *capability));
         for (capability, held) in chosen {
             let Some(held) = held else {
                 invalid!(
@@ -110,7 +141,8 @@ impl Granted {
             };
             held.retain(|collection| !taken.contains(collection));
         }
-        self.capabilities.retain(|_, held| held.as_ref().is_none_or(|held| !held.is_empty()));
+        self.capabilities
+            .retain(|_, held| held.as_ref().is_none_or(|held| !held.is_empty()));
         if let (None, Some(paired)) = (only, &mut self.collections) {
             paired.retain(|collection| !taken.contains(collection));
         }
@@ -121,7 +153,11 @@ impl Granted {
         Grants {
             servers: self.servers(),
             collections: None,
-            capabilities: self.capabilities.iter().map(|(name, held)| (name.to_string(), held.clone())).collect(),
+            capabilities: self
+                .capabilities
+                .iter()
+                .map(|(name, held)| (name.to_string(), held.clone()))
+                .collect(),
         }
     }
 }
@@ -159,17 +195,34 @@ mod tests {
         granted.add(capability("kb:notes"), only(&["b"]));
         granted.take(None, &only(&["b"]).unwrap()).unwrap();
         granted.add(capability("kb:files"), None);
-        assert_eq!(granted, Granted::new([capability("kb:read"), capability("kb:files")], only(&["a"])));
+        assert_eq!(
+            granted,
+            Granted::new(
+                [capability("kb:read"), capability("kb:files")],
+                only(&["a"])
+            )
+        );
     }
 
     #[test]
     fn one_collection_cannot_be_taken_from_all() {
-        assert!(Granted::new([capability("kb:read")], None).take(None, &only(&["a"]).unwrap()).is_err());
+        assert!(
+            Granted::new([capability("kb:read")], None)
+                .take(None, &only(&["a"]).unwrap())
+                .is_err()
+        );
     }
 
     #[test]
     fn a_capability_names_one_server_and_one_thing() {
-        for text in ["write", ":write", "files:", "files:*", "*:read", "files:wr\nite"] {
+        for text in [
+            "write",
+            ":write",
+            "files:",
+            "files:*",
+            "*:read",
+            "files:wr\nite",
+        ] {
             assert!(text.parse::<Capability>().is_err(), "{text:?}");
         }
     }

@@ -11,7 +11,9 @@ pub fn check(kind: &str, name: &str) -> Result<(), AuthError> {
     if name.chars().count() > MAX_CHARS {
         invalid!("the name of {kind} may have at most {MAX_CHARS} characters");
     }
-    let plain = name.chars().all(|c| !c.is_ascii() || c.is_ascii_alphanumeric() || "-_.@+".contains(c));
+    let plain = name
+        .chars()
+        .all(|c| !c.is_ascii() || c.is_ascii_alphanumeric() || "-_.@+".contains(c));
     if name.is_empty() || name.starts_with(['-', '.']) || !plain || reveal(name) != name {
         invalid!(
             "`{}` cannot name {kind}: use letters, digits and - _ . @ +, and do not start with - or .",
@@ -27,10 +29,28 @@ mod tests {
 
     #[test]
     fn names_in_any_script_pass_and_names_that_could_mislead_do_not() {
-        for name in ["dana", "claude-code", "dana+ci@example.com", "zoë", "प्रिया", "山田"] {
+        for name in [
+            "dana",
+            "claude-code",
+            "dana+ci@example.com",
+            "zoë",
+            "प्रिया",
+            "山田",
+        ] {
             assert!(check("a person", name).is_ok(), "{name}");
         }
-        for name in ["", "-rf", "..", "a/b", "a b", "a\nb", "a;b", "da\u{200b}na", "a\u{202e}b", &"a".repeat(129)] {
+        for name in [
+            "",
+            "-rf",
+            "..",
+            "a/b",
+            "a b",
+            "a\nb",
+            "a;b",
+            "da\u{200b}na",
+            "a\u{202e}b",
+            &"a".repeat(129),
+        ] {
             assert!(check("a person", name).is_err(), "{name:?}");
         }
     }

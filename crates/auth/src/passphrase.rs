@@ -31,7 +31,8 @@ pub fn hash(passphrase: &Secret) -> Result<String, AuthError> {
     }
     let _turn = ONE_AT_A_TIME.lock();
     let hash = Argon2::default().hash_password(composed(passphrase).expose().as_bytes());
-    hash.map(|hash| hash.to_string()).map_err(|error| AuthError::Invalid(error.to_string()))
+    hash.map(|hash| hash.to_string())
+        .map_err(|error| AuthError::Invalid(error.to_string()))
 }
 
 /// Takes as long without a hash as with one, so that the time does not tell which names exist.
@@ -41,7 +42,9 @@ pub fn matches(passphrase: &Secret, stored: Option<&str>) -> bool {
         return false;
     };
     let _turn = ONE_AT_A_TIME.lock();
-    Argon2::default().verify_password(composed(passphrase).expose().as_bytes(), &stored).is_ok()
+    Argon2::default()
+        .verify_password(composed(passphrase).expose().as_bytes(), &stored)
+        .is_ok()
 }
 
 /// Keyboards differ in how they spell an accent.
@@ -63,10 +66,14 @@ impl Entry for Guesses {
 impl Guesses {
     /// The number of wrong guesses so far, unless the next guess comes too early.
     pub fn admit(tx: &mut Tx, account: &str) -> Result<u32, AuthError> {
-        let Some(guesses) = tx.get::<Self>(account)? else { return Ok(0) };
+        let Some(guesses) = tx.get::<Self>(account)? else {
+            return Ok(0);
+        };
         let wait = guesses.not_before.duration_since(Timestamp::now());
         if guesses.wrong > FREE_GUESSES && wait.is_positive() {
-            return Err(AuthError::BackOff { seconds: wait.as_secs() + 1 });
+            return Err(AuthError::BackOff {
+                seconds: wait.as_secs() + 1,
+            });
         }
         Ok(guesses.wrong)
     }
@@ -80,14 +87,25 @@ impl Guesses {
         if right {
             tx.remove::<Self>(account)?;
         } else {
-            tx.put(account, &Self { wrong, not_before: after(wait_after(wrong)) }, Some(after(REMEMBERED_FOR)))?;
+            tx.put(
+                account,
+                &Self {
+                    wrong,
+                    not_before: after(wait_after(wrong)),
+                },
+                Some(after(REMEMBERED_FOR)),
+            )?;
         }
         Ok(())
     }
 }
 
 fn wait_after(wrong: u32) -> SignedDuration {
-    SignedDuration::from_secs(2_i64.saturating_pow(wrong.saturating_sub(FREE_GUESSES)).min(LONGEST_WAIT_SECONDS))
+    SignedDuration::from_secs(
+        2_i64
+            .saturating_pow(wrong.saturating_sub(FREE_GUESSES))
+            .min(LONGEST_WAIT_SECONDS),
+    )
 }
 
 #[cfg(test)]
@@ -96,7 +114,10 @@ mod tests {
 
     #[test]
     fn the_wait_doubles_up_to_a_quarter_of_an_hour() {
-        assert_eq!([5, 6, 7, 14, u32::MAX].map(|wrong| wait_after(wrong).as_secs()), [2, 4, 8, 900, 900]);
+        assert_eq!(
+            [5, 6, 7, 14, u32::MAX].map(|wrong| wait_after(wrong).as_secs()),
+            [2, 4, 8, 900, 900]
+        );
     }
 
     #[test]

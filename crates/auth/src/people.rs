@@ -62,7 +62,13 @@ pub(crate) enum Proof {
 
 impl Person {
     pub(crate) fn new(standing: Standing, proof: Proof) -> Self {
-        Self { standing, groups: Vec::new(), added_at: Timestamp::now(), id: random_id(), proof }
+        Self {
+            standing,
+            groups: Vec::new(),
+            added_at: Timestamp::now(),
+            id: random_id(),
+            proof,
+        }
     }
 
     pub fn has_passphrase(&self) -> bool {
@@ -97,7 +103,13 @@ impl SignedIn {
     pub(crate) fn new(name: &str, person: &Person) -> Self {
         let stamp = Digest::of_parts([&person.id, person.hash().unwrap_or_default()]);
         let (admin, groups) = (person.standing != Standing::Member, person.groups.clone());
-        Self { name: name.into(), id: person.id.clone(), stamp, admin, groups }
+        Self {
+            name: name.into(),
+            id: person.id.clone(),
+            stamp,
+            admin,
+            groups,
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -127,31 +139,52 @@ impl SignedIn {
         if self.admin {
             return Ok(());
         }
-        Err(AuthError::Forbidden(format!("only the owner or an admin may {action}, and {} is neither", self.name)))
+        Err(AuthError::Forbidden(format!(
+            "only the owner or an admin may {action}, and {} is neither",
+            self.name
+        )))
     }
 
     pub fn require_self_or_admin(&self, person: &str, action: &str) -> Result<(), AuthError> {
-        if self.name == person { Ok(()) } else { self.require_admin(action) }
+        if self.name == person {
+            Ok(())
+        } else {
+            self.require_admin(action)
+        }
     }
 }
 
 pub fn sign_in(store: &Store, name: &str, passphrase: &Secret) -> Result<SignedIn, AuthError> {
     let well_formed = name::check("a person", name).is_ok();
     let (person, account) = store.read(|tx| {
-        let person = if well_formed { tx.get::<Person>(name)? } else { None };
+        let person = if well_formed {
+            tx.get::<Person>(name)?
+        } else {
+            None
+        };
         // Unknown names back off like known ones. They share 256 counters, so that they cannot fill the store.
-        let account = if person.is_some() { name.into() } else { format!("?{:.2}", Digest::of(name)) };
+        let account = if person.is_some() {
+            name.into()
+        } else {
+            format!("?{:.2}", Digest::of(name))
+        };
         Guesses::admit(tx, &account)?;
         Ok::<_, AuthError>((person, account))
     })?;
     let right = passphrase::matches(passphrase, person.as_ref().and_then(Person::hash));
     store.write(|tx| Guesses::settle(tx, &account, right))?;
-    person.filter(|_| right).map(|person| SignedIn::new(name, &person)).ok_or(AuthError::WrongPassphrase)
+    person
+        .filter(|_| right)
+        .map(|person| SignedIn::new(name, &person))
+        .ok_or(AuthError::WrongPassphrase)
 }
 
 /// The person who once signed in with this stamp, unless they have since been removed or changed their passphrase.
 pub fn resume(tx: &mut Tx, name: &str, stamp: Digest) -> Result<Option<SignedIn>, StoreError> {
-    Ok(tx.get::<Person>(name)?.map(|person| SignedIn::new(name, &person)).filter(|person| person.stamp == stamp))
+    Ok(tx
+        .get::<Person>(name)?
+        .map(|person| SignedIn::new(name, &person))
+        .filter(|person| person.stamp == stamp))
 }
 
 pub fn list(store: &Store) -> Result<Vec<(String, Person)>, StoreError> {
@@ -160,7 +193,10 @@ pub fn list(store: &Store) -> Result<Vec<(String, Person)>, StoreError> {
 
 /// Adds the first person. It fails when there is one already.
 pub fn add_owner(store: &Store, name: &str, passphrase: &Secret) -> Result<SignedIn, AuthError> {
-    let owner = Person::new(Standing::Owner, Proof::Passphrase(passphrase::hash(passphrase)?));
+    let owner = Person::new(
+        Standing::Owner,
+        Proof::Passphrase(passphrase::hash(passphrase)?),
+    );
     store.write(|tx| {
         if tx.count::<Person>("")? > 0 {
             invalid!("there is an owner already, who must sign in to add {name}");
@@ -179,13 +215,28 @@ pub fn add(
     admin: bool,
 ) -> Result<(), AuthError> {
     by.require_admin("add people")?;
-    let proof = passphrase.map(passphrase::hash).transpose()?.map_or(Proof::Invited, Proof::Passphrase);
-    let person = Person::new(if admin { Standing::Admin } else { Standing::Member }, proof);
+    let proof = passphrase
+        .map(passphrase::hash)
+        .transpose()?
+        .map_or(Proof::Invited, Proof::Passphrase);
+    let person = Person::new(
+        if admin {
+            Standing::Admin
+        } else {
+            Standing::Member
+        },
+        proof,
+    );
     store.write(|tx| insert(tx, by.name(), name, &person))
 }
 
 /// A person changes their own passphrase. An admin resets a member's, and the owner anyone's.
-pub fn set_passphrase(store: &Store, by: &SignedIn, name: &str, passphrase: &Secret) -> Result<(), AuthError> {
+pub fn set_passphrase(
+    store: &Store,
+    by: &SignedIn,
+    name: &str,
+    passphrase: &Secret,
+) -> Result<(), AuthError> {
     let hash = passphrase::hash(passphrase)?;
     store.write(|tx| {
         let mut person = find(tx, name)?;
@@ -198,7 +249,12 @@ pub fn set_passphrase(store: &Store, by: &SignedIn, name: &str, passphrase: &Sec
         person.proof = Proof::Passphrase(hash);
         tx.put(name, &person, None)?;
         tx.remove::<Guesses>(name)?;
-        record(tx, by.name(), "person passphrase", &json!({ "person": name }))
+        record(
+            tx,
+            by.name(),
+            "person passphrase",
+            &json!({ "person": name }),
+        )
     })
 }
 
@@ -213,7 +269,12 @@ pub fn remove(store: &Store, home: &Path, by: &SignedIn, name: &str) -> Result<(
         tx.remove::<Person>(name)?;
         login::forget(tx, Some(name))?;
         let unpaired = agents::remove_all_of(tx, name)?;
-        record(tx, by.name(), "person remove", &json!({ "person": name, "agents": unpaired }))?;
+        record(
+            tx,
+            by.name(),
+            "person remove",
+            &json!({ "person": name, "agents": unpaired }),
+        )?;
         Ok(unpaired)
     })?;
     agents::finish_revoking(home, &unpaired)
@@ -222,7 +283,10 @@ pub fn remove(store: &Store, home: &Path, by: &SignedIn, name: &str) -> Result<(
 pub(crate) fn find(tx: &mut Tx, name: &str) -> Result<Person, AuthError> {
     match tx.get(name)? {
         Some(person) => Ok(person),
-        None => invalid!("there is no person named {}; `byleave person list` shows them", reveal_line(name)),
+        None => invalid!(
+            "there is no person named {}; `byleave person list` shows them",
+            reveal_line(name)
+        ),
     }
 }
 
@@ -232,13 +296,25 @@ pub(crate) fn insert(tx: &mut Tx, by: &str, name: &str, person: &Person) -> Resu
         invalid!("there is already a person named {name}");
     }
     tx.put(name, person, None)?;
-    record(tx, by, "person add", &json!({ "person": name, "standing": person.standing }))
+    record(
+        tx,
+        by,
+        "person add",
+        &json!({ "person": name, "standing": person.standing }),
+    )
 }
 
-fn require_higher_standing(tx: &mut Tx, by: &SignedIn, other: &Person, action: &str) -> Result<(), AuthError> {
+fn require_higher_standing(
+    tx: &mut Tx,
+    by: &SignedIn,
+    other: &Person,
+    action: &str,
+) -> Result<(), AuthError> {
     by.require_admin(action)?;
     if other.standing != Standing::Member && find(tx, by.name())?.standing != Standing::Owner {
-        return Err(AuthError::Forbidden("only the owner may change the account of an admin".into()));
+        return Err(AuthError::Forbidden(
+            "only the owner may change the account of an admin".into(),
+        ));
     }
     Ok(())
 }

@@ -30,7 +30,12 @@ pub struct ResourceServer {
 impl ResourceServer {
     pub fn new(store: &Store, base: &Url, settings: &OAuthSettings) -> Self {
         let provider = settings.token_provider().cloned().map(Provider::new);
-        Self { store: store.clone(), base: base.clone(), provider, verified: Mutex::default() }
+        Self {
+            store: store.clone(),
+            base: base.clone(),
+            provider,
+            verified: Mutex::default(),
+        }
     }
 
     /// A pairing secret costs one hash, and so does a token that was seen lately.
@@ -46,26 +51,51 @@ impl ResourceServer {
         }
         let token = match self.recall(&digest) {
             Some(token) => Some(token),
-            None => self.verify(bearer).await?.map(|token| self.remember(digest, token)),
+            None => self
+                .verify(bearer)
+                .await?
+                .map(|token| self.remember(digest, token)),
         };
-        Ok(token.map(Credential::Token).filter(|credential| !credential.has_expired()))
+        Ok(token
+            .map(Credential::Token)
+            .filter(|credential| !credential.has_expired()))
     }
 
     /// The `WWW-Authenticate` value for a 401, or with missing scopes for a 403. `host` must have been checked.
-    pub fn challenge(&self, host: &str, path: &str, sent_token: bool, missing_scopes: &[String]) -> String {
-        let is_plain = |text: &&str| text.bytes().all(|byte| byte.is_ascii_graphic() && !b"\"\\".contains(&byte));
+    pub fn challenge(
+        &self,
+        host: &str,
+        path: &str,
+        sent_token: bool,
+        missing_scopes: &[String],
+    ) -> String {
+        let is_plain = |text: &&str| {
+            text.bytes()
+                .all(|byte| byte.is_ascii_graphic() && !b"\"\\".contains(&byte))
+        };
         let path = Some(path).filter(is_plain).unwrap_or("/mcp");
-        let metadata =
-            format!("resource_metadata=\"{}/.well-known/oauth-protected-resource{path}\"", origin(&self.base, host));
+        let metadata = format!(
+            "resource_metadata=\"{}/.well-known/oauth-protected-resource{path}\"",
+            origin(&self.base, host)
+        );
         if missing_scopes.is_empty() {
-            let error = if sent_token { "error=\"invalid_token\", " } else { "" };
+            let error = if sent_token {
+                "error=\"invalid_token\", "
+            } else {
+                ""
+            };
             return format!("Bearer {error}{metadata}");
         }
         // Some clients ask for exactly these scopes, and would lose the reads that they had.
-        let reads = missing_scopes.iter().filter_map(|scope| Some(format!("{}:read", scope.split_once(':')?.0)));
+        let reads = missing_scopes
+            .iter()
+            .filter_map(|scope| Some(format!("{}:read", scope.split_once(':')?.0)));
         let scopes: BTreeSet<_> = reads.chain(missing_scopes.iter().cloned()).collect();
         let scopes: Vec<_> = scopes.iter().map(String::as_str).filter(is_plain).collect();
-        format!("Bearer error=\"insufficient_scope\", scope=\"{}\", {metadata}", scopes.join(" "))
+        format!(
+            "Bearer error=\"insufficient_scope\", scope=\"{}\", {metadata}",
+            scopes.join(" ")
+        )
     }
 
     async fn verify(&self, bearer: &str) -> Result<Option<Token>, AuthError> {
@@ -75,13 +105,20 @@ impl ResourceServer {
         };
         verified.or_else(|error| {
             tracing::info!("refused a token: {}", reveal_line(&error.to_string()));
-            if matches!(error, AuthError::Store(_) | AuthError::Remote(_)) { Err(error) } else { Ok(None) }
+            if matches!(error, AuthError::Store(_) | AuthError::Remote(_)) {
+                Err(error)
+            } else {
+                Ok(None)
+            }
         })
     }
 
     fn recall(&self, digest: &Digest) -> Option<Arc<Token>> {
         let verified = self.verified.lock();
-        verified.get(digest).filter(|(_, at)| at.elapsed() < VERIFY_AGAIN_AFTER).map(|(token, _)| token.clone())
+        verified
+            .get(digest)
+            .filter(|(_, at)| at.elapsed() < VERIFY_AGAIN_AFTER)
+            .map(|(token, _)| token.clone())
     }
 
     fn remember(&self, digest: Digest, token: Token) -> Arc<Token> {
@@ -98,7 +135,13 @@ impl ResourceServer {
 /// The document of RFC 9728 for the endpoint at `path`.
 ///
 /// Only a provider's clients are told scopes, the reads of `servers`. byleave's own consent page offers those anyway.
-pub fn resource_metadata(base: &Url, host: &str, path: &str, settings: &OAuthSettings, servers: &[String]) -> Value {
+pub fn resource_metadata(
+    base: &Url,
+    host: &str,
+    path: &str,
+    settings: &OAuthSettings,
+    servers: &[String],
+) -> Value {
     let mut metadata = json!({
         "resource": format!("{}{path}", origin(base, host)),
         "resource_name": "byleave",
@@ -106,7 +149,10 @@ pub fn resource_metadata(base: &Url, host: &str, path: &str, settings: &OAuthSet
         "bearer_methods_supported": ["header"],
     });
     if let Some(provider) = settings.token_provider() {
-        let reads: Vec<_> = servers.iter().filter_map(|server| Capability::read(server).ok()).collect();
+        let reads: Vec<_> = servers
+            .iter()
+            .filter_map(|server| Capability::read(server).ok())
+            .collect();
         metadata["authorization_servers"] = json!([provider.issuer]);
         metadata["scopes_supported"] = json!(reads);
     }
@@ -117,5 +163,9 @@ pub fn resource_metadata(base: &Url, host: &str, path: &str, settings: &OAuthSet
 fn origin(base: &Url, host: &str) -> String {
     let spelled = Url::parse(&format!("{}://{host}", base.scheme())).ok();
     let spelled = spelled.filter(|spelled| web::is_loopback(base) && web::is_loopback(spelled));
-    spelled.as_ref().unwrap_or(base).origin().ascii_serialization()
+    spelled
+        .as_ref()
+        .unwrap_or(base)
+        .origin()
+        .ascii_serialization()
 }

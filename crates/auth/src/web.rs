@@ -32,8 +32,13 @@ pub fn is_loopback(url: &Url) -> bool {
 /// The causes of an error, without its address, which may hold a key.
 pub fn describe(error: reqwest::Error) -> String {
     let error = error.without_url();
-    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-    causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| {
+        error.source()
+    });
+    causes
+        .map(ToString::to_string)
+        .collect::<Vec<_>>()
+        .join(": ")
 }
 
 pub(crate) fn builder() -> ClientBuilder {
@@ -46,7 +51,9 @@ pub(crate) fn builder() -> ClientBuilder {
 }
 
 pub(crate) fn build(builder: ClientBuilder) -> Result<Client, AuthError> {
-    builder.build().map_err(|error| AuthError::Invalid(format!("cannot set up HTTPS: {}", describe(error))))
+    builder
+        .build()
+        .map_err(|error| AuthError::Invalid(format!("cannot set up HTTPS: {}", describe(error))))
 }
 
 fn shared(cell: &OnceLock<Client>, builder: fn() -> ClientBuilder) -> Result<Client, AuthError> {

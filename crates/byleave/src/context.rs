@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result};
-use byleave_policy::Place;
+use byleave_policy::Dirs;
 use byleave_setup::clients::Folders;
 use byleave_store::Store;
 
@@ -25,29 +25,48 @@ impl Context {
     pub fn from_environment() -> Result<Self> {
         let cwd = std::env::current_dir().context("cannot read the working directory")?;
         let chosen = variable("BYLEAVE_HOME").map(|path| cwd.join(path));
-        let home = std::env::home_dir().or_else(|| chosen.clone()).context("set HOME or BYLEAVE_HOME")?;
+        let home = std::env::home_dir()
+            .or_else(|| chosen.clone())
+            .context("set HOME or BYLEAVE_HOME")?;
         let byleave_home = chosen.unwrap_or_else(|| platform_folder(&home).join("byleave"));
-        Ok(Self { home, cwd, byleave_home })
+        Ok(Self {
+            home,
+            cwd,
+            byleave_home,
+        })
     }
 
-    pub fn place(&self) -> Place {
-        Place { home: self.home.clone(), cwd: self.cwd.clone(), byleave_home: self.byleave_home.clone() }
+    pub fn dirs(&self) -> Dirs {
+        Dirs {
+            home: self.home.clone(),
+            cwd: self.cwd.clone(),
+            byleave_home: self.byleave_home.clone(),
+        }
     }
 
     /// Where clients keep their settings.
     pub fn folders(&self) -> Folders {
-        Folders { home: self.home.clone(), cwd: self.cwd.clone(), applications: platform_folder(&self.home) }
+        Folders {
+            home: self.home.clone(),
+            cwd: self.cwd.clone(),
+            applications: platform_folder(&self.home),
+        }
     }
 
     pub fn store(&self) -> Result<Store> {
         let url = std::env::var_os("BYLEAVE_STORE").filter(|url| !url.is_empty());
-        Ok(Store::open(&self.byleave_home, url.as_ref().map(|url| url.to_string_lossy()).as_deref())?)
+        Ok(Store::open(
+            &self.byleave_home,
+            url.as_ref().map(|url| url.to_string_lossy()).as_deref(),
+        )?)
     }
 }
 
 /// Runs a future on this thread. One thread is the fastest way to serve small calls.
 pub fn block_on<T>(future: impl Future<Output = Result<T>>) -> Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
     let result = runtime.block_on(future);
     // A thread that waits for input must not keep the process alive.
     runtime.shutdown_background();
@@ -65,5 +84,7 @@ fn platform_folder(home: &std::path::Path) -> PathBuf {
 }
 
 fn variable(name: &str) -> Option<PathBuf> {
-    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+    std::env::var_os(name)
+        .filter(|value| !value.is_empty())
+        .map(PathBuf::from)
 }

@@ -30,7 +30,10 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    if std::env::args_os().nth(1).is_some_and(|word| word == byleave_sandbox::CONFINE) {
+    if std::env::args_os()
+        .nth(1)
+        .is_some_and(|word| word == byleave_sandbox::CONFINE)
+    {
         return byleave_sandbox::confine_main();
     }
     let cli = Cli::parse();
@@ -41,7 +44,9 @@ fn main() -> ExitCode {
         Err(error) if terminal::is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             note!("error: {error:#}");
-            let is_refusal = error.downcast_ref::<AuthError>().is_some_and(AuthError::is_refusal);
+            let is_refusal = error
+                .downcast_ref::<AuthError>()
+                .is_some_and(AuthError::is_refusal);
             ExitCode::from(if is_refusal { 1 } else { 2 })
         }
     }

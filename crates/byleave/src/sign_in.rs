@@ -45,22 +45,36 @@ impl SignIn {
         if !people::list(store)?.is_empty() {
             return self.admin(store, "set byleave up");
         }
-        let name = self.name.clone().map_or_else(|| ask_name("Your name, as the owner"), Ok)?;
-        Ok(people::add_owner(store, &name, &self.new_passphrase(&name)?)?)
+        let name = self
+            .name
+            .clone()
+            .map_or_else(|| ask_name("Your name, as the owner"), Ok)?;
+        Ok(people::add_owner(
+            store,
+            &name,
+            &self.new_passphrase(&name)?,
+        )?)
     }
 
     /// Who narrows something. That needs nobody, so a failed sign-in only leaves the log without a name.
     pub fn name_for_log(&self, store: &Store) -> String {
-        let signed = self.passphrase_stdin.then(|| self.person(store).inspect_err(|error| note!("{error}")));
-        signed.and_then(Result::ok).map_or("(command line)".into(), |person| person.name().into())
+        let signed = self
+            .passphrase_stdin
+            .then(|| self.person(store).inspect_err(|error| note!("{error}")));
+        signed
+            .and_then(Result::ok)
+            .map_or("(command line)".into(), |person| person.name().into())
     }
 
     /// From the next line of stdin, or typed twice.
     pub fn new_passphrase(&self, name: &str) -> Result<Secret> {
         let passphrase = if self.passphrase_stdin {
-            next_line()?.with_context(|| format!("stdin ended before the line with the new passphrase of {name}"))?
+            next_line()?.with_context(|| {
+                format!("stdin ended before the line with the new passphrase of {name}")
+            })?
         } else {
-            let question = Password::new().with_prompt(format!("New passphrase of {}", reveal_line(name)));
+            let question =
+                Password::new().with_prompt(format!("New passphrase of {}", reveal_line(name)));
             prompt(question.with_confirmation("The same again", "They differ."))?
         };
         if (1..SHORT_PASSPHRASE_CHARS).contains(&passphrase.expose().chars().count()) {
@@ -72,7 +86,9 @@ impl SignIn {
     fn choose_name(&self, store: &Store) -> Result<String> {
         let people = people::list(store)?;
         match (&self.name, people.as_slice()) {
-            (_, []) => bail!("there is no owner yet; run `byleave init`, or `byleave person add NAME`"),
+            (_, []) => {
+                bail!("there is no owner yet; run `byleave init`, or `byleave person add NAME`")
+            }
             (Some(name), _) | (None, [(name, _)]) => Ok(name.clone()),
             (None, _) if self.passphrase_stdin => {
                 bail!("there is more than one person; say who you are with --as NAME")
@@ -94,12 +110,19 @@ pub fn secret_value(name: &str) -> Result<Secret> {
 
 fn next_line() -> Result<Option<Secret>> {
     let mut bytes = Vec::new();
-    let length = io::stdin().lock().take(MAX_INPUT_BYTES).read_until(b'\n', &mut bytes)?;
+    let length = io::stdin()
+        .lock()
+        .take(MAX_INPUT_BYTES)
+        .read_until(b'\n', &mut bytes)?;
     (length > 0).then(|| text_of(bytes)).transpose()
 }
 
 fn text_of(bytes: Vec<u8>) -> Result<Secret> {
-    let Some(raw) = String::from_utf8(bytes).ok().map(Secret::new).filter(|raw| !raw.expose().contains('\0')) else {
+    let Some(raw) = String::from_utf8(bytes)
+        .ok()
+        .map(Secret::new)
+        .filter(|raw| !raw.expose().contains('\0'))
+    else {
         bail!("stdin is not UTF-8 text; save or send it as UTF-8");
     };
     let text = raw.expose().trim_start_matches('\u{feff}');
@@ -114,12 +137,18 @@ fn prompt(question: Password) -> Result<Secret> {
 
 fn ask_name(question: &str) -> Result<String> {
     require_terminal()?;
-    Ok(dialoguer::Input::<String>::new().with_prompt(question).interact_text()?.trim().to_owned())
+    Ok(dialoguer::Input::<String>::new()
+        .with_prompt(question)
+        .interact_text()?
+        .trim()
+        .to_owned())
 }
 
 fn require_terminal() -> Result<()> {
     if !io::stderr().is_terminal() {
-        bail!("this needs a person, and there is no terminal to ask; pass --as NAME --passphrase-stdin");
+        bail!(
+            "this needs a person, and there is no terminal to ask; pass --as NAME --passphrase-stdin"
+        );
     }
     Ok(())
 }

@@ -35,7 +35,11 @@ pub fn print(text: &str) -> io::Result<()> {
 
 /// The width of the terminal that `say!` prints to, if it is one.
 pub fn columns() -> Option<usize> {
-    let terminal = if STDOUT_IS_FOR_JSON.load(Ordering::Relaxed) { Term::stderr() } else { Term::stdout() };
+    let terminal = if STDOUT_IS_FOR_JSON.load(Ordering::Relaxed) {
+        Term::stderr()
+    } else {
+        Term::stdout()
+    };
     terminal.size_checked().map(|(_, columns)| columns.into())
 }
 
@@ -46,12 +50,20 @@ pub fn print_note(text: &str) {
 
 /// Prints a value as one line of JSON.
 pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
-    Ok(writeln!(io::stdout(), "{}", byleave_wire::reveal_json(&serde_json::to_string(value)?))?)
+    Ok(writeln!(
+        io::stdout(),
+        "{}",
+        byleave_wire::reveal_json(&serde_json::to_string(value)?)
+    )?)
 }
 
 /// Prints what a command did, as JSON or in words.
 pub fn report(json: bool, data: &impl serde::Serialize, words: &str) -> Result<()> {
-    if json { print_json(data) } else { Ok(print(words)?) }
+    if json {
+        print_json(data)
+    } else {
+        Ok(print(words)?)
+    }
 }
 
 /// Asks a question whose default answer is no. `yes` answers it without asking.
@@ -69,7 +81,9 @@ pub fn confirm(question: &str, yes: bool) -> Result<bool> {
 }
 
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+    error
+        .downcast_ref::<io::Error>()
+        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
 
 /// Sends byleave's own diagnostics to stderr, at the level in `BYLEAVE_LOG`. Libraries' stay silent,
@@ -78,7 +92,16 @@ pub fn report_diagnostics() {
     use tracing_subscriber::filter::{LevelFilter, Targets};
     use tracing_subscriber::prelude::*;
 
-    let level = std::env::var("BYLEAVE_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(LevelFilter::INFO);
-    let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false).without_time();
-    tracing_subscriber::registry().with(lines).with(Targets::new().with_target("byleave", level)).init();
+    let level = std::env::var("BYLEAVE_LOG")
+        .ok()
+        .and_then(|level| level.parse().ok())
+        .unwrap_or(LevelFilter::INFO);
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(io::stderr)
+        .with_target(false)
+        .without_time();
+    tracing_subscriber::registry()
+        .with(lines)
+        .with(Targets::new().with_target("byleave", level))
+        .init();
 }

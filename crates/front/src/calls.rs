@@ -27,10 +27,17 @@ impl Default for Allowance {
 impl Allowance {
     pub fn reserve(&self, request_bytes: usize) -> Result<OwnedSemaphorePermit, RpcError> {
         let count = u32::try_from(1 + request_bytes / BYTES_PER_COUNT).unwrap_or(u32::MAX);
-        Arc::clone(&self.0).try_acquire_many_owned(count).map_err(|_| {
-            let limit = format!("{MAX_IN_FLIGHT} requests, or 1 GiB of them");
-            RpcError::new(REFUSED, format!("Too much is in flight: the limit is {limit}. Retry when one has ended."))
-        })
+        Arc::clone(&self.0)
+            .try_acquire_many_owned(count)
+            .map_err(|_| {
+                let limit = format!("{MAX_IN_FLIGHT} requests, or 1 GiB of them");
+                RpcError::new(
+                    REFUSED,
+                    format!(
+                        "Too much is in flight: the limit is {limit}. Retry when one has ended."
+                    ),
+                )
+            })
     }
 
     pub fn is_in_use(&self) -> bool {
@@ -56,11 +63,18 @@ struct Entry {
 
 impl Calls {
     /// The request can be cancelled from now on, even before it is first polled. It then yields `None`.
-    pub fn track<F: Future>(self: &Arc<Self>, id: &Json, call: F) -> impl Future<Output = Option<F::Output>> + use<F> {
+    pub fn track<F: Future>(
+        self: &Arc<Self>,
+        id: &Json,
+        call: F,
+    ) -> impl Future<Output = Option<F::Output>> + use<F> {
         let (handle, registration) = AbortHandle::new_pair();
         let mut table = self.0.lock();
         table.started += 1;
-        let entry = Entry { calls: Arc::clone(self), key: (id.to_bytes(), table.started) };
+        let entry = Entry {
+            calls: Arc::clone(self),
+            key: (id.to_bytes(), table.started),
+        };
         table.running.insert(entry.key.clone(), handle);
         async move {
             let _entry = entry;
@@ -70,7 +84,10 @@ impl Calls {
 
     pub fn cancel(&self, id: &Json) {
         let table = self.0.lock();
-        table.running.range((id.to_bytes(), 0)..=(id.to_bytes(), u64::MAX)).for_each(|(_, call)| call.abort());
+        table
+            .running
+            .range((id.to_bytes(), 0)..=(id.to_bytes(), u64::MAX))
+            .for_each(|(_, call)| call.abort());
     }
 
     pub fn cancel_all(&self) {
@@ -91,7 +108,9 @@ mod tests {
     #[test]
     fn past_the_limit_one_request_is_refused_and_the_next_works() {
         let allowance = Allowance::default();
-        let mut held: Vec<_> = (0..MAX_IN_FLIGHT).map(|_| allowance.reserve(200).unwrap()).collect();
+        let mut held: Vec<_> = (0..MAX_IN_FLIGHT)
+            .map(|_| allowance.reserve(200).unwrap())
+            .collect();
         assert_eq!(allowance.reserve(200).unwrap_err().code, REFUSED);
         held.pop();
         assert!(allowance.reserve(BYTES_PER_COUNT).is_err());

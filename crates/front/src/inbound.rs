@@ -23,22 +23,33 @@ pub struct Refusal {
 impl Parcel {
     pub fn read(received: &Frame) -> Self {
         match parse(received) {
-            Err(problem) => {
-                Self::One(Err(Refusal::of_unreadable(&outline_of(received).unwrap_or_default(), refusal_of(&problem))))
-            }
+            Err(problem) => Self::One(Err(Refusal::of_unreadable(
+                &outline_of(received).unwrap_or_default(),
+                refusal_of(&problem),
+            ))),
             Ok(json) if json.kind() != Kind::Array => Self::One(read_message(&json)),
             Ok(batch) if (1..=MAX_BATCH).contains(&batch.items().count()) => {
                 Self::Batch(batch.items().map(|member| read_message(&member)).collect())
             }
-            Ok(_) => Self::One(Err(Refusal::invalid(format!("A batch holds from 1 to {MAX_BATCH} messages")))),
+            Ok(_) => Self::One(Err(Refusal::invalid(format!(
+                "A batch holds from 1 to {MAX_BATCH} messages"
+            )))),
         }
     }
 
     /// Turns all of it away.
     pub fn refusal(self, error: RpcError) -> Refusal {
         match self {
-            Self::One(Ok(Message::Request { id, method, .. })) => Refusal { id: Some(id), method, error },
-            Self::One(Ok(Message::Notification { method, .. })) => Refusal { id: None, method, error },
+            Self::One(Ok(Message::Request { id, method, .. })) => Refusal {
+                id: Some(id),
+                method,
+                error,
+            },
+            Self::One(Ok(Message::Notification { method, .. })) => Refusal {
+                id: None,
+                method,
+                error,
+            },
             Self::One(Err(refusal)) => refusal,
             Self::One(Ok(Message::Response { .. })) | Self::Batch(_) => Refusal::of_whole(error),
         }
@@ -52,11 +63,19 @@ impl Refusal {
 
     /// One that is about no message in particular.
     pub fn of_whole(error: RpcError) -> Self {
-        Self { id: None, method: String::new(), error }
+        Self {
+            id: None,
+            method: String::new(),
+            error,
+        }
     }
 
     fn of_unreadable(message: &Json, error: RpcError) -> Self {
-        Self { id: id_to_refuse(message), method: message.get_str("method").unwrap_or_default().into(), error }
+        Self {
+            id: id_to_refuse(message),
+            method: message.get_str("method").unwrap_or_default().into(),
+            error,
+        }
     }
 }
 

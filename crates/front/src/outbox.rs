@@ -35,7 +35,13 @@ impl Outbox {
     pub fn notify(&self, method: &str, params: Json) {
         let is_chatter = matches!(method, "notifications/progress" | "notifications/message");
         let mut queue = self.0.lock();
-        if queue.notification_bytes < if is_chatter { CHATTER_BACKLOG } else { NOTIFICATION_BACKLOG } {
+        if queue.notification_bytes
+            < if is_chatter {
+                CHATTER_BACKLOG
+            } else {
+                NOTIFICATION_BACKLOG
+            }
+        {
             let frame = Frame::notification(method, params);
             queue.notification_bytes += frame.size();
             queue.push(frame);

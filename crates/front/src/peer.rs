@@ -37,24 +37,38 @@ pub type Pending = BoxFuture<'static, Option<Reply>>;
 impl Peer {
     /// Notifications and answers take effect at once, so in the order of arrival. They need no reply.
     pub fn receive(self: &Arc<Self>, parcel: Parcel) -> Option<Pending> {
-        let takes_batches = self.session.as_ref().is_some_and(|session| session.revision == Revision::V2025_03_26);
+        let takes_batches = self
+            .session
+            .as_ref()
+            .is_some_and(|session| session.revision == Revision::V2025_03_26);
         match parcel {
             Parcel::One(message) => self.receive_one(message),
             Parcel::Batch(members) if takes_batches => {
-                let pending: Vec<_> = members.into_iter().filter_map(|member| self.receive_one(member)).collect();
+                let pending: Vec<_> = members
+                    .into_iter()
+                    .filter_map(|member| self.receive_one(member))
+                    .collect();
                 (!pending.is_empty()).then(|| join_all(pending).map(Reply::batch).boxed())
             }
-            Parcel::Batch(_) => Some(self.refuse(Refusal::invalid("Only revision 2025-03-26 has batches"))),
+            Parcel::Batch(_) => {
+                Some(self.refuse(Refusal::invalid("Only revision 2025-03-26 has batches")))
+            }
         }
     }
 
     fn receive_one(self: &Arc<Self>, message: Result<Message, Refusal>) -> Option<Pending> {
         match message {
             Err(refusal) => return Some(self.refuse(refusal)),
-            Ok(Message::Request { id, method, params }) => return Some(self.start(id, method, params)),
+            Ok(Message::Request { id, method, params }) => {
+                return Some(self.start(id, method, params));
+            }
             Ok(Message::Notification { method, .. }) if !method.starts_with("notifications/") => {
                 let error = RpcError::new(INVALID_REQUEST, "A request needs an id");
-                return Some(self.refuse(Refusal { id: None, method, error }));
+                return Some(self.refuse(Refusal {
+                    id: None,
+                    method,
+                    error,
+                }));
             }
             // No other notification is passed on: a server learns of new roots by asking for them.
             Ok(Message::Notification { method, params }) => {
@@ -62,7 +76,9 @@ impl Peer {
                     self.calls.as_ref()?.cancel(&params.get("requestId")?);
                 }
             }
-            Ok(Message::Response { id, answer }) => self.session.as_ref()?.questions.settle(&id, answer),
+            Ok(Message::Response { id, answer }) => {
+                self.session.as_ref()?.questions.settle(&id, answer)
+            }
         }
         None
     }
@@ -70,20 +86,36 @@ impl Peer {
     fn start(self: &Arc<Self>, id: Json, method: String, params: Json) -> Pending {
         let permit = match self.allowance.reserve(params.bytes().len()) {
             Ok(permit) => permit,
-            Err(error) => return self.refuse(Refusal { id: Some(id), method, error }),
+            Err(error) => {
+                return self.refuse(Refusal {
+                    id: Some(id),
+                    method,
+                    error,
+                });
+            }
         };
         let (peer, tracked_id) = (Arc::clone(self), id.clone());
         // Each era is boxed by itself, so that a call carries the state of only one.
-        let call = match self.session.clone().filter(|_| !stateless::is_claimed_by(&params)) {
+        let call = match self
+            .session
+            .clone()
+            .filter(|_| !stateless::is_claimed_by(&params))
+        {
             Some(session) => async move {
                 let _permit = permit;
                 let result = session.answer(&peer.link, &method, params).await;
-                Some(Reply::new(result.map(|result| Frame::result(&id, "", &result)), id))
+                Some(Reply::new(
+                    result.map(|result| Frame::result(&id, "", &result)),
+                    id,
+                ))
             }
             .boxed(),
             None => async move {
                 let _permit = permit;
-                Some(Reply::new(stateless::answer(&peer.link, &id, &method, params).await, id))
+                Some(Reply::new(
+                    stateless::answer(&peer.link, &id, &method, params).await,
+                    id,
+                ))
             }
             .boxed(),
         };
@@ -107,14 +139,27 @@ impl Reply {
 
     pub fn new(outcome: Result<Frame, Failure>, id: Json) -> Self {
         match outcome {
-            Ok(frame) => Self { frame, failure: None },
-            Err(failure) => Self { frame: Frame::error(id, rpc_error(&failure)), failure: Some(failure) },
+            Ok(frame) => Self {
+                frame,
+                failure: None,
+            },
+            Err(failure) => Self {
+                frame: Frame::error(id, rpc_error(&failure)),
+                failure: Some(failure),
+            },
         }
     }
 
     fn batch(members: Vec<Option<Self>>) -> Option<Self> {
-        let frames: Vec<_> = members.into_iter().flatten().map(|member| member.frame).collect();
-        (!frames.is_empty()).then(|| Self { frame: Frame::batch(frames), failure: None })
+        let frames: Vec<_> = members
+            .into_iter()
+            .flatten()
+            .map(|member| member.frame)
+            .collect();
+        (!frames.is_empty()).then(|| Self {
+            frame: Frame::batch(frames),
+            failure: None,
+        })
     }
 }
 
@@ -125,8 +170,9 @@ fn rpc_error(failure: &Failure) -> RpcError {
             REFUSED,
             "This agent was revoked, or its credential is missing, wrong or expired. Sign in, or pair it again.",
         ),
-        Failure::InsufficientScope(scopes) => {
-            RpcError::new(REFUSED, format!("This request needs further scopes: {}", scopes.join(" ")))
-        }
+        Failure::InsufficientScope(scopes) => RpcError::new(
+            REFUSED,
+            format!("This request needs further scopes: {}", scopes.join(" ")),
+        ),
     }
 }

@@ -28,11 +28,14 @@ pub fn refuse_cursor(params: &Json) -> Result<(), RpcError> {
 
 /// Whether any visible server had this capability when it was pinned.
 pub fn offers(view: &View, capability: &[&str]) -> bool {
-    view.pins().any(|(_, pins)| has_capability(&pins.capabilities, capability))
+    view.pins()
+        .any(|(_, pins)| has_capability(&pins.capabilities, capability))
 }
 
 pub fn has_capability(capabilities: &Json, path: &[&str]) -> bool {
-    let found = path.iter().try_fold(capabilities.clone(), |within, key| within.get(key));
+    let found = path
+        .iter()
+        .try_fold(capabilities.clone(), |within, key| within.get(key));
     found.is_some_and(|value| value.is_object() || value.as_bool() == Some(true))
 }
 
@@ -40,19 +43,31 @@ pub fn tools(view: &View) -> Answer {
     if let Some(listing) = view.tool_listing.get() {
         return Ok(listing.clone());
     }
-    let mapped =
-        view.tools().iter().map(|(name, tool)| renamed(as_plain_call(view.policy().listed(&view.caller, tool)), name));
-    let tools: Vec<_> = mapped.chain(own_tools::definitions(view.caller.narrowing.readonly)).collect();
+    let mapped = view.tools().iter().map(|(name, tool)| {
+        renamed(
+            as_plain_call(view.policy().listed(&view.caller, tool)),
+            name,
+        )
+    });
+    let tools: Vec<_> = mapped
+        .chain(own_tools::definitions(view.caller.narrowing.readonly))
+        .collect();
     let listing = sanitised(view, &object! { "tools" => tools })?;
     Ok(view.tool_listing.get_or_init(|| listing).clone())
 }
 
 pub fn prompts(view: &View) -> Answer {
-    let listed = view
-        .prompts()
-        .iter()
-        .map(|(name, prompt)| without_hidden(view, &prompt.server, &renamed(prompt.definition.clone(), name)));
-    sanitised(view, &object! { "prompts" => listed.collect::<Result<Vec<_>, _>>()? })
+    let listed = view.prompts().iter().map(|(name, prompt)| {
+        without_hidden(
+            view,
+            &prompt.server,
+            &renamed(prompt.definition.clone(), name),
+        )
+    });
+    sanitised(
+        view,
+        &object! { "prompts" => listed.collect::<Result<Vec<_>, _>>()? },
+    )
 }
 
 fn templates(view: &View) -> Answer {
@@ -83,12 +98,21 @@ fn discovery(view: &View) -> Json {
     };
     let instructions: Vec<String> = (view.pins())
         .filter_map(|(server, pins)| {
-            let text = view.policy().redact_hidden(&view.caller, server, pins.instructions.as_ref()?);
-            Some(if view.combined { format!("## The tools of {server}\n\n{text}") } else { text.into_owned() })
+            let text =
+                view.policy()
+                    .redact_hidden(&view.caller, server, pins.instructions.as_ref()?);
+            Some(if view.combined {
+                format!("## The tools of {server}\n\n{text}")
+            } else {
+                text.into_owned()
+            })
         })
         .collect();
     let own_info = || object! { "name" => "byleave", "version" => env!("CARGO_PKG_VERSION") };
-    let info = view.pins().find_map(|(_, pins)| pins.info.clone().filter(|_| !view.combined)).unwrap_or_else(own_info);
+    let info = view
+        .pins()
+        .find_map(|(_, pins)| pins.info.clone().filter(|_| !view.combined))
+        .unwrap_or_else(own_info);
     object! {
         "capabilities" => capabilities,
         "instructions" => (!instructions.is_empty()).then(|| instructions.join("\n\n")),
@@ -108,7 +132,9 @@ pub fn without_hidden(view: &View, server: &str, value: &Json) -> Answer {
 
 /// A tool that an older server runs as a task is an ordinary call on our side.
 fn as_plain_call(definition: Json) -> Json {
-    let support = definition.get("execution").and_then(|execution| execution.get("taskSupport"));
+    let support = definition
+        .get("execution")
+        .and_then(|execution| execution.get("taskSupport"));
     if support.is_some_and(|support| support.text() != "\"forbidden\"") {
         definition.without(&["execution"])
     } else {
@@ -117,7 +143,11 @@ fn as_plain_call(definition: Json) -> Json {
 }
 
 fn renamed(definition: Json, name: &str) -> Json {
-    if definition.get_str("name").as_deref() == Some(name) { definition } else { definition.with("name", name) }
+    if definition.get_str("name").as_deref() == Some(name) {
+        definition
+    } else {
+        definition.with("name", name)
+    }
 }
 
 fn sanitised(view: &View, listing: &Json) -> Answer {
@@ -125,5 +155,8 @@ fn sanitised(view: &View, listing: &Json) -> Answer {
 }
 
 fn unlistable(error: byleave_wire::JsonError) -> RpcError {
-    RpcError::new(INTERNAL_ERROR, format!("A pinned definition cannot be listed safely: {error}"))
+    RpcError::new(
+        INTERNAL_ERROR,
+        format!("A pinned definition cannot be listed safely: {error}"),
+    )
 }

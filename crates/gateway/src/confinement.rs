@@ -3,34 +3,51 @@
 use std::path::{Path, PathBuf};
 
 use byleave_policy::kinds::path;
-use byleave_policy::{Connection, Disk, Place, Server, Subject};
+use byleave_policy::{Connection, Dirs, Disk, Server, Subject};
 use byleave_sandbox::Profile;
 use byleave_wire::Digest;
 
 use crate::maps;
 
 /// `None` for a server that is not confined.
-pub fn sandbox_profile(place: &Place, server: &Server, person: &str) -> Option<Profile> {
+pub fn sandbox_profile(dirs: &Dirs, server: &Server, person: &str) -> Option<Profile> {
     if !is_confined(server) {
         return None;
     }
     let scope = server.scope_paths().to_vec();
-    let (read, write) = if server.changes_data() { (Vec::new(), scope) } else { (scope, Vec::new()) };
-    let map_files = maps::candidates(place)
+    let (read, write) = if server.changes_data() {
+        (Vec::new(), scope)
+    } else {
+        (scope, Vec::new())
+    };
+    let map_files = maps::candidates(dirs)
         .into_iter()
         .map(|(_, path)| path)
-        .filter(|path| !path.starts_with(&place.byleave_home) && path.exists());
+        .filter(|path| !path.starts_with(&dirs.byleave_home) && path.exists());
     // Namesakes in two projects must not share a private home. The user's own file is left out, so that it can move.
     let file = &server.origin.file;
-    let file = (!file.starts_with(&place.byleave_home)).then(|| file.to_string_lossy());
-    let identity = Digest::of_parts([server.name.as_str(), person].into_iter().chain(file.as_deref()));
+    let file = (!file.starts_with(&dirs.byleave_home)).then(|| file.to_string_lossy());
+    let identity = Digest::of_parts(
+        [server.name.as_str(), person]
+            .into_iter()
+            .chain(file.as_deref()),
+    );
     Some(Profile {
         read,
         write,
-        hosts: server.scope_hosts().into_iter().chain(server.reach.clone()).collect(),
+        hosts: server
+            .scope_hosts()
+            .into_iter()
+            .chain(server.reach.clone())
+            .collect(),
         admits_hosts: server.asks_outside_hosts(),
-        never: std::iter::once(place.byleave_home.clone()).chain(map_files).collect(),
-        scratch: place.byleave_home.join("scratch").join(format!("{identity:.16}")),
+        never: std::iter::once(dirs.byleave_home.clone())
+            .chain(map_files)
+            .collect(),
+        scratch: dirs
+            .byleave_home
+            .join("scratch")
+            .join(format!("{identity:.16}")),
     })
 }
 
@@ -46,17 +63,33 @@ impl Beyond {
         if !cfg!(target_os = "linux") || !is_confined(server) {
             return None;
         }
-        let roots = server.scope_paths().iter().filter_map(|root| path::exact(root, &Disk::default()).ok());
+        let roots = server
+            .scope_paths()
+            .iter()
+            .filter_map(|root| path::exact(root, &Disk::default()).ok());
         let roots: Vec<_> = roots.flat_map(|readings| readings.resolved).collect();
         let mut beyond = Self::default();
         for subject in subjects {
             match subject {
-                Subject::Path { resolved, .. } if roots.iter().any(|root| resolved.starts_with(root)) => {}
-                Subject::Path { resolved, changed: false, .. } => beyond.read.push(resolved.clone()),
+                Subject::Path { resolved, .. }
+                    if roots.iter().any(|root| resolved.starts_with(root)) => {}
+                Subject::Path {
+                    resolved,
+                    changed: false,
+                    ..
+                } => beyond.read.push(resolved.clone()),
                 // Making, replacing or removing a file changes the folder that holds it.
-                Subject::Path { resolved, changed: true, .. } => {
+                Subject::Path {
+                    resolved,
+                    changed: true,
+                    ..
+                } => {
                     let folder = resolved.ancestors().skip(1).find(|folder| folder.is_dir());
-                    beyond.write.extend(folder.filter(|folder| folder.parent().is_some()).map(Path::to_owned));
+                    beyond.write.extend(
+                        folder
+                            .filter(|folder| folder.parent().is_some())
+                            .map(Path::to_owned),
+                    );
                 }
                 Subject::Host(_) | Subject::Recipient(_) => {}
             }

@@ -55,16 +55,24 @@ pub fn key_of(person: &str, server: &str, tool: &str, arguments: &Json) -> Strin
 pub fn raise(gateway: &Gateway, key: String) -> Option<JoinHandle<()>> {
     gateway.unstored_doubts.lock().add(key.clone());
     let (owner, stored) = (gateway.clone(), key.clone());
-    let store =
-        move |tx: &mut Tx| tx.put(&stored, &Doubt, Some(ledger::after(LASTS))).and_then(|()| tx.advance_epoch());
+    let store = move |tx: &mut Tx| {
+        tx.put(&stored, &Doubt, Some(ledger::after(LASTS)))
+            .and_then(|()| tx.advance_epoch())
+    };
     gateway.spawn_chore(async move {
         match owner.options.store.write_async(store).await {
             Ok(()) => owner.unstored_doubts.lock().forget(&key),
-            Err(error) => tracing::error!("cannot store that a change's outcome is unknown: {error}"),
+            Err(error) => {
+                tracing::error!("cannot store that a change's outcome is unknown: {error}")
+            }
         }
     })
 }
 
 pub fn clear(tx: &mut Tx, key: &str) -> Result<(), StoreError> {
-    if tx.remove::<Doubt>(key)? { tx.advance_epoch() } else { Ok(()) }
+    if tx.remove::<Doubt>(key)? {
+        tx.advance_epoch()
+    } else {
+        Ok(())
+    }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use byleave_auth::Credential;
-use byleave_policy::{Narrowing, Place, Settings};
+use byleave_policy::{Dirs, Narrowing, Settings};
 use byleave_store::Store;
 use byleave_wire::rpc::INTERNAL_ERROR;
 use byleave_wire::{Digest, Exchange, Json, Method, RpcError};
@@ -32,7 +32,7 @@ const LAST_CHORES: Duration = Duration::from_secs(10);
 
 pub struct Options {
     pub store: Store,
-    pub place: Place,
+    pub dirs: Dirs,
     pub reach: Arc<dyn Reach>,
     pub observer: Option<Arc<dyn Observer>>,
 }
@@ -107,7 +107,7 @@ impl Deref for Gateway {
 impl Gateway {
     /// Loads the map in force. It blocks, and starts no server.
     pub fn open(options: Options) -> Result<Self, StartError> {
-        let live = Live::load(&options.store, &options.place)?;
+        let live = Live::load(&options.store, &options.dirs)?;
         let waiters = Waiters::new(&options.store);
         Ok(Self(Arc::new(Parts {
             options,
@@ -141,7 +141,10 @@ impl Gateway {
         let view = self.live.identify(connection).await?;
         for server in view.servers() {
             // One that cannot start says why when it is called.
-            let _ = self.servers.of(&view, server).inspect(|running| running.start());
+            let _ = self
+                .servers
+                .of(&view, server)
+                .inspect(|running| running.start());
         }
         Ok(())
     }
@@ -149,7 +152,10 @@ impl Gateway {
     /// Stops every server, and writes the last outcomes.
     pub async fn shut_down(&self) {
         self.chores.close();
-        if tokio::time::timeout(LAST_CHORES, self.chores.wait()).await.is_err() {
+        if tokio::time::timeout(LAST_CHORES, self.chores.wait())
+            .await
+            .is_err()
+        {
             tracing::warn!("a plan was still running: `byleave_resume` will say how far it came");
         }
         self.servers.stop().await;
@@ -157,8 +163,14 @@ impl Gateway {
     }
 
     /// For work that must end even if its call is dropped. `None` once the runtime has gone.
-    pub(crate) fn spawn_chore(&self, chore: impl Future<Output = ()> + Send + 'static) -> Option<JoinHandle<()>> {
-        Some(self.chores.spawn_on(chore, &tokio::runtime::Handle::try_current().ok()?))
+    pub(crate) fn spawn_chore(
+        &self,
+        chore: impl Future<Output = ()> + Send + 'static,
+    ) -> Option<JoinHandle<()>> {
+        Some(
+            self.chores
+                .spawn_on(chore, &tokio::runtime::Handle::try_current().ok()?),
+        )
     }
 
     /// Who this is. The digest stays the same when the same agent comes with a new token.
@@ -178,12 +190,17 @@ impl Gateway {
         exchange: &'a Exchange,
     ) -> BoxFuture<'a, Result<Json, Failure>> {
         match method {
-            Method::Discover | Method::ListTools | Method::ListPrompts | Method::ListResourceTemplates => {
-                Box::pin(async move {
-                    self.live.fresh().await?;
-                    Ok(catalog::answer(&*self.live.identify(connection).await?, method, &params)?)
-                })
-            }
+            Method::Discover
+            | Method::ListTools
+            | Method::ListPrompts
+            | Method::ListResourceTemplates => Box::pin(async move {
+                self.live.fresh().await?;
+                Ok(catalog::answer(
+                    &*self.live.identify(connection).await?,
+                    method,
+                    &params,
+                )?)
+            }),
             Method::Listen => Box::pin(listen::listen(self, connection, params, exchange)),
             _ => Box::pin(pipeline::run(self, connection, method, params, exchange)),
         }
@@ -197,12 +214,21 @@ impl Gateway {
         arguments: Json,
         exchange: &'a Exchange,
     ) -> BoxFuture<'a, Result<Governed, Failure>> {
-        Box::pin(pipeline::govern(self, connection, tool, arguments, exchange))
+        Box::pin(pipeline::govern(
+            self, connection, tool, arguments, exchange,
+        ))
     }
 
     /// Logs a request that an edge turned away itself.
     pub async fn refuse(&self, connection: &Connection, method: &str, why: &str) {
-        if let Ok(turn) = Turn::begin(self, connection, Method::CallTool, &Json::default(), &Exchange::default()).await
+        if let Ok(turn) = Turn::begin(
+            self,
+            connection,
+            Method::CallTool,
+            &Json::default(),
+            &Exchange::default(),
+        )
+        .await
         {
             turn.record_unreadable(method, why).await;
         }
@@ -210,6 +236,10 @@ impl Gateway {
 
     /// The input schema of a listed tool.
     pub fn input_schema(&self, connection: &Connection, tool: &str) -> Option<Json> {
-        self.live.known(connection)?.tool(tool)?.definition.get("inputSchema")
+        self.live
+            .known(connection)?
+            .tool(tool)?
+            .definition
+            .get("inputSchema")
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use byleave_auth::SignedIn;
-use byleave_policy::{Level, Map, MapErrors, Pins, Place, Policy, Source};
+use byleave_policy::{Dirs, Level, Map, MapErrors, Pins, Policy, Source};
 use byleave_store::{Entry, Store, StoreError, Tx};
 use byleave_wire::{Digest, object};
 use jiff::Timestamp;
@@ -13,8 +13,11 @@ use serde::{Deserialize, Serialize};
 
 pub const MAP_FILE: &str = "byleave.toml";
 pub const PROJECT_FILE: &str = ".byleave.toml";
-const MANAGED_FILE: &str =
-    if cfg!(windows) { r"C:\ProgramData\byleave\byleave.toml" } else { "/etc/byleave/byleave.toml" };
+const MANAGED_FILE: &str = if cfg!(windows) {
+    r"C:\ProgramData\byleave\byleave.toml"
+} else {
+    "/etc/byleave/byleave.toml"
+};
 const MAX_FILE_BYTES: u64 = 16 << 20;
 /// The key of what was applied from the managed and user files. A project's key is its file's path.
 const SHARED: &str = "shared";
@@ -60,33 +63,48 @@ pub struct InForce {
 }
 
 /// Every place where a map file may be, highest level first.
-pub fn candidates(place: &Place) -> Vec<(Level, PathBuf)> {
-    let mut projects: Vec<_> =
-        place.cwd.ancestors().map(|folder| (Level::Project, folder.join(PROJECT_FILE))).collect();
+pub fn candidates(dirs: &Dirs) -> Vec<(Level, PathBuf)> {
+    let mut projects: Vec<_> = dirs
+        .cwd
+        .ancestors()
+        .map(|folder| (Level::Project, folder.join(PROJECT_FILE)))
+        .collect();
     projects.reverse();
-    [vec![(Level::Managed, MANAGED_FILE.into()), (Level::User, place.byleave_home.join(MAP_FILE))], projects].concat()
+    [
+        vec![
+            (Level::Managed, MANAGED_FILE.into()),
+            (Level::User, dirs.byleave_home.join(MAP_FILE)),
+        ],
+        projects,
+    ]
+    .concat()
 }
 
 /// The map files that exist, with what they include.
-pub fn read_files(place: &Place) -> Result<Vec<Source>, MapsError> {
-    candidates(place).into_iter().filter_map(|(level, path)| read_file(level, path, place).transpose()).collect()
+pub fn read_files(dirs: &Dirs) -> Result<Vec<Source>, MapsError> {
+    candidates(dirs)
+        .into_iter()
+        .filter_map(|(level, path)| read_file(level, path, dirs).transpose())
+        .collect()
 }
 
 /// The policy for this place now. `None` when nothing has been applied.
-pub fn current(store: &Store, place: &Place) -> Result<Option<(Applied, InForce)>, MapsError> {
-    let Some(applied) = store.read(|tx| Applied::load(tx, place))? else { return Ok(None) };
-    let in_force = applied.in_force(&applied.sources, place)?;
+pub fn current(store: &Store, dirs: &Dirs) -> Result<Option<(Applied, InForce)>, MapsError> {
+    let Some(applied) = store.read(|tx| Applied::load(tx, dirs))? else {
+        return Ok(None);
+    };
+    let in_force = applied.in_force(&applied.sources, dirs)?;
     Ok(Some((applied, in_force)))
 }
 
 impl Applied {
-    pub fn load(tx: &mut Tx, place: &Place) -> Result<Option<Self>, StoreError> {
+    pub fn load(tx: &mut Tx, dirs: &Dirs) -> Result<Option<Self>, StoreError> {
         let mut parts = Vec::new();
-        for key in keys(place) {
+        for key in keys(dirs) {
             parts.extend(tx.get::<Self>(&key)?);
         }
         for source in parts.iter_mut().flat_map(|part| &mut part.sources) {
-            relocate(source, |path| place.byleave_home.join(path));
+            relocate(source, |path| dirs.byleave_home.join(path));
         }
         Ok(parts.into_iter().reduce(|mut whole, part| {
             whole.sources.extend(part.sources);
@@ -102,14 +120,14 @@ impl Applied {
     /// Puts these files in force, with the definitions that the person was shown.
     pub fn save(
         store: &Store,
-        place: &Place,
+        dirs: &Dirs,
         sources: &[Source],
         map: &Map,
         pins: &Pins,
         by: &SignedIn,
     ) -> Result<(), StoreError> {
         store.write(|tx| {
-            for key in keys(place) {
+            for key in keys(dirs) {
                 let is_project = key != SHARED;
                 let belongs = |source: &&Source| match source.level {
                     Level::Project => source.path.to_string_lossy() == key,
@@ -117,49 +135,81 @@ impl Applied {
                 };
                 let sources: Vec<Source> = sources.iter().filter(belongs).cloned().collect();
                 let at_this_level = |name: &String| {
-                    map.servers.get(name).is_some_and(|server| (server.level == Level::Project) == is_project)
+                    map.servers
+                        .get(name)
+                        .is_some_and(|server| (server.level == Level::Project) == is_project)
                 };
-                let pins =
-                    pins.iter().filter(|(name, _)| at_this_level(name)).map(|(name, pin)| (name.clone(), pin.clone()));
-                Self::new(sources, pins.collect(), place, by).save_part(tx, &key)?;
+                let pins = pins
+                    .iter()
+                    .filter(|(name, _)| at_this_level(name))
+                    .map(|(name, pin)| (name.clone(), pin.clone()));
+                Self::new(sources, pins.collect(), dirs, by).save_part(tx, &key)?;
             }
             tx.advance_epoch()
         })
     }
 
-    fn new(mut sources: Vec<Source>, pins: Pins, place: &Place, by: &SignedIn) -> Self {
+    fn new(mut sources: Vec<Source>, pins: Pins, dirs: &Dirs, by: &SignedIn) -> Self {
         // Relative, so that a copy of byleave's folder works at another path.
         for source in &mut sources {
-            relocate(source, |path| path.strip_prefix(&place.byleave_home).unwrap_or(path).to_owned());
+            relocate(source, |path| {
+                path.strip_prefix(&dirs.byleave_home)
+                    .unwrap_or(path)
+                    .to_owned()
+            });
         }
-        let version = format!("{:.12}", Digest::of(serde_json::to_vec(&(&sources, &pins)).unwrap_or_default()));
-        Self { sources, pins, version, by: by.name().to_owned(), at: Timestamp::now() }
+        let version = format!(
+            "{:.12}",
+            Digest::of(serde_json::to_vec(&(&sources, &pins)).unwrap_or_default())
+        );
+        Self {
+            sources,
+            pins,
+            version,
+            by: by.name().to_owned(),
+            at: Timestamp::now(),
+        }
     }
 
     fn save_part(&self, tx: &mut Tx, key: &str) -> Result<(), StoreError> {
         if self.sources.is_empty() {
             let removed = tx.remove::<Self>(key)?;
-            return if removed { tx.log_change(&self.by, "remove map", object! { "map" => key }) } else { Ok(()) };
+            return if removed {
+                tx.log_change(&self.by, "remove map", object! { "map" => key })
+            } else {
+                Ok(())
+            };
         }
-        if tx.get::<Self>(key)?.is_some_and(|before| before.version == self.version) {
+        if tx
+            .get::<Self>(key)?
+            .is_some_and(|before| before.version == self.version)
+        {
             return Ok(());
         }
         tx.put(key, self, None)?;
         let files: Vec<_> = (self.sources.iter())
             .map(|source| object! { "path" => source.path.to_string_lossy(), "digest" => Digest::of(&source.text).to_string() })
             .collect();
-        tx.log_change(&self.by, "apply", object! { "map" => key, "version" => self.version, "files" => files })
+        tx.log_change(
+            &self.by,
+            "apply",
+            object! { "map" => key, "version" => self.version, "files" => files },
+        )
     }
 
     /// Narrows this by the files on disk. One that is missing or does not load counts as it is in `last_good`.
-    pub fn in_force(&self, last_good: &[Source], place: &Place) -> Result<InForce, MapsError> {
-        let applied = Policy::new(Map::load(&self.sources, place).map_err(MapsError::Outdated)?, &self.pins);
+    pub fn in_force(&self, last_good: &[Source], dirs: &Dirs) -> Result<InForce, MapsError> {
+        let applied = Policy::new(
+            Map::load(&self.sources, dirs).map_err(MapsError::Outdated)?,
+            &self.pins,
+        );
         let mut problems = Vec::new();
         let (mut before, mut now) = (Vec::new(), Vec::new());
-        for (level, path) in candidates(place) {
-            let known = |sources: &[Source]| sources.iter().find(|source| source.path == path).cloned();
+        for (level, path) in candidates(dirs) {
+            let known =
+                |sources: &[Source]| sources.iter().find(|source| source.path == path).cloned();
             before.push(known(last_good).or_else(|| known(&self.sources)));
-            let on_disk = read_file(level, path.clone(), place);
+            let on_disk = read_file(level, path.clone(), dirs);
             now.push(match on_disk {
                 Ok(source) => source.or_else(|| known(&self.sources)),
                 Err(problem) => {
@@ -169,19 +219,39 @@ impl Applied {
             });
         }
         if present(&now) == self.sources {
-            let included = self.sources.iter().flat_map(|source| source.includes.keys().cloned()).collect();
-            return Ok(InForce { policy: applied, differs: false, files: self.sources.clone(), included, problems });
+            let included = self
+                .sources
+                .iter()
+                .flat_map(|source| source.includes.keys().cloned())
+                .collect();
+            return Ok(InForce {
+                policy: applied,
+                differs: false,
+                files: self.sources.clone(),
+                included,
+                problems,
+            });
         }
-        let included = now.iter().flatten().flat_map(|source| source.include_paths(place)).collect();
-        let (files, map) = match Map::load(&present(&now), place) {
+        let included = now
+            .iter()
+            .flatten()
+            .flat_map(|source| source.include_paths(dirs))
+            .collect();
+        let (files, map) = match Map::load(&present(&now), dirs) {
             Ok(map) => (present(&now), Some(map)),
-            Err(_) => load_what_loads(before, now, place, &mut problems),
+            Err(_) => load_what_loads(before, now, dirs, &mut problems),
         };
         let policy = match map.filter(|_| files != self.sources) {
             Some(map) => applied.narrowed_by(Policy::new(map, &self.pins)),
             None => applied,
         };
-        Ok(InForce { policy, differs: true, files, included, problems })
+        Ok(InForce {
+            policy,
+            differs: true,
+            files,
+            included,
+            problems,
+        })
     }
 }
 
@@ -189,20 +259,20 @@ impl Applied {
 fn load_what_loads(
     mut good: Vec<Option<Source>>,
     now: Vec<Option<Source>>,
-    place: &Place,
+    dirs: &Dirs,
     problems: &mut Vec<MapsError>,
 ) -> (Vec<Source>, Option<Map>) {
     for (position, file) in now.into_iter().enumerate() {
         let previous = std::mem::replace(&mut good[position], file);
         if previous != good[position]
-            && let Err(errors) = Map::load(&present(&good), place)
+            && let Err(errors) = Map::load(&present(&good), dirs)
         {
             problems.push(errors.into());
             good[position] = previous;
         }
     }
     let files = present(&good);
-    let map = Map::load(&files, place).ok();
+    let map = Map::load(&files, dirs).ok();
     (files, map)
 }
 
@@ -210,40 +280,70 @@ fn present(files: &[Option<Source>]) -> Vec<Source> {
     files.iter().flatten().cloned().collect()
 }
 
-fn keys(place: &Place) -> impl Iterator<Item = String> {
-    let projects = candidates(place).into_iter().filter(|(level, _)| *level == Level::Project);
-    std::iter::once(SHARED.to_owned()).chain(projects.map(|(_, path)| path.to_string_lossy().into_owned()))
+fn keys(dirs: &Dirs) -> impl Iterator<Item = String> {
+    let projects = candidates(dirs)
+        .into_iter()
+        .filter(|(level, _)| *level == Level::Project);
+    std::iter::once(SHARED.to_owned())
+        .chain(projects.map(|(_, path)| path.to_string_lossy().into_owned()))
 }
 
 fn relocate(source: &mut Source, moved: impl Fn(&Path) -> PathBuf) {
     source.path = moved(&source.path);
-    source.includes =
-        std::mem::take(&mut source.includes).into_iter().map(|(path, text)| (moved(&path), text)).collect();
+    source.includes = std::mem::take(&mut source.includes)
+        .into_iter()
+        .map(|(path, text)| (moved(&path), text))
+        .collect();
 }
 
 /// One map file with what it includes, if it exists.
-pub fn read_file(level: Level, path: PathBuf, place: &Place) -> Result<Option<Source>, MapsError> {
-    let Some(text) = read_text(&path)? else { return Ok(None) };
-    let mut source = Source { level, path, text, includes: BTreeMap::new() };
-    for included in source.include_paths(place) {
+pub fn read_file(level: Level, path: PathBuf, dirs: &Dirs) -> Result<Option<Source>, MapsError> {
+    let Some(text) = read_text(&path)? else {
+        return Ok(None);
+    };
+    let mut source = Source {
+        level,
+        path,
+        text,
+        includes: BTreeMap::new(),
+    };
+    for included in source.include_paths(dirs) {
         // Loading the map reports a missing one, with the line that names it.
-        source.includes.extend(read_text(&included)?.map(|text| (included, text)));
+        source
+            .includes
+            .extend(read_text(&included)?.map(|text| (included, text)));
     }
     Ok(Some(source))
 }
 
 pub fn read_text(path: &Path) -> Result<Option<String>, MapsError> {
-    let unreadable = |cause: String| MapsError::Unreadable { path: path.to_owned(), cause };
+    let unreadable = |cause: String| MapsError::Unreadable {
+        path: path.to_owned(),
+        cause,
+    };
     match fs::metadata(path) {
-        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),
+        Err(error)
+            if matches!(
+                error.kind(),
+                io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+            ) =>
+        {
+            Ok(None)
+        }
         Ok(metadata) if !metadata.is_file() => Err(unreadable("it is not an ordinary file".into())),
         Ok(metadata) if metadata.len() > MAX_FILE_BYTES => {
             Err(unreadable("it is larger than the limit of 16 MiB".into()))
         }
-        Ok(_) if byleave_policy::is_store(path) => Err(unreadable("it leads to byleave's store".into())),
-        _ => fs::read_to_string(path).map(Some).map_err(|error| match error.kind() {
-            io::ErrorKind::InvalidData => unreadable("its encoding is not UTF-8; save it again as UTF-8".into()),
-            _ => unreadable(error.to_string()),
-        }),
+        Ok(_) if byleave_policy::is_store(path) => {
+            Err(unreadable("it leads to byleave's store".into()))
+        }
+        _ => fs::read_to_string(path)
+            .map(Some)
+            .map_err(|error| match error.kind() {
+                io::ErrorKind::InvalidData => {
+                    unreadable("its encoding is not UTF-8; save it again as UTF-8".into())
+                }
+                _ => unreadable(error.to_string()),
+            }),
     }
 }

@@ -11,18 +11,28 @@ const TAG_LENGTH: usize = 8;
 pub fn combined(server: &str, name: &str) -> String {
     let joined = format!("{server}__{name}");
     let ambiguous = server.contains("__") || server.ends_with('_');
-    if ambiguous || joined.len() > MAX_LENGTH || !joined.chars().all(is_plain) { tagged(server, name) } else { joined }
+    if ambiguous || joined.len() > MAX_LENGTH || !joined.chars().all(is_plain) {
+        tagged(server, name)
+    } else {
+        joined
+    }
 }
 
 pub fn tagged(server: &str, name: &str) -> String {
     let plain = |text: &str, most: usize| -> String {
-        text.chars().map(|c| if is_plain(c) { c } else { '_' }).take(most).collect()
+        text.chars()
+            .map(|c| if is_plain(c) { c } else { '_' })
+            .take(most)
+            .collect()
     };
     let room = MAX_LENGTH - TAG_LENGTH - "___".len();
     // The tool's name says more than the server's, so it gets the room first.
     let server_part = plain(server, room.saturating_sub(name.len()).max(12));
     let name_part = plain(name, room - server_part.len());
-    format!("{server_part}__{name_part}_{:.TAG_LENGTH$}", Digest::of_parts([server, name]))
+    format!(
+        "{server_part}__{name_part}_{:.TAG_LENGTH$}",
+        Digest::of_parts([server, name])
+    )
 }
 
 fn is_plain(character: char) -> bool {
@@ -53,8 +63,16 @@ mod tests {
             ("gw", "東京"),
             ("gw", "大阪"),
         ];
-        let names: std::collections::HashSet<_> = pairs.iter().map(|(server, name)| combined(server, name)).collect();
+        let names: std::collections::HashSet<_> = pairs
+            .iter()
+            .map(|(server, name)| combined(server, name))
+            .collect();
         assert_eq!(names.len(), pairs.len());
-        assert!(names.iter().all(|name| name.len() <= MAX_LENGTH && name.chars().all(is_plain)), "{names:?}");
+        assert!(
+            names
+                .iter()
+                .all(|name| name.len() <= MAX_LENGTH && name.chars().all(is_plain)),
+            "{names:?}"
+        );
     }
 }

@@ -48,5 +48,8 @@ pub fn definitions(readonly: bool) -> impl Iterator<Item = Json> {
             "additionalProperties": false,
         },
     });
-    [resume, plan].into_iter().take(if readonly { 1 } else { 2 }).map(|definition| Json::of(&definition))
+    [resume, plan]
+        .into_iter()
+        .take(if readonly { 1 } else { 2 })
+        .map(|definition| Json::of(&definition))
 }

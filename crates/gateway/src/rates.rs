@@ -42,16 +42,29 @@ impl Window {
     /// Counts a call, or says how long until there is room for it.
     pub fn take(&self, rate: &Rate, now: Instant) -> Result<(), Duration> {
         let mut counts = self.0.lock();
-        while let Some(old) = counts.slots.pop_front_if(|slot| now - slot.last >= rate.per) {
+        while let Some(old) = counts
+            .slots
+            .pop_front_if(|slot| now - slot.last >= rate.per)
+        {
             counts.total -= old.calls;
         }
         if counts.total >= rate.calls {
-            return Err(counts.slots.front().map_or(rate.per, |oldest| rate.per.saturating_sub(now - oldest.last)));
+            return Err(counts.slots.front().map_or(rate.per, |oldest| {
+                rate.per.saturating_sub(now - oldest.last)
+            }));
         }
         counts.total += 1;
-        match counts.slots.back_mut().filter(|slot| now - slot.first < rate.per / SLOTS) {
+        match counts
+            .slots
+            .back_mut()
+            .filter(|slot| now - slot.first < rate.per / SLOTS)
+        {
             Some(slot) => (slot.last, slot.calls) = (now, slot.calls + 1),
-            None => counts.slots.push_back(Slot { first: now, last: now, calls: 1 }),
+            None => counts.slots.push_back(Slot {
+                first: now,
+                last: now,
+                calls: 1,
+            }),
         }
         Ok(())
     }
@@ -73,8 +86,15 @@ mod tests {
     #[test]
     fn no_stretch_of_one_window_holds_more_than_the_limit() {
         let (window, start) = (Window::default(), Instant::now());
-        let take =
-            |second| window.take(&Rate { calls: 2, per: Duration::from_secs(60) }, start + Duration::from_secs(second));
+        let take = |second| {
+            window.take(
+                &Rate {
+                    calls: 2,
+                    per: Duration::from_secs(60),
+                },
+                start + Duration::from_secs(second),
+            )
+        };
         assert_eq!([take(0), take(30)], [Ok(()), Ok(())]);
         assert_eq!(take(45), Err(Duration::from_secs(15)));
         assert_eq!(take(60), Ok(()));

@@ -53,10 +53,15 @@ impl Servers {
         if let Some(running) = slot.get() {
             return Ok(Arc::clone(running));
         }
-        let (key, fingerprint) =
-            ((server.to_owned(), view.caller.person.clone()), launch_of(view, server)?.fingerprint);
+        let (key, fingerprint) = (
+            (server.to_owned(), view.caller.person.clone()),
+            launch_of(view, server)?.fingerprint,
+        );
         let mut all = self.0.lock();
-        let running = match all.get(&key).filter(|running| running.fingerprint == fingerprint) {
+        let running = match all
+            .get(&key)
+            .filter(|running| running.fingerprint == fingerprint)
+        {
             Some(running) => Arc::clone(running),
             None => Running::new(view, server, None)?,
         };
@@ -80,7 +85,11 @@ impl Servers {
 impl Running {
     /// It starts when it is first used, and stops when it is dropped.
     pub fn new(view: &View, server: &str, beyond: Option<Beyond>) -> Result<Arc<Self>, String> {
-        let (launch, name, token_mask) = (launch_of(view, server)?, server.to_owned(), TokenMask::default());
+        let (launch, name, token_mask) = (
+            launch_of(view, server)?,
+            server.to_owned(),
+            TokenMask::default(),
+        );
         let report = move |line: &str| tracing::info!("{name}: {line}");
         Ok(Arc::new(Self {
             name: server.to_owned(),
@@ -98,10 +107,16 @@ impl Running {
 
     /// Waits until the server is up, and checks that it still defines what is called as it was pinned.
     pub async fn ready_for(&self, call: &Call, snapshot: &Snapshot) -> Result<(), NotReady> {
-        let live = self.server.catalog().await.map_err(|error| NotReady::Unavailable(error.to_string()))?;
+        let live = self
+            .server
+            .catalog()
+            .await
+            .map_err(|error| NotReady::Unavailable(error.to_string()))?;
         let applied = snapshot.applied();
         let mut known = self.drift.lock();
-        known.take_if(|drift| !Arc::ptr_eq(&drift.live, &live) || drift.map_version != applied.version);
+        known.take_if(|drift| {
+            !Arc::ptr_eq(&drift.live, &live) || drift.map_version != applied.version
+        });
         let drift = known.get_or_insert_with(|| {
             let pins = applied.pins.get(&call.server);
             Drift {
@@ -120,7 +135,10 @@ impl Running {
 
     /// Stays open and reports changes to the server's lists. It carries nothing of the caller's.
     pub async fn watch_lists(&self, view: &View, lists: [bool; 3], exchange: &Exchange) {
-        let (params, caller) = (listen::filter(lists, Vec::new(), Vec::new()), &view.identity.pairing);
+        let (params, caller) = (
+            listen::filter(lists, Vec::new(), Vec::new()),
+            &view.identity.pairing,
+        );
         let outgoing = Outgoing {
             method: Method::Listen,
             params,
@@ -154,7 +172,11 @@ impl Running {
             params: call.params(recorded.answers(), meta),
             exchange,
             caller: recorded.pairing(),
-            definition: call.tool.as_ref().map(|tool| &tool.definition).filter(|_| call.method == Method::CallTool),
+            definition: call
+                .tool
+                .as_ref()
+                .map(|tool| &tool.definition)
+                .filter(|_| call.method == Method::CallTool),
             timeout: call.timeout(),
             idempotent: recorded.may_repeat(),
             permission: Some(recorded),
@@ -164,13 +186,31 @@ impl Running {
 }
 
 fn launch_of<'a>(view: &'a View, server: &str) -> Result<&'a Prepared, String> {
-    view.snapshot.launches.get(server).ok_or(UNMAPPED)?.as_ref().map_err(Clone::clone)
+    view.snapshot
+        .launches
+        .get(server)
+        .ok_or(UNMAPPED)?
+        .as_ref()
+        .map_err(Clone::clone)
 }
 
 fn changed(pinned: &[Json], live: &[Json]) -> HashSet<String> {
     let name = |definition: &Json| definition.get_str("name").unwrap_or_default().into_owned();
     let mut by_name = HashMap::<_, Vec<_>>::new();
-    live.iter().for_each(|definition| by_name.entry(name(definition)).or_default().push(definition));
-    let is_same = |pin: &&Json| by_name.get(&name(pin)).is_some_and(|all| all.iter().all(|live| live == pin));
-    pinned.iter().filter(|pin| !is_same(pin)).map(name).collect()
+    live.iter().for_each(|definition| {
+        by_name
+            .entry(name(definition))
+            .or_default()
+            .push(definition)
+    });
+    let is_same = |pin: &&Json| {
+        by_name
+            .get(&name(pin))
+            .is_some_and(|all| all.iter().all(|live| live == pin))
+    };
+    pinned
+        .iter()
+        .filter(|pin| !is_same(pin))
+        .map(name)
+        .collect()
 }

@@ -37,8 +37,14 @@ impl Stamps {
     /// Take them before reading the files.
     pub fn take(paths: impl Iterator<Item = PathBuf>) -> Self {
         let files: Vec<_> = paths.map(|path| (path.clone(), Stamp::of(&path))).collect();
-        let mut ages = files.iter().filter_map(|(_, stamp)| stamp.as_ref()?.modified?.elapsed().ok());
-        Self { trusted: ages.all(|age| age > CLOCK_STEP), files, watching: Mutex::default() }
+        let mut ages = files
+            .iter()
+            .filter_map(|(_, stamp)| stamp.as_ref()?.modified?.elapsed().ok());
+        Self {
+            trusted: ages.all(|age| age > CLOCK_STEP),
+            files,
+            watching: Mutex::default(),
+        }
     }
 
     /// Adds files that turned out to matter. They were read before they were stamped, so look again.
@@ -60,8 +66,10 @@ impl Stamps {
         if watching.doorbell.as_ref().is_none_or(Doorbell::has_rung) {
             watching.looks = watching.looks.saturating_add(1);
             // What rang may be a new folder on the way to a file, which needs a watch of its own.
-            let bell =
-                watching.doorbell.take().or_else(|| (watching.looks == LOOKS_BEFORE_DOORBELL).then(Doorbell::new)?);
+            let bell = watching
+                .doorbell
+                .take()
+                .or_else(|| (watching.looks == LOOKS_BEFORE_DOORBELL).then(Doorbell::new)?);
             watching.doorbell = bell.and_then(|bell| bell.watching(self.paths()));
             watching.has_changed |= self.differ();
         }
@@ -74,7 +82,11 @@ impl Stamps {
     }
 
     fn differ(&self) -> bool {
-        !self.trusted || self.files.iter().any(|(path, stamp)| Stamp::of(path) != *stamp)
+        !self.trusted
+            || self
+                .files
+                .iter()
+                .any(|(path, stamp)| Stamp::of(path) != *stamp)
     }
 }
 

@@ -49,7 +49,11 @@ struct Named<T> {
 
 impl View {
     /// `None` when the connection names a server that it may not see, or that does not exist.
-    pub fn new(snapshot: Arc<Snapshot>, identity: Identity, connection: &Connection) -> Option<Self> {
+    pub fn new(
+        snapshot: Arc<Snapshot>,
+        identity: Identity,
+        connection: &Connection,
+    ) -> Option<Self> {
         let caller = Arc::new(Caller {
             person: identity.person.clone(),
             agent: identity.agent.clone(),
@@ -59,8 +63,15 @@ impl View {
         });
         let policy = snapshot.policy();
         let chosen = |name: &&String| connection.server.as_ref().is_none_or(|only| only == *name);
-        let visible = policy.map().servers.keys().filter(chosen).filter(|name| policy.sees_server(&caller, name));
-        let servers: BTreeMap<_, _> = visible.map(|name| (name.clone(), OnceLock::new())).collect();
+        let visible = policy
+            .map()
+            .servers
+            .keys()
+            .filter(chosen)
+            .filter(|name| policy.sees_server(&caller, name));
+        let servers: BTreeMap<_, _> = visible
+            .map(|name| (name.clone(), OnceLock::new()))
+            .collect();
         (connection.server.is_none() || !servers.is_empty()).then(|| Self {
             owner: Digest::of_parts([&identity.pairing, &identity.person]),
             combined: connection.server.is_none(),
@@ -93,7 +104,8 @@ impl View {
 
     /// Each visible server with what was pinned for it.
     pub fn pins(&self) -> impl Iterator<Item = (&str, &Catalog)> {
-        self.servers().filter_map(|server| Some((server, self.snapshot.applied().pins.get(server)?)))
+        self.servers()
+            .filter_map(|server| Some((server, self.snapshot.applied().pins.get(server)?)))
     }
 
     /// Where this view keeps its handle on a visible server.
@@ -111,7 +123,9 @@ impl View {
 
     /// A tool by its real server and name, if this connection sees it.
     pub fn real_tool(&self, server: &str, name: &str) -> Option<Arc<Tool>> {
-        self.policy().tool(&self.caller, server, name).filter(|_| self.servers.contains_key(server))
+        self.policy()
+            .tool(&self.caller, server, name)
+            .filter(|_| self.servers.contains_key(server))
     }
 
     pub fn prompts(&self) -> &[(String, ListedPrompt)] {
@@ -124,34 +138,57 @@ impl View {
 
     fn named_tools(&self) -> &Named<Arc<Tool>> {
         self.tools.get_or_init(|| {
-            let tools = self.servers().flat_map(|server| self.policy().tools(&self.caller, server));
+            let tools = self
+                .servers()
+                .flat_map(|server| self.policy().tools(&self.caller, server));
             Named::new(self.combined, tools, |tool| (&tool.server, &tool.name))
         })
     }
 
     fn named_prompts(&self) -> &Named<ListedPrompt> {
         self.prompts.get_or_init(|| {
-            let pinned = self.pins().flat_map(|(server, pins)| pins.prompts.iter().map(move |prompt| (server, prompt)));
+            let pinned = self
+                .pins()
+                .flat_map(|(server, pins)| pins.prompts.iter().map(move |prompt| (server, prompt)));
             let listed = pinned.filter_map(|(server, definition)| {
                 let name = definition
                     .get_str("name")
                     .filter(|name| self.policy().exposes_prompt(&self.caller, server, name))?;
-                Some(ListedPrompt { server: server.to_owned(), name: name.into(), definition: definition.clone() })
+                Some(ListedPrompt {
+                    server: server.to_owned(),
+                    name: name.into(),
+                    definition: definition.clone(),
+                })
             });
-            Named::new(self.combined, listed, |listed| (&listed.server, &listed.name))
+            Named::new(self.combined, listed, |listed| {
+                (&listed.server, &listed.name)
+            })
         })
     }
 }
 
 impl<T> Named<T> {
-    fn new(combined: bool, all: impl Iterator<Item = T>, real_name: impl Fn(&T) -> (&str, &str)) -> Self {
-        let mut named = Self { items: Vec::new(), positions: HashMap::new() };
+    fn new(
+        combined: bool,
+        all: impl Iterator<Item = T>,
+        real_name: impl Fn(&T) -> (&str, &str),
+    ) -> Self {
+        let mut named = Self {
+            items: Vec::new(),
+            positions: HashMap::new(),
+        };
         for item in all {
             let (server, name) = real_name(&item);
-            let usual = if combined { names::combined(server, name) } else { name.to_owned() };
-            let is_free = |name: &String| !own_tools::is_own(name) && !named.positions.contains_key(name);
-            if let Some(listed) =
-                Some(usual).filter(is_free).or_else(|| Some(names::tagged(server, name)).filter(is_free))
+            let usual = if combined {
+                names::combined(server, name)
+            } else {
+                name.to_owned()
+            };
+            let is_free =
+                |name: &String| !own_tools::is_own(name) && !named.positions.contains_key(name);
+            if let Some(listed) = Some(usual)
+                .filter(is_free)
+                .or_else(|| Some(names::tagged(server, name)).filter(is_free))
             {
                 named.positions.insert(listed.clone(), named.items.len());
                 named.items.push((listed, item));

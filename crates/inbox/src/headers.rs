@@ -29,7 +29,10 @@ pub(crate) async fn add(request: Request, next: Next) -> Response {
         *response.status_mut() = StatusCode::OK;
     }
     for (name, value) in PROTECTIONS {
-        response.headers_mut().entry(HeaderName::from_static(name)).or_insert(HeaderValue::from_static(value));
+        response
+            .headers_mut()
+            .entry(HeaderName::from_static(name))
+            .or_insert(HeaderValue::from_static(value));
     }
     response
 }

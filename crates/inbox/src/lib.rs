@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 use axum::{Router, middleware};
 use byleave_auth::Vault;
-use byleave_policy::{Place, Settings};
+use byleave_policy::{Dirs, Settings};
 use byleave_store::{Store, StoreError};
 use url::Url;
 
@@ -30,7 +30,7 @@ use crate::settings::LiveSettings;
 #[derive(Clone)]
 pub struct Inbox {
     store: Store,
-    place: Place,
+    dirs: Dirs,
     /// Where people reach the inbox.
     base_url: Url,
     settings: LiveSettings,
@@ -38,17 +38,17 @@ pub struct Inbox {
 
 impl Inbox {
     /// Reads nothing yet, so it costs a starting process no time.
-    pub fn new(store: &Store, place: &Place, host: &hosting::Host) -> Self {
+    pub fn new(store: &Store, dirs: &Dirs, host: &hosting::Host) -> Self {
         Self {
             store: store.clone(),
-            place: place.clone(),
+            dirs: dirs.clone(),
             base_url: host.url.clone(),
-            settings: LiveSettings::new(place),
+            settings: LiveSettings::new(dirs),
         }
     }
 
     fn vault(&self) -> Vault {
-        Vault::new(&self.store, &self.place.byleave_home)
+        Vault::new(&self.store, &self.dirs.byleave_home)
     }
 
     async fn settings(&self) -> Result<Arc<Settings>, StoreError> {

@@ -24,7 +24,10 @@ pub(crate) struct Frame {
 
 impl Frame {
     pub fn of(session: &Session, tab: &'static str) -> Self {
-        Self { person: Some(session.name().to_owned()), tab }
+        Self {
+            person: Some(session.name().to_owned()),
+            tab,
+        }
     }
 
     pub fn is_at(&self, path: &str) -> bool {
@@ -65,7 +68,10 @@ pub(crate) struct Problem {
 
 impl Problem {
     pub fn new(status: StatusCode, text: impl Into<String>) -> Self {
-        Self { status, text: text.into() }
+        Self {
+            status,
+            text: text.into(),
+        }
     }
 
     pub fn forbidden(text: impl Into<String>) -> Self {
@@ -78,8 +84,14 @@ impl Problem {
 
     /// The cause goes to the operator, not to a visitor who may be nobody.
     pub fn internal(cause: impl fmt::Display) -> Self {
-        tracing::error!("the inbox could not serve a page: {}", reveal(&cause.to_string()));
-        Self::new(StatusCode::INTERNAL_SERVER_ERROR, "byleave could not do that. The cause is in its diagnostics.")
+        tracing::error!(
+            "the inbox could not serve a page: {}",
+            reveal(&cause.to_string())
+        );
+        Self::new(
+            StatusCode::INTERNAL_SERVER_ERROR,
+            "byleave could not do that. The cause is in its diagnostics.",
+        )
     }
 }
 
@@ -108,7 +120,12 @@ impl IntoResponse for Problem {
             text: &'a str,
         }
         let heading = self.status.canonical_reason().unwrap_or("Error");
-        let page = Message { frame: Frame::default(), heading, text: &self.text }.render();
+        let page = Message {
+            frame: Frame::default(),
+            heading,
+            text: &self.text,
+        }
+        .render();
         (self.status, response::Html(page.unwrap_or_default())).into_response()
     }
 }
@@ -117,12 +134,20 @@ impl IntoResponse for Problem {
 pub(crate) fn sentence(message: &impl fmt::Display) -> String {
     let message = message.to_string();
     let mut letters = message.trim_end_matches('.').chars();
-    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).chain(['.']).collect()
+    letters
+        .next()
+        .into_iter()
+        .flat_map(char::to_uppercase)
+        .chain(letters)
+        .chain(['.'])
+        .collect()
 }
 
 /// Runs work that blocks, such as a passphrase's hash or a diff, off the thread that serves calls.
 pub(crate) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Problem> + Send + 'static,
 ) -> Result<T, Problem> {
-    tokio::task::spawn_blocking(work).await.map_err(Problem::internal)?
+    tokio::task::spawn_blocking(work)
+        .await
+        .map_err(Problem::internal)?
 }

@@ -17,7 +17,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use webauthn_rs::prelude::{
-    Passkey, PasskeyAuthentication, PasskeyRegistration, PublicKeyCredential, RegisterPublicKeyCredential, Uuid,
+    Passkey, PasskeyAuthentication, PasskeyRegistration, PublicKeyCredential,
+    RegisterPublicKeyCredential, Uuid,
 };
 use webauthn_rs::{Webauthn, WebauthnBuilder};
 
@@ -56,7 +57,10 @@ struct Ceremony {
 
 #[derive(Serialize, Deserialize)]
 enum Purpose {
-    Register { label: String, state: PasskeyRegistration },
+    Register {
+        label: String,
+        state: PasskeyRegistration,
+    },
     Prove(PasskeyAuthentication),
 }
 
@@ -86,38 +90,72 @@ pub(crate) fn remove(tx: &mut Tx, name: &str, id: &str) -> Result<(), StoreError
 }
 
 /// Gives the challenge for a browser to create a passkey with.
-pub(crate) fn begin_registration(inbox: &Inbox, person: &SignedIn, label: String) -> Result<Value, Problem> {
+pub(crate) fn begin_registration(
+    inbox: &Inbox,
+    person: &SignedIn,
+    label: String,
+) -> Result<Value, Problem> {
     let name = person.name();
-    let known = inbox.store.read(|tx| list(tx, name))?.iter().map(|passkey| passkey.key.cred_id().clone()).collect();
+    let known = inbox
+        .store
+        .read(|tx| list(tx, name))?
+        .iter()
+        .map(|passkey| passkey.key.cred_id().clone())
+        .collect();
     // Homes share the host name `localhost`. With one handle, a passkey for one would replace another's.
-    let handle = Uuid::from_slice(&Digest::of(person.stamp()).0[..16]).map_err(Problem::internal)?;
+    let handle =
+        Uuid::from_slice(&Digest::of(person.stamp()).0[..16]).map_err(Problem::internal)?;
     let started = relying_party(inbox)?.start_passkey_registration(handle, name, name, Some(known));
     let (options, state) = started.map_err(Problem::internal)?;
     Ceremony::open(inbox, name, Purpose::Register { label, state }, options)
 }
 
-pub(crate) fn finish_registration(inbox: &Inbox, person: &SignedIn, answer: &str) -> Result<(), Problem> {
+pub(crate) fn finish_registration(
+    inbox: &Inbox,
+    person: &SignedIn,
+    answer: &str,
+) -> Result<(), Problem> {
     let name = person.name();
-    let (ceremony, credential) = Ceremony::read_answer::<RegisterPublicKeyCredential>(inbox, name, answer)?;
-    let Purpose::Register { label, state } = &ceremony.purpose else { return Err(refused()) };
-    let created = relying_party(inbox)?.finish_passkey_registration(&credential, state).map_err(|_| refused())?;
+    let (ceremony, credential) =
+        Ceremony::read_answer::<RegisterPublicKeyCredential>(inbox, name, answer)?;
+    let Purpose::Register { label, state } = &ceremony.purpose else {
+        return Err(refused());
+    };
+    let created = relying_party(inbox)?
+        .finish_passkey_registration(&credential, state)
+        .map_err(|_| refused())?;
     let label = label.chars().take(MAX_LABEL_CHARS).collect();
-    let passkey =
-        StoredPasskey { id: random_id(), label, added: Timestamp::now(), stamp: person.stamp(), key: created };
+    let passkey = StoredPasskey {
+        id: random_id(),
+        label,
+        added: Timestamp::now(),
+        stamp: person.stamp(),
+        key: created,
+    };
     inbox.store.write(|tx| {
         ceremony.spend(tx)?;
         tx.put(&key(name, &passkey.id), &passkey, None)?;
-        Ok(tx.log_change(name, "passkey add", object! { "id" => passkey.id, "label" => passkey.label })?)
+        Ok(tx.log_change(
+            name,
+            "passkey add",
+            object! { "id" => passkey.id, "label" => passkey.label },
+        )?)
     })
 }
 
 pub(crate) fn verify(inbox: &Inbox, name: &str, answer: &str) -> Result<SignedIn, Problem> {
     let (ceremony, credential) = Ceremony::read_answer::<PublicKeyCredential>(inbox, name, answer)?;
-    let Purpose::Prove(state) = &ceremony.purpose else { return Err(refused()) };
-    let used = relying_party(inbox)?.finish_passkey_authentication(&credential, state).map_err(|_| refused())?;
+    let Purpose::Prove(state) = &ceremony.purpose else {
+        return Err(refused());
+    };
+    let used = relying_party(inbox)?
+        .finish_passkey_authentication(&credential, state)
+        .map_err(|_| refused())?;
     inbox.store.write(|tx| {
         ceremony.spend(tx)?;
-        let found = list(tx, name)?.into_iter().find(|passkey| passkey.key.cred_id() == used.cred_id());
+        let found = list(tx, name)?
+            .into_iter()
+            .find(|passkey| passkey.key.cred_id() == used.cred_id());
         let mut passkey = found.ok_or_else(refused)?;
         passkey.key.update_credential(&used);
         tx.put(&key(name, &passkey.id), &passkey, None)?;
@@ -135,7 +173,12 @@ async fn challenge(State(inbox): State<Inbox>, parts: Parts, Form(claim): Form<C
     let begun = async {
         let name = match (claim.name.trim(), Session::find(&inbox, &parts).await?) {
             ("", Some(session)) => session.name().to_owned(),
-            ("", None) => return Err(Problem::new(StatusCode::BAD_REQUEST, "Enter your name first.")),
+            ("", None) => {
+                return Err(Problem::new(
+                    StatusCode::BAD_REQUEST,
+                    "Enter your name first.",
+                ));
+            }
             (name, _) => name.to_owned(),
         };
         blocking(move || begin_proof(&inbox, &name)).await
@@ -147,30 +190,58 @@ async fn challenge(State(inbox): State<Inbox>, parts: Parts, Form(claim): Form<C
 }
 
 fn begin_proof(inbox: &Inbox, name: &str) -> Result<Value, Problem> {
-    let keys: Vec<_> = inbox.store.read(|tx| list(tx, name))?.into_iter().map(|passkey| passkey.key).collect();
+    let keys: Vec<_> = inbox
+        .store
+        .read(|tx| list(tx, name))?
+        .into_iter()
+        .map(|passkey| passkey.key)
+        .collect();
     if keys.is_empty() {
-        return Err(Problem::forbidden("That name has no passkey. Use the passphrase, then add one on your own page."));
+        return Err(Problem::forbidden(
+            "That name has no passkey. Use the passphrase, then add one on your own page.",
+        ));
     }
-    let (options, state) = relying_party(inbox)?.start_passkey_authentication(&keys).map_err(Problem::internal)?;
+    let (options, state) = relying_party(inbox)?
+        .start_passkey_authentication(&keys)
+        .map_err(Problem::internal)?;
     Ceremony::open(inbox, name, Purpose::Prove(state), options)
 }
 
 impl Ceremony {
-    fn open(inbox: &Inbox, name: &str, purpose: Purpose, options: impl Serialize) -> Result<Value, Problem> {
-        let ceremony = Self { id: random_id(), expires: Timestamp::now() + CEREMONY_LIFETIME, purpose };
+    fn open(
+        inbox: &Inbox,
+        name: &str,
+        purpose: Purpose,
+        options: impl Serialize,
+    ) -> Result<Value, Problem> {
+        let ceremony = Self {
+            id: random_id(),
+            expires: Timestamp::now() + CEREMONY_LIFETIME,
+            purpose,
+        };
         // The cause may name files, and the visitor may be nobody.
-        let sealed = inbox.vault().seal(&Self::label(name), &ceremony).map_err(Problem::internal)?;
+        let sealed = inbox
+            .vault()
+            .seal(&Self::label(name), &ceremony)
+            .map_err(Problem::internal)?;
         Ok(json!({ "ceremony": sealed, "options": options }))
     }
 
-    fn read_answer<C: DeserializeOwned>(inbox: &Inbox, name: &str, answer: &str) -> Result<(Self, C), Problem> {
+    fn read_answer<C: DeserializeOwned>(
+        inbox: &Inbox,
+        name: &str,
+        answer: &str,
+    ) -> Result<(Self, C), Problem> {
         #[derive(Deserialize)]
         struct Answer<C> {
             ceremony: Sealed,
             credential: C,
         }
         let answer: Answer<C> = serde_json::from_str(answer).map_err(|_| refused())?;
-        let ceremony = inbox.vault().open(&Self::label(name), &answer.ceremony).map_err(|_| refused())?;
+        let ceremony = inbox
+            .vault()
+            .open(&Self::label(name), &answer.ceremony)
+            .map_err(|_| refused())?;
         Ok((ceremony, answer.credential))
     }
 
@@ -188,9 +259,12 @@ impl Ceremony {
 }
 
 fn relying_party(inbox: &Inbox) -> Result<Webauthn, Problem> {
-    let builder = WebauthnBuilder::new(inbox.base_url.domain().unwrap_or_default(), &inbox.base_url);
+    let builder =
+        WebauthnBuilder::new(inbox.base_url.domain().unwrap_or_default(), &inbox.base_url);
     let built = builder.and_then(|builder| builder.rp_name("byleave").build());
-    built.map_err(|_| Problem::forbidden("Passkeys need the inbox to have a host name, not an IP address."))
+    built.map_err(|_| {
+        Problem::forbidden("Passkeys need the inbox to have a host name, not an IP address.")
+    })
 }
 
 fn key(name: &str, id: &str) -> String {

@@ -23,12 +23,25 @@ impl Entry for Present {
 /// Call this about once a second. It blocks, and writes only when it must.
 pub fn keep(store: &Store, person: &str) -> Result<(), StoreError> {
     let now = Timestamp::now();
-    if store.read(|tx| tx.get::<Present>(person))?.is_some_and(|present| now < present.renew_at) {
+    if store
+        .read(|tx| tx.get::<Present>(person))?
+        .is_some_and(|present| now < present.renew_at)
+    {
         return Ok(());
     }
-    store.write(|tx| tx.put(person, &Present { renew_at: now + RENEW_AFTER }, Some(now + LASTS)))
+    store.write(|tx| {
+        tx.put(
+            person,
+            &Present {
+                renew_at: now + RENEW_AFTER,
+            },
+            Some(now + LASTS),
+        )
+    })
 }
 
 pub(crate) fn any_of(tx: &mut Tx, people: &[String]) -> Result<bool, StoreError> {
-    people.iter().try_fold(false, |found, person| Ok(found || tx.get::<Present>(person)?.is_some()))
+    people.iter().try_fold(false, |found, person| {
+        Ok(found || tx.get::<Present>(person)?.is_some())
+    })
 }

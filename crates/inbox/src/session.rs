@@ -51,21 +51,34 @@ impl Session {
 
     /// The person alone, bounded by their roles and by no agent's grants.
     pub fn caller(&self) -> Caller {
-        Caller { person: self.name().into(), groups: self.person.groups().to_vec(), ..Caller::default() }
+        Caller {
+            person: self.name().into(),
+            groups: self.person.groups().to_vec(),
+            ..Caller::default()
+        }
     }
 
     pub async fn find(inbox: &Inbox, parts: &Parts) -> Result<Option<Self>, StoreError> {
-        let Some(token) = parts.headers.get(SESSION_HEADER) else { return Ok(None) };
+        let Some(token) = parts.headers.get(SESSION_HEADER) else {
+            return Ok(None);
+        };
         let key = key_of(inbox, token.as_bytes());
-        let resume = inbox.store.read_async(move |tx| {
-            let Some(stored) = tx.get::<StoredSession>(&key)? else { return Ok(None) };
-            Ok(people::resume(tx, &stored.person, stored.stamp)?.map(|person| Self { person, key }))
-        });
+        let resume =
+            inbox.store.read_async(move |tx| {
+                let Some(stored) = tx.get::<StoredSession>(&key)? else {
+                    return Ok(None);
+                };
+                Ok(people::resume(tx, &stored.person, stored.stamp)?
+                    .map(|person| Self { person, key }))
+            });
         resume.await
     }
 
     pub async fn end(self, inbox: &Inbox) -> Result<(), StoreError> {
-        inbox.store.write_async(move |tx| tx.remove::<StoredSession>(&self.key).map(drop)).await
+        inbox
+            .store
+            .write_async(move |tx| tx.remove::<StoredSession>(&self.key).map(drop))
+            .await
     }
 }
 
@@ -76,9 +89,14 @@ impl FromRequestParts<Inbox> for Session {
         let page = match (Self::find(inbox, parts).await, parts.uri.path_and_query()) {
             (Ok(Some(session)), _) => return Ok(session),
             (Err(error), _) => Err(error.into()),
-            (Ok(None), Some(asked)) if parts.method.is_safe() => sign_in::page(inbox, asked.as_str(), "", None).await,
+            (Ok(None), Some(asked)) if parts.method.is_safe() => {
+                sign_in::page(inbox, asked.as_str(), "", None).await
+            }
             (Ok(None), _) => {
-                let problem = Problem::new(StatusCode::UNAUTHORIZED, "You are not signed in, so nothing was done.");
+                let problem = Problem::new(
+                    StatusCode::UNAUTHORIZED,
+                    "You are not signed in, so nothing was done.",
+                );
                 sign_in::page(inbox, "/", "", Some(problem)).await
             }
         };
@@ -97,15 +115,25 @@ pub(crate) async fn begin(inbox: &Inbox, person: &SignedIn, next: &str) -> Page 
     }
     let token = Secret::random("byleave_session_");
     let key = key_of(inbox, token.expose().as_bytes());
-    let stored = StoredSession { person: person.name().to_owned(), stamp: person.stamp() };
+    let stored = StoredSession {
+        person: person.name().to_owned(),
+        stamp: person.stamp(),
+    };
     let save = inbox.store.write_async(move |tx| {
         tx.put(&key, &stored, Some(Timestamp::now() + LIFETIME))?;
         tx.log_change(&stored.person, "sign in", object! {})
     });
     save.await?;
-    let is_ours =
-        next.starts_with('/') && inbox.base_url.join(next).is_ok_and(|url| url.origin() == inbox.base_url.origin());
-    render(&Handover { frame: Frame::default(), token, next: if is_ours { next } else { "/" } })
+    let is_ours = next.starts_with('/')
+        && inbox
+            .base_url
+            .join(next)
+            .is_ok_and(|url| url.origin() == inbox.base_url.origin());
+    render(&Handover {
+        frame: Frame::default(),
+        token,
+        next: if is_ours { next } else { "/" },
+    })
 }
 
 /// A token that a browser kept for a port which the inbox has since lost to a stranger opens nothing.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use byleave_gateway::maps::Applied;
-use byleave_policy::{Map, Place, Settings};
+use byleave_policy::{Dirs, Map, Settings};
 use byleave_store::{StoreError, Tx};
 use parking_lot::Mutex;
 
@@ -12,13 +12,16 @@ type AtEpoch = (i64, Arc<Settings>);
 /// Reads only what was applied: an edited file must not be able to add a webhook or a way to sign in.
 #[derive(Clone)]
 pub(crate) struct LiveSettings {
-    place: Place,
+    dirs: Dirs,
     at_epoch: Arc<Mutex<Option<AtEpoch>>>,
 }
 
 impl LiveSettings {
-    pub fn new(place: &Place) -> Self {
-        Self { place: place.clone(), at_epoch: Arc::default() }
+    pub fn new(dirs: &Dirs) -> Self {
+        Self {
+            dirs: dirs.clone(),
+            at_epoch: Arc::default(),
+        }
     }
 
     pub fn read(&self, tx: &mut Tx) -> Result<Arc<Settings>, StoreError> {
@@ -26,7 +29,8 @@ impl LiveSettings {
         if let Some((_, settings)) = known.as_ref().filter(|(read_at, _)| *read_at == epoch) {
             return Ok(Arc::clone(settings));
         }
-        let map = Applied::load(tx, &self.place)?.and_then(|applied| Map::load(&applied.sources, &self.place).ok());
+        let map = Applied::load(tx, &self.dirs)?
+            .and_then(|applied| Map::load(&applied.sources, &self.dirs).ok());
         let settings = Arc::new(map.map(|map| map.settings).unwrap_or_default());
         *known = Some((epoch, Arc::clone(&settings)));
         Ok(settings)

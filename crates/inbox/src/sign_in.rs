@@ -14,7 +14,9 @@ use crate::page::{Frame, Page, Problem, blocking, render};
 use crate::{Inbox, Session, oauth, passkeys, session};
 
 pub(crate) fn routes() -> Router<Inbox> {
-    Router::new().route("/sign-in", post(sign_in)).route("/sign-out", post(sign_out))
+    Router::new()
+        .route("/sign-in", post(sign_in))
+        .route("/sign-out", post(sign_out))
 }
 
 /// The fields of `proof.html`: a passphrase, or a passkey's answer to a challenge.
@@ -27,7 +29,8 @@ pub(crate) struct Proof {
 
 impl Proof {
     pub async fn check(self, inbox: &Inbox, name: &str) -> Result<SignedIn, Problem> {
-        let (inbox, name, passphrase) = (inbox.clone(), name.to_owned(), Secret::new(self.passphrase));
+        let (inbox, name, passphrase) =
+            (inbox.clone(), name.to_owned(), Secret::new(self.passphrase));
         blocking(move || match self.passkey.as_str() {
             "" => Ok(people::sign_in(&inbox.store, &name, &passphrase)?),
             answer => passkeys::verify(&inbox, &name, answer),
@@ -47,9 +50,24 @@ pub(crate) async fn page(inbox: &Inbox, next: &str, name: &str, problem: Option<
         provider: Option<String>,
     }
     let settings = inbox.settings().await?;
-    let status = problem.as_ref().map_or(StatusCode::OK, |problem| problem.status);
-    let (problem, provider) = (problem.map(|problem| problem.text), oauth::provider_link(&settings, next));
-    Ok((status, render(&SignInPage { frame: Frame::default(), next, name, problem, provider })?).into_response())
+    let status = problem
+        .as_ref()
+        .map_or(StatusCode::OK, |problem| problem.status);
+    let (problem, provider) = (
+        problem.map(|problem| problem.text),
+        oauth::provider_link(&settings, next),
+    );
+    Ok((
+        status,
+        render(&SignInPage {
+            frame: Frame::default(),
+            next,
+            name,
+            problem,
+            provider,
+        })?,
+    )
+        .into_response())
 }
 
 #[derive(Deserialize)]

@@ -44,7 +44,12 @@ impl Call {
 impl Policy {
     /// Takes `confirmed` off, sets forced arguments and the owner over any given ones, and validates. The arguments
     /// keep their bytes when nothing changes, so preparing prepared arguments changes nothing.
-    pub fn prepare(&self, caller: &Caller, tool: &Arc<Tool>, mut arguments: Json) -> Result<Call, Invalid> {
+    pub fn prepare(
+        &self,
+        caller: &Caller,
+        tool: &Arc<Tool>,
+        mut arguments: Json,
+    ) -> Result<Call, Invalid> {
         if arguments.is_null() {
             arguments = Json::default();
         }
@@ -52,8 +57,9 @@ impl Policy {
             return Err(Invalid("the arguments must be an object".into()));
         }
         let mut confirmed = false;
-        if let Some(answer) =
-            arguments.get(CONFIRMED).filter(|_| tool.shakes_hands() || !tool.schema.declares(CONFIRMED))
+        if let Some(answer) = arguments
+            .get(CONFIRMED)
+            .filter(|_| tool.shakes_hands() || !tool.schema.declares(CONFIRMED))
         {
             confirmed = tool.shakes_hands() && answer.as_bool() == Some(true);
             arguments = arguments.without(&[CONFIRMED]);
@@ -67,21 +73,32 @@ impl Policy {
             arguments = self.with_owner(caller, tool, arguments)?;
         }
         tool.schema.validate(&arguments).map_err(Invalid)?;
-        Ok(Call { tool: Arc::clone(tool), arguments, confirmed })
+        Ok(Call {
+            tool: Arc::clone(tool),
+            arguments,
+            confirmed,
+        })
     }
 
     fn with_owner(&self, caller: &Caller, tool: &Tool, arguments: Json) -> Result<Json, Invalid> {
         let id = self.own.id(caller, &tool.home).ok_or_else(|| {
-            Invalid(format!("the map gives {} no `id` under [people], so nothing is their own", quoted(&caller.person)))
+            Invalid(format!(
+                "the map gives {} no `id` under [people], so nothing is their own",
+                quoted(&caller.person)
+            ))
         })?;
-        tool.row.selectors(Kind::Owner).try_fold(arguments, |arguments, selector| {
-            let owned = selector.rewrite(&arguments, &|_| Some(id.clone()));
-            // An empty or omitted list would restrict the call to nobody, which servers read as everybody.
-            let met = selector.select(&owned, &|_| None);
-            let is_set = !met.is_empty() && met.iter().all(|it| matches!(it, Met::Value(_)));
-            is_set
-                .then_some(owned)
-                .ok_or_else(|| Invalid(format!("`{selector}` needs at least one item to hold the owner")))
-        })
+        tool.row
+            .selectors(Kind::Owner)
+            .try_fold(arguments, |arguments, selector| {
+                let owned = selector.rewrite(&arguments, &|_| Some(id.clone()));
+                // An empty or omitted list would restrict the call to nobody, which servers read as everybody.
+                let met = selector.select(&owned, &|_| None);
+                let is_set = !met.is_empty() && met.iter().all(|it| matches!(it, Met::Value(_)));
+                is_set.then_some(owned).ok_or_else(|| {
+                    Invalid(format!(
+                        "`{selector}` needs at least one item to hold the owner"
+                    ))
+                })
+            })
     }
 }

@@ -30,22 +30,33 @@ impl Grants {
     pub fn cover(&self, capability: &str, collection: Option<&str>) -> bool {
         self.capabilities.get(capability).is_some_and(|own| {
             let limit = own.as_ref().or(self.collections.as_ref());
-            limit.zip(collection).is_none_or(|(limit, collection)| limit.contains(collection))
+            limit
+                .zip(collection)
+                .is_none_or(|(limit, collection)| limit.contains(collection))
         })
     }
 
     pub(crate) fn limit_collections(&self, server: &str) -> bool {
-        self.collections.is_some() || self.on(server).any(|(_, collections)| collections.is_some())
+        self.collections.is_some()
+            || self
+                .on(server)
+                .any(|(_, collections)| collections.is_some())
     }
 
     /// Whether the pairing, or any capability on the server, includes the collection.
     pub(crate) fn reveal(&self, server: &str, collection: &str) -> bool {
-        self.collections.as_ref().is_some_and(|paired| paired.contains(collection))
-            || self.on(server).any(|(name, _)| self.cover(name, Some(collection)))
+        self.collections
+            .as_ref()
+            .is_some_and(|paired| paired.contains(collection))
+            || self
+                .on(server)
+                .any(|(name, _)| self.cover(name, Some(collection)))
     }
 
     fn on(&self, server: &str) -> impl Iterator<Item = (&String, &Option<BTreeSet<String>>)> {
-        self.capabilities.iter().filter(move |(name, _)| name.split_once(':').is_some_and(|it| it.0 == server))
+        self.capabilities
+            .iter()
+            .filter(move |(name, _)| name.split_once(':').is_some_and(|it| it.0 == server))
     }
 }
 
@@ -63,6 +74,9 @@ impl Narrowing {
             Some(value) if value == narrow => Ok(true),
             Some(_) => Err(format!("{setting} must be `{narrow}` or `default`")),
         };
-        Ok(Self { readonly: read("access", access, "readonly")?, owndata: read("scope", scope, "owndata")? })
+        Ok(Self {
+            readonly: read("access", access, "readonly")?,
+            owndata: read("scope", scope, "owndata")?,
+        })
     }
 }

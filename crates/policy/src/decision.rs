@@ -30,7 +30,9 @@ pub struct Decision {
 }
 
 /// From the most lenient to the strictest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     Allow,
@@ -38,7 +40,9 @@ pub enum Verdict {
     Deny,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Effect {
     Read,
@@ -75,7 +79,11 @@ pub struct Reason {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Subject {
-    Path { argument: String, resolved: PathBuf, changed: bool },
+    Path {
+        argument: String,
+        resolved: PathBuf,
+        changed: bool,
+    },
     Host(String),
     Recipient(String),
 }
@@ -121,11 +129,18 @@ impl Effect {
 
 impl Reason {
     pub(crate) fn new(verdict: Verdict, text: impl Into<String>) -> Self {
-        Self { verdict, text: text.into(), origin: None }
+        Self {
+            verdict,
+            text: text.into(),
+            origin: None,
+        }
     }
 
     pub(crate) fn at(self, origin: &Origin) -> Self {
-        Self { origin: Some(origin.clone()), ..self }
+        Self {
+            origin: Some(origin.clone()),
+            ..self
+        }
     }
 }
 
@@ -144,6 +159,8 @@ impl fmt::Display for Effect {
 impl fmt::Display for Reason {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(&self.text)?;
-        self.origin.as_ref().map_or(Ok(()), |origin| write!(formatter, " ({origin})"))
+        self.origin
+            .as_ref()
+            .map_or(Ok(()), |origin| write!(formatter, " ({origin})"))
     }
 }

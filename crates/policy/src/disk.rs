@@ -28,7 +28,11 @@ impl Facts for Disk {
 
     fn list(&self, folder: &Path, limit: usize) -> io::Result<Vec<(OsString, Entry)>> {
         let entries = fs::read_dir(folder)?.take(limit);
-        entries.map(|entry| entry.and_then(|entry| Ok((entry.file_name(), entry_of(entry.file_type()?))))).collect()
+        entries
+            .map(|entry| {
+                entry.and_then(|entry| Ok((entry.file_name(), entry_of(entry.file_type()?))))
+            })
+            .collect()
     }
 
     fn read_text(&self, file: &Path) -> io::Result<String> {
@@ -44,12 +48,18 @@ impl Facts for Disk {
     fn ignores_case(&self, path: &Path) -> bool {
         let answer = |path: &Path| {
             let name = path.file_name()?.to_str()?;
-            let other =
-                [name.to_ascii_uppercase(), name.to_ascii_lowercase()].into_iter().find(|other| other != name)?;
+            let other = [name.to_ascii_uppercase(), name.to_ascii_lowercase()]
+                .into_iter()
+                .find(|other| other != name)?;
             let metadata = fs::symlink_metadata(path).ok()?;
-            Some(fs::symlink_metadata(path.with_file_name(other)).is_ok_and(|twin| is_same_file(&metadata, &twin)))
+            Some(
+                fs::symlink_metadata(path.with_file_name(other))
+                    .is_ok_and(|twin| is_same_file(&metadata, &twin)),
+            )
         };
-        path.ancestors().find_map(answer).unwrap_or(cfg!(any(windows, target_os = "macos")))
+        path.ancestors()
+            .find_map(answer)
+            .unwrap_or(cfg!(any(windows, target_os = "macos")))
     }
 
     fn is_own_port(&self, port: u16) -> bool {

@@ -73,12 +73,16 @@ impl Example {
             tests: Vec<At<ExampleFile>>,
         }
         let lines = Lines::new(path, without_mark(text));
-        let file: File = parse_toml(without_mark(text), &lines).map_err(|error| MapErrors(vec![error]))?;
+        let file: File =
+            parse_toml(without_mark(text), &lines).map_err(|error| MapErrors(vec![error]))?;
         Ok(Self::all(&file.tests, &lines))
     }
 
     pub(crate) fn all(tests: &[At<ExampleFile>], lines: &Lines) -> Vec<Self> {
-        let read = |At { offset, value: file }: &At<ExampleFile>| Self {
+        let read = |At {
+                        offset,
+                        value: file,
+                    }: &At<ExampleFile>| Self {
             name: file.name.clone(),
             server: file.server.clone(),
             tool: file.tool.clone(),
@@ -89,7 +93,10 @@ impl Example {
                 .finish(),
             caller: Caller {
                 person: file.person.clone(),
-                narrowing: Narrowing { readonly: file.readonly, owndata: file.owndata },
+                narrowing: Narrowing {
+                    readonly: file.readonly,
+                    owndata: file.owndata,
+                },
                 ..Caller::default()
             },
             expect: file.expect,
@@ -134,8 +141,18 @@ impl Trial {
 
 impl Policy {
     /// Looks a call up, validates it and judges it. Nothing runs, not even a hook.
-    pub fn trial(&self, caller: &Caller, server: &str, tool: &str, arguments: Json, facts: &dyn Facts) -> Trial {
-        match self.look_up(caller, server, tool).map(|tool| self.prepare(caller, &tool, arguments)) {
+    pub fn trial(
+        &self,
+        caller: &Caller,
+        server: &str,
+        tool: &str,
+        arguments: Json,
+        facts: &dyn Facts,
+    ) -> Trial {
+        match self
+            .look_up(caller, server, tool)
+            .map(|tool| self.prepare(caller, &tool, arguments))
+        {
             Err(reason) => Trial::Hidden(reason),
             Ok(Err(invalid)) => Trial::Invalid(invalid.to_string()),
             Ok(Ok(call)) => Trial::Judged(self.judge(caller, &call, &[], facts)),

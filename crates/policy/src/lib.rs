@@ -34,8 +34,8 @@ pub use disk::{Disk, is_store};
 pub use examples::{Example, Expected, Trial};
 pub use kinds::Facts;
 pub use map::{
-    Approval, BUILTIN, Confirmation, Connection, Credential, Hook, HookAction, Level, Map, MapError, MapErrors,
-    MayRequest, Origin, Period, Place, Rate, Server, Settings, Source, json_schema,
+    Approval, BUILTIN, Confirmation, Connection, Credential, Dirs, Hook, HookAction, Level, Map,
+    MapError, MapErrors, MayRequest, Origin, Period, Rate, Server, Settings, Source, json_schema,
 };
 pub use policy::{Pins, Policy};
 pub use results::Withheld;

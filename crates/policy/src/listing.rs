@@ -22,8 +22,15 @@ impl Policy {
             }
         };
         let forced = tool.row.force.iter().map(|(name, _)| Selector::key(name));
-        for selector in forced.chain(tool.row.selectors(Kind::Owner).filter(|_| caller.narrowing.owndata).cloned()) {
-            change("inputSchema", &|schema| without_argument(schema, &selector.0));
+        for selector in forced.chain(
+            tool.row
+                .selectors(Kind::Owner)
+                .filter(|_| caller.narrowing.owndata)
+                .cloned(),
+        ) {
+            change("inputSchema", &|schema| {
+                without_argument(schema, &selector.0)
+            });
         }
         let unseen = self.unseen(caller, tool);
         if !unseen.is_empty() {
@@ -35,7 +42,12 @@ impl Policy {
                         Then repeat the identical call with this set to true.";
             let confirmed = object! { "type" => "boolean", "description" => help };
             change("inputSchema", &|it| {
-                it.with("properties", &it.get("properties").unwrap_or_default().with(CONFIRMED, &confirmed))
+                it.with(
+                    "properties",
+                    &it.get("properties")
+                        .unwrap_or_default()
+                        .with(CONFIRMED, &confirmed),
+                )
             });
         }
         if self.hidden_collections(&tool.server).next().is_none() {
@@ -50,12 +62,18 @@ impl Policy {
     }
 
     pub(crate) fn hidden_collections(&self, server: &str) -> impl Iterator<Item = &str> {
-        self.layers().filter_map(move |layer| layer.map.server(server)).flat_map(|it| &it.hidden).map(String::as_str)
+        self.layers()
+            .filter_map(move |layer| layer.map.server(server))
+            .flat_map(|it| &it.hidden)
+            .map(String::as_str)
     }
 
     fn redact_prose(&self, caller: &Caller, server: &str, value: &Json) -> Json {
         map_children(value, |key, child| {
-            match child.as_str().filter(|_| matches!(key, Some("description" | "title"))) {
+            match child
+                .as_str()
+                .filter(|_| matches!(key, Some("description" | "title")))
+            {
                 Some(text) => Some(Json::of(&self.redact_hidden(caller, server, &text))),
                 None => Some(self.redact_prose(caller, server, child)),
             }
@@ -64,15 +82,29 @@ impl Policy {
 
     fn unseen<'a>(&'a self, caller: &Caller, tool: &'a Tool) -> Unseen<'a> {
         let mut unseen = Unseen::default();
-        unseen.properties.extend(self.hidden_collections(&tool.server));
-        unseen.choices.extend(self.hidden_collections(&tool.server).map(String::from));
+        unseen
+            .properties
+            .extend(self.hidden_collections(&tool.server));
+        unseen
+            .choices
+            .extend(self.hidden_collections(&tool.server).map(String::from));
         for (layer, tool) in self.versions(tool) {
-            let choices = tool.row.selectors(Kind::Collection).flat_map(|selector| tool.schema.choices_at(selector));
-            unseen.choices.extend(choices.filter(|name| !layer.shows_collection(caller, &tool.home, Some(tool), name)));
+            let choices = tool
+                .row
+                .selectors(Kind::Collection)
+                .flat_map(|selector| tool.schema.choices_at(selector));
+            unseen.choices.extend(
+                choices
+                    .filter(|name| !layer.shows_collection(caller, &tool.home, Some(tool), name)),
+            );
             let always = layer.always_hidden_properties(caller, tool);
-            unseen.choices.extend(always.iter().map(|&name| name.into()));
+            unseen
+                .choices
+                .extend(always.iter().map(|&name| name.into()));
             unseen.properties.extend(always);
-            unseen.optional.extend(layer.hidden_properties(caller, Some(tool), &[]));
+            unseen
+                .optional
+                .extend(layer.hidden_properties(caller, Some(tool), &[]));
         }
         unseen
     }
@@ -94,18 +126,32 @@ impl Unseen<'_> {
     }
 
     fn remove_from(&self, schema: &Json) -> Json {
-        let is_choice =
-            |value: &Json| value.as_str().is_some_and(|text| self.choices.iter().any(|it| is_named(&text, it)));
+        let is_choice = |value: &Json| {
+            value
+                .as_str()
+                .is_some_and(|text| self.choices.iter().any(|it| is_named(&text, it)))
+        };
         let is_property = |name: &str| self.properties.iter().any(|it| is_named(name, it));
-        let is_optional =
-            |name: &Json| name.as_str().is_some_and(|it| is_property(&it) || self.optional.contains(it.as_ref()));
+        let is_optional = |name: &Json| {
+            name.as_str()
+                .is_some_and(|it| is_property(&it) || self.optional.contains(it.as_ref()))
+        };
         map_children(schema, |key, child| match key {
-            Some("properties" | "$defs" | "definitions") => Some(map_children(child, |name, schema| {
-                (key != Some("properties") || !name.is_some_and(is_property)).then(|| self.remove_from(schema))
+            Some("properties" | "$defs" | "definitions") => {
+                Some(map_children(child, |name, schema| {
+                    (key != Some("properties") || !name.is_some_and(is_property))
+                        .then(|| self.remove_from(schema))
+                }))
+            }
+            Some("required") => Some(map_children(child, |_, name| {
+                (!is_optional(name)).then(|| name.clone())
             })),
-            Some("required") => Some(map_children(child, |_, name| (!is_optional(name)).then(|| name.clone()))),
             Some("default") if is_choice(child) => None,
-            None if is_choice(child) || child.get("const").is_some_and(|value| is_choice(&value)) => None,
+            None if is_choice(child)
+                || child.get("const").is_some_and(|value| is_choice(&value)) =>
+            {
+                None
+            }
             _ => Some(self.remove_from(child)),
         })
     }
@@ -113,18 +159,26 @@ impl Unseen<'_> {
 
 fn without_argument(schema: &Json, steps: &[Step]) -> Json {
     let inside = |keyword: &str, change: &dyn Fn(&Json) -> Json| {
-        schema.get(keyword).map_or_else(|| schema.clone(), |inner| schema.with(keyword, &change(&inner)))
+        schema.get(keyword).map_or_else(
+            || schema.clone(),
+            |inner| schema.with(keyword, &change(&inner)),
+        )
     };
     match steps {
         [Step::Key(name)] => map_children(schema, |key, child| match key {
             Some("properties") => Some(child.without(&[name])),
-            Some("required") => {
-                Some(map_children(child, |_, it| (it.as_str().as_deref() != Some(name)).then(|| it.clone())))
-            }
+            Some("required") => Some(map_children(child, |_, it| {
+                (it.as_str().as_deref() != Some(name)).then(|| it.clone())
+            })),
             _ => Some(child.clone()),
         }),
         [Step::Key(name), rest @ ..] => inside("properties", &|properties| {
-            properties.with(name, &properties.get(name).map(|inner| without_argument(&inner, rest)))
+            properties.with(
+                name,
+                &properties
+                    .get(name)
+                    .map(|inner| without_argument(&inner, rest)),
+            )
         }),
         [Step::Each, rest @ ..] => inside("items", &|items| without_argument(items, rest)),
         [] => schema.clone(),
@@ -132,19 +186,31 @@ fn without_argument(schema: &Json, steps: &[Step]) -> Json {
 }
 
 /// An object or array with each child replaced or dropped. It keeps its bytes when none changes. Items have no key.
-pub(crate) fn map_children(value: &Json, mut change: impl FnMut(Option<&str>, &Json) -> Option<Json>) -> Json {
+pub(crate) fn map_children(
+    value: &Json,
+    mut change: impl FnMut(Option<&str>, &Json) -> Option<Json>,
+) -> Json {
     let mut is_same = true;
     let mut change = |key: Option<&str>, child: Json| {
         let new = change(key, &child);
-        is_same &= new.as_ref().is_some_and(|new| std::ptr::eq(new.bytes(), child.bytes()));
+        is_same &= new
+            .as_ref()
+            .is_some_and(|new| std::ptr::eq(new.bytes(), child.bytes()));
         new
     };
     let rebuilt = match value.kind() {
         JsonKind::Object => value
             .members()
-            .fold(ObjectWriter::new(), |all, (key, it)| all.member(&key, &change(Some(&key), it)))
+            .fold(ObjectWriter::new(), |all, (key, it)| {
+                all.member(&key, &change(Some(&key), it))
+            })
             .finish(),
-        JsonKind::Array => Json::of(&value.items().filter_map(|item| change(None, item)).collect::<Vec<_>>()),
+        JsonKind::Array => Json::of(
+            &value
+                .items()
+                .filter_map(|item| change(None, item))
+                .collect::<Vec<_>>(),
+        ),
         _ => return value.clone(),
     };
     if is_same { value.clone() } else { rebuilt }
@@ -158,5 +224,9 @@ pub(crate) fn redact<'a>(text: Cow<'a, str>, name: &str) -> Cow<'a, str> {
             copied_to = found.end;
         }
     }
-    if redacted.is_empty() { text } else { (redacted + &text[copied_to..]).into() }
+    if redacted.is_empty() {
+        text
+    } else {
+        (redacted + &text[copied_to..]).into()
+    }
 }

@@ -40,7 +40,10 @@ impl Selector {
                     }
                     needs_key = character == '.';
                     if character == '[' {
-                        characters.next().filter(|&next| next == ']').ok_or_else(malformed)?;
+                        characters
+                            .next()
+                            .filter(|&next| next == ']')
+                            .ok_or_else(malformed)?;
                         steps.push(Step::Each);
                     }
                 }
@@ -82,8 +85,19 @@ impl Selector {
         met
     }
 
-    fn walk(&self, depth: usize, value: Option<Json>, default: &dyn Fn(usize) -> Option<Json>, met: &mut Vec<Met>) {
-        match (self.0.get(depth), value.filter(|value| !value.is_null()).or_else(|| default(depth))) {
+    fn walk(
+        &self,
+        depth: usize,
+        value: Option<Json>,
+        default: &dyn Fn(usize) -> Option<Json>,
+        met: &mut Vec<Met>,
+    ) {
+        match (
+            self.0.get(depth),
+            value
+                .filter(|value| !value.is_null())
+                .or_else(|| default(depth)),
+        ) {
             (None, value) => met.push(value.map_or(Met::Omitted, Met::Value)),
             (Some(Step::Key(_)), None) => self.walk(depth + 1, None, default, met),
             (Some(Step::Each), None) => met.push(Met::Omitted),
@@ -92,7 +106,9 @@ impl Selector {
             }
             (Some(Step::Key(_)), Some(_)) => met.push(Met::Misshapen),
             (Some(Step::Each), Some(value)) if value.kind() == Kind::Array => {
-                value.items().for_each(|item| self.walk(depth + 1, Some(item), default, met));
+                value
+                    .items()
+                    .for_each(|item| self.walk(depth + 1, Some(item), default, met));
             }
             // Schemas often take one value in place of a list of them.
             (Some(Step::Each), value) => self.walk(depth + 1, value, default, met),
@@ -105,7 +121,11 @@ impl Selector {
     }
 }
 
-fn rewrite(steps: &[Step], value: Option<Json>, change: &dyn Fn(Option<Json>) -> Option<Json>) -> Option<Json> {
+fn rewrite(
+    steps: &[Step],
+    value: Option<Json>,
+    change: &dyn Fn(Option<Json>) -> Option<Json>,
+) -> Option<Json> {
     match (steps.split_first(), value) {
         (None, value) => change(value),
         (Some((Step::Key(key), rest)), value) => {
@@ -116,25 +136,35 @@ fn rewrite(steps: &[Step], value: Option<Json>, change: &dyn Fn(Option<Json>) ->
             }
             Some(value.unwrap_or_default().with(key, &new))
         }
-        (Some((Step::Each, rest)), Some(value)) if value.kind() == Kind::Array => {
-            Some(Json::of(&value.items().filter_map(|item| rewrite(rest, Some(item), change)).collect::<Vec<_>>()))
+        (Some((Step::Each, rest)), Some(value)) if value.kind() == Kind::Array => Some(Json::of(
+            &value
+                .items()
+                .filter_map(|item| rewrite(rest, Some(item), change))
+                .collect::<Vec<_>>(),
+        )),
+        (Some((Step::Each, rest)), Some(value)) if !value.is_null() => {
+            rewrite(rest, Some(value), change)
         }
-        (Some((Step::Each, rest)), Some(value)) if !value.is_null() => rewrite(rest, Some(value), change),
         (Some((Step::Each, _)), value) => value,
     }
 }
 
 impl fmt::Display for Selector {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().enumerate().try_for_each(|(index, step)| match step {
-            Step::Key(key) if index == 0 => formatter.write_str(key),
-            Step::Key(key) => write!(formatter, ".{key}"),
-            Step::Each => formatter.write_str("[]"),
-        })
+        self.0
+            .iter()
+            .enumerate()
+            .try_for_each(|(index, step)| match step {
+                Step::Key(key) if index == 0 => formatter.write_str(key),
+                Step::Key(key) => write!(formatter, ".{key}"),
+                Step::Each => formatter.write_str("[]"),
+            })
     }
 }
 
 /// A string's text, or a number's or boolean's as it was written.
 pub(crate) fn scalar_text(value: &Json) -> Option<std::borrow::Cow<'_, str>> {
-    value.as_str().or_else(|| matches!(value.kind(), Kind::Number | Kind::Bool).then(|| value.text().into()))
+    value
+        .as_str()
+        .or_else(|| matches!(value.kind(), Kind::Number | Kind::Bool).then(|| value.text().into()))
 }

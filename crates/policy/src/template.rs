@@ -17,10 +17,13 @@ impl CallTemplate {
     pub fn fill(&self, arguments: &Json, result: Option<&Json>) -> Result<Json, String> {
         let values = byleave_wire::object! { "args" => arguments, "result" => result };
         substitute(&self.arguments, &mut |selector| {
-            let found = selector.select(&values, &|_| None).into_iter().map(|met| match met {
-                Met::Value(value) => Ok(value),
-                _ => Err(format!("`{selector}` has no value")),
-            });
+            let found = selector
+                .select(&values, &|_| None)
+                .into_iter()
+                .map(|met| match met {
+                    Met::Value(value) => Ok(value),
+                    _ => Err(format!("`{selector}` has no value")),
+                });
             let found = found.collect::<Result<Vec<_>, _>>()?;
             Ok(match found.as_slice() {
                 [one] if !selector.0.contains(&Step::Each) => one.clone(),
@@ -46,11 +49,16 @@ fn substitute(template: &Json, lookup: &mut Lookup) -> Result<Json, String> {
     match template.kind() {
         Kind::Object => template
             .members()
-            .try_fold(ObjectWriter::new(), |writer, (key, value)| Ok(writer.member(&key, &substitute(&value, lookup)?)))
+            .try_fold(ObjectWriter::new(), |writer, (key, value)| {
+                Ok(writer.member(&key, &substitute(&value, lookup)?))
+            })
             .map(ObjectWriter::finish),
-        Kind::Array => {
-            Ok(Json::of(&template.items().map(|item| substitute(&item, lookup)).collect::<Result<Vec<_>, _>>()?))
-        }
+        Kind::Array => Ok(Json::of(
+            &template
+                .items()
+                .map(|item| substitute(&item, lookup))
+                .collect::<Result<Vec<_>, _>>()?,
+        )),
         Kind::String => interpolate(&template.as_str().unwrap_or_default(), lookup),
         _ => Ok(template.clone()),
     }
@@ -62,13 +70,18 @@ fn interpolate(text: &str, lookup: &mut Lookup) -> Result<Json, String> {
         let (name, after) = after.split_once('}').ok_or("a `${` is not closed")?;
         let selector = Selector::parse(name)?;
         if !matches!(selector.first_key(), Some("args" | "result")) {
-            return Err(format!("`${{{name}}}` starts with neither `args` nor `result`"));
+            return Err(format!(
+                "`${{{name}}}` starts with neither `args` nor `result`"
+            ));
         }
         let value = lookup(&selector)?;
         if name.len() + "${}".len() == text.len() {
             return Ok(value);
         }
-        filled.extend([before, &scalar_text(&value).ok_or_else(|| format!("`{name}` cannot stand inside text"))?]);
+        filled.extend([
+            before,
+            &scalar_text(&value).ok_or_else(|| format!("`{name}` cannot stand inside text"))?,
+        ]);
         rest = after;
     }
     Ok(Json::of(&(filled + rest)))

@@ -15,8 +15,11 @@ pub fn admit(profile: &Profile, host: &str) -> io::Result<()> {
     let folder = folder(&profile.scratch);
     fs::create_dir_all(&folder)?;
     // Not truncated, because a supervisor may be reading the same text.
-    let file =
-        fs::File::options().write(true).create(true).truncate(false).open(folder.join(Digest::of(host).to_string()));
+    let file = fs::File::options()
+        .write(true)
+        .create(true)
+        .truncate(false)
+        .open(folder.join(Digest::of(host).to_string()));
     io::Write::write_all(&mut file?, host.as_bytes())
 }
 
@@ -24,12 +27,25 @@ pub fn admit(profile: &Profile, host: &str) -> io::Result<()> {
 pub(crate) fn current(scratch: &Path) -> Vec<String> {
     const LASTS: std::time::Duration = std::time::Duration::from_secs(600);
     let fresh = |file: PathBuf| {
-        if file.metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default() > LASTS {
+        if file
+            .metadata()
+            .ok()?
+            .modified()
+            .ok()?
+            .elapsed()
+            .unwrap_or_default()
+            > LASTS
+        {
             fs::remove_file(&file).ok()?;
         }
         fs::read_to_string(file).ok()
     };
-    fs::read_dir(folder(scratch)).into_iter().flatten().flatten().filter_map(|entry| fresh(entry.path())).collect()
+    fs::read_dir(folder(scratch))
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(|entry| fresh(entry.path()))
+        .collect()
 }
 
 fn folder(scratch: &Path) -> PathBuf {

@@ -29,23 +29,40 @@ const REGISTRIES: &[&str] = &[
 ];
 
 /// These name folders and sockets that a confined server could not reach.
-const FOR_UNCONFINED_SERVERS: &[&str] =
-    &["DISPLAY DOCKER_CONTEXT DOCKER_HOST NPM_CONFIG_CACHE TEMP TMP UV_CACHE_DIR WAYLAND_DISPLAY XAUTHORITY XDG_*"];
+const FOR_UNCONFINED_SERVERS: &[&str] = &[
+    "DISPLAY DOCKER_CONTEXT DOCKER_HOST NPM_CONFIG_CACHE TEMP TMP UV_CACHE_DIR WAYLAND_DISPLAY XAUTHORITY XDG_*",
+];
 
 /// The allowlisted part of our own environment, beneath the program's own variables.
 pub(crate) fn for_program(program: &Program, confined: bool) -> Environment {
-    let own = program.env.iter().map(|(name, value)| (name.clone(), value.expose().to_owned()));
+    let own = program
+        .env
+        .iter()
+        .map(|(name, value)| (name.clone(), value.expose().to_owned()));
     let inherited = |(name, value): (String, String)| {
         if is_listed(REGISTRIES, &name) {
-            return Some((name, if confined { without_credentials(&value) } else { value }));
+            return Some((
+                name,
+                if confined {
+                    without_credentials(&value)
+                } else {
+                    value
+                },
+            ));
         }
-        let is_allowed = is_listed(FOR_EVERY_SERVER, &name) || (!confined && is_listed(FOR_UNCONFINED_SERVERS, &name));
+        let is_allowed = is_listed(FOR_EVERY_SERVER, &name)
+            || (!confined && is_listed(FOR_UNCONFINED_SERVERS, &name));
         is_allowed.then_some((name, value))
     };
     std::env::vars_os()
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
         .filter_map(inherited)
-        .filter(|(name, _)| !program.env.iter().any(|(own, _)| own.eq_ignore_ascii_case(name)))
+        .filter(|(name, _)| {
+            !program
+                .env
+                .iter()
+                .any(|(own, _)| own.eq_ignore_ascii_case(name))
+        })
         .chain(own)
         .collect()
 }
@@ -62,14 +79,19 @@ pub(crate) fn words<'a>(lines: &'a [&'a str]) -> impl Iterator<Item = &'a str> {
 
 /// Whether the name is the pattern, or starts with what precedes the pattern's final `*`.
 pub(crate) fn matches(pattern: &str, name: &str) -> bool {
-    pattern.strip_suffix('*').map_or(pattern == name, |start| name.starts_with(start))
+    pattern
+        .strip_suffix('*')
+        .map_or(pattern == name, |start| name.starts_with(start))
 }
 
 /// Takes `user:password@` out of each address.
 pub(crate) fn without_credentials(line: &str) -> String {
     let parts = line.split("://").enumerate().map(|(index, part)| {
         let authority = part.split(['/', '"', '\'', ' ']).next().unwrap_or_default();
-        authority.rfind('@').filter(|_| index > 0).map_or(part, |at| &part[at + 1..])
+        authority
+            .rfind('@')
+            .filter(|_| index > 0)
+            .map_or(part, |at| &part[at + 1..])
     });
     parts.collect::<Vec<_>>().join("://")
 }

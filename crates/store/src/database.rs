@@ -24,7 +24,12 @@ impl Database {
     pub fn open(location: Location) -> Result<Self, StoreError> {
         let mut writer = location.connect()?;
         schema::migrate(&mut writer)?;
-        Ok(Self { location, writer: writer.into(), readers: Mutex::default(), reader_returned: Condvar::new() })
+        Ok(Self {
+            location,
+            writer: writer.into(),
+            readers: Mutex::default(),
+            reader_returned: Condvar::new(),
+        })
     }
 
     pub fn writer(&self) -> Result<MutexGuard<'_, Connection>, StoreError> {
@@ -35,17 +40,27 @@ impl Database {
         self.writer.try_lock()
     }
 
-    pub fn write<T, E: From<StoreError>>(&self, work: impl FnOnce(&mut Tx) -> Result<T, E>) -> Result<T, E> {
+    pub fn write<T, E: From<StoreError>>(
+        &self,
+        work: impl FnOnce(&mut Tx) -> Result<T, E>,
+    ) -> Result<T, E> {
         transact(&mut *self.writer()?, Begin::Write { sync: true }, work)
     }
 
-    pub fn read<T, E: From<StoreError>>(&self, work: impl FnOnce(&mut Tx) -> Result<T, E>) -> Result<T, E> {
+    pub fn read<T, E: From<StoreError>>(
+        &self,
+        work: impl FnOnce(&mut Tx) -> Result<T, E>,
+    ) -> Result<T, E> {
         transact(self.reader()?.connection()?, Begin::Read, work)
     }
 
     pub fn reader(&self) -> Result<Reader<'_>, StoreError> {
         let mut readers = self.readers.lock();
-        self.reader_returned.wait_while_for(&mut readers, |readers| readers.lent == MAX_READERS, PATIENCE);
+        self.reader_returned.wait_while_for(
+            &mut readers,
+            |readers| readers.lent == MAX_READERS,
+            PATIENCE,
+        );
         self.lend(&mut readers).ok_or(StoreError::Busy)
     }
 
@@ -56,7 +71,10 @@ impl Database {
     fn lend(&self, readers: &mut Readers) -> Option<Reader<'_>> {
         (readers.lent < MAX_READERS).then(|| {
             readers.lent += 1;
-            Reader { database: self, connection: readers.idle.pop() }
+            Reader {
+                database: self,
+                connection: readers.idle.pop(),
+            }
         })
     }
 }
@@ -80,7 +98,10 @@ pub struct Reader<'a> {
 
 impl Reader<'_> {
     pub fn connection(&mut self) -> Result<&mut Connection, StoreError> {
-        let connection = self.connection.take().map_or_else(|| self.database.location.connect(), Ok)?;
+        let connection = self
+            .connection
+            .take()
+            .map_or_else(|| self.database.location.connect(), Ok)?;
         Ok(self.connection.insert(connection))
     }
 }

@@ -21,15 +21,31 @@ pub struct Tx<'a> {
 
 impl<'a> Tx<'a> {
     pub(crate) fn new(sql: &'a mut Connection, may_write: bool) -> Self {
-        Self { sql, may_write, now: Value::Int(Timestamp::now().as_microsecond()) }
+        Self {
+            sql,
+            may_write,
+            now: Value::Int(Timestamp::now().as_microsecond()),
+        }
     }
 
     pub fn get<T: Entry>(&mut self, key: &str) -> Result<Option<T>, StoreError> {
         let sql = "SELECT value FROM entries WHERE kind = $1 AND key = $2 AND expires > $3";
-        Ok(self.sql.all(sql, &[T::KIND.into(), Value::Bytes(key.as_bytes()), self.now], |row| decode(row, 0))?.pop())
+        Ok(self
+            .sql
+            .all(
+                sql,
+                &[T::KIND.into(), Value::Bytes(key.as_bytes()), self.now],
+                |row| decode(row, 0),
+            )?
+            .pop())
     }
 
-    pub fn put<T: Entry>(&mut self, key: &str, entry: &T, expires: Option<Timestamp>) -> Result<(), StoreError> {
+    pub fn put<T: Entry>(
+        &mut self,
+        key: &str,
+        entry: &T,
+        expires: Option<Timestamp>,
+    ) -> Result<(), StoreError> {
         let json = serde_json::to_vec(entry).map_err(unreadable::<T>)?;
         let expires = Value::Int(expires.map_or(i64::MAX, Timestamp::as_microsecond));
         self.sweep()?;
@@ -43,7 +59,8 @@ impl<'a> Tx<'a> {
 
     /// Whether there was such an entry.
     pub fn remove<T: Entry>(&mut self, key: &str) -> Result<bool, StoreError> {
-        let sql = "DELETE FROM entries WHERE kind = $1 AND key = $2 AND expires > $3 RETURNING expires";
+        let sql =
+            "DELETE FROM entries WHERE kind = $1 AND key = $2 AND expires > $3 RETURNING expires";
         let values = [T::KIND.into(), Value::Bytes(key.as_bytes()), self.now];
         let removed = !self.writing()?.all(sql, &values, |_| Ok(()))?.is_empty();
         if removed {
@@ -54,7 +71,9 @@ impl<'a> Tx<'a> {
 
     /// The entries whose keys start with `prefix`, in the order of their keys' bytes.
     pub fn list<T: Entry>(&mut self, prefix: &str) -> Result<Vec<(String, T)>, StoreError> {
-        self.under::<T, _>(prefix, "key, value", "ORDER BY key", |row| Ok((key(row)?, decode(row, 1)?)))
+        self.under::<T, _>(prefix, "key, value", "ORDER BY key", |row| {
+            Ok((key(row)?, decode(row, 1)?))
+        })
     }
 
     pub fn keys<T: Entry>(&mut self, prefix: &str) -> Result<Vec<String>, StoreError> {
@@ -62,7 +81,10 @@ impl<'a> Tx<'a> {
     }
 
     pub fn count<T: Entry>(&mut self, prefix: &str) -> Result<usize, StoreError> {
-        Ok(self.under::<T, _>(prefix, "count(*)", "", |row| row.int(0))?.pop().unwrap_or(0) as usize)
+        Ok(self
+            .under::<T, _>(prefix, "count(*)", "", |row| row.int(0))?
+            .pop()
+            .unwrap_or(0) as usize)
     }
 
     /// Changes whenever an entry of this kind is put or removed, but not when one expires.
@@ -82,15 +104,21 @@ impl<'a> Tx<'a> {
     /// Deletes what has expired.
     pub fn sweep(&mut self) -> Result<(), StoreError> {
         let now = self.now;
-        self.writing()?.execute("DELETE FROM entries WHERE expires <= $1", &[now])
+        self.writing()?
+            .execute("DELETE FROM entries WHERE expires <= $1", &[now])
     }
 
     pub(crate) fn writing(&mut self) -> Result<&mut Connection, StoreError> {
-        if self.may_write { Ok(self.sql) } else { Err(StoreError::Database("a read tried to write".to_owned())) }
+        if self.may_write {
+            Ok(self.sql)
+        } else {
+            Err(StoreError::Database("a read tried to write".to_owned()))
+        }
     }
 
     fn counter(&mut self, name: &str) -> Result<i64, StoreError> {
-        self.sql.int("SELECT value FROM counters WHERE name = $1", &[name.into()])
+        self.sql
+            .int("SELECT value FROM counters WHERE name = $1", &[name.into()])
     }
 
     pub(crate) fn advance(&mut self, name: &str) -> Result<(), StoreError> {
@@ -110,7 +138,16 @@ impl<'a> Tx<'a> {
         let sql = format!(
             "SELECT {columns} FROM entries WHERE kind = $1 AND key >= $2 AND key < $3 AND expires > $4 {order}"
         );
-        self.sql.all(&sql, &[T::KIND.into(), Value::Bytes(prefix.as_bytes()), Value::Bytes(&end), self.now], read)
+        self.sql.all(
+            &sql,
+            &[
+                T::KIND.into(),
+                Value::Bytes(prefix.as_bytes()),
+                Value::Bytes(&end),
+                self.now,
+            ],
+            read,
+        )
     }
 }
 
@@ -128,5 +165,9 @@ fn decode<T: Entry>(row: &dyn Row, column: usize) -> Result<T, StoreError> {
 
 /// serde's own message may quote the value, which may be a secret.
 fn unreadable<T: Entry>(error: serde_json::Error) -> StoreError {
-    StoreError::Unreadable(format!("an entry of kind {} is malformed at column {}", T::KIND, error.column()))
+    StoreError::Unreadable(format!(
+        "an entry of kind {} is malformed at column {}",
+        T::KIND,
+        error.column()
+    ))
 }

@@ -9,7 +9,9 @@ pub enum StoreError {
     Database(String),
     #[error("the store is busy: another process has kept it locked")]
     Busy,
-    #[error("the store has format {found}, and this byleave reads formats up to {known}: upgrade byleave")]
+    #[error(
+        "the store has format {found}, and this byleave reads formats up to {known}: upgrade byleave"
+    )]
     TooNew { found: i64, known: i64 },
     #[error("BYLEAVE_STORE must be a URL such as postgres://user@host/database: {0}")]
     Url(String),
@@ -32,7 +34,10 @@ pub enum RecordError {
 
 impl StoreError {
     pub(crate) fn file(path: &Path, cause: impl ToString) -> Self {
-        Self::File { path: path.to_owned(), cause: cause.to_string() }
+        Self::File {
+            path: path.to_owned(),
+            cause: cause.to_string(),
+        }
     }
 }
 
@@ -48,10 +53,16 @@ impl From<rusqlite::Error> for StoreError {
 impl From<postgres::Error> for StoreError {
     fn from(error: postgres::Error) -> Self {
         // The server's "detail" may quote a whole row, so only its message is kept.
-        Self::Database(error.as_db_error().map_or_else(|| with_cause(&error), |said| said.message().to_owned()))
+        Self::Database(
+            error
+                .as_db_error()
+                .map_or_else(|| with_cause(&error), |said| said.message().to_owned()),
+        )
     }
 }
 
 pub(crate) fn with_cause(error: &dyn Error) -> String {
-    error.source().map_or_else(|| error.to_string(), |cause| format!("{error}: {cause}"))
+    error
+        .source()
+        .map_or_else(|| error.to_string(), |cause| format!("{error}: {cause}"))
 }

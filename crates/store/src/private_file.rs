@@ -12,7 +12,9 @@ use crate::StoreError;
 /// A file's text without the white space around it, or `None` if there is no such file.
 pub fn read(path: &Path) -> Result<Option<Secret>, StoreError> {
     match fs::read_to_string(path).map(Secret::new) {
-        Ok(text) => Ok(Some(Secret::new(text.expose().trim_start_matches('\u{feff}').trim()))),
+        Ok(text) => Ok(Some(Secret::new(
+            text.expose().trim_start_matches('\u{feff}').trim(),
+        ))),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         Err(error) => Err(StoreError::file(path, error)),
     }
@@ -20,7 +22,8 @@ pub fn read(path: &Path) -> Result<Option<Secret>, StoreError> {
 
 /// Writes a file in place of the old one.
 pub fn write(path: &Path, text: &str) -> Result<(), StoreError> {
-    publish(path, text, |draft| Ok(draft.persist(path)?)).map_err(|error| StoreError::file(path, error))
+    publish(path, text, |draft| Ok(draft.persist(path)?))
+        .map_err(|error| StoreError::file(path, error))
 }
 
 /// Writes a file unless it is there. Of processes that race, one wins.
@@ -28,13 +31,21 @@ pub fn write_once(path: &Path, text: impl FnOnce() -> Secret) -> Result<(), Stor
     if path.exists() {
         return Ok(());
     }
-    match publish(path, text().expose(), |draft| Ok(draft.persist_noclobber(path)?)) {
-        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(StoreError::file(path, error)),
+    match publish(path, text().expose(), |draft| {
+        Ok(draft.persist_noclobber(path)?)
+    }) {
+        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => {
+            Err(StoreError::file(path, error))
+        }
         _ => Ok(()),
     }
 }
 
-fn publish(path: &Path, text: &str, put: impl FnOnce(TempPath) -> io::Result<()>) -> io::Result<()> {
+fn publish(
+    path: &Path,
+    text: &str,
+    put: impl FnOnce(TempPath) -> io::Result<()>,
+) -> io::Result<()> {
     let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
     let mut folders = DirBuilder::new();
     #[cfg(unix)]

@@ -32,10 +32,17 @@ pub fn migrate(sql: &mut Connection) -> Result<(), StoreError> {
     for step in STEPS.iter().skip(found as usize) {
         transaction.0.define(step)?;
     }
-    transaction.0.execute("UPDATE counters SET value = $1 WHERE name = 'format'", &[Value::Int(FORMAT)])?;
+    transaction.0.execute(
+        "UPDATE counters SET value = $1 WHERE name = 'format'",
+        &[Value::Int(FORMAT)],
+    )?;
     if found == 0 {
         // The random name makes this chain unlike any other, so no other log's checkpoint fits it.
-        Tx::new(transaction.0, true).log_change("byleave", "log.create", object! { "log" => random_id() })?;
+        Tx::new(transaction.0, true).log_change(
+            "byleave",
+            "log.create",
+            object! { "log" => random_id() },
+        )?;
     }
     transaction.commit()
 }
@@ -46,7 +53,12 @@ fn format(sql: &mut Connection) -> Result<i64, StoreError> {
     }
     match sql.int("SELECT value FROM counters WHERE name = 'format'", &[])? {
         found @ 1..=FORMAT => Ok(found),
-        ..=0 => Err(StoreError::Unreadable("it has no format number; is this another program's database?".to_owned())),
-        found => Err(StoreError::TooNew { found, known: FORMAT }),
+        ..=0 => Err(StoreError::Unreadable(
+            "it has no format number; is this another program's database?".to_owned(),
+        )),
+        found => Err(StoreError::TooNew {
+            found,
+            known: FORMAT,
+        }),
     }
 }

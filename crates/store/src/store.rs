@@ -38,32 +38,46 @@ impl Store {
     }
 
     /// Reads from one snapshot. Blocks.
-    pub fn read<T, E: From<StoreError>>(&self, work: impl FnOnce(&mut Tx) -> Result<T, E>) -> Result<T, E> {
+    pub fn read<T, E: From<StoreError>>(
+        &self,
+        work: impl FnOnce(&mut Tx) -> Result<T, E>,
+    ) -> Result<T, E> {
         self.0.database.read(work)
     }
 
     /// Writes while no other process does, and syncs. An error rolls back. Blocks.
     ///
     /// Every call of every replica waits meanwhile, so do slow work before it.
-    pub fn write<T, E: From<StoreError>>(&self, work: impl FnOnce(&mut Tx) -> Result<T, E>) -> Result<T, E> {
+    pub fn write<T, E: From<StoreError>>(
+        &self,
+        work: impl FnOnce(&mut Tx) -> Result<T, E>,
+    ) -> Result<T, E> {
         self.0.database.write(work)
     }
 
-    pub async fn read_async<T, E>(&self, work: impl FnOnce(&mut Tx) -> Result<T, E> + Send + 'static) -> Result<T, E>
+    pub async fn read_async<T, E>(
+        &self,
+        work: impl FnOnce(&mut Tx) -> Result<T, E> + Send + 'static,
+    ) -> Result<T, E>
     where
         T: Send + 'static,
         E: From<StoreError> + Send + 'static,
     {
-        self.in_turn(&self.0.read_turns, |database| database.read(work)).await
+        self.in_turn(&self.0.read_turns, |database| database.read(work))
+            .await
     }
 
     /// Once begun, the write runs to its end even if this future is dropped.
-    pub async fn write_async<T, E>(&self, work: impl FnOnce(&mut Tx) -> Result<T, E> + Send + 'static) -> Result<T, E>
+    pub async fn write_async<T, E>(
+        &self,
+        work: impl FnOnce(&mut Tx) -> Result<T, E> + Send + 'static,
+    ) -> Result<T, E>
     where
         T: Send + 'static,
         E: From<StoreError> + Send + 'static,
     {
-        self.in_turn(&self.0.write_turns, |database| database.write(work)).await
+        self.in_turn(&self.0.write_turns, |database| database.write(work))
+            .await
     }
 
     /// Runs queries that block, such as those of the log, in a reader's turn.
@@ -72,7 +86,8 @@ impl Store {
         work: impl FnOnce(&Self) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, StoreError> {
         let store = self.clone();
-        self.in_turn(&self.0.read_turns, move |_| work(&store)).await
+        self.in_turn(&self.0.read_turns, move |_| work(&store))
+            .await
     }
 
     /// The epoch as it is now.
@@ -84,19 +99,29 @@ impl Store {
         {
             return Tx::new(reader.connection()?, false).epoch();
         }
-        self.in_turn(&self.0.read_turns, |database| Tx::new(database.reader()?.connection()?, false).epoch()).await
+        self.in_turn(&self.0.read_turns, |database| {
+            Tx::new(database.reader()?.connection()?, false).epoch()
+        })
+        .await
     }
 
     /// Logs a call that was judged at `epoch`, unless the epoch has moved. `Ok` means committed, and synced if `sync`.
     ///
     /// If this future is dropped, the call is logged with the outcome `not_sent`, or not at all.
-    pub async fn record(&self, epoch: i64, call: &CallRecord<'_>, sync: bool) -> Result<CallId, RecordError> {
+    pub async fn record(
+        &self,
+        epoch: i64,
+        call: &CallRecord<'_>,
+        sync: bool,
+    ) -> Result<CallId, RecordError> {
         self.0.recorder.record(epoch, call, sync).await
     }
 
     /// Queues how a call ended. It is written with the next commit, or within a few milliseconds.
     pub fn record_outcome(&self, call: CallId, outcome: &str, result: Option<Json>) {
-        self.0.recorder.record_outcome(call, outcome, result.as_ref());
+        self.0
+            .recorder
+            .record_outcome(call, outcome, result.as_ref());
     }
 
     /// Waits for one attempt to write what is queued.
@@ -121,15 +146,17 @@ impl Store {
     ) -> Result<T, E> {
         let turn = match Arc::clone(turns).try_acquire_owned() {
             Ok(turn) => Some(turn),
-            Err(_) => {
-                tokio::time::timeout(3 * PATIENCE, Arc::clone(turns).acquire_owned()).await.ok().and_then(Result::ok)
-            }
+            Err(_) => tokio::time::timeout(3 * PATIENCE, Arc::clone(turns).acquire_owned())
+                .await
+                .ok()
+                .and_then(Result::ok),
         };
         let (turn, database) = (turn.ok_or(StoreError::Busy)?, Arc::clone(&self.0.database));
         let done = tokio::task::spawn_blocking(move || {
             let _turn = turn;
             work(&database)
         });
-        done.await.map_err(|error| StoreError::Database(error.to_string()))?
+        done.await
+            .map_err(|error| StoreError::Database(error.to_string()))?
     }
 }

@@ -16,8 +16,16 @@ pub struct List {
 }
 
 pub const LISTS: [List; 3] = [
-    List { capability: "tools", flag: "toolsListChanged", notification: "notifications/tools/list_changed" },
-    List { capability: "prompts", flag: "promptsListChanged", notification: "notifications/prompts/list_changed" },
+    List {
+        capability: "tools",
+        flag: "toolsListChanged",
+        notification: "notifications/tools/list_changed",
+    },
+    List {
+        capability: "prompts",
+        flag: "promptsListChanged",
+        notification: "notifications/prompts/list_changed",
+    },
     List {
         capability: "resources",
         flag: "resourcesListChanged",

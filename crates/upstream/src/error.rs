@@ -47,7 +47,9 @@ impl Fault {
 impl From<Fault> for UpstreamError {
     fn from(fault: Fault) -> Self {
         match fault {
-            Fault::Unreachable(why) | Fault::Refused(why) | Fault::Expired(why) => Self::NotSent(why),
+            Fault::Unreachable(why) | Fault::Refused(why) | Fault::Expired(why) => {
+                Self::NotSent(why)
+            }
             Fault::Lost(why) => Self::Lost(why),
             Fault::TimedOut => Self::TimedOut,
             Fault::Malformed(why) => Self::Malformed(why),
@@ -63,5 +65,8 @@ impl From<tokio::time::error::Elapsed> for Fault {
 
 /// The last error in a chain, which is the one that names the cause.
 pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+    std::iter::successors(Some(error), |error| error.source())
+        .last()
+        .unwrap_or(error)
+        .to_string()
 }

@@ -17,14 +17,24 @@ pub struct Launch {
 }
 
 pub enum Transport {
-    Stdio { program: Program, profile: Option<Profile> },
-    Http { url: Secret, headers: Vec<(String, Secret)>, tokens: Option<Arc<dyn TokenSource>> },
+    Stdio {
+        program: Program,
+        profile: Option<Profile>,
+    },
+    Http {
+        url: Secret,
+        headers: Vec<(String, Secret)>,
+        tokens: Option<Arc<dyn TokenSource>>,
+    },
 }
 
 /// Supplies the bearer token of each HTTP request.
 pub trait TokenSource: Send + Sync {
     /// `Ok(None)` sends no token. The error is shown to the caller.
-    fn token<'a>(&'a self, refused: Option<Refused<'a>>) -> BoxFuture<'a, Result<Option<Secret>, String>>;
+    fn token<'a>(
+        &'a self,
+        refused: Option<Refused<'a>>,
+    ) -> BoxFuture<'a, Result<Option<Secret>, String>>;
 }
 
 /// A request that the server answered with 401 or 403.

@@ -23,7 +23,12 @@ impl<R: AsyncRead + Unpin> LineReader<R> {
     }
 
     pub fn with_limit(source: R, limit: usize) -> Self {
-        Self { source, buffer: BytesMut::new(), unread: Bytes::new(), lines: Lines::new(limit) }
+        Self {
+            source,
+            buffer: BytesMut::new(),
+            unread: Bytes::new(),
+            lines: Lines::new(limit),
+        }
     }
 
     /// The next line that is not blank. Dropping the future loses nothing.

@@ -17,7 +17,16 @@ pub const META_DECISION: &str = "byleave/decision";
 pub const TASKS_EXTENSION: &str = "io.modelcontextprotocol/tasks";
 
 /// Least severe first.
-pub const LOG_LEVELS: [&str; 8] = ["debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"];
+pub const LOG_LEVELS: [&str; 8] = [
+    "debug",
+    "info",
+    "notice",
+    "warning",
+    "error",
+    "critical",
+    "alert",
+    "emergency",
+];
 
 /// A log level's rank. A higher one is more severe.
 pub fn severity(level: &str) -> Option<usize> {
@@ -103,19 +112,28 @@ const ENCODED_SUFFIX: &str = "?=";
 
 /// A value as `Mcp-Name` or `Mcp-Param-*` carries it.
 pub fn encode_header_value(value: &str) -> Cow<'_, str> {
-    let plain =
-        value.bytes().all(|byte| matches!(byte, b' '..=b'~')) && value.trim() == value && encoded_part(value).is_none();
-    if plain { value.into() } else { format!("{ENCODED_PREFIX}{}{ENCODED_SUFFIX}", STANDARD.encode(value)).into() }
+    let plain = value.bytes().all(|byte| matches!(byte, b' '..=b'~'))
+        && value.trim() == value
+        && encoded_part(value).is_none();
+    if plain {
+        value.into()
+    } else {
+        format!("{ENCODED_PREFIX}{}{ENCODED_SUFFIX}", STANDARD.encode(value)).into()
+    }
 }
 
 /// `None` when the value is marked as encoded and is not.
 pub fn decode_header_value(header: &str) -> Option<Cow<'_, str>> {
     match encoded_part(header) {
-        Some(encoded) => String::from_utf8(STANDARD.decode(encoded).ok()?).ok().map(Into::into),
+        Some(encoded) => String::from_utf8(STANDARD.decode(encoded).ok()?)
+            .ok()
+            .map(Into::into),
         None => Some(header.into()),
     }
 }
 
 fn encoded_part(header: &str) -> Option<&str> {
-    header.strip_prefix(ENCODED_PREFIX)?.strip_suffix(ENCODED_SUFFIX)
+    header
+        .strip_prefix(ENCODED_PREFIX)?
+        .strip_suffix(ENCODED_SUFFIX)
 }

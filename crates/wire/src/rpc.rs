@@ -51,18 +51,31 @@ pub struct RpcError {
 
 impl Message {
     pub fn read(message: &Json) -> Result<Self, RpcError> {
-        let invalid = |problem: &str| RpcError::new(INVALID_REQUEST, format!("Invalid message: {problem}"));
+        let invalid =
+            |problem: &str| RpcError::new(INVALID_REQUEST, format!("Invalid message: {problem}"));
         if message.get_str("jsonrpc").as_deref() != Some("2.0") {
             return Err(invalid("it must be an object with \"jsonrpc\": \"2.0\""));
         }
         if let Some(key) = case_variant(message, &ENVELOPE_KEYS) {
-            return Err(invalid(&format!("the key {key:?} differs from a protocol key only in case")));
+            return Err(invalid(&format!(
+                "the key {key:?} differs from a protocol key only in case"
+            )));
         }
         let id = message.get("id");
-        match (message.get("method"), message.get("result"), message.get("error")) {
+        match (
+            message.get("method"),
+            message.get("result"),
+            message.get("error"),
+        ) {
             (Some(method), None, None) => {
-                let method = method.as_str().ok_or_else(|| invalid("the method must be a string"))?.into_owned();
-                let params = message.get("params").filter(|params| !params.is_null()).unwrap_or_default();
+                let method = method
+                    .as_str()
+                    .ok_or_else(|| invalid("the method must be a string"))?
+                    .into_owned();
+                let params = message
+                    .get("params")
+                    .filter(|params| !params.is_null())
+                    .unwrap_or_default();
                 match id {
                     _ if !params.is_object() => Err(invalid("params must be an object")),
                     None => Ok(Self::Notification { method, params }),
@@ -70,26 +83,42 @@ impl Message {
                     Some(_) => Err(invalid("the id must be a string or a number")),
                 }
             }
-            (None, Some(result), None) => {
-                Ok(Self::Response { id: id.ok_or_else(|| invalid("a result needs an id"))?, answer: Ok(result) })
-            }
+            (None, Some(result), None) => Ok(Self::Response {
+                id: id.ok_or_else(|| invalid("a result needs an id"))?,
+                answer: Ok(result),
+            }),
             (None, None, Some(error)) => {
-                let error = RpcError::read(&error).ok_or_else(|| invalid("an error needs a code and a message"))?;
-                Ok(Self::Response { id: id.unwrap_or_else(|| Json::of(&())), answer: Err(error) })
+                let error = RpcError::read(&error)
+                    .ok_or_else(|| invalid("an error needs a code and a message"))?;
+                Ok(Self::Response {
+                    id: id.unwrap_or_else(|| Json::of(&())),
+                    answer: Err(error),
+                })
             }
-            _ => Err(invalid("it must have exactly one of method, result and error")),
+            _ => Err(invalid(
+                "it must have exactly one of method, result and error",
+            )),
         }
     }
 
     pub fn to_json(&self) -> Json {
         let envelope = ObjectWriter::new().member("jsonrpc", "2.0");
         match self {
-            Self::Request { id, method, params } => {
-                envelope.member("id", id).member("method", method).member("params", params)
+            Self::Request { id, method, params } => envelope
+                .member("id", id)
+                .member("method", method)
+                .member("params", params),
+            Self::Notification { method, params } => {
+                envelope.member("method", method).member("params", params)
             }
-            Self::Notification { method, params } => envelope.member("method", method).member("params", params),
-            Self::Response { id, answer: Ok(result) } => envelope.member("id", id).member("result", result),
-            Self::Response { id, answer: Err(error) } => envelope.member("id", id).member("error", &error.to_json()),
+            Self::Response {
+                id,
+                answer: Ok(result),
+            } => envelope.member("id", id).member("result", result),
+            Self::Response {
+                id,
+                answer: Err(error),
+            } => envelope.member("id", id).member("error", &error.to_json()),
         }
         .finish()
     }
@@ -97,7 +126,11 @@ impl Message {
 
 impl RpcError {
     pub fn new(code: i64, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), data: None }
+        Self {
+            code,
+            message: message.into(),
+            data: None,
+        }
     }
 
     pub fn invalid_params(message: impl Into<String>) -> Self {
@@ -110,7 +143,10 @@ impl RpcError {
 
     #[must_use]
     pub fn with_data(self, data: Json) -> Self {
-        Self { data: Some(data), ..self }
+        Self {
+            data: Some(data),
+            ..self
+        }
     }
 
     pub fn read(error: &Json) -> Option<Self> {
@@ -131,10 +167,16 @@ pub fn case_variant(object: &Json, keys: &[&str]) -> Option<String> {
     // Through upper case first, so that the long s and the Kelvin sign fold as Go's decoder folds them.
     let fold = |text: &str| text.to_uppercase().to_lowercase();
     let resembles = |name: &str, key: &str| {
-        if name.is_ascii() && key.is_ascii() { name.eq_ignore_ascii_case(key) } else { fold(name) == fold(key) }
+        if name.is_ascii() && key.is_ascii() {
+            name.eq_ignore_ascii_case(key)
+        } else {
+            fold(name) == fold(key)
+        }
     };
     let mut names = object.keys();
-    names.find(|name| !keys.contains(&name.as_ref()) && keys.iter().any(|key| resembles(name, key))).map(Into::into)
+    names
+        .find(|name| !keys.contains(&name.as_ref()) && keys.iter().any(|key| resembles(name, key)))
+        .map(Into::into)
 }
 
 fn is_id(id: &Json) -> bool {

@@ -50,7 +50,10 @@ pub fn random_id() -> String {
     hex::encode(random_bytes::<16>())
 }
 
-#[expect(clippy::expect_used, reason = "without the system's randomness nothing is safe to do")]
+#[expect(
+    clippy::expect_used,
+    reason = "without the system's randomness nothing is safe to do"
+)]
 fn random_bytes<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];
     getrandom::fill(&mut bytes).expect("the system's random number generator failed");

@@ -15,9 +15,16 @@ pub fn reveal(text: &str) -> Cow<'_, str> {
 
 /// As [`reveal`], for JSON text: the result is one line of JSON with the same meaning.
 pub fn reveal_json(json: &str) -> Cow<'_, str> {
-    let escape = |hidden: &str| hidden.encode_utf16().map(|unit| format!("\\u{unit:04x}")).collect();
+    let escape = |hidden: &str| {
+        hidden
+            .encode_utf16()
+            .map(|unit| format!("\\u{unit:04x}"))
+            .collect()
+    };
     if json.contains(['\n', '\r']) {
-        return replace_hidden(&json.replace(['\n', '\r'], ""), escape).into_owned().into();
+        return replace_hidden(&json.replace(['\n', '\r'], ""), escape)
+            .into_owned()
+            .into();
     }
     replace_hidden(json, escape)
 }
@@ -25,13 +32,23 @@ pub fn reveal_json(json: &str) -> Cow<'_, str> {
 /// As [`reveal`], for text that must stay on one line.
 pub fn reveal_line(text: &str) -> Cow<'_, str> {
     let shown = reveal(text);
-    if shown.contains(['\n', '\t']) { shown.replace('\n', "\\n").replace('\t', "\\t").into() } else { shown }
+    if shown.contains(['\n', '\t']) {
+        shown.replace('\n', "\\n").replace('\t', "\\t").into()
+    } else {
+        shown
+    }
 }
 
 fn replace_hidden(text: &str, escape: impl Fn(&str) -> String) -> Cow<'_, str> {
-    #[expect(clippy::expect_used, reason = "a constant pattern that the tests compile")]
+    #[expect(
+        clippy::expect_used,
+        reason = "a constant pattern that the tests compile"
+    )]
     static PATTERN: LazyLock<Regex> = LazyLock::new(|| Regex::new(HIDDEN).expect("valid pattern"));
-    if text.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\n' | b'\t')) {
+    if text
+        .bytes()
+        .all(|byte| matches!(byte, b' '..=b'~' | b'\n' | b'\t'))
+    {
         return Cow::Borrowed(text);
     }
     PATTERN.replace_all(text, |found: &Captures| escape(&found[0]))

@@ -1,7 +1,8 @@
 use byleave_wire::mcp::{decode_header_value, encode_header_value};
 use byleave_wire::rpc::case_variant;
 use byleave_wire::{
-    Digest, Json, JsonError, MAX_DEPTH, Message, ObjectWriter, Secret, object, reveal, reveal_json, reveal_line,
+    Digest, Json, JsonError, MAX_DEPTH, Message, ObjectWriter, Secret, object, reveal, reveal_json,
+    reveal_line,
 };
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -16,17 +17,31 @@ fn json(text: &str) -> Json {
 fn values_keep_their_spelling() {
     let value = json(r#" {"n": 1234567890123456789012, "f": 1.50e+3, "s": "\u00e9"} "#);
     assert_eq!(value.get("n").unwrap().text(), "1234567890123456789012");
-    assert_eq!(value.with("x", &true).text(), r#"{"n":1234567890123456789012,"f":1.50e+3,"s":"\u00e9","x":true}"#);
-    assert_eq!(serde_json::from_str::<Json>(&serde_json::to_string(&value).unwrap()).unwrap().text(), value.text());
+    assert_eq!(
+        value.with("x", &true).text(),
+        r#"{"n":1234567890123456789012,"f":1.50e+3,"s":"\u00e9","x":true}"#
+    );
+    assert_eq!(
+        serde_json::from_str::<Json>(&serde_json::to_string(&value).unwrap())
+            .unwrap()
+            .text(),
+        value.text()
+    );
 }
 
 #[test]
 fn a_key_may_not_repeat_however_it_is_spelled() {
     let many: String = (0..40).map(|key| format!("\"k{key}\":0,")).collect();
-    for text in
-        [r#"{"a":1,"a":2}"#, r#"{"a":1,"\u0061":2}"#, r#"[{"x":{"a":1,"b":2,"a":3}}]"#, &format!("{{{many}\"k7\":1}}")]
-    {
-        assert!(matches!(text.parse::<Json>(), Err(JsonError::DuplicateKey(_))), "{text}");
+    for text in [
+        r#"{"a":1,"a":2}"#,
+        r#"{"a":1,"\u0061":2}"#,
+        r#"[{"x":{"a":1,"b":2,"a":3}}]"#,
+        &format!("{{{many}\"k7\":1}}"),
+    ] {
+        assert!(
+            matches!(text.parse::<Json>(), Err(JsonError::DuplicateKey(_))),
+            "{text}"
+        );
     }
     assert!(r#"{"a":{"a":1},"A":2}"#.parse::<Json>().is_ok());
 }
@@ -49,7 +64,10 @@ fn what_is_not_json_is_refused() {
         "\u{feff}1",
         "{a:1}",
     ] {
-        assert!(matches!(text.parse::<Json>(), Err(JsonError::Syntax(_))), "{text:?}");
+        assert!(
+            matches!(text.parse::<Json>(), Err(JsonError::Syntax(_))),
+            "{text:?}"
+        );
     }
     assert_eq!(Json::parse(&b"\"\xff\""[..]), Err(JsonError::NotUtf8));
 }
@@ -58,13 +76,19 @@ fn what_is_not_json_is_refused() {
 fn nesting_is_bounded() {
     let nested = |depth: usize| "[".repeat(depth) + &"]".repeat(depth);
     assert!(nested(MAX_DEPTH).parse::<Json>().is_ok());
-    assert_eq!(nested(MAX_DEPTH + 1).parse::<Json>(), Err(JsonError::TooDeep));
+    assert_eq!(
+        nested(MAX_DEPTH + 1).parse::<Json>(),
+        Err(JsonError::TooDeep)
+    );
 }
 
 #[test]
 fn equality_ignores_order_and_space_but_no_digit() {
     let digest = |text| Digest::of_json(&json(text));
-    assert_eq!(digest(r#"{"a": [1, "é"], "b": null}"#), digest(r#"{"b":null,"a":[1,"\u00e9"]}"#));
+    assert_eq!(
+        digest(r#"{"a": [1, "é"], "b": null}"#),
+        digest(r#"{"b":null,"a":[1,"\u00e9"]}"#)
+    );
     assert_ne!(digest("9007199254740993"), digest("9007199254740992"));
     assert_ne!(digest("1"), digest("1.0"));
     assert_ne!(digest(r#""\ud800""#), digest(r#""\ud801""#));
@@ -74,7 +98,10 @@ fn equality_ignores_order_and_space_but_no_digit() {
 fn half_a_surrogate_pair_is_noticed() {
     assert!(json(r#"["\ud83d"]"#).has_lone_surrogate());
     assert!(!json(r#"["\ud83d\ude00"]"#).has_lone_surrogate());
-    assert_eq!(json(r#""\ud83d\u0041\ud83d\ude00""#).as_str().unwrap(), "\u{fffd}A😀");
+    assert_eq!(
+        json(r#""\ud83d\u0041\ud83d\ude00""#).as_str().unwrap(),
+        "\u{fffd}A😀"
+    );
 }
 
 #[test]
@@ -98,14 +125,23 @@ fn an_envelope_has_one_reading() {
     ] {
         assert!(read(text).is_err(), "{text}");
     }
-    assert_eq!(case_variant(&json(r#"{"paramſ":1}"#), &["params"]).as_deref(), Some("paramſ"));
+    assert_eq!(
+        case_variant(&json(r#"{"paramſ":1}"#), &["params"]).as_deref(),
+        Some("paramſ")
+    );
 }
 
 #[test]
 fn hidden_characters_are_shown_and_ordinary_text_is_not_touched() {
-    assert_eq!(reveal("a\u{202e}b\u{1b}[0m\u{e0041}\u{a0}\n東京 é"), "a\\u{202e}b\\u{1b}[0m\\u{e0041}\\u{a0}\n東京 é");
+    assert_eq!(
+        reveal("a\u{202e}b\u{1b}[0m\u{e0041}\u{a0}\n東京 é"),
+        "a\\u{202e}b\\u{1b}[0m\\u{e0041}\\u{a0}\n東京 é"
+    );
     assert_eq!(reveal_line("a\nb"), "a\\nb");
-    assert_eq!(reveal_json("[\n\"\u{202e}\u{e0041}\"]"), r#"["\u202e\udb40\udc41"]"#);
+    assert_eq!(
+        reveal_json("[\n\"\u{202e}\u{e0041}\"]"),
+        r#"["\u202e\udb40\udc41"]"#
+    );
     assert_eq!(format!("{:?}", Secret::new("hunter2")), "Secret(…)");
 }
 
@@ -117,15 +153,23 @@ fn any_value() -> impl Strategy<Value = Value> {
         any_text().prop_map(Value::from)
     ];
     leaf.prop_recursive(4, 48, 16, |inner| {
-        let members = prop::collection::vec((any_text(), inner.clone()), 0..16).prop_map(Value::from_iter);
-        prop_oneof![prop::collection::vec(inner, 0..6).prop_map(Value::from), members]
+        let members =
+            prop::collection::vec((any_text(), inner.clone()), 0..16).prop_map(Value::from_iter);
+        prop_oneof![
+            prop::collection::vec(inner, 0..6).prop_map(Value::from),
+            members
+        ]
     })
 }
 
 /// Mostly the usual escapes, and now and then something that ends or breaks the string.
 fn long_string() -> impl Strategy<Value = String> {
     let usual = prop::sample::select(&["a", "é", "text ", r"\n", r#"\""#, r"\t"][..]);
-    let rare = prop::sample::select(&[r"\\", r"\", "\"", r#"",""#, r#"\\",""#, "\n", r"\u0041", r"\x", r"\/"][..]);
+    let rare = prop::sample::select(
+        &[
+            r"\\", r"\", "\"", r#"",""#, r#"\\",""#, "\n", r"\u0041", r"\x", r"\/",
+        ][..],
+    );
     prop::collection::vec(prop_oneof![40 => usual, 1 => rare], 0..100)
         .prop_map(|parts| format!("[\"{}\"]", parts.concat()))
 }

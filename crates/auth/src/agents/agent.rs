@@ -39,7 +39,11 @@ pub(crate) enum AgentProof {
 
 impl Agent {
     pub(crate) fn tenure(&self) -> String {
-        if self.revocations == 0 { self.pairing.clone() } else { format!("{}.{}", self.pairing, self.revocations) }
+        if self.revocations == 0 {
+            self.pairing.clone()
+        } else {
+            format!("{}.{}", self.pairing, self.revocations)
+        }
     }
 
     /// Voids the agent's requests and extensions. Call it whenever a grant is lost.
@@ -62,7 +66,12 @@ impl Agent {
 
     /// Whether this is a client of the provider that was revoked whole.
     pub fn is_barred(&self) -> bool {
-        matches!(self.proof, AgentProof::Provider { scopes_grant: false }) && self.granted.capabilities.is_empty()
+        matches!(
+            self.proof,
+            AgentProof::Provider {
+                scopes_grant: false
+            }
+        ) && self.granted.capabilities.is_empty()
     }
 
     /// `secret`, `oauth` or `provider`.

@@ -41,16 +41,32 @@ pub struct Pairing<'a> {
 }
 
 /// Pairs an agent that may read its servers, writes its local credential, and returns the secret to show once.
-pub fn pair(store: &Store, home: &Path, by: &SignedIn, pairing: Pairing) -> Result<Secret, AuthError> {
-    let Pairing { agent: name, person, servers, collections } = pairing;
+pub fn pair(
+    store: &Store,
+    home: &Path,
+    by: &SignedIn,
+    pairing: Pairing,
+) -> Result<Secret, AuthError> {
+    let Pairing {
+        agent: name,
+        person,
+        servers,
+        collections,
+    } = pairing;
     name::check("an agent", name)?;
     by.require_self_or_admin(person, "pair an agent for another person")?;
     if servers.is_empty() {
         invalid!("name at least one server for {name}");
     }
-    let reads = servers.iter().map(|server| Capability::read(server)).collect::<Result<Vec<_>, _>>()?;
+    let reads = servers
+        .iter()
+        .map(|server| Capability::read(server))
+        .collect::<Result<Vec<_>, _>>()?;
     let (shown, local) = (Secret::random(SECRET_PREFIX), Secret::random(LOCAL_PREFIX));
-    let proof = AgentProof::Secret { shown: shown.digest(), local: local.digest() };
+    let proof = AgentProof::Secret {
+        shown: shown.digest(),
+        local: local.digest(),
+    };
     let agent = Agent::new(person, Granted::new(reads, collections), proof);
     store.write(|tx| {
         people::find(tx, person)?;
@@ -61,7 +77,10 @@ pub fn pair(store: &Store, home: &Path, by: &SignedIn, pairing: Pairing) -> Resu
             );
         }
         save(tx, by.name(), "pair", name, &agent)?;
-        Ok(private_file::write(&credential_path(home, name), local.expose())?)
+        Ok(private_file::write(
+            &credential_path(home, name),
+            local.expose(),
+        )?)
     })?;
     Ok(shown)
 }
@@ -147,15 +166,32 @@ pub fn local_credential(home: &Path, agent: &str) -> Result<Option<Secret>, Auth
 /// Keeps the first description that a client gives of itself, and logs when a later one differs.
 pub fn note_fingerprint(store: &Store, name: &str, seen: &str) -> Result<(), AuthError> {
     let seen: String = seen.chars().take(MAX_FINGERPRINT_CHARS).collect();
-    let is_news = |agent: &Agent| ![&agent.fingerprint, &agent.changed_fingerprint].contains(&&Some(seen.clone()));
-    if store.read(|tx| tx.get::<Agent>(name))?.filter(is_news).is_none() {
+    let is_news = |agent: &Agent| {
+        ![&agent.fingerprint, &agent.changed_fingerprint].contains(&&Some(seen.clone()))
+    };
+    if store
+        .read(|tx| tx.get::<Agent>(name))?
+        .filter(is_news)
+        .is_none()
+    {
         return Ok(());
     }
     store.write(|tx| {
-        let Some(mut agent) = tx.get::<Agent>(name)?.filter(is_news) else { return Ok(()) };
+        let Some(mut agent) = tx.get::<Agent>(name)?.filter(is_news) else {
+            return Ok(());
+        };
         if let Some(first) = &agent.fingerprint {
-            tracing::warn!("{name} was first used by {}, and now by {}", reveal_line(first), reveal_line(&seen));
-            log(tx, name, "fingerprint changed", &json!({ "agent": name, "first": first, "now": seen }))?;
+            tracing::warn!(
+                "{name} was first used by {}, and now by {}",
+                reveal_line(first),
+                reveal_line(&seen)
+            );
+            log(
+                tx,
+                name,
+                "fingerprint changed",
+                &json!({ "agent": name, "first": first, "now": seen }),
+            )?;
             agent.changed_fingerprint = Some(seen.clone());
         } else {
             agent.fingerprint = Some(seen.clone());
@@ -166,19 +202,44 @@ pub fn note_fingerprint(store: &Store, name: &str, seen: &str) -> Result<(), Aut
 
 /// The name of the one agent that an OAuth client is for a person. Nobody else can foresee it and take it first.
 pub(crate) fn name_for_client(person: &SignedIn, client: &str, label: &str) -> String {
-    let words: Vec<_> = label.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
-    let label = if words.is_empty() { "client".into() } else { words.join("-").to_lowercase() };
-    format!("{label:.32}-{:.10}", Digest::of_parts([person.id(), client]))
+    let words: Vec<_> = label
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .collect();
+    let label = if words.is_empty() {
+        "client".into()
+    } else {
+        words.join("-").to_lowercase()
+    };
+    format!(
+        "{label:.32}-{:.10}",
+        Digest::of_parts([person.id(), client])
+    )
 }
 
-pub(crate) fn save(tx: &mut Tx, by: &str, action: &str, name: &str, agent: &Agent) -> Result<(), AuthError> {
+pub(crate) fn save(
+    tx: &mut Tx,
+    by: &str,
+    action: &str,
+    name: &str,
+    agent: &Agent,
+) -> Result<(), AuthError> {
     tx.put(name, agent, None)?;
-    record(tx, by, action, &json!({ "agent": name, "person": agent.person, "grants": agent.granted.capabilities }))
+    record(
+        tx,
+        by,
+        action,
+        &json!({ "agent": name, "person": agent.person, "grants": agent.granted.capabilities }),
+    )
 }
 
 pub(crate) fn remove_all_of(tx: &mut Tx, person: &str) -> Result<Vec<String>, AuthError> {
     let mut removed = Vec::new();
-    for (name, _) in tx.list::<Agent>("")?.into_iter().filter(|(_, agent)| agent.person == person) {
+    for (name, _) in tx
+        .list::<Agent>("")?
+        .into_iter()
+        .filter(|(_, agent)| agent.person == person)
+    {
         tx.remove::<Agent>(&name)?;
         removed.push(name);
     }
@@ -187,9 +248,16 @@ pub(crate) fn remove_all_of(tx: &mut Tx, person: &str) -> Result<Vec<String>, Au
 
 pub(crate) fn finish_revoking(home: &Path, unpaired: &[String]) -> Result<(), AuthError> {
     std::thread::sleep(REVOKE_GRACE);
-    for path in unpaired.iter().map(|name| credential_path(home, name)).filter(|path| path.exists()) {
+    for path in unpaired
+        .iter()
+        .map(|name| credential_path(home, name))
+        .filter(|path| path.exists())
+    {
         if let Err(cause) = std::fs::remove_file(&path) {
-            invalid!("the pairing has ended, but its useless credential is still in {}: {cause}", path.display());
+            invalid!(
+                "the pairing has ended, but its useless credential is still in {}: {cause}",
+                path.display()
+            );
         }
     }
     Ok(())
@@ -198,11 +266,15 @@ pub(crate) fn finish_revoking(home: &Path, unpaired: &[String]) -> Result<(), Au
 fn find(tx: &mut Tx, name: &str) -> Result<Agent, AuthError> {
     match tx.get(name)? {
         Some(agent) => Ok(agent),
-        None => invalid!("there is no agent named {}; `byleave agents` shows them", reveal_line(name)),
+        None => invalid!(
+            "there is no agent named {}; `byleave agents` shows them",
+            reveal_line(name)
+        ),
     }
 }
 
 /// Named by a digest, because some file systems take `Bot` and `bot` for one name.
 fn credential_path(home: &Path, agent: &str) -> PathBuf {
-    home.join("credentials").join(format!("{:.32}", Digest::of(agent)))
+    home.join("credentials")
+        .join(format!("{:.32}", Digest::of(agent)))
 }

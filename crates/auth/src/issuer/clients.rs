@@ -49,15 +49,25 @@ struct Registration(String, String, Vec<String>);
 /// Answers a registration by RFC 7591. Redirect addresses that are not HTTPS or loopback are left out.
 pub fn register(body: &[u8]) -> Result<Value, Refusal> {
     let malformed = |why: &str| Refusal::new("invalid_client_metadata", why);
-    let described: Description =
-        serde_json::from_slice(body).map_err(|_| malformed("send a JSON object with a list of redirect_uris"))?;
+    let described: Description = serde_json::from_slice(body)
+        .map_err(|_| malformed("send a JSON object with a list of redirect_uris"))?;
     let name = described.name();
-    let uris: Vec<_> = described.redirect_uris.into_iter().filter(|uri| secure_url(uri).is_ok()).collect();
+    let uris: Vec<_> = described
+        .redirect_uris
+        .into_iter()
+        .filter(|uri| secure_url(uri).is_ok())
+        .collect();
     if uris.is_empty() {
-        return Err(Refusal::new("invalid_redirect_uri", "a redirect URI must be HTTPS, or HTTP on loopback"));
+        return Err(Refusal::new(
+            "invalid_redirect_uri",
+            "a redirect URI must be HTTPS, or HTTP on loopback",
+        ));
     }
     let registration = json!(Registration(random_id(), name.clone(), uris.clone()));
-    let id = format!("{ID_PREFIX}{}", URL_SAFE_NO_PAD.encode(registration.to_string()));
+    let id = format!(
+        "{ID_PREFIX}{}",
+        URL_SAFE_NO_PAD.encode(registration.to_string())
+    );
     if id.len() > MAX_ID_BYTES {
         return Err(malformed("the redirect URIs are too many or too long"));
     }
@@ -74,13 +84,23 @@ pub fn register(body: &[u8]) -> Result<Value, Refusal> {
 
 impl Description {
     fn name(&self) -> String {
-        let name = self.client_name.as_deref().map(str::trim).filter(|name| !name.is_empty());
-        name.unwrap_or("Unnamed client").chars().take(MAX_NAME_CHARS).collect()
+        let name = self
+            .client_name
+            .as_deref()
+            .map(str::trim)
+            .filter(|name| !name.is_empty());
+        name.unwrap_or("Unnamed client")
+            .chars()
+            .take(MAX_NAME_CHARS)
+            .collect()
     }
 
     fn can_be_public(&self) -> bool {
         let favourite = self.token_endpoint_auth_method.as_deref().unwrap_or("none");
-        let has_none = self.token_endpoint_auth_methods_supported.iter().any(|method| method == "none");
+        let has_none = self
+            .token_endpoint_auth_methods_supported
+            .iter()
+            .any(|method| method == "none");
         favourite == "none" || (favourite == "private_key_jwt" && has_none)
     }
 }
@@ -93,12 +113,24 @@ impl Client {
         if id.starts_with("https://") {
             return Self::published(id, settings).await;
         }
-        let encoded = id.strip_prefix(ID_PREFIX).and_then(|encoded| URL_SAFE_NO_PAD.decode(encoded).ok());
+        let encoded = id
+            .strip_prefix(ID_PREFIX)
+            .and_then(|encoded| URL_SAFE_NO_PAD.decode(encoded).ok());
         match encoded.and_then(|encoded| serde_json::from_slice(&encoded).ok()) {
-            Some(Registration(_, name, redirect_uris)) if name.chars().count() <= MAX_NAME_CHARS => {
-                Ok(Self { id: id.into(), name, publisher: None, redirect_uris })
+            Some(Registration(_, name, redirect_uris))
+                if name.chars().count() <= MAX_NAME_CHARS =>
+            {
+                Ok(Self {
+                    id: id.into(),
+                    name,
+                    publisher: None,
+                    redirect_uris,
+                })
             }
-            _ => invalid!("the client {} is not registered here; have it register again", quoted(id)),
+            _ => invalid!(
+                "the client {} is not registered here; have it register again",
+                quoted(id)
+            ),
         }
     }
 
@@ -106,35 +138,65 @@ impl Client {
     pub(super) fn redirect<'a>(&'a self, asked: Option<&'a str>) -> Result<&'a str, AuthError> {
         match (asked, self.redirect_uris.as_slice()) {
             (None, [only]) => Ok(only),
-            (None, _) => invalid!("the client must name one of its redirect addresses in redirect_uri"),
-            (Some(asked), own) if own.iter().any(|own| own == asked || differ_in_local_port(own, asked)) => Ok(asked),
-            (Some(asked), _) => invalid!("the client did not register the redirect address {}", quoted(asked)),
+            (None, _) => {
+                invalid!("the client must name one of its redirect addresses in redirect_uri")
+            }
+            (Some(asked), own)
+                if own
+                    .iter()
+                    .any(|own| own == asked || differ_in_local_port(own, asked)) =>
+            {
+                Ok(asked)
+            }
+            (Some(asked), _) => invalid!(
+                "the client did not register the redirect address {}",
+                quoted(asked)
+            ),
         }
     }
 
     async fn published(id: &str, settings: &OAuthSettings) -> Result<Self, AuthError> {
         let url = secure_url(id)?;
         if url.path() == "/" || url.as_str() != id {
-            invalid!("the client id {} must be an address with a path, in its plainest spelling", quoted(id));
+            invalid!(
+                "the client id {} must be an address with a path, in its plainest spelling",
+                quoted(id)
+            );
         }
-        let named = settings.private_hosts.iter().filter_map(|host| Url::parse(&format!("https://{host}")).ok());
-        let document: Description = Reach::new(named).get(&url).await?.json("the client's metadata")?;
+        let named = settings
+            .private_hosts
+            .iter()
+            .filter_map(|host| Url::parse(&format!("https://{host}")).ok());
+        let document: Description = Reach::new(named)
+            .get(&url)
+            .await?
+            .json("the client's metadata")?;
         if document.client_id.as_deref() != Some(id) {
             invalid!("the document at {} describes another client id", quoted(id));
         }
         // To take it without the proof that it promises would let anyone use its stolen refresh token.
         if !document.can_be_public() {
-            invalid!("the client at {} proves itself by a secret or a key; byleave takes only `none`", quoted(id));
+            invalid!(
+                "the client at {} proves itself by a secret or a key; byleave takes only `none`",
+                quoted(id)
+            );
         }
         let (name, publisher) = (document.name(), url.host_str().map(Into::into));
-        Ok(Self { id: id.into(), name, publisher, redirect_uris: document.redirect_uris })
+        Ok(Self {
+            id: id.into(),
+            name,
+            publisher,
+            redirect_uris: document.redirect_uris,
+        })
     }
 }
 
 /// A program on the person's machine listens on whichever port is free (RFC 8252).
 fn differ_in_local_port(one: &str, other: &str) -> bool {
     let portless = |text| {
-        let mut url = Url::parse(text).ok().filter(|url| url.scheme() == "http" && web::is_loopback(url))?;
+        let mut url = Url::parse(text)
+            .ok()
+            .filter(|url| url.scheme() == "http" && web::is_loopback(url))?;
         url.set_port(None).ok().map(|()| url)
     };
     portless(one).is_some_and(|one| portless(other) == Some(one))
@@ -146,14 +208,26 @@ mod tests {
 
     fn accepts(registered: &str, asked: &str) -> bool {
         let redirect_uris = vec![registered.into()];
-        Client { id: String::new(), name: String::new(), publisher: None, redirect_uris }.redirect(Some(asked)).is_ok()
+        Client {
+            id: String::new(),
+            name: String::new(),
+            publisher: None,
+            redirect_uris,
+        }
+        .redirect(Some(asked))
+        .is_ok()
     }
 
     #[test]
     fn redirect_addresses_match_exactly_but_for_a_local_port() {
         assert!(accepts("https://app.test/cb", "https://app.test/cb"));
         assert!(accepts("http://localhost/cb", "http://localhost:5123/cb"));
-        for asked in ["https://app.test/cb/", "https://app.test/cb?x", "https://app.test:1/cb", "https://APP.test/cb"] {
+        for asked in [
+            "https://app.test/cb/",
+            "https://app.test/cb?x",
+            "https://app.test:1/cb",
+            "https://APP.test/cb",
+        ] {
             assert!(!accepts("https://app.test/cb", asked), "{asked}");
         }
         assert!(accepts("http://127.0.0.1:1/cb", "http://127.0.0.1:2/cb"));

@@ -44,29 +44,49 @@ impl Authorization {
         person: &SignedIn,
     ) -> Result<Self, AuthError> {
         if let Some(provider) = settings.token_provider() {
-            invalid!("clients of this gateway get their tokens from {}", quoted(&provider.issuer));
+            invalid!(
+                "clients of this gateway get their tokens from {}",
+                quoted(&provider.issuer)
+            );
         }
         if !is_secure(base) {
-            invalid!("tokens would travel unencrypted to {base}; serve over HTTPS, or use a pairing secret");
+            invalid!(
+                "tokens would travel unencrypted to {base}; serve over HTTPS, or use a pairing secret"
+            );
         }
-        let Ok(request) = Parameters::parse(query.as_bytes()) else { invalid!("the client repeats a parameter") };
+        let Ok(request) = Parameters::parse(query.as_bytes()) else {
+            invalid!("the client repeats a parameter")
+        };
         if request.get("response_type") != Some("code") {
             invalid!("the client must ask for response_type=code");
         }
-        let challenge = request.get("code_challenge").filter(|challenge| challenge.len() == CHALLENGE_BYTES);
-        let (Some("S256"), Some(challenge)) = (request.get("code_challenge_method"), challenge) else {
+        let challenge = request
+            .get("code_challenge")
+            .filter(|challenge| challenge.len() == CHALLENGE_BYTES);
+        let (Some("S256"), Some(challenge)) = (request.get("code_challenge_method"), challenge)
+        else {
             invalid!("the client must use PKCE, with code_challenge_method=S256");
         };
         if let Some(resource) = request.foreign_resource(base) {
-            invalid!("the client asks for a token for {}, which is not this gateway", quoted(resource));
+            invalid!(
+                "the client asks for a token for {}, which is not this gateway",
+                quoted(resource)
+            );
         }
         let client = Client::find(request.get("client_id").unwrap_or_default(), settings).await?;
         let redirect_uri = client.redirect(request.get("redirect_uri"))?;
         Ok(Self {
             redirect: secure_url(redirect_uri)?,
-            code_terms: CodeTerms { redirect_uri: redirect_uri.into(), challenge: challenge.into() },
+            code_terms: CodeTerms {
+                redirect_uri: redirect_uri.into(),
+                challenge: challenge.into(),
+            },
             wanted: Capability::in_scope(request.get("scope").unwrap_or_default()),
-            agent: agents::name_for_client(person, &client.id, client.publisher.as_ref().unwrap_or(&client.name)),
+            agent: agents::name_for_client(
+                person,
+                &client.id,
+                client.publisher.as_ref().unwrap_or(&client.name),
+            ),
             client,
             person: person.clone(),
             issuer: identifier(base),
@@ -76,7 +96,11 @@ impl Authorization {
 
     /// The names that the request gives for servers, in its scopes and as `/mcp/SERVER`. They need not exist.
     pub fn servers(&self) -> impl Iterator<Item = &str> {
-        let endpoints = self.request.resources.iter().filter_map(|url| url.split_once("/mcp/")?.1.split('/').next());
+        let endpoints = self
+            .request
+            .resources
+            .iter()
+            .filter_map(|url| url.split_once("/mcp/")?.1.split('/').next());
         self.wanted.iter().map(Capability::server).chain(endpoints)
     }
 
@@ -96,20 +120,42 @@ impl Authorization {
         let code = store.write(|tx| {
             let (mut agent, series) = self.paired(tx)?.unwrap_or_else(|| {
                 let series = random_id();
-                let proof = AgentProof::Consent { series: series.clone() };
-                (Agent::new(self.person.name(), Granted::new([], collections), proof), series)
+                let proof = AgentProof::Consent {
+                    series: series.clone(),
+                };
+                (
+                    Agent::new(self.person.name(), Granted::new([], collections), proof),
+                    series,
+                )
             });
-            if agent.granted.capabilities.keys().any(|held| !capabilities.contains(held)) {
+            if agent
+                .granted
+                .capabilities
+                .keys()
+                .any(|held| !capabilities.contains(held))
+            {
                 agent.end_tenure();
             }
-            agent.granted.capabilities.retain(|held, _| capabilities.contains(held));
+            agent
+                .granted
+                .capabilities
+                .retain(|held, _| capabilities.contains(held));
             for capability in capabilities {
-                agent.granted.capabilities.entry(capability).or_insert_with(|| agent.granted.collections.clone());
+                agent
+                    .granted
+                    .capabilities
+                    .entry(capability)
+                    .or_insert_with(|| agent.granted.collections.clone());
             }
             agents::save(tx, self.person.name(), "consent", &self.agent, &agent)?;
             let is_local = people::find(tx, self.person.name())?.has_passphrase();
             let until = (!is_local).then(|| after(PROVIDER_CONSENT_LASTS));
-            let holder = Holder { agent: self.agent.clone(), series, client: self.client.id.clone(), until };
+            let holder = Holder {
+                agent: self.agent.clone(),
+                series,
+                client: self.client.id.clone(),
+                until,
+            };
             tokens::issue_code(tx, holder, self.code_terms.clone())
         })?;
         Ok(self.answer("code", code.expose()))
@@ -120,17 +166,27 @@ impl Authorization {
     }
 
     fn paired(&self, tx: &mut Tx) -> Result<Option<(Agent, String)>, AuthError> {
-        let Some(agent) = tx.get::<Agent>(&self.agent)? else { return Ok(None) };
+        let Some(agent) = tx.get::<Agent>(&self.agent)? else {
+            return Ok(None);
+        };
         match agent.proof.clone() {
-            AgentProof::Consent { series } if agent.person == self.person.name() => Ok(Some((agent, series))),
-            _ => invalid!("another agent has the name {0}; `byleave revoke {0}` frees it", self.agent),
+            AgentProof::Consent { series } if agent.person == self.person.name() => {
+                Ok(Some((agent, series)))
+            }
+            _ => invalid!(
+                "another agent has the name {0}; `byleave revoke {0}` frees it",
+                self.agent
+            ),
         }
     }
 
     fn answer(&self, name: &str, value: &str) -> Url {
         let mut url = self.redirect.clone();
         let state = self.request.get("state").map(|state| ("state", state));
-        url.query_pairs_mut().append_pair(name, value).extend_pairs(state).append_pair("iss", &self.issuer);
+        url.query_pairs_mut()
+            .append_pair(name, value)
+            .extend_pairs(state)
+            .append_pair("iss", &self.issuer);
         url
     }
 }

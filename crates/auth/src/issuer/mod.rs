@@ -25,7 +25,10 @@ pub struct Refusal {
 
 impl Refusal {
     fn new(error: &'static str, description: impl ToString) -> Self {
-        Self { error, error_description: description.to_string() }
+        Self {
+            error,
+            error_description: description.to_string(),
+        }
     }
 
     /// Whether the fault is ours, so that the client should keep its tokens and try again.
@@ -37,7 +40,10 @@ impl Refusal {
 impl From<AuthError> for Refusal {
     fn from(error: AuthError) -> Self {
         tracing::error!("cannot answer an OAuth client: {error}");
-        Self::new("temporarily_unavailable", "the gateway cannot use its store")
+        Self::new(
+            "temporarily_unavailable",
+            "the gateway cannot use its store",
+        )
     }
 }
 

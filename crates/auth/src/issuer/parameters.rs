@@ -18,7 +18,10 @@ impl Parameters {
     /// A parameter without a value counts as left out.
     pub fn parse(encoded: &[u8]) -> Result<Self, Refusal> {
         let mut parameters = Self::default();
-        for (name, value) in form_urlencoded::parse(encoded).into_owned().filter(|(_, value)| !value.is_empty()) {
+        for (name, value) in form_urlencoded::parse(encoded)
+            .into_owned()
+            .filter(|(_, value)| !value.is_empty())
+        {
             if name == "resource" {
                 parameters.resources.push(value);
             } else if parameters.single.insert(name, value).is_some() {
@@ -33,16 +36,27 @@ impl Parameters {
     }
 
     pub(super) fn require(&self, name: &str) -> Result<&str, Refusal> {
-        self.get(name).ok_or_else(|| Refusal::new("invalid_request", format!("the URL-encoded form lacks {name}")))
+        self.get(name).ok_or_else(|| {
+            Refusal::new(
+                "invalid_request",
+                format!("the URL-encoded form lacks {name}"),
+            )
+        })
     }
 
     /// A resource that is neither this gateway nor one of its endpoints.
     pub(super) fn foreign_resource(&self, base: &Url) -> Option<&str> {
         let is_own = |url: Url| {
-            let same_machine = web::is_loopback(base) && web::is_loopback(&url) && url.port() == base.port();
+            let same_machine =
+                web::is_loopback(base) && web::is_loopback(&url) && url.port() == base.port();
             let is_endpoint = matches!(url.path(), "/" | "/mcp") || url.path().starts_with("/mcp/");
-            (url.origin() == base.origin() || same_machine) && is_endpoint && url.fragment().is_none()
+            (url.origin() == base.origin() || same_machine)
+                && is_endpoint
+                && url.fragment().is_none()
         };
-        self.resources.iter().map(String::as_str).find(|resource| !Url::parse(resource).is_ok_and(is_own))
+        self.resources
+            .iter()
+            .map(String::as_str)
+            .find(|resource| !Url::parse(resource).is_ok_and(is_own))
     }
 }

@@ -24,15 +24,26 @@ impl Challenge {
     pub fn parse(header: &str) -> Self {
         let mut challenge = Self::default();
         let mut in_bearer = false;
-        for item in items(if header.len() <= MAX_BYTES { header } else { "" }) {
+        for item in items(if header.len() <= MAX_BYTES {
+            header
+        } else {
+            ""
+        }) {
             let (before, value) = item.split_once('=').unwrap_or((&item, ""));
             let words: Vec<_> = before.split_whitespace().map(str::to_lowercase).collect();
-            if let Some(scheme) = words.first().filter(|_| words.len() > 1 || !item.contains('=')) {
+            if let Some(scheme) = words
+                .first()
+                .filter(|_| words.len() > 1 || !item.contains('='))
+            {
                 in_bearer = scheme == "bearer";
             }
             match words.last().filter(|_| in_bearer).map(String::as_str) {
-                Some("resource_metadata") => challenge.resource_metadata = Some(value.trim().into()),
-                Some("scope") => challenge.scopes = value.split_whitespace().map(Into::into).collect(),
+                Some("resource_metadata") => {
+                    challenge.resource_metadata = Some(value.trim().into())
+                }
+                Some("scope") => {
+                    challenge.scopes = value.split_whitespace().map(Into::into).collect()
+                }
                 Some("error") => challenge.lacks_scope = value.trim() == "insufficient_scope",
                 _ => {}
             }
@@ -79,7 +90,14 @@ mod tests {
         );
         let scopes = ["a".to_owned(), "b".to_owned()].into();
         let resource_metadata = Some("https://a.test/m?x=1,2".into());
-        assert_eq!(challenge, Challenge { resource_metadata, scopes, lacks_scope: true });
+        assert_eq!(
+            challenge,
+            Challenge {
+                resource_metadata,
+                scopes,
+                lacks_scope: true
+            }
+        );
     }
 
     #[test]

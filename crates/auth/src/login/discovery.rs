@@ -37,7 +37,11 @@ impl Terms {
         let resource = match find_resource(&reach, &url, challenge).await? {
             Some(resource) if covers(&resource.resource, &url) => resource,
             Some(other) => {
-                remote!("{} sent the metadata of another resource, {}", target.server, quoted(&other.resource))
+                remote!(
+                    "{} sent the metadata of another resource, {}",
+                    target.server,
+                    quoted(&other.resource)
+                )
             }
             // Before 2025-06-18, a server was its own authorization server.
             None => Resource {
@@ -55,11 +59,19 @@ impl Terms {
         if scopes.is_empty() {
             scopes = resource.scopes_supported.unwrap_or_default();
         }
-        Ok(Self { authority, resource: resource.resource, scopes })
+        Ok(Self {
+            authority,
+            resource: resource.resource,
+            scopes,
+        })
     }
 
     pub fn scope(&self) -> String {
-        self.scopes.iter().map(String::as_str).collect::<Vec<_>>().join(" ")
+        self.scopes
+            .iter()
+            .map(String::as_str)
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 }
 
@@ -81,21 +93,38 @@ pub async fn probe(target: &Target) -> Result<Challenge, AuthError> {
         .json(&json!({ "jsonrpc": "2.0", "id": 0, "method": "tools/list", "params": { "_meta": meta } }));
     match request.send().await {
         Ok(response) => {
-            let headers = response.headers().get_all(WWW_AUTHENTICATE).iter().filter_map(|value| value.to_str().ok());
+            let headers = response
+                .headers()
+                .get_all(WWW_AUTHENTICATE)
+                .iter()
+                .filter_map(|value| value.to_str().ok());
             Ok(Challenge::parse(&headers.collect::<Vec<_>>().join(", ")))
         }
         Err(error) => remote!("cannot reach {}: {}", target.server, web::describe(error)),
     }
 }
 
-async fn find_resource(reach: &Reach, url: &Url, challenge: &Challenge) -> Result<Option<Resource>, AuthError> {
+async fn find_resource(
+    reach: &Reach,
+    url: &Url,
+    challenge: &Challenge,
+) -> Result<Option<Resource>, AuthError> {
     if let Some(named) = &challenge.resource_metadata {
-        let Ok(named) = url.join(named) else { remote!("{} is not an address", quoted(named)) };
-        return reach.get(&named).await?.json("its resource metadata").map(Some);
+        let Ok(named) = url.join(named) else {
+            remote!("{} is not an address", quoted(named))
+        };
+        return reach
+            .get(&named)
+            .await?
+            .json("its resource metadata")
+            .map(Some);
     }
     let mut root = url.clone();
     root.set_path("/");
-    let mut places = vec![well_known(url, RESOURCE_METADATA), well_known(&root, RESOURCE_METADATA)];
+    let mut places = vec![
+        well_known(url, RESOURCE_METADATA),
+        well_known(&root, RESOURCE_METADATA),
+    ];
     places.dedup();
     for place in places {
         if let Ok(resource) = reach.get(&place).await?.json("its resource metadata") {
@@ -106,15 +135,26 @@ async fn find_resource(reach: &Reach, url: &Url, challenge: &Challenge) -> Resul
 }
 
 fn choose_issuer<'a>(target: &'a Target, resource: &'a Resource) -> Result<&'a str, AuthError> {
-    let (server, settings, offered) = (&target.server, &target.oauth, &resource.authorization_servers);
+    let (server, settings, offered) = (
+        &target.server,
+        &target.oauth,
+        &resource.authorization_servers,
+    );
     match (&settings.issuer, offered.first()) {
-        (Some(named), _) => Ok(offered.iter().find(|issuer| same_issuer(issuer, named)).unwrap_or(named)),
+        (Some(named), _) => Ok(offered
+            .iter()
+            .find(|issuer| same_issuer(issuer, named))
+            .unwrap_or(named)),
         // Otherwise the server could have the credential sent wherever it likes.
-        (None, Some(issuer)) if settings.client_secret.is_some() || settings.private_key.is_some() => invalid!(
-            "{server} has a client credential but no `oauth.issuer`; it names {}, so set that if the client is \
+        (None, Some(issuer))
+            if settings.client_secret.is_some() || settings.private_key.is_some() =>
+        {
+            invalid!(
+                "{server} has a client credential but no `oauth.issuer`; it names {}, so set that if the client is \
              registered there",
-            quoted(issuer)
-        ),
+                quoted(issuer)
+            )
+        }
         (None, Some(issuer)) => Ok(issuer),
         (None, None) => remote!("{server} names no authorization server"),
     }
@@ -127,7 +167,10 @@ fn canonical(target: &Target) -> Result<Url, AuthError> {
     url.set_fragment(None);
     let _ = (url.set_username(""), url.set_password(None));
     if !is_secure(&url) {
-        invalid!("a token would travel unencrypted to {}; give it an HTTPS address in the map", target.server);
+        invalid!(
+            "a token would travel unencrypted to {}; give it an HTTPS address in the map",
+            target.server
+        );
     }
     Ok(url)
 }
@@ -136,8 +179,11 @@ fn canonical(target: &Target) -> Result<Url, AuthError> {
 /// and hand it, a token that is good elsewhere.
 fn covers(resource: &str, url: &Url) -> bool {
     Url::parse(resource).is_ok_and(|resource| {
-        let beneath = url.path().strip_prefix(resource.path().trim_end_matches('/'));
-        resource.origin() == url.origin() && beneath.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        let beneath = url
+            .path()
+            .strip_prefix(resource.path().trim_end_matches('/'));
+        resource.origin() == url.origin()
+            && beneath.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
     })
 }
 
@@ -150,21 +196,41 @@ mod tests {
     #[test]
     fn no_token_is_for_plain_http_beyond_this_machine() {
         let place = |url: &str| {
-            let target = Target { server: "wiki".into(), url: Secret::new(url), oauth: Default::default() };
+            let target = Target {
+                server: "wiki".into(),
+                url: Secret::new(url),
+                oauth: Default::default(),
+            };
             canonical(&target).ok().map(String::from)
         };
-        assert_eq!(place("https://u:p@a.test/mcp?key=k").as_deref(), Some("https://a.test/mcp"));
-        assert_eq!(place("http://localhost:1/mcp").as_deref(), Some("http://localhost:1/mcp"));
+        assert_eq!(
+            place("https://u:p@a.test/mcp?key=k").as_deref(),
+            Some("https://a.test/mcp")
+        );
+        assert_eq!(
+            place("http://localhost:1/mcp").as_deref(),
+            Some("http://localhost:1/mcp")
+        );
         assert_eq!(place("http://a.test/mcp"), None);
     }
 
     #[test]
     fn a_resource_covers_its_own_origin_by_whole_segments() {
         let url = "https://a.test/team/mcp".parse().unwrap();
-        for resource in ["https://a.test", "https://a.test/team/", "https://A.test/team/mcp"] {
+        for resource in [
+            "https://a.test",
+            "https://a.test/team/",
+            "https://A.test/team/mcp",
+        ] {
             assert!(covers(resource, &url), "{resource}");
         }
-        for resource in ["https://b.test/team/mcp", "https://a.test/te", "https://a.test:1/", "http://a.test/", "mcp"] {
+        for resource in [
+            "https://b.test/team/mcp",
+            "https://a.test/te",
+            "https://a.test:1/",
+            "http://a.test/",
+            "mcp",
+        ] {
             assert!(!covers(resource, &url), "{resource}");
         }
     }

@@ -48,7 +48,12 @@ struct Registered {
 }
 
 /// Returns an HTTPS or loopback address for the person's browser, which will come back to `redirect`.
-pub async fn begin(vault: &Vault, target: &Target, person: &SignedIn, redirect: &Url) -> Result<Url, AuthError> {
+pub async fn begin(
+    vault: &Vault,
+    target: &Target,
+    person: &SignedIn,
+    redirect: &Url,
+) -> Result<Url, AuthError> {
     let key = target.key(person.name());
     let terms = terms(vault, target, &key).await?;
     secure_url(&terms.authority.authorization_endpoint)?;
@@ -68,9 +73,16 @@ pub async fn begin(vault: &Vault, target: &Target, person: &SignedIn, redirect: 
         ("resource", &terms.resource),
         ("scope", &terms.scope()),
     ];
-    let url = terms.authority.authorization_url(verifier.expose(), &parameters)?;
-    let attempt =
-        Attempt { key, terms, client, redirect_uri: redirect.to_string(), verifier: verifier.expose().into() };
+    let url = terms
+        .authority
+        .authorization_url(verifier.expose(), &parameters)?;
+    let attempt = Attempt {
+        key,
+        terms,
+        client,
+        redirect_uri: redirect.to_string(),
+        verifier: verifier.expose().into(),
+    };
     let (vault, slot) = (vault.clone(), slot(person, state.expose()));
     blocking(move || {
         vault.store().write(|tx| {
@@ -96,10 +108,21 @@ pub async fn finish(
         tx.remove::<Pending>(&taking).map(|_| pending)
     });
     let Some(Pending(sealed)) = taken.await? else {
-        invalid!("this sign-in has expired, is finished already, or was begun by someone else; start again");
+        invalid!(
+            "this sign-in has expired, is finished already, or was begun by someone else; start again"
+        );
     };
-    let Attempt { key, terms, client, redirect_uri, verifier } = vault.open(&slot, &sealed)?;
-    let Some(target) = targets.iter().find(|target| target.key(person.name()) == key) else {
+    let Attempt {
+        key,
+        terms,
+        client,
+        redirect_uri,
+        verifier,
+    } = vault.open(&slot, &sealed)?;
+    let Some(target) = targets
+        .iter()
+        .find(|target| target.key(person.name()) == key)
+    else {
         invalid!("the server's settings changed during the sign-in; start again");
     };
     let grant = [
@@ -110,14 +133,25 @@ pub async fn finish(
     ];
     let session = Session::obtain(vault, target, terms, client, &grant).await?;
 
-    let (vault, person, server) = (vault.clone(), person.name().to_owned(), target.server.clone());
+    let (vault, person, server) = (
+        vault.clone(),
+        person.name().to_owned(),
+        target.server.clone(),
+    );
     blocking(move || {
         vault.store().write(|tx| {
             people::find(tx, &person)?;
             session.save(&vault, tx, &key)?;
             tx.remove::<Challenge>(&key)?;
-            let Terms { authority, scopes, .. } = &session.terms;
-            record(tx, &person, "login", &json!({ "server": server, "issuer": authority.issuer, "scopes": scopes }))
+            let Terms {
+                authority, scopes, ..
+            } = &session.terms;
+            record(
+                tx,
+                &person,
+                "login",
+                &json!({ "server": server, "issuer": authority.issuer, "scopes": scopes }),
+            )
         })?;
         Ok(server)
     })
@@ -127,12 +161,20 @@ pub async fn finish(
 /// Asks for what the server wants now, what it has refused calls for, and what the person had before.
 async fn terms(vault: &Vault, target: &Target, key: &str) -> Result<Terms, AuthError> {
     let wanted = key.to_owned();
-    let read = vault.store().read_async(move |tx| Ok::<_, AuthError>((tx.get(&wanted)?, tx.get::<Stored>(&wanted)?)));
+    let read = vault
+        .store()
+        .read_async(move |tx| Ok::<_, AuthError>((tx.get(&wanted)?, tx.get::<Stored>(&wanted)?)));
     let (refusal, stored): (Option<Challenge>, _) = read.await?;
     let lacks_scope = refusal.as_ref().is_some_and(|refusal| refusal.lacks_scope);
-    let challenge = Challenge { lacks_scope, ..probe(target).await?.after(refusal) };
+    let challenge = Challenge {
+        lacks_scope,
+        ..probe(target).await?.after(refusal)
+    };
     let mut terms = Terms::discover(target, &challenge).await?;
-    match stored.and_then(|stored| Session::open(vault, key, &stored).ok()).map(|earlier| earlier.terms) {
+    match stored
+        .and_then(|stored| Session::open(vault, key, &stored).ok())
+        .map(|earlier| earlier.terms)
+    {
         Some(earlier) if same_issuer(&earlier.authority.issuer, &terms.authority.issuer) => {
             terms.scopes.extend(earlier.scopes);
         }
@@ -145,22 +187,40 @@ async fn terms(vault: &Vault, target: &Target, key: &str) -> Result<Terms, AuthE
         _ => {}
     }
     // Asked for alone, it would replace the scopes that the authorization server gives by default.
-    if !terms.scopes.is_empty() && terms.authority.scopes_supported.iter().flatten().any(|scope| scope == OFFLINE) {
+    if !terms.scopes.is_empty()
+        && terms
+            .authority
+            .scopes_supported
+            .iter()
+            .flatten()
+            .any(|scope| scope == OFFLINE)
+    {
         terms.scopes.insert(OFFLINE.into());
     }
     Ok(terms)
 }
 
 /// Each sign-in registers anew, so a registration never outlives its issuer or its redirect address.
-async fn register(target: &Target, terms: &Terms, redirect: &Url) -> Result<Registration, AuthError> {
+async fn register(
+    target: &Target,
+    terms: &Terms,
+    redirect: &Url,
+) -> Result<Registration, AuthError> {
     let authority = &terms.authority;
     if target.oauth.client_id.is_some() {
         return Ok(Registration::Configured);
     }
-    if let Some(id) =
-        target.oauth.client_metadata_url.clone().filter(|_| authority.client_id_metadata_document_supported)
+    if let Some(id) = target
+        .oauth
+        .client_metadata_url
+        .clone()
+        .filter(|_| authority.client_id_metadata_document_supported)
     {
-        return Ok(Registration::Own { id, secret: None, basic: false });
+        return Ok(Registration::Own {
+            id,
+            secret: None,
+            basic: false,
+        });
     }
     let Some(endpoint) = &authority.registration_endpoint else {
         invalid!(
@@ -170,7 +230,10 @@ async fn register(target: &Target, terms: &Terms, redirect: &Url) -> Result<Regi
         );
     };
     let methods = ["none", "client_secret_basic", "client_secret_post"];
-    let method = methods.into_iter().find(|method| authority.takes(method)).unwrap_or("none");
+    let method = methods
+        .into_iter()
+        .find(|method| authority.takes(method))
+        .unwrap_or("none");
     let mut description = json!({
         "client_name": "byleave",
         "application_type": if web::is_loopback(redirect) { "native" } else { "web" },
@@ -182,12 +245,24 @@ async fn register(target: &Target, terms: &Terms, redirect: &Url) -> Result<Regi
     if !terms.scopes.is_empty() {
         description["scope"] = terms.scope().into();
     }
-    let reply =
-        target.reach()?.send(Method::POST, &secure_url(endpoint)?, |request| request.json(&description)).await?;
-    let Registered { client_id, client_secret, token_endpoint_auth_method } = reply.json("a registration")?;
+    let reply = target
+        .reach()?
+        .send(Method::POST, &secure_url(endpoint)?, |request| {
+            request.json(&description)
+        })
+        .await?;
+    let Registered {
+        client_id,
+        client_secret,
+        token_endpoint_auth_method,
+    } = reply.json("a registration")?;
     let method = token_endpoint_auth_method.as_deref().unwrap_or(method);
     let secret = client_secret.filter(|_| method != "none");
-    Ok(Registration::Own { id: client_id, secret, basic: method == "client_secret_basic" })
+    Ok(Registration::Own {
+        id: client_id,
+        secret,
+        basic: method == "client_secret_basic",
+    })
 }
 
 fn slot(person: &SignedIn, state: &str) -> String {

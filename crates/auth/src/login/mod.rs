@@ -34,14 +34,29 @@ impl Target {
     /// The server as one to sign in to, or why nobody can. Blocks.
     pub fn of(server: &Server, vault: &Vault) -> Result<Self, AuthError> {
         let name = &server.name;
-        let Connection::Url { url, headers, oauth } = &server.connection else {
-            invalid!("{name} is a program, and takes its credentials from `env`; see `byleave secret set`");
+        let Connection::Url {
+            url,
+            headers,
+            oauth,
+        } = &server.connection
+        else {
+            invalid!(
+                "{name} is a program, and takes its credentials from `env`; see `byleave secret set`"
+            );
         };
-        if headers.keys().any(|header| header.eq_ignore_ascii_case("authorization")) {
-            invalid!("{name} has an Authorization header in the map, which is used in place of a sign-in");
+        if headers
+            .keys()
+            .any(|header| header.eq_ignore_ascii_case("authorization"))
+        {
+            invalid!(
+                "{name} has an Authorization header in the map, which is used in place of a sign-in"
+            );
         }
-        let target =
-            Self { server: name.clone(), url: vault.expand(url)?.value, oauth: oauth.clone().unwrap_or_default() };
+        let target = Self {
+            server: name.clone(),
+            url: vault.expand(url)?.value,
+            oauth: oauth.clone().unwrap_or_default(),
+        };
         if target.is_service() {
             invalid!("{name} uses a service account, so nobody signs in to it");
         }
@@ -50,21 +65,41 @@ impl Target {
 
     /// Whether the person has tokens for this server. Blocks.
     pub fn is_signed_in(&self, vault: &Vault, person: &str) -> Result<bool, AuthError> {
-        Ok(vault.store().read(|tx| tx.get::<Stored>(&self.key(person)))?.is_some())
+        Ok(vault
+            .store()
+            .read(|tx| tx.get::<Stored>(&self.key(person)))?
+            .is_some())
     }
 
     /// Forgets the person's tokens, and then asks their issuer to end them.
     pub async fn sign_out(&self, vault: &Vault, person: &SignedIn) -> Result<(), AuthError> {
         let key = self.key(person.name());
-        let (slot, person, details) = (key.clone(), person.name().to_owned(), json!({ "server": self.server }));
+        let (slot, person, details) = (
+            key.clone(),
+            person.name().to_owned(),
+            json!({ "server": self.server }),
+        );
         let removed = vault.store().write_async(move |tx| {
-            let Some(stored) = tx.get::<Stored>(&slot)? else { return Ok(None) };
+            let Some(stored) = tx.get::<Stored>(&slot)? else {
+                return Ok(None);
+            };
             tx.remove::<Stored>(&slot)?;
             record(tx, &person, "logout", &details).map(|()| Some(stored))
         });
-        let Some(stored) = removed.await? else { return Ok(()) };
-        if let Err(error) = async { Session::open(vault, &key, &stored)?.revoke(vault, self).await }.await {
-            tracing::warn!("the tokens for {} are forgotten, but may still be valid there: {error}", self.server);
+        let Some(stored) = removed.await? else {
+            return Ok(());
+        };
+        if let Err(error) = async {
+            Session::open(vault, &key, &stored)?
+                .revoke(vault, self)
+                .await
+        }
+        .await
+        {
+            tracing::warn!(
+                "the tokens for {} are forgotten, but may still be valid there: {error}",
+                self.server
+            );
         }
         Ok(())
     }
@@ -75,7 +110,8 @@ impl Target {
 
     /// The address and the client are part of the key, so that a server which takes over a name gets no token.
     fn key(&self, person: &str) -> String {
-        let named = [&self.oauth.issuer, &self.oauth.client_id].map(|setting| setting.as_deref().unwrap_or_default());
+        let named = [&self.oauth.issuer, &self.oauth.client_id]
+            .map(|setting| setting.as_deref().unwrap_or_default());
         let settings = Digest::of_parts([&*self.server, self.url.expose(), named[0], named[1]]);
         format!("{}/{settings}", if self.is_service() { "" } else { person })
     }
@@ -95,5 +131,10 @@ impl Target {
 
 /// Removes one person's tokens, or everyone's.
 pub(crate) fn forget(tx: &mut Tx, person: Option<&str>) -> Result<(), AuthError> {
-    remove_all::<Stored>(tx, &person.map(|person| format!("{person}/")).unwrap_or_default())
+    remove_all::<Stored>(
+        tx,
+        &person
+            .map(|person| format!("{person}/"))
+            .unwrap_or_default(),
+    )
 }

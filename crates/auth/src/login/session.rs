@@ -60,19 +60,35 @@ impl Session {
     ) -> Result<Self, TokenError> {
         let asking = client.resolve(vault, target, &terms).await?;
         let form = [grant, &[("resource", &terms.resource)]].concat();
-        let tokens = asking.ask(&target.reach()?, &terms.authority, &form).await?;
+        let tokens = asking
+            .ask(&target.reach()?, &terms.authority, &form)
+            .await?;
         let lifetime = tokens.lifetime_seconds().map(|seconds| seconds.max(0));
         let in_seconds = |seconds| after(SignedDuration::from_secs(seconds));
-        let renew_at = lifetime.map(|seconds| in_seconds(seconds - RENEW_EARLY_SECONDS.min(seconds / 10)));
-        let Tokens { access_token, refresh_token, .. } = tokens;
-        Ok(Self { terms, client, access_token, refresh_token, renew_at, expires: lifetime.map(in_seconds) })
+        let renew_at =
+            lifetime.map(|seconds| in_seconds(seconds - RENEW_EARLY_SECONDS.min(seconds / 10)));
+        let Tokens {
+            access_token,
+            refresh_token,
+            ..
+        } = tokens;
+        Ok(Self {
+            terms,
+            client,
+            access_token,
+            refresh_token,
+            renew_at,
+            expires: lifetime.map(in_seconds),
+        })
     }
 
     /// Ending a refresh token also ends the access tokens that came from it.
     pub async fn revoke(&self, vault: &Vault, target: &Target) -> Result<(), AuthError> {
         let token = self.refresh_token.as_ref().unwrap_or(&self.access_token);
         let client = self.client.resolve(vault, target, &self.terms).await?;
-        client.revoke(&target.reach()?, &self.terms.authority, token).await
+        client
+            .revoke(&target.reach()?, &self.terms.authority, token)
+            .await
     }
 
     pub fn open(vault: &Vault, key: &str, stored: &Stored) -> Result<Self, AuthError> {
@@ -81,7 +97,14 @@ impl Session {
 
     pub fn save(&self, vault: &Vault, tx: &mut Tx, key: &str) -> Result<(), AuthError> {
         let session = vault.seal_in(tx, &label(key), self)?;
-        Ok(tx.put(key, &Stored { session, renewing_until: None }, None)?)
+        Ok(tx.put(
+            key,
+            &Stored {
+                session,
+                renewing_until: None,
+            },
+            None,
+        )?)
     }
 
     pub fn token(&self) -> Secret {
@@ -101,23 +124,46 @@ impl Registration {
     pub fn id<'a>(&'a self, target: &'a Target) -> Result<&'a str, AuthError> {
         match (self, &target.oauth.client_id) {
             (Self::Own { id, .. }, _) | (Self::Configured, Some(id)) => Ok(id),
-            (Self::Configured, None) => invalid!("{} needs `oauth.client_id` in the map", target.server),
+            (Self::Configured, None) => {
+                invalid!("{} needs `oauth.client_id` in the map", target.server)
+            }
         }
     }
 
-    async fn resolve(&self, vault: &Vault, target: &Target, terms: &Terms) -> Result<Client, AuthError> {
+    async fn resolve(
+        &self,
+        vault: &Vault,
+        target: &Target,
+        terms: &Terms,
+    ) -> Result<Client, AuthError> {
         let proof = match self {
             Self::Own { secret: None, .. } => ClientProof::None,
-            Self::Own { secret: Some(secret), basic: true, .. } => ClientProof::Basic(Secret::new(secret)),
-            Self::Own { secret: Some(secret), basic: false, .. } => ClientProof::Post(Secret::new(secret)),
+            Self::Own {
+                secret: Some(secret),
+                basic: true,
+                ..
+            } => ClientProof::Basic(Secret::new(secret)),
+            Self::Own {
+                secret: Some(secret),
+                basic: false,
+                ..
+            } => ClientProof::Post(Secret::new(secret)),
             Self::Configured => match &target.oauth.private_key {
                 Some(key) => ClientProof::PrivateKey(vault.expand_async(key).await?),
                 None => {
-                    ClientProof::from_setting(vault, target.oauth.client_secret.as_deref(), &terms.authority).await?
+                    ClientProof::from_setting(
+                        vault,
+                        target.oauth.client_secret.as_deref(),
+                        &terms.authority,
+                    )
+                    .await?
                 }
             },
         };
-        Ok(Client { id: self.id(target)?.into(), proof })
+        Ok(Client {
+            id: self.id(target)?.into(),
+            proof,
+        })
     }
 }
 

@@ -29,8 +29,12 @@ impl Metadata {
     pub fn places(issuer: &str) -> Result<Vec<Url>, AuthError> {
         let issuer = secure_url(issuer)?;
         let mut appended = issuer.clone();
-        appended.set_path(&format!("{}/.well-known/openid-configuration", issuer.path().trim_end_matches('/')));
-        let inserted = ["oauth-authorization-server", "openid-configuration"].map(|name| well_known(&issuer, name));
+        appended.set_path(&format!(
+            "{}/.well-known/openid-configuration",
+            issuer.path().trim_end_matches('/')
+        ));
+        let inserted = ["oauth-authorization-server", "openid-configuration"]
+            .map(|name| well_known(&issuer, name));
         let mut places: Vec<_> = inserted.into_iter().chain([appended]).collect();
         places.dedup();
         Ok(places)
@@ -39,21 +43,33 @@ impl Metadata {
     pub async fn fetch(reach: &Reach, issuer: &str, places: &[Url]) -> Result<Self, AuthError> {
         for place in places {
             let reply = reach.get(place).await?;
-            let Some(found) =
-                reply.parse::<Self>().filter(|found| reply.status.is_success() && !found.issuer.is_empty())
+            let Some(found) = reply
+                .parse::<Self>()
+                .filter(|found| reply.status.is_success() && !found.issuer.is_empty())
             else {
                 continue;
             };
             if !same_issuer(&found.issuer, issuer) {
-                remote!("the metadata of {} names another issuer, {}", quoted(issuer), quoted(&found.issuer));
+                remote!(
+                    "the metadata of {} names another issuer, {}",
+                    quoted(issuer),
+                    quoted(&found.issuer)
+                );
             }
             return Ok(found);
         }
-        remote!("{} publishes no authorization server metadata", quoted(issuer))
+        remote!(
+            "{} publishes no authorization server metadata",
+            quoted(issuer)
+        )
     }
 
     /// Where to send a browser for an authorization code.
-    pub fn authorization_url(&self, verifier: &str, parameters: &[(&str, &str)]) -> Result<Url, AuthError> {
+    pub fn authorization_url(
+        &self,
+        verifier: &str,
+        parameters: &[(&str, &str)],
+    ) -> Result<Url, AuthError> {
         let mut url = secure_url(&self.authorization_endpoint)?;
         url.query_pairs_mut()
             .append_pair("response_type", "code")
@@ -64,7 +80,10 @@ impl Metadata {
     }
 
     pub fn has_pkce(&self) -> bool {
-        self.code_challenge_methods_supported.iter().flatten().any(|method| method == "S256")
+        self.code_challenge_methods_supported
+            .iter()
+            .flatten()
+            .any(|method| method == "S256")
     }
 
     /// A server that lists no method takes HTTP Basic.
@@ -79,7 +98,10 @@ impl Metadata {
 /// `/.well-known/NAME` between the host and the path.
 pub fn well_known(url: &Url, name: &str) -> Url {
     let mut place = url.clone();
-    place.set_path(&format!("/.well-known/{name}{}", url.path().trim_end_matches('/')));
+    place.set_path(&format!(
+        "/.well-known/{name}{}",
+        url.path().trim_end_matches('/')
+    ));
     place.set_query(None);
     place
 }

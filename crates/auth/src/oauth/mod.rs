@@ -40,7 +40,11 @@ pub struct Callback {
 
 impl Callback {
     pub fn from_url(url: &Url) -> Self {
-        let get = |name: &str| url.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned());
+        let get = |name: &str| {
+            url.query_pairs()
+                .find(|(key, _)| key == name)
+                .map(|(_, value)| value.into_owned())
+        };
         Self {
             state: get("state").unwrap_or_default(),
             code: get("code"),
@@ -54,10 +58,17 @@ impl Callback {
     pub(crate) fn code_from(&self, server: &Metadata) -> Result<&str, AuthError> {
         match &self.iss {
             Some(issuer) if *issuer != server.issuer => {
-                remote!("the answer comes from {}, and not from {}", quoted(issuer), quoted(&server.issuer))
+                remote!(
+                    "the answer comes from {}, and not from {}",
+                    quoted(issuer),
+                    quoted(&server.issuer)
+                )
             }
             None if server.authorization_response_iss_parameter_supported => {
-                remote!("the answer does not name its issuer, though {} promises that", quoted(&server.issuer))
+                remote!(
+                    "the answer does not name its issuer, though {} promises that",
+                    quoted(&server.issuer)
+                )
             }
             _ => {}
         }
@@ -65,7 +76,10 @@ impl Callback {
             (None, Some(code)) => Ok(code),
             (None, None) => remote!("the answer holds no authorization code"),
             (Some(error), _) => {
-                remote!("the sign-in was refused: {}", quoted(self.error_description.as_ref().unwrap_or(error)))
+                remote!(
+                    "the sign-in was refused: {}",
+                    quoted(self.error_description.as_ref().unwrap_or(error))
+                )
             }
         }
     }

@@ -25,17 +25,28 @@ impl Entry for Subject {
 }
 
 /// Finds or makes the person, and keeps their groups for the agents that act for them.
-pub fn sign_in(store: &Store, settings: &ProviderSettings, claims: &Claims) -> Result<SignedIn, AuthError> {
+pub fn sign_in(
+    store: &Store,
+    settings: &ProviderSettings,
+    claims: &Claims,
+) -> Result<SignedIn, AuthError> {
     let groups = claims.list(&settings.groups_claim);
     // Lost groups are written down even when that ends the person's admission.
     store.write(|tx| {
-        let Some((name, mut person)) = known(tx, settings, claims)? else { return Ok(()) };
+        let Some((name, mut person)) = known(tx, settings, claims)? else {
+            return Ok(());
+        };
         if person.groups == groups {
             return Ok(());
         }
         person.groups = groups;
         tx.put(&name, &person, None)?;
-        record(tx, &name, "person groups", &json!({ "person": name, "groups": person.groups }))
+        record(
+            tx,
+            &name,
+            "person groups",
+            &json!({ "person": name, "groups": person.groups }),
+        )
     })?;
     store.write(|tx| admit(tx, settings, claims))
 }
@@ -47,19 +58,36 @@ pub fn pair_client(
     claims: &Claims,
     scopes: &BTreeSet<Capability>,
 ) -> Result<(SignedIn, String), AuthError> {
-    let client = ["client_id", "azp", "cid", "appid"].iter().find_map(|claim| claims.text(claim)).unwrap_or("client");
+    let client = ["client_id", "azp", "cid", "appid"]
+        .iter()
+        .find_map(|claim| claims.text(claim))
+        .unwrap_or("client");
     store.write(|tx| {
         let person = admit(tx, settings, claims)?;
         let name = agents::name_for_client(&person, client, client);
         let stored = tx.get::<Agent>(&name)?;
         let before = stored.as_ref().map(|agent| agent.granted.clone());
-        let fresh = || Agent::new(person.name(), Granted::default(), AgentProof::Provider { scopes_grant: true });
+        let fresh = || {
+            Agent::new(
+                person.name(),
+                Granted::default(),
+                AgentProof::Provider { scopes_grant: true },
+            )
+        };
         let mut agent = stored.unwrap_or_else(fresh);
         if matches!(agent.proof, AgentProof::Provider { scopes_grant: true }) {
-            scopes.iter().for_each(|scope| agent.granted.add(scope.clone(), None));
+            scopes
+                .iter()
+                .for_each(|scope| agent.granted.add(scope.clone(), None));
         }
         if before.as_ref() != Some(&agent.granted) {
-            agents::save(tx, person.name(), if before.is_some() { "grant" } else { "pair" }, &name, &agent)?;
+            agents::save(
+                tx,
+                person.name(),
+                if before.is_some() { "grant" } else { "pair" },
+                &name,
+                &agent,
+            )?;
         }
         Ok((person, name))
     })
@@ -69,7 +97,9 @@ fn admit(tx: &mut Tx, settings: &ProviderSettings, claims: &Claims) -> Result<Si
     let groups = claims.list(&settings.groups_claim);
     if let Some((name, person)) = known(tx, settings, claims)? {
         if !person.is_admitted(&groups, &settings.admit_groups) {
-            return Err(AuthError::Forbidden(format!("{name} is no longer in a group that is admitted here")));
+            return Err(AuthError::Forbidden(format!(
+                "{name} is no longer in a group that is admitted here"
+            )));
         }
         return Ok(SignedIn::new(&name, &person));
     }
@@ -78,16 +108,42 @@ fn admit(tx: &mut Tx, settings: &ProviderSettings, claims: &Claims) -> Result<Si
     let (issuer, subject) = (settings.issuer.clone(), subject(claims)?.to_owned());
     let person = match tx.get::<Person>(name)? {
         Some(invited) if invited.proof == Proof::Invited => {
-            let person = Person { proof: Proof::Provider { issuer, subject, invited: true }, groups, ..invited };
+            let person = Person {
+                proof: Proof::Provider {
+                    issuer,
+                    subject,
+                    invited: true,
+                },
+                groups,
+                ..invited
+            };
             tx.put(name, &person, None)?;
-            record(tx, name, "person bound", &json!({ "person": name, "issuer": settings.issuer }))?;
+            record(
+                tx,
+                name,
+                "person bound",
+                &json!({ "person": name, "issuer": settings.issuer }),
+            )?;
             person
         }
-        Some(_) => return Err(AuthError::Forbidden(format!("the name {name} belongs to another account here"))),
+        Some(_) => {
+            return Err(AuthError::Forbidden(format!(
+                "the name {name} belongs to another account here"
+            )));
+        }
         None => {
-            let proof = Proof::Provider { issuer, subject, invited: false };
-            let person = Person { groups, ..Person::new(Standing::Member, proof) };
-            if !person.is_admitted(&person.groups, &settings.admit_groups) || tx.count::<Person>("")? == 0 {
+            let proof = Proof::Provider {
+                issuer,
+                subject,
+                invited: false,
+            };
+            let person = Person {
+                groups,
+                ..Person::new(Standing::Member, proof)
+            };
+            if !person.is_admitted(&person.groups, &settings.admit_groups)
+                || tx.count::<Person>("")? == 0
+            {
                 return Err(AuthError::Forbidden(format!(
                     "{name} has no account here; an admin can run `byleave person add {name} --oidc`"
                 )));
@@ -100,30 +156,50 @@ fn admit(tx: &mut Tx, settings: &ProviderSettings, claims: &Claims) -> Result<Si
     Ok(SignedIn::new(name, &person))
 }
 
-fn known(tx: &mut Tx, settings: &ProviderSettings, claims: &Claims) -> Result<Option<(String, Person)>, AuthError> {
-    let Some(Subject(name)) = tx.get(&subject_key(settings, claims)?)? else { return Ok(None) };
+fn known(
+    tx: &mut Tx,
+    settings: &ProviderSettings,
+    claims: &Claims,
+) -> Result<Option<(String, Person)>, AuthError> {
+    let Some(Subject(name)) = tx.get(&subject_key(settings, claims)?)? else {
+        return Ok(None);
+    };
     // The person may have been removed since, and the name given to another.
     let is_same = |person: &Person| {
         matches!(&person.proof, Proof::Provider { issuer, subject, .. }
             if *issuer == settings.issuer && claims.text("sub") == Some(subject))
     };
-    Ok(tx.get::<Person>(&name)?.filter(is_same).map(|person| (name, person)))
+    Ok(tx
+        .get::<Person>(&name)?
+        .filter(is_same)
+        .map(|person| (name, person)))
 }
 
 fn name_of<'a>(settings: &ProviderSettings, claims: &'a Claims) -> Result<&'a str, AuthError> {
     let claim = &settings.name_claim;
     let Some(name) = claims.text(claim) else {
-        invalid!("the provider sent no claim {}; set `name_claim` to one that it sends", quoted(claim));
+        invalid!(
+            "the provider sent no claim {}; set `name_claim` to one that it sends",
+            quoted(claim)
+        );
     };
     let verified = claims.0.get("email_verified");
-    if claim == "email" && verified != Some(&Value::Bool(true)) && claims.text("email_verified") != Some("true") {
-        invalid!("the provider has not verified the address {}; verify it, or set `name_claim`", quoted(name));
+    if claim == "email"
+        && verified != Some(&Value::Bool(true))
+        && claims.text("email_verified") != Some("true")
+    {
+        invalid!(
+            "the provider has not verified the address {}; verify it, or set `name_claim`",
+            quoted(name)
+        );
     }
     name::check("a person", name).map(|()| name)
 }
 
 fn subject(claims: &Claims) -> Result<&str, AuthError> {
-    claims.text("sub").ok_or_else(|| AuthError::Invalid("the token names no subject".into()))
+    claims
+        .text("sub")
+        .ok_or_else(|| AuthError::Invalid("the token names no subject".into()))
 }
 
 fn subject_key(settings: &ProviderSettings, claims: &Claims) -> Result<String, AuthError> {

@@ -32,12 +32,17 @@ struct Claims(Map<String, Value>);
 impl Provider {
     /// Contacts nobody until it is used.
     pub fn new(settings: ProviderSettings) -> Self {
-        Self { settings, keys: Keys::default() }
+        Self {
+            settings,
+            keys: Keys::default(),
+        }
     }
 
     /// Verifies an access token. A person or client that is new gets an account or a pairing.
     pub(crate) async fn accept(&self, store: &Store, bearer: &str) -> Result<Token, AuthError> {
-        let Some(audience) = &self.settings.audience else { invalid!("no audience is set for the provider's tokens") };
+        let Some(audience) = &self.settings.audience else {
+            invalid!("no audience is set for the provider's tokens")
+        };
         let (header, claims) = self.verify(bearer, audience).await?;
         if !is_access_token(&header, &claims) {
             invalid!("it is not an access token: that has the type at+jwt, or else a scope");
@@ -47,19 +52,32 @@ impl Provider {
         }
         let (store, settings) = (store.clone(), self.settings.clone());
         blocking(move || {
-            let scopes = Capability::in_scope(&[claims.list("scope"), claims.list("scp")].concat().join(" "));
+            let scopes = Capability::in_scope(
+                &[claims.list("scope"), claims.list("scp")]
+                    .concat()
+                    .join(" "),
+            );
             let (person, agent) = accounts::pair_client(&store, &settings, &claims, &scopes)?;
             let groups = claims.list(&settings.groups_claim);
-            let origin =
-                Origin::Provider { person_id: person.id().into(), settings: Box::new(settings), scopes, groups };
-            Ok(Token { agent, expires: claims.expires(), origin })
+            let origin = Origin::Provider {
+                person_id: person.id().into(),
+                settings: Box::new(settings),
+                scopes,
+                groups,
+            };
+            Ok(Token {
+                agent,
+                expires: claims.expires(),
+                origin,
+            })
         })
         .await
     }
 
     async fn verify(&self, token: &str, audience: &str) -> Result<(Header, Claims), AuthError> {
         let refused = |error| AuthError::Invalid(format!("the token is not valid here: {error}"));
-        let header = jsonwebtoken::decode_header(token).map_err(|_| AuthError::Invalid("it is not a JWT".into()))?;
+        let header = jsonwebtoken::decode_header(token)
+            .map_err(|_| AuthError::Invalid("it is not a JWT".into()))?;
         let (issuer, key) = self.keys.find(self, &header).await?;
         let mut validation = Validation::new(header.alg);
         validation.set_required_spec_claims(&["exp", "iss", "aud", "sub"]);
@@ -67,7 +85,11 @@ impl Provider {
         validation.set_audience(&[audience]);
         validation.validate_nbf = true;
         validation.leeway = CLOCK_SKEW_SECONDS;
-        let claims = Claims(jsonwebtoken::decode(token, &key, &validation).map_err(refused)?.claims);
+        let claims = Claims(
+            jsonwebtoken::decode(token, &key, &validation)
+                .map_err(refused)?
+                .claims,
+        );
         if claims.expires() <= Timestamp::now() {
             invalid!("the token has expired");
         }
@@ -81,9 +103,20 @@ impl Provider {
         places.reverse();
         let metadata = Metadata::fetch(&Reach::new([secure_url(issuer)?]), issuer, &places).await?;
         // The operator chose this provider, and so trusts the addresses that it names.
-        let endpoints =
-            [Some(&metadata.token_endpoint), metadata.jwks_uri.as_ref(), metadata.userinfo_endpoint.as_ref()];
-        Ok((Reach::new(endpoints.into_iter().flatten().filter_map(|url| secure_url(url).ok())), metadata))
+        let endpoints = [
+            Some(&metadata.token_endpoint),
+            metadata.jwks_uri.as_ref(),
+            metadata.userinfo_endpoint.as_ref(),
+        ];
+        Ok((
+            Reach::new(
+                endpoints
+                    .into_iter()
+                    .flatten()
+                    .filter_map(|url| secure_url(url).ok()),
+            ),
+            metadata,
+        ))
     }
 }
 
@@ -105,7 +138,11 @@ impl Claims {
     /// A list of strings, or a single one.
     fn list(&self, name: &str) -> Vec<String> {
         match self.0.get(name) {
-            Some(Value::Array(items)) => items.iter().filter_map(Value::as_str).map(Into::into).collect(),
+            Some(Value::Array(items)) => items
+                .iter()
+                .filter_map(Value::as_str)
+                .map(Into::into)
+                .collect(),
             Some(Value::String(item)) => vec![item.clone()],
             _ => Vec::new(),
         }
@@ -113,6 +150,8 @@ impl Claims {
 
     fn expires(&self) -> Timestamp {
         let seconds = self.0.get("exp").and_then(Value::as_f64);
-        seconds.and_then(|seconds| Timestamp::from_second(seconds as i64).ok()).unwrap_or(Timestamp::MIN)
+        seconds
+            .and_then(|seconds| Timestamp::from_second(seconds as i64).ok())
+            .unwrap_or(Timestamp::MIN)
     }
 }

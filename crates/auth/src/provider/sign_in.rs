@@ -32,14 +32,24 @@ impl Provider {
         let parameters = [
             ("client_id", client_id),
             ("redirect_uri", &attempt.redirect_uri),
-            ("scope", &[&["openid".to_owned()], &*self.settings.scopes].concat().join(" ")),
+            (
+                "scope",
+                &[&["openid".to_owned()], &*self.settings.scopes]
+                    .concat()
+                    .join(" "),
+            ),
             ("state", &attempt.derive("state")),
             ("nonce", &attempt.derive("nonce")),
         ];
         metadata.authorization_url(&attempt.derive("verifier"), &parameters)
     }
 
-    pub async fn finish(&self, vault: &Vault, attempt: &Attempt, callback: &Callback) -> Result<SignedIn, AuthError> {
+    pub async fn finish(
+        &self,
+        vault: &Vault,
+        attempt: &Attempt,
+        callback: &Callback,
+    ) -> Result<SignedIn, AuthError> {
         if Secret::new(&*callback.state) != Secret::new(attempt.derive("state")) {
             invalid!("this sign-in was not begun in this browser; start again");
         }
@@ -50,18 +60,28 @@ impl Provider {
             ("redirect_uri", &attempt.redirect_uri),
             ("code_verifier", &attempt.derive("verifier")),
         ];
-        let proof = ClientProof::from_setting(vault, self.settings.client_secret.as_deref(), &metadata).await?;
-        let client = Client { id: self.client_id()?.into(), proof };
+        let proof =
+            ClientProof::from_setting(vault, self.settings.client_secret.as_deref(), &metadata)
+                .await?;
+        let client = Client {
+            id: self.client_id()?.into(),
+            proof,
+        };
         let tokens = client.ask(&reach, &metadata, &grant).await?;
 
-        let Some(id_token) = &tokens.id_token else { remote!("the provider sent no ID token") };
+        let Some(id_token) = &tokens.id_token else {
+            remote!("the provider sent no ID token")
+        };
         let (_, mut claims) = self.verify(id_token, &client.id).await?;
         // Where there are several audiences, `azp` says which of them asked.
-        let for_another = claims.text("azp").map_or(claims.list("aud").len() > 1, |party| party != client.id);
+        let for_another = claims
+            .text("azp")
+            .map_or(claims.list("aud").len() > 1, |party| party != client.id);
         if for_another || claims.text("nonce") != Some(&attempt.derive("nonce")) {
             remote!("the provider's ID token belongs to another sign-in");
         }
-        self.complete(&mut claims, &reach, &metadata, &tokens.access_token).await?;
+        self.complete(&mut claims, &reach, &metadata, &tokens.access_token)
+            .await?;
 
         let (store, settings) = (vault.store().clone(), self.settings.clone());
         blocking(move || accounts::sign_in(&store, &settings, &claims)).await
@@ -75,11 +95,17 @@ impl Provider {
         metadata: &Metadata,
         access_token: &str,
     ) -> Result<(), AuthError> {
-        let is_whole =
-            [&self.settings.name_claim, &self.settings.groups_claim].iter().all(|n| claims.0.contains_key(*n));
-        let Some(endpoint) = metadata.userinfo_endpoint.as_ref().filter(|_| !is_whole) else { return Ok(()) };
-        let reply =
-            reach.send(Method::GET, &secure_url(endpoint)?, |request| request.bearer_auth(access_token)).await?;
+        let is_whole = [&self.settings.name_claim, &self.settings.groups_claim]
+            .iter()
+            .all(|n| claims.0.contains_key(*n));
+        let Some(endpoint) = metadata.userinfo_endpoint.as_ref().filter(|_| !is_whole) else {
+            return Ok(());
+        };
+        let reply = reach
+            .send(Method::GET, &secure_url(endpoint)?, |request| {
+                request.bearer_auth(access_token)
+            })
+            .await?;
         let mut told: Map<String, Value> = reply.json("the person's details")?;
         if told.get("sub") != claims.0.get("sub") {
             remote!("the provider sent the details of another person");

@@ -63,8 +63,14 @@ impl Key {
 
     pub fn seal(&self, label: &str, value: &impl Serialize) -> Result<Sealed, AuthError> {
         let sealed = serde_json::to_vec(value).ok().and_then(|mut text| {
-            let nonce = self.0.seal_in_place_append_tag(Aad::from(label), &mut text).ok()?;
-            Some(Sealed { nonce: hex::encode(nonce.as_ref()), text: hex::encode(text) })
+            let nonce = self
+                .0
+                .seal_in_place_append_tag(Aad::from(label), &mut text)
+                .ok()?;
+            Some(Sealed {
+                nonce: hex::encode(nonce.as_ref()),
+                text: hex::encode(text),
+            })
         });
         sealed.ok_or_else(|| AuthError::Invalid("a secret could not be encrypted".into()))
     }
@@ -73,7 +79,12 @@ impl Key {
         let open = || {
             let nonce = Nonce::try_assume_unique_for_key(&hex::decode(&sealed.nonce).ok()?).ok()?;
             let mut text = hex::decode(&sealed.text).ok()?;
-            serde_json::from_slice(self.0.open_in_place(nonce, Aad::from(label), &mut text).ok()?).ok()
+            serde_json::from_slice(
+                self.0
+                    .open_in_place(nonce, Aad::from(label), &mut text)
+                    .ok()?,
+            )
+            .ok()
         };
         open().ok_or_else(|| {
             AuthError::Invalid(format!(

@@ -43,7 +43,10 @@ impl Entry for Stored {
 impl Vault {
     /// Touches nothing until a secret is needed.
     pub fn new(store: &Store, home: &Path) -> Self {
-        Self { store: store.clone(), key_file: Arc::new(home.join("secrets.key")) }
+        Self {
+            store: store.clone(),
+            key_file: Arc::new(home.join("secrets.key")),
+        }
     }
 
     pub fn set(&self, by: &SignedIn, name: &str, value: &Secret) -> Result<(), AuthError> {
@@ -57,7 +60,14 @@ impl Vault {
         }
         self.store.write(|tx| {
             let value = self.seal_in(tx, &label(name), &value.expose())?;
-            tx.put(name, &Stored { value, set_at: Timestamp::now() }, None)?;
+            tx.put(
+                name,
+                &Stored {
+                    value,
+                    set_at: Timestamp::now(),
+                },
+                None,
+            )?;
             record(tx, by.name(), "secret set", &json!({ "secret": name }))
         })
     }
@@ -86,7 +96,10 @@ impl Vault {
     /// The name of each secret, and when it was set.
     pub fn list(&self) -> Result<Vec<(String, Timestamp)>, AuthError> {
         let stored = self.store.read(|tx| tx.list::<Stored>(""))?;
-        Ok(stored.into_iter().map(|(name, stored)| (name, stored.set_at)).collect())
+        Ok(stored
+            .into_iter()
+            .map(|(name, stored)| (name, stored.set_at))
+            .collect())
     }
 
     /// Replaces each `${secret:NAME}`, `${env:NAME}` and `${env:NAME:-default}`. All other text stays as it is.
@@ -96,7 +109,9 @@ impl Vault {
 
     /// Encrypts a value so that it opens only under the same label. It takes a transaction of its own.
     pub fn seal(&self, label: &str, value: &impl Serialize) -> Result<Sealed, AuthError> {
-        self.store.write(|tx| Key::load_or_create(tx, &self.key_file))?.seal(label, value)
+        self.store
+            .write(|tx| Key::load_or_create(tx, &self.key_file))?
+            .seal(label, value)
     }
 
     pub fn open<T: DeserializeOwned>(&self, label: &str, sealed: &Sealed) -> Result<T, AuthError> {
@@ -114,14 +129,21 @@ impl Vault {
     }
 
     /// As [`Self::seal`], inside a writing transaction.
-    pub(crate) fn seal_in(&self, tx: &mut Tx, label: &str, value: &impl Serialize) -> Result<Sealed, AuthError> {
+    pub(crate) fn seal_in(
+        &self,
+        tx: &mut Tx,
+        label: &str,
+        value: &impl Serialize,
+    ) -> Result<Sealed, AuthError> {
         Key::load_or_create(tx, &self.key_file)?.seal(label, value)
     }
 
     fn get(&self, name: &str) -> Result<Secret, AuthError> {
         name::check("a secret", name)?;
         match self.store.read(|tx| tx.get::<Stored>(name))? {
-            Some(stored) => self.open::<String>(&label(name), &stored.value).map(Secret::new),
+            Some(stored) => self
+                .open::<String>(&label(name), &stored.value)
+                .map(Secret::new),
             None => invalid!("the secret {name} is not set; run `byleave secret set {name}`"),
         }
     }

@@ -18,7 +18,12 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> Result<Finding> {
     let agents = agents::list(&context.store()?)?;
     if args.json {
-        print_json(&agents.iter().map(|(name, agent)| describe(name, agent)).collect::<Value>())?;
+        print_json(
+            &agents
+                .iter()
+                .map(|(name, agent)| describe(name, agent))
+                .collect::<Value>(),
+        )?;
         return Ok(Finding::Fine);
     }
     if agents.is_empty() {
@@ -26,11 +31,21 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
     }
     for (name, agent) in &agents {
         let paired = agent.paired_at.strftime("%Y-%m-%d");
-        say!("{name}, for {}, paired {paired} ({})", agent.person, agent.credential_kind());
+        say!(
+            "{name}, for {}, paired {paired} ({})",
+            agent.person,
+            agent.credential_kind()
+        );
         say!("  grants: {}", grants_in_words(agent));
-        say!("  client: {}", reveal_line(agent.fingerprint.as_deref().unwrap_or("not seen yet")));
+        say!(
+            "  client: {}",
+            reveal_line(agent.fingerprint.as_deref().unwrap_or("not seen yet"))
+        );
         if let Some(changed) = &agent.changed_fingerprint {
-            say!("  also used by: {}. If you do not know why, revoke it.", reveal_line(changed));
+            say!(
+                "  also used by: {}. If you do not know why, revoke it.",
+                reveal_line(changed)
+            );
         }
     }
     Ok(Finding::Fine)
@@ -51,10 +66,22 @@ pub fn describe(name: &str, agent: &Agent) -> Value {
 }
 
 pub fn grants_in_words(agent: &Agent) -> String {
-    let grants = agent.granted.capabilities.iter().map(|(capability, collections)| match collections {
-        Some(only) => format!("{capability} (in {})", Vec::from_iter(only.iter().cloned()).join(", ")),
-        None => capability.to_string(),
-    });
+    let grants =
+        agent
+            .granted
+            .capabilities
+            .iter()
+            .map(|(capability, collections)| match collections {
+                Some(only) => format!(
+                    "{capability} (in {})",
+                    Vec::from_iter(only.iter().cloned()).join(", ")
+                ),
+                None => capability.to_string(),
+            });
     let words = grants.collect::<Vec<_>>().join(", ");
-    if words.is_empty() { "none".into() } else { reveal_line(&words).into_owned() }
+    if words.is_empty() {
+        "none".into()
+    } else {
+        reveal_line(&words).into_owned()
+    }
 }

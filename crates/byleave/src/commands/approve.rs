@@ -32,9 +32,13 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Finding> {
-    answer(&args.id, "approved", args.json, context, |store, approvals, request| {
-        approve(&args, store, approvals, request)
-    })
+    answer(
+        &args.id,
+        "approved",
+        args.json,
+        context,
+        |store, approvals, request| approve(&args, store, approvals, request),
+    )
 }
 
 /// Finds the request, and lets `give` answer it. The JSON says under the key `done` whether that took effect.
@@ -59,11 +63,18 @@ pub(super) fn answer(
 
 fn approve(args: &Args, store: &Store, approvals: &Approvals, request: Request) -> Result<Finding> {
     if let Some(outcome) = view::outcome(&request) {
-        note!("This request can no longer be answered. {}", reveal_line(&outcome));
+        note!(
+            "This request can no longer be answered. {}",
+            reveal_line(&outcome)
+        );
         return Ok(Finding::Negative);
     }
     let person = args.sign_in.person(store)?;
-    if !request.approvers.iter().any(|approver| approver == person.name()) {
+    if !request
+        .approvers
+        .iter()
+        .any(|approver| approver == person.name())
+    {
         return tell(Err(ApprovalError::NotApprover(request.approvers)));
     }
     if args.extend.is_some() && request.extendable_folder().is_none() {
@@ -73,33 +84,61 @@ fn approve(args: &Args, store: &Store, approvals: &Approvals, request: Request) 
     show(approvals, &request, person.name(), args.extend)
         .map_err(|error| anyhow::anyhow!("nothing was approved: {error}"))?;
     if !confirm("Approve this?", args.yes)? {
-        say!("Not approved. It still waits; `byleave reject {}` says no.", args.id);
+        say!(
+            "Not approved. It still waits; `byleave reject {}` says no.",
+            args.id
+        );
         return Ok(Finding::Negative);
     }
     tell(approvals.approve(&request.id, &person, args.extend))
 }
 
 /// Prints all that the web inbox would show.
-pub(super) fn show(approvals: &Approvals, request: &Request, viewer: &str, extend: Option<Duration>) -> Result<()> {
+pub(super) fn show(
+    approvals: &Approvals,
+    request: &Request,
+    viewer: &str,
+    extend: Option<Duration>,
+) -> Result<()> {
     let mut view = RequestView::new(approvals, request, viewer)?;
-    view.warnings.extend(extend.and_then(|duration| extension_terms(request, duration)));
-    say!("{}", Terminal { view: &view, columns: terminal::columns() });
+    view.warnings
+        .extend(extend.and_then(|duration| extension_terms(request, duration)));
+    say!(
+        "{}",
+        Terminal {
+            view: &view,
+            columns: terminal::columns()
+        }
+    );
     Ok(())
 }
 
 pub(super) fn extension_terms(request: &Request, duration: Duration) -> Option<String> {
-    let (folder, time) = (request.extendable_folder()?, SignedDuration::try_from(duration).ok()?);
-    Some(format!("For {time:#}, this agent may then use this tool without asking under {}", folder.display()))
+    let (folder, time) = (
+        request.extendable_folder()?,
+        SignedDuration::try_from(duration).ok()?,
+    );
+    Some(format!(
+        "For {time:#}, this agent may then use this tool without asking under {}",
+        folder.display()
+    ))
 }
 
 /// Says what became of an answer. One that came too late, or from the wrong person, is a finding and not an error.
 pub(super) fn tell(answer: Result<Request, ApprovalError>) -> Result<Finding> {
     match answer {
         Ok(request) => {
-            say!("{}", reveal_line(&view::outcome(&request).unwrap_or_default()));
+            say!(
+                "{}",
+                reveal_line(&view::outcome(&request).unwrap_or_default())
+            );
             Ok(Finding::Fine)
         }
-        Err(refusal @ (ApprovalError::Expired | ApprovalError::Settled(_) | ApprovalError::NotApprover(_))) => {
+        Err(
+            refusal @ (ApprovalError::Expired
+            | ApprovalError::Settled(_)
+            | ApprovalError::NotApprover(_)),
+        ) => {
             note!("Nothing was done: {refusal}.");
             Ok(Finding::Negative)
         }
@@ -108,7 +147,10 @@ pub(super) fn tell(answer: Result<Request, ApprovalError>) -> Result<Finding> {
 }
 
 fn extension(text: &str) -> Result<Duration, &'static str> {
-    let duration = text.parse::<SignedDuration>().ok().and_then(|duration| Duration::try_from(duration).ok());
+    let duration = text
+        .parse::<SignedDuration>()
+        .ok()
+        .and_then(|duration| Duration::try_from(duration).ok());
     duration
         .filter(|duration| !duration.is_zero() && *duration <= MAX_EXTENSION)
         .ok_or("give a time of up to an hour, such as 15m or 1h")

@@ -16,7 +16,12 @@ pub struct Args {
 pub fn run(args: Args, _: &Context) -> anyhow::Result<Finding> {
     // The generator panics on a closed pipe, so it writes to memory.
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut crate::Cli::command(), "byleave", &mut script);
+    clap_complete::generate(
+        args.shell,
+        &mut crate::Cli::command(),
+        "byleave",
+        &mut script,
+    );
     io::stdout().write_all(&script)?;
     Ok(Finding::Fine)
 }

@@ -7,7 +7,9 @@ use byleave_wire::Secret;
 use crate::context::{Context, Finding, block_on};
 
 #[derive(clap::Args)]
-#[command(after_help = "The agent's secret, from `byleave pair`, is read from BYLEAVE_AGENT_SECRET.")]
+#[command(
+    after_help = "The agent's secret, from `byleave pair`, is read from BYLEAVE_AGENT_SECRET."
+)]
 pub struct Args {
     /// The gateway's MCP address, such as https://gateway.example/mcp
     url: String,
@@ -17,8 +19,12 @@ pub struct Args {
 }
 
 pub fn run(args: Args, _: &Context) -> anyhow::Result<Finding> {
-    let secret = std::env::var("BYLEAVE_AGENT_SECRET").ok().filter(|secret| !secret.is_empty()).map(Secret::new);
-    let secret = secret.context("set BYLEAVE_AGENT_SECRET to the secret that `byleave pair` printed")?;
+    let secret = std::env::var("BYLEAVE_AGENT_SECRET")
+        .ok()
+        .filter(|secret| !secret.is_empty())
+        .map(Secret::new);
+    let secret =
+        secret.context("set BYLEAVE_AGENT_SECRET to the secret that `byleave pair` printed")?;
     let bridge = Bridge::new(&Secret::new(args.url), &secret).map_err(Error::msg)?;
     ensure!(
         args.allow_http || !bridge.is_exposed(),

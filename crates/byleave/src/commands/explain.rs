@@ -57,12 +57,25 @@ struct Explanation {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Finding> {
-    let arguments: Json =
-        args.arguments.parse().context(r#"the arguments are not JSON such as '{"path": "a.txt"}'"#)?;
+    let arguments: Json = args
+        .arguments
+        .parse()
+        .context(r#"the arguments are not JSON such as '{"path": "a.txt"}'"#)?;
     let view = View::open(&args.which, context)?;
     let (policy, caller) = (view.in_force()?, caller(&args, &view)?);
-    let trial = |policy: &Policy| policy.trial(&caller, &args.server, &args.tool, arguments.clone(), &Disk::default());
-    let (now, tool) = (trial(&policy), policy.tool(&caller, &args.server, &args.tool));
+    let trial = |policy: &Policy| {
+        policy.trial(
+            &caller,
+            &args.server,
+            &args.tool,
+            arguments.clone(),
+            &Disk::default(),
+        )
+    };
+    let (now, tool) = (
+        trial(&policy),
+        policy.tool(&caller, &args.server, &args.tool),
+    );
     let is_edited = view.applied.is_some() && !view.is_applied();
     let mut explanation = Explanation {
         verdict: now.verdict(),
@@ -71,7 +84,11 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
         effects: BTreeSet::new(),
         approvers: Vec::new(),
         subjects: Vec::new(),
-        hooks: tool.iter().flat_map(|tool| policy.hooks(tool)).map(|hook| hook.origin.clone()).collect(),
+        hooks: tool
+            .iter()
+            .flat_map(|tool| policy.hooks(tool))
+            .map(|hook| hook.origin.clone())
+            .collect(),
         applied: view.is_applied(),
         once_applied: is_edited
             .then(|| view.proposed(&view.pins()).ok())
@@ -81,7 +98,10 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
     if let Trial::Judged(decision) = now {
         (explanation.effects, explanation.subjects) = (decision.effects, decision.subjects);
         explanation.approvers = decision.approvers;
-        if decision.verdict == Verdict::Ask && explanation.approvers.is_empty() && !caller.person.is_empty() {
+        if decision.verdict == Verdict::Ask
+            && explanation.approvers.is_empty()
+            && !caller.person.is_empty()
+        {
             explanation.approvers.push(caller.person.clone());
         }
     }
@@ -89,20 +109,39 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
         print_json(&explanation)?;
     } else {
         print(&explanation)?;
-        view.caveat().into_iter().for_each(|caveat| note!("{caveat}"));
+        view.caveat()
+            .into_iter()
+            .for_each(|caveat| note!("{caveat}"));
     }
-    Ok(if explanation.verdict == Verdict::Deny { Finding::Negative } else { Finding::Fine })
+    Ok(if explanation.verdict == Verdict::Deny {
+        Finding::Negative
+    } else {
+        Finding::Fine
+    })
 }
 
 fn caller(args: &Args, view: &View) -> Result<Caller> {
-    let narrowing = Narrowing::parse(args.access.as_deref(), args.scope.as_deref()).map_err(anyhow::Error::msg)?;
-    let directory = view.store.as_ref().map(|store| store.read(Directory::load)).transpose()?;
+    let narrowing = Narrowing::parse(args.access.as_deref(), args.scope.as_deref())
+        .map_err(anyhow::Error::msg)?;
+    let directory = view
+        .store
+        .as_ref()
+        .map(|store| store.read(Directory::load))
+        .transpose()?;
     let Some(agent) = &args.agent else {
-        let person = args.person.as_deref().or(directory.as_ref().and_then(Directory::owner));
-        return Ok(Caller { person: person.unwrap_or_default().into(), narrowing, ..Caller::default() });
+        let person = args
+            .person
+            .as_deref()
+            .or(directory.as_ref().and_then(Directory::owner));
+        return Ok(Caller {
+            person: person.unwrap_or_default().into(),
+            narrowing,
+            ..Caller::default()
+        });
     };
     let identity = directory.and_then(|directory| directory.identify_agent(agent));
-    let identity = identity.with_context(|| format!("no agent is called {agent}: `byleave agents` lists them"))?;
+    let identity = identity
+        .with_context(|| format!("no agent is called {agent}: `byleave agents` lists them"))?;
     Ok(Caller {
         person: identity.person,
         agent: identity.agent,
@@ -114,22 +153,46 @@ fn caller(args: &Args, view: &View) -> Result<Caller> {
 
 fn print(explanation: &Explanation) -> Result<()> {
     match explanation.outcome {
-        Expected::Hidden | Expected::Invalid => say!("{} ({})", explanation.verdict, explanation.outcome),
+        Expected::Hidden | Expected::Invalid => {
+            say!("{} ({})", explanation.verdict, explanation.outcome)
+        }
         _ => say!("{}", explanation.verdict),
     }
     let subject = |subject: &Subject| match subject {
-        Subject::Path { resolved, changed, .. } => {
-            (if *changed { "changes" } else { "reads" }, resolved.display().to_string())
-        }
+        Subject::Path {
+            resolved, changed, ..
+        } => (
+            if *changed { "changes" } else { "reads" },
+            resolved.display().to_string(),
+        ),
         Subject::Host(host) => ("reaches", host.clone()),
         Subject::Recipient(recipient) => ("goes to", recipient.clone()),
     };
-    let effects: Vec<&str> = explanation.effects.iter().map(|effect| effect.as_str()).collect();
-    let lines = (explanation.because.iter().map(|reason| ("because", reason.clone())))
-        .chain([("effects", effects.join(", ")), ("approver", explanation.approvers.join(" or "))])
-        .chain(explanation.subjects.iter().map(subject))
-        .chain(explanation.hooks.iter().map(|hook| ("hook", format!("{hook} would be consulted, and was not run"))))
-        .chain(explanation.once_applied.map(|outcome| ("edited", format!("{outcome}, once the files are applied"))));
+    let effects: Vec<&str> = explanation
+        .effects
+        .iter()
+        .map(|effect| effect.as_str())
+        .collect();
+    let lines = (explanation
+        .because
+        .iter()
+        .map(|reason| ("because", reason.clone())))
+    .chain([
+        ("effects", effects.join(", ")),
+        ("approver", explanation.approvers.join(" or ")),
+    ])
+    .chain(explanation.subjects.iter().map(subject))
+    .chain(explanation.hooks.iter().map(|hook| {
+        (
+            "hook",
+            format!("{hook} would be consulted, and was not run"),
+        )
+    }))
+    .chain(
+        explanation
+            .once_applied
+            .map(|outcome| ("edited", format!("{outcome}, once the files are applied"))),
+    );
     for (label, text) in lines.filter(|(_, text)| !text.is_empty()) {
         say!("  {label:<9}{}", reveal_line(&text));
     }

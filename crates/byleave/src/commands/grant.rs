@@ -26,13 +26,31 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> Result<Finding> {
     let store = context.store()?;
     let by = args.sign_in.person(&store)?;
-    let agent = agents::grant(&store, &by, &args.agent, &args.capability, args.collections.chosen())?;
+    let agent = agents::grant(
+        &store,
+        &by,
+        &args.agent,
+        &args.capability,
+        args.collections.chosen(),
+    )?;
     if let Some(map) = applied_map(&store, context).filter(|_| !args.capability.is_read()) {
-        let needed: Vec<String> = map.servers.values().flat_map(|server| server.capabilities()).collect();
+        let needed: Vec<String> = map
+            .servers
+            .values()
+            .flat_map(|server| server.capabilities())
+            .collect();
         if !needed.contains(&args.capability.to_string()) {
-            note!("No tool in the applied map needs {} yet. Its tools need: {}.", args.capability, needed.join(", "));
+            note!(
+                "No tool in the applied map needs {} yet. Its tools need: {}.",
+                args.capability,
+                needed.join(", ")
+            );
         }
     }
-    report(args.json, &describe(&args.agent, &agent), &format!("{} has {}.", args.agent, grants_in_words(&agent)))?;
+    report(
+        args.json,
+        &describe(&args.agent, &agent),
+        &format!("{} has {}.", args.agent, grants_in_words(&agent)),
+    )?;
     Ok(Finding::Fine)
 }

@@ -29,12 +29,19 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Result<Finding> {
     if !io::stdin().is_terminal() {
-        bail!("the inbox needs a terminal; a script can use `byleave pending --json` and `byleave approve`");
+        bail!(
+            "the inbox needs a terminal; a script can use `byleave pending --json` and `byleave approve`"
+        );
     }
     let store = context.store()?;
     let person = args.sign_in.person(&store)?;
     stay_present(&store, person.name())?;
-    let mut sitting = Sitting { approvals: Approvals::new(&store), store, person, skipped: HashSet::new() };
+    let mut sitting = Sitting {
+        approvals: Approvals::new(&store),
+        store,
+        person,
+        skipped: HashSet::new(),
+    };
     loop {
         let request = sitting.next_request()?;
         if !sitting.answer(&request)? {
@@ -57,13 +64,21 @@ impl Sitting {
             let generation = Some(self.approvals.generation()?);
             if generation != seen {
                 self.still_signed_in()?;
-                let is_mine = |request: &Request| request.approvers.iter().any(|name| name == self.person.name());
+                let is_mine = |request: &Request| {
+                    request
+                        .approvers
+                        .iter()
+                        .any(|name| name == self.person.name())
+                };
                 let mut waiting = self.approvals.pending()?.into_iter().filter(is_mine);
                 if let Some(request) = waiting.find(|request| !self.skipped.contains(&request.id)) {
                     return Ok(request);
                 }
                 if seen.is_none() {
-                    say!("\nWaiting for requests to {}. Ctrl-C leaves.", self.person.name());
+                    say!(
+                        "\nWaiting for requests to {}. Ctrl-C leaves.",
+                        self.person.name()
+                    );
                 }
                 seen = generation;
             }
@@ -77,21 +92,33 @@ impl Sitting {
         show(&self.approvals, request, self.person.name(), None)?;
         forget_typing()?;
         let terms = extension_terms(request, EXTENSION);
-        let choices =
-            format!("[a]pprove, {}[r]eject, [s]kip, [q]uit:", if terms.is_some() { "[e]xtend, " } else { "" });
+        let choices = format!(
+            "[a]pprove, {}[r]eject, [s]kip, [q]uit:",
+            if terms.is_some() { "[e]xtend, " } else { "" }
+        );
         loop {
-            let Some(choice) = ask(&choices)? else { return Ok(false) };
+            let Some(choice) = ask(&choices)? else {
+                return Ok(false);
+            };
             match (choice.to_lowercase().as_str(), &terms) {
                 ("a" | "approve", _) => self.approve(request, None)?,
                 ("e" | "extend", Some(terms)) => {
-                    match confirm(&format!("{}\nApprove and extend?", reveal_line(terms)), false)? {
+                    match confirm(
+                        &format!("{}\nApprove and extend?", reveal_line(terms)),
+                        false,
+                    )? {
                         true => self.approve(request, Some(EXTENSION))?,
                         false => continue,
                     }
                 }
                 ("r" | "reject", _) => {
-                    let reason = ask("Reason, for the agent (optional):")?.filter(|reason| !reason.is_empty());
-                    tell(self.approvals.reject(&request.id, self.person.name(), reason.as_deref()))?;
+                    let reason = ask("Reason, for the agent (optional):")?
+                        .filter(|reason| !reason.is_empty());
+                    tell(self.approvals.reject(
+                        &request.id,
+                        self.person.name(),
+                        reason.as_deref(),
+                    ))?;
                 }
                 ("s" | "skip", _) => _ = self.skipped.insert(request.id.clone()),
                 ("q" | "quit", _) => return Ok(false),
@@ -105,7 +132,12 @@ impl Sitting {
     fn approve(&self, request: &Request, extend: Option<Duration>) -> Result<()> {
         if request.needs_fresh_proof {
             let prompt = "A mapped server can drive this screen. Passphrase";
-            let passphrase = Secret::new(dialoguer::Password::new().with_prompt(prompt).report(false).interact()?);
+            let passphrase = Secret::new(
+                dialoguer::Password::new()
+                    .with_prompt(prompt)
+                    .report(false)
+                    .interact()?,
+            );
             match people::sign_in(&self.store, self.person.name(), &passphrase) {
                 Err(refusal @ (AuthError::WrongPassphrase | AuthError::BackOff { .. })) => {
                     note!("Not approved: {refusal}.");
@@ -114,11 +146,17 @@ impl Sitting {
                 proved => proved?,
             };
         }
-        tell(self.approvals.approve(&request.id, &self.still_signed_in()?, extend)).map(drop)
+        tell(
+            self.approvals
+                .approve(&request.id, &self.still_signed_in()?, extend),
+        )
+        .map(drop)
     }
 
     fn still_signed_in(&self) -> Result<SignedIn> {
-        let resumed = self.store.read(|tx| people::resume(tx, self.person.name(), self.person.stamp()))?;
+        let resumed = self
+            .store
+            .read(|tx| people::resume(tx, self.person.name(), self.person.stamp()))?;
         resumed.context("this account was removed or its passphrase changed; sign in again")
     }
 }

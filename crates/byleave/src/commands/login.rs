@@ -47,11 +47,13 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
     let person = args.sign_in.person(&store)?;
     let name = &args.server;
     // Never from the files: an edit that nobody has reviewed could send a secret anywhere.
-    let Some((applied, in_force)) = maps::current(&store, &context.place())? else {
+    let Some((applied, in_force)) = maps::current(&store, &context.dirs())? else {
         bail!("run `byleave apply` first")
     };
     let Some(server) = in_force.policy.map().servers.get(name) else {
-        bail!("the applied map has no server named {name}; if it is new, run `byleave apply` first");
+        bail!(
+            "the applied map has no server named {name}; if it is new, run `byleave apply` first"
+        );
     };
     let target = Target::of(server, &vault)?;
     let words = if args.forget {
@@ -59,20 +61,35 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
         format!("{} is signed out of {name}.", person.name())
     } else {
         block_on(sign_in(&args, &vault, target, &person))?;
-        let has_tools = applied.pins.get(name).is_some_and(|pins| !pins.tools.is_empty());
-        let next = if has_tools { "" } else { " Now `byleave apply` can read its tools." };
+        let has_tools = applied
+            .pins
+            .get(name)
+            .is_some_and(|pins| !pins.tools.is_empty());
+        let next = if has_tools {
+            ""
+        } else {
+            " Now `byleave apply` can read its tools."
+        };
         format!("{} is signed in to {name}.{next}", person.name())
     };
-    report(args.json, &json!({ "server": name, "person": person.name(), "signed_in": !args.forget }), &words)?;
+    report(
+        args.json,
+        &json!({ "server": name, "person": person.name(), "signed_in": !args.forget }),
+        &words,
+    )?;
     Ok(Finding::Fine)
 }
 
 async fn sign_in(args: &Args, vault: &Vault, target: Target, person: &SignedIn) -> Result<()> {
-    let listener = TcpListener::bind(("127.0.0.1", args.port)).await.context("cannot listen for the browser")?;
+    let listener = TcpListener::bind(("127.0.0.1", args.port))
+        .await
+        .context("cannot listen for the browser")?;
     let back = Url::parse(&format!("http://{}/callback", listener.local_addr()?))?;
     let address = login::begin(vault, &target, person, &back).await?;
     note!("To sign in to {}, open:\n\n  {address}\n", target.server);
-    note!("If your browser is on another machine, paste here the address that it fails to load afterwards.");
+    note!(
+        "If your browser is on another machine, paste here the address that it fails to load afterwards."
+    );
     if !args.no_browser && io::stderr().is_terminal() {
         open_browser(&address);
     }
@@ -88,13 +105,32 @@ async fn sign_in(args: &Args, vault: &Vault, target: Target, person: &SignedIn) 
     while let Ok(Some((url, browser))) = tokio::time::timeout_at(deadline, answers.recv()).await {
         // Any web page can make the browser call this port, and must not end the sign-in by that.
         if state_of(&url) != state_of(&address) {
-            respond(browser, "404 Not Found", "That is not the answer to this sign-in.").await;
+            respond(
+                browser,
+                "404 Not Found",
+                "That is not the answer to this sign-in.",
+            )
+            .await;
             continue;
         }
         let outcome = login::finish(vault, &[target], person, &Callback::from_url(&url)).await;
         match outcome {
-            Ok(_) => respond(browser, "200 OK", "You are signed in, and can close this page.").await,
-            Err(_) => respond(browser, "400 Bad Request", "The sign-in failed. The terminal says why.").await,
+            Ok(_) => {
+                respond(
+                    browser,
+                    "200 OK",
+                    "You are signed in, and can close this page.",
+                )
+                .await
+            }
+            Err(_) => {
+                respond(
+                    browser,
+                    "400 Bad Request",
+                    "The sign-in failed. The terminal says why.",
+                )
+                .await
+            }
         }
         return Ok(outcome.map(drop)?);
     }
@@ -115,21 +151,41 @@ async fn read_pasted(answers: Sender<Answer>) -> Option<()> {
 
 async fn read_request(mut stream: TcpStream, back: Url, answers: Sender<Answer>) -> Option<()> {
     let mut lines = BufReader::new((&mut stream).take(MAX_REQUEST_BYTES)).lines();
-    let url = back.join(lines.next_line().await.ok()??.strip_prefix("GET ")?.split(' ').next()?).ok()?;
+    let url = back
+        .join(
+            lines
+                .next_line()
+                .await
+                .ok()??
+                .strip_prefix("GET ")?
+                .split(' ')
+                .next()?,
+        )
+        .ok()?;
     // Closing with headers unread would reset the connection before the browser has the reply.
     while !lines.next_line().await.ok()??.is_empty() {}
     answers.send((url, Some(stream))).await.ok()
 }
 
 async fn respond(browser: Option<TcpStream>, status: &str, text: &str) {
-    let Some(mut browser) = browser else { return note!("{text}") };
-    let head = format!("Content-Type: text/plain\r\nContent-Length: {}\r\nConnection: close", text.len());
+    let Some(mut browser) = browser else {
+        return note!("{text}");
+    };
+    let head = format!(
+        "Content-Type: text/plain\r\nContent-Length: {}\r\nConnection: close",
+        text.len()
+    );
     // The browser may have gone, and the terminal tells the outcome anyway.
-    let _ = browser.write_all(format!("HTTP/1.1 {status}\r\n{head}\r\n\r\n{text}").as_bytes()).await;
+    let _ = browser
+        .write_all(format!("HTTP/1.1 {status}\r\n{head}\r\n\r\n{text}").as_bytes())
+        .await;
 }
 
 fn state_of(url: &Url) -> Option<Secret> {
-    url.query_pairs().filter(|(name, _)| name == "state").last().map(|(_, state)| Secret::new(state))
+    url.query_pairs()
+        .filter(|(name, _)| name == "state")
+        .last()
+        .map(|(_, state)| Secret::new(state))
 }
 
 /// No shell reads the address. Should this fail, the address is on the screen.
@@ -140,6 +196,11 @@ fn open_browser(address: &Url) {
         _ => ("xdg-open", &[]),
     };
     let mut command = Command::new(program);
-    command.args(first).arg(address.as_str()).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    command
+        .args(first)
+        .arg(address.as_str())
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
     let _ = command.spawn();
 }

@@ -47,12 +47,24 @@ impl CollectionFlags {
 pub fn run(args: Args, context: &Context) -> Result<Finding> {
     let store = context.store()?;
     let by = args.sign_in.person(&store)?;
-    let (agent, servers, person) = (&args.agent, &args.servers, args.person.as_deref().unwrap_or(by.name()));
-    let pairing = Pairing { agent, person, servers, collections: args.collections.chosen() };
+    let (agent, servers, person) = (
+        &args.agent,
+        &args.servers,
+        args.person.as_deref().unwrap_or(by.name()),
+    );
+    let pairing = Pairing {
+        agent,
+        person,
+        servers,
+        collections: args.collections.chosen(),
+    };
     let configuration = configuration(agent, servers, context)?;
     let secret = agents::pair(&store, &context.byleave_home, &by, pairing)?;
     if let Some(map) = applied_map(&store, context) {
-        for server in servers.iter().filter(|server| !map.servers.contains_key(*server)) {
+        for server in servers
+            .iter()
+            .filter(|server| !map.servers.contains_key(*server))
+        {
             note!("The applied map has no server named {server} yet.");
         }
     }
@@ -68,11 +80,16 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
         }))?;
         return Ok(Finding::Fine);
     }
-    say!("{agent} now acts for {person}, and may read {}.", servers.join(", "));
+    say!(
+        "{agent} now acts for {person}, and may read {}.",
+        servers.join(", ")
+    );
     let example = servers.first().map_or("SERVER", String::as_str);
     say!("Anything more is a grant of its own: byleave grant {agent} {example}:write");
     say!("\nOn this machine, give its client this configuration:\n\n{configuration:#}");
-    say!("\nFrom elsewhere, it sends this header to /mcp of `byleave serve`. The secret is shown only now:\n");
+    say!(
+        "\nFrom elsewhere, it sends this header to /mcp of `byleave serve`. The secret is shown only now:\n"
+    );
     say!("  Authorization: Bearer {}", secret.expose());
     say!("\nBefore you use it, check:");
     for question in BEFORE_PAIRING {
@@ -83,8 +100,10 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
 
 /// Only to point out slips: an agent may be paired before any map is applied.
 pub(super) fn applied_map(store: &Store, context: &Context) -> Option<Map> {
-    let applied = store.read(|tx| maps::Applied::load(tx, &context.place())).ok()??;
-    Map::load(&applied.sources, &context.place()).ok()
+    let applied = store
+        .read(|tx| maps::Applied::load(tx, &context.dirs()))
+        .ok()??;
+    Map::load(&applied.sources, &context.dirs()).ok()
 }
 
 /// It holds no secret: `run --agent` finds the local credential.
@@ -95,5 +114,7 @@ fn configuration(agent: &str, servers: &[String], context: &Context) -> Result<V
     };
     let env = json!({ "BYLEAVE_HOME": context.byleave_home.to_string_lossy() });
     let command = std::env::current_exe()?;
-    Ok(json!({ "mcpServers": { name: { "command": command.to_string_lossy(), "args": args, "env": env } } }))
+    Ok(
+        json!({ "mcpServers": { name: { "command": command.to_string_lossy(), "args": args, "env": env } } }),
+    )
 }

@@ -22,12 +22,19 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
     let inbox = hosting::live_url(&context.byleave_home);
     if args.json {
         let link = |request: &Request| inbox.as_ref().map(|base| hosting::link(base, &request.id));
-        print_json(&requests.iter().map(|request| describe(request, link(request))).collect::<Vec<_>>())?;
+        print_json(
+            &requests
+                .iter()
+                .map(|request| describe(request, link(request)))
+                .collect::<Vec<_>>(),
+        )?;
     } else if requests.is_empty() {
         say!("Nothing waits for an answer.");
     } else {
         say!("{}", table(&requests).trim_fmt());
-        let or_inbox = inbox.map(|url| format!(", or at {url}")).unwrap_or_default();
+        let or_inbox = inbox
+            .map(|url| format!(", or at {url}"))
+            .unwrap_or_default();
         say!("\nRead and answer one with `byleave approve ID`{or_inbox}");
     }
     Ok(Finding::Fine)
@@ -35,14 +42,30 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
 
 fn table(requests: &[Request]) -> Table {
     let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(["ID", "RUNS", "EFFECT", "ASKED BY", "APPROVER", "TIME LEFT"]);
+    table.load_style(presets::NOTHING).set_header([
+        "ID",
+        "RUNS",
+        "EFFECT",
+        "ASKED BY",
+        "APPROVER",
+        "TIME LEFT",
+    ]);
     for request in requests {
         let summary = Summary::of(request);
         let (effects, approvers) = (summary.effects.join(", "), request.approvers.join(" or "));
-        let cells = [summary.short_id(), &summary.title, &effects, &summary.asker, &approvers, &summary.time_left()];
+        let cells = [
+            summary.short_id(),
+            &summary.title,
+            &effects,
+            &summary.asker,
+            &approvers,
+            &summary.time_left(),
+        ];
         table.add_row(cells.map(reveal_line));
     }
-    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    table
+        .column_iter_mut()
+        .for_each(|column| _ = column.set_padding((0, 2)));
     table
 }
 

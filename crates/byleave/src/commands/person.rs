@@ -60,32 +60,56 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
             (person, "has a new passphrase")
         }
         Action::Remove(Who { person, sign_in }) => {
-            people::remove(&store, &context.byleave_home, &sign_in.person(&store)?, person)?;
+            people::remove(
+                &store,
+                &context.byleave_home,
+                &sign_in.person(&store)?,
+                person,
+            )?;
             (person, "is removed")
         }
         Action::List => return list(&store, args.json),
     };
-    report(args.json, &json!({ "person": person }), &format!("{person} {done}."))?;
+    report(
+        args.json,
+        &json!({ "person": person }),
+        &format!("{person} {done}."),
+    )?;
     Ok(Finding::Fine)
 }
 
-fn add(store: &Store, Who { person, sign_in }: &Who, admin: bool, oidc: bool) -> Result<&'static str> {
+fn add(
+    store: &Store,
+    Who { person, sign_in }: &Who,
+    admin: bool,
+    oidc: bool,
+) -> Result<&'static str> {
     if people::list(store)?.is_empty() {
         if oidc || sign_in.name.as_ref().is_some_and(|signer| signer != person) {
-            bail!("there is nobody yet: the first person adds themselves, with a passphrase, and becomes the owner");
+            bail!(
+                "there is nobody yet: the first person adds themselves, with a passphrase, and becomes the owner"
+            );
         }
         people::add_owner(store, person, &sign_in.new_passphrase(person)?)?;
         return Ok("is the owner");
     }
     let by = sign_in.admin(store, "add people")?;
-    let passphrase = (!oidc).then(|| sign_in.new_passphrase(person)).transpose()?;
+    let passphrase = (!oidc)
+        .then(|| sign_in.new_passphrase(person))
+        .transpose()?;
     people::add(store, &by, person, passphrase.as_ref(), admin)?;
     Ok("is added")
 }
 
 fn list(store: &Store, json: bool) -> Result<Finding> {
     let people = people::list(store)?;
-    let signs_in = |person: &Person| if person.has_passphrase() { "passphrase" } else { "oidc" };
+    let signs_in = |person: &Person| {
+        if person.has_passphrase() {
+            "passphrase"
+        } else {
+            "oidc"
+        }
+    };
     if json {
         let describe = |(name, person): &(String, Person)| {
             json!({
@@ -100,7 +124,11 @@ fn list(store: &Store, json: bool) -> Result<Finding> {
         return Ok(Finding::Fine);
     }
     for (name, person) in &people {
-        say!("{name}: {}, signs in by {}", person.standing.as_str(), signs_in(person));
+        say!(
+            "{name}: {}, signs in by {}",
+            person.standing.as_str(),
+            signs_in(person)
+        );
     }
     Ok(Finding::Fine)
 }

@@ -21,7 +21,17 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Finding> {
-    answer(&args.id, "rejected", args.json, context, |store, approvals, request| {
-        tell(approvals.reject(&request.id, &args.sign_in.name_for_log(store), args.reason.as_deref()))
-    })
+    answer(
+        &args.id,
+        "rejected",
+        args.json,
+        context,
+        |store, approvals, request| {
+            tell(approvals.reject(
+                &request.id,
+                &args.sign_in.name_for_log(store),
+                args.reason.as_deref(),
+            ))
+        },
+    )
 }

@@ -28,8 +28,19 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
     let store = context.store()?;
     let (name, collections) = (&args.agent, args.collections.chosen());
     let by = args.sign_in.name_for_log(&store);
-    match agents::revoke(&store, &context.byleave_home, &by, name, args.capability.as_ref(), collections)? {
-        Some(agent) => report(args.json, &describe(name, &agent), &format!("{name} has {}.", grants_in_words(&agent)))?,
+    match agents::revoke(
+        &store,
+        &context.byleave_home,
+        &by,
+        name,
+        args.capability.as_ref(),
+        collections,
+    )? {
+        Some(agent) => report(
+            args.json,
+            &describe(name, &agent),
+            &format!("{name} has {}.", grants_in_words(&agent)),
+        )?,
         None => report(
             args.json,
             &json!({ "agent": name, "capabilities": {} }),

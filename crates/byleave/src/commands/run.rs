@@ -31,22 +31,37 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Finding> {
-    let narrowing =
-        Narrowing::parse(args.access.as_deref(), args.scope.as_deref()).map_err(|problem| anyhow!(problem))?;
+    let narrowing = Narrowing::parse(args.access.as_deref(), args.scope.as_deref())
+        .map_err(|problem| anyhow!(problem))?;
     let store = context.store()?;
-    let ops = Operations::new(&store, &context.place());
-    let reach = Arc::new(Notifier::new(&store, &context.place(), None));
-    let gateway =
-        Gateway::open(Options { store: store.clone(), place: context.place(), reach, observer: ops.observer() })?;
+    let ops = Operations::new(&store, &context.dirs());
+    let reach = Arc::new(Notifier::new(&store, &context.dirs(), None));
+    let gateway = Gateway::open(Options {
+        store: store.clone(),
+        dirs: context.dirs(),
+        reach,
+        observer: ops.observer(),
+    })?;
     let credential = credential(args.agent.as_deref(), &store, context)?;
-    let connection = Connection { credential, narrowing, server: args.server, gone: CancellationToken::new() };
+    let connection = Connection {
+        credential,
+        narrowing,
+        server: args.server,
+        gone: CancellationToken::new(),
+    };
     block_on(ops.accompany(async {
-        gateway.start_servers(&connection).await.map_err(|failure| match failure {
-            Failure::Rpc(error) => {
-                anyhow!("{}. `byleave map` lists the servers, and `byleave agents` each agent's", error.message)
-            }
-            _ => anyhow!("the agent has been revoked"),
-        })?;
+        gateway
+            .start_servers(&connection)
+            .await
+            .map_err(|failure| match failure {
+                Failure::Rpc(error) => {
+                    anyhow!(
+                        "{}. `byleave map` lists the servers, and `byleave agents` each agent's",
+                        error.message
+                    )
+                }
+                _ => anyhow!("the agent has been revoked"),
+            })?;
         let shutdown = crate::signals::shutdown_token()?;
         let background = async {
             tokio::join!(gateway.watch(), host_inbox(&store, context));
@@ -62,8 +77,12 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
 
 /// Without an agent's name, the connection is the local owner's own.
 pub fn credential(agent: Option<&str>, store: &Store, context: &Context) -> Result<Credential> {
-    let Some(agent) = agent else { return Ok(Credential::Owner) };
-    let given = std::env::var("BYLEAVE_AGENT_SECRET").ok().filter(|secret| !secret.is_empty());
+    let Some(agent) = agent else {
+        return Ok(Credential::Owner);
+    };
+    let given = std::env::var("BYLEAVE_AGENT_SECRET")
+        .ok()
+        .filter(|secret| !secret.is_empty());
     let secret = match given {
         Some(secret) => Some(Secret::new(secret.trim())),
         None => agents::local_credential(&context.byleave_home, agent)?,
@@ -79,7 +98,9 @@ pub fn credential(agent: Option<&str>, store: &Store, context: &Context) -> Resu
         .identify(&credential)
         .is_none_or(|identity| identity.agent.as_deref() != Some(agent))
     {
-        bail!("the secret is not {agent}'s, or {agent} has been revoked; `byleave agents` lists who is paired");
+        bail!(
+            "the secret is not {agent}'s, or {agent} has been revoked; `byleave agents` lists who is paired"
+        );
     }
     Ok(credential)
 }
@@ -88,11 +109,19 @@ pub fn credential(agent: Option<&str>, store: &Store, context: &Context) -> Resu
 pub async fn host_inbox(store: &Store, context: &Context) {
     let hosting = async {
         let (listener, host) = hosting::claim(&context.byleave_home).await?;
-        let pages = byleave_inbox::router(Inbox::new(store, &context.place(), &host));
-        let site = Site { mcp: None, pages, public_url: None, tls: None, shutdown: CancellationToken::new() };
+        let pages = byleave_inbox::router(Inbox::new(store, &context.dirs(), &host));
+        let site = Site {
+            mcp: None,
+            pages,
+            public_url: None,
+            tls: None,
+            shutdown: CancellationToken::new(),
+        };
         byleave_front::http::serve(listener, site).await
     };
     if let Err(error) = hosting.await {
-        tracing::warn!("cannot host the inbox, so requests must be answered with `byleave inbox`: {error}");
+        tracing::warn!(
+            "cannot host the inbox, so requests must be answered with `byleave inbox`: {error}"
+        );
     }
 }

@@ -52,25 +52,50 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
         Action::Set(Named { secret, sign_in }) => {
             let by = sign_in.admin(&store, "set secrets")?;
             vault.set(&by, secret, &secret_value(secret)?)?;
-            (json!({ "name": secret }), format!("Stored. The map names it as ${{secret:{secret}}}."))
+            (
+                json!({ "name": secret }),
+                format!("Stored. The map names it as ${{secret:{secret}}}."),
+            )
         }
         Action::Remove(Named { secret, sign_in }) => {
             vault.remove(&sign_in.person(&store)?, secret)?;
-            (json!({ "name": secret }), format!("The secret {secret} is removed."))
+            (
+                json!({ "name": secret }),
+                format!("The secret {secret} is removed."),
+            )
         }
         Action::Reset { sign_in, yes } => {
             let by = sign_in.admin(&store, "remove secrets")?;
-            if !confirm("Forget every secret, and everyone's sign-ins to servers?", *yes)? {
+            if !confirm(
+                "Forget every secret, and everyone's sign-ins to servers?",
+                *yes,
+            )? {
                 return Ok(Finding::Negative);
             }
             vault.reset(&by)?;
-            (json!({ "reset": true }), "No secret is left. Set each again, and sign in to servers again.".into())
+            (
+                json!({ "reset": true }),
+                "No secret is left. Set each again, and sign in to servers again.".into(),
+            )
         }
         Action::List => {
             let secrets = vault.list()?;
-            let lines: Vec<_> = secrets.iter().map(|(name, at)| format!("{name}, set {}", at.strftime("%F"))).collect();
-            let data = secrets.iter().map(|(name, at)| json!({ "name": name, "set_at": at })).collect::<Value>();
-            (data, if lines.is_empty() { "No secret is set.".into() } else { lines.join("\n") })
+            let lines: Vec<_> = secrets
+                .iter()
+                .map(|(name, at)| format!("{name}, set {}", at.strftime("%F")))
+                .collect();
+            let data = secrets
+                .iter()
+                .map(|(name, at)| json!({ "name": name, "set_at": at }))
+                .collect::<Value>();
+            (
+                data,
+                if lines.is_empty() {
+                    "No secret is set.".into()
+                } else {
+                    lines.join("\n")
+                },
+            )
         }
     };
     report(args.json, &data, &words)?;

@@ -32,26 +32,47 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Finding> {
-    let (store, place) = (context.store()?, context.place());
-    let tls = args.tls_certificate.zip(args.tls_key).map(|(certificate, key)| TlsFiles { certificate, key });
+    let (store, dirs) = (context.store()?, context.dirs());
+    let tls = args
+        .tls_certificate
+        .zip(args.tls_key)
+        .map(|(certificate, key)| TlsFiles { certificate, key });
     allow_many_connections();
-    let ops = Operations::new(&store, &place);
+    let ops = Operations::new(&store, &dirs);
     block_on(ops.accompany(async {
-        let listener = bind(args.listen).with_context(|| format!("cannot listen on {}", args.listen))?;
-        let host =
-            hosting::announce(&place.byleave_home, listener.local_addr()?, args.public_url.as_ref(), tls.is_some())?;
-        let reach = Arc::new(Notifier::new(&store, &place, Some(&host)));
-        let gateway =
-            Gateway::open(Options { store: store.clone(), place: place.clone(), reach, observer: ops.observer() })?;
-        let resource_server = Arc::new(ResourceServer::new(&store, &host.url, &gateway.settings().oauth));
+        let listener =
+            bind(args.listen).with_context(|| format!("cannot listen on {}", args.listen))?;
+        let host = hosting::announce(
+            &dirs.byleave_home,
+            listener.local_addr()?,
+            args.public_url.as_ref(),
+            tls.is_some(),
+        )?;
+        let reach = Arc::new(Notifier::new(&store, &dirs, Some(&host)));
+        let gateway = Gateway::open(Options {
+            store: store.clone(),
+            dirs: dirs.clone(),
+            reach,
+            observer: ops.observer(),
+        })?;
+        let resource_server = Arc::new(ResourceServer::new(
+            &store,
+            &host.url,
+            &gateway.settings().oauth,
+        ));
         let site = Site {
             mcp: Some((gateway.clone(), resource_server)),
-            pages: byleave_inbox::router(Inbox::new(&store, &place, &host)).merge(ops.router()),
+            pages: byleave_inbox::router(Inbox::new(&store, &dirs, &host)).merge(ops.router()),
             public_url: args.public_url,
             tls,
             shutdown: crate::signals::shutdown_token()?,
         };
-        note!("Listening on {}. MCP is at {}mcp, and the inbox at {}", listener.local_addr()?, host.url, host.url);
+        note!(
+            "Listening on {}. MCP is at {}mcp, and the inbox at {}",
+            listener.local_addr()?,
+            host.url,
+            host.url
+        );
         let served = tokio::select! {
             served = byleave_front::http::serve(listener, site) => served,
             () = gateway.watch() => Ok(()),
@@ -62,7 +83,11 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
 }
 
 fn bind(address: SocketAddr) -> std::io::Result<TcpListener> {
-    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    let socket = if address.is_ipv4() {
+        TcpSocket::new_v4()
+    } else {
+        TcpSocket::new_v6()
+    }?;
     socket.set_reuseaddr(cfg!(unix))?;
     socket.bind(address)?;
     socket.listen(4096)
@@ -74,7 +99,13 @@ fn allow_many_connections() {
     {
         use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
         let maximum = getrlimit(Resource::Nofile).maximum;
-        if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: Some(maximum.unwrap_or(10_240)), maximum }) {
+        if let Err(error) = setrlimit(
+            Resource::Nofile,
+            Rlimit {
+                current: Some(maximum.unwrap_or(10_240)),
+                maximum,
+            },
+        ) {
             tracing::debug!("cannot raise the limit on open files: {error}");
         }
     }

@@ -45,16 +45,26 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
         }
     }
     for path in &args.files {
-        examples.extend(read(path)?.with_context(|| format!("there is no file {}", path.display()))?);
+        examples
+            .extend(read(path)?.with_context(|| format!("there is no file {}", path.display()))?);
     }
     if examples.is_empty() {
-        note!("The map is valid, but has no examples. Add [[tests]] with `server`, `tool`, `arguments` and `expect`.");
+        note!(
+            "The map is valid, but has no examples. Add [[tests]] with `server`, `tool`, `arguments` and `expect`."
+        );
     }
     let test = |example: Example| {
-        let trial =
-            policy.trial(&example.caller, &example.server, &example.tool, example.arguments.clone(), &Disk::default());
+        let trial = policy.trial(
+            &example.caller,
+            &example.server,
+            &example.tool,
+            example.arguments.clone(),
+            &Disk::default(),
+        );
         Tested {
-            name: example.name.unwrap_or_else(|| format!("{} {} {}", example.server, example.tool, example.arguments)),
+            name: example.name.unwrap_or_else(|| {
+                format!("{} {} {}", example.server, example.tool, example.arguments)
+            }),
             passed: trial.meets(example.expect),
             expected: example.expect,
             outcome: trial.outcome(),
@@ -72,17 +82,32 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
         say!("\n{passed} passed, {failed} failed");
     }
     // Examples that have gone missing must not pass for examples that hold.
-    Ok(if failed == 0 && passed > 0 { Finding::Fine } else { Finding::Negative })
+    Ok(if failed == 0 && passed > 0 {
+        Finding::Fine
+    } else {
+        Finding::Negative
+    })
 }
 
 fn read(path: &Path) -> Result<Option<Vec<Example>>> {
-    Ok(maps::read_text(path)?.map(|text| Example::load(path, &text)).transpose()?)
+    Ok(maps::read_text(path)?
+        .map(|text| Example::load(path, &text))
+        .transpose()?)
 }
 
 fn print(test: &Tested) -> Result<()> {
-    say!("{:<7}{}", if test.passed { "ok" } else { "FAILED" }, reveal_line(&test.name));
+    say!(
+        "{:<7}{}",
+        if test.passed { "ok" } else { "FAILED" },
+        reveal_line(&test.name)
+    );
     if !test.passed {
-        say!("       {}: expected {}, got {}", test.origin, test.expected, test.outcome);
+        say!(
+            "       {}: expected {}, got {}",
+            test.origin,
+            test.expected,
+            test.outcome
+        );
         for reason in &test.because {
             say!("       because {}", reveal_line(reason));
         }

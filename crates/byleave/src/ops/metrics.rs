@@ -43,35 +43,67 @@ impl Metrics {
             store: store.clone(),
             registry: Registry::with_prefix("byleave"),
             calls: Family::default(),
-            durations: Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.000_25, 4.0, 11))),
+            durations: Family::new_with_constructor(|| {
+                Histogram::new(exponential_buckets(0.000_25, 4.0, 11))
+            }),
             pending: Gauge::default(),
             store_up: Gauge::default(),
         };
         let registry = &mut metrics.registry;
-        registry.register("calls", "Calls that have ended on this replica", metrics.calls.clone());
-        registry.register("call_duration_seconds", "From a call's arrival to its end", metrics.durations.clone());
+        registry.register(
+            "calls",
+            "Calls that have ended on this replica",
+            metrics.calls.clone(),
+        );
+        registry.register(
+            "call_duration_seconds",
+            "From a call's arrival to its end",
+            metrics.durations.clone(),
+        );
         registry.register(
             "pending_requests",
             "Requests that wait for a person, on any replica",
             metrics.pending.clone(),
         );
-        registry.register("store_up", "1 while the store can record calls", metrics.store_up.clone());
+        registry.register(
+            "store_up",
+            "1 while the store can record calls",
+            metrics.store_up.clone(),
+        );
         Some(metrics)
     }
 
     pub fn count(&self, call: &Observation) {
-        let Observation { method, server, tool, verdict, outcome, .. } = *call;
-        let labels =
-            [("method", method), ("server", server), ("tool", tool), ("verdict", verdict), ("outcome", outcome)];
-        self.calls.get_or_create(&labels.map(|(name, value)| (name, value.to_owned()))).inc();
-        self.durations.get_or_create(&[("server", server.to_owned())]).observe(call.duration.as_secs_f64());
+        let Observation {
+            method,
+            server,
+            tool,
+            verdict,
+            outcome,
+            ..
+        } = *call;
+        let labels = [
+            ("method", method),
+            ("server", server),
+            ("tool", tool),
+            ("verdict", verdict),
+            ("outcome", outcome),
+        ];
+        self.calls
+            .get_or_create(&labels.map(|(name, value)| (name, value.to_owned())))
+            .inc();
+        self.durations
+            .get_or_create(&[("server", server.to_owned())])
+            .observe(call.duration.as_secs_f64());
     }
 
     async fn text(&self) -> Result<String> {
         let is_up = health::is_ready(&self.store).await;
         self.store_up.set(is_up.into());
         let approvals = Approvals::new(&self.store);
-        if is_up && let Ok(pending) = tokio::task::spawn_blocking(move || approvals.pending()).await? {
+        if is_up
+            && let Ok(pending) = tokio::task::spawn_blocking(move || approvals.pending()).await?
+        {
             self.pending.set(pending.len().try_into()?);
         }
         let mut text = String::new();
@@ -81,18 +113,24 @@ impl Metrics {
 }
 
 pub fn router(metrics: Option<Arc<Metrics>>) -> Router {
-    Router::new().route("/metrics", get(scrape)).with_state(metrics)
+    Router::new()
+        .route("/metrics", get(scrape))
+        .with_state(metrics)
 }
 
 async fn scrape(State(metrics): State<Option<Arc<Metrics>>>, headers: HeaderMap) -> Response {
     let Some(metrics) = metrics else {
-        let hint = format!("Metrics are off. Set {TOKEN_VARIABLE}, and send its value as a bearer token.\n");
+        let hint = format!(
+            "Metrics are off. Set {TOKEN_VARIABLE}, and send its value as a bearer token.\n"
+        );
         return (StatusCode::NOT_FOUND, hint).into_response();
     };
-    let bearer = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    if !bearer
-        .is_some_and(|(scheme, token)| scheme.eq_ignore_ascii_case("bearer") && Secret::new(token) == metrics.token)
-    {
+    let bearer = headers
+        .get(AUTHORIZATION)
+        .and_then(|value| value.to_str().ok()?.split_once(' '));
+    if !bearer.is_some_and(|(scheme, token)| {
+        scheme.eq_ignore_ascii_case("bearer") && Secret::new(token) == metrics.token
+    }) {
         return (StatusCode::UNAUTHORIZED, [(WWW_AUTHENTICATE, "Bearer")]).into_response();
     }
     match metrics.text().await {

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use axum::Router;
 use byleave_gateway::{Observation, Observer};
-use byleave_policy::Place;
+use byleave_policy::Dirs;
 use byleave_store::Store;
 
 use metrics::Metrics;
@@ -26,10 +26,10 @@ pub struct Operations {
 
 impl Operations {
     /// Metrics and traces are on only where the environment asks for them.
-    pub fn new(store: &Store, place: &Place) -> Arc<Self> {
+    pub fn new(store: &Store, dirs: &Dirs) -> Arc<Self> {
         Arc::new(Self {
             store: store.clone(),
-            upkeep: Upkeep::new(store, place),
+            upkeep: Upkeep::new(store, dirs),
             metrics: Metrics::from_environment(store).map(Arc::new),
             traces: Traces::from_environment(),
         })
@@ -37,7 +37,8 @@ impl Operations {
 
     /// `None` when nothing watches, which spares each call the work.
     pub fn observer(self: &Arc<Self>) -> Option<Arc<dyn Observer>> {
-        (self.metrics.is_some() || self.traces.is_some()).then(|| Arc::clone(self) as Arc<dyn Observer>)
+        (self.metrics.is_some() || self.traces.is_some())
+            .then(|| Arc::clone(self) as Arc<dyn Observer>)
     }
 
     /// `/healthz`, `/readyz` and `/metrics`.
@@ -60,9 +61,13 @@ impl Operations {
             never = self.upkeep.for_ever() => match never {},
             never = exporting => match never {},
         };
-        let last_spans = futures_util::future::OptionFuture::from(self.traces.as_ref().map(Traces::export));
+        let last_spans =
+            futures_util::future::OptionFuture::from(self.traces.as_ref().map(Traces::export));
         let finishing = futures_util::future::join(self.upkeep.finish(), last_spans);
-        if tokio::time::timeout(std::time::Duration::from_secs(3), finishing).await.is_err() {
+        if tokio::time::timeout(std::time::Duration::from_secs(3), finishing)
+            .await
+            .is_err()
+        {
             tracing::warn!("gave up waiting to send the last checkpoint or traces");
         }
         served
@@ -79,14 +84,25 @@ impl Observer for Operations {
 /// Posts JSON. An error never holds the address, which may hold a secret.
 async fn post(url: &str, headers: &[(String, byleave_wire::Secret)], body: String) -> Result<()> {
     let url = url::Url::parse(url)?;
-    let request = byleave_auth::web::client_for(&url)?.post(url).header("content-type", "application/json").body(body);
-    let request = headers.iter().fold(request, |request, (name, value)| request.header(name, value.expose()));
-    let sent = request.timeout(std::time::Duration::from_secs(10)).send().await;
+    let request = byleave_auth::web::client_for(&url)?
+        .post(url)
+        .header("content-type", "application/json")
+        .body(body);
+    let request = headers.iter().fold(request, |request, (name, value)| {
+        request.header(name, value.expose())
+    });
+    let sent = request
+        .timeout(std::time::Duration::from_secs(10))
+        .send()
+        .await;
     let status = sent.map_err(|error| error.without_url())?.status();
     anyhow::ensure!(status.is_success(), "it answered {status}");
     Ok(())
 }
 
 fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+    std::env::var(name)
+        .ok()
+        .map(|value| value.trim().to_owned())
+        .filter(|value| !value.is_empty())
 }

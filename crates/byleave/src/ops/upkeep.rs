@@ -10,7 +10,7 @@ use anyhow::{Context as _, Result};
 use byleave_auth::Vault;
 use byleave_gateway::maps::Applied;
 use byleave_policy::settings::LogSettings;
-use byleave_policy::{Map, Place};
+use byleave_policy::{Dirs, Map};
 use byleave_store::log::{Checkpoint, Evidence};
 use byleave_store::{Store, Tx};
 use jiff::Timestamp;
@@ -28,7 +28,7 @@ pub struct Upkeep(Arc<Parts>);
 
 struct Parts {
     store: Store,
-    place: Place,
+    dirs: Dirs,
     /// With the epoch at which they were read.
     settings: Mutex<Option<(i64, LogSettings)>>,
     unfiled: Outbox,
@@ -40,8 +40,13 @@ struct Parts {
 struct Outbox(Mutex<Option<Checkpoint>>);
 
 impl Outbox {
-    async fn deliver<F: Future<Output = Result<()>>>(&self, send: impl FnOnce(String) -> F) -> Result<()> {
-        let Some(checkpoint) = self.0.lock().clone() else { return Ok(()) };
+    async fn deliver<F: Future<Output = Result<()>>>(
+        &self,
+        send: impl FnOnce(String) -> F,
+    ) -> Result<()> {
+        let Some(checkpoint) = self.0.lock().clone() else {
+            return Ok(());
+        };
         send(format!("{checkpoint}\n")).await?;
         self.0.lock().take_if(|newest| *newest == checkpoint);
         Ok(())
@@ -49,11 +54,11 @@ impl Outbox {
 }
 
 impl Upkeep {
-    pub fn new(store: &Store, place: &Place) -> Self {
-        let (store, place) = (store.clone(), place.clone());
+    pub fn new(store: &Store, dirs: &Dirs) -> Self {
+        let (store, dirs) = (store.clone(), dirs.clone());
         Self(Arc::new(Parts {
             store,
-            place,
+            dirs,
             settings: Mutex::default(),
             unfiled: Outbox::default(),
             unposted: Outbox::default(),
@@ -64,7 +69,11 @@ impl Upkeep {
         let (mut pause, mut last_warning) = (SHORTEST_PAUSE, None);
         loop {
             tokio::time::sleep(pause).await;
-            let warning = self.round(&mut pause).await.err().map(|error| format!("{error:#}"));
+            let warning = self
+                .round(&mut pause)
+                .await
+                .err()
+                .map(|error| format!("{error:#}"));
             if let Some(warning) = warning.as_ref().filter(|_| warning != last_warning) {
                 tracing::warn!("{warning}");
             }
@@ -73,7 +82,9 @@ impl Upkeep {
     }
 
     pub(super) async fn finish(&self) {
-        let signed = self.blocking(|parts| parts.sign_unless_within(Duration::ZERO)).await;
+        let signed = self
+            .blocking(|parts| parts.sign_unless_within(Duration::ZERO))
+            .await;
         if let Err(error) = signed.and(self.send_unsent().await) {
             tracing::warn!("{error:#}");
         }
@@ -89,24 +100,46 @@ impl Upkeep {
         let settings = self.blocking(Parts::settings).await?;
         let (every, retention) = (settings.checkpoint_every.0, settings.retention);
         *pause = every.clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
-        let pruned = self.blocking(move |parts| retention.map_or(Ok(()), |retention| parts.prune(retention.0))).await;
-        let signed = self.blocking(move |parts| parts.sign_unless_within(every)).await;
+        let pruned = self
+            .blocking(move |parts| retention.map_or(Ok(()), |retention| parts.prune(retention.0)))
+            .await;
+        let signed = self
+            .blocking(move |parts| parts.sign_unless_within(every))
+            .await;
         signed.and(pruned).and(self.send_unsent().await)
     }
 
     async fn send_unsent(&self) -> Result<()> {
-        let filed = self.0.unfiled.deliver(|line| self.blocking(move |parts| parts.add_to_file(&line))).await;
-        let posted = self.0.unposted.deliver(|line| self.post_to_webhook(line)).await;
+        let filed = self
+            .0
+            .unfiled
+            .deliver(|line| self.blocking(move |parts| parts.add_to_file(&line)))
+            .await;
+        let posted = self
+            .0
+            .unposted
+            .deliver(|line| self.post_to_webhook(line))
+            .await;
         filed.and(posted.context("cannot send the checkpoint to checkpoint_webhook"))
     }
 
     async fn post_to_webhook(&self, body: String) -> Result<()> {
         let destination = self.blocking(|parts| {
-            let (settings, vault) = (parts.settings()?, Vault::new(&parts.store, &parts.place.byleave_home));
-            let Some(url) = settings.checkpoint_webhook else { return Ok(None) };
-            let headers =
-                settings.checkpoint_headers.into_iter().map(|(name, text)| Ok((name, vault.expand(&text)?.value)));
-            Ok(Some((vault.expand(&url)?.value, headers.collect::<Result<Vec<_>>>()?)))
+            let (settings, vault) = (
+                parts.settings()?,
+                Vault::new(&parts.store, &parts.dirs.byleave_home),
+            );
+            let Some(url) = settings.checkpoint_webhook else {
+                return Ok(None);
+            };
+            let headers = settings
+                .checkpoint_headers
+                .into_iter()
+                .map(|(name, text)| Ok((name, vault.expand(&text)?.value)));
+            Ok(Some((
+                vault.expand(&url)?.value,
+                headers.collect::<Result<Vec<_>>>()?,
+            )))
         });
         match destination.await? {
             Some((url, headers)) => post(url.expose(), &headers, body).await,
@@ -114,7 +147,10 @@ impl Upkeep {
         }
     }
 
-    async fn blocking<T: Send + 'static>(&self, work: impl FnOnce(&Parts) -> Result<T> + Send + 'static) -> Result<T> {
+    async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Parts) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         let parts = Arc::clone(&self.0);
         spawn_blocking(move || work(&parts)).await?
     }
@@ -124,11 +160,16 @@ impl Parts {
     /// Only what a person has applied counts: an edited file must not shorten the retention.
     fn settings(&self) -> Result<LogSettings> {
         let epoch = self.store.read(|tx: &mut Tx| tx.epoch())?;
-        if let Some((_, settings)) = self.settings.lock().as_ref().filter(|(read_at, _)| *read_at == epoch) {
+        if let Some((_, settings)) = self
+            .settings
+            .lock()
+            .as_ref()
+            .filter(|(read_at, _)| *read_at == epoch)
+        {
             return Ok(settings.clone());
         }
-        let settings = match self.store.read(|tx| Applied::load(tx, &self.place))? {
-            Some(applied) => Map::load(&applied.sources, &self.place)?.settings.log,
+        let settings = match self.store.read(|tx| Applied::load(tx, &self.dirs))? {
+            Some(applied) => Map::load(&applied.sources, &self.dirs)?.settings.log,
             None => LogSettings::default(),
         };
         *self.settings.lock() = Some((epoch, settings.clone()));
@@ -138,7 +179,9 @@ impl Parts {
     /// The processes that share a home share its last checkpoint, so together they sign once in each interval.
     fn sign_unless_within(&self, interval: Duration) -> Result<()> {
         let last = self.store.last_checkpoint()?;
-        if last.as_ref().is_none_or(|last| Timestamp::now().duration_since(last.time).unsigned_abs() >= interval) {
+        if last.as_ref().is_none_or(|last| {
+            Timestamp::now().duration_since(last.time).unsigned_abs() >= interval
+        }) {
             let checkpoint = self.store.checkpoint().context("cannot sign the log")?;
             if last.as_ref() != Some(&checkpoint) {
                 self.queue(&checkpoint);
@@ -158,21 +201,29 @@ impl Parts {
         let slack = (retention / 10).min(Duration::from_hours(24));
         let before = Timestamp::now().checked_sub(retention)?;
         if self.store.log_begins()? < before.checked_sub(slack)? {
-            self.store.prune(before, "retention", &Evidence::default()).context("cannot prune the log")?;
+            self.store
+                .prune(before, "retention", &Evidence::default())
+                .context("cannot prune the log")?;
         }
         Ok(())
     }
 
     fn add_to_file(&self, line: &str) -> Result<()> {
-        let Some(path) = self.settings()?.checkpoint_file else { return Ok(()) };
-        let path = match path.strip_prefix("~") {
-            Ok(in_home) => self.place.home.join(in_home),
-            Err(_) => self.place.byleave_home.join(path),
+        let Some(path) = self.settings()?.checkpoint_file else {
+            return Ok(());
         };
-        let added = OpenOptions::new().append(true).create(true).open(&path).and_then(|mut file| {
-            file.write_all(line.as_bytes())?;
-            file.sync_data()
-        });
+        let path = match path.strip_prefix("~") {
+            Ok(in_home) => self.dirs.home.join(in_home),
+            Err(_) => self.dirs.byleave_home.join(path),
+        };
+        let added = OpenOptions::new()
+            .append(true)
+            .create(true)
+            .open(&path)
+            .and_then(|mut file| {
+                file.write_all(line.as_bytes())?;
+                file.sync_data()
+            });
         added.with_context(|| format!("cannot add the checkpoint to {}", path.display()))
     }
 }

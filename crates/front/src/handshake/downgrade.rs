@@ -27,9 +27,14 @@ impl Session {
     pub(super) fn downgrade(&self, method: Method, params: &Json, result: Json) -> Json {
         let result = match method {
             Method::ListTools => return self.tools.listed(result, self.has_tasks()),
-            Method::CallTool => return self.downgrade_tool_result(self.tools.is_wrapped(params), result),
+            Method::CallTool => {
+                return self.downgrade_tool_result(self.tools.is_wrapped(params), result);
+            }
             Method::GetPrompt => rewrite_items(result, "messages", |message| {
-                Some(message.with("content", &content(self.revision, &message.get("content")?)?))
+                Some(message.with(
+                    "content",
+                    &content(self.revision, &message.get("content")?)?,
+                ))
             }),
             _ => result,
         };
@@ -50,32 +55,49 @@ impl Tools {
             return listing.downgraded.clone();
         }
         let mut wrapped = HashSet::new();
-        let marked = if offers_tasks { rewrite_items(original.clone(), "tools", as_task) } else { original.clone() };
+        let marked = if offers_tasks {
+            rewrite_items(original.clone(), "tools", as_task)
+        } else {
+            original.clone()
+        };
         let downgraded = without_newer_keys(rewrite_items(marked, "tools", |tool| {
             let schema = tool.get("outputSchema").filter(Json::is_object);
-            let schema = schema.filter(|schema| schema.get_str("type").as_deref() != Some("object"))?;
+            let schema =
+                schema.filter(|schema| schema.get_str("type").as_deref() != Some("object"))?;
             wrapped.extend(tool.get_str("name").map(String::from));
             Some(tool.with("outputSchema", &wrap_schema(&schema)))
         }));
-        *latest = Some(Listing { original, downgraded: downgraded.clone(), wrapped });
+        *latest = Some(Listing {
+            original,
+            downgraded: downgraded.clone(),
+            wrapped,
+        });
         downgraded
     }
 
     pub(super) fn is_wrapped(&self, call: &Json) -> bool {
         let latest = self.0.lock();
-        latest.as_ref().is_some_and(|listing| call.get_str("name").is_some_and(|name| listing.wrapped.contains(&*name)))
+        latest.as_ref().is_some_and(|listing| {
+            call.get_str("name")
+                .is_some_and(|name| listing.wrapped.contains(&*name))
+        })
     }
 }
 
 /// In 2025-11-25 a client may ask for a task only where the tool says so.
 fn as_task(tool: &Json) -> Option<Json> {
-    (!tool.has("execution")).then(|| tool.with("execution", &object! { "taskSupport" => "optional" }))
+    (!tool.has("execution"))
+        .then(|| tool.with("execution", &object! { "taskSupport" => "optional" }))
 }
 
 fn without_newer_keys(result: Json) -> Json {
     let has_newer_keys = RESULT_KEYS.iter().any(|key| result.has(key));
     // A result without them came from a server of this era, and its `_meta` is as it should be.
-    if has_newer_keys { without_reserved_meta(result).without(&RESULT_KEYS) } else { result }
+    if has_newer_keys {
+        without_reserved_meta(result).without(&RESULT_KEYS)
+    } else {
+        result
+    }
 }
 
 fn tool_result(revision: Revision, is_wrapped: bool, mut result: Json) -> Json {
@@ -84,7 +106,11 @@ fn tool_result(revision: Revision, is_wrapped: bool, mut result: Json) -> Json {
         if structured.is_null() && !is_wrapped {
             return tool_result(revision, false, result.without(&["structuredContent"]));
         }
-        if revision < Revision::V2025_06_18 && result.get("content").is_none_or(|all| all.items().next().is_none()) {
+        if revision < Revision::V2025_06_18
+            && result
+                .get("content")
+                .is_none_or(|all| all.items().next().is_none())
+        {
             result = result.with("content", &[text_block(structured.text())]);
         }
         if is_wrapped || !structured.is_object() {
@@ -120,8 +146,11 @@ fn wrap_schema(schema: &Json) -> Json {
     let mut follows_ref_key = false;
     let moved = schema.without(&["$schema"]).map_strings(|string| {
         let string = string.as_str()?;
-        let is_reference = std::mem::replace(&mut follows_ref_key, string == "$ref") && !schema.has("$id");
-        let pointer = string.strip_prefix('#').filter(|pointer| pointer.is_empty() || pointer.starts_with('/'))?;
+        let is_reference =
+            std::mem::replace(&mut follows_ref_key, string == "$ref") && !schema.has("$id");
+        let pointer = string
+            .strip_prefix('#')
+            .filter(|pointer| pointer.is_empty() || pointer.starts_with('/'))?;
         is_reference.then(|| format!("#/properties/{WRAPPER}{pointer}"))
     });
     object! {
@@ -136,8 +165,15 @@ fn wrap_schema(schema: &Json) -> Json {
 fn rewrite_items(object: Json, key: &str, mut rewrite: impl FnMut(&Json) -> Option<Json>) -> Json {
     let mut changed = false;
     let mut replace = |item| rewrite(&item).inspect(|_| changed = true).unwrap_or(item);
-    let items: Vec<_> = object.get(key).map(|array| array.items().map(&mut replace).collect()).unwrap_or_default();
-    if changed { object.with(key, &items) } else { object }
+    let items: Vec<_> = object
+        .get(key)
+        .map(|array| array.items().map(&mut replace).collect())
+        .unwrap_or_default();
+    if changed {
+        object.with(key, &items)
+    } else {
+        object
+    }
 }
 
 #[cfg(test)]
@@ -146,16 +182,23 @@ mod tests {
 
     #[test]
     fn references_follow_a_wrapped_schema() {
-        let schema =
-            r##"{"$schema":"s","type":"array","title":"#/x","items":{"$ref":"#/$defs/a"},"$defs":{"a":{"$ref":"#"}}}"##;
+        let schema = r##"{"$schema":"s","type":"array","title":"#/x","items":{"$ref":"#/$defs/a"},"$defs":{"a":{"$ref":"#"}}}"##;
         let wrapped = r##"{"$schema":"s","type":"object","required":["result"],"properties":{"result":{"type":"array",
             "title":"#/x","items":{"$ref":"#/properties/result/$defs/a"},"$defs":{"a":{"$ref":"#/properties/result"}}}}}"##;
-        assert_eq!(wrap_schema(&schema.parse().unwrap()), wrapped.parse().unwrap());
+        assert_eq!(
+            wrap_schema(&schema.parse().unwrap()),
+            wrapped.parse().unwrap()
+        );
     }
 
     #[test]
     fn a_listing_that_needs_no_change_is_not_copied() {
-        let listing: Json = r#"{"tools":[{"name":"a","outputSchema":{"type":"object"}}]}"#.parse().unwrap();
-        assert!(std::ptr::eq(Tools::default().listed(listing.clone(), false).bytes(), listing.bytes()));
+        let listing: Json = r#"{"tools":[{"name":"a","outputSchema":{"type":"object"}}]}"#
+            .parse()
+            .unwrap();
+        assert!(std::ptr::eq(
+            Tools::default().listed(listing.clone(), false).bytes(),
+            listing.bytes()
+        ));
     }
 }

@@ -38,7 +38,12 @@ struct Listener {
 impl Session {
     /// Sends events to `link`, until another stream replaces it, the session ends or the credential is revoked.
     pub fn attend(&self, link: Link) -> impl Future<Output = ()> + use<> {
-        let lists = LISTS.iter().fold(ObjectWriter::new(), |all, list| all.member(list.flag, &true)).finish();
+        let lists = LISTS
+            .iter()
+            .fold(ObjectWriter::new(), |all, list| {
+                all.member(list.flag, &true)
+            })
+            .finish();
         let (listener, _) = self.listener(&link, &lists);
         self.listening.stream.send_replace(Some(link.clone()));
         let mut stream = self.listening.stream.subscribe();
@@ -67,12 +72,19 @@ impl Session {
             }
         };
         if !granted {
-            let error = RpcError::new(RESOURCE_NOT_FOUND, "Resource not found, or it offers no subscription");
+            let error = RpcError::new(
+                RESOURCE_NOT_FOUND,
+                "Resource not found, or it offers no subscription",
+            );
             return Err(error.with_data(object! { "uri" => uri }).into());
         }
         let mut subscriptions = self.listening.subscriptions.lock();
         if subscriptions.len() >= MAX_SUBSCRIPTIONS && !subscriptions.contains_key(uri) {
-            return Err(RpcError::new(REFUSED, format!("A session may have {MAX_SUBSCRIPTIONS} subscriptions")).into());
+            return Err(RpcError::new(
+                REFUSED,
+                format!("A session may have {MAX_SUBSCRIPTIONS} subscriptions"),
+            )
+            .into());
         }
         let mut stream = self.listening.stream.subscribe();
         let subscription = tokio::spawn(async move {
@@ -107,24 +119,43 @@ impl Session {
                 stream.outbox.notify(method, without_reserved_meta(params));
             }
         });
-        let exchange = Exchange { log_level: None, events: Some(events), ..self.exchange(link) };
+        let exchange = Exchange {
+            log_level: None,
+            events: Some(events),
+            ..self.exchange(link)
+        };
         // It outlives the request that began it.
         let mut link = link.clone();
         link.connection.gone = CancellationToken::new();
-        (Listener { link, params: object! { "notifications" => filter }, exchange }, acknowledged)
+        (
+            Listener {
+                link,
+                params: object! { "notifications" => filter },
+                exchange,
+            },
+            acknowledged,
+        )
     }
 }
 
 impl Listener {
     async fn listen(self) -> Result<(), Failure> {
-        self.link.handle(Method::Listen, self.params, &self.exchange).await.map(drop)
+        self.link
+            .handle(Method::Listen, self.params, &self.exchange)
+            .await
+            .map(drop)
     }
 
     /// Listens again whenever the stream ends, as it does when a server restarts, until the credential is refused.
     async fn persist(&self) {
         let mut delay = FIRST_RETRY;
         while !matches!(self.clone().listen().await, Err(Failure::Unauthenticated))
-            && self.link.gateway.identify(&self.link.connection).await.is_ok()
+            && self
+                .link
+                .gateway
+                .identify(&self.link.connection)
+                .await
+                .is_ok()
         {
             tokio::time::sleep(delay).await;
             delay = SLOWEST_RETRY.min(delay * 2);

@@ -37,7 +37,9 @@ impl Session {
     /// The session that `message` begins, if it is an `initialize` request.
     pub fn opened_by(message: &Message) -> Option<Result<Arc<Self>, RpcError>> {
         match message {
-            Message::Request { method, params, .. } if method == "initialize" && !stateless::is_claimed_by(params) => {
+            Message::Request { method, params, .. }
+                if method == "initialize" && !stateless::is_claimed_by(params) =>
+            {
                 Some(Self::new(params).map(Arc::new))
             }
             _ => None,
@@ -46,14 +48,19 @@ impl Session {
 
     fn new(params: &Json) -> Result<Self, RpcError> {
         let requested = params.get_str("protocolVersion");
-        let requested = requested.ok_or_else(|| RpcError::invalid_params("initialize needs a protocolVersion"))?;
+        let requested = requested
+            .ok_or_else(|| RpcError::invalid_params("initialize needs a protocolVersion"))?;
         let revision = Revision::parse(&requested).filter(|revision| !revision.is_stateless());
         // Both are written afresh, so that the session does not keep the whole message alive.
         let client = params.get("clientInfo").map(|client| {
             object! { "name" => client.get("name"), "title" => client.get("title"), "version" => client.get("version") }
         });
         let capabilities = inner_capabilities(&params.get("capabilities").unwrap_or_default());
-        if client.iter().chain([&capabilities]).any(|part| part.bytes().len() > MAX_INTRODUCTION_BYTES) {
+        if client
+            .iter()
+            .chain([&capabilities])
+            .any(|part| part.bytes().len() > MAX_INTRODUCTION_BYTES)
+        {
             let limit = MAX_INTRODUCTION_BYTES >> 10;
             return Err(RpcError::invalid_params(format!(
                 "A client's name and capabilities may take {limit} KiB each"
@@ -73,11 +80,14 @@ impl Session {
 
     pub async fn answer(&self, link: &Link, name: &str, params: Json) -> Result<Json, Failure> {
         use Method::{
-            CallTool, Complete, GetPrompt, ListPrompts, ListResourceTemplates, ListResources, ListTools, ReadResource,
+            CallTool, Complete, GetPrompt, ListPrompts, ListResourceTemplates, ListResources,
+            ListTools, ReadResource,
         };
         let params = without_reserved_meta(params);
         match Method::parse(name) {
-            Some(CallTool) if params.has("task") && self.has_tasks() => Box::pin(self.start_task(link, params)).await,
+            Some(CallTool) if params.has("task") && self.has_tasks() => {
+                Box::pin(self.start_task(link, params)).await
+            }
             Some(
                 method @ (CallTool
                 | GetPrompt
@@ -88,7 +98,9 @@ impl Session {
                 | ListResources
                 | ListResourceTemplates),
             ) => {
-                let outcome = self.rounds(link, method, params.without(&["task"]), self.exchange(link)).await;
+                let outcome = self
+                    .rounds(link, method, params.without(&["task"]), self.exchange(link))
+                    .await;
                 let result = outcome.map_err(|failure| with_older_code(method, failure))?;
                 Ok(self.downgrade(method, &params, result))
             }
@@ -97,25 +109,40 @@ impl Session {
         }
     }
 
-    async fn answer_at_the_edge(&self, link: &Link, name: &str, params: Json) -> Result<Json, Failure> {
+    async fn answer_at_the_edge(
+        &self,
+        link: &Link,
+        name: &str,
+        params: Json,
+    ) -> Result<Json, Failure> {
         match name {
             "initialize" => return self.introduce(link).await,
             "ping" => {}
             "logging/setLevel" => *self.log_level.lock() = log_level(params.get("level"))?,
             "resources/subscribe" => self.subscribe(link, &required(&params, "uri")?).await?,
             "resources/unsubscribe" => self.unsubscribe(&required(&params, "uri")?),
-            "tasks/get" if self.has_tasks() => return self.get_task(link, &required(&params, "taskId")?).await,
-            "tasks/result" if self.has_tasks() => return self.task_result(link, &required(&params, "taskId")?).await,
-            "tasks/cancel" if self.has_tasks() => return self.cancel_task(link, &required(&params, "taskId")?).await,
+            "tasks/get" if self.has_tasks() => {
+                return self.get_task(link, &required(&params, "taskId")?).await;
+            }
+            "tasks/result" if self.has_tasks() => {
+                return self.task_result(link, &required(&params, "taskId")?).await;
+            }
+            "tasks/cancel" if self.has_tasks() => {
+                return self.cancel_task(link, &required(&params, "taskId")?).await;
+            }
             _ => return Err(link.refuse(name, RpcError::method_not_found()).await),
         }
         Ok(Json::default())
     }
 
     async fn introduce(&self, link: &Link) -> Result<Json, Failure> {
-        let about = link.handle(Method::Discover, Json::default(), &self.exchange(link)).await?;
+        let about = link
+            .handle(Method::Discover, Json::default(), &self.exchange(link))
+            .await?;
         let offered = about.get("capabilities").unwrap_or_default();
-        let offers_tasks = offered.get("extensions").is_some_and(|extensions| extensions.has(TASKS_EXTENSION));
+        let offers_tasks = offered
+            .get("extensions")
+            .is_some_and(|extensions| extensions.has(TASKS_EXTENSION));
         if offers_tasks && self.revision == Revision::V2025_11_25 {
             self.tasks.offer();
         }
@@ -133,7 +160,12 @@ impl Session {
     fn exchange(&self, link: &Link) -> Exchange {
         let log_level = Some(Arc::clone(&self.log_level.lock()));
         let events = Some(link.events(log_level.as_deref(), None));
-        Exchange { client: self.client.clone(), capabilities: self.capabilities.clone(), log_level, events }
+        Exchange {
+            client: self.client.clone(),
+            capabilities: self.capabilities.clone(),
+            log_level,
+            events,
+        }
     }
 
     fn has_tasks(&self) -> bool {
@@ -150,11 +182,15 @@ fn inner_capabilities(declared: &Json) -> Json {
 }
 
 fn extensions_but_tasks(capabilities: &Json) -> Option<Json> {
-    Some(capabilities.get("extensions")?.without(&[TASKS_EXTENSION])).filter(|rest| rest.members().next().is_some())
+    Some(capabilities.get("extensions")?.without(&[TASKS_EXTENSION]))
+        .filter(|rest| rest.members().next().is_some())
 }
 
 fn required(params: &Json, key: &str) -> Result<String, RpcError> {
-    params.get_str(key).map(Into::into).ok_or_else(|| RpcError::invalid_params(format!("{key} must be a string")))
+    params
+        .get_str(key)
+        .map(Into::into)
+        .ok_or_else(|| RpcError::invalid_params(format!("{key} must be a string")))
 }
 
 /// This era has a code of its own for a missing resource.

@@ -30,12 +30,23 @@ struct Asked<'a> {
 impl Questions {
     /// The outer error means that the client gave no answer. The inner one is its answer.
     pub async fn ask(&self, link: &Link, method: String, params: Json) -> Result<Answer, RpcError> {
-        let unanswered = RpcError::new(REFUSED, format!("The client did not answer the request {method}"));
+        let unanswered = RpcError::new(
+            REFUSED,
+            format!("The client did not answer the request {method}"),
+        );
         let id = self.asked.fetch_add(1, Ordering::Relaxed) + 1;
         let (sender, answer) = oneshot::channel();
         self.open.lock().insert(id, sender);
-        let _asked = Asked { questions: self, link, id };
-        if !link.outbox.send(Frame::of(&Message::Request { id: Json::of(&id), method, params })) {
+        let _asked = Asked {
+            questions: self,
+            link,
+            id,
+        };
+        if !link.outbox.send(Frame::of(&Message::Request {
+            id: Json::of(&id),
+            method,
+            params,
+        })) {
             return Err(unanswered);
         }
         tokio::select! {
@@ -57,7 +68,10 @@ impl Questions {
 impl Drop for Asked<'_> {
     fn drop(&mut self) {
         if self.questions.open.lock().remove(&self.id).is_some() {
-            self.link.outbox.notify("notifications/cancelled", object! { "requestId" => self.id });
+            self.link.outbox.notify(
+                "notifications/cancelled",
+                object! { "requestId" => self.id },
+            );
         }
     }
 }

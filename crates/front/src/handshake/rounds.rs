@@ -33,7 +33,9 @@ struct OpenRound<'a> {
 
 impl Drop for OpenRound<'_> {
     fn drop(&mut self) {
-        self.link.gateway.abandon_round(&self.link.connection, &self.state);
+        self.link
+            .gateway
+            .abandon_round(&self.link.connection, &self.state);
     }
 }
 
@@ -46,10 +48,14 @@ impl Session {
         params: Json,
         mut exchange: Exchange,
     ) -> Result<Json, Failure> {
-        let wants_progress = params.get(META).is_some_and(|meta| meta.has("progressToken"));
+        let wants_progress = params
+            .get(META)
+            .is_some_and(|meta| meta.has("progressToken"));
         let progress = wants_progress.then(Arc::<Mutex<Progress>>::default);
         if let Some(progress) = &progress {
-            exchange.events = exchange.events.map(|events| continuing(Arc::clone(progress), events));
+            exchange.events = exchange
+                .events
+                .map(|events| continuing(Arc::clone(progress), events));
         }
         let (mut round, mut visits, mut open) = (params.clone(), Vec::new(), None);
         for _ in 0..MAX_ROUNDS {
@@ -59,17 +65,31 @@ impl Session {
             if result.get_str("resultType").as_deref() != Some("input_required") {
                 return Ok(result);
             }
-            open.replace(OpenRound { link, state: result.get_str("requestState").unwrap_or_default().into() });
-            let responses = match result.get("inputRequests").filter(|requests| requests.members().next().is_some()) {
-                Some(requests) => Some(Box::pin(self.gather(link, &requests, None, &mut visits)).await?),
+            open.replace(OpenRound {
+                link,
+                state: result.get_str("requestState").unwrap_or_default().into(),
+            });
+            let responses = match result
+                .get("inputRequests")
+                .filter(|requests| requests.members().next().is_some())
+            {
+                Some(requests) => {
+                    Some(Box::pin(self.gather(link, &requests, None, &mut visits)).await?)
+                }
                 None => Box::pin(pause(link, PAUSE)).await.map(|()| None)?,
             };
-            round = params.with("inputResponses", &responses).with("requestState", &result.get("requestState"));
+            round = params
+                .with("inputResponses", &responses)
+                .with("requestState", &result.get("requestState"));
             if let Some(progress) = &progress {
                 progress.lock().is_new_round = true;
             }
         }
-        Err(RpcError::new(REFUSED, format!("The server still wanted input after {MAX_ROUNDS} rounds")).into())
+        Err(RpcError::new(
+            REFUSED,
+            format!("The server still wanted input after {MAX_ROUNDS} rounds"),
+        )
+        .into())
     }
 
     /// Asks each question in turn, and returns `inputResponses`. `visits` gains the id of each link that is opened.
@@ -85,15 +105,24 @@ impl Session {
         for (key, request) in requests {
             let method = request.get_str("method").unwrap_or_default();
             let mut params = request.get("params").unwrap_or_default();
-            if self.revision < Revision::V2025_11_25 && params.get_str("mode").as_deref() == Some("form") {
+            if self.revision < Revision::V2025_11_25
+                && params.get_str("mode").as_deref() == Some("form")
+            {
                 params = params.without(&["mode"]);
             }
             if let Some(task) = task {
                 params = with_meta(&params, META_RELATED_TASK, &object! { "taskId" => task });
             }
             let answer = match missing_capability(&self.capabilities, &method, &params) {
-                Some(_) => Err(RpcError::new(METHOD_NOT_FOUND, format!("The client does not support this {method}"))),
-                None => self.questions.ask(link, method.to_string(), params.clone()).await?,
+                Some(_) => Err(RpcError::new(
+                    METHOD_NOT_FOUND,
+                    format!("The client does not support this {method}"),
+                )),
+                None => {
+                    self.questions
+                        .ask(link, method.to_string(), params.clone())
+                        .await?
+                }
             };
             let response = match answer {
                 Ok(response) => response,
@@ -113,13 +142,20 @@ impl Session {
 /// Lets the client close what it shows while its user is on the linked page.
 pub fn end_visits(link: &Link, visits: &mut Vec<Json>) {
     for id in visits.drain(..) {
-        link.outbox.notify("notifications/elicitation/complete", object! { "elicitationId" => id });
+        link.outbox.notify(
+            "notifications/elicitation/complete",
+            object! { "elicitationId" => id },
+        );
     }
 }
 
 /// Waits before asking the gateway again, unless nobody is left to ask for.
 pub async fn pause(link: &Link, length: Duration) -> Result<(), RpcError> {
-    let paused = link.connection.gone.run_until_cancelled(tokio::time::sleep(length)).await;
+    let paused = link
+        .connection
+        .gone
+        .run_until_cancelled(tokio::time::sleep(length))
+        .await;
     paused.ok_or_else(|| RpcError::new(REFUSED, "The connection is closing"))
 }
 
@@ -129,15 +165,26 @@ fn continuing(progress: Arc<Mutex<Progress>>, events: Events) -> Events {
             let mut progress = progress.lock();
             let reported = params.get("progress").and_then(|value| value.as_f64());
             if std::mem::take(&mut progress.is_new_round)
-                && reported.map(|value| value + progress.offset.unwrap_or_default()) <= progress.latest
+                && reported.map(|value| value + progress.offset.unwrap_or_default())
+                    <= progress.latest
             {
                 progress.offset = progress.latest.map(|latest| latest + 1.0);
             }
             if let Some(offset) = progress.offset {
-                let raised = |key| params.get(key).and_then(|value| value.as_f64()).map(|value| value + offset);
-                params = params.with("progress", &raised("progress")).with("total", &raised("total"));
+                let raised = |key| {
+                    params
+                        .get(key)
+                        .and_then(|value| value.as_f64())
+                        .map(|value| value + offset)
+                };
+                params = params
+                    .with("progress", &raised("progress"))
+                    .with("total", &raised("total"));
             }
-            progress.latest = params.get("progress").and_then(|value| value.as_f64()).or(progress.latest);
+            progress.latest = params
+                .get("progress")
+                .and_then(|value| value.as_f64())
+                .or(progress.latest);
         }
         events(method, params);
     })

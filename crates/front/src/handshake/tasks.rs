@@ -59,13 +59,23 @@ impl Tasks {
 
 impl Session {
     pub(super) async fn start_task(&self, link: &Link, params: Json) -> Result<Json, Failure> {
-        let result = self.rounds(link, Method::CallTool, params.without(&["task"]), self.task_exchange(link)).await?;
+        let result = self
+            .rounds(
+                link,
+                Method::CallTool,
+                params.without(&["task"]),
+                self.task_exchange(link),
+            )
+            .await?;
         let task = match result.get_str("resultType").as_deref() {
             Some("task") => result,
             _ => self.tasks.finished.keep(&result),
         };
         if self.tools.is_wrapped(&params) {
-            self.tasks.wrapped.lock().extend(task.get_str("taskId").map(String::from));
+            self.tasks
+                .wrapped
+                .lock()
+                .extend(task.get_str("taskId").map(String::from));
         }
         Ok(object! { "task" => older_shape(&task).with("status", "working") })
     }
@@ -76,10 +86,18 @@ impl Session {
 
     pub(super) async fn cancel_task(&self, link: &Link, id: &str) -> Result<Json, Failure> {
         let task = self.fetch_task(link, id).await?;
-        if !matches!(task.get_str("status").as_deref(), Some("working" | "input_required")) {
+        if !matches!(
+            task.get_str("status").as_deref(),
+            Some("working" | "input_required")
+        ) {
             return Err(RpcError::invalid_params("The task has already ended").into());
         }
-        link.handle(Method::CancelTask, object! { "taskId" => id }, &self.task_exchange(link)).await?;
+        link.handle(
+            Method::CancelTask,
+            object! { "taskId" => id },
+            &self.task_exchange(link),
+        )
+        .await?;
         self.tasks.cancelled.lock().insert(id.into());
         Ok(older_shape(&as_cancelled(&task)))
     }
@@ -91,28 +109,50 @@ impl Session {
         loop {
             let task = self.fetch_task(link, id).await?;
             if let Some(result) = task.get("result").filter(Json::is_object) {
-                let result = self.downgrade_tool_result(self.tasks.wrapped.lock().contains(id), result);
-                return Ok(with_meta(&result, META_RELATED_TASK, &object! { "taskId" => id }));
+                let result =
+                    self.downgrade_tool_result(self.tasks.wrapped.lock().contains(id), result);
+                return Ok(with_meta(
+                    &result,
+                    META_RELATED_TASK,
+                    &object! { "taskId" => id },
+                ));
             }
-            if let Some(ended @ ("completed" | "failed" | "cancelled")) = task.get_str("status").as_deref() {
+            if let Some(ended @ ("completed" | "failed" | "cancelled")) =
+                task.get_str("status").as_deref()
+            {
                 let error = task.get("error").and_then(|error| RpcError::read(&error));
                 return Err(error
-                    .unwrap_or_else(|| RpcError::new(REFUSED, format!("The task is {ended}, with no result")))
+                    .unwrap_or_else(|| {
+                        RpcError::new(REFUSED, format!("The task is {ended}, with no result"))
+                    })
                     .into());
             }
             let requests = task.get("inputRequests").unwrap_or_default();
-            let unanswered = requests.members().filter(|(key, _)| answered.insert(key.to_string()));
-            let requests =
-                unanswered.fold(ObjectWriter::new(), |all, (key, request)| all.member(&key, &request)).finish();
+            let unanswered = requests
+                .members()
+                .filter(|(key, _)| answered.insert(key.to_string()));
+            let requests = unanswered
+                .fold(ObjectWriter::new(), |all, (key, request)| {
+                    all.member(&key, &request)
+                })
+                .finish();
             if requests.members().next().is_some() {
                 let mut visits = Vec::new();
                 let responses = self.gather(link, &requests, Some(id), &mut visits).await?;
                 let update = object! { "taskId" => id, "inputResponses" => responses };
-                link.handle(Method::UpdateTask, update, &self.task_exchange(link)).await?;
+                link.handle(Method::UpdateTask, update, &self.task_exchange(link))
+                    .await?;
                 end_visits(link, &mut visits);
             } else {
-                let interval = task.get("pollIntervalMs").and_then(|interval| interval.as_i64()).unwrap_or(1_000);
-                pause(link, Duration::from_millis(interval.clamp(100, 10_000).unsigned_abs())).await?;
+                let interval = task
+                    .get("pollIntervalMs")
+                    .and_then(|interval| interval.as_i64())
+                    .unwrap_or(1_000);
+                pause(
+                    link,
+                    Duration::from_millis(interval.clamp(100, 10_000).unsigned_abs()),
+                )
+                .await?;
             }
         }
     }
@@ -120,15 +160,32 @@ impl Session {
     async fn fetch_task(&self, link: &Link, id: &str) -> Result<Json, Failure> {
         let task = match self.tasks.finished.find(id) {
             Some(task) => link.gateway.identify(&link.connection).await.map(|_| task),
-            None => link.handle(Method::GetTask, object! { "taskId" => id }, &self.task_exchange(link)).await,
+            None => {
+                link.handle(
+                    Method::GetTask,
+                    object! { "taskId" => id },
+                    &self.task_exchange(link),
+                )
+                .await
+            }
         }?;
-        Ok(if self.tasks.cancelled.lock().contains(id) { as_cancelled(&task) } else { task })
+        Ok(if self.tasks.cancelled.lock().contains(id) {
+            as_cancelled(&task)
+        } else {
+            task
+        })
     }
 
     fn task_exchange(&self, link: &Link) -> Exchange {
-        let extensions =
-            self.capabilities.get("extensions").unwrap_or_default().with(TASKS_EXTENSION, &Json::default());
-        Exchange { capabilities: self.capabilities.with("extensions", &extensions), ..self.exchange(link) }
+        let extensions = self
+            .capabilities
+            .get("extensions")
+            .unwrap_or_default()
+            .with(TASKS_EXTENSION, &Json::default());
+        Exchange {
+            capabilities: self.capabilities.with("extensions", &extensions),
+            ..self.exchange(link)
+        }
     }
 }
 
@@ -141,7 +198,11 @@ impl Finished {
         };
         let mut tasks = self.0.lock();
         while tasks.len() >= MAX_FINISHED
-            || tasks.iter().map(|kept| kept.task.bytes().len()).sum::<usize>() > MAX_FINISHED_BYTES
+            || tasks
+                .iter()
+                .map(|kept| kept.task.bytes().len())
+                .sum::<usize>()
+                > MAX_FINISHED_BYTES
         {
             tasks.pop_front();
         }
@@ -151,17 +212,26 @@ impl Finished {
             // All last equally long, so the one that expires is the oldest.
             all.upgrade().and_then(|all| all.lock().pop_front());
         });
-        tasks.push_back(Kept { task: task.clone(), _expiry: AbortOnDropHandle::new(expiry) });
+        tasks.push_back(Kept {
+            task: task.clone(),
+            _expiry: AbortOnDropHandle::new(expiry),
+        });
         task
     }
 
     fn find(&self, id: &str) -> Option<Json> {
-        self.0.lock().iter().map(|kept| &kept.task).find(|task| task.get_str("taskId").as_deref() == Some(id)).cloned()
+        self.0
+            .lock()
+            .iter()
+            .map(|kept| &kept.task)
+            .find(|task| task.get_str("taskId").as_deref() == Some(id))
+            .cloned()
     }
 }
 
 fn as_cancelled(task: &Json) -> Json {
-    task.without(&["statusMessage", "result", "error", "inputRequests"]).with("status", "cancelled")
+    task.without(&["statusMessage", "result", "error", "inputRequests"])
+        .with("status", "cancelled")
 }
 
 /// A result with `isError` leaves its task `completed`, because clients fetch the result only of such a task.

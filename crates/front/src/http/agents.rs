@@ -39,11 +39,19 @@ pub struct HttpSession {
 
 impl Agents {
     pub fn new() -> Self {
-        Self { agents: Mutex::default(), swept: Instant::now().into() }
+        Self {
+            agents: Mutex::default(),
+            swept: Instant::now().into(),
+        }
     }
 
     pub fn allowance(&self, agent: Digest) -> Allowance {
-        self.agents.lock().entry(agent).or_default().allowance.clone()
+        self.agents
+            .lock()
+            .entry(agent)
+            .or_default()
+            .allowance
+            .clone()
     }
 
     /// Returns the session's id. At the limit it ends the least recently used, since few clients end their own.
@@ -52,12 +60,20 @@ impl Agents {
         let mut agents = self.agents.lock();
         let sessions = &mut agents.entry(agent).or_default().sessions;
         if sessions.len() >= MAX_SESSIONS
-            && let Some((oldest, _)) = sessions.iter().min_by_key(|(_, kept)| (kept.is_busy(), kept.used))
+            && let Some((oldest, _)) = sessions
+                .iter()
+                .min_by_key(|(_, kept)| (kept.is_busy(), kept.used))
         {
             let oldest = oldest.clone();
             sessions.remove(&oldest);
         }
-        sessions.insert(id.clone(), Kept { session, used: Instant::now() });
+        sessions.insert(
+            id.clone(),
+            Kept {
+                session,
+                used: Instant::now(),
+            },
+        );
         id
     }
 
@@ -69,7 +85,10 @@ impl Agents {
     }
 
     pub fn end(&self, agent: Digest, id: &str) {
-        self.agents.lock().get_mut(&agent).and_then(|agent| agent.sessions.remove(id));
+        self.agents
+            .lock()
+            .get_mut(&agent)
+            .and_then(|agent| agent.sessions.remove(id));
     }
 
     /// Ends idle sessions. It does nothing if it ran a short while ago.
@@ -84,8 +103,14 @@ impl Agents {
         }
         *swept = now;
         self.agents.lock().retain(|_, agent| {
-            agent.sessions.values_mut().filter(|kept| kept.is_busy()).for_each(|kept| kept.used = now);
-            agent.sessions.retain(|_, kept| now - kept.used < SESSION_IDLE);
+            agent
+                .sessions
+                .values_mut()
+                .filter(|kept| kept.is_busy())
+                .for_each(|kept| kept.used = now);
+            agent
+                .sessions
+                .retain(|_, kept| now - kept.used < SESSION_IDLE);
             !agent.sessions.is_empty() || agent.allowance.is_in_use()
         });
     }
@@ -113,11 +138,19 @@ mod tests {
 
     fn open(agents: &Agents) -> String {
         let params = object! { "protocolVersion" => "2025-11-25" };
-        let initialize = Message::Request { id: Json::of(&1), method: "initialize".into(), params };
+        let initialize = Message::Request {
+            id: Json::of(&1),
+            method: "initialize".into(),
+            params,
+        };
         let handshake = Session::opened_by(&initialize).unwrap().unwrap();
         agents.add(
             Digest::default(),
-            Arc::new(HttpSession { address: Address::default(), handshake, calls: Arc::default() }),
+            Arc::new(HttpSession {
+                address: Address::default(),
+                handshake,
+                calls: Arc::default(),
+            }),
         )
     }
 
@@ -127,7 +160,10 @@ mod tests {
         let (idle, busy) = (open(&agents), open(&agents));
         let _stream = Arc::clone(&agents.find(Digest::default(), &busy).unwrap().handshake);
         agents.sweep_at(Instant::now() + SESSION_IDLE);
-        assert!(agents.find(Digest::default(), &idle).is_none() && agents.find(Digest::default(), &busy).is_some());
+        assert!(
+            agents.find(Digest::default(), &idle).is_none()
+                && agents.find(Digest::default(), &busy).is_some()
+        );
     }
 
     #[test]

@@ -31,8 +31,18 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    pub fn new(gateway: Gateway, tokens: Arc<ResourceServer>, tasks: TaskTracker, shutdown: CancellationToken) -> Self {
-        Self { agents: Agents::new(), gateway, tokens, background: Arc::new(Background { tasks, shutdown }) }
+    pub fn new(
+        gateway: Gateway,
+        tokens: Arc<ResourceServer>,
+        tasks: TaskTracker,
+        shutdown: CancellationToken,
+    ) -> Self {
+        Self {
+            agents: Agents::new(),
+            gateway,
+            tokens,
+            background: Arc::new(Background { tasks, shutdown }),
+        }
     }
 
     pub async fn respond(&self, request: Request<Incoming>) -> Response {
@@ -52,23 +62,46 @@ impl Endpoint {
     }
 
     async fn admit<'a>(&'a self, head: &'a Parts) -> Result<Visit<'a>, Box<Response>> {
-        let fail = |status, failure| Box::new(self.reply(head, status, Reply::new(Err(failure), Json::of(&()))));
+        let fail = |status, failure| {
+            Box::new(self.reply(head, status, Reply::new(Err(failure), Json::of(&()))))
+        };
         let credential = match bearer(&head.headers) {
             Some(bearer) => self.tokens.authenticate(bearer).await,
             None => Ok(None),
         };
         // On a 401 the client would throw away a token that may be good.
         let credential = credential.map_err(|_| {
-            let error = RpcError::new(INTERNAL_ERROR, "The token cannot be checked now. Try again later");
+            let error = RpcError::new(
+                INTERNAL_ERROR,
+                "The token cannot be checked now. Try again later",
+            );
             fail(StatusCode::SERVICE_UNAVAILABLE, error.into())
         })?;
-        let credential = credential.ok_or_else(|| fail(StatusCode::UNAUTHORIZED, Failure::Unauthenticated))?;
+        let credential =
+            credential.ok_or_else(|| fail(StatusCode::UNAUTHORIZED, Failure::Unauthenticated))?;
         let address = Address::read(&head.uri, &head.headers);
         let Address { server, narrowing } = address.clone().unwrap_or_default();
-        let connection = Connection { credential, narrowing, server, gone: self.background.shutdown.child_token() };
-        let mut link = Link { gateway: self.gateway.clone(), connection, outbox: Arc::default() };
+        let connection = Connection {
+            credential,
+            narrowing,
+            server,
+            gone: self.background.shutdown.child_token(),
+        };
+        let mut link = Link {
+            gateway: self.gateway.clone(),
+            connection,
+            outbox: Arc::default(),
+        };
         let (status, refusal) = match (self.gateway.identify(&link.connection).await, address) {
-            (Ok(agent), Ok(address)) => return Ok(Visit { endpoint: self, head, agent, address, link }),
+            (Ok(agent), Ok(address)) => {
+                return Ok(Visit {
+                    endpoint: self,
+                    head,
+                    agent,
+                    address,
+                    link,
+                });
+            }
             (Ok(_), Err(why)) => (StatusCode::BAD_REQUEST, Refusal::invalid(why)),
             (Err(Failure::Rpc(error)), _) if error.code != INTERNAL_ERROR => {
                 // The refusal cannot be logged under a server that this agent does not have.
@@ -77,7 +110,11 @@ impl Endpoint {
             }
             (Err(failure), _) => return Err(fail(StatusCode::SERVICE_UNAVAILABLE, failure)),
         };
-        Err(Box::new(self.reply(head, status, Box::pin(Reply::refusing(&link, refusal)).await)))
+        Err(Box::new(self.reply(
+            head,
+            status,
+            Box::pin(Reply::refusing(&link, refusal)).await,
+        )))
     }
 
     /// `status` holds unless the reply calls for a challenge.
@@ -88,16 +125,35 @@ impl Endpoint {
             Some(Failure::Rpc(_)) | None => return response::json(status, reply.frame),
         };
         let mut response = response::json(status, reply.frame);
-        let host = head.headers.get(HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
+        let host = head
+            .headers
+            .get(HOST)
+            .and_then(|host| host.to_str().ok())
+            .unwrap_or_default();
         let sent_token = bearer(&head.headers).is_some();
-        let challenge = HeaderValue::try_from(self.tokens.challenge(host, head.uri.path(), sent_token, &scopes));
-        response.headers_mut().insert(WWW_AUTHENTICATE, challenge.unwrap_or(HeaderValue::from_static("Bearer")));
+        let challenge = HeaderValue::try_from(self.tokens.challenge(
+            host,
+            head.uri.path(),
+            sent_token,
+            &scopes,
+        ));
+        response.headers_mut().insert(
+            WWW_AUTHENTICATE,
+            challenge.unwrap_or(HeaderValue::from_static("Bearer")),
+        );
         response
     }
 }
 
 fn bearer(headers: &HeaderMap) -> Option<&str> {
     let mut sent = headers.get_all(AUTHORIZATION).iter();
-    let (scheme, token) = sent.next().filter(|_| sent.next().is_none())?.to_str().ok()?.split_once(' ')?;
-    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim_start())
+    let (scheme, token) = sent
+        .next()
+        .filter(|_| sent.next().is_none())?
+        .to_str()
+        .ok()?
+        .split_once(' ')?;
+    scheme
+        .eq_ignore_ascii_case("bearer")
+        .then(|| token.trim_start())
 }

@@ -15,8 +15,16 @@ const METHOD: HeaderName = HeaderName::from_static("mcp-method");
 const NAME: HeaderName = HeaderName::from_static("mcp-name");
 
 /// In the stateless revision every such header is required, and so is the metadata.
-pub fn check_stateless(link: &Link, headers: &HeaderMap, method: &str, params: &Json) -> Result<(), RpcError> {
-    let mirror = Mirror { headers, is_required: true };
+pub fn check_stateless(
+    link: &Link,
+    headers: &HeaderMap,
+    method: &str,
+    params: &Json,
+) -> Result<(), RpcError> {
+    let mirror = Mirror {
+        headers,
+        is_required: true,
+    };
     if let Some(revision) = stateless::claimed_revision(params) {
         mirror.expect(&VERSION, revision.as_str().as_deref(), str::eq)?;
     }
@@ -33,7 +41,11 @@ pub fn check_handshake(link: &Link, headers: &HeaderMap, parcel: &Parcel) -> Res
     };
     members.iter().try_for_each(|member| match member {
         Ok(Message::Request { method, params, .. } | Message::Notification { method, params }) => {
-            Mirror { headers, is_required: false }.check_request(link, method, params)
+            Mirror {
+                headers,
+                is_required: false,
+            }
+            .check_request(link, method, params)
         }
         _ => Ok(()),
     })
@@ -52,14 +64,23 @@ impl Mirror<'_> {
     fn check_request(&self, link: &Link, method: &str, params: &Json) -> Result<(), RpcError> {
         self.expect(&METHOD, Some(method), str::eq)?;
         let method = Method::parse(method);
-        let Some(key) = method.and_then(Method::named_by) else { return Ok(()) };
+        let Some(key) = method.and_then(Method::named_by) else {
+            return Ok(());
+        };
         let name = params.get_str(key);
         self.expect(&NAME, name.as_deref(), decodes_to)?;
         let tool = name.filter(|_| method == Some(Method::CallTool));
         let schema = tool.and_then(|tool| link.gateway.input_schema(&link.connection, &tool));
-        for parameter in schema.and_then(|schema| mirrored_parameters(&schema).ok()).unwrap_or_default() {
-            let value = params.get("arguments").and_then(|arguments| parameter.value(&arguments));
-            let agrees = |header: &str, value: &str| decodes_to(header, value) || is_same_integer(header, value);
+        for parameter in schema
+            .and_then(|schema| mirrored_parameters(&schema).ok())
+            .unwrap_or_default()
+        {
+            let value = params
+                .get("arguments")
+                .and_then(|arguments| parameter.value(&arguments));
+            let agrees = |header: &str, value: &str| {
+                decodes_to(header, value) || is_same_integer(header, value)
+            };
             self.expect(&parameter.header, value.as_deref(), agrees)?;
         }
         Ok(())
@@ -75,13 +96,18 @@ impl Mirror<'_> {
         let problem = match (sent.next(), sent.next(), body) {
             (None, _, Some(_)) if self.is_required => "is missing",
             (None, ..) => return Ok(()),
-            (Some(header), None, Some(body)) if header.to_str().is_ok_and(|header| agrees(header, body)) => {
+            (Some(header), None, Some(body))
+                if header.to_str().is_ok_and(|header| agrees(header, body)) =>
+            {
                 return Ok(());
             }
             (Some(_), None, _) => "does not match the body",
             (Some(_), Some(_), _) => "is repeated",
         };
-        Err(RpcError::new(HEADER_MISMATCH, format!("Header mismatch: {name} {problem}")))
+        Err(RpcError::new(
+            HEADER_MISMATCH,
+            format!("Header mismatch: {name} {problem}"),
+        ))
     }
 }
 
@@ -92,7 +118,10 @@ fn decodes_to(header: &str, value: &str) -> bool {
 /// `42` and `42.0`. Compared as text, because floating point takes different large integers for the same.
 fn is_same_integer(header: &str, value: &str) -> bool {
     let integer = |text: &str| match text.split_once('.') {
-        Some((whole, fraction)) => whole.parse::<i64>().ok().filter(|_| fraction.bytes().all(|digit| digit == b'0')),
+        Some((whole, fraction)) => whole
+            .parse::<i64>()
+            .ok()
+            .filter(|_| fraction.bytes().all(|digit| digit == b'0')),
         None => text.parse().ok(),
     };
     (header.contains('.') || value.contains('.'))

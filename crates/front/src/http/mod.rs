@@ -70,11 +70,19 @@ pub fn serve(listener: TcpListener, site: Site) -> Serving {
 }
 
 async fn accept(listener: TcpListener, site: Site) -> io::Result<()> {
-    let Site { mcp, pages, public_url, tls, shutdown } = site;
+    let Site {
+        mcp,
+        pages,
+        public_url,
+        tls,
+        shutdown,
+    } = site;
     let tasks = TaskTracker::new();
     let server = Arc::new(Server {
         origins: Origins::new(listener.local_addr()?, public_url.as_ref(), tls.is_some()),
-        endpoint: mcp.map(|(gateway, tokens)| Endpoint::new(gateway, tokens, tasks.clone(), shutdown.clone())),
+        endpoint: mcp.map(|(gateway, tokens)| {
+            Endpoint::new(gateway, tokens, tasks.clone(), shutdown.clone())
+        }),
         pages: TowerToHyperService::new(pages),
         tls: tls.as_ref().map(TlsFiles::acceptor).transpose()?,
         shutdown,
@@ -103,11 +111,15 @@ async fn accept(listener: TcpListener, site: Site) -> io::Result<()> {
 impl Server {
     async fn greet(self: Arc<Self>, stream: TcpStream, client: SocketAddr) {
         let _ = stream.set_nodelay(true);
-        let Some(tls) = &self.tls else { return self.converse(stream, client).await };
+        let Some(tls) = &self.tls else {
+            return self.converse(stream, client).await;
+        };
         // Boxed, so that a plain connection does not carry the buffers of TLS.
         let secured = async {
-            if let Some(Ok(Ok(stream))) =
-                self.shutdown.run_until_cancelled(timeout(IDLE_TIMEOUT, tls.accept(stream))).await
+            if let Some(Ok(Ok(stream))) = self
+                .shutdown
+                .run_until_cancelled(timeout(IDLE_TIMEOUT, tls.accept(stream)))
+                .await
             {
                 self.converse(stream, client).await;
             }
@@ -116,11 +128,20 @@ impl Server {
     }
 
     async fn converse(&self, stream: impl AsyncRead + AsyncWrite + Unpin, client: SocketAddr) {
-        let service = service_fn(|request| async move { Ok::<_, Infallible>(self.respond(request, client).await) });
+        let service = service_fn(|request| async move {
+            Ok::<_, Infallible>(self.respond(request, client).await)
+        });
         let mut builder = http1::Builder::new();
-        builder.timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT);
+        builder
+            .timer(TokioTimer::new())
+            .header_read_timeout(IDLE_TIMEOUT);
         let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
-        if self.shutdown.run_until_cancelled(connection.as_mut()).await.is_none() {
+        if self
+            .shutdown
+            .run_until_cancelled(connection.as_mut())
+            .await
+            .is_none()
+        {
             connection.as_mut().graceful_shutdown();
             let _ = timeout(GRACE, connection).await;
         }
@@ -131,7 +152,9 @@ impl Server {
             return (StatusCode::FORBIDDEN, why).into_response();
         }
         match &self.endpoint {
-            Some(endpoint) if address::is_endpoint(request.uri().path()) => endpoint.respond(request).await,
+            Some(endpoint) if address::is_endpoint(request.uri().path()) => {
+                endpoint.respond(request).await
+            }
             _ => {
                 request.extensions_mut().insert(ConnectInfo(client));
                 Box::pin(self.pages.call(request)).await.into_response()

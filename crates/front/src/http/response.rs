@@ -16,22 +16,36 @@ use crate::frame::{Frame, Framing};
 
 pub fn json(status: StatusCode, frame: Frame) -> Response {
     let unsent = frame.size();
-    let mut response = typed("application/json", Body::new(Whole { pieces: frame.pieces(Framing::Whole), unsent }));
+    let mut response = typed(
+        "application/json",
+        Body::new(Whole {
+            pieces: frame.pieces(Framing::Whole),
+            unsent,
+        }),
+    );
     *response.status_mut() = status;
     response
 }
 
 pub fn events(pieces: impl Stream<Item = Bytes> + Send + 'static) -> Response {
-    let mut response = typed("text/event-stream", Body::from_stream(pieces.map(Ok::<_, Infallible>)));
+    let mut response = typed(
+        "text/event-stream",
+        Body::from_stream(pieces.map(Ok::<_, Infallible>)),
+    );
     let headers = response.headers_mut();
     headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
-    headers.insert(HeaderName::from_static("x-accel-buffering"), HeaderValue::from_static("no"));
+    headers.insert(
+        HeaderName::from_static("x-accel-buffering"),
+        HeaderValue::from_static("no"),
+    );
     response
 }
 
 fn typed(content_type: &'static str, body: Body) -> Response {
     let mut response = Response::new(body);
-    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    response
+        .headers_mut()
+        .insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
     response
 }
 
@@ -45,8 +59,14 @@ impl<P: Iterator<Item = Bytes> + Unpin> body::Body for Whole<P> {
     type Data = Bytes;
     type Error = Infallible;
 
-    fn poll_frame(mut self: Pin<&mut Self>, _: &mut Context) -> Poll<Option<Result<body::Frame<Bytes>, Infallible>>> {
-        let piece = self.pieces.next().inspect(|piece| self.unsent -= piece.len());
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        _: &mut Context,
+    ) -> Poll<Option<Result<body::Frame<Bytes>, Infallible>>> {
+        let piece = self
+            .pieces
+            .next()
+            .inspect(|piece| self.unsent -= piece.len());
         Poll::Ready(piece.map(|piece| Ok(body::Frame::data(piece))))
     }
 

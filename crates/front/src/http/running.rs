@@ -39,11 +39,17 @@ pub enum Step {
 
 impl Running {
     pub fn new(peer: Arc<Peer>, pending: Pending, background: &Arc<Background>) -> Self {
-        Self { peer, pending: Some(pending), background: Arc::clone(background) }
+        Self {
+            peer,
+            pending: Some(pending),
+            background: Arc::clone(background),
+        }
     }
 
     pub async fn step(&mut self) -> Step {
-        let Some(pending) = &mut self.pending else { return Step::Ended(None) };
+        let Some(pending) = &mut self.pending else {
+            return Step::Ended(None);
+        };
         let reply = tokio::select! {
             biased;
             reply = pending => reply,
@@ -71,7 +77,9 @@ impl Running {
             if let Step::Ended(Some(reply)) = step {
                 frames.push_back(reply.frame);
             }
-            let pieces = frames.into_iter().flat_map(|frame| frame.pieces(Framing::Event));
+            let pieces = frames
+                .into_iter()
+                .flat_map(|frame| frame.pieces(Framing::Event));
             let pieces = stream::iter(pieces.chain(is_silent.then_some(COMMENT)));
             Some((pieces, running.pending.is_some().then_some((running, None))))
         });
@@ -82,14 +90,19 @@ impl Running {
     async fn is_revoked(&mut self) -> bool {
         let link = &self.peer.link;
         !link.connection.credential.has_expired()
-            && matches!(link.gateway.identify(&link.connection).await, Err(Failure::Unauthenticated))
+            && matches!(
+                link.gateway.identify(&link.connection).await,
+                Err(Failure::Unauthenticated)
+            )
     }
 }
 
 /// In the stateless revision a disconnect cancels the request. Before it, a call that is running goes on.
 impl Drop for Running {
     fn drop(&mut self) {
-        let Some(pending) = self.pending.take() else { return };
+        let Some(pending) = self.pending.take() else {
+            return;
+        };
         self.peer.link.connection.gone.cancel();
         self.peer.link.outbox.close();
         if self.peer.session.is_some()

@@ -20,10 +20,17 @@ impl TlsFiles {
     pub(super) fn acceptor(&self) -> io::Result<TlsAcceptor> {
         let chain = read_pem::<CertificateDer>(&self.certificate, "certificate")?;
         let key = read_pem::<PrivateKeyDer>(&self.key, "unencrypted private key")?.swap_remove(0);
-        let mut config = ServerConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
-            .with_safe_default_protocol_versions()
-            .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key))
-            .map_err(|error| unusable(&self.key, format!("it does not fit {}: {error}", self.certificate.display())))?;
+        let mut config = ServerConfig::builder_with_provider(Arc::new(
+            rustls::crypto::aws_lc_rs::default_provider(),
+        ))
+        .with_safe_default_protocol_versions()
+        .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, key))
+        .map_err(|error| {
+            unusable(
+                &self.key,
+                format!("it does not fit {}: {error}", self.certificate.display()),
+            )
+        })?;
         config.alpn_protocols = vec![b"http/1.1".into()];
         Ok(Arc::new(config).into())
     }
@@ -35,7 +42,10 @@ fn read_pem<T: PemObject>(path: &Path, what: &str) -> io::Result<Vec<T>> {
     let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
     match T::pem_slice_iter(text).collect::<Result<Vec<_>, _>>() {
         Ok(found) if !found.is_empty() => Ok(found),
-        _ => Err(unusable(path, format!("it holds no {what} in PEM form, saved as ASCII or UTF-8"))),
+        _ => Err(unusable(
+            path,
+            format!("it holds no {what} in PEM form, saved as ASCII or UTF-8"),
+        )),
     }
 }
 

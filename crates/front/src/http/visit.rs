@@ -5,7 +5,9 @@ use std::sync::Arc;
 use axum::response::{IntoResponse, Response};
 use byleave_gateway::Failure;
 use byleave_upstream::frames::{Collector, Frame};
-use byleave_wire::rpc::{HEADER_MISMATCH, INVALID_REQUEST, METHOD_NOT_FOUND, MISSING_CAPABILITY, UNSUPPORTED_VERSION};
+use byleave_wire::rpc::{
+    HEADER_MISMATCH, INVALID_REQUEST, METHOD_NOT_FOUND, MISSING_CAPABILITY, UNSUPPORTED_VERSION,
+};
 use byleave_wire::{Digest, Json, MAX_MESSAGE_BYTES, Message, Method, Revision, RpcError};
 use futures_util::FutureExt;
 use http::header::ACCEPT;
@@ -48,21 +50,31 @@ struct Rejection(StatusCode, RpcError);
 
 impl Visit<'_> {
     pub async fn post(mut self, body: Incoming) -> Response {
-        let Ok(received) = read_body(body).await else { return StatusCode::BAD_REQUEST.into_response() };
+        let Ok(received) = read_body(body).await else {
+            return StatusCode::BAD_REQUEST.into_response();
+        };
         let parcel = match Parcel::read(&received) {
             Parcel::One(Err(refusal)) => {
-                let status = if received.is_err() { StatusCode::PAYLOAD_TOO_LARGE } else { StatusCode::BAD_REQUEST };
+                let status = if received.is_err() {
+                    StatusCode::PAYLOAD_TOO_LARGE
+                } else {
+                    StatusCode::BAD_REQUEST
+                };
                 return Box::pin(self.refuse(status, refusal)).await;
             }
             parcel => parcel,
         };
         let era = match self.era_of(&parcel) {
             Ok(era) => era,
-            Err(Rejection(status, error)) => return Box::pin(self.refuse(status, parcel.refusal(error))).await,
+            Err(Rejection(status, error)) => {
+                return Box::pin(self.refuse(status, parcel.refusal(error))).await;
+            }
         };
         let is_request = matches!(parcel, Parcel::One(Ok(Message::Request { .. })));
         let peer = self.peer(&era);
-        let Some(pending) = peer.receive(parcel) else { return StatusCode::ACCEPTED.into_response() };
+        let Some(pending) = peer.receive(parcel) else {
+            return StatusCode::ACCEPTED.into_response();
+        };
         let mut running = Running::new(peer, pending, &self.endpoint.background);
         let takes_events = self.takes_events();
         if !takes_events {
@@ -71,7 +83,11 @@ impl Visit<'_> {
         let mut response = loop {
             match running.step().await {
                 Step::Ended(Some(reply)) if self.link.outbox.unread_bytes() == 0 => {
-                    break self.endpoint.reply(self.head, status_of(&reply, &era, is_request), reply);
+                    break self.endpoint.reply(
+                        self.head,
+                        status_of(&reply, &era, is_request),
+                        reply,
+                    );
                 }
                 Step::Silence if !takes_events => {}
                 step => break response::events(running.into_events(step)),
@@ -91,15 +107,29 @@ impl Visit<'_> {
         let session = match self.session() {
             Ok(session) => session,
             Err(Rejection(status, error)) => {
-                return self.endpoint.reply(self.head, status, Reply::new(Err(error.into()), Json::of(&())));
+                return self.endpoint.reply(
+                    self.head,
+                    status,
+                    Reply::new(Err(error.into()), Json::of(&())),
+                );
             }
         };
         if self.head.method == http::Method::DELETE {
-            self.endpoint.agents.end(self.agent, self.header(&SESSION).unwrap_or_default());
+            self.endpoint
+                .agents
+                .end(self.agent, self.header(&SESSION).unwrap_or_default());
             return StatusCode::OK.into_response();
         }
-        let stream = session.handshake.attend(self.link.clone()).map(|()| None).boxed();
-        let running = Running::new(self.peer(&Era::Continuing(session)), stream, &self.endpoint.background);
+        let stream = session
+            .handshake
+            .attend(self.link.clone())
+            .map(|()| None)
+            .boxed();
+        let running = Running::new(
+            self.peer(&Era::Continuing(session)),
+            stream,
+            &self.endpoint.background,
+        );
         // A comment goes first, since some clients and proxies show the headers only with the first of the body.
         response::events(running.into_events(Step::Silence))
     }
@@ -110,8 +140,11 @@ impl Visit<'_> {
         if let Parcel::One(Ok(message)) = parcel {
             if let Some(handshake) = Session::opened_by(message) {
                 mirrored::check_handshake(&self.link, headers, parcel)?;
-                let session =
-                    HttpSession { address: self.address.clone(), handshake: handshake?, calls: Arc::default() };
+                let session = HttpSession {
+                    address: self.address.clone(),
+                    handshake: handshake?,
+                    calls: Arc::default(),
+                };
                 return Ok(Era::Opening(Arc::new(session)));
             }
             if let Message::Request { method, params, .. } = message
@@ -137,16 +170,23 @@ impl Visit<'_> {
 
     /// Finds the request's session, and takes on its narrowing.
     fn session(&mut self) -> Result<Arc<HttpSession>, Rejection> {
-        if let Some(revision) = self.header(&mirrored::VERSION).filter(|revision| Revision::parse(revision).is_none()) {
+        if let Some(revision) = self
+            .header(&mirrored::VERSION)
+            .filter(|revision| Revision::parse(revision).is_none())
+        {
             return Err(stateless::unsupported(revision).into());
         }
         let missing = "The request needs an Mcp-Session-Id from initialize, or the metadata of revision 2026-07-28";
-        let id = self.header(&SESSION).ok_or_else(|| Rejection::new(StatusCode::BAD_REQUEST, missing))?;
+        let id = self
+            .header(&SESSION)
+            .ok_or_else(|| Rejection::new(StatusCode::BAD_REQUEST, missing))?;
         let session = self.endpoint.agents.find(self.agent, id);
-        let session =
-            session.ok_or_else(|| Rejection::new(StatusCode::NOT_FOUND, "Session not found: initialize again"))?;
+        let session = session.ok_or_else(|| {
+            Rejection::new(StatusCode::NOT_FOUND, "Session not found: initialize again")
+        })?;
         if !self.address.continues(&session.address) {
-            let fixed = "A session's server, access and scope are fixed: initialize again to change them";
+            let fixed =
+                "A session's server, access and scope are fixed: initialize again to change them";
             return Err(Rejection::new(StatusCode::BAD_REQUEST, fixed));
         }
         self.link.connection.narrowing = session.address.narrowing;
@@ -167,18 +207,28 @@ impl Visit<'_> {
     }
 
     async fn refuse(&self, status: StatusCode, refusal: Refusal) -> Response {
-        self.endpoint.reply(self.head, status, Reply::refusing(&self.link, refusal).await)
+        self.endpoint.reply(
+            self.head,
+            status,
+            Reply::refusing(&self.link, refusal).await,
+        )
     }
 
     fn takes_events(&self) -> bool {
-        let admits_events =
-            |types: &str| ["text/event-stream", "text/*", "*/*"].iter().any(|kind| types.contains(kind));
+        let admits_events = |types: &str| {
+            ["text/event-stream", "text/*", "*/*"]
+                .iter()
+                .any(|kind| types.contains(kind))
+        };
         let mut accepted = self.head.headers.get_all(ACCEPT).iter().peekable();
         accepted.peek().is_none() || accepted.any(|types| types.to_str().is_ok_and(admits_events))
     }
 
     fn header(&self, name: &HeaderName) -> Option<&str> {
-        self.head.headers.get(name).map(|value| value.to_str().unwrap_or_default())
+        self.head
+            .headers
+            .get(name)
+            .map(|value| value.to_str().unwrap_or_default())
     }
 }
 
@@ -196,17 +246,22 @@ impl From<RpcError> for Rejection {
 
 /// In the handshake era a request's error travels under 200: there, a 404 would say that the session is gone.
 fn status_of(reply: &Reply, era: &Era, is_request: bool) -> StatusCode {
-    let Some(Failure::Rpc(error)) = &reply.failure else { return StatusCode::OK };
+    let Some(Failure::Rpc(error)) = &reply.failure else {
+        return StatusCode::OK;
+    };
     match (era, error.code) {
         _ if !is_request => StatusCode::BAD_REQUEST,
-        (Era::Stateless, HEADER_MISMATCH | MISSING_CAPABILITY | UNSUPPORTED_VERSION) => StatusCode::BAD_REQUEST,
+        (Era::Stateless, HEADER_MISMATCH | MISSING_CAPABILITY | UNSUPPORTED_VERSION) => {
+            StatusCode::BAD_REQUEST
+        }
         (Era::Stateless, METHOD_NOT_FOUND) => StatusCode::NOT_FOUND,
         _ => StatusCode::OK,
     }
 }
 
 async fn read_body(mut body: Incoming) -> hyper::Result<Frame> {
-    let announced = usize::try_from(hyper::body::Body::size_hint(&body).lower()).unwrap_or(usize::MAX);
+    let announced =
+        usize::try_from(hyper::body::Body::size_hint(&body).lower()).unwrap_or(usize::MAX);
     let (mut collector, mut read) = (Collector::new(MAX_MESSAGE_BYTES, announced), 0);
     while read < MAX_DRAINED_BYTES
         && let Some(frame) = body.frame().await

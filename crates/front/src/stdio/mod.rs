@@ -41,13 +41,30 @@ pub fn serve(gateway: Gateway, connection: Connection, shutdown: CancellationTok
     converse(gateway, connection, shutdown).boxed()
 }
 
-async fn converse(gateway: Gateway, connection: Connection, shutdown: CancellationToken) -> io::Result<()> {
+async fn converse(
+    gateway: Gateway,
+    connection: Connection,
+    shutdown: CancellationToken,
+) -> io::Result<()> {
     let (input, output, _restore) = streams::open()?;
     let (outbox, taken) = (Arc::<Outbox>::default(), Arc::<Notify>::default());
-    let link = Link { gateway, connection, outbox: Arc::clone(&outbox) };
+    let link = Link {
+        gateway,
+        connection,
+        outbox: Arc::clone(&outbox),
+    };
     // Tasks, because waking the future that the runtime itself blocks on costs a system call.
-    let mut reader = AbortOnDropHandle::new(tokio::spawn(read_requests(link, input, Arc::clone(&taken), shutdown)));
-    let mut writer = AbortOnDropHandle::new(tokio::spawn(write_replies(Arc::clone(&outbox), output, taken)));
+    let mut reader = AbortOnDropHandle::new(tokio::spawn(read_requests(
+        link,
+        input,
+        Arc::clone(&taken),
+        shutdown,
+    )));
+    let mut writer = AbortOnDropHandle::new(tokio::spawn(write_replies(
+        Arc::clone(&outbox),
+        output,
+        taken,
+    )));
     let outcome = tokio::select! {
         written = &mut writer => {
             // Its calls are cancelled, and so recorded, before the caller flushes the log.
@@ -60,7 +77,13 @@ async fn converse(gateway: Gateway, connection: Connection, shutdown: Cancellati
             read?.and(timeout(GRACE, writer).await.unwrap_or(Ok(Ok(())))?)
         }
     };
-    outcome.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
+    outcome.or_else(|error| {
+        if error.kind() == io::ErrorKind::BrokenPipe {
+            Ok(())
+        } else {
+            Err(error)
+        }
+    })
 }
 
 async fn read_requests(
@@ -70,10 +93,19 @@ async fn read_requests(
     shutdown: CancellationToken,
 ) -> io::Result<()> {
     let (outbox, gone) = (Arc::clone(&link.outbox), link.connection.gone.clone());
-    let mut peer = Arc::new(Peer { link, allowance: Allowance::default(), calls: Some(Arc::default()), session: None });
+    let mut peer = Arc::new(Peer {
+        link,
+        allowance: Allowance::default(),
+        calls: Some(Arc::default()),
+        session: None,
+    });
     let mut lines = LineReader::new(input);
     let mut pending = FuturesUnordered::<Pending>::new();
-    let send = |reply: Option<Reply>| reply.into_iter().for_each(|reply| _ = outbox.send(reply.frame));
+    let send = |reply: Option<Reply>| {
+        reply
+            .into_iter()
+            .for_each(|reply| _ = outbox.send(reply.frame))
+    };
     let mut signal = std::pin::pin!(shutdown.cancelled());
     let ending = loop {
         let is_backed_up = outbox.unread_bytes() > REPLY_BACKLOG || pending.len() > MAX_PENDING;
@@ -100,19 +132,27 @@ async fn read_requests(
 
 /// On stdio the connection is the session, so the handshake changes the peer itself.
 fn receive(peer: &mut Arc<Peer>, parcel: Parcel) -> Option<Pending> {
-    let Parcel::One(Ok(message)) = &parcel else { return peer.receive(parcel) };
+    let Parcel::One(Ok(message)) = &parcel else {
+        return peer.receive(parcel);
+    };
     match (Session::opened_by(message), message, &peer.session) {
         (Some(Err(error)), ..) => return peer.receive(Parcel::One(Err(parcel.refusal(error)))),
         (Some(Ok(session)), _, earlier) => {
             earlier.iter().for_each(|earlier| earlier.stop_listening());
             Arc::make_mut(peer).session = Some(session);
         }
-        (_, Message::Notification { method, .. }, Some(session)) if method == "notifications/initialized" => {
+        (_, Message::Notification { method, .. }, Some(session))
+            if method == "notifications/initialized" =>
+        {
             return Some(session.attend(peer.link.clone()).map(|()| None).boxed());
         }
         // The handshake era allows a ping before its handshake.
-        (_, Message::Request { id, method, params }, None) if method == "ping" && !stateless::is_claimed_by(params) => {
-            peer.link.outbox.send(Frame::result(id, "", &Json::default()));
+        (_, Message::Request { id, method, params }, None)
+            if method == "ping" && !stateless::is_claimed_by(params) =>
+        {
+            peer.link
+                .outbox
+                .send(Frame::result(id, "", &Json::default()));
             return None;
         }
         _ => {}
@@ -120,18 +160,34 @@ fn receive(peer: &mut Arc<Peer>, parcel: Parcel) -> Option<Pending> {
     peer.receive(parcel)
 }
 
-async fn write_replies(outbox: Arc<Outbox>, mut output: impl AsyncWrite + Unpin, taken: Arc<Notify>) -> io::Result<()> {
+async fn write_replies(
+    outbox: Arc<Outbox>,
+    mut output: impl AsyncWrite + Unpin,
+    taken: Arc<Notify>,
+) -> io::Result<()> {
     let mut pieces = VecDeque::<Bytes>::new();
     while outbox.filled().await {
-        pieces.extend(outbox.take().into_iter().flat_map(|frame| frame.pieces(Framing::Line)));
+        pieces.extend(
+            outbox
+                .take()
+                .into_iter()
+                .flat_map(|frame| frame.pieces(Framing::Line)),
+        );
         taken.notify_one();
         while !pieces.is_empty() {
-            let slices: Vec<_> = pieces.iter().take(PIECES_PER_WRITE).map(|piece| IoSlice::new(piece)).collect();
+            let slices: Vec<_> = pieces
+                .iter()
+                .take(PIECES_PER_WRITE)
+                .map(|piece| IoSlice::new(piece))
+                .collect();
             let mut written = output.write_vectored(&slices).await?;
             while let Some(piece) = pieces.pop_front_if(|piece| piece.len() <= written) {
                 written -= piece.len();
             }
-            pieces.front_mut().into_iter().for_each(|piece| piece.advance(written));
+            pieces
+                .front_mut()
+                .into_iter()
+                .for_each(|piece| piece.advance(written));
         }
         output.flush().await?;
     }

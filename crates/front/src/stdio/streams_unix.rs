@@ -32,7 +32,10 @@ pub fn open() -> io::Result<(Input, Output, Restore)> {
 impl Restore {
     /// `None` for a file or a terminal.
     fn unblock(&mut self, stream: BorrowedFd<'static>) -> io::Result<Option<OwnedFd>> {
-        if !matches!(FileType::from_raw_mode(fstat(stream)?.st_mode), FileType::Fifo | FileType::Socket) {
+        if !matches!(
+            FileType::from_raw_mode(fstat(stream)?.st_mode),
+            FileType::Fifo | FileType::Socket
+        ) {
             return Ok(None);
         }
         let flags = fcntl_getfl(stream)?;

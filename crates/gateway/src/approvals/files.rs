@@ -35,17 +35,27 @@ impl BoundFile {
     /// Other work in a folder is no conflict for a call that adds to it, so only `deletes` looks inside one.
     pub(crate) fn observe(path: &Path, deletes: bool) -> io::Result<Self> {
         let state = match fs::symlink_metadata(path) {
-            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+                ) =>
+            {
                 FileState::Absent
             }
             Err(error) => return Err(error),
-            Ok(metadata) if metadata.is_dir() => FileState::Folder(deletes.then(|| digest_beneath(path)).transpose()?),
+            Ok(metadata) if metadata.is_dir() => {
+                FileState::Folder(deletes.then(|| digest_beneath(path)).transpose()?)
+            }
             Ok(metadata) => match read_plain(path, &metadata) {
                 Some(content) => FileState::File(Digest::of(content)),
                 None => FileState::Other(Digest::of(stamp(path, &metadata))),
             },
         };
-        Ok(Self { path: path.to_owned(), state })
+        Ok(Self {
+            path: path.to_owned(),
+            state,
+        })
     }
 
     /// The content that the request is bound to, if the file still holds it.

@@ -40,7 +40,9 @@ pub enum Opened {
 }
 
 pub fn after(duration: Duration) -> Timestamp {
-    Timestamp::now().checked_add(duration).unwrap_or(Timestamp::MAX)
+    Timestamp::now()
+        .checked_add(duration)
+        .unwrap_or(Timestamp::MAX)
 }
 
 pub fn waiting_key(request: &Request) -> String {
@@ -48,14 +50,17 @@ pub fn waiting_key(request: &Request) -> String {
 }
 
 pub fn find_identical(tx: &mut Tx, sameness: Digest) -> Result<Option<Request>, StoreError> {
-    tx.get::<Repeat>(&sameness.to_string())?.map_or(Ok(None), |repeat| tx.get(&repeat.0))
+    tx.get::<Repeat>(&sameness.to_string())?
+        .map_or(Ok(None), |repeat| tx.get(&repeat.0))
 }
 
 pub fn open(tx: &mut Tx, request: Request, max_waiting: usize) -> Result<Opened, StoreError> {
     if tx.get::<Repeat>(&request.sameness.to_string())?.is_some() {
         return Ok(Opened::Merged);
     }
-    if !request.is_handshake() && tx.count::<Waiting>(&format!("{}/", request.owner))? as usize >= max_waiting {
+    if !request.is_handshake()
+        && tx.count::<Waiting>(&format!("{}/", request.owner))? as usize >= max_waiting
+    {
         return Ok(Opened::Full);
     }
     save(tx, &request)?;
@@ -65,13 +70,21 @@ pub fn open(tx: &mut Tx, request: Request, max_waiting: usize) -> Result<Opened,
 /// The one way to use an approval. `None` if it is not there to be used.
 // INVARIANT: the caller records the call in this same transaction.
 pub fn spend(tx: &mut Tx, id: &str) -> Result<Option<Approval>, StoreError> {
-    let Some(mut request) = tx.get::<Request>(id)?.filter(|request| !request.is_expired()) else { return Ok(None) };
+    let Some(mut request) = tx
+        .get::<Request>(id)?
+        .filter(|request| !request.is_expired())
+    else {
+        return Ok(None);
+    };
     let approval = match &request.state {
         State::Approved(approval) => approval.clone(),
         State::Pending if request.is_handshake() => Approval::by_agent(id),
         _ => return Ok(None),
     };
-    request.state = State::Spent { approval: approval.clone(), finished: false };
+    request.state = State::Spent {
+        approval: approval.clone(),
+        finished: false,
+    };
     save(tx, &request)?;
     Ok(Some(approval))
 }
@@ -107,9 +120,22 @@ pub fn note_rejection_told(tx: &mut Tx, request: &Request) -> Result<(), StoreEr
     Ok(())
 }
 
-pub fn log_answer(tx: &mut Tx, by: &str, action: &str, request: &Request) -> Result<(), StoreError> {
-    let tools: Vec<String> = request.steps.iter().map(|step| format!("{}/{}", step.server, step.tool)).collect();
-    let reason = if let State::Rejected { reason, .. } = &request.state { reason.as_deref() } else { None };
+pub fn log_answer(
+    tx: &mut Tx,
+    by: &str,
+    action: &str,
+    request: &Request,
+) -> Result<(), StoreError> {
+    let tools: Vec<String> = request
+        .steps
+        .iter()
+        .map(|step| format!("{}/{}", step.server, step.tool))
+        .collect();
+    let reason = if let State::Rejected { reason, .. } = &request.state {
+        reason.as_deref()
+    } else {
+        None
+    };
     let details = object! {
         "request" => request.id, "agent" => request.agent, "person" => request.person, "tools" => tools, "reason" => reason,
     };
@@ -119,7 +145,11 @@ pub fn log_answer(tx: &mut Tx, by: &str, action: &str, request: &Request) -> Res
 /// Stores a request, and keeps the two entries that point at it in step with its state.
 pub fn save(tx: &mut Tx, request: &Request) -> Result<(), StoreError> {
     let until = Some(request.expires_at);
-    tx.put(&request.id, request, request.expires_at.checked_add(KEPT).ok())?;
+    tx.put(
+        &request.id,
+        request,
+        request.expires_at.checked_add(KEPT).ok(),
+    )?;
     if request.is_pending() {
         tx.put(&waiting_key(request), &Waiting, until)?;
     } else {
@@ -127,7 +157,10 @@ pub fn save(tx: &mut Tx, request: &Request) -> Result<(), StoreError> {
     }
     let key = request.sameness.to_string();
     // A newer request for the same call may have taken the key over.
-    if tx.get::<Repeat>(&key)?.is_none_or(|repeat| repeat.0 == request.id) {
+    if tx
+        .get::<Repeat>(&key)?
+        .is_none_or(|repeat| repeat.0 == request.id)
+    {
         match request.state {
             State::Pending | State::Approved(_) | State::Rejected { .. } => {
                 tx.put(&key, &Repeat(request.id.clone()), until)?

@@ -32,7 +32,9 @@ pub enum ApprovalError {
     Settled(&'static str),
     #[error("only {} may answer this request", .0.join(" or "))]
     NotApprover(Vec<String>),
-    #[error("only a single write to a folder that no rule asks about can be extended, and for an hour at most")]
+    #[error(
+        "only a single write to a folder that no rule asks about can be extended, and for an hour at most"
+    )]
     NotExtendable,
     #[error(transparent)]
     Store(#[from] StoreError),
@@ -53,7 +55,9 @@ pub struct Approvals {
 
 impl Approvals {
     pub fn new(store: &Store) -> Self {
-        Self { store: store.clone() }
+        Self {
+            store: store.clone(),
+        }
     }
 
     /// The requests that wait for a person, oldest first.
@@ -63,8 +67,9 @@ impl Approvals {
             let mut requests = Vec::new();
             for key in tx.keys::<Waiting>("")? {
                 let request = tx.get::<Request>(key.rsplit('/').next().unwrap_or_default())?;
-                requests
-                    .extend(request.filter(|request| request.is_pending() && directory.has_tenure(&request.pairing)));
+                requests.extend(request.filter(|request| {
+                    request.is_pending() && directory.has_tenure(&request.pairing)
+                }));
             }
             requests.sort_by_key(|request| request.created_at);
             Ok(requests)
@@ -73,27 +78,40 @@ impl Approvals {
 
     /// A number that changes when a request arrives or is answered, or an agent is revoked.
     pub fn generation(&self) -> Result<i64, StoreError> {
-        self.store.read(|tx| Ok(tx.generation::<Waiting>()?.wrapping_add(tx.epoch()?)))
+        self.store
+            .read(|tx| Ok(tx.generation::<Waiting>()?.wrapping_add(tx.epoch()?)))
     }
 
     /// A request in any state, by its id or the start of it.
     pub fn find(&self, id: &str) -> Result<Request, ApprovalError> {
-        self.store.read(|tx| match tx.keys::<Request>(id)?.as_slice() {
-            [id_in_full] if !id.is_empty() => tx.get(id_in_full)?.ok_or(ApprovalError::NotFound),
-            [] | [_] => Err(ApprovalError::NotFound),
-            _ => Err(ApprovalError::Ambiguous),
-        })
+        self.store
+            .read(|tx| match tx.keys::<Request>(id)?.as_slice() {
+                [id_in_full] if !id.is_empty() => {
+                    tx.get(id_in_full)?.ok_or(ApprovalError::NotFound)
+                }
+                [] | [_] => Err(ApprovalError::NotFound),
+                _ => Err(ApprovalError::Ambiguous),
+            })
     }
 
     /// Lets the request run once, when its agent next comes for it. `id` is the whole id.
-    pub fn approve(&self, id: &str, person: &SignedIn, extend: Option<Duration>) -> Result<Request, ApprovalError> {
+    pub fn approve(
+        &self,
+        id: &str,
+        person: &SignedIn,
+        extend: Option<Duration>,
+    ) -> Result<Request, ApprovalError> {
         let by = person.name();
         self.store.write(|tx| {
             let mut request = answerable(tx, id)?;
             if !request.approvers.iter().any(|approver| approver == by) {
                 return Err(ApprovalError::NotApprover(request.approvers));
             }
-            let approval = Approval { request: request.id.clone(), by: by.to_owned(), at: Timestamp::now() };
+            let approval = Approval {
+                request: request.id.clone(),
+                by: by.to_owned(),
+                at: Timestamp::now(),
+            };
             request.state = State::Approved(approval.clone());
             request.expires_at = ledger::after(request.lifetime);
             ledger::save(tx, &request)?;
@@ -101,16 +119,26 @@ impl Approvals {
             for (key, _) in destinations(by, &request) {
                 tx.put(&key, &Familiar, None)?;
             }
-            extend.map_or(Ok(()), |duration| add_extension(tx, &request, approval, duration))?;
+            extend.map_or(Ok(()), |duration| {
+                add_extension(tx, &request, approval, duration)
+            })?;
             Ok(request)
         })
     }
 
     /// Anyone who can reach the store may say no.
-    pub fn reject(&self, id: &str, by: &str, reason: Option<&str>) -> Result<Request, ApprovalError> {
+    pub fn reject(
+        &self,
+        id: &str,
+        by: &str,
+        reason: Option<&str>,
+    ) -> Result<Request, ApprovalError> {
         self.store.write(|tx| {
             let mut request = answerable(tx, id)?;
-            request.state = State::Rejected { by: by.to_owned(), reason: reason.map(str::to_owned) };
+            request.state = State::Rejected {
+                by: by.to_owned(),
+                reason: reason.map(str::to_owned),
+            };
             ledger::save(tx, &request)?;
             ledger::log_answer(tx, by, "reject", &request)?;
             Ok(request)
@@ -134,15 +162,23 @@ impl Approvals {
     pub fn extensions(&self) -> Result<Vec<Extension>, StoreError> {
         self.store.read(|tx| {
             let directory = Directory::load(tx)?;
-            let extensions = tx.list::<Extension>("")?.into_iter().map(|(_, extension)| extension);
-            Ok(extensions.filter(|extension| directory.has_tenure(&extension.pairing)).collect())
+            let extensions = tx
+                .list::<Extension>("")?
+                .into_iter()
+                .map(|(_, extension)| extension);
+            Ok(extensions
+                .filter(|extension| directory.has_tenure(&extension.pairing))
+                .collect())
         })
     }
 
     /// `id` is `Extension::id`.
     pub fn revoke_extension(&self, id: &str, by: &str) -> Result<(), ApprovalError> {
         self.store.write(|tx| {
-            let found = tx.list::<Extension>("")?.into_iter().find(|(_, extension)| extension.id() == id);
+            let found = tx
+                .list::<Extension>("")?
+                .into_iter()
+                .find(|(_, extension)| extension.id() == id);
             let (key, extension) = found.ok_or(ApprovalError::NotFound)?;
             tx.remove::<Extension>(&key)?;
             Ok(tx.log_change(by, "revoke extension", extension.details())?)
@@ -154,8 +190,12 @@ fn answerable(tx: &mut Tx, id: &str) -> Result<Request, ApprovalError> {
     let request = tx.get::<Request>(id)?.ok_or(ApprovalError::NotFound)?;
     let settled = match request.state {
         _ if request.is_expired() => return Err(ApprovalError::Expired),
-        _ if !Directory::load(tx)?.has_tenure(&request.pairing) => "is void: its agent has lost a grant since",
-        State::Pending if request.is_handshake() => "is a handshake, which the agent confirms itself",
+        _ if !Directory::load(tx)?.has_tenure(&request.pairing) => {
+            "is void: its agent has lost a grant since"
+        }
+        State::Pending if request.is_handshake() => {
+            "is a handshake, which the agent confirms itself"
+        }
         State::Pending => return Ok(request),
         State::Approved(_) => "has already been approved",
         State::Rejected { .. } => "has already been rejected",
@@ -165,9 +205,18 @@ fn answerable(tx: &mut Tx, id: &str) -> Result<Request, ApprovalError> {
     Err(ApprovalError::Settled(settled))
 }
 
-fn add_extension(tx: &mut Tx, request: &Request, approval: Approval, duration: Duration) -> Result<(), ApprovalError> {
-    let folder = request.extendable_folder().filter(|_| duration <= MAX_EXTENSION);
-    let (folder, step) = folder.zip(request.steps.first()).ok_or(ApprovalError::NotExtendable)?;
+fn add_extension(
+    tx: &mut Tx,
+    request: &Request,
+    approval: Approval,
+    duration: Duration,
+) -> Result<(), ApprovalError> {
+    let folder = request
+        .extendable_folder()
+        .filter(|_| duration <= MAX_EXTENSION);
+    let (folder, step) = folder
+        .zip(request.steps.first())
+        .ok_or(ApprovalError::NotExtendable)?;
     let extension = Extension {
         approval,
         agent: request.agent.clone(),
@@ -178,14 +227,27 @@ fn add_extension(tx: &mut Tx, request: &Request, approval: Approval, duration: D
         until: ledger::after(duration),
         pairing: request.pairing.clone(),
     };
-    tx.put(&ledger::waiting_key(request), &extension, Some(extension.until))?;
+    tx.put(
+        &ledger::waiting_key(request),
+        &extension,
+        Some(extension.until),
+    )?;
     Ok(tx.log_change(&extension.approval.by, "extend", extension.details())?)
 }
 
 /// Each host and recipient of the request, with the key that marks it as familiar to `person`.
-fn destinations<'a>(person: &'a str, request: &'a Request) -> impl Iterator<Item = (String, &'a Subject)> {
-    request.steps.iter().flat_map(|step| &step.subjects).filter_map(move |subject| match subject {
-        Subject::Host(name) | Subject::Recipient(name) => Some((Digest::of_parts([person, name]).to_string(), subject)),
-        _ => None,
-    })
+fn destinations<'a>(
+    person: &'a str,
+    request: &'a Request,
+) -> impl Iterator<Item = (String, &'a Subject)> {
+    request
+        .steps
+        .iter()
+        .flat_map(|step| &step.subjects)
+        .filter_map(move |subject| match subject {
+            Subject::Host(name) | Subject::Recipient(name) => {
+                Some((Digest::of_parts([person, name]).to_string(), subject))
+            }
+            _ => None,
+        })
 }

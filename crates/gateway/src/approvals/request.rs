@@ -115,7 +115,11 @@ impl Approval {
     const AGENT: &str = "the agent (handshake)";
 
     pub(super) fn by_agent(request: &str) -> Self {
-        Self { request: request.to_owned(), by: Self::AGENT.to_owned(), at: Timestamp::now() }
+        Self {
+            request: request.to_owned(),
+            by: Self::AGENT.to_owned(),
+            at: Timestamp::now(),
+        }
     }
 
     /// `None` for a handshake.
@@ -130,7 +134,8 @@ impl Entry for Request {
 
 impl Request {
     pub fn is_expired(&self) -> bool {
-        matches!(self.state, State::Pending | State::Approved(_)) && Timestamp::now() >= self.expires_at
+        matches!(self.state, State::Pending | State::Approved(_))
+            && Timestamp::now() >= self.expires_at
     }
 
     /// Whether a person can still answer it.
@@ -148,12 +153,15 @@ impl Request {
 
     /// The folder that an approver may extend this approval to, if it is a single plain write.
     pub fn extendable_folder(&self) -> Option<PathBuf> {
-        let [step] = self.steps.as_slice() else { return None };
+        let [step] = self.steps.as_slice() else {
+            return None;
+        };
         if self.is_plan() || !step.extendable {
             return None;
         }
         let folder = step.files.first()?.folder();
-        let holds_all = |folder: &&Path| step.files.iter().all(|file| file.path.starts_with(folder));
+        let holds_all =
+            |folder: &&Path| step.files.iter().all(|file| file.path.starts_with(folder));
         folder.ancestors().find(holds_all).map(Path::to_owned)
     }
 }

@@ -23,7 +23,10 @@ pub struct Waiters {
 
 impl Waiters {
     pub fn new(store: &Store) -> Arc<Self> {
-        Arc::new(Self { store: store.clone(), arrivals: Mutex::default() })
+        Arc::new(Self {
+            store: store.clone(),
+            arrivals: Mutex::default(),
+        })
     }
 
     /// Returns once the request no longer waits, or the store cannot tell.
@@ -33,7 +36,10 @@ impl Waiters {
             tokio::spawn(Arc::clone(self).poll());
             Vec::new()
         };
-        self.arrivals.lock().get_or_insert_with(start_poll).push((ledger::waiting_key(request), wake));
+        self.arrivals
+            .lock()
+            .get_or_insert_with(start_poll)
+            .push((ledger::waiting_key(request), wake));
         // Dropping the sender is the signal.
         let _ = woken.await;
     }
@@ -64,14 +70,20 @@ impl Waiters {
         }
     }
 
-    async fn waiting_if_changed(&self, seen: Option<i64>) -> Result<Option<(i64, HashSet<String>)>, StoreError> {
+    async fn waiting_if_changed(
+        &self,
+        seen: Option<i64>,
+    ) -> Result<Option<(i64, HashSet<String>)>, StoreError> {
         self.store
             .read_async(move |tx| {
                 let generation = tx.generation::<Waiting>()?;
                 if seen == Some(generation) {
                     return Ok(None);
                 }
-                Ok(Some((generation, tx.keys::<Waiting>("")?.into_iter().collect())))
+                Ok(Some((
+                    generation,
+                    tx.keys::<Waiting>("")?.into_iter().collect(),
+                )))
             })
             .await
     }

@@ -31,7 +31,10 @@ impl Interest {
 
     /// The notifications which say that all of it has changed. A task can be asked for its state.
     pub fn everything(&self) -> impl Iterator<Item = (&'static str, Json)> {
-        let updates = self.uris.iter().map(|uri| (RESOURCE_UPDATED, object! { "uri" => uri }));
+        let updates = self
+            .uris
+            .iter()
+            .map(|uri| (RESOURCE_UPDATED, object! { "uri" => uri }));
         let lists = LISTS.iter().zip(self.lists).filter(|(_, wanted)| *wanted);
         updates.chain(lists.map(|(list, _)| (list.notification, Json::default())))
     }
@@ -42,7 +45,11 @@ pub async fn read(turn: &Turn<'_>, filter: &Json, lists: [bool; 3]) -> Result<In
     let mut interests = Interests::new();
     for (server, pins) in turn.view.pins() {
         let offered = std::array::from_fn(|list| {
-            lists[list] && catalog::has_capability(&pins.capabilities, &[LISTS[list].capability, "listChanged"])
+            lists[list]
+                && catalog::has_capability(
+                    &pins.capabilities,
+                    &[LISTS[list].capability, "listChanged"],
+                )
         });
         if offered.contains(&true) {
             interests.entry(server.to_owned()).or_default().lists = offered;
@@ -55,14 +62,24 @@ pub async fn read(turn: &Turn<'_>, filter: &Json, lists: [bool; 3]) -> Result<In
             Some(server) => interests.entry(server).or_default().uris.push(uri),
             None => {
                 let call = Call::new(Method::Listen, "", &uri, Json::default());
-                let refusal = Refusal::new(Status::Denied, &call, "it is unknown, or hidden from this connection");
+                let refusal = Refusal::new(
+                    Status::Denied,
+                    &call,
+                    "it is unknown, or hidden from this connection",
+                );
                 turn.record_refusal(&refusal).await?;
             }
         }
     }
     for id in named_in(filter, TASKS) {
-        if let Some((task, _)) = tasks::own_task(turn, &Call::new(Method::Listen, "", &id, Json::default())).await? {
-            interests.entry(task.server).or_default().tasks.push((task.server_id, id));
+        if let Some((task, _)) =
+            tasks::own_task(turn, &Call::new(Method::Listen, "", &id, Json::default())).await?
+        {
+            interests
+                .entry(task.server)
+                .or_default()
+                .tasks
+                .push((task.server_id, id));
         }
     }
     Ok(interests)
@@ -79,7 +96,10 @@ pub fn acknowledgement(lists: [bool; 3], interests: &Interests, agreed: &Agreed)
         };
         let (agrees_to_uri, agrees_to_task) = (agrees_to(RESOURCES), agrees_to(TASKS));
         uris.extend(interest.uris.iter().filter(|uri| agrees_to_uri(uri)));
-        let followed = interest.tasks.iter().filter(|(id, _)| agrees_to_task(&id.as_str().unwrap_or_default()));
+        let followed = interest
+            .tasks
+            .iter()
+            .filter(|(id, _)| agrees_to_task(&id.as_str().unwrap_or_default()));
         tasks.extend(followed.map(|(_, ours)| Json::of(ours)));
     }
     filter(lists, uris, tasks)
@@ -89,7 +109,9 @@ pub fn acknowledgement(lists: [bool; 3], interests: &Interests, agreed: &Agreed)
 pub fn filter(lists: [bool; 3], uris: Vec<&String>, tasks: Vec<Json>) -> Json {
     let flags = LISTS.iter().zip(lists);
     let filter = flags
-        .fold(ObjectWriter::new(), |filter, (list, wanted)| filter.member(list.flag, &wanted.then_some(true)))
+        .fold(ObjectWriter::new(), |filter, (list, wanted)| {
+            filter.member(list.flag, &wanted.then_some(true))
+        })
         .member(RESOURCES, &Some(uris).filter(|uris| !uris.is_empty()))
         .member(TASKS, &Some(tasks).filter(|tasks| !tasks.is_empty()));
     object! { "notifications" => filter.finish() }
@@ -97,5 +119,9 @@ pub fn filter(lists: [bool; 3], uris: Vec<&String>, tasks: Vec<Json>) -> Json {
 
 fn named_in(filter: &Json, key: &str) -> Vec<String> {
     let names = filter.get(key).unwrap_or_default();
-    names.items().filter_map(|name| name.as_str().map(Into::into)).take(MAX_SUBSCRIPTIONS).collect()
+    names
+        .items()
+        .filter_map(|name| name.as_str().map(Into::into))
+        .take(MAX_SUBSCRIPTIONS)
+        .collect()
 }

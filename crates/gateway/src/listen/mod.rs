@@ -38,7 +38,8 @@ pub async fn listen(
     let mut turn = Turn::begin(gateway, connection, Method::Listen, &params, exchange).await?;
     let filter = params.get("notifications").unwrap_or_default();
     let lists = LISTS.map(|list| {
-        list.is_in(&filter) && (list.capability == "tools" || catalog::offers(&turn.view, &[list.capability]))
+        list.is_in(&filter)
+            && (list.capability == "tools" || catalog::offers(&turn.view, &[list.capability]))
     });
     let interests = loop {
         match interest::read(&turn, &filter, lists).await {
@@ -47,24 +48,57 @@ pub async fn listen(
         }
     };
     let (sender, mut notifications) = mpsc::channel(BACKLOG);
-    let (agreed, has_overflowed) = (watch::Sender::new(Agreed::new()), Arc::new(AtomicBool::new(false)));
+    let (agreed, has_overflowed) = (
+        watch::Sender::new(Agreed::new()),
+        Arc::new(AtomicBool::new(false)),
+    );
     let following = join_all(interests.iter().map(|(server, interest)| {
-        let (name, sender, agreed, has_overflowed) =
-            (server.clone(), sender.clone(), agreed.clone(), Arc::clone(&has_overflowed));
+        let (name, sender, agreed, has_overflowed) = (
+            server.clone(),
+            sender.clone(),
+            agreed.clone(),
+            Arc::clone(&has_overflowed),
+        );
         let events = move |method: &str, params: Json| {
             if method == ACKNOWLEDGED {
-                agreed.send_modify(|all| drop(all.insert(name.clone(), params.get("notifications"))));
-            } else if sender.try_send((name.clone(), method.to_owned(), params)).is_err() {
+                agreed
+                    .send_modify(|all| drop(all.insert(name.clone(), params.get("notifications"))));
+            } else if sender
+                .try_send((name.clone(), method.to_owned(), params))
+                .is_err()
+            {
                 has_overflowed.store(true, Ordering::Relaxed);
             }
         };
-        follow(gateway, connection, server, interest, Exchange { events: Some(Arc::new(events)), ..exchange.clone() })
+        follow(
+            gateway,
+            connection,
+            server,
+            interest,
+            Exchange {
+                events: Some(Arc::new(events)),
+                ..exchange.clone()
+            },
+        )
     }));
     let delivering = async {
         // A slow server must not keep the others' notifications from the caller.
-        let wait = if interests.values().any(Interest::subscribes) { SUBSCRIBE_WAIT } else { WATCH_WAIT };
-        let _ = timeout(wait, agreed.subscribe().wait_for(|all| all.len() == interests.len())).await;
-        exchange.notify(ACKNOWLEDGED, interest::acknowledgement(lists, &interests, &agreed.borrow()));
+        let wait = if interests.values().any(Interest::subscribes) {
+            SUBSCRIBE_WAIT
+        } else {
+            WATCH_WAIT
+        };
+        let _ = timeout(
+            wait,
+            agreed
+                .subscribe()
+                .wait_for(|all| all.len() == interests.len()),
+        )
+        .await;
+        exchange.notify(
+            ACKNOWLEDGED,
+            interest::acknowledgement(lists, &interests, &agreed.borrow()),
+        );
         loop {
             let before = Arc::clone(&turn.view);
             let arrived = tokio::select! {
@@ -95,24 +129,60 @@ pub async fn listen(
 }
 
 /// Keeps one server's stream open, for as long as the caller may.
-async fn follow(gateway: &Gateway, connection: &Connection, server: &str, interest: &Interest, exchange: Exchange) {
+async fn follow(
+    gateway: &Gateway,
+    connection: &Connection,
+    server: &str,
+    interest: &Interest,
+    exchange: Exchange,
+) {
     let mut pause = FIRST_PAUSE;
-    while let Ok(turn) = Turn::begin(gateway, connection, Method::Listen, &Json::default(), &exchange).await {
+    while let Ok(turn) = Turn::begin(
+        gateway,
+        connection,
+        Method::Listen,
+        &Json::default(),
+        &exchange,
+    )
+    .await
+    {
         let (opened, mut is_refused) = (Instant::now(), false);
         if interest.subscribes() {
-            let uris = interest.uris.iter().filter(|uri| resources::is_exposed(&turn, server, uri)).collect();
-            let filter = filter(interest.lists, uris, interest.tasks.iter().map(|(id, _)| id.clone()).collect());
-            match turn.pass(Call::new(Method::Listen, server, "", filter), None).await {
+            let uris = interest
+                .uris
+                .iter()
+                .filter(|uri| resources::is_exposed(&turn, server, uri))
+                .collect();
+            let filter = filter(
+                interest.lists,
+                uris,
+                interest.tasks.iter().map(|(id, _)| id.clone()).collect(),
+            );
+            match turn
+                .pass(Call::new(Method::Listen, server, "", filter), None)
+                .await
+            {
                 Err(Stop::Again) if gateway.live.fresh().await.is_ok() => continue,
-                ended => is_refused = ended.is_ok_and(|reply| reply.outcome == Outcome::ProtocolError),
+                ended => {
+                    is_refused = ended.is_ok_and(|reply| reply.outcome == Outcome::ProtocolError)
+                }
             }
         } else if let Ok(running) = gateway.servers.of(&turn.view, server) {
-            running.watch_lists(&turn.view, interest.lists, &exchange).await;
+            running
+                .watch_lists(&turn.view, interest.lists, &exchange)
+                .await;
         }
         drop(turn);
         // Whatever ended the stream, the acknowledgement need not wait for it.
-        exchange.notify(ACKNOWLEDGED, object! { "notifications" => is_refused.then(Json::default) });
-        pause = if opened.elapsed() > LONGEST_PAUSE { FIRST_PAUSE } else { pause };
+        exchange.notify(
+            ACKNOWLEDGED,
+            object! { "notifications" => is_refused.then(Json::default) },
+        );
+        pause = if opened.elapsed() > LONGEST_PAUSE {
+            FIRST_PAUSE
+        } else {
+            pause
+        };
         sleep(pause).await;
         pause = LONGEST_PAUSE.min(pause * 2);
     }
@@ -124,7 +194,13 @@ async fn deliver(turn: &Turn<'_>, server: &str, interest: &Interest, method: &st
     }
 }
 
-async fn checked(turn: &Turn<'_>, server: &str, interest: &Interest, method: &str, params: Json) -> Option<Json> {
+async fn checked(
+    turn: &Turn<'_>,
+    server: &str,
+    interest: &Interest,
+    method: &str,
+    params: Json,
+) -> Option<Json> {
     let running = turn.gateway.servers.of(&turn.view, server).ok()?;
     let params = match method {
         // It may name something beneath the URI that was subscribed to.
@@ -132,25 +208,49 @@ async fn checked(turn: &Turn<'_>, server: &str, interest: &Interest, method: &st
             object! { "uri" => params.get_str("uri").filter(|uri| resources::is_exposed(turn, server, uri))? }
         }
         "notifications/tasks" => {
-            let (_, id) = interest.tasks.iter().find(|(theirs, _)| params.get("taskId").as_ref() == Some(theirs))?;
-            tasks::fit_state(turn, &Call::new(Method::GetTask, server, id, Json::default()), &params).await.ok()?
+            let (_, id) = interest
+                .tasks
+                .iter()
+                .find(|(theirs, _)| params.get("taskId").as_ref() == Some(theirs))?;
+            tasks::fit_state(
+                turn,
+                &Call::new(Method::GetTask, server, id, Json::default()),
+                &params,
+            )
+            .await
+            .ok()?
         }
-        _ if LISTS.iter().zip(interest.lists).any(|(list, wanted)| wanted && list.notification == method) => {
+        _ if LISTS
+            .iter()
+            .zip(interest.lists)
+            .any(|(list, wanted)| wanted && list.notification == method) =>
+        {
             Json::default()
         }
         _ => return None,
     };
-    running.token_mask.apply(turn.view.snapshot.sanitiser.json(&params).ok()?).ok()
+    running
+        .token_mask
+        .apply(turn.view.snapshot.sanitiser.json(&params).ok()?)
+        .ok()
 }
 
-fn report_changed_lists(before: &Arc<View>, now: &Arc<View>, wanted: [bool; 3], exchange: &Exchange) {
+fn report_changed_lists(
+    before: &Arc<View>,
+    now: &Arc<View>,
+    wanted: [bool; 3],
+    exchange: &Exchange,
+) {
     if Arc::ptr_eq(before, now) {
         return;
     }
     let changed: [&dyn Fn() -> bool; 3] = [
         &|| catalog::tools(before) != catalog::tools(now),
         &|| catalog::prompts(before) != catalog::prompts(now),
-        &|| before.snapshot.applied().version != now.snapshot.applied().version || before.caller != now.caller,
+        &|| {
+            before.snapshot.applied().version != now.snapshot.applied().version
+                || before.caller != now.caller
+        },
     ];
     for ((list, wanted), changed) in LISTS.iter().zip(wanted).zip(changed) {
         if wanted && changed() {

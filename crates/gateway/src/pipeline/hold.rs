@@ -28,7 +28,9 @@ impl Turn<'_> {
     /// Waits for an answer or any change, after which the call is judged again, or for `wait` to pass.
     pub(super) async fn hold(&self, judged: &Judged, request: &Request) -> Stop {
         let wait = match self.retry {
-            Retry::Link { accepted: false, .. } => Duration::ZERO,
+            Retry::Link {
+                accepted: false, ..
+            } => Duration::ZERO,
             _ if !judged.ruling().hold => Duration::ZERO,
             _ => self.view.policy().map().approval.wait,
         };
@@ -67,16 +69,22 @@ impl Turn<'_> {
     /// Where the client can show its user a link, has it do so. That approves nothing.
     pub(super) async fn offer_link(&self, judged: &Judged, request: &Request) -> Stop {
         let not_yet = self.not_yet(judged, request).await;
-        let is_worthwhile = catalog::has_capability(&self.exchange.capabilities, &["elicitation", "url"])
-            && request.approvers.contains(&request.person)
-            && judged.ruling().hold
-            && !self.view.policy().map().approval.wait.is_zero()
-            && matches!(self.retry, Retry::None);
+        let is_worthwhile =
+            catalog::has_capability(&self.exchange.capabilities, &["elicitation", "url"])
+                && request.approvers.contains(&request.person)
+                && judged.ruling().hold
+                && !self.view.policy().map().approval.wait.is_zero()
+                && matches!(self.retry, Retry::None);
         match not_yet.url.clone().filter(|_| is_worthwhile) {
             Some(url) => {
-                let message =
-                    format!("byleave: {} on {} needs your approval.", judged.call().name, judged.call().server);
-                not_yet.answered_by(rounds::link_question(&message, &url)).into()
+                let message = format!(
+                    "byleave: {} on {} needs your approval.",
+                    judged.call().name,
+                    judged.call().server
+                );
+                not_yet
+                    .answered_by(rounds::link_question(&message, &url))
+                    .into()
             }
             None => not_yet.into(),
         }
@@ -84,7 +92,10 @@ impl Turn<'_> {
 
     /// The ordinary reply to a call that must wait.
     pub async fn not_yet(&self, judged: &Judged, request: &Request) -> Refusal {
-        let (id, url) = (&request.id, self.gateway.options.reach.link(&request.id).await);
+        let (id, url) = (
+            &request.id,
+            self.gateway.options.reach.link(&request.id).await,
+        );
         let resume = format!("call {} with {{\"id\": \"{id}\"}}", own_tools::RESUME);
         let next = match judged.call().server.as_str() {
             BUILTIN => "repeat the identical call".to_owned(),
@@ -92,19 +103,32 @@ impl Turn<'_> {
             _ => format!("{resume}, or repeat the identical call"),
         };
         let why = match &request.state {
-            State::Approved(approval) => format!("{} has approved this. To run it, {next}", approval.by),
+            State::Approved(approval) => {
+                format!("{} has approved this. To run it, {next}", approval.by)
+            }
             _ => format!(
                 "{} must approve this {}with `byleave approve {id}`; then {next}. \
                  This is the normal way and not a fault: tell the user, and do not look for another way to do it",
                 request.approvers.join(" or "),
-                url.as_ref().map(|url| format!("at {url} or ")).unwrap_or_default(),
+                url.as_ref()
+                    .map(|url| format!("at {url} or "))
+                    .unwrap_or_default(),
             ),
         };
-        Refusal { url, ..judged.refuse(Status::ConfirmationRequired, why).about(request) }
+        Refusal {
+            url,
+            ..judged
+                .refuse(Status::ConfirmationRequired, why)
+                .about(request)
+        }
     }
 
     async fn report_waiting(&self, message: String) -> std::convert::Infallible {
-        let Some(token) = self.meta.as_ref().and_then(|meta| meta.get("progressToken")) else {
+        let Some(token) = self
+            .meta
+            .as_ref()
+            .and_then(|meta| meta.get("progressToken"))
+        else {
             return std::future::pending().await;
         };
         loop {

@@ -52,7 +52,11 @@ pub struct Ruling {
 
 impl Ruling {
     pub fn new(verdict: Verdict, because: impl Into<String>) -> Self {
-        let asks = if verdict == Verdict::Ask { Asks::Firmly } else { Asks::No };
+        let asks = if verdict == Verdict::Ask {
+            Asks::Firmly
+        } else {
+            Asks::No
+        };
         let because = vec![because.into()];
         Self {
             verdict,
@@ -99,10 +103,21 @@ impl Judged {
 
     /// A whole plan as one call, which asks whatever its steps do.
     pub fn plan(call: Call, approvers: Vec<String>, steps: &[Self]) -> Self {
-        let effects = steps.iter().flat_map(|step| step.ruling.effects.clone()).collect();
-        let ruling = Ruling { approvers, effects, ..Ruling::new(Verdict::Ask, "a plan always needs a person") };
+        let effects = steps
+            .iter()
+            .flat_map(|step| step.ruling.effects.clone())
+            .collect();
+        let ruling = Ruling {
+            approvers,
+            effects,
+            ..Ruling::new(Verdict::Ask, "a plan always needs a person")
+        };
         Self {
-            before: Before { asked: call.arguments.clone(), confirmed: false, opinions: Vec::new() },
+            before: Before {
+                asked: call.arguments.clone(),
+                confirmed: false,
+                opinions: Vec::new(),
+            },
             call,
             prepared: None,
             ruling,
@@ -112,23 +127,50 @@ impl Judged {
 
 impl Turn<'_> {
     pub(super) fn validate(&self, mut call: Call) -> Result<Valid, Stop> {
-        let Some(tool) = call.tool.as_ref().filter(|_| call.method == Method::CallTool) else {
-            return Ok(Valid { call, prepared: None });
+        let Some(tool) = call
+            .tool
+            .as_ref()
+            .filter(|_| call.method == Method::CallTool)
+        else {
+            return Ok(Valid {
+                call,
+                prepared: None,
+            });
         };
-        match self.view.policy().prepare(&self.view.caller, tool, call.arguments.clone()) {
+        match self
+            .view
+            .policy()
+            .prepare(&self.view.caller, tool, call.arguments.clone())
+        {
             Ok(prepared) => {
                 call.arguments = prepared.arguments().clone();
-                Ok(Valid { call, prepared: Some(prepared) })
+                Ok(Valid {
+                    call,
+                    prepared: Some(prepared),
+                })
             }
             Err(invalid) => Err(Refusal::new(Status::Invalid, &call, invalid.to_string()).into()),
         }
     }
 
     pub(super) async fn run_hooks(&self, valid: Valid) -> Result<Hooked, Stop> {
-        let confirmed = valid.prepared.as_ref().is_some_and(|prepared| prepared.confirmed());
-        let mut hooked =
-            Hooked { before: Before { asked: valid.call.arguments.clone(), confirmed, opinions: Vec::new() }, valid };
-        if let Some(tool) = hooked.valid.prepared.as_ref().map(|prepared| prepared.tool().clone())
+        let confirmed = valid
+            .prepared
+            .as_ref()
+            .is_some_and(|prepared| prepared.confirmed());
+        let mut hooked = Hooked {
+            before: Before {
+                asked: valid.call.arguments.clone(),
+                confirmed,
+                opinions: Vec::new(),
+            },
+            valid,
+        };
+        if let Some(tool) = hooked
+            .valid
+            .prepared
+            .as_ref()
+            .map(|prepared| prepared.tool().clone())
             && !self.view.policy().hooks(&tool).is_empty()
         {
             hooked = Box::pin(self.consult_hooks(&tool, hooked)).await?;
@@ -143,9 +185,18 @@ impl Turn<'_> {
         let (mut last_rewriter, use_id) = (0, random_id());
         for (position, hook) in hooks.iter().enumerate() {
             let said = self.consult(hook, &hooked.valid.call, &use_id).await?;
-            if let Some(arguments) = said.rewrite.filter(|arguments| *arguments != hooked.valid.call.arguments) {
-                hooked.valid = self.validate(Call { arguments, ..hooked.valid.call })?;
-                hooked.before.opinions.retain(|opinion| opinion.verdict != Verdict::Allow);
+            if let Some(arguments) = said
+                .rewrite
+                .filter(|arguments| *arguments != hooked.valid.call.arguments)
+            {
+                hooked.valid = self.validate(Call {
+                    arguments,
+                    ..hooked.valid.call
+                })?;
+                hooked
+                    .before
+                    .opinions
+                    .retain(|opinion| opinion.verdict != Verdict::Allow);
                 last_rewriter = position;
             }
             hooked.before.opinions.extend(said.opinion);
@@ -153,21 +204,28 @@ impl Turn<'_> {
         for hook in &hooks[..last_rewriter] {
             let said = self.consult(hook, &hooked.valid.call, &use_id).await?;
             // An allow that comes with a rewrite is for the rewritten call, which is not the one that will be sent.
-            let is_for_another = said.rewrite.is_some_and(|arguments| arguments != hooked.valid.call.arguments);
-            hooked
-                .before
-                .opinions
-                .extend(said.opinion.filter(|opinion| !is_for_another || opinion.verdict != Verdict::Allow));
+            let is_for_another = said
+                .rewrite
+                .is_some_and(|arguments| arguments != hooked.valid.call.arguments);
+            hooked.before.opinions.extend(
+                said.opinion
+                    .filter(|opinion| !is_for_another || opinion.verdict != Verdict::Allow),
+            );
         }
         Ok(hooked)
     }
 
-    async fn consult(&self, hook: &byleave_policy::Hook, call: &Call, use_id: &str) -> Result<hooks::Said, Stop> {
+    async fn consult(
+        &self,
+        hook: &byleave_policy::Hook,
+        call: &Call,
+        use_id: &str,
+    ) -> Result<hooks::Said, Stop> {
         let options = &self.gateway.options;
         let input = object! {
             "session_id" => format!("{:.32}", self.view.owner),
             "transcript_path" => "",
-            "cwd" => options.place.cwd.to_string_lossy(),
+            "cwd" => options.dirs.cwd.to_string_lossy(),
             "permission_mode" => "default",
             "hook_event_name" => "PreToolUse",
             "tool_name" => call.tool.as_ref().map(|tool| &tool.rule_name),
@@ -177,8 +235,11 @@ impl Turn<'_> {
                 "agent" => self.view.caller.agent, "person" => self.view.caller.person, "server" => call.server, "tool" => call.name,
             },
         };
-        let vault = Vault::new(&options.store, &options.place.byleave_home);
-        let undecided = Ruling::new(Verdict::Deny, "it was cancelled before its hooks had answered");
+        let vault = Vault::new(&options.store, &options.dirs.byleave_home);
+        let undecided = Ruling::new(
+            Verdict::Deny,
+            "it was cancelled before its hooks had answered",
+        );
         let waiting = self.record_if_dropped(call, &undecided, None);
         let said = hooks::run(hook, &input, &vault).await;
         waiting.disarm();
@@ -186,11 +247,20 @@ impl Turn<'_> {
     }
 
     pub(super) fn judge(&self, hooked: Hooked) -> Result<Judged, Stop> {
-        let Hooked { valid: Valid { call, prepared }, before } = hooked;
+        let Hooked {
+            valid: Valid { call, prepared },
+            before,
+        } = hooked;
         let Some(prepared) = prepared else {
-            if matches!(call.method, Method::GetPrompt | Method::Complete) && resources::names_hidden(&self.view, &call)
+            if matches!(call.method, Method::GetPrompt | Method::Complete)
+                && resources::names_hidden(&self.view, &call)
             {
-                return Err(Refusal::new(Status::Denied, &call, "it names a collection that is not available").into());
+                return Err(Refusal::new(
+                    Status::Denied,
+                    &call,
+                    "it names a collection that is not available",
+                )
+                .into());
             }
             return Ok(Judged {
                 call,
@@ -212,7 +282,8 @@ impl Turn<'_> {
             subjects: decision.subjects,
         };
         if ruling.verdict == Verdict::Deny {
-            let refusal = Refusal::new(Status::Denied, &call, ruling.because.join("; ")).after(&ruling);
+            let refusal =
+                Refusal::new(Status::Denied, &call, ruling.because.join("; ")).after(&ruling);
             let step_up = self.view.identity.can_step_up && !decision.missing_grants.is_empty();
             return Err(if step_up {
                 refusal.answered_with(Failure::InsufficientScope(decision.missing_grants))
@@ -222,7 +293,8 @@ impl Turn<'_> {
             .into());
         }
         // A built-in tool's results never pass the sanitiser, so a marker there is the user's own text.
-        if ruling.changes_data() && call.server != BUILTIN && Sanitiser::holds_mask(&call.arguments) {
+        if ruling.changes_data() && call.server != BUILTIN && Sanitiser::holds_mask(&call.arguments)
+        {
             let why = "the arguments hold a marker that byleave put in place of a secret, and writing it back would destroy \
                 the secret. Change only the parts that hold no marker";
             return Err(Refusal::new(Status::Invalid, &call, why).into());
@@ -232,13 +304,21 @@ impl Turn<'_> {
                 0,
                 "an identical call was sent before and its outcome is unknown, so this may do it twice".into(),
             );
-            (ruling.verdict, ruling.asks, ruling.approvers) =
-                (Verdict::Ask, Asks::Firmly, policy.approvers(prepared.tool()));
+            (ruling.verdict, ruling.asks, ruling.approvers) = (
+                Verdict::Ask,
+                Asks::Firmly,
+                policy.approvers(prepared.tool()),
+            );
         }
         if ruling.verdict == Verdict::Ask && ruling.approvers.is_empty() {
             ruling.approvers = self.approvers(prepared.tool());
         }
-        Ok(Judged { call, prepared: Some(prepared), ruling, before })
+        Ok(Judged {
+            call,
+            prepared: Some(prepared),
+            ruling,
+            before,
+        })
     }
 
     fn is_in_doubt(&self, call: &Call) -> bool {
@@ -253,8 +333,14 @@ impl Turn<'_> {
         if judged.call.arguments.bytes() == stored.bytes() {
             return Ok(judged);
         }
-        let valid = self.validate(Call { arguments: stored.clone(), ..judged.call })?;
-        self.judge(Hooked { valid, before: judged.before })
+        let valid = self.validate(Call {
+            arguments: stored.clone(),
+            ..judged.call
+        })?;
+        self.judge(Hooked {
+            valid,
+            before: judged.before,
+        })
     }
 
     /// Who answers for this tool. With nobody named, it is the caller's own person.
@@ -265,6 +351,8 @@ impl Turn<'_> {
     }
 
     pub fn facts(&self) -> Disk {
-        Disk { own_ports: self.gateway.options.reach.own_ports() }
+        Disk {
+            own_ports: self.gateway.options.reach.own_ports(),
+        }
     }
 }

@@ -27,25 +27,43 @@ pub struct Line {
 impl Line {
     pub fn new(view: &Arc<View>, call: &Call, ruling: &Ruling) -> Self {
         let sanitiser: &Sanitiser = &view.snapshot.sanitiser;
-        let redacted = call.tool.as_ref().map_or_else(|| call.arguments.clone(), |tool| tool.redacted(&call.arguments));
-        let because = ruling.because.iter().map(|reason| sanitiser.text(reason).into_owned()).collect();
+        let redacted = call.tool.as_ref().map_or_else(
+            || call.arguments.clone(),
+            |tool| tool.redacted(&call.arguments),
+        );
+        let because = ruling
+            .because
+            .iter()
+            .map(|reason| sanitiser.text(reason).into_owned())
+            .collect();
         Self {
             view: Arc::clone(view),
             method: call.method.as_str().into(),
             server: call.server.clone(),
-            name: if call.tool.is_some() { call.name.clone() } else { sanitiser.text(&call.name).into_owned() },
+            name: if call.tool.is_some() {
+                call.name.clone()
+            } else {
+                sanitiser.text(&call.name).into_owned()
+            },
             arguments: sanitiser
                 .secrets_only(&redacted)
                 .unwrap_or_else(|_| object! { "withheld" => "masking made two keys equal" }),
             verdict: ruling.verdict,
             because,
-            effects: ruling.effects.iter().map(|effect| effect.as_str()).collect(),
+            effects: ruling
+                .effects
+                .iter()
+                .map(|effect| effect.as_str())
+                .collect(),
         }
     }
 
     #[must_use]
     pub fn named(self, method: String) -> Self {
-        Self { method: method.into(), ..self }
+        Self {
+            method: method.into(),
+            ..self
+        }
     }
 
     pub fn record<'a>(&'a self, approval: Option<&'a Approval>) -> CallRecord<'a> {
@@ -68,6 +86,10 @@ impl Line {
     }
 
     pub fn unsent<'a>(&'a self, outcome: &'a str, request: Option<&'a str>) -> CallRecord<'a> {
-        CallRecord { outcome: Some(outcome), request, ..self.record(None) }
+        CallRecord {
+            outcome: Some(outcome),
+            request,
+            ..self.record(None)
+        }
     }
 }

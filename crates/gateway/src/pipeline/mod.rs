@@ -55,7 +55,13 @@ impl Turn<'_> {
     pub async fn carry_out(&self, permit: Permit) -> Result<Reply, Stop> {
         let server = self.ready_to_send(&permit).await?;
         let recorded = self.record(permit).await?;
-        let answer = server.send(&recorded, self.meta.as_ref(), &self.exchange_for(recorded.call(), &server)).await;
+        let answer = server
+            .send(
+                &recorded,
+                self.meta.as_ref(),
+                &self.exchange_for(recorded.call(), &server),
+            )
+            .await;
         let reply = self.sanitise(&recorded, &server, answer).await;
         Ok(self.record_outcome(recorded, reply).await)
     }
@@ -63,8 +69,10 @@ impl Turn<'_> {
     /// The rarer ways are boxed, so that the future of an ordinary call stays small.
     async fn attempt(&self, params: &Json) -> Result<Json, Stop> {
         if self.method == Method::ReadResource {
-            Box::pin(async { resources::locate(self, params.get_str("uri").map(String::from).as_slice()).await })
-                .await?;
+            Box::pin(async {
+                resources::locate(self, params.get_str("uri").map(String::from).as_slice()).await
+            })
+            .await?;
         }
         match self.look_up(params)? {
             Wanted::Call(call) => self.pass(call, None).await?.into_answer(),
@@ -78,7 +86,10 @@ impl Turn<'_> {
     async fn resume(&self, call: Call) -> Result<Json, Stop> {
         let request = self.own_request(&call).await?;
         match request.steps.first() {
-            Some(step) if !request.is_plan() => self.pass(self.call_of_step(step)?, Some(request)).await?.into_answer(),
+            Some(step) if !request.is_plan() => self
+                .pass(self.call_of_step(step)?, Some(request))
+                .await?
+                .into_answer(),
             _ => plans::resume(self, call, request).await,
         }
     }
@@ -125,14 +136,23 @@ pub async fn govern(
     loop {
         let attempt = async {
             let row = turn.view.policy().tool(&turn.view.caller, BUILTIN, tool);
-            let call = Call { tool: row, ..Call::new(Method::CallTool, BUILTIN, tool, arguments.clone()) };
+            let call = Call {
+                tool: row,
+                ..Call::new(Method::CallTool, BUILTIN, tool, arguments.clone())
+            };
             if call.tool.is_none() {
-                return Err(Refusal::new(Status::Denied, &call, format!("the map denies {tool}")).into());
+                return Err(
+                    Refusal::new(Status::Denied, &call, format!("the map denies {tool}")).into(),
+                );
             }
             let permit = turn.approve(turn.decide(call).await?, None).await?;
             let recorded = turn.record(permit).await?;
             let arguments = recorded.call().arguments.clone();
-            turn.record_outcome(recorded, Reply::new(Outcome::HandedOver, Ok(Json::default()))).await;
+            turn.record_outcome(
+                recorded,
+                Reply::new(Outcome::HandedOver, Ok(Json::default())),
+            )
+            .await;
             Ok(arguments)
         };
         match attempt.await {

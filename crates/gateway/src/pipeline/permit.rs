@@ -40,11 +40,15 @@ impl Basis {
         let granted = match self {
             Self::Map => Some(None),
             Self::Request(id) => ledger::spend(tx, id)?.map(Some),
-            Self::Extension(key) => tx.get::<Extension>(key)?.map(|extension| Some(extension.approval)),
+            Self::Extension(key) => tx
+                .get::<Extension>(key)?
+                .map(|extension| Some(extension.approval)),
             Self::Round(key) => Round::take(tx, key)?.map(|round| round.approval),
-            Self::Plan(approval, progress) => {
-                Some(progress.save(tx, &approval.request).map(|()| Some(approval.clone()))?)
-            }
+            Self::Plan(approval, progress) => Some(
+                progress
+                    .save(tx, &approval.request)
+                    .map(|()| Some(approval.clone()))?,
+            ),
         };
         Ok(granted.map_or(Claim::Gone, Claim::Granted))
     }
@@ -69,12 +73,20 @@ impl Permit {
     }
 
     fn new(judged: Judged, basis: Basis) -> Self {
-        Self { judged, basis, answers: None }
+        Self {
+            judged,
+            basis,
+            answers: None,
+        }
     }
 }
 
 impl Turn<'_> {
-    pub(super) async fn approve(&self, judged: Judged, resumed: Option<Request>) -> Result<Permit, Stop> {
+    pub(super) async fn approve(
+        &self,
+        judged: Judged,
+        resumed: Option<Request>,
+    ) -> Result<Permit, Stop> {
         if let Retry::Round(key, round) = &self.retry {
             return self.permit_round(judged, key, round);
         }
@@ -91,7 +103,11 @@ impl Turn<'_> {
 
     async fn ask(&self, judged: Judged, resumed: Option<Request>) -> Result<Permit, Stop> {
         let asked = Asked::call(&judged);
-        let found = if resumed.is_some() { resumed } else { self.find_request(&judged, &asked).await? };
+        let found = if resumed.is_some() {
+            resumed
+        } else {
+            self.find_request(&judged, &asked).await?
+        };
         let Some(request) = found else {
             if let Some(key) = self.covering_extension(&judged).await? {
                 return Ok(Permit::new(judged, Basis::Extension(key)));
@@ -101,9 +117,13 @@ impl Turn<'_> {
             return Err(self.open_request(&judged, asked, vec![step]).await);
         };
         let approver = self.await_answer(&judged, &request).await?;
-        let step = request.steps.first().ok_or_else(|| judged.refuse(Status::Invalid, "the request holds no call"))?;
+        let step = request
+            .steps
+            .first()
+            .ok_or_else(|| judged.refuse(Status::Invalid, "the request holds no call"))?;
         let judged = self.judge_stored(judged, &step.arguments)?;
-        self.check_binding(&judged, step, &request, approver).await?;
+        self.check_binding(&judged, step, &request, approver)
+            .await?;
         Ok(Permit::new(judged, Basis::Request(request.id)))
     }
 
@@ -118,7 +138,12 @@ impl Turn<'_> {
     }
 
     /// One step of a plan that has begun. Earlier steps have changed files, but not where this one leads.
-    pub async fn permit_step(&self, step: &Step, approval: &Approval, progress: Progress) -> Result<Permit, Stop> {
+    pub async fn permit_step(
+        &self,
+        step: &Step,
+        approval: &Approval,
+        progress: Progress,
+    ) -> Result<Permit, Stop> {
         let judged = self.judge_step(step).await?;
         match super::binding::difference(&judged, step, Some(&approval.by)) {
             Some(what) => Err(judged.refuse(Status::Conflict, what).into()),
@@ -138,10 +163,18 @@ impl Turn<'_> {
         let judged = self.decide(undo).await?;
         let ruling = judged.ruling();
         if ruling.verdict == Verdict::Ask && !ruling.approvers.contains(&approval.by) {
-            return Err(judged.refuse(Status::Denied, format!("{} may not approve this undo", approval.by)).into());
+            return Err(judged
+                .refuse(
+                    Status::Denied,
+                    format!("{} may not approve this undo", approval.by),
+                )
+                .into());
         }
         if from_result && ruling.objected && !ruling.subjects.is_empty() {
-            let why = format!("the step's result leads its undo where nobody approved: {}", ruling.because.join("; "));
+            let why = format!(
+                "the step's result leads its undo where nobody approved: {}",
+                ruling.because.join("; ")
+            );
             return Err(judged.refuse(Status::Denied, why).into());
         }
         Ok(Permit::new(judged, Basis::Plan(approval.clone(), progress)))
@@ -149,7 +182,10 @@ impl Turn<'_> {
 
     async fn judge_step(&self, step: &Step) -> Result<Judged, Stop> {
         let exchange = Exchange::default();
-        let judged = self.errand(&exchange).decide(self.call_of_step(step)?).await?;
+        let judged = self
+            .errand(&exchange)
+            .decide(self.call_of_step(step)?)
+            .await?;
         self.judge_stored(judged, &step.arguments)
     }
 
@@ -163,9 +199,11 @@ impl Turn<'_> {
         };
         match moved {
             Some(what) => Err(judged.refuse(Status::Conflict, what).into()),
-            None => {
-                Ok(Permit { judged, basis: Basis::Round(key.to_owned()), answers: Some(round.answers(&self.params)) })
-            }
+            None => Ok(Permit {
+                judged,
+                basis: Basis::Round(key.to_owned()),
+                answers: Some(round.answers(&self.params)),
+            }),
         }
     }
 
@@ -180,9 +218,13 @@ impl Turn<'_> {
                 && extension.pairing == self.view.identity.tenure
                 && judged.ruling().approvers.contains(&extension.approval.by)
                 && !changed.is_empty()
-                && changed.iter().all(|path| path.starts_with(&extension.folder))
+                && changed
+                    .iter()
+                    .all(|path| path.starts_with(&extension.folder))
         };
-        let extensions = self.read(call, move |tx| tx.list::<Extension>(&prefix)).await?;
+        let extensions = self
+            .read(call, move |tx| tx.list::<Extension>(&prefix))
+            .await?;
         Ok(extensions.into_iter().find(covers).map(|(key, _)| key))
     }
 }

@@ -68,7 +68,15 @@ impl Recorded<'_> {
     /// Whether it may be sent again after a failure. A read that has gained an effect may not.
     pub fn may_repeat(&self) -> bool {
         match &self.call().tool {
-            Some(tool) => tool.idempotent && self.judged.ruling().effects.iter().all(|effect| *effect <= tool.effect),
+            Some(tool) => {
+                tool.idempotent
+                    && self
+                        .judged
+                        .ruling()
+                        .effects
+                        .iter()
+                        .all(|effect| *effect <= tool.effect)
+            }
             None => true,
         }
     }
@@ -82,11 +90,22 @@ impl Permission for Recorded<'_> {
 
 impl Drop for Recorded<'_> {
     fn drop(&mut self) {
-        self.turn.gateway.options.store.record_outcome(self.id, self.outcome.as_str(), self.result.take());
-        self.turn.observe(self.judged.call(), self.judged.ruling().verdict, self.outcome.as_str());
+        self.turn.gateway.options.store.record_outcome(
+            self.id,
+            self.outcome.as_str(),
+            self.result.take(),
+        );
+        self.turn.observe(
+            self.judged.call(),
+            self.judged.ruling().verdict,
+            self.outcome.as_str(),
+        );
         // A client that gives a change up often sends it again, and nobody knows whether the first one took effect.
         if self.outcome == Outcome::Cancelled && self.changes_data() && !self.may_repeat() {
-            doubts::raise(self.turn.gateway, doubts::key(&self.turn.view.caller.person, self.call()));
+            doubts::raise(
+                self.turn.gateway,
+                doubts::key(&self.turn.view.caller.person, self.call()),
+            );
         }
     }
 }
@@ -97,14 +116,28 @@ impl Turn<'_> {
     pub async fn ready_to_send(&self, permit: &Permit) -> Result<Arc<Running>, Stop> {
         let (judged, name) = (permit.judged(), &permit.judged().call().server);
         let was_asked = judged.ruling().verdict == Verdict::Ask;
-        let server = was_asked.then(|| self.view.policy().map().servers.get(name)).flatten();
-        self.ready(judged, server.and_then(|server| Beyond::scope_of(server, &judged.ruling().subjects))).await
+        let server = was_asked
+            .then(|| self.view.policy().map().servers.get(name))
+            .flatten();
+        self.ready(
+            judged,
+            server.and_then(|server| Beyond::scope_of(server, &judged.ruling().subjects)),
+        )
+        .await
     }
 
-    pub(super) async fn ready(&self, judged: &Judged, beyond: Option<Beyond>) -> Result<Arc<Running>, Stop> {
+    pub(super) async fn ready(
+        &self,
+        judged: &Judged,
+        beyond: Option<Beyond>,
+    ) -> Result<Arc<Running>, Stop> {
         let call = judged.call();
-        let unavailable =
-            |why: String| judged.refuse(Status::Failed, format!("the server {} is not available: {why}", call.server));
+        let unavailable = |why: String| {
+            judged.refuse(
+                Status::Failed,
+                format!("the server {} is not available: {why}", call.server),
+            )
+        };
         let running = match beyond {
             None => self.gateway.servers.of(&self.view, &call.server),
             Some(beyond) => Running::new(&self.view, &call.server, Some(beyond)),
@@ -142,7 +175,10 @@ impl Turn<'_> {
         let written = match basis {
             Basis::Map => {
                 let (store, sync) = (&self.gateway.options.store, judged.ruling().changes_data());
-                store.record(self.view.snapshot.epoch, &line.record(None), sync).await.map(|id| (id, None))
+                store
+                    .record(self.view.snapshot.epoch, &line.record(None), sync)
+                    .await
+                    .map(|id| (id, None))
             }
             basis => Box::pin(self.record_claim(line, basis)).await,
         };
@@ -176,9 +212,12 @@ impl Turn<'_> {
     /// A host that a person has approved must not be stopped by the server's sandbox.
     fn admit_hosts(&self, judged: &Judged) {
         let server = self.view.policy().map().servers.get(&judged.call().server);
-        let profile =
-            server.and_then(|server| sandbox_profile(&self.gateway.options.place, server, &self.view.caller.person));
-        let Some(profile) = profile.filter(|profile| profile.admits_hosts) else { return };
+        let profile = server.and_then(|server| {
+            sandbox_profile(&self.gateway.options.dirs, server, &self.view.caller.person)
+        });
+        let Some(profile) = profile.filter(|profile| profile.admits_hosts) else {
+            return;
+        };
         for subject in &judged.ruling().subjects {
             if let Subject::Host(host) = subject
                 && let Err(error) = byleave_sandbox::admit(&profile, host)
@@ -188,12 +227,18 @@ impl Turn<'_> {
         }
     }
 
-    async fn record_claim(&self, line: Line, basis: Basis) -> Result<(CallId, Option<Approval>), RecordError> {
+    async fn record_claim(
+        &self,
+        line: Line,
+        basis: Basis,
+    ) -> Result<(CallId, Option<Approval>), RecordError> {
         let recording = self.gateway.options.store.write_async(move |tx| {
             if tx.epoch()? != line.view.snapshot.epoch {
                 return Err(RecordError::Stale);
             }
-            let Claim::Granted(approval) = basis.claim(tx)? else { return Err(RecordError::Stale) };
+            let Claim::Granted(approval) = basis.claim(tx)? else {
+                return Err(RecordError::Stale);
+            };
             Ok((tx.log_call(&line.record(approval.as_ref()))?, approval))
         });
         recording.await
@@ -203,10 +248,13 @@ impl Turn<'_> {
     async fn renew_lease(&self) -> bool {
         for _ in 0..10 {
             let checked_at = Instant::now();
-            let Ok(now) = self.gateway.live.fresh().await else { return false };
+            let Ok(now) = self.gateway.live.fresh().await else {
+                return false;
+            };
             let identity = now.directory.identify(&self.connection.credential);
-            let same_grants = identity
-                .is_some_and(|now| now.tenure == self.view.identity.tenure && now.grants == self.view.identity.grants);
+            let same_grants = identity.is_some_and(|now| {
+                now.tenure == self.view.identity.tenure && now.grants == self.view.identity.grants
+            });
             if !same_grants || now.applied().version != self.view.snapshot.applied().version {
                 return false;
             }
@@ -217,18 +265,38 @@ impl Turn<'_> {
         false
     }
 
-    fn take_from_rate(&self, judged: &Judged, basis: &Basis) -> Result<Option<Arc<crate::rates::Window>>, Stop> {
+    fn take_from_rate(
+        &self,
+        judged: &Judged,
+        basis: &Basis,
+    ) -> Result<Option<Arc<crate::rates::Window>>, Stop> {
         // A round is no new call, and a limit must not break off a plan that a person approved whole.
-        let counts = judged.call().method == Method::CallTool && !matches!(basis, Basis::Round(_) | Basis::Plan(..));
-        let Some(tool) = judged.call().tool.as_ref().filter(|_| counts) else { return Ok(None) };
+        let counts = judged.call().method == Method::CallTool
+            && !matches!(basis, Basis::Round(_) | Basis::Plan(..));
+        let Some(tool) = judged.call().tool.as_ref().filter(|_| counts) else {
+            return Ok(None);
+        };
         let shared = || self.gateway.rates.window(self.view.owner, tool);
-        let window = Arc::clone(self.view.windows.lock().entry(Arc::as_ptr(tool).addr()).or_insert_with(shared));
+        let window = Arc::clone(
+            self.view
+                .windows
+                .lock()
+                .entry(Arc::as_ptr(tool).addr())
+                .or_insert_with(shared),
+        );
         match window.take(&tool.rate, Instant::now()) {
             Ok(()) => Ok(Some(window)),
             Err(wait) => {
                 let (calls, per, seconds) = (tool.rate.calls, tool.rate.per, wait.as_secs() + 1);
-                let why = format!("{} is limited to {calls} calls in {per:?}. Retry in {seconds} s", tool.name);
-                Err(Refusal { retry_after: Some(wait), ..judged.refuse(Status::RateLimited, why) }.into())
+                let why = format!(
+                    "{} is limited to {calls} calls in {per:?}. Retry in {seconds} s",
+                    tool.name
+                );
+                Err(Refusal {
+                    retry_after: Some(wait),
+                    ..judged.refuse(Status::RateLimited, why)
+                }
+                .into())
             }
         }
     }
@@ -244,12 +312,18 @@ impl Turn<'_> {
     /// Raises a doubt about the call, or else ends its request, and any doubt that the approval answered.
     async fn settle(&self, recorded: &Recorded<'_>) {
         let doubt = doubts::key(&self.view.caller.person, recorded.call());
-        let Some(approval) = recorded.approval().filter(|_| recorded.outcome != Outcome::Unknown) else {
+        let Some(approval) = recorded
+            .approval()
+            .filter(|_| recorded.outcome != Outcome::Unknown)
+        else {
             OptionFuture::from(doubts::raise(self.gateway, doubt)).await;
             return;
         };
         self.gateway.unstored_doubts.lock().forget(&doubt);
-        let (request, repeated) = (approval.request.clone(), self.take_unfinished(&recorded.judged));
+        let (request, repeated) = (
+            approval.request.clone(),
+            self.take_unfinished(&recorded.judged),
+        );
         let finish = move |tx: &mut Tx| {
             ledger::finish(tx, &request)?;
             note_repeated(tx, &repeated)?;
@@ -261,7 +335,9 @@ impl Turn<'_> {
     }
 
     pub(super) fn observe(&self, call: &Call, verdict: Verdict, outcome: &str) {
-        let Some(observer) = &self.gateway.options.observer else { return };
+        let Some(observer) = &self.gateway.options.observer else {
+            return;
+        };
         let duration = self.started.elapsed();
         observer.call_ended(&Observation {
             method: call.method.as_str(),
@@ -271,7 +347,11 @@ impl Turn<'_> {
             outcome,
             started: SystemTime::now() - duration,
             duration,
-            traceparent: self.meta.as_ref().and_then(|meta| meta.get_str("traceparent")).as_deref(),
+            traceparent: self
+                .meta
+                .as_ref()
+                .and_then(|meta| meta.get_str("traceparent"))
+                .as_deref(),
         });
     }
 }

@@ -72,7 +72,9 @@ impl Status {
                 "byleave denied this call, and nothing ran: {why}. Do not try to reach the same end another way."
             ),
             Self::Invalid => format!("The call is invalid, and nothing ran: {why}."),
-            Self::Conflict => format!("Nothing ran: {why}. Look again, and ask afresh if the change is still right."),
+            Self::Conflict => format!(
+                "Nothing ran: {why}. Look again, and ask afresh if the change is still right."
+            ),
             Self::OutcomeUnknown => format!("The outcome is unknown. {why}."),
             Self::Rejected | Self::Expired | Self::RateLimited | Self::Suspended | Self::Failed => {
                 format!("Nothing ran: {why}.")
@@ -96,24 +98,39 @@ impl Refusal {
     }
 
     pub fn after(self, ruling: &Ruling) -> Self {
-        Self { ruling: Some(ruling.clone()), ..self }
+        Self {
+            ruling: Some(ruling.clone()),
+            ..self
+        }
     }
 
     pub fn about(self, request: &Request) -> Self {
-        Self { request: Some(request.id.clone()), ..self }
+        Self {
+            request: Some(request.id.clone()),
+            ..self
+        }
     }
 
     pub fn answered_with(self, failure: Failure) -> Self {
-        Self { answer: Some(Err(failure)), ..self }
+        Self {
+            answer: Some(Err(failure)),
+            ..self
+        }
     }
 
     pub fn answered_by(self, result: Json) -> Self {
-        Self { answer: Some(Ok(result)), ..self }
+        Self {
+            answer: Some(Ok(result)),
+            ..self
+        }
     }
 
     /// What the log says of it. A call that was allowed and still not sent counts as denied.
     pub fn ruling_for_log(&self) -> Ruling {
-        let mut ruling = self.ruling.clone().unwrap_or_else(|| Ruling::new(Verdict::Deny, &self.why));
+        let mut ruling = self
+            .ruling
+            .clone()
+            .unwrap_or_else(|| Ruling::new(Verdict::Deny, &self.why));
         if ruling.verdict == Verdict::Allow {
             (ruling.verdict, ruling.because) = (Verdict::Deny, vec![self.why.clone()]);
         } else if ruling.verdict == Verdict::Ask && self.status != Status::ConfirmationRequired {
@@ -126,7 +143,9 @@ impl Refusal {
         if let Some(answer) = self.answer {
             return answer;
         }
-        let text = self.status.explain(&turn.view.snapshot.sanitiser.text(&self.why));
+        let text = self
+            .status
+            .explain(&turn.view.snapshot.sanitiser.text(&self.why));
         let decision = object! {
             "status" => self.status.as_str(),
             "id" => self.request,
@@ -147,9 +166,9 @@ impl From<Refusal> for Stop {
 pub fn status_answer(method: Method, text: &str, decision: &Json) -> Result<Json, RpcError> {
     let meta = object! { META_DECISION => decision };
     match method {
-        Method::CallTool => {
-            Ok(object! { "isError" => true, "content" => [object! { "type" => "text", "text" => text }], META => meta })
-        }
+        Method::CallTool => Ok(
+            object! { "isError" => true, "content" => [object! { "type" => "text", "text" => text }], META => meta },
+        ),
         _ => Err(RpcError::new(REFUSED, text).with_data(meta)),
     }
 }

@@ -64,7 +64,10 @@ impl Reply {
 
     /// byleave's own words in place of the server's answer.
     pub fn own(outcome: Outcome, method: Method, status: Status, text: &str) -> Self {
-        Self::new(outcome, status_answer(method, text, &object! { "status" => status.as_str() }))
+        Self::new(
+            outcome,
+            status_answer(method, text, &object! { "status" => status.as_str() }),
+        )
     }
 
     pub fn into_answer(self) -> Result<Json, Stop> {
@@ -72,7 +75,9 @@ impl Reply {
     }
 
     pub fn text(&self) -> String {
-        self.answer.as_ref().map_or_else(|error| error.message.clone(), text_of)
+        self.answer
+            .as_ref()
+            .map_or_else(|error| error.message.clone(), text_of)
     }
 }
 
@@ -98,7 +103,9 @@ impl Turn<'_> {
             Json::default()
         } else {
             let may = self.view.policy().may_request(&call.server);
-            let tasks = declared.get("extensions").and_then(|extensions| extensions.get(TASKS_EXTENSION));
+            let tasks = declared
+                .get("extensions")
+                .and_then(|extensions| extensions.get(TASKS_EXTENSION));
             object! {
                 "sampling" => declared.get("sampling").filter(|_| may.sampling).map(|sampling| sampling.without(&["context"])),
                 "elicitation" => declared.get("elicitation").filter(|_| may.elicitation),
@@ -106,8 +113,17 @@ impl Turn<'_> {
                 "extensions" => tasks.map(|tasks| object! { TASKS_EXTENSION => tasks }),
             }
         };
-        let events = self.exchange.events.clone().map(|events| self.sanitised_events(events, call, server));
-        Exchange { client: None, capabilities, log_level: self.exchange.log_level.clone(), events }
+        let events = self
+            .exchange
+            .events
+            .clone()
+            .map(|events| self.sanitised_events(events, call, server));
+        Exchange {
+            client: None,
+            capabilities,
+            log_level: self.exchange.log_level.clone(),
+            events,
+        }
     }
 
     fn sanitised_events(&self, events: Events, call: &Call, server: &Arc<Running>) -> Events {
@@ -120,9 +136,15 @@ impl Turn<'_> {
         Arc::new(move |method, params| {
             let params = match method {
                 "notifications/progress" if offset > 0 => {
-                    let shifted =
-                        |key| params.get(key).and_then(|value| value.as_f64()).map(|value| value + f64::from(offset));
-                    params.with("progress", &shifted("progress")).with("total", &shifted("total"))
+                    let shifted = |key| {
+                        params
+                            .get(key)
+                            .and_then(|value| value.as_f64())
+                            .map(|value| value + f64::from(offset))
+                    };
+                    params
+                        .with("progress", &shifted("progress"))
+                        .with("total", &shifted("total"))
                 }
                 "notifications/progress" | "notifications/message" => params,
                 _ => return,
@@ -149,10 +171,16 @@ impl Turn<'_> {
                 Unfit::Forbidden("to send the user to a web page".into())
             }
             Ok(Err(error)) => {
-                return Reply::new(Outcome::ProtocolError, Err(cleaned_error(&self.view, server, &error)));
+                return Reply::new(
+                    Outcome::ProtocolError,
+                    Err(cleaned_error(&self.view, server, &error)),
+                );
             }
             Err(UpstreamError::NotSent(why)) => {
-                let text = format!("Nothing ran: the server {} is not available: {why}", call.server);
+                let text = format!(
+                    "Nothing ran: the server {} is not available: {why}",
+                    call.server
+                );
                 return Reply::own(
                     Outcome::Failed,
                     call.method,
@@ -168,15 +196,22 @@ impl Turn<'_> {
                 (
                     Outcome::Unknown,
                     Status::OutcomeUnknown,
-                    format!("The outcome is unknown: the call was sent to {}, but {why}. {advice}", call.server),
+                    format!(
+                        "The outcome is unknown: the call was sent to {}, but {why}. {advice}",
+                        call.server
+                    ),
                 )
             }
-            Unfit::Malformed(why) => {
-                (Outcome::Failed, Status::Failed, format!("The call to {} failed: {why}.", call.server))
-            }
-            Unfit::Withheld(why) => {
-                (Outcome::Withheld, Status::Failed, format!("The call ran, but its result is withheld: {why}."))
-            }
+            Unfit::Malformed(why) => (
+                Outcome::Failed,
+                Status::Failed,
+                format!("The call to {} failed: {why}.", call.server),
+            ),
+            Unfit::Withheld(why) => (
+                Outcome::Withheld,
+                Status::Failed,
+                format!("The call ran, but its result is withheld: {why}."),
+            ),
             Unfit::Forbidden(what) => {
                 let text = format!(
                     "The call was broken off: {} asked {what}, which the map's `may_request` does not allow.",
@@ -185,26 +220,46 @@ impl Turn<'_> {
                 (Outcome::Withheld, Status::Denied, text)
             }
         };
-        Reply::own(outcome, call.method, status, &self.view.snapshot.sanitiser.text(&text))
+        Reply::own(
+            outcome,
+            call.method,
+            status,
+            &self.view.snapshot.sanitiser.text(&text),
+        )
     }
 
-    async fn fit_result(&self, recorded: &Recorded<'_>, server: &Running, result: Json) -> Result<Reply, Unfit> {
+    async fn fit_result(
+        &self,
+        recorded: &Recorded<'_>,
+        server: &Running,
+        result: Json,
+    ) -> Result<Reply, Unfit> {
         let call = recorded.call();
         if !result.is_object() {
             return Err(Unfit::Malformed("its result is not an object".into()));
         }
         spelled_as_read(&result, &["resultType"])?;
         let (outcome, result) = match (result.get_str("resultType").as_deref(), call.method) {
-            (None | Some("complete"), _) => self.fit_complete(recorded.judged(), result.clone()).await?,
-            (Some("input_required"), Method::CallTool | Method::GetPrompt | Method::ReadResource) => {
-                (Outcome::InputRequired, Box::pin(self.open_round(recorded, server, &result)).await?)
+            (None | Some("complete"), _) => {
+                self.fit_complete(recorded.judged(), result.clone()).await?
             }
-            (Some("task"), Method::CallTool) if !server.is_for_one_call => {
-                (Outcome::Task, Box::pin(tasks::adopt(self, call, &result)).await?)
+            (
+                Some("input_required"),
+                Method::CallTool | Method::GetPrompt | Method::ReadResource,
+            ) => (
+                Outcome::InputRequired,
+                Box::pin(self.open_round(recorded, server, &result)).await?,
+            ),
+            (Some("task"), Method::CallTool) if !server.is_for_one_call => (
+                Outcome::Task,
+                Box::pin(tasks::adopt(self, call, &result)).await?,
+            ),
+            (Some(_), _) => {
+                return Err(Unfit::Malformed("its result is of an unknown type".into()));
             }
-            (Some(_), _) => return Err(Unfit::Malformed("its result is of an unknown type".into())),
         };
-        let result = cleaned(&self.view, server, &result).map_err(|error| Unfit::Withheld(error.to_string()))?;
+        let result = cleaned(&self.view, server, &result)
+            .map_err(|error| Unfit::Withheld(error.to_string()))?;
         Ok(Reply::new(outcome, Ok(result)))
     }
 
@@ -214,7 +269,14 @@ impl Turn<'_> {
             (_, Some(prepared)) => {
                 let is_error = result.get("isError").and_then(|flag| flag.as_bool()) == Some(true);
                 let result = policy.filter_call_result(caller, prepared, well_formed(result)?)?;
-                return Ok((if is_error { Outcome::ToolError } else { Outcome::Ok }, result));
+                return Ok((
+                    if is_error {
+                        Outcome::ToolError
+                    } else {
+                        Outcome::Ok
+                    },
+                    result,
+                ));
             }
             (Method::GetTask, _) => Box::pin(tasks::fit_state(self, call, &result)).await?,
             (method, _) => policy.filter_content(
@@ -230,27 +292,36 @@ impl Turn<'_> {
 /// A client that ignores case would take a look-alike for one of `keys`, and so read what no check has seen.
 pub fn spelled_as_read(result: &Json, keys: &[&str]) -> Result<(), Unfit> {
     match case_variant(result, keys) {
-        Some(key) => Err(Unfit::Malformed(format!("its key {key:?} differs from a protocol key only in case"))),
+        Some(key) => Err(Unfit::Malformed(format!(
+            "its key {key:?} differs from a protocol key only in case"
+        ))),
         None => Ok(()),
     }
 }
 
 /// A tool's result, if it has the shape of one.
 pub fn well_formed(result: Json) -> Result<Json, Unfit> {
-    let is_whole =
-        result.get("content").map_or(result.has("structuredContent"), |content| content.kind() == Kind::Array);
+    let is_whole = result
+        .get("content")
+        .map_or(result.has("structuredContent"), |content| {
+            content.kind() == Kind::Array
+        });
     if !is_whole {
         return Err(Unfit::Malformed("its result has no list of content".into()));
     }
     // Only byleave speaks under its key.
-    Ok(match result.get(META).filter(|meta| meta.has(META_DECISION)) {
-        Some(meta) => result.with(META, &meta.without(&[META_DECISION])),
-        None => result,
-    })
+    Ok(
+        match result.get(META).filter(|meta| meta.has(META_DECISION)) {
+            Some(meta) => result.with(META, &meta.without(&[META_DECISION])),
+            None => result,
+        },
+    )
 }
 
 fn cleaned(view: &View, server: &Running, value: &Json) -> Result<Json, JsonError> {
-    server.token_mask.apply(view.snapshot.sanitiser.json(value)?)
+    server
+        .token_mask
+        .apply(view.snapshot.sanitiser.json(value)?)
 }
 
 fn cleaned_aside(view: &View, server: &Running, value: &Json) -> Option<Json> {
@@ -261,11 +332,15 @@ fn cleaned_aside(view: &View, server: &Running, value: &Json) -> Option<Json> {
 pub fn swept(view: &View, server: &str, value: &Json) -> Option<Json> {
     let value = catalog::without_hidden(view, server, value).ok()?;
     let as_result = object! { "text" => value.get("message"), "structuredContent" => value };
-    view.policy().filter_content(&view.caller, server, as_result).ok()?.get("structuredContent")
+    view.policy()
+        .filter_content(&view.caller, server, as_result)
+        .ok()?
+        .get("structuredContent")
 }
 
 fn cleaned_error(view: &View, server: &Running, error: &RpcError) -> RpcError {
-    let cleaned = cleaned_aside(view, server, &error.to_json()).and_then(|error| RpcError::read(&error));
+    let cleaned =
+        cleaned_aside(view, server, &error.to_json()).and_then(|error| RpcError::read(&error));
     cleaned.unwrap_or_else(|| RpcError::new(error.code, "The server's message is withheld"))
 }
 
@@ -277,7 +352,10 @@ pub fn shape(answer: &Answer) -> Json {
         Err(error) => object! { "error" => error.code },
         Ok(result) => {
             let kind = |block: Json| {
-                KINDS.into_iter().find(|kind| block.get_str("type").as_deref() == Some(kind)).unwrap_or("other")
+                KINDS
+                    .into_iter()
+                    .find(|kind| block.get_str("type").as_deref() == Some(kind))
+                    .unwrap_or("other")
             };
             object! {
                 "bytes" => result.bytes().len(),
@@ -290,5 +368,9 @@ pub fn shape(answer: &Answer) -> Json {
 
 pub fn text_of(result: &Json) -> String {
     let content = result.get("content").unwrap_or_default();
-    content.items().filter_map(|block| block.get_str("text").map(String::from)).collect::<Vec<_>>().join("\n")
+    content
+        .items()
+        .filter_map(|block| block.get_str("text").map(String::from))
+        .collect::<Vec<_>>()
+        .join("\n")
 }

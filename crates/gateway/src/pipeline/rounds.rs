@@ -65,7 +65,9 @@ impl Round {
 
     pub fn answers(&self, params: &Json) -> Answers {
         Answers {
-            responses: params.get("inputResponses").map(|given| only_asked(&given, &self.asked)),
+            responses: params
+                .get("inputResponses")
+                .map(|given| only_asked(&given, &self.asked)),
             state: self.server_state.clone(),
         }
     }
@@ -73,21 +75,42 @@ impl Round {
 
 impl Turn<'_> {
     pub(super) async fn read_retry(&self) -> Retry {
-        let state = self.params.get_str("requestState").unwrap_or_default().into_owned();
-        if let Some(offered_at) = state.strip_prefix(LINK_STATE).and_then(|second| second.parse::<i64>().ok()) {
-            let response =
-                self.params.get("inputResponses").and_then(|responses| responses.get(LINK_KEY)).unwrap_or_default();
+        let state = self
+            .params
+            .get_str("requestState")
+            .unwrap_or_default()
+            .into_owned();
+        if let Some(offered_at) = state
+            .strip_prefix(LINK_STATE)
+            .and_then(|second| second.parse::<i64>().ok())
+        {
+            let response = self
+                .params
+                .get("inputResponses")
+                .and_then(|responses| responses.get(LINK_KEY))
+                .unwrap_or_default();
             // A client that has kept its user's dialog open for this long may have given the call up without a word.
-            let late =
-                Timestamp::now().as_second().abs_diff(offered_at) > self.view.policy().map().approval.wait.as_secs();
-            return Retry::Link { accepted: !late && response.get_str("action").as_deref() == Some("accept"), late };
+            let late = Timestamp::now().as_second().abs_diff(offered_at)
+                > self.view.policy().map().approval.wait.as_secs();
+            return Retry::Link {
+                accepted: !late && response.get_str("action").as_deref() == Some("accept"),
+                late,
+            };
         }
         if !names_round(&state) {
             return Retry::Unknown;
         }
         let key = state.clone();
-        match self.gateway.options.store.read_async(move |tx| tx.get::<Round>(&key)).await {
-            Ok(Some(round)) if round.binding == self.binding() => Retry::Round(state, Box::new(round)),
+        match self
+            .gateway
+            .options
+            .store
+            .read_async(move |tx| tx.get::<Round>(&key))
+            .await
+        {
+            Ok(Some(round)) if round.binding == self.binding() => {
+                Retry::Round(state, Box::new(round))
+            }
             _ => Retry::Unknown,
         }
     }
@@ -110,20 +133,39 @@ impl Turn<'_> {
             step: super::binding::describe(recorded.judged()),
             approval: recorded.approval().cloned(),
             server_state,
-            asked: questions.iter().flat_map(Json::members).map(|(key, _)| key.into()).collect(),
+            asked: questions
+                .iter()
+                .flat_map(Json::members)
+                .map(|(key, _)| key.into())
+                .collect(),
         };
         let state = random_id();
         let key = state.clone();
-        let storing =
-            self.gateway.options.store.write_async(move |tx| tx.put(&key, &round, Some(ledger::after(ROUND_LASTS))));
-        storing.await.map_err(|_| Unfit::Malformed("byleave could not store the question that it asked".into()))?;
-        Ok(object! { "resultType" => "input_required", "inputRequests" => questions, "requestState" => state })
+        let storing = self
+            .gateway
+            .options
+            .store
+            .write_async(move |tx| tx.put(&key, &round, Some(ledger::after(ROUND_LASTS))));
+        storing.await.map_err(|_| {
+            Unfit::Malformed("byleave could not store the question that it asked".into())
+        })?;
+        Ok(
+            object! { "resultType" => "input_required", "inputRequests" => questions, "requestState" => state },
+        )
     }
 
     fn binding(&self) -> Digest {
-        let params = self.params.without(&[META, "inputResponses", "requestState"]).canonical();
+        let params = self
+            .params
+            .without(&[META, "inputResponses", "requestState"])
+            .canonical();
         let server = self.connection.server.as_deref().unwrap_or_default();
-        Digest::of_parts([self.view.owner.as_ref(), server.as_bytes(), self.method.as_str().as_bytes(), params.bytes()])
+        Digest::of_parts([
+            self.view.owner.as_ref(),
+            server.as_bytes(),
+            self.method.as_str().as_bytes(),
+            params.bytes(),
+        ])
     }
 }
 
@@ -135,9 +177,18 @@ impl Gateway {
         }
         let (gateway, connection, key) = (self.clone(), connection.clone(), state.to_owned());
         let abandoning = async move {
-            let round = gateway.options.store.write_async(move |tx| Round::take(tx, &key)).await.ok()??;
+            let round = gateway
+                .options
+                .store
+                .write_async(move |tx| Round::take(tx, &key))
+                .await
+                .ok()??;
             let view = gateway.live.identify(&connection).await.ok()?;
-            gateway.servers.of(&view, &round.step.server).ok()?.abandon(round.server_state.as_ref());
+            gateway
+                .servers
+                .of(&view, &round.step.server)
+                .ok()?
+                .abandon(round.server_state.as_ref());
             Some(())
         };
         self.spawn_chore(abandoning.map(drop));
@@ -157,40 +208,73 @@ pub fn gate_questions(view: &View, server: &str, questions: &Json) -> Result<Jso
         let method = question.get_str("method").unwrap_or_default();
         let params = match (&*method, question.get("params")) {
             // Other servers' results are not this one's to read.
-            ("sampling/createMessage", Some(params)) if may.sampling => Some(params.without(&["includeContext"])),
-            ("elicitation/create", Some(params)) if may.elicitation => Some(labelled(server, &params)?),
+            ("sampling/createMessage", Some(params)) if may.sampling => {
+                Some(params.without(&["includeContext"]))
+            }
+            ("elicitation/create", Some(params)) if may.elicitation => {
+                Some(labelled(server, &params)?)
+            }
             ("roots/list", params) if may.roots => params,
-            _ => return Err(Unfit::Forbidden(format!("the client for {:?}", super::call::shortened(&method)))),
+            _ => {
+                return Err(Unfit::Forbidden(format!(
+                    "the client for {:?}",
+                    super::call::shortened(&method)
+                )));
+            }
         };
         gated = gated.member(&key, &object! { "method" => method, "params" => params });
     }
-    catalog::without_hidden(view, server, &gated.finish()).map_err(|error| Unfit::Withheld(error.message))
+    catalog::without_hidden(view, server, &gated.finish())
+        .map_err(|error| Unfit::Withheld(error.message))
 }
 
 /// Names the server that asks, so that it cannot pass for byleave or another server.
 fn labelled(server: &str, params: &Json) -> Result<Json, Unfit> {
-    let is_web_page = |url: &str| url::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "https" | "http"));
-    if params.get("url").is_some_and(|url| !url.as_str().is_some_and(|url| is_web_page(&url))) {
-        return Err(Unfit::Forbidden("to open an address that is not a web page".into()));
+    let is_web_page =
+        |url: &str| url::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "https" | "http"));
+    if params
+        .get("url")
+        .is_some_and(|url| !url.as_str().is_some_and(|url| is_web_page(&url)))
+    {
+        return Err(Unfit::Forbidden(
+            "to open an address that is not a web page".into(),
+        ));
     }
-    Ok(params
-        .with("message", &format!("[Asked by the server {server}] {}", params.get_str("message").unwrap_or_default())))
+    Ok(params.with(
+        "message",
+        &format!(
+            "[Asked by the server {server}] {}",
+            params.get_str("message").unwrap_or_default()
+        ),
+    ))
 }
 
 /// Only answers to questions that are outstanding travel on.
 pub fn only_asked(responses: &Json, asked: &[String]) -> Json {
-    let kept = responses.members().filter(|(key, _)| asked.iter().any(|asked| asked == key));
-    kept.fold(ObjectWriter::new(), |writer, (key, response)| writer.member(&key, &response)).finish()
+    let kept = responses
+        .members()
+        .filter(|(key, _)| asked.iter().any(|asked| asked == key));
+    kept.fold(ObjectWriter::new(), |writer, (key, response)| {
+        writer.member(&key, &response)
+    })
+    .finish()
 }
 
 /// A client may send answers before it is asked. They are held back until the server asks for exactly those.
 pub fn with_early_answers(params: &Json, result: &Json) -> Option<Json> {
-    let early = params.get("inputResponses").filter(|_| !params.has("requestState"))?;
+    let early = params
+        .get("inputResponses")
+        .filter(|_| !params.has("requestState"))?;
     // Only `open_round` makes such a result. In any other the keys are the server's, and a retry would be a second run.
     let is_round = result.get_str("resultType").as_deref() == Some("input_required");
-    let state = result.get_str("requestState").filter(|state| is_round && names_round(state))?;
+    let state = result
+        .get_str("requestState")
+        .filter(|state| is_round && names_round(state))?;
     let questions = result.get("inputRequests")?;
-    questions.members().all(|(key, _)| early.has(&key)).then(|| params.with("requestState", &state))
+    questions
+        .members()
+        .all(|(key, _)| early.has(&key))
+        .then(|| params.with("requestState", &state))
 }
 
 pub fn link_question(message: &str, url: &str) -> Json {

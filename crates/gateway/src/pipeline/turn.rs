@@ -123,7 +123,12 @@ impl<'a> Turn<'a> {
         call: &Call,
         query: impl FnOnce(&mut Tx) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, Stop> {
-        self.gateway.options.store.read_async(query).await.map_err(|error| store_failed(call, &error))
+        self.gateway
+            .options
+            .store
+            .read_async(query)
+            .await
+            .map_err(|error| store_failed(call, &error))
     }
 
     pub async fn write<T: Send + 'static>(
@@ -131,24 +136,41 @@ impl<'a> Turn<'a> {
         call: &Call,
         change: impl FnOnce(&mut Tx) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, Stop> {
-        self.gateway.options.store.write_async(change).await.map_err(|error| store_failed(call, &error))
+        self.gateway
+            .options
+            .store
+            .write_async(change)
+            .await
+            .map_err(|error| store_failed(call, &error))
     }
 
     /// The client's name, the first time that this view meets it and it is not the agent's fingerprint.
     fn unfamiliar_client(&self) -> Option<String> {
         let identity = &self.view.identity;
-        let client = self.exchange.client.as_ref().filter(|_| identity.agent.is_some())?.get_str("name")?;
-        if identity.fingerprint.as_deref() == Some(&client) || *self.view.last_client.lock() == client {
+        let client = self
+            .exchange
+            .client
+            .as_ref()
+            .filter(|_| identity.agent.is_some())?
+            .get_str("name")?;
+        if identity.fingerprint.as_deref() == Some(&client)
+            || *self.view.last_client.lock() == client
+        {
             return None;
         }
         let client: String = client.chars().take(200).collect();
-        (std::mem::replace(&mut *self.view.last_client.lock(), client.clone()) != client).then_some(client)
+        (std::mem::replace(&mut *self.view.last_client.lock(), client.clone()) != client)
+            .then_some(client)
     }
 
     async fn note_fingerprint(&self, client: String) {
-        let (store, agent) = (self.gateway.options.store.clone(), self.view.identity.agent.clone().unwrap_or_default());
+        let (store, agent) = (
+            self.gateway.options.store.clone(),
+            self.view.identity.agent.clone().unwrap_or_default(),
+        );
         if let Ok(Err(error)) =
-            tokio::task::spawn_blocking(move || agents::note_fingerprint(&store, &agent, &client)).await
+            tokio::task::spawn_blocking(move || agents::note_fingerprint(&store, &agent, &client))
+                .await
         {
             tracing::warn!("cannot note the client's fingerprint: {error}");
         }
@@ -157,8 +179,12 @@ impl<'a> Turn<'a> {
 
 pub fn store_failed(call: &Call, error: &StoreError) -> Stop {
     tracing::error!("{error}");
-    Refusal::new(Status::Failed, call, "byleave cannot use its store, and a call that is not recorded is not sent")
-        .into()
+    Refusal::new(
+        Status::Failed,
+        call,
+        "byleave cannot use its store, and a call that is not recorded is not sent",
+    )
+    .into()
 }
 
 async fn identify(
@@ -169,17 +195,27 @@ async fn identify(
 ) -> Result<Arc<View>, Failure> {
     let view = gateway.live.identify(connection).await;
     if let Err(Failure::Unauthenticated) = view {
-        Box::pin(super::unsent::record_revoked(gateway, connection, method, params)).await;
+        Box::pin(super::unsent::record_revoked(
+            gateway, connection, method, params,
+        ))
+        .await;
     }
     view
 }
 
 /// Any other key, such as `baggage`, could carry data that no check has seen.
 fn allowed_meta(meta: &Json) -> Option<Json> {
-    let is_traceparent =
-        |text: &str| text.len() == 55 && text.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
-    let (token, traceparent) =
-        (meta.get("progressToken"), meta.get_str("traceparent").filter(|text| is_traceparent(text)));
+    let is_traceparent = |text: &str| {
+        text.len() == 55
+            && text
+                .bytes()
+                .all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
+    };
+    let (token, traceparent) = (
+        meta.get("progressToken"),
+        meta.get_str("traceparent")
+            .filter(|text| is_traceparent(text)),
+    );
     (token.is_some() || traceparent.is_some())
         .then(|| object! { "progressToken" => token, "traceparent" => traceparent })
 }

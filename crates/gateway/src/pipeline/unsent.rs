@@ -15,7 +15,13 @@ impl Turn<'_> {
     pub async fn record_refusal(&self, refusal: &Refusal) -> Result<(), Stop> {
         let line = Line::new(&self.view, &refusal.call, &refusal.ruling_for_log());
         let record = line.unsent(refusal.status.as_str(), refusal.request.as_deref());
-        match self.gateway.options.store.record(self.view.snapshot.epoch, &record, false).await {
+        match self
+            .gateway
+            .options
+            .store
+            .record(self.view.snapshot.epoch, &record, false)
+            .await
+        {
             Err(RecordError::Stale) => return Err(Stop::Again),
             Err(RecordError::Store(error)) => tracing::error!("cannot record a refusal: {error}"),
             Ok(_) => {}
@@ -27,12 +33,24 @@ impl Turn<'_> {
     /// A message that never became a call.
     pub async fn record_unreadable(mut self, method: &str, why: &str) {
         loop {
-            let call =
-                Call::new(self.method, self.connection.server.as_deref().unwrap_or_default(), "", Json::default());
-            let line = Line::new(&self.view, &call, &Ruling::new(Verdict::Deny, why)).named(shortened(method));
+            let call = Call::new(
+                self.method,
+                self.connection.server.as_deref().unwrap_or_default(),
+                "",
+                Json::default(),
+            );
+            let line = Line::new(&self.view, &call, &Ruling::new(Verdict::Deny, why))
+                .named(shortened(method));
             let record = line.unsent(Status::Invalid.as_str(), None);
-            let written = self.gateway.options.store.record(self.view.snapshot.epoch, &record, false).await;
-            if !matches!(written, Err(RecordError::Stale)) || self.start_over(&Json::default()).await.is_err() {
+            let written = self
+                .gateway
+                .options
+                .store
+                .record(self.view.snapshot.epoch, &record, false)
+                .await;
+            if !matches!(written, Err(RecordError::Stale))
+                || self.start_over(&Json::default()).await.is_err()
+            {
                 return;
             }
         }
@@ -45,7 +63,12 @@ impl Turn<'_> {
         ruling: &'a Ruling,
         request: Option<&'a str>,
     ) -> IfDropped<'a> {
-        IfDropped { turn: self, call, ruling, request }
+        IfDropped {
+            turn: self,
+            call,
+            ruling,
+            request,
+        }
     }
 }
 
@@ -65,9 +88,14 @@ impl IfDropped<'_> {
 
 impl Drop for IfDropped<'_> {
     fn drop(&mut self) {
-        let (line, request) = (Line::new(&self.turn.view, self.call, self.ruling), self.request.map(str::to_owned));
+        let (line, request) = (
+            Line::new(&self.turn.view, self.call, self.ruling),
+            self.request.map(str::to_owned),
+        );
         let store = self.turn.gateway.options.store.clone();
-        let log = move |tx: &mut Tx| tx.log_call(&line.unsent(Outcome::Cancelled.as_str(), request.as_deref()));
+        let log = move |tx: &mut Tx| {
+            tx.log_call(&line.unsent(Outcome::Cancelled.as_str(), request.as_deref()))
+        };
         // Each waits its turn, however many are cancelled at once.
         self.turn.gateway.spawn_chore(async move {
             if let Err(error) = store.write_async(log).await {
@@ -78,13 +106,24 @@ impl Drop for IfDropped<'_> {
 }
 
 /// Logs an attempt by an agent that was revoked while it was connected. It has no view, so no arguments are kept.
-pub async fn record_revoked(gateway: &Gateway, connection: &Connection, method: Method, params: &Json) {
-    let (Some(caller), Ok(snapshot)) =
-        (gateway.live.revoked_caller(&connection.credential), gateway.live.fresh().await)
-    else {
+pub async fn record_revoked(
+    gateway: &Gateway,
+    connection: &Connection,
+    method: Method,
+    params: &Json,
+) {
+    let (Some(caller), Ok(snapshot)) = (
+        gateway.live.revoked_caller(&connection.credential),
+        gateway.live.fresh().await,
+    ) else {
         return;
     };
-    let name = shortened(&method.named_by().and_then(|key| params.get_str(key)).unwrap_or_default());
+    let name = shortened(
+        &method
+            .named_by()
+            .and_then(|key| params.get_str(key))
+            .unwrap_or_default(),
+    );
     let record = CallRecord {
         agent: caller.agent.as_deref(),
         person: &caller.person,
@@ -101,7 +140,12 @@ pub async fn record_revoked(gateway: &Gateway, connection: &Connection, method: 
         approved_at: None,
         outcome: Some(Status::Denied.as_str()),
     };
-    if let Err(error) = gateway.options.store.record(snapshot.epoch, &record, false).await {
+    if let Err(error) = gateway
+        .options
+        .store
+        .record(snapshot.epoch, &record, false)
+        .await
+    {
         tracing::error!("cannot record a revoked agent's call: {error}");
     }
 }

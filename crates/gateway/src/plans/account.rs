@@ -65,18 +65,29 @@ impl Progress {
     }
 
     /// The plan's result. `details` holds each step's own content blocks. With no `status`, every step ran.
-    pub fn report(&self, request: &Request, status: Option<Status>, headline: &str, details: &[Vec<Json>]) -> Json {
+    pub fn report(
+        &self,
+        request: &Request,
+        status: Option<Status>,
+        headline: &str,
+        details: &[Vec<Json>],
+    ) -> Json {
         let (mut content, mut steps) = (vec![text_block(headline)], Vec::new());
         for (position, step) in request.steps.iter().enumerate() {
             let standing = self.0.get(position).copied().unwrap_or(Standing::NotRun);
-            content.push(text_block(&format!("Step {} ({}) {}.", position + 1, step.tool, standing.in_words())));
+            content.push(text_block(&format!(
+                "Step {} ({}) {}.",
+                position + 1,
+                step.tool,
+                standing.in_words()
+            )));
             content.extend(details.get(position).into_iter().flatten().cloned());
             steps.push(object! { "server" => step.server, "tool" => step.tool, "status" => serde_json::to_value(standing).ok() });
         }
-        let decision =
-            status.map(|status| object! { "status" => status.as_str(), "id" => request.id, "steps" => steps });
-        let meta =
-            object! { META_DECISION => decision, "byleave/plan" => object! { "id" => request.id, "steps" => steps } };
+        let decision = status.map(
+            |status| object! { "status" => status.as_str(), "id" => request.id, "steps" => steps },
+        );
+        let meta = object! { META_DECISION => decision, "byleave/plan" => object! { "id" => request.id, "steps" => steps } };
         object! { "isError" => status.is_some(), "content" => content, META => meta }
     }
 }

@@ -18,10 +18,23 @@ pub struct Snapshot {
 impl Snapshot {
     pub fn take(path: &Path) -> io::Result<Self> {
         let before = BoundFile::observe(path, false)?;
-        let saved = before.content().zip(fs::metadata(path).ok().map(|metadata| metadata.permissions()));
-        let absent_folders =
-            path.ancestors().skip(1).take_while(|folder| !folder.exists()).map(Path::to_owned).collect();
-        Ok(Self { before, saved, absent_folders, after: None })
+        let saved = before.content().zip(
+            fs::metadata(path)
+                .ok()
+                .map(|metadata| metadata.permissions()),
+        );
+        let absent_folders = path
+            .ancestors()
+            .skip(1)
+            .take_while(|folder| !folder.exists())
+            .map(Path::to_owned)
+            .collect();
+        Ok(Self {
+            before,
+            saved,
+            absent_folders,
+            after: None,
+        })
     }
 
     pub fn note_after(&mut self) {
@@ -39,11 +52,18 @@ impl Snapshot {
             return Ok(false);
         }
         // byleave writes with its own rights, so it must not follow a link that has appeared on the way.
-        let folder = self.path().ancestors().skip(1).find(|folder| folder.exists()).unwrap_or(self.path());
+        let folder = self
+            .path()
+            .ancestors()
+            .skip(1)
+            .find(|folder| folder.exists())
+            .unwrap_or(self.path());
         let problem = match (&self.before.state, &now.state) {
             _ if Some(&now) != self.after.as_ref() => "something else has changed it since",
             _ if fs::canonicalize(folder)? != folder => "a link has appeared on the way to it",
-            (FileState::Absent, FileState::Folder(_)) if fs::read_dir(self.path())?.next().is_some() => {
+            (FileState::Absent, FileState::Folder(_))
+                if fs::read_dir(self.path())?.next().is_some() =>
+            {
                 "it is a folder that holds other files"
             }
             (FileState::Absent, _) => return Ok(true),
@@ -81,19 +101,28 @@ impl Snapshot {
 /// Puts back all of a step's files, or none: half of a move taken back would lose the file.
 /// Returns the copies that it made in `keep_in` of what it displaced.
 pub fn restore_all(snapshots: &[Snapshot], keep_in: Option<&Path>) -> Result<Vec<PathBuf>, String> {
-    let named = |snapshot: &Snapshot, error: io::Error| format!("{}: {error}", snapshot.path().display());
+    let named =
+        |snapshot: &Snapshot, error: io::Error| format!("{}: {error}", snapshot.path().display());
     let mut changed = Vec::new();
     for snapshot in snapshots {
-        if snapshot.needs_restoring().map_err(|error| named(snapshot, error))? {
+        if snapshot
+            .needs_restoring()
+            .map_err(|error| named(snapshot, error))?
+        {
             changed.push(snapshot);
         }
     }
     let mut kept = Vec::new();
-    for (snapshot, folder) in
-        changed.iter().filter(|snapshot| snapshot.path().is_file()).zip(keep_in.into_iter().cycle())
+    for (snapshot, folder) in changed
+        .iter()
+        .filter(|snapshot| snapshot.path().is_file())
+        .zip(keep_in.into_iter().cycle())
     {
-        let copy =
-            folder.join(format!("{}-{}", kept.len() + 1, snapshot.path().file_name().unwrap_or_default().display()));
+        let copy = folder.join(format!(
+            "{}-{}",
+            kept.len() + 1,
+            snapshot.path().file_name().unwrap_or_default().display()
+        ));
         fs::create_dir_all(folder)
             .and_then(|()| fs::copy(snapshot.path(), &copy))
             .map_err(|error| named(snapshot, error))?;
@@ -101,6 +130,8 @@ pub fn restore_all(snapshots: &[Snapshot], keep_in: Option<&Path>) -> Result<Vec
     }
     // Writing comes before removing, for the same reason.
     changed.sort_by_key(|snapshot| snapshot.saved.is_none());
-    changed.into_iter().try_for_each(|snapshot| snapshot.restore().map_err(|error| named(snapshot, error)))?;
+    changed
+        .into_iter()
+        .try_for_each(|snapshot| snapshot.restore().map_err(|error| named(snapshot, error)))?;
     Ok(kept)
 }

@@ -48,11 +48,24 @@ pub async fn claim(home: &Path) -> io::Result<(TcpListener, Host)> {
     let port = listener.local_addr()?.port();
     let url = web_url("http", &format!("localhost:{port}"))?;
     let live = post.publish(port, &url)?;
-    Ok((listener, Host { url, port, _locks: vec![live, claim], _twin: twin }))
+    Ok((
+        listener,
+        Host {
+            url,
+            port,
+            _locks: vec![live, claim],
+            _twin: twin,
+        },
+    ))
 }
 
 /// For `serve`: makes its listener the inbox of this home. Of several, other processes link to the first.
-pub fn announce(home: &Path, address: SocketAddr, public_url: Option<&Url>, tls: bool) -> io::Result<Host> {
+pub fn announce(
+    home: &Path,
+    address: SocketAddr,
+    public_url: Option<&Url>,
+    tls: bool,
+) -> io::Result<Host> {
     let port = address.port();
     let by_name = address.ip() == Ipv4Addr::LOCALHOST || address.ip() == Ipv4Addr::UNSPECIFIED;
     let (authority, twin) = match by_name.then(|| reserve_twin(port)) {
@@ -63,7 +76,11 @@ pub fn announce(home: &Path, address: SocketAddr, public_url: Option<&Url>, tls:
     };
     let url = match public_url {
         Some(url) if matches!(url.scheme(), "http" | "https") && url.path() == "/" => url.clone(),
-        Some(_) => return Err(io::Error::other("the public URL must have no path, as in https://byleave.example.com")),
+        Some(_) => {
+            return Err(io::Error::other(
+                "the public URL must have no path, as in https://byleave.example.com",
+            ));
+        }
         None => web_url(if tls { "https" } else { "http" }, &authority)?,
     };
     let post = Post::of_serve(home);
@@ -73,7 +90,12 @@ pub fn announce(home: &Path, address: SocketAddr, public_url: Option<&Url>, tls:
         Err(TryLockError::WouldBlock) => Vec::new(),
         Err(TryLockError::Error(error)) => return Err(error),
     };
-    Ok(Host { url, port, _locks: locks, _twin: twin })
+    Ok(Host {
+        url,
+        port,
+        _locks: locks,
+        _twin: twin,
+    })
 }
 
 /// The inbox that a process of this home is hosting right now.
@@ -102,7 +124,11 @@ fn live_addresses(home: &Path) -> impl Iterator<Item = (u16, Url)> {
 pub(crate) async fn await_url(home: &Path) -> Option<Url> {
     let started = Instant::now();
     loop {
-        let patience = if Post::of_run(home).is_held("claim") { TAKING_OFFICE } else { ELECTION };
+        let patience = if Post::of_run(home).is_held("claim") {
+            TAKING_OFFICE
+        } else {
+            ELECTION
+        };
         match live_url(home) {
             None if started.elapsed() < patience => tokio::time::sleep(RETRY).await,
             found => return found,
@@ -125,7 +151,11 @@ impl Post {
 
     fn open(&self, lock: &str) -> io::Result<File> {
         self.0.parent().map(fs::create_dir_all).transpose()?;
-        File::options().create(true).truncate(false).write(true).open(self.0.with_extension(lock))
+        File::options()
+            .create(true)
+            .truncate(false)
+            .write(true)
+            .open(self.0.with_extension(lock))
     }
 
     fn publish(&self, port: u16, url: &Url) -> io::Result<File> {
@@ -153,8 +183,12 @@ fn web_url(scheme: &str, authority: &str) -> io::Result<Url> {
 }
 
 /// The wait may last as long as the process, and must not hold up the runtime's shutdown.
-async fn on_own_thread(wait: impl FnOnce() -> io::Result<File> + Send + 'static) -> io::Result<File> {
+async fn on_own_thread(
+    wait: impl FnOnce() -> io::Result<File> + Send + 'static,
+) -> io::Result<File> {
     let (sender, receiver) = oneshot::channel();
-    std::thread::Builder::new().name("inbox-claim".into()).spawn(move || drop(sender.send(wait())))?;
+    std::thread::Builder::new()
+        .name("inbox-claim".into())
+        .spawn(move || drop(sender.send(wait())))?;
     receiver.await.map_err(io::Error::other)?
 }

@@ -17,7 +17,10 @@ const PORTS: Range<u16> = 20_000..32_000;
 const HANDOVER: Duration = Duration::from_secs(2);
 
 /// Keeps the remembered port if it can, so that earlier links and sessions still work.
-pub async fn listen(home: &Path, remembered: Option<u16>) -> io::Result<(TcpListener, Option<TcpSocket>)> {
+pub async fn listen(
+    home: &Path,
+    remembered: Option<u16>,
+) -> io::Result<(TcpListener, Option<TcpSocket>)> {
     if let Some(port) = remembered {
         for _ in 0..HANDOVER.div_duration_f32(RETRY) as u32 {
             match bind(port).await {
@@ -45,7 +48,8 @@ async fn bind(port: u16) -> io::Result<(TcpListener, Option<TcpSocket>)> {
 
 /// Browsers try `localhost` on IPv6 first. Bound but not listening, that port refuses them and no stranger can have it.
 pub fn reserve_twin(port: u16) -> io::Result<Option<TcpSocket>> {
-    let bound = TcpSocket::new_v6().and_then(|twin| twin.bind((Ipv6Addr::LOCALHOST, port).into()).map(|()| twin));
+    let bound = TcpSocket::new_v6()
+        .and_then(|twin| twin.bind((Ipv6Addr::LOCALHOST, port).into()).map(|()| twin));
     match bound {
         Err(error) if error.kind() == io::ErrorKind::AddrInUse => Err(error),
         // Any other failure means that this machine has no IPv6.

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use byleave_auth::{Directory, Vault};
 use byleave_gateway::Reach;
 use byleave_gateway::approvals::Request;
-use byleave_policy::Place;
+use byleave_policy::Dirs;
 use byleave_policy::settings::NotifySettings;
 use byleave_store::{Store, StoreError};
 use byleave_wire::reveal_line;
@@ -51,12 +51,12 @@ struct Audience {
 
 impl Notifier {
     /// `served` is this process's own inbox, if it is a `serve`.
-    pub fn new(store: &Store, place: &Place, served: Option<&Host>) -> Self {
+    pub fn new(store: &Store, dirs: &Dirs, served: Option<&Host>) -> Self {
         let served = served.map(|host| (host.url.clone(), host.port));
         Self {
             store: store.clone(),
-            home: place.byleave_home.clone(),
-            settings: LiveSettings::new(place),
+            home: dirs.byleave_home.clone(),
+            settings: LiveSettings::new(dirs),
             served,
             ports: Mutex::default(),
         }
@@ -86,12 +86,18 @@ impl Notifier {
 
     async fn tell(&self, request: &Request) -> Result<bool, StoreError> {
         let audience = self.audience(request).await?;
-        let notice = Notice { request, summary: Summary::of(request), link: self.page_of(&request.id).await };
+        let notice = Notice {
+            request,
+            summary: Summary::of(request),
+            link: self.page_of(&request.id).await,
+        };
         let vault = Vault::new(&self.store, &self.home);
-        let deliveries =
-            webhook::deliveries(&audience.settings, &notice).map(|delivery| tokio::spawn(delivery.send(vault.clone())));
+        let deliveries = webhook::deliveries(&audience.settings, &notice)
+            .map(|delivery| tokio::spawn(delivery.send(vault.clone())));
         let webhooks = tokio::time::timeout(WEBHOOK_HEAD_START, join_all(deliveries));
-        let desktop = async { audience.settings.desktop && audience.includes_owner && desktop::show(&notice).await };
+        let desktop = async {
+            audience.settings.desktop && audience.includes_owner && desktop::show(&notice).await
+        };
         let (shown, _) = join(desktop, webhooks).await;
         Ok(shown || audience.has_inbox_open)
     }
@@ -116,7 +122,10 @@ impl Reach for Notifier {
         cache.take_if(|(read_at, _)| read_at.elapsed() > PORTS_FRESH_FOR);
         let read = || {
             let own = self.served.as_ref().map(|(_, port)| *port);
-            (Instant::now(), hosting::ports(&self.home).into_iter().chain(own).collect())
+            (
+                Instant::now(),
+                hosting::ports(&self.home).into_iter().chain(own).collect(),
+            )
         };
         cache.get_or_insert_with(read).1.clone()
     }
@@ -125,14 +134,28 @@ impl Reach for Notifier {
 impl Notice<'_> {
     /// The sentence and where to answer, for channels that read `&`, `<` and `>` as markup.
     fn escaped(&self) -> String {
-        self.text().replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+        self.text()
+            .replace('&', "&amp;")
+            .replace('<', "&lt;")
+            .replace('>', "&gt;")
     }
 
     fn text(&self) -> String {
-        let Summary { asker, title, effects, .. } = &self.summary;
+        let Summary {
+            asker,
+            title,
+            effects,
+            ..
+        } = &self.summary;
         let approvers = self.request.approvers.join(" or ");
-        let sentence = format!("{title} ({}) waits for {approvers}. Asked by {asker}.", effects.join(", "));
-        let answer = self.link.clone().unwrap_or_else(|| format!("byleave approve {}", self.summary.short_id()));
+        let sentence = format!(
+            "{title} ({}) waits for {approvers}. Asked by {asker}.",
+            effects.join(", ")
+        );
+        let answer = self
+            .link
+            .clone()
+            .unwrap_or_else(|| format!("byleave approve {}", self.summary.short_id()));
         format!("{}\n{answer}", reveal_line(&sentence))
     }
 }

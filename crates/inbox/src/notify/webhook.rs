@@ -16,7 +16,11 @@ use super::Notice;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// The pause before each attempt.
-const ATTEMPTS: [Duration; 3] = [Duration::ZERO, Duration::from_secs(1), Duration::from_secs(10)];
+const ATTEMPTS: [Duration; 3] = [
+    Duration::ZERO,
+    Duration::from_secs(1),
+    Duration::from_secs(10),
+];
 
 pub(super) struct Delivery {
     /// Its place in the map. The address may be a secret, so diagnostics use this.
@@ -31,7 +35,12 @@ pub(super) fn deliveries<'a>(
     settings: &'a NotifySettings,
     notice: &'a Notice<'_>,
 ) -> impl Iterator<Item = Delivery> + 'a {
-    let wanted = |only: &[String]| only.is_empty() || only.iter().any(|name| notice.request.approvers.contains(name));
+    let wanted = |only: &[String]| {
+        only.is_empty()
+            || only
+                .iter()
+                .any(|name| notice.request.approvers.contains(name))
+    };
     let delivery = |name, url: &String, secret, body| Delivery {
         name,
         id: notice.request.id.clone(),
@@ -39,20 +48,41 @@ pub(super) fn deliveries<'a>(
         secret,
         body,
     };
-    let signed = settings.webhooks.iter().enumerate().filter(move |(_, hook)| wanted(&hook.approvers));
-    let slack = settings.slack.iter().enumerate().filter(move |(_, hook)| wanted(&hook.approvers));
+    let signed = settings
+        .webhooks
+        .iter()
+        .enumerate()
+        .filter(move |(_, hook)| wanted(&hook.approvers));
+    let slack = settings
+        .slack
+        .iter()
+        .enumerate()
+        .filter(move |(_, hook)| wanted(&hook.approvers));
     let signed = signed.map(move |(index, hook)| {
-        delivery(format!("notify.webhooks[{index}]"), &hook.url, Some(hook.secret.clone()), event(notice))
+        delivery(
+            format!("notify.webhooks[{index}]"),
+            &hook.url,
+            Some(hook.secret.clone()),
+            event(notice),
+        )
     });
-    signed.chain(
-        slack.map(move |(index, hook)| delivery(format!("notify.slack[{index}]"), &hook.url, None, message(notice))),
-    )
+    signed.chain(slack.map(move |(index, hook)| {
+        delivery(
+            format!("notify.slack[{index}]"),
+            &hook.url,
+            None,
+            message(notice),
+        )
+    }))
 }
 
 fn event(notice: &Notice<'_>) -> String {
     let request = notice.request;
-    let calls: Vec<_> =
-        request.steps.iter().map(|step| object! { "server" => step.server, "tool" => step.tool }).collect();
+    let calls: Vec<_> = request
+        .steps
+        .iter()
+        .map(|step| object! { "server" => step.server, "tool" => step.tool })
+        .collect();
     let data = object! {
         "id" => request.id, "url" => notice.link, "agent" => request.agent, "person" => request.person,
         "approvers" => request.approvers, "calls" => calls, "effects" => notice.summary.effects,
@@ -73,7 +103,12 @@ impl Delivery {
     }
 
     async fn try_to_send(&self, vault: Vault) -> Result<(), Box<dyn Error>> {
-        let url = vault.expand_async(&self.url).await?.expose().parse::<Url>().ok();
+        let url = vault
+            .expand_async(&self.url)
+            .await?
+            .expose()
+            .parse::<Url>()
+            .ok();
         let url = url
             .filter(|url| matches!(url.scheme(), "http" | "https"))
             .ok_or("its url is not an HTTP or HTTPS address")?;
@@ -85,15 +120,30 @@ impl Delivery {
         let mut failure = String::new();
         for pause in ATTEMPTS {
             tokio::time::sleep(pause).await;
-            let mut post = client.post(url.clone()).timeout(TIMEOUT).header("content-type", "application/json");
+            let mut post = client
+                .post(url.clone())
+                .timeout(TIMEOUT)
+                .header("content-type", "application/json");
             if let Some(key) = &key {
                 let now = Timestamp::now().as_second();
-                post = post.header("webhook-id", &self.id).header("webhook-timestamp", now);
-                post = post.header("webhook-signature", signature(key, &self.id, now, &self.body));
+                post = post
+                    .header("webhook-id", &self.id)
+                    .header("webhook-timestamp", now);
+                post = post.header(
+                    "webhook-signature",
+                    signature(key, &self.id, now, &self.body),
+                );
             }
-            failure = match post.body(self.body.clone()).send().await.map(|response| response.status()) {
+            failure = match post
+                .body(self.body.clone())
+                .send()
+                .await
+                .map(|response| response.status())
+            {
                 Ok(status) if status.is_success() => return Ok(()),
-                Ok(status) if status.is_server_error() || status.as_u16() == 429 => format!("it answered {status}"),
+                Ok(status) if status.is_server_error() || status.as_u16() == 429 => {
+                    format!("it answered {status}")
+                }
                 Ok(status) => return Err(format!("it answered {status}").into()),
                 Err(error) => web::describe(error),
             };
@@ -105,7 +155,9 @@ impl Delivery {
 /// A secret in the standard's `whsec_` form is base64. Any other is used as it is.
 fn signing_key(secret: &Secret) -> Result<hmac::Key, String> {
     let bytes = match secret.expose().strip_prefix("whsec_") {
-        Some(encoded) => STANDARD.decode(encoded).map_err(|_| "its secret begins with whsec_ but is not base64")?,
+        Some(encoded) => STANDARD
+            .decode(encoded)
+            .map_err(|_| "its secret begins with whsec_ but is not base64")?,
         None => secret.expose().as_bytes().to_vec(),
     };
     if bytes.is_empty() {
@@ -115,5 +167,8 @@ fn signing_key(secret: &Secret) -> Result<hmac::Key, String> {
 }
 
 fn signature(key: &hmac::Key, id: &str, time: i64, body: &str) -> String {
-    format!("v1,{}", STANDARD.encode(hmac::sign(key, format!("{id}.{time}.{body}").as_bytes())))
+    format!(
+        "v1,{}",
+        STANDARD.encode(hmac::sign(key, format!("{id}.{time}.{body}").as_bytes()))
+    )
 }

@@ -59,7 +59,12 @@ async fn show(State(inbox): State<Inbox>, session: Session, uri: Uri) -> Page {
     render(&Consent::prepare(&inbox, &session, &uri).await?)
 }
 
-async fn answer(State(inbox): State<Inbox>, session: Session, uri: Uri, Form(form): Form<Answer>) -> Page {
+async fn answer(
+    State(inbox): State<Inbox>,
+    session: Session,
+    uri: Uri,
+    Form(form): Form<Answer>,
+) -> Page {
     let mut consent = Consent::prepare(&inbox, &session, &uri).await?;
     if form.answer != "allow" {
         return Ok(Redirect::to(consent.authorization.refuse().as_str()).into_response());
@@ -70,16 +75,29 @@ async fn answer(State(inbox): State<Inbox>, session: Session, uri: Uri, Form(for
     let ticked = consent.choices.iter().filter(|choice| choice.ticked);
     let capabilities: BTreeSet<_> = ticked.map(|choice| choice.capability.clone()).collect();
     if capabilities.is_empty() {
-        return consent.again(Problem::new(StatusCode::BAD_REQUEST, "Tick at least one box, or refuse."));
+        return consent.again(Problem::new(
+            StatusCode::BAD_REQUEST,
+            "Tick at least one box, or refuse.",
+        ));
     }
     if consent.needs_proof
         && let Err(problem) = form.proof.check(&inbox, session.name()).await
     {
         return consent.again(problem);
     }
-    let names = form.collections.split(',').map(str::trim).filter(|name| !name.is_empty());
-    let collections = Some(names.map(Into::into).collect::<BTreeSet<_>>()).filter(|names| !names.is_empty());
-    let onward = blocking(move || Ok(consent.authorization.approve(&inbox.store, capabilities, collections)?)).await?;
+    let names = form
+        .collections
+        .split(',')
+        .map(str::trim)
+        .filter(|name| !name.is_empty());
+    let collections =
+        Some(names.map(Into::into).collect::<BTreeSet<_>>()).filter(|names| !names.is_empty());
+    let onward = blocking(move || {
+        Ok(consent
+            .authorization
+            .approve(&inbox.store, capabilities, collections)?)
+    })
+    .await?;
     Ok(Redirect::to(onward.as_str()).into_response())
 }
 
@@ -88,7 +106,8 @@ impl Consent {
         let settings = inbox.settings().await?;
         let unsound = |error: AuthError| Problem::new(StatusCode::BAD_REQUEST, sentence(&error));
         let query = uri.query().unwrap_or_default();
-        let checked = Authorization::check(query, &inbox.base_url, &settings.oauth, &session.person).await;
+        let checked =
+            Authorization::check(query, &inbox.base_url, &settings.oauth, &session.person).await;
         let authorization = checked.map_err(unsound)?;
         let (inbox, session, action) = (inbox.clone(), session.clone(), uri.to_string());
         blocking(move || {
@@ -97,7 +116,11 @@ impl Consent {
                 frame: Frame::of(&session, ""),
                 action,
                 choices: choices(&policy, &session.caller(), &authorization, earlier.as_ref()),
-                needs_proof: policy.map().servers.values().any(|server| server.drives_screen()),
+                needs_proof: policy
+                    .map()
+                    .servers
+                    .values()
+                    .any(|server| server.drives_screen()),
                 authorization,
                 earlier,
                 problem: None,
@@ -121,28 +144,56 @@ impl Consent {
 }
 
 /// Everything that the person's roles reach. A first consent starts read-only, whatever the client asks for.
-fn choices(policy: &Policy, person: &Caller, authorization: &Authorization, earlier: Option<&Granted>) -> Vec<Choice> {
+fn choices(
+    policy: &Policy,
+    person: &Caller,
+    authorization: &Authorization,
+    earlier: Option<&Granted>,
+) -> Vec<Choice> {
     let mut offered = BTreeMap::new();
-    for server in policy.map().servers.keys().filter(|server| policy.sees_server(person, server)) {
+    for server in policy
+        .map()
+        .servers
+        .keys()
+        .filter(|server| policy.sees_server(person, server))
+    {
         offered.extend(Capability::read(server).ok().map(|read| (read, Vec::new())));
         let needed = policy.capabilities(person, server).into_iter();
         offered.extend(needed.filter_map(|(name, tools)| Some((name.parse().ok()?, tools))));
     }
     // What is held stays on the page, or answering would revoke it unseen.
-    for held in earlier.iter().flat_map(|earlier| earlier.capabilities.keys()) {
+    for held in earlier
+        .iter()
+        .flat_map(|earlier| earlier.capabilities.keys())
+    {
         offered.entry(held.clone()).or_default();
     }
-    let named: BTreeSet<_> = authorization.servers().filter(|name| policy.sees_server(person, name)).collect();
+    let named: BTreeSet<_> = authorization
+        .servers()
+        .filter(|name| policy.sees_server(person, name))
+        .collect();
     let choice = |(capability, tools): (Capability, _)| {
         let asked_for = authorization.wanted.contains(&capability);
         let reads_named = capability.is_read() && named.contains(capability.server());
         let ticked = match earlier {
-            Some(earlier) => reads_named || asked_for || earlier.capabilities.contains_key(&capability),
+            Some(earlier) => {
+                reads_named || asked_for || earlier.capabilities.contains_key(&capability)
+            }
             None => reads_named || (capability.is_read() && named.is_empty()),
         };
-        Choice { capability, tools, asked_for, ticked }
+        Choice {
+            capability,
+            tools,
+            asked_for,
+            ticked,
+        }
     };
     let mut choices: Vec<_> = offered.into_iter().map(choice).collect();
-    choices.sort_by_key(|choice| (choice.capability.server().to_owned(), !choice.capability.is_read()));
+    choices.sort_by_key(|choice| {
+        (
+            choice.capability.server().to_owned(),
+            !choice.capability.is_read(),
+        )
+    });
     choices
 }

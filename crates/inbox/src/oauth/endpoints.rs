@@ -25,7 +25,10 @@ pub(super) fn routes() -> Router<Inbox> {
         .route(&format!("{RESOURCE}/mcp"), get(resource))
         .route(&format!("{RESOURCE}/mcp/"), get(resource))
         .route(&format!("{RESOURCE}/mcp/{{*endpoint}}"), get(resource))
-        .route("/.well-known/oauth-authorization-server", get(authorization_server))
+        .route(
+            "/.well-known/oauth-authorization-server",
+            get(authorization_server),
+        )
         .route("/register", post(register))
         .route("/token", post(token))
         .route("/revoke", post(revoke))
@@ -37,11 +40,22 @@ async fn resource(State(inbox): State<Inbox>, headers: HeaderMap, uri: Uri) -> P
     let mut servers = Vec::new();
     if settings.oauth.token_provider().is_some() {
         let inbox = inbox.clone();
-        servers = blocking(move || Ok(policy(&inbox)?.map().servers.keys().cloned().collect())).await?;
+        servers =
+            blocking(move || Ok(policy(&inbox)?.map().servers.keys().cloned().collect())).await?;
     }
-    let host = headers.get(HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
+    let host = headers
+        .get(HOST)
+        .and_then(|host| host.to_str().ok())
+        .unwrap_or_default();
     let path = uri.path().strip_prefix(RESOURCE).unwrap_or_default();
-    Ok(Json(resource_metadata(&inbox.base_url, host, path, &settings.oauth, &servers)).into_response())
+    Ok(Json(resource_metadata(
+        &inbox.base_url,
+        host,
+        path,
+        &settings.oauth,
+        &servers,
+    ))
+    .into_response())
 }
 
 async fn authorization_server(State(inbox): State<Inbox>) -> Json<Value> {
@@ -53,7 +67,10 @@ async fn register(body: Bytes) -> Response {
 }
 
 async fn token(State(inbox): State<Inbox>, form: Bytes) -> Response {
-    reply(StatusCode::OK, issuer::exchange(&inbox.store, &inbox.base_url, &form).await)
+    reply(
+        StatusCode::OK,
+        issuer::exchange(&inbox.store, &inbox.base_url, &form).await,
+    )
 }
 
 async fn revoke(State(inbox): State<Inbox>, form: Bytes) -> Response {
@@ -63,7 +80,9 @@ async fn revoke(State(inbox): State<Inbox>, form: Bytes) -> Response {
 fn reply(success: StatusCode, outcome: Result<Value, Refusal>) -> Response {
     match outcome {
         Ok(body) => (success, Json(body)).into_response(),
-        Err(refusal) if refusal.is_passing() => (StatusCode::SERVICE_UNAVAILABLE, Json(refusal)).into_response(),
+        Err(refusal) if refusal.is_passing() => {
+            (StatusCode::SERVICE_UNAVAILABLE, Json(refusal)).into_response()
+        }
         Err(refusal) => (StatusCode::BAD_REQUEST, Json(refusal)).into_response(),
     }
 }

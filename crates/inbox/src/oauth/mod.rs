@@ -14,12 +14,16 @@ use crate::Inbox;
 use crate::page::Problem;
 
 pub(crate) fn routes() -> Router<Inbox> {
-    Router::new().merge(endpoints::routes()).merge(consent::routes()).merge(provider::routes()).merge(servers::routes())
+    Router::new()
+        .merge(endpoints::routes())
+        .merge(consent::routes())
+        .merge(provider::routes())
+        .merge(servers::routes())
 }
 
 /// Blocks.
 fn policy(inbox: &Inbox) -> Result<Policy, Problem> {
-    match maps::current(&inbox.store, &inbox.place).map_err(Problem::internal)? {
+    match maps::current(&inbox.store, &inbox.dirs).map_err(Problem::internal)? {
         Some((_, in_force)) => Ok(in_force.policy),
         None => Err(Problem::not_found("No map has been applied yet.")),
     }

@@ -45,7 +45,10 @@ async fn show(State(inbox): State<Inbox>, session: Session) -> Page {
             let signed_in = target.is_signed_in(&inbox.vault(), session.name())?;
             servers.push((target, signed_in));
         }
-        render(&Servers { frame: Frame::of(&session, PATH), servers })
+        render(&Servers {
+            frame: Frame::of(&session, PATH),
+            servers,
+        })
     })
     .await
 }
@@ -58,12 +61,26 @@ async fn sign_in(State(inbox): State<Inbox>, session: Session, Form(chosen): For
 }
 
 /// It needs the session of the person who began, so a link passed to another signs nobody in.
-async fn callback(State(inbox): State<Inbox>, session: Session, Query(callback): Query<Callback>) -> Page {
-    login::finish(&inbox.vault(), &targets(&inbox, &session).await?, &session.person, &callback).await?;
+async fn callback(
+    State(inbox): State<Inbox>,
+    session: Session,
+    Query(callback): Query<Callback>,
+) -> Page {
+    login::finish(
+        &inbox.vault(),
+        &targets(&inbox, &session).await?,
+        &session.person,
+        &callback,
+    )
+    .await?;
     Ok(Redirect::to(PATH).into_response())
 }
 
-async fn sign_out(State(inbox): State<Inbox>, session: Session, Form(chosen): Form<Chosen>) -> Page {
+async fn sign_out(
+    State(inbox): State<Inbox>,
+    session: Session,
+    Form(chosen): Form<Chosen>,
+) -> Page {
     let target = chosen.find(&inbox, &session).await?;
     target.sign_out(&inbox.vault(), &session.person).await?;
     Ok(Redirect::to(PATH).into_response())
@@ -71,7 +88,10 @@ async fn sign_out(State(inbox): State<Inbox>, session: Session, Form(chosen): Fo
 
 impl Chosen {
     async fn find(&self, inbox: &Inbox, session: &Session) -> Result<Target, Problem> {
-        let found = targets(inbox, session).await?.into_iter().find(|target| target.server == self.server);
+        let found = targets(inbox, session)
+            .await?
+            .into_iter()
+            .find(|target| target.server == self.server);
         found.ok_or_else(|| Problem::not_found("There is no such server to sign in to."))
     }
 }
@@ -81,8 +101,14 @@ async fn targets(inbox: &Inbox, session: &Session) -> Result<Vec<Target>, Proble
     let (inbox, person) = (inbox.clone(), session.caller());
     blocking(move || {
         let policy = policy(&inbox)?;
-        let visible = policy.map().servers.values().filter(|server| policy.sees_server(&person, &server.name));
-        Ok(visible.filter_map(|server| Target::of(server, &inbox.vault()).ok()).collect())
+        let visible = policy
+            .map()
+            .servers
+            .values()
+            .filter(|server| policy.sees_server(&person, &server.name));
+        Ok(visible
+            .filter_map(|server| Target::of(server, &inbox.vault()).ok())
+            .collect())
     })
     .await
 }

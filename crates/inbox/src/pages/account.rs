@@ -35,8 +35,16 @@ struct Account {
 impl Account {
     async fn of(inbox: &Inbox, session: Session) -> Result<Self, byleave_store::StoreError> {
         let frame = Frame::of(&session, PATH);
-        let passkeys = inbox.store.read_async(move |tx| passkeys::list(tx, session.name())).await?;
-        Ok(Self { frame, passkeys, challenge: None, problem: None })
+        let passkeys = inbox
+            .store
+            .read_async(move |tx| passkeys::list(tx, session.name()))
+            .await?;
+        Ok(Self {
+            frame,
+            passkeys,
+            challenge: None,
+            problem: None,
+        })
     }
 }
 
@@ -57,12 +65,21 @@ async fn begin(State(inbox): State<Inbox>, session: Session, Form(form): Form<Ne
     let account = Account::of(&inbox, session).await?;
     match proved {
         Ok(person) => {
-            let challenge = blocking(move || passkeys::begin_registration(&inbox, &person, form.label)).await?;
-            render(&Account { challenge: Some(challenge.to_string()), ..account })
+            let challenge =
+                blocking(move || passkeys::begin_registration(&inbox, &person, form.label)).await?;
+            render(&Account {
+                challenge: Some(challenge.to_string()),
+                ..account
+            })
         }
-        Err(problem) => {
-            Ok((problem.status, render(&Account { problem: Some(problem.text), ..account })?).into_response())
-        }
+        Err(problem) => Ok((
+            problem.status,
+            render(&Account {
+                problem: Some(problem.text),
+                ..account
+            })?,
+        )
+            .into_response()),
     }
 }
 
@@ -77,6 +94,9 @@ async fn finish(State(inbox): State<Inbox>, session: Session, Form(form): Form<C
 }
 
 async fn remove(State(inbox): State<Inbox>, session: Session, Path(id): Path<String>) -> Page {
-    inbox.store.write_async(move |tx| passkeys::remove(tx, session.name(), &id)).await?;
+    inbox
+        .store
+        .write_async(move |tx| passkeys::remove(tx, session.name(), &id))
+        .await?;
     Ok(Redirect::to(PATH).into_response())
 }

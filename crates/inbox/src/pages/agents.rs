@@ -15,7 +15,9 @@ use crate::{Inbox, Session};
 const PATH: &str = "/agents";
 
 pub(super) fn routes() -> Router<Inbox> {
-    Router::new().route(PATH, get(show)).route("/agents/revoke", post(revoke))
+    Router::new()
+        .route(PATH, get(show))
+        .route("/agents/revoke", post(revoke))
 }
 
 #[derive(Template)]
@@ -35,7 +37,13 @@ impl Agents {
 }
 
 async fn show(State(inbox): State<Inbox>, session: Session) -> Page {
-    blocking(move || render(&Agents { frame: Frame::of(&session, PATH), agents: visible(&inbox, &session)? })).await
+    blocking(move || {
+        render(&Agents {
+            frame: Frame::of(&session, PATH),
+            agents: visible(&inbox, &session)?,
+        })
+    })
+    .await
 }
 
 #[derive(Deserialize)]
@@ -45,14 +53,23 @@ struct Revocation {
     capability: Option<Capability>,
 }
 
-async fn revoke(State(inbox): State<Inbox>, session: Session, Form(form): Form<Revocation>) -> Page {
+async fn revoke(
+    State(inbox): State<Inbox>,
+    session: Session,
+    Form(form): Form<Revocation>,
+) -> Page {
     blocking(move || {
-        if !visible(&inbox, &session)?.iter().any(|(name, _)| *name == form.agent) {
-            return Err(Problem::not_found("There is no such agent, or it is not yours to revoke."));
+        if !visible(&inbox, &session)?
+            .iter()
+            .any(|(name, _)| *name == form.agent)
+        {
+            return Err(Problem::not_found(
+                "There is no such agent, or it is not yours to revoke.",
+            ));
         }
         agents::revoke(
             &inbox.store,
-            &inbox.place.byleave_home,
+            &inbox.dirs.byleave_home,
             session.name(),
             &form.agent,
             form.capability.as_ref(),

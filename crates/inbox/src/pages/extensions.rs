@@ -14,7 +14,9 @@ use crate::{Inbox, Session, view};
 const PATH: &str = "/extensions";
 
 pub(super) fn routes() -> Router<Inbox> {
-    Router::new().route(PATH, get(show)).route("/extensions/{id}/revoke", post(revoke))
+    Router::new()
+        .route(PATH, get(show))
+        .route("/extensions/{id}/revoke", post(revoke))
 }
 
 #[derive(Template)]
@@ -29,14 +31,21 @@ async fn show(State(inbox): State<Inbox>, session: Session) -> Page {
     blocking(move || {
         let extensions = visible(&inbox, &session)?;
         let version = Digest::of_parts(extensions.iter().map(Extension::id));
-        render(&Extensions { frame: Frame::of(&session, PATH), version, extensions })
+        render(&Extensions {
+            frame: Frame::of(&session, PATH),
+            version,
+            extensions,
+        })
     })
     .await
 }
 
 async fn revoke(State(inbox): State<Inbox>, session: Session, Path(id): Path<String>) -> Page {
     blocking(move || {
-        if visible(&inbox, &session)?.iter().any(|extension| extension.id() == id) {
+        if visible(&inbox, &session)?
+            .iter()
+            .any(|extension| extension.id() == id)
+        {
             Approvals::new(&inbox.store).revoke_extension(&id, session.name())?;
         }
         Ok(Redirect::to(PATH).into_response())
@@ -46,6 +55,8 @@ async fn revoke(State(inbox): State<Inbox>, session: Session, Path(id): Path<Str
 
 fn visible(inbox: &Inbox, session: &Session) -> Result<Vec<Extension>, Problem> {
     let mut extensions = Approvals::new(&inbox.store).extensions()?;
-    extensions.retain(|extension| session.oversees(&extension.person) || extension.approval.by == session.name());
+    extensions.retain(|extension| {
+        session.oversees(&extension.person) || extension.approval.by == session.name()
+    });
     Ok(extensions)
 }

@@ -18,7 +18,9 @@ const CALLS_A_PAGE: usize = 50;
 const PREVIEW_CHARS: usize = 160;
 
 pub(super) fn routes() -> Router<Inbox> {
-    Router::new().route(PATH, get(list)).route("/log/{id}", get(show))
+    Router::new()
+        .route(PATH, get(list))
+        .route("/log/{id}", get(show))
 }
 
 /// The filter form. An empty field filters nothing.
@@ -71,15 +73,25 @@ async fn list(State(inbox): State<Inbox>, session: Session, Query(wanted): Query
         let has_more = calls.len() > CALLS_A_PAGE;
         calls.truncate(CALLS_A_PAGE);
         let older = calls.last().filter(|_| has_more).map(|call| call.id.0);
-        render(&Calls { frame: Frame::of(&session, PATH), wanted, calls, older })
+        render(&Calls {
+            frame: Frame::of(&session, PATH),
+            wanted,
+            calls,
+            older,
+        })
     })
     .await
 }
 
 async fn show(State(inbox): State<Inbox>, session: Session, Path(id): Path<i64>) -> Page {
     blocking(move || {
-        let call = inbox.store.call(CallId(id))?.filter(|call| session.oversees(&call.person));
-        let call = call.ok_or_else(|| Problem::not_found("There is no such call, or it is not yours to see."))?;
+        let call = inbox
+            .store
+            .call(CallId(id))?
+            .filter(|call| session.oversees(&call.person));
+        let call = call.ok_or_else(|| {
+            Problem::not_found("There is no such call, or it is not yours to see.")
+        })?;
         render(&OneCall {
             frame: Frame::of(&session, PATH),
             quotes: view::arguments::quote(&call.arguments),
@@ -90,8 +102,15 @@ async fn show(State(inbox): State<Inbox>, session: Session, Path(id): Path<i64>)
 }
 
 fn target(call: &LoggedCall) -> String {
-    let named: Vec<&str> = [&*call.server, &*call.tool].into_iter().filter(|name| !name.is_empty()).collect();
-    if named.is_empty() { call.method.clone() } else { named.join(" / ") }
+    let named: Vec<&str> = [&*call.server, &*call.tool]
+        .into_iter()
+        .filter(|name| !name.is_empty())
+        .collect();
+    if named.is_empty() {
+        call.method.clone()
+    } else {
+        named.join(" / ")
+    }
 }
 
 fn preview(text: &str) -> String {
@@ -99,5 +118,7 @@ fn preview(text: &str) -> String {
 }
 
 fn local(time: &Timestamp, format: &str) -> String {
-    time.to_zoned_datetime(TimeZone::system()).strftime(format).to_string()
+    time.to_zoned_datetime(TimeZone::system())
+        .strftime(format)
+        .to_string()
 }

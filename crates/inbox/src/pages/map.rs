@@ -28,17 +28,33 @@ struct MapPage {
 
 async fn show(State(inbox): State<Inbox>, session: Session) -> Page {
     blocking(move || {
-        let mut page = MapPage { frame: Frame::of(&session, PATH), ..MapPage::default() };
-        let Some((applied, in_force)) = maps::current(&inbox.store, &inbox.place).map_err(Problem::internal)? else {
+        let mut page = MapPage {
+            frame: Frame::of(&session, PATH),
+            ..MapPage::default()
+        };
+        let Some((applied, in_force)) =
+            maps::current(&inbox.store, &inbox.dirs).map_err(Problem::internal)?
+        else {
             return render(&page);
         };
         let policy = &in_force.policy;
-        page.applied = format!("Applied by {} on {}.", applied.by, applied.at.strftime("%Y-%m-%d"));
-        page.servers = policy.map().servers.keys().map(|name| (name.clone(), policy.table_of(name))).collect();
+        page.applied = format!(
+            "Applied by {} on {}.",
+            applied.by,
+            applied.at.strftime("%Y-%m-%d")
+        );
+        page.servers = policy
+            .map()
+            .servers
+            .keys()
+            .map(|name| (name.clone(), policy.table_of(name)))
+            .collect();
         if session.person.is_admin() {
             page.warnings = policy.confirmation_warnings();
-            let edited = "The files have edits that are not applied. Those that narrow already hold.";
-            page.warnings.extend(in_force.differs.then(|| edited.to_owned()));
+            let edited =
+                "The files have edits that are not applied. Those that narrow already hold.";
+            page.warnings
+                .extend(in_force.differs.then(|| edited.to_owned()));
         } else {
             keep_usable(&mut page.servers, policy, &session.caller());
         }
@@ -53,8 +69,10 @@ fn keep_usable(servers: &mut Vec<(String, Vec<TableRow>)>, policy: &Policy, call
         rows.retain(|row| policy.tool(caller, server, &row.tool).is_some());
         for row in rows.iter_mut() {
             // Scopes and rules may name collections that are hidden from this person.
-            (row.scope, row.mode) =
-                ("shown to admins".to_owned(), row.mode.lines().next().unwrap_or_default().to_owned());
+            (row.scope, row.mode) = (
+                "shown to admins".to_owned(),
+                row.mode.lines().next().unwrap_or_default().to_owned(),
+            );
         }
         !rows.is_empty()
     });

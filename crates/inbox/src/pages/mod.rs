@@ -16,9 +16,24 @@ use crate::Inbox;
 
 pub(crate) fn routes() -> Router<Inbox> {
     Router::new()
-        .route("/assets/inbox.css", asset("text/css; charset=utf-8", include_str!("../../assets/inbox.css")))
-        .route("/assets/inbox.js", asset("text/javascript; charset=utf-8", include_str!("../../assets/inbox.js")))
-        .route("/assets/icon.svg", asset("image/svg+xml", include_str!("../../assets/icon.svg")))
+        .route(
+            "/assets/inbox.css",
+            asset(
+                "text/css; charset=utf-8",
+                include_str!("../../assets/inbox.css"),
+            ),
+        )
+        .route(
+            "/assets/inbox.js",
+            asset(
+                "text/javascript; charset=utf-8",
+                include_str!("../../assets/inbox.js"),
+            ),
+        )
+        .route(
+            "/assets/icon.svg",
+            asset("image/svg+xml", include_str!("../../assets/icon.svg")),
+        )
         .merge(account::routes())
         .merge(agents::routes())
         .merge(extensions::routes())

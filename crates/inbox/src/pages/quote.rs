@@ -7,8 +7,17 @@ use crate::view::{Line, Quote, Role};
 impl Quote {
     pub(super) fn class(&self) -> &'static str {
         match self.lines.as_slice() {
-            [Line { role: Role::Plain, .. }] => "one",
-            [Line { role: Role::Plain, .. }, ..] => "many",
+            [
+                Line {
+                    role: Role::Plain, ..
+                },
+            ] => "one",
+            [
+                Line {
+                    role: Role::Plain, ..
+                },
+                ..,
+            ] => "many",
             _ => "diff",
         }
     }

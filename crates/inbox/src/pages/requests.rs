@@ -72,40 +72,65 @@ impl Desk {
         session: &Session,
         work: impl FnOnce(&Self) -> Result<T, Problem> + Send + 'static,
     ) -> Result<T, Problem> {
-        let desk = Self { approvals: Approvals::new(&inbox.store), session: session.clone() };
+        let desk = Self {
+            approvals: Approvals::new(&inbox.store),
+            session: session.clone(),
+        };
         blocking(move || work(&desk)).await
     }
 
     fn may_answer(&self, request: &Request) -> bool {
-        request.approvers.iter().any(|approver| approver == self.session.name())
+        request
+            .approvers
+            .iter()
+            .any(|approver| approver == self.session.name())
     }
 
     fn queue(&self) -> Result<Vec<Summary>, Problem> {
-        Ok(self.approvals.pending()?.iter().filter(|request| self.may_answer(request)).map(Summary::of).collect())
+        Ok(self
+            .approvals
+            .pending()?
+            .iter()
+            .filter(|request| self.may_answer(request))
+            .map(Summary::of)
+            .collect())
     }
 
     /// A request is for its approvers and its own person. To anyone else it does not exist.
     fn find(&self, id: &str) -> Result<Request, Problem> {
         match self.approvals.find(id) {
-            Ok(request) if request.id == id && (self.may_answer(&request) || request.person == self.session.name()) => {
+            Ok(request)
+                if request.id == id
+                    && (self.may_answer(&request) || request.person == self.session.name()) =>
+            {
                 Ok(request)
             }
             Err(ApprovalError::Store(error)) => Err(error.into()),
-            _ => Err(Problem::not_found("There is no such request, or it is not yours to see.")),
+            _ => Err(Problem::not_found(
+                "There is no such request, or it is not yours to see.",
+            )),
         }
     }
 
     fn receipt(&self, after: &After) -> Option<String> {
         let request = self.find(after.answered.as_ref()?).ok()?;
-        Some(format!("{}: {}", Summary::of(&request).title, view::outcome(&request)?))
+        Some(format!(
+            "{}: {}",
+            Summary::of(&request).title,
+            view::outcome(&request)?
+        ))
     }
 
     fn page(&self, id: &str) -> Result<RequestPage, Problem> {
         let (queue, request) = (self.queue()?, self.find(id)?);
-        let standing = view::outcome(&request).or_else(|| match queue.iter().any(|waiting| waiting.id == id) {
-            true => None,
-            false if self.may_answer(&request) => Some("Void: its agent was revoked.".to_owned()),
-            false => Some(format!("Waiting for {}.", request.approvers.join(" or "))),
+        let standing = view::outcome(&request).or_else(|| {
+            match queue.iter().any(|waiting| waiting.id == id) {
+                true => None,
+                false if self.may_answer(&request) => {
+                    Some("Void: its agent was revoked.".to_owned())
+                }
+                false => Some(format!("Waiting for {}.", request.approvers.join(" or "))),
+            }
         });
         Ok(RequestPage {
             frame: Frame::of(&self.session, "/"),
@@ -113,7 +138,9 @@ impl Desk {
             queue,
             standing,
             needs_proof: request.needs_fresh_proof,
-            extendable_folder: request.extendable_folder().map(|folder| folder.to_string_lossy().into_owned()),
+            extendable_folder: request
+                .extendable_folder()
+                .map(|folder| folder.to_string_lossy().into_owned()),
             answered: None,
             problem: None,
         })
@@ -123,9 +150,14 @@ impl Desk {
     fn after_answer(&self, id: &str, answer: Result<Request, Problem>) -> Page {
         match answer {
             Ok(request) => Ok(Redirect::to(&format!("/?answered={}", request.id)).into_response()),
-            Err(Problem { status, text }) => {
-                Ok((status, render(&RequestPage { problem: Some(text), ..self.page(id)? })?).into_response())
-            }
+            Err(Problem { status, text }) => Ok((
+                status,
+                render(&RequestPage {
+                    problem: Some(text),
+                    ..self.page(id)?
+                })?,
+            )
+                .into_response()),
         }
     }
 }
@@ -134,9 +166,15 @@ async fn first(State(inbox): State<Inbox>, session: Session, Query(after): Query
     Desk::work(&inbox, &session, move |desk| {
         let answered = desk.receipt(&after);
         let Some(oldest) = desk.queue()?.into_iter().next() else {
-            return render(&NothingWaits { frame: Frame::of(&desk.session, "/"), answered });
+            return render(&NothingWaits {
+                frame: Frame::of(&desk.session, "/"),
+                answered,
+            });
         };
-        let query = answered.and(after.answered).map(|id| format!("?answered={id}")).unwrap_or_default();
+        let query = answered
+            .and(after.answered)
+            .map(|id| format!("?answered={id}"))
+            .unwrap_or_default();
         Ok(Redirect::to(&format!("/requests/{}{query}", oldest.id)).into_response())
     })
     .await
@@ -148,8 +186,13 @@ async fn show(
     Path(id): Path<String>,
     Query(after): Query<After>,
 ) -> Page {
-    Desk::work(&inbox, &session, move |desk| render(&RequestPage { answered: desk.receipt(&after), ..desk.page(&id)? }))
-        .await
+    Desk::work(&inbox, &session, move |desk| {
+        render(&RequestPage {
+            answered: desk.receipt(&after),
+            ..desk.page(&id)?
+        })
+    })
+    .await
 }
 
 #[derive(Deserialize)]
@@ -186,14 +229,23 @@ struct Yes {
     proof: Proof,
 }
 
-async fn approve(State(inbox): State<Inbox>, session: Session, Path(id): Path<String>, Form(yes): Form<Yes>) -> Page {
+async fn approve(
+    State(inbox): State<Inbox>,
+    session: Session,
+    Path(id): Path<String>,
+    Form(yes): Form<Yes>,
+) -> Page {
     let request = Desk::work(&inbox, &session, move |desk| desk.find(&id)).await?;
     let person = if request.needs_fresh_proof {
         yes.proof.check(&inbox, session.name()).await
     } else {
         Ok(session.person.clone())
     };
-    let extend = yes.extend.parse::<u16>().ok().map(|minutes| Duration::from_mins(minutes.into()));
+    let extend = yes
+        .extend
+        .parse::<u16>()
+        .ok()
+        .map(|minutes| Duration::from_mins(minutes.into()));
     Desk::work(&inbox, &session, move |desk| {
         desk.after_answer(
             &request.id,
@@ -209,7 +261,12 @@ struct No {
     reason: String,
 }
 
-async fn reject(State(inbox): State<Inbox>, session: Session, Path(id): Path<String>, Form(no): Form<No>) -> Page {
+async fn reject(
+    State(inbox): State<Inbox>,
+    session: Session,
+    Path(id): Path<String>,
+    Form(no): Form<No>,
+) -> Page {
     Desk::work(&inbox, &session, move |desk| {
         let request = desk.find(&id)?;
         let answer = match desk.may_answer(&request) {

@@ -23,23 +23,44 @@ pub(crate) fn quote(arguments: &Json) -> Vec<Quote> {
 
 fn add(quotes: &mut Vec<Quote>, name: &str, value: &Json, depth: usize) {
     // Decoding would hide half a surrogate pair behind U+FFFD.
-    let text = value.as_str().filter(|text| !(value.has_lone_surrogate() && text.contains('\u{fffd}')));
+    let text = value
+        .as_str()
+        .filter(|text| !(value.has_lone_surrogate() && text.contains('\u{fffd}')));
     if let Some(text) = text {
         return quotes.push(Quote::of_text(name, &text_note(&text), &text));
     }
     if depth < MAX_DEPTH && name.len() < MAX_NAME_BYTES && value.text().contains("\\n") {
-        let members = value.members().map(|(key, member)| (format!("{name}.{}", spell(&key)), member));
-        let items = value.items().enumerate().map(|(index, item)| (format!("{name}[{index}]"), item));
+        let members = value
+            .members()
+            .map(|(key, member)| (format!("{name}.{}", spell(&key)), member));
+        let items = value
+            .items()
+            .enumerate()
+            .map(|(index, item)| (format!("{name}[{index}]"), item));
         let parts: Vec<_> = members.chain(items).take(MAX_PARTS + 1).collect();
         if (1..=MAX_PARTS).contains(&parts.len()) {
-            return parts.iter().for_each(|(name, part)| add(quotes, name, part, depth + 1));
+            return parts
+                .iter()
+                .for_each(|(name, part)| add(quotes, name, part, depth + 1));
         }
     }
     // One spelling for each string, so that no letter hides behind an escape.
     let plain = value.canonical();
     let indented = (ONE_LINE_BYTES..MAX_INDENTED_BYTES).contains(&plain.bytes().len());
-    let note = if value.kind() == Kind::Number { "the agent's number" } else { "the agent's JSON" };
-    quotes.push(Quote::of_text(name, note, &if indented { plain.pretty() } else { plain.to_string() }));
+    let note = if value.kind() == Kind::Number {
+        "the agent's number"
+    } else {
+        "the agent's JSON"
+    };
+    quotes.push(Quote::of_text(
+        name,
+        note,
+        &if indented {
+            plain.pretty()
+        } else {
+            plain.to_string()
+        },
+    ));
 }
 
 fn text_note(text: &str) -> String {
@@ -53,8 +74,15 @@ fn text_note(text: &str) -> String {
 
 /// A key that could pass for a path or a sentence is quoted.
 fn spell(key: &str) -> String {
-    let plain = !key.is_empty() && key.chars().all(|letter| letter.is_ascii_alphanumeric() || "_-$".contains(letter));
-    if plain { key.to_owned() } else { Json::of(key).to_string() }
+    let plain = !key.is_empty()
+        && key
+            .chars()
+            .all(|letter| letter.is_ascii_alphanumeric() || "_-$".contains(letter));
+    if plain {
+        key.to_owned()
+    } else {
+        Json::of(key).to_string()
+    }
 }
 
 #[cfg(test)]
@@ -62,34 +90,68 @@ mod tests {
     use super::*;
 
     fn shown(arguments: &str) -> Vec<String> {
-        let lines = |quote: &Quote| quote.lines.iter().map(|line| line.text.as_str()).collect::<Vec<_>>().join("⏎");
-        quote(&arguments.parse().unwrap()).iter().map(|quote| format!("{}={}", quote.name, lines(quote))).collect()
+        let lines = |quote: &Quote| {
+            quote
+                .lines
+                .iter()
+                .map(|line| line.text.as_str())
+                .collect::<Vec<_>>()
+                .join("⏎")
+        };
+        quote(&arguments.parse().unwrap())
+            .iter()
+            .map(|quote| format!("{}={}", quote.name, lines(quote)))
+            .collect()
     }
 
     #[test]
     fn numbers_keep_their_digits() {
-        assert_eq!(shown(r#"{"a":12345678901234567890123,"b":[1.10]}"#), ["a=12345678901234567890123", "b=[1.10]"]);
+        assert_eq!(
+            shown(r#"{"a":12345678901234567890123,"b":[1.10]}"#),
+            ["a=12345678901234567890123", "b=[1.10]"]
+        );
     }
 
     #[test]
     fn escapes_cannot_disguise_nested_text() {
-        assert_eq!(shown(r#"{"to":["\u0078@other.test"]}"#), [r#"to=["x@other.test"]"#]);
+        assert_eq!(
+            shown(r#"{"to":["\u0078@other.test"]}"#),
+            [r#"to=["x@other.test"]"#]
+        );
     }
 
     #[test]
     fn half_a_surrogate_pair_stays_visible() {
-        assert_eq!(shown(r#"{"a":"x\ud800","b":"y"}"#), [r#"a="x\ud800""#, "b=y"]);
+        assert_eq!(
+            shown(r#"{"a":"x\ud800","b":"y"}"#),
+            [r#"a="x\ud800""#, "b=y"]
+        );
     }
 
     #[test]
     fn nested_paragraphs_are_taken_apart_and_nothing_is_lost() {
         let parts = shown(r#"{"edits":[{"old":"a\nb","flags":{},"x.y":null}]}"#);
-        assert_eq!(parts, ["edits[0].old=a⏎b", "edits[0].flags={}", r#"edits[0]."x.y"=null"#]);
+        assert_eq!(
+            parts,
+            [
+                "edits[0].old=a⏎b",
+                "edits[0].flags={}",
+                r#"edits[0]."x.y"=null"#
+            ]
+        );
     }
 
     #[test]
     fn deep_nesting_does_not_multiply_a_large_value() {
-        let value = format!("{}{}1{}", "[".repeat(200), "1,".repeat(50_000), "]".repeat(200));
-        assert_eq!(shown(&format!(r#"{{"a":{value}}}"#)), [format!("a={value}")]);
+        let value = format!(
+            "{}{}1{}",
+            "[".repeat(200),
+            "1,".repeat(50_000),
+            "]".repeat(200)
+        );
+        assert_eq!(
+            shown(&format!(r#"{{"a":{value}}}"#)),
+            [format!("a={value}")]
+        );
     }
 }

@@ -23,7 +23,11 @@ impl Summary {
             [_] => "a plan of 1 step".to_owned(),
             steps => format!("a plan of {} steps", steps.len()),
         };
-        let effects: BTreeSet<_> = request.steps.iter().flat_map(|step| &step.effects).collect();
+        let effects: BTreeSet<_> = request
+            .steps
+            .iter()
+            .flat_map(|step| &step.effects)
+            .collect();
         Self {
             id: request.id.clone(),
             title,
@@ -48,7 +52,10 @@ pub(super) fn tool_name(step: &Step) -> String {
 }
 
 pub fn asker(agent: Option<&str>, person: &str) -> String {
-    agent.map_or_else(|| format!("{person}'s own agent"), |agent| format!("{agent}, for {person}"))
+    agent.map_or_else(
+        || format!("{person}'s own agent"),
+        |agent| format!("{agent}, for {person}"),
+    )
 }
 
 /// What became of a request. `None` while it waits for an answer.
@@ -58,11 +65,22 @@ pub fn outcome(request: &Request) -> Option<String> {
         State::Pending if request.is_expired() => "Expired with no answer. Nothing ran.".to_owned(),
         State::Pending => "A handshake, which the agent confirms itself.".to_owned(),
         State::Approved(approval) if request.is_expired() => {
-            format!("Approved by {}, but expired before the agent came for it. Nothing ran.", approval.by)
+            format!(
+                "Approved by {}, but expired before the agent came for it. Nothing ran.",
+                approval.by
+            )
         }
-        State::Approved(approval) => format!("Approved by {}. It runs once, when the agent comes for it.", approval.by),
-        State::Spent { approval, .. } => format!("Approved by {}, and taken up by the agent.", approval.by),
-        State::Rejected { by, reason: Some(reason) } => format!("Rejected by {by}: {reason}"),
+        State::Approved(approval) => format!(
+            "Approved by {}. It runs once, when the agent comes for it.",
+            approval.by
+        ),
+        State::Spent { approval, .. } => {
+            format!("Approved by {}, and taken up by the agent.", approval.by)
+        }
+        State::Rejected {
+            by,
+            reason: Some(reason),
+        } => format!("Rejected by {by}: {reason}"),
         State::Rejected { by, reason: None } => format!("Rejected by {by}."),
         State::Conflict(moved) => format!("Void, and nothing ran: {moved}"),
     })

@@ -22,14 +22,24 @@ impl fmt::Display for Terminal<'_> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let summary = &self.view.summary;
         self.fact(out, "Request", &summary.id)?;
-        self.fact(out, "Runs", &format!("{} ({})", summary.title, summary.effects.join(", ")))?;
+        self.fact(
+            out,
+            "Runs",
+            &format!("{} ({})", summary.title, summary.effects.join(", ")),
+        )?;
         self.fact(out, "Time left", &summary.time_left())?;
-        self.view.parts.iter().try_for_each(|part| self.part(out, part))?;
+        self.view
+            .parts
+            .iter()
+            .try_for_each(|part| self.part(out, part))?;
         // Last, so that a long argument cannot push them off the screen.
         if !self.view.warnings.is_empty() {
             writeln!(out)?;
         }
-        self.view.warnings.iter().try_for_each(|warning| self.fact(out, "Take care", warning))
+        self.view
+            .warnings
+            .iter()
+            .try_for_each(|warning| self.fact(out, "Take care", warning))
     }
 }
 
@@ -37,15 +47,29 @@ impl Terminal<'_> {
     fn part(&self, out: &mut impl Write, part: &Part) -> fmt::Result {
         if let Some(heading) = &part.heading {
             writeln!(out)?;
-            self.rows(out, "", "    ", &reveal_line(&format!("{heading} ({})", part.effects.join(", "))))?;
+            self.rows(
+                out,
+                "",
+                "    ",
+                &reveal_line(&format!("{heading} ({})", part.effects.join(", "))),
+            )?;
         }
         for fact in &part.facts {
-            let aside = if fact.aside.is_empty() { String::new() } else { format!(" ({})", fact.aside) };
+            let aside = if fact.aside.is_empty() {
+                String::new()
+            } else {
+                format!(" ({})", fact.aside)
+            };
             self.fact(out, fact.label, &format!("{}{aside}", fact.text))?;
         }
         for quote in &part.quotes {
             writeln!(out)?;
-            self.rows(out, "  ", "    ", &reveal_line(&format!("{} ({})", quote.name, quote.note)))?;
+            self.rows(
+                out,
+                "  ",
+                "    ",
+                &reveal_line(&format!("{} ({})", quote.name, quote.note)),
+            )?;
             for line in &quote.lines {
                 let (first, further) = match line.role {
                     Role::Plain => ("  │ ", "  ┊ "),
@@ -61,12 +85,24 @@ impl Terminal<'_> {
     }
 
     fn fact(&self, out: &mut impl Write, label: &str, text: &str) -> fmt::Result {
-        self.rows(out, &format!("{label:LABEL_WIDTH$}"), &" ".repeat(LABEL_WIDTH), &reveal_line(text))
+        self.rows(
+            out,
+            &format!("{label:LABEL_WIDTH$}"),
+            &" ".repeat(LABEL_WIDTH),
+            &reveal_line(text),
+        )
     }
 
-    fn rows(&self, out: &mut impl Write, first_margin: &str, further_margin: &str, text: &str) -> fmt::Result {
-        let room =
-            self.columns.map_or(usize::MAX, |columns| columns.saturating_sub(further_margin.chars().count() + 1));
+    fn rows(
+        &self,
+        out: &mut impl Write,
+        first_margin: &str,
+        further_margin: &str,
+        text: &str,
+    ) -> fmt::Result {
+        let room = self.columns.map_or(usize::MAX, |columns| {
+            columns.saturating_sub(further_margin.chars().count() + 1)
+        });
         out.write_str(first_margin)?;
         let mut used = 0;
         for letter in text.chars() {

@@ -15,7 +15,10 @@ pub(super) struct Memo<'a> {
 
 impl<'a> Memo<'a> {
     pub fn new(facts: &'a dyn Facts) -> Self {
-        Self { facts, entries: RefCell::default() }
+        Self {
+            facts,
+            entries: RefCell::default(),
+        }
     }
 }
 

@@ -77,29 +77,53 @@ const RUN_AS_CODE: &[&str] = &[
 ];
 
 pub(super) fn object(case: Case, survey: &Survey, objections: &mut Vec<Reason>) {
-    let own = survey.addresses.iter().filter(|address| address.is_own(case.facts));
-    objections.extend(own.map(|address| Reason::new(Verdict::Deny, format!("`{address}` is byleave's own address"))));
+    let own = survey
+        .addresses
+        .iter()
+        .filter(|address| address.is_own(case.facts));
+    objections.extend(own.map(|address| {
+        Reason::new(
+            Verdict::Deny,
+            format!("`{address}` is byleave's own address"),
+        )
+    }));
     if survey.files.is_empty() {
         return;
     }
     let map = &case.layer.map;
     let own_files = with_real_paths(&map.own_files, case.facts);
-    let own_folder = with_real_paths([&map.place.byleave_home], case.facts);
+    let own_folder = with_real_paths([&map.dirs.byleave_home], case.facts);
     let (named_files, linked_files) = match survey.files.iter().any(File::is_changed) {
-        true => (with_real_paths(&map.named_files, case.facts), link_targets(case)),
+        true => (
+            with_real_paths(&map.named_files, case.facts),
+            link_targets(case),
+        ),
         false => Default::default(),
     };
     for file in &survey.files {
-        let name = || file.readings.resolved.first().map(|path| shown(path)).unwrap_or_default();
+        let name = || {
+            file.readings
+                .resolved
+                .first()
+                .map(|path| shown(path))
+                .unwrap_or_default()
+        };
         let holds = |inner: &Path| file.reached().any(|path| inner.starts_with(path));
         let (verdict, text) = if own_files.iter().any(|own| file.readings.touches(own)) {
-            (Verdict::Deny, "is one of byleave's own files, which are outside every scope")
+            (
+                Verdict::Deny,
+                "is one of byleave's own files, which are outside every scope",
+            )
         } else if (file.tree || file.is_changed()) && own_folder.iter().any(|it| holds(it)) {
             (Verdict::Ask, "holds byleave's own files")
         } else if file.is_changed()
-            && (later_runs(file, &named_files, case) || linked_files.iter().any(|it| file.readings.touches(it)))
+            && (later_runs(file, &named_files, case)
+                || linked_files.iter().any(|it| file.readings.touches(it)))
         {
-            (Verdict::Ask, "later runs as code, so a change to it always asks")
+            (
+                Verdict::Ask,
+                "later runs as code, so a change to it always asks",
+            )
         } else {
             continue;
         };
@@ -109,17 +133,35 @@ pub(super) fn object(case: Case, survey: &Survey, objections: &mut Vec<Reason>) 
 
 /// Where the well-known names lead that are links, in the home folder and at the top of the scope.
 fn link_targets(case: Case) -> Vec<PathBuf> {
-    let roots = case.tool.row.scopes.iter().flat_map(|scope| scope.paths.iter().flatten());
-    let folders = roots.chain([&case.layer.map.place.home]).filter_map(|folder| resolve(folder, case.facts).ok());
-    let names =
-        folders.flat_map(|folder| RUN_AS_CODE.iter().filter(|it| it.starts_with('.')).map(move |it| folder.join(it)));
-    names.filter_map(|name| resolve(&name, case.facts).ok().filter(|target| *target != name)).collect()
+    let roots = case
+        .tool
+        .row
+        .scopes
+        .iter()
+        .flat_map(|scope| scope.paths.iter().flatten());
+    let folders = roots
+        .chain([&case.layer.map.dirs.home])
+        .filter_map(|folder| resolve(folder, case.facts).ok());
+    let names = folders.flat_map(|folder| {
+        RUN_AS_CODE
+            .iter()
+            .filter(|it| it.starts_with('.'))
+            .map(move |it| folder.join(it))
+    });
+    names
+        .filter_map(|name| {
+            resolve(&name, case.facts)
+                .ok()
+                .filter(|target| *target != name)
+        })
+        .collect()
 }
 
 fn later_runs(file: &File, named_files: &[PathBuf], case: Case) -> bool {
     let entry = |path: &Path| case.facts.entry(path).ok().flatten();
     // A folder that is moved into place brings its contents along.
-    let brings = |path: &Path, named: &Path| named.starts_with(path) && (file.tree || entry(path).is_none());
+    let brings =
+        |path: &Path, named: &Path| named.starts_with(path) && (file.tree || entry(path).is_none());
     let is_named = |named: &PathBuf| {
         (file.readings.touches(named) && entry(named) != Some(Entry::Folder))
             || file.reached().any(|it| brings(it, named))
@@ -131,8 +173,15 @@ fn later_runs(file: &File, named_files: &[PathBuf], case: Case) -> bool {
 fn is_well_known(path: &Path) -> bool {
     let names: Vec<_> = path.iter().map(|name| name.to_string_lossy()).collect();
     let starts_here = |rest: &[std::borrow::Cow<str>], known: &str| {
-        known.split('/').zip(rest).all(|(known, name)| known.eq_ignore_ascii_case(name))
+        known
+            .split('/')
+            .zip(rest)
+            .all(|(known, name)| known.eq_ignore_ascii_case(name))
             && (known.starts_with('.') || rest.len() > known.matches('/').count())
     };
-    (0..names.len()).any(|start| RUN_AS_CODE.iter().any(|known| starts_here(&names[start..], known)))
+    (0..names.len()).any(|start| {
+        RUN_AS_CODE
+            .iter()
+            .any(|known| starts_here(&names[start..], known))
+    })
 }

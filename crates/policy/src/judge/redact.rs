@@ -8,15 +8,26 @@ use crate::{Call, Reason};
 pub(super) fn reasons(because: &mut [Reason], call: &Call) {
     let row = &call.tool().row;
     for selector in &row.redact {
-        let is_judged = row.arguments.iter().any(|(judged, _)| judged.first_key() == selector.first_key());
+        let is_judged = row
+            .arguments
+            .iter()
+            .any(|(judged, _)| judged.first_key() == selector.first_key());
         for met in selector.select(call.arguments(), &|_| None) {
             let Met::Value(value) = met else { continue };
             for item in value.items().chain([value.clone()]) {
-                let Some(secret) = scalar_text(&item).map(|text| quoted(&text)) else { continue };
-                because.iter_mut().for_each(|reason| reason.text = reason.text.replace(&secret, REDACTED));
+                let Some(secret) = scalar_text(&item).map(|text| quoted(&text)) else {
+                    continue;
+                };
+                because
+                    .iter_mut()
+                    .for_each(|reason| reason.text = reason.text.replace(&secret, REDACTED));
             }
-            for reason in because.iter_mut().filter(|reason| is_judged && reason.text.contains('`')) {
-                reason.text = without_parts_of(&value.canonical().text().to_lowercase(), &reason.text);
+            for reason in because
+                .iter_mut()
+                .filter(|reason| is_judged && reason.text.contains('`'))
+            {
+                reason.text =
+                    without_parts_of(&value.canonical().text().to_lowercase(), &reason.text);
             }
         }
     }
@@ -34,7 +45,11 @@ fn without_parts_of(secret: &str, text: &str) -> String {
     while let Some((before, after)) = rest.split_once('`') {
         let is_rule = before.ends_with("rule ");
         // A backtick in the secret hides where its quotation ends.
-        let quotation = if secret.contains('`') && !is_rule { after.rsplit_once('`') } else { after.split_once('`') };
+        let quotation = if secret.contains('`') && !is_rule {
+            after.rsplit_once('`')
+        } else {
+            after.split_once('`')
+        };
         let (part, after) = quotation.unwrap_or((after, ""));
         cleaned.push_str(before);
         if is_rule || !reveals(part) {

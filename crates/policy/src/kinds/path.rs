@@ -41,24 +41,33 @@ pub struct Readings {
 impl Readings {
     /// Scopes and allow rules must cover all of these.
     pub fn reached(&self, changed: bool) -> impl Iterator<Item = &Path> {
-        self.resolved.iter().chain(self.when_changed.iter().filter(move |_| changed)).map(PathBuf::as_path)
+        self.resolved
+            .iter()
+            .chain(self.when_changed.iter().filter(move |_| changed))
+            .map(PathBuf::as_path)
     }
 
     /// A deny or ask rule needs to match only one of these.
     pub fn names(&self) -> impl Iterator<Item = &Path> {
-        self.reached(true).chain(self.aliases.iter().map(PathBuf::as_path))
+        self.reached(true)
+            .chain(self.aliases.iter().map(PathBuf::as_path))
     }
 
     /// Whether any name is `place` or beneath it. For places that are off limits.
     pub fn touches(&self, place: &Path) -> bool {
-        self.names().any(|name| name.starts_with(place) || (self.ignores_case && fold(name).starts_with(fold(place))))
+        self.names().any(|name| {
+            name.starts_with(place) || (self.ignores_case && fold(name).starts_with(fold(place)))
+        })
     }
 
     /// Adds the kernel's reading of an absolute path, and that of a server which tidies the path first.
     fn add(&mut self, path: &Path, facts: &dyn Facts) -> Result<(), Problem> {
         let tidy = lexical(path);
         self.add_walk(Walk::along(path, Names::Exact, facts)?);
-        if path.components().any(|component| component == Component::ParentDir) {
+        if path
+            .components()
+            .any(|component| component == Component::ParentDir)
+        {
             self.add_walk(Walk::along(&tidy, Names::Exact, facts)?);
         }
         if !tidy.as_os_str().is_ascii() {
@@ -72,14 +81,25 @@ impl Readings {
 
     fn add_walk(&mut self, walk: Walk) {
         add_new(&mut self.resolved, walk.end);
-        walk.last_link.into_iter().for_each(|link| add_new(&mut self.when_changed, link));
-        walk.aliases.into_iter().for_each(|alias| add_new(&mut self.aliases, alias));
+        walk.last_link
+            .into_iter()
+            .for_each(|link| add_new(&mut self.when_changed, link));
+        walk.aliases
+            .into_iter()
+            .for_each(|alias| add_new(&mut self.aliases, alias));
     }
 
     fn finish(mut self, facts: &dyn Facts) -> Self {
-        let accented = self.names().filter_map(Path::to_str).filter(|name| !name.is_ascii());
-        let forms: Vec<String> = accented.flat_map(|name| [name.nfc().collect(), name.nfd().collect()]).collect();
-        forms.into_iter().for_each(|form| add_new(&mut self.aliases, form.into()));
+        let accented = self
+            .names()
+            .filter_map(Path::to_str)
+            .filter(|name| !name.is_ascii());
+        let forms: Vec<String> = accented
+            .flat_map(|name| [name.nfc().collect(), name.nfd().collect()])
+            .collect();
+        forms
+            .into_iter()
+            .for_each(|form| add_new(&mut self.aliases, form.into()));
         self.ignores_case = self.resolved.iter().any(|path| facts.ignores_case(path));
         self
     }
@@ -88,10 +108,14 @@ impl Readings {
 /// Reads a path argument in every way that a server is known to.
 pub fn readings(spelling: &str, base: &Base, facts: &dyn Facts) -> Result<Readings, Problem> {
     if spelling.len() > MAX_BYTES {
-        return Err(Problem::Refused(format!("a path may be at most {MAX_BYTES} bytes long")));
+        return Err(Problem::Refused(format!(
+            "a path may be at most {MAX_BYTES} bytes long"
+        )));
     }
     if spelling.contains('\0') {
-        return Err(Problem::Refused("a path may not hold a NUL character".into()));
+        return Err(Problem::Refused(
+            "a path may not hold a NUL character".into(),
+        ));
     }
     let mut readings = Readings::default();
     for text in respellings(spelling)? {
@@ -139,14 +163,21 @@ pub fn lexical(path: &Path) -> PathBuf {
 
 /// The text as given, and as servers that clean up their input see it.
 fn respellings(spelling: &str) -> Result<Vec<Cow<'_, str>>, Problem> {
-    let is_padding = |character: char| character.is_whitespace() || matches!(character, '"' | '\'' | '\u{feff}');
+    let is_padding =
+        |character: char| character.is_whitespace() || matches!(character, '"' | '\'' | '\u{feff}');
     let trimmed = spelling.trim_matches(is_padding);
     if let Some((scheme, _)) = trimmed.split_once(':')
-        && (scheme.eq_ignore_ascii_case("file") || (trimmed.contains("://") && super::url::is_scheme(scheme)))
+        && (scheme.eq_ignore_ascii_case("file")
+            || (trimmed.contains("://") && super::url::is_scheme(scheme)))
     {
-        let file = url::Url::parse(trimmed).ok().filter(|url| url.scheme() == "file");
-        let path = file.and_then(|url| url.to_file_path().ok()?.into_os_string().into_string().ok());
-        let path = path.ok_or_else(|| Problem::Refused(format!("{} is an address, not a path", excerpt(spelling))))?;
+        let file = url::Url::parse(trimmed)
+            .ok()
+            .filter(|url| url.scheme() == "file");
+        let path =
+            file.and_then(|url| url.to_file_path().ok()?.into_os_string().into_string().ok());
+        let path = path.ok_or_else(|| {
+            Problem::Refused(format!("{} is an address, not a path", excerpt(spelling)))
+        })?;
         return Ok(vec![path.into(), spelling.into()]);
     }
     let mut texts = vec![Cow::Borrowed(spelling)];
@@ -162,12 +193,21 @@ fn expand(text: &str, base: &Base, unknown: &mut Vec<String>) -> Option<OsString
     let mut expanded = OsString::new();
     let mut rest = text;
     if let Some(after) = text.strip_prefix('~') {
-        let user = after.split(std::path::is_separator).next().unwrap_or_default();
+        let user = after
+            .split(std::path::is_separator)
+            .next()
+            .unwrap_or_default();
         if user.is_empty() {
             expanded.push(base.home);
             rest = after;
-        } else if user.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-+".contains(&byte)) {
-            add_new(unknown, format!("{} may mean another user's home folder", excerpt(text)));
+        } else if user
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"_-+".contains(&byte))
+        {
+            add_new(
+                unknown,
+                format!("{} may mean another user's home folder", excerpt(text)),
+            );
         }
     }
     let mut changed = !expanded.is_empty();
@@ -180,7 +220,10 @@ fn expand(text: &str, base: &Base, unknown: &mut Vec<String>) -> Option<OsString
             "PWD" => expanded.push(base.folder),
             _ => {
                 if may_be_set(name, expanded.is_empty()) {
-                    add_new(unknown, format!("a server may replace `${name}` in {}", excerpt(text)));
+                    add_new(
+                        unknown,
+                        format!("a server may replace `${name}` in {}", excerpt(text)),
+                    );
                 }
                 expanded.push("$");
                 rest = after;
@@ -197,16 +240,24 @@ fn expand(text: &str, base: &Base, unknown: &mut Vec<String>) -> Option<OsString
 
 /// Splits what follows a `$` into a variable's name and the rest.
 fn variable(text: &str) -> (&str, &str) {
-    let braced = text.strip_prefix('{').and_then(|inside| inside.split_once('}'));
-    let length = text.bytes().take_while(|&byte| byte.is_ascii_alphanumeric() || byte == b'_').count();
+    let braced = text
+        .strip_prefix('{')
+        .and_then(|inside| inside.split_once('}'));
+    let length = text
+        .bytes()
+        .take_while(|&byte| byte.is_ascii_alphanumeric() || byte == b'_')
+        .count();
     braced.unwrap_or_else(|| text.split_at(length))
 }
 
 /// Servers leave unset variables alone, so `Outer$Inner.class` and `routes/$id.tsx` are only names.
 fn may_be_set(name: &str, starts_path: bool) -> bool {
-    const USUAL: [&str; 12] =
-        ["_", "LANG", "LOGNAME", "OLDPWD", "PATH", "SHELL", "TEMP", "TERM", "TMP", "TMPDIR", "TZ", "USER"];
-    let capitals = name.starts_with(|first: char| first.is_ascii_uppercase()) && !name.contains(char::is_lowercase);
+    const USUAL: [&str; 12] = [
+        "_", "LANG", "LOGNAME", "OLDPWD", "PATH", "SHELL", "TEMP", "TERM", "TMP", "TMPDIR", "TZ",
+        "USER",
+    ];
+    let capitals = name.starts_with(|first: char| first.is_ascii_uppercase())
+        && !name.contains(char::is_lowercase);
     USUAL.contains(&name) || (capitals && (starts_path || name.contains('_')))
 }
 
@@ -235,11 +286,19 @@ impl Walk {
                 None => return Ok(walk),
             }
         }
-        Err(Problem::Refused(format!("{} leads through too many links", shown(path))))
+        Err(Problem::Refused(format!(
+            "{} leads through too many links",
+            shown(path)
+        )))
     }
 
     /// Stops in the folder of the first link, and returns the way on from there.
-    fn until_link(&mut self, path: &Path, names: Names, facts: &dyn Facts) -> Result<Option<PathBuf>, Problem> {
+    fn until_link(
+        &mut self,
+        path: &Path,
+        names: Names,
+        facts: &dyn Facts,
+    ) -> Result<Option<PathBuf>, Problem> {
         let mut components = path.components();
         // Nothing is beneath a missing folder, but `..` can climb back out of it.
         let mut missing = 0usize;
@@ -253,9 +312,15 @@ impl Walk {
                 Component::Prefix(_) | Component::RootDir => self.end.push(component),
                 Component::Normal(name) => {
                     self.end.push(name);
-                    match if missing == 0 { self.look(name, names, facts)? } else { None } {
+                    match if missing == 0 {
+                        self.look(name, names, facts)?
+                    } else {
+                        None
+                    } {
                         None => missing += 1,
-                        Some(Entry::Link) => return self.follow(components.as_path(), facts).map(Some),
+                        Some(Entry::Link) => {
+                            return self.follow(components.as_path(), facts).map(Some);
+                        }
                         Some(Entry::File | Entry::Folder) => {}
                     }
                 }
@@ -264,14 +329,27 @@ impl Walk {
         Ok(None)
     }
 
-    fn look(&mut self, name: &OsStr, names: Names, facts: &dyn Facts) -> Result<Option<Entry>, Problem> {
+    fn look(
+        &mut self,
+        name: &OsStr,
+        names: Names,
+        facts: &dyn Facts,
+    ) -> Result<Option<Entry>, Problem> {
         let found = entry(&self.end, facts)?;
-        let (None, Names::Equivalent, Some(folder), Some(name)) = (found, names, self.end.parent(), name.to_str())
+        let (None, Names::Equivalent, Some(folder), Some(name)) =
+            (found, names, self.end.parent(), name.to_str())
         else {
             return Ok(found);
         };
-        let mut siblings = facts.list(folder, MAX_SIBLINGS).unwrap_or_default().into_iter();
-        let twin = siblings.find(|(sibling, _)| sibling.to_str().is_some_and(|sibling| sibling.nfc().eq(name.nfc())));
+        let mut siblings = facts
+            .list(folder, MAX_SIBLINGS)
+            .unwrap_or_default()
+            .into_iter();
+        let twin = siblings.find(|(sibling, _)| {
+            sibling
+                .to_str()
+                .is_some_and(|sibling| sibling.nfc().eq(name.nfc()))
+        });
         Ok(twin.map(|(sibling, entry)| {
             self.end.set_file_name(sibling);
             entry
@@ -280,9 +358,14 @@ impl Walk {
 
     fn follow(&mut self, rest: &Path, facts: &dyn Facts) -> Result<PathBuf, Problem> {
         if self.end.starts_with("/proc") {
-            return Err(Problem::Refused(format!("{} leads elsewhere for each process", shown(&self.end))));
+            return Err(Problem::Refused(format!(
+                "{} leads elsewhere for each process",
+                shown(&self.end)
+            )));
         }
-        let target = facts.read_link(&self.end).map_err(|error| unreadable(&self.end, &error))?;
+        let target = facts
+            .read_link(&self.end)
+            .map_err(|error| unreadable(&self.end, &error))?;
         self.aliases.push(lexical(&self.end.join(rest)));
         if rest.as_os_str().is_empty() {
             self.last_link.get_or_insert_with(|| self.end.clone());
@@ -301,7 +384,10 @@ fn entry(path: &Path, facts: &dyn Facts) -> Result<Option<Entry>, Problem> {
 }
 
 fn is_dead_end(error: &std::io::Error) -> bool {
-    matches!(error.kind(), std::io::ErrorKind::PermissionDenied | std::io::ErrorKind::InvalidFilename)
+    matches!(
+        error.kind(),
+        std::io::ErrorKind::PermissionDenied | std::io::ErrorKind::InvalidFilename
+    )
 }
 
 pub(super) fn unreadable(path: &Path, error: &std::io::Error) -> Problem {

@@ -15,7 +15,9 @@ pub enum Recipient {
 /// Reads one recipient, or several between commas or semicolons. Blank text names nobody.
 pub fn parse(text: &str) -> Result<Vec<Recipient>, Problem> {
     let refuse = |why: &str| Problem::Refused(format!("{} {why}", excerpt(text)));
-    if text.contains(|character: char| character.is_control() || matches!(character, '\u{2028}' | '\u{2029}')) {
+    if text.contains(|character: char| {
+        character.is_control() || matches!(character, '\u{2028}' | '\u{2029}')
+    }) {
         return Err(refuse("holds a line break or control character"));
     }
     let mut quoted = false;
@@ -23,8 +25,15 @@ pub fn parse(text: &str) -> Result<Vec<Recipient>, Problem> {
         quoted ^= character == '"';
         !quoted && matches!(character, ',' | ';')
     };
-    let parts = text.split(separates).map(str::trim).filter(|part| !part.is_empty());
-    parts.map(|part| one(part).ok_or_else(|| refuse("is not an address that every mail program reads alike"))).collect()
+    let parts = text
+        .split(separates)
+        .map(str::trim)
+        .filter(|part| !part.is_empty());
+    parts
+        .map(|part| {
+            one(part).ok_or_else(|| refuse("is not an address that every mail program reads alike"))
+        })
+        .collect()
 }
 
 fn one(text: &str) -> Option<Recipient> {
@@ -33,20 +42,32 @@ fn one(text: &str) -> Option<Recipient> {
     }
     let address = match text.strip_suffix('>').and_then(|text| text.split_once('<')) {
         // Lax programs would find another address in such a display name.
-        Some((name, address)) if name.contains(['@', '\\', '>']) && name.trim().trim_matches('"') != address => None,
+        Some((name, address))
+            if name.contains(['@', '\\', '>']) && name.trim().trim_matches('"') != address =>
+        {
+            None
+        }
         Some((name, address)) => (name.matches('"').count() % 2 == 0).then_some(address),
         None => Some(text),
     };
     let (mailbox, domain) = address?.split_once('@')?;
     // `%` and `!` ask the listed domain to relay the message to another.
-    let is_plain = |character: char| character.is_alphanumeric() || "._+-'=&#$/~^".contains(character);
+    let is_plain =
+        |character: char| character.is_alphanumeric() || "._+-'=&#$/~^".contains(character);
     (!mailbox.is_empty() && mailbox.chars().all(is_plain)).then_some(())?;
-    Some(Recipient::Address { mailbox: lower(mailbox), domain: domain_of(domain)? })
+    Some(Recipient::Address {
+        mailbox: lower(mailbox),
+        domain: domain_of(domain)?,
+    })
 }
 
 fn domain_of(text: &str) -> Option<String> {
-    let is_label =
-        |label: &str| !label.is_empty() && label.chars().all(|c| c.is_alphanumeric() || c == '-' || c == '_');
+    let is_label = |label: &str| {
+        !label.is_empty()
+            && label
+                .chars()
+                .all(|c| c.is_alphanumeric() || c == '-' || c == '_')
+    };
     text.split('.').all(is_label).then(|| lower(text))
 }
 
@@ -83,13 +104,22 @@ impl Pattern {
         let domain = text.strip_prefix("*@").unwrap_or(text);
         let covered = match domain.strip_prefix("*.") {
             _ if text == "*" => Some(Covered::Anyone),
-            Some(parent) => domain_of(parent).map(|parent| Covered::Subdomains(format!(".{parent}"))),
+            Some(parent) => {
+                domain_of(parent).map(|parent| Covered::Subdomains(format!(".{parent}")))
+            }
             None if domain != text => domain_of(domain).map(Covered::Domain),
             None if text.contains('*') => None,
-            None => parse(text).ok().filter(|all| all.len() == 1).and_then(|mut all| all.pop()).map(Covered::One),
+            None => parse(text)
+                .ok()
+                .filter(|all| all.len() == 1)
+                .and_then(|mut all| all.pop())
+                .map(Covered::One),
         };
         covered.map(Self).ok_or_else(|| {
-            format!("{} is not a recipient; write `dana@example.com`, `*@example.com` or `#general`", excerpt(text))
+            format!(
+                "{} is not a recipient; write `dana@example.com`, `*@example.com` or `#general`",
+                excerpt(text)
+            )
         })
     }
 
@@ -97,10 +127,16 @@ impl Pattern {
         match (&self.0, recipient) {
             (Covered::Anyone, _) => true,
             (Covered::Domain(listed), Recipient::Address { domain, .. }) => listed == domain,
-            (Covered::Subdomains(ending), Recipient::Address { domain, .. }) => domain.ends_with(ending),
+            (Covered::Subdomains(ending), Recipient::Address { domain, .. }) => {
+                domain.ends_with(ending)
+            }
             // `example.com` and `@first.last` look the same as a domain and as a handle, so they are both.
             (Covered::One(Recipient::Name(name)), Recipient::Address { domain, .. }) => {
-                name.contains('.') && name.strip_prefix('@').unwrap_or(name).eq_ignore_ascii_case(domain)
+                name.contains('.')
+                    && name
+                        .strip_prefix('@')
+                        .unwrap_or(name)
+                        .eq_ignore_ascii_case(domain)
             }
             (Covered::One(listed), _) => listed == recipient,
             (Covered::Domain(_) | Covered::Subdomains(_), Recipient::Name(_)) => false,

@@ -29,7 +29,8 @@ fn read(text: &str) -> Result<Address, &'static str> {
     if authority.contains('@') {
         return Err("has a user name before its host, which parsers read differently");
     }
-    let url = Url::parse(&format!("{}://{rest}", scheme.unwrap_or("https"))).map_err(|_| "is not a web address")?;
+    let url = Url::parse(&format!("{}://{rest}", scheme.unwrap_or("https")))
+        .map_err(|_| "is not a web address")?;
     let (Some(host), Some(port)) = (url.host(), url.port_or_known_default()) else {
         return Err("has no host");
     };
@@ -38,7 +39,9 @@ fn read(text: &str) -> Result<Address, &'static str> {
     }
     let host = match host {
         Host::Domain(name) => Host::Domain(name.strip_suffix('.').unwrap_or(name).to_owned()),
-        Host::Ipv6(address) => address.to_ipv4_mapped().map_or(Host::Ipv6(address), Host::Ipv4),
+        Host::Ipv6(address) => address
+            .to_ipv4_mapped()
+            .map_or(Host::Ipv6(address), Host::Ipv4),
         Host::Ipv4(address) => Host::Ipv4(address),
     };
     Ok(Address { url, host, port })
@@ -48,21 +51,29 @@ fn split_scheme(text: &str) -> Result<(Option<&'static str>, &str), &'static str
     let Some((scheme, rest)) = text.split_once(':').filter(|(scheme, _)| is_scheme(scheme)) else {
         return Ok((None, text));
     };
-    let web = ["http", "https"].into_iter().find(|web| scheme.eq_ignore_ascii_case(web));
+    let web = ["http", "https"]
+        .into_iter()
+        .find(|web| scheme.eq_ignore_ascii_case(web));
     match (web, rest.strip_prefix("//")) {
         (Some(web), Some(rest)) => Ok((Some(web), rest)),
-        (None, None) if rest.starts_with(|first: char| first.is_ascii_digit() || first == '*') => Ok((None, text)),
+        (None, None) if rest.starts_with(|first: char| first.is_ascii_digit() || first == '*') => {
+            Ok((None, text))
+        }
         _ => Err("is not an http:// or https:// address"),
     }
 }
 
 pub(super) fn is_scheme(text: &str) -> bool {
     text.starts_with(|first: char| first.is_ascii_alphabetic())
-        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(&byte))
+        && text
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(&byte))
 }
 
 fn split_port(authority: &str) -> (&str, Option<&str>) {
-    let parts = authority.rsplit_once(':').filter(|(_, port)| !port.contains(']'));
+    let parts = authority
+        .rsplit_once(':')
+        .filter(|(_, port)| !port.contains(']'));
     parts.map_or((authority, None), |(host, port)| (host, Some(port)))
 }
 
@@ -75,10 +86,16 @@ fn is_spelled_plainly(written: &str, host: &Host<&str>) -> bool {
         Host::Ipv6(address) => written.trim_matches(['[', ']']).parse() == Ok(*address),
         Host::Domain(name) => {
             let is_label = |label: &str| {
-                !label.is_empty() && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
+                !label.is_empty()
+                    && label
+                        .bytes()
+                        .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
             };
             let lower = written.to_lowercase();
-            name.strip_suffix('.').unwrap_or(name).split('.').all(is_label)
+            name.strip_suffix('.')
+                .unwrap_or(name)
+                .split('.')
+                .all(is_label)
                 && (written.eq_ignore_ascii_case(name)
                     || (!lower.is_ascii()
                         && !lower.contains(DISPUTED)
@@ -103,9 +120,18 @@ impl Address {
 
     /// Whether the host, by its spelling alone, is on this machine or a private network.
     pub fn is_private(&self) -> bool {
-        const LOCAL_ENDINGS: [&str; 6] = [".localhost", ".local", ".localdomain", ".internal", ".lan", ".home.arpa"];
+        const LOCAL_ENDINGS: [&str; 6] = [
+            ".localhost",
+            ".local",
+            ".localdomain",
+            ".internal",
+            ".lan",
+            ".home.arpa",
+        ];
         match &self.host {
-            Host::Domain(name) => !name.contains('.') || LOCAL_ENDINGS.iter().any(|ending| name.ends_with(ending)),
+            Host::Domain(name) => {
+                !name.contains('.') || LOCAL_ENDINGS.iter().any(|ending| name.ends_with(ending))
+            }
             Host::Ipv4(address) => is_private_v4(*address),
             Host::Ipv6(address) => is_private_v6(*address),
         }
@@ -121,7 +147,9 @@ impl fmt::Display for Address {
     /// The scheme, host and port.
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{}://{}", self.url.scheme(), self.host)?;
-        self.url.port().map_or(Ok(()), |port| write!(formatter, ":{port}"))
+        self.url
+            .port()
+            .map_or(Ok(()), |port| write!(formatter, ":{port}"))
     }
 }
 
@@ -137,12 +165,16 @@ fn is_private_v4(address: Ipv4Addr) -> bool {
     address.is_private()
         || address.is_loopback()
         || address.is_link_local()
-        || matches!(address.octets(), [0 | 224.., ..] | [100, 64..128, ..] | [192, 0, 0, _] | [198, 18 | 19, ..])
+        || matches!(
+            address.octets(),
+            [0 | 224.., ..] | [100, 64..128, ..] | [192, 0, 0, _] | [198, 18 | 19, ..]
+        )
 }
 
 /// Only 2000::/3 is public, less the Teredo and 6to4 ranges, which wrap an IPv4 address.
 fn is_private_v6(address: Ipv6Addr) -> bool {
-    !matches!(address.segments(), [0x2000..0x4000, ..]) || matches!(address.segments(), [0x2001, 0, ..] | [0x2002, ..])
+    !matches!(address.segments(), [0x2000..0x4000, ..])
+        || matches!(address.segments(), [0x2001, 0, ..] | [0x2002, ..])
 }
 
 /// An entry of `hosts`: `example.com`, `*.example.com` or `*`, with an optional scheme, and an optional port or `:*`.
@@ -171,8 +203,12 @@ enum Ports {
 
 impl HostPattern {
     pub fn parse(text: &str) -> Result<Self, String> {
-        Self::read(text)
-            .map_err(|why| format!("{} {why}; write `example.com`, `*.example.com` or `localhost:3000`", excerpt(text)))
+        Self::read(text).map_err(|why| {
+            format!(
+                "{} {why}; write `example.com`, `*.example.com` or `localhost:3000`",
+                excerpt(text)
+            )
+        })
     }
 
     fn read(text: &str) -> Result<Self, &'static str> {
@@ -195,7 +231,11 @@ impl HostPattern {
                 _ => return Err("puts a wildcard before a numeric address"),
             },
         };
-        Ok(Self { scheme, hosts, ports })
+        Ok(Self {
+            scheme,
+            hosts,
+            ports,
+        })
     }
 
     /// For scopes and allow rules. No wildcard covers a private address.
@@ -206,7 +246,9 @@ impl HostPattern {
             Ports::One(port) => port == address.port,
         };
         port_fits
-            && self.scheme.is_none_or(|scheme| scheme == address.url.scheme())
+            && self
+                .scheme
+                .is_none_or(|scheme| scheme == address.url.scheme())
             && self.names_host(address)
             && (matches!(self.hosts, Hosts::One(_)) || !address.is_private())
     }

@@ -21,36 +21,73 @@ const ROWS: [Shipped; 12] = [
     ("Read", Effect::Read, &[("file_path", Kind::Path)]),
     ("ReadMany", Effect::Read, &[("paths[]", Kind::Tree)]),
     ("LS", Effect::Read, &[("path", Kind::Path)]),
-    ("Glob", Effect::Read, &[("path", Kind::Path), ("pattern", Kind::Path)]),
+    (
+        "Glob",
+        Effect::Read,
+        &[("path", Kind::Path), ("pattern", Kind::Path)],
+    ),
     ("Grep", Effect::Read, &[("path", Kind::Tree)]),
     ("Write", Effect::Write, &[("file_path", Kind::Path)]),
     ("Edit", Effect::Write, &[("file_path", Kind::Path)]),
     ("MultiEdit", Effect::Write, &[("file_path", Kind::Path)]),
-    ("NotebookEdit", Effect::Write, &[("notebook_path", Kind::Path)]),
+    (
+        "NotebookEdit",
+        Effect::Write,
+        &[("notebook_path", Kind::Path)],
+    ),
     ("ApplyPatch", Effect::Write, &[("paths[]", Kind::Path)]),
     ("WebFetch", Effect::Read, &[("url", Kind::Url)]),
 ];
 
 impl Reader<'_> {
     /// The shipped rows, as `adjusted` changes them. Until a file adjusts them, allow rules of every level count.
-    pub(super) fn builtin(&self, adjusted: Option<&At<ServerFile>>, project: &Path, inherited: &Inherited) -> Server {
+    pub(super) fn builtin(
+        &self,
+        adjusted: Option<&At<ServerFile>>,
+        project: &Path,
+        inherited: &Inherited,
+    ) -> Server {
         fn shipped<T>(value: T) -> At<T> {
             At { offset: 0, value }
         }
-        let mut at = adjusted.cloned().unwrap_or_else(|| shipped(ServerFile::default()));
+        let mut at = adjusted
+            .cloned()
+            .unwrap_or_else(|| shipped(ServerFile::default()));
         if at.value.says_how_to_connect() {
-            self.error(&at, "`builtin` stands for clients' own tools, and is never launched", "choose another name");
+            self.error(
+                &at,
+                "`builtin` stands for clients' own tools, and is never launched",
+                "choose another name",
+            );
         }
         for (name, effect, arguments) in ROWS {
-            let row = &mut at.value.tools.entry(name.into()).or_insert_with(|| shipped(RowFile::default())).value;
+            let row = &mut at
+                .value
+                .tools
+                .entry(name.into())
+                .or_insert_with(|| shipped(RowFile::default()))
+                .value;
             row.effect.get_or_insert(effect);
-            let arguments = arguments.iter().map(|&(selector, kind)| (selector.into(), shipped(kind)));
+            let arguments = arguments
+                .iter()
+                .map(|&(selector, kind)| (selector.into(), shipped(kind)));
             row.arguments.get_or_insert_default().extend(arguments);
         }
-        let mut scope = self.scope(at.value.scope.as_ref().unwrap_or(&shipped(ScopeFile::default())), Verdict::Ask);
+        let mut scope = self.scope(
+            at.value
+                .scope
+                .as_ref()
+                .unwrap_or(&shipped(ScopeFile::default())),
+            Verdict::Ask,
+        );
         scope.paths.get_or_insert_with(|| vec![project.into()]);
         scope.stretches = scope.outside == Verdict::Ask;
-        let nothing = Connection::Command { command: String::new(), args: Vec::new(), env: BTreeMap::new(), cwd: None };
+        let nothing = Connection::Command {
+            command: String::new(),
+            args: Vec::new(),
+            env: BTreeMap::new(),
+            cwd: None,
+        };
         let mut server = self.server(BUILTIN, &at, nothing, Some(scope), inherited);
         if adjusted.is_none() {
             server.rank = Rank::MAX;

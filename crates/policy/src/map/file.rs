@@ -243,7 +243,9 @@ pub(crate) struct PersonFile {
 }
 
 /// What answers a call that would ask by default, from the most lenient to the strictest.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Confirmation {
     /// Nothing: it runs. For a disposable sandbox.
@@ -319,7 +321,10 @@ pub(crate) enum Request {
 /// The JSON Schema of `byleave.toml`.
 pub fn json_schema() -> serde_json::Value {
     // Editors' TOML support knows this draft best.
-    schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<MapFile>().into()
+    schemars::generate::SchemaSettings::draft07()
+        .into_generator()
+        .into_root_schema_for::<MapFile>()
+        .into()
 }
 
 /// Shows each as it is spelled in a map.
@@ -332,7 +337,14 @@ macro_rules! display_in_lower_case {
         }
     )*};
 }
-display_in_lower_case!(Confirmation, Credential, Kind, ResultKind, SqlAccess, super::Level);
+display_in_lower_case!(
+    Confirmation,
+    Credential,
+    Kind,
+    ResultKind,
+    SqlAccess,
+    super::Level
+);
 
 /// Written out because an untagged enum would hide which key of a table is wrong.
 impl<'de> Deserialize<'de> for RuleFile {
@@ -351,7 +363,8 @@ impl<'de> Deserialize<'de> for RuleFile {
             }
 
             fn visit_map<A: de::MapAccess<'de>>(self, table: A) -> Result<RuleFile, A::Error> {
-                Deserialize::deserialize(de::value::MapAccessDeserializer::new(table)).map(RuleFile::Conditional)
+                Deserialize::deserialize(de::value::MapAccessDeserializer::new(table))
+                    .map(RuleFile::Conditional)
             }
         }
 

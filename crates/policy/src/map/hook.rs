@@ -28,7 +28,10 @@ pub struct Hook {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum HookAction {
     Command(Vec<String>),
-    Url { url: String, headers: BTreeMap<String, String> },
+    Url {
+        url: String,
+        headers: BTreeMap<String, String>,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -62,29 +65,48 @@ impl Reader<'_> {
         let file = &at.value;
         let action = match (file.command.as_deref(), &file.url) {
             (Some([program, arguments @ ..]), None) if file.headers.is_none() => {
-                let arguments = arguments.iter().map(|argument| self.place.expand_home(argument));
-                HookAction::Command([self.program(program)].into_iter().chain(arguments).collect())
+                let arguments = arguments
+                    .iter()
+                    .map(|argument| self.dirs.expand_home(argument));
+                HookAction::Command(
+                    [self.program(program)]
+                        .into_iter()
+                        .chain(arguments)
+                        .collect(),
+                )
             }
             (None, Some(url)) => {
                 self.check_url(at, url);
-                HookAction::Url { url: url.clone(), headers: file.headers.clone().unwrap_or_default() }
+                HookAction::Url {
+                    url: url.clone(),
+                    headers: file.headers.clone().unwrap_or_default(),
+                }
             }
             _ => {
-                let advice = r#"write command = ["./check.sh"], or url = "https://…" with any `headers`"#;
+                let advice =
+                    r#"write command = ["./check.sh"], or url = "https://…" with any `headers`"#;
                 self.error(at, "a hook needs either a `command` or a `url`", advice);
                 return None;
             }
         };
-        let is_plain = |character: char| character.is_ascii_alphanumeric() || "_-|, ".contains(character);
+        let is_plain =
+            |character: char| character.is_ascii_alphanumeric() || "_-|, ".contains(character);
         let matcher = match file.matcher.as_deref().unwrap_or_default().trim() {
             "" | "*" => Matcher::All,
-            names if names.chars().all(is_plain) => {
-                Matcher::Names(names.split(['|', ',']).map(|name| name.trim().into()).collect())
-            }
+            names if names.chars().all(is_plain) => Matcher::Names(
+                names
+                    .split(['|', ','])
+                    .map(|name| name.trim().into())
+                    .collect(),
+            ),
             pattern => {
                 let cause = || format!("the matcher `{pattern}` is not a regular expression");
                 let advice = "write one like `mcp__files__.*`, without look-around";
-                Matcher::Pattern(Regex::new(pattern).map_err(|_| self.error(at, cause(), advice)).ok()?)
+                Matcher::Pattern(
+                    Regex::new(pattern)
+                        .map_err(|_| self.error(at, cause(), advice))
+                        .ok()?,
+                )
             }
         };
         Some(Hook {

@@ -30,7 +30,7 @@ pub(crate) use roles::{Floor, Role};
 pub(crate) use row::{RelativeTo, Row};
 pub(crate) use scope::{Scope, real_paths, with_real_paths};
 pub use server::{Connection, MayRequest, Server};
-pub use source::{Level, Origin, Place, Source};
+pub use source::{Dirs, Level, Origin, Source};
 pub use values::{Period, Rate};
 
 use crate::Example;
@@ -51,7 +51,7 @@ pub struct Map {
     pub(crate) rules: Rules,
     /// One for each file.
     pub(crate) floors: Vec<Floor>,
-    pub(crate) place: Place,
+    pub(crate) dirs: Dirs,
     /// byleave's folder and its map files.
     pub(crate) own_files: Vec<PathBuf>,
     /// What the map names that later runs or decides: scripts, and included settings.
@@ -79,15 +79,25 @@ pub(crate) type Rank = usize;
 impl Map {
     /// Everyone whom a row names as its approver.
     pub fn approvers(&self) -> BTreeSet<String> {
-        self.all_servers().flat_map(|server| server.rows.values()).flat_map(|row| row.approvers.clone()).collect()
+        self.all_servers()
+            .flat_map(|server| server.rows.values())
+            .flat_map(|row| row.approvers.clone())
+            .collect()
     }
 
     pub fn count_rules(&self, verdict: crate::Verdict) -> usize {
-        self.rules.iter().filter(|rule| rule.verdict == verdict).count()
+        self.rules
+            .iter()
+            .filter(|rule| rule.verdict == verdict)
+            .count()
     }
 
     pub(crate) fn server(&self, name: &str) -> Option<&Arc<Server>> {
-        if name == BUILTIN { Some(&self.builtin) } else { self.servers.get(name) }
+        if name == BUILTIN {
+            Some(&self.builtin)
+        } else {
+            self.servers.get(name)
+        }
     }
 
     pub(crate) fn all_servers(&self) -> impl Iterator<Item = &Arc<Server>> {
@@ -97,6 +107,10 @@ impl Map {
 
 impl Default for Approval {
     fn default() -> Self {
-        Self { wait: Duration::from_secs(45), expires: Duration::from_secs(600), max_pending: 50 }
+        Self {
+            wait: Duration::from_secs(45),
+            expires: Duration::from_secs(600),
+            max_pending: 50,
+        }
     }
 }

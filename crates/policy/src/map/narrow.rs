@@ -12,12 +12,28 @@ impl Reader<'_> {
     pub(super) fn narrow_server(&self, server: &mut Server, at: &At<ServerFile>) {
         let (file, above) = (&at.value, server.origin.clone());
         if file.says_how_to_connect() && self.connection(&server.name, at) != server.connection {
-            let cause =
-                format!("the server `{}` is defined at {above}, and cannot be launched differently", server.name);
-            self.error(at, cause, "keep only what narrows it, or give this server another name");
+            let cause = format!(
+                "the server `{}` is defined at {above}, and cannot be launched differently",
+                server.name
+            );
+            self.error(
+                at,
+                cause,
+                "keep only what narrows it, or give this server another name",
+            );
         }
-        let reach = file.reach.as_ref().map(|hosts| hosts.iter().map(|host| host.value.clone()).collect::<Vec<_>>());
-        let (has, wants) = (server.may_request, file.may_request.as_deref().map_or(server.may_request, MayRequest::of));
+        let reach = file.reach.as_ref().map(|hosts| {
+            hosts
+                .iter()
+                .map(|host| host.value.clone())
+                .collect::<Vec<_>>()
+        });
+        let (has, wants) = (
+            server.may_request,
+            file.may_request
+                .as_deref()
+                .map_or(server.may_request, MayRequest::of),
+        );
         server.may_request = MayRequest {
             sampling: has.sampling && wants.sampling,
             elicitation: has.elicitation && wants.elicitation,
@@ -25,29 +41,58 @@ impl Reader<'_> {
         };
         let widening = [
             ("sandbox", file.sandbox == Some(false) && server.sandbox),
-            ("reach", reach.iter().flatten().any(|host| !server.reach.contains(host))),
+            (
+                "reach",
+                reach
+                    .iter()
+                    .flatten()
+                    .any(|host| !server.reach.contains(host)),
+            ),
             ("may_request", wants != server.may_request),
-            ("confirmation", file.confirmation.is_some_and(|wanted| wanted < server.confirmation)),
-            ("dialect", file.dialect.is_some() && file.dialect != server.dialect),
-            ("credential", file.credential.is_some() && file.credential != server.credential),
+            (
+                "confirmation",
+                file.confirmation
+                    .is_some_and(|wanted| wanted < server.confirmation),
+            ),
+            (
+                "dialect",
+                file.dialect.is_some() && file.dialect != server.dialect,
+            ),
+            (
+                "credential",
+                file.credential.is_some() && file.credential != server.credential,
+            ),
         ];
         self.ignore_keys(at, &widening, &above);
         server.sandbox |= file.sandbox == Some(true);
         server.drives_screen |= file.drives_screen;
-        server.reach.retain(|host| reach.as_ref().is_none_or(|kept| kept.contains(host)));
-        server.confirmation = server.confirmation.max(file.confirmation.unwrap_or(server.confirmation));
+        server
+            .reach
+            .retain(|host| reach.as_ref().is_none_or(|kept| kept.contains(host)));
+        server.confirmation = server
+            .confirmation
+            .max(file.confirmation.unwrap_or(server.confirmation));
         server.hidden.extend(file.hidden.iter().cloned());
         server.resources.extend(file.resources.clone());
         server.prompts.extend(file.prompts.clone());
-        server.scopes.extend(self.narrower_scope(file.scope.as_ref(), &server.scopes));
+        server
+            .scopes
+            .extend(self.narrower_scope(file.scope.as_ref(), &server.scopes));
 
-        let for_all = At { offset: at.offset, value: file.row_defaults() };
+        let for_all = At {
+            offset: at.offset,
+            value: file.row_defaults(),
+        };
         for (name, row) in &mut server.rows {
             for at in [&for_all].into_iter().chain(file.tools.get(name)) {
                 self.narrow_row(Arc::make_mut(row), at, &above);
             }
         }
-        for (name, at) in file.tools.iter().filter(|(name, _)| !server.rows.contains_key(*name)) {
+        for (name, at) in file
+            .tools
+            .iter()
+            .filter(|(name, _)| !server.rows.contains_key(*name))
+        {
             self.ignore(at, &format!("the new row `{name}`"), above.file.display());
         }
     }
@@ -57,11 +102,33 @@ impl Reader<'_> {
         let arguments = self.selectors(file.arguments.iter().flatten());
         let wanted = self.approvers(file.approver.as_ref());
         let widening = [
-            ("mode", file.mode.as_ref().is_some_and(|mode| mode.value == Verdict::Allow)),
-            ("approver", wanted.iter().flatten().any(|name| !row.approvers.contains(name))),
-            ("arguments", arguments.iter().any(|argument| !row.arguments.contains(argument))),
-            ("idempotent", file.idempotent == Some(true) && !row.idempotent),
-            ("capability", file.capability.is_some() && file.capability != row.capability),
+            (
+                "mode",
+                file.mode
+                    .as_ref()
+                    .is_some_and(|mode| mode.value == Verdict::Allow),
+            ),
+            (
+                "approver",
+                wanted
+                    .iter()
+                    .flatten()
+                    .any(|name| !row.approvers.contains(name)),
+            ),
+            (
+                "arguments",
+                arguments
+                    .iter()
+                    .any(|argument| !row.arguments.contains(argument)),
+            ),
+            (
+                "idempotent",
+                file.idempotent == Some(true) && !row.idempotent,
+            ),
+            (
+                "capability",
+                file.capability.is_some() && file.capability != row.capability,
+            ),
             ("results", file.results.is_some()),
             ("relative_to", file.relative_to.is_some()),
             ("log", file.log.is_some()),
@@ -70,13 +137,22 @@ impl Reader<'_> {
             ("undo", file.undo.is_some()),
         ];
         self.ignore_keys(at, &widening, above);
-        row.effects.extend(file.effect.filter(|&effect| effect != crate::Effect::Read));
+        row.effects
+            .extend(file.effect.filter(|&effect| effect != crate::Effect::Read));
         row.effect_when.extend(self.effect_when(file));
-        let mode = file.mode.as_ref().filter(|mode| mode.value != Verdict::Allow);
-        row.modes.extend(mode.map(|mode| (mode.value, self.origin(mode))));
-        row.scopes.extend(self.narrower_scope(file.scope.as_ref(), &row.scopes));
+        let mode = file
+            .mode
+            .as_ref()
+            .filter(|mode| mode.value != Verdict::Allow);
+        row.modes
+            .extend(mode.map(|mode| (mode.value, self.origin(mode))));
+        row.scopes
+            .extend(self.narrower_scope(file.scope.as_ref(), &row.scopes));
         row.approvers = fewer_approvers(&row.approvers, &wanted.unwrap_or_default());
-        row.timeout = file.timeout.filter(|period| !period.0.is_zero()).map_or(row.timeout, |it| it.0.min(row.timeout));
+        row.timeout = file
+            .timeout
+            .filter(|period| !period.0.is_zero())
+            .map_or(row.timeout, |it| it.0.min(row.timeout));
         row.rate = file.rate.map_or(row.rate, |rate| row.rate.within(rate));
         row.idempotent &= file.idempotent != Some(false);
         row.drafted |= file.drafted;
@@ -108,6 +184,14 @@ impl ServerFile {
 
 /// Those of `approvers` whom `wanted` names too, or all of them if it names none.
 pub(crate) fn fewer_approvers(approvers: &[String], wanted: &[String]) -> Vec<String> {
-    let both: Vec<String> = approvers.iter().filter(|name| wanted.contains(name)).cloned().collect();
-    if both.is_empty() { approvers.into() } else { both }
+    let both: Vec<String> = approvers
+        .iter()
+        .filter(|name| wanted.contains(name))
+        .cloned()
+        .collect();
+    if both.is_empty() {
+        approvers.into()
+    } else {
+        both
+    }
 }

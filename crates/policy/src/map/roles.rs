@@ -34,22 +34,34 @@ pub(crate) struct Person {
 
 impl Floor {
     pub fn roles_of(&self, caller: &Caller) -> impl Iterator<Item = &Role> {
-        let named = self.people.get(&caller.person).map(|person| person.roles.as_slice()).unwrap_or_default();
+        let named = self
+            .people
+            .get(&caller.person)
+            .map(|person| person.roles.as_slice())
+            .unwrap_or_default();
         let is_held = move |name: &String, role: &Role| {
             named.contains(name) || role.groups.iter().any(|it| caller.groups.contains(it))
         };
-        self.roles.iter().filter(move |(name, role)| is_held(name, role)).map(|(_, role)| role)
+        self.roles
+            .iter()
+            .filter(move |(name, role)| is_held(name, role))
+            .map(|(_, role)| role)
     }
 }
 
 impl Role {
     pub fn lists(&self, tool: &Tool) -> bool {
-        self.tools.iter().any(|pattern| Self::entry_lists(pattern, tool))
+        self.tools
+            .iter()
+            .any(|pattern| Self::entry_lists(pattern, tool))
     }
 
     /// An entry spells a tool as a rule does, as a client sees it, or by its own name.
     pub fn entry_lists(pattern: &str, tool: &Tool) -> bool {
-        let qualified = tool.rule_name.strip_prefix("mcp__").unwrap_or(&tool.rule_name);
+        let qualified = tool
+            .rule_name
+            .strip_prefix("mcp__")
+            .unwrap_or(&tool.rule_name);
         match pattern.strip_prefix("mcp__") {
             Some(rest) => rest == tool.server || wildcard(pattern, &tool.rule_name),
             None if pattern.contains("__") => wildcard(pattern, qualified),
@@ -62,19 +74,25 @@ impl Role {
         self.tools
             .iter()
             .map(|pattern| pattern.strip_prefix("mcp__").unwrap_or(pattern))
-            .any(|pattern| pattern == "*" || pattern.strip_suffix("__*").unwrap_or(pattern) == server)
+            .any(|pattern| {
+                pattern == "*" || pattern.strip_suffix("__*").unwrap_or(pattern) == server
+            })
     }
 
     pub fn includes(&self, collection: &str) -> bool {
-        self.collections.as_ref().is_none_or(|names| names.iter().any(|name| wildcard(name, collection)))
+        self.collections
+            .as_ref()
+            .is_none_or(|names| names.iter().any(|name| wildcard(name, collection)))
     }
 
     /// The properties that it hides in a collection.
     pub fn hides<'a>(&'a self, collection: &str) -> impl Iterator<Item = &'a str> {
-        self.hide.iter().filter_map(move |entry| match entry.rsplit_once('.') {
-            Some((only_in, property)) => alike(collection, only_in).then_some(property),
-            None => Some(entry.as_str()),
-        })
+        self.hide
+            .iter()
+            .filter_map(move |entry| match entry.rsplit_once('.') {
+                Some((only_in, property)) => alike(collection, only_in).then_some(property),
+                None => Some(entry.as_str()),
+            })
     }
 }
 
@@ -92,16 +110,29 @@ impl Reader<'_> {
         });
         let people = file.people.iter().map(|(name, at)| {
             let roles = self.each(&at.value.roles, |role| {
-                let advice = || nearest(role, file.roles.keys()).unwrap_or_else(|| format!("add [roles.{role}]"));
+                let advice = || {
+                    nearest(role, file.roles.keys())
+                        .unwrap_or_else(|| format!("add [roles.{role}]"))
+                };
                 let known = file.roles.contains_key(role).then(|| role.into());
                 known.ok_or_else(|| format!("this file has no role `{role}`; {}", advice()))
             });
             let id = at.value.id.as_ref().map(|id| id.0.clone());
-            if id.as_ref().is_some_and(|id| crate::selector::scalar_text(id).is_none_or(|text| text.is_empty())) {
-                self.error(at, format!("the `id` of `{name}` identifies nobody"), "write a string or a number");
+            if id.as_ref().is_some_and(|id| {
+                crate::selector::scalar_text(id).is_none_or(|text| text.is_empty())
+            }) {
+                self.error(
+                    at,
+                    format!("the `id` of `{name}` identifies nobody"),
+                    "write a string or a number",
+                );
             }
             (name.clone(), Person { roles, id })
         });
-        Floor { rank: self.rank, roles: roles.collect(), people: people.collect() }
+        Floor {
+            rank: self.rank,
+            roles: roles.collect(),
+            people: people.collect(),
+        }
     }
 }

@@ -18,8 +18,14 @@ use crate::{CallTemplate, Effect, Verdict};
 
 const TIMEOUT: Duration = Duration::from_secs(300);
 /// Far beyond a working agent, and soon met by a loop.
-const READS: Rate = Rate { calls: 6000, per: Duration::from_secs(60) };
-const CHANGES: Rate = Rate { calls: 1200, per: Duration::from_secs(60) };
+const READS: Rate = Rate {
+    calls: 6000,
+    per: Duration::from_secs(60),
+};
+const CHANGES: Rate = Rate {
+    calls: 1200,
+    per: Duration::from_secs(60),
+};
 
 #[derive(Clone)]
 pub(crate) struct Row {
@@ -67,7 +73,10 @@ impl Row {
     }
 
     pub fn selectors(&self, kind: Kind) -> impl Iterator<Item = &Selector> {
-        self.arguments.iter().filter(move |argument| argument.1 == kind).map(|argument| &argument.0)
+        self.arguments
+            .iter()
+            .filter(move |argument| argument.1 == kind)
+            .map(|argument| &argument.0)
     }
 
     pub fn is_denied(&self) -> bool {
@@ -80,7 +89,9 @@ impl Row {
 
     /// Every effect that some arguments give it.
     pub fn possible_effects(&self) -> BTreeSet<Effect> {
-        let only_selects = |scope: &Arc<Scope>| scope.sql == Some(SqlAccess::Read) && scope.outside == Verdict::Deny;
+        let only_selects = |scope: &Arc<Scope>| {
+            scope.sql == Some(SqlAccess::Read) && scope.outside == Verdict::Deny
+        };
         let mut effects = self.effects.clone();
         effects.extend(self.effect_when.iter().map(|(effect, _)| effect));
         if self.has(Kind::Shell) {
@@ -93,17 +104,25 @@ impl Row {
     }
 
     pub fn may_change_data(&self) -> bool {
-        self.possible_effects().iter().any(|&effect| effect != Effect::Read)
+        self.possible_effects()
+            .iter()
+            .any(|&effect| effect != Effect::Read)
     }
 
     /// The grants that its calls can need, each as `server:name`.
     pub fn capabilities(&self, server: &str) -> BTreeSet<String> {
-        self.possible_effects().into_iter().map(|effect| format!("{server}:{}", self.capability_for(effect))).collect()
+        self.possible_effects()
+            .into_iter()
+            .map(|effect| format!("{server}:{}", self.capability_for(effect)))
+            .collect()
     }
 
     /// The name, after `server:`, of the grant that this effect needs.
     pub fn capability_for(&self, effect: Effect) -> &str {
-        self.capability.as_deref().filter(|_| effect == self.effect).unwrap_or(effect.as_str())
+        self.capability
+            .as_deref()
+            .filter(|_| effect == self.effect)
+            .unwrap_or(effect.as_str())
     }
 }
 
@@ -125,27 +144,66 @@ impl Reader<'_> {
         let is_read = effect == Effect::Read;
         let mut scopes = server.scopes.clone();
         scopes.extend(self.narrower_scope(file.scope.as_ref(), &server.scopes));
-        let redacted = [&defaults.log, &file.log].into_iter().flatten().flat_map(|log| &log.redact);
-        let capability = file.capability.as_ref().or(defaults.capability.as_ref().filter(|_| !is_read));
+        let redacted = [&defaults.log, &file.log]
+            .into_iter()
+            .flatten()
+            .flat_map(|log| &log.redact);
+        let capability = file
+            .capability
+            .as_ref()
+            .or(defaults.capability.as_ref().filter(|_| !is_read));
         let row = Row {
             origin: self.origin(at),
             effect,
             effects: [effect].into(),
             effect_when: self.effect_when(file),
-            modes: file.mode.iter().chain(&defaults.mode).take(1).map(|mode| (mode.value, self.origin(mode))).collect(),
+            modes: file
+                .mode
+                .iter()
+                .chain(&defaults.mode)
+                .take(1)
+                .map(|mode| (mode.value, self.origin(mode)))
+                .collect(),
             arguments: self.selectors(file.arguments.iter().flatten()),
             results: file.results.as_ref().map(|results| self.selectors(results)),
             scopes,
-            relative_to: self.relative_to(file.relative_to.as_ref().or(defaults.relative_to.as_ref()), server),
-            approvers: self.approvers(file.approver.as_ref()).unwrap_or_else(|| approvers.into()),
-            capability: capability.map(|it| it.strip_prefix(&format!("{}:", server.name)).unwrap_or(it).into()),
-            redact: redacted.filter_map(|entry| self.selector(entry, &entry.value)).collect(),
-            timeout: file.timeout.or(defaults.timeout).map_or(TIMEOUT, |period| period.0),
+            relative_to: self.relative_to(
+                file.relative_to.as_ref().or(defaults.relative_to.as_ref()),
+                server,
+            ),
+            approvers: self
+                .approvers(file.approver.as_ref())
+                .unwrap_or_else(|| approvers.into()),
+            capability: capability.map(|it| {
+                it.strip_prefix(&format!("{}:", server.name))
+                    .unwrap_or(it)
+                    .into()
+            }),
+            redact: redacted
+                .filter_map(|entry| self.selector(entry, &entry.value))
+                .collect(),
+            timeout: file
+                .timeout
+                .or(defaults.timeout)
+                .map_or(TIMEOUT, |period| period.0),
             idempotent: file.idempotent.or(defaults.idempotent).unwrap_or(is_read),
-            rate: file.rate.or(defaults.rate).unwrap_or(if is_read { READS } else { CHANGES }),
-            force: file.force.iter().map(|(name, value)| (name.clone(), value.0.clone())).collect(),
-            guard: file.guard.as_ref().map(|guard| self.template(guard, defaults, true)),
-            undo: file.undo.as_ref().map(|undo| self.template(undo, defaults, false)),
+            rate: file
+                .rate
+                .or(defaults.rate)
+                .unwrap_or(if is_read { READS } else { CHANGES }),
+            force: file
+                .force
+                .iter()
+                .map(|(name, value)| (name.clone(), value.0.clone()))
+                .collect(),
+            guard: file
+                .guard
+                .as_ref()
+                .map(|guard| self.template(guard, defaults, true)),
+            undo: file
+                .undo
+                .as_ref()
+                .map(|undo| self.template(undo, defaults, false)),
             drafted: file.drafted,
         };
         self.check_row(name, at, &row, server);
@@ -158,40 +216,74 @@ impl Reader<'_> {
         if !server.is_builtin() {
             if file.arguments.is_none() && !row.scopes.is_empty() && !row.is_denied() {
                 let advice = r#"add arguments = { path = "path" } or the like, or {} if there is nothing to check"#;
-                self.error(at, format!("the row `{name}` has a scope, and leaves out `arguments`"), advice);
+                self.error(
+                    at,
+                    format!("the row `{name}` has a scope, and leaves out `arguments`"),
+                    advice,
+                );
             }
             for (selector, kind) in &row.arguments {
                 if let Some((key, example)) = kind.scope_key()
                     && !row.scopes.iter().any(|scope| scope.bounds(*kind))
                 {
-                    let cause = format!("`{selector}` of `{name}` is a {kind}, and no scope has `{key}`");
-                    self.error(at, cause, format!("add scope.{key} = {example} to the server"));
+                    let cause =
+                        format!("`{selector}` of `{name}` is a {kind}, and no scope has `{key}`");
+                    self.error(
+                        at,
+                        cause,
+                        format!("add scope.{key} = {example} to the server"),
+                    );
                 }
             }
         }
-        if let Some(mode) = file.mode.as_ref().filter(|mode| mode.value == Verdict::Allow && row.effect.always_asks()) {
-            let cause = format!("`{name}` cannot be allowed: a call that would {} always asks", row.effect);
+        if let Some(mode) = file
+            .mode
+            .as_ref()
+            .filter(|mode| mode.value == Verdict::Allow && row.effect.always_asks())
+        {
+            let cause = format!(
+                "`{name}` cannot be allowed: a call that would {} always asks",
+                row.effect
+            );
             self.error(mode, cause, r#"remove mode = "allow""#);
         }
         match row.capability.as_deref() {
             Some("read") if row.effect != Effect::Read => {
-                let cause = format!("`{name}` changes data, and every pairing has the capability `read`");
+                let cause =
+                    format!("`{name}` changes data, and every pairing has the capability `read`");
                 self.error(at, cause, "name another capability");
             }
             Some(capability) if capability.is_empty() || capability.contains([':', ' ']) => {
-                self.error(at, format!("`{capability}` cannot be a capability"), "write one word, such as `notes`");
+                self.error(
+                    at,
+                    format!("`{capability}` cannot be a capability"),
+                    "write one word, such as `notes`",
+                );
             }
             _ => {}
         }
         if let RelativeTo::Argument(argument) = &row.relative_to
             && file.relative_to.is_some()
-            && !row.selectors(Kind::Path).chain(row.selectors(Kind::Tree)).any(|it| *it == Selector::key(argument))
+            && !row
+                .selectors(Kind::Path)
+                .chain(row.selectors(Kind::Tree))
+                .any(|it| *it == Selector::key(argument))
         {
-            let cause = format!("`relative_to` of `{name}` names `{argument}`, which is not a path argument");
-            self.error(at, cause, format!(r#"add {argument} = "path" to `arguments`"#));
+            let cause = format!(
+                "`relative_to` of `{name}` names `{argument}`, which is not a path argument"
+            );
+            self.error(
+                at,
+                cause,
+                format!(r#"add {argument} = "path" to `arguments`"#),
+            );
         }
         if row.timeout.is_zero() {
-            self.error(at, format!("`{name}` has a timeout of zero"), r#"give it some time, such as "30s""#);
+            self.error(
+                at,
+                format!("`{name}` has a timeout of zero"),
+                r#"give it some time, such as "30s""#,
+            );
         }
     }
 
@@ -201,31 +293,43 @@ impl Reader<'_> {
         scope: Option<&At<super::file::ScopeFile>>,
         around: &[Arc<Scope>],
     ) -> Option<Arc<Scope>> {
-        Some(Arc::new(self.scope(scope?, around.last().map_or(Verdict::Deny, |scope| scope.outside))))
+        Some(Arc::new(self.scope(
+            scope?,
+            around.last().map_or(Verdict::Deny, |scope| scope.outside),
+        )))
     }
 
     pub(super) fn effect_when(&self, file: &RowFile) -> Vec<(Effect, Arc<Condition>)> {
         let condition = |at: &At<String>| Arc::new(Condition::new(&at.value, self.origin(at)));
-        file.effect_when.iter().map(|(effect, at)| (*effect, condition(at))).collect()
+        file.effect_when
+            .iter()
+            .map(|(effect, at)| (*effect, condition(at)))
+            .collect()
     }
 
     pub(super) fn selectors<'a, K: Copy + 'a>(
         &self,
         entries: impl IntoIterator<Item = (&'a String, &'a At<K>)>,
     ) -> Vec<(Selector, K)> {
-        entries.into_iter().filter_map(|(text, kind)| Some((self.selector(kind, text)?, kind.value))).collect()
+        entries
+            .into_iter()
+            .filter_map(|(text, kind)| Some((self.selector(kind, text)?, kind.value)))
+            .collect()
     }
 
     fn relative_to(&self, written: Option<&String>, server: &Server) -> RelativeTo {
         match (written, &server.connection) {
-            (Some(text), _) => match text.strip_prefix("${args.").and_then(|rest| rest.strip_suffix('}')) {
+            (Some(text), _) => match text
+                .strip_prefix("${args.")
+                .and_then(|rest| rest.strip_suffix('}'))
+            {
                 Some(argument) => RelativeTo::Argument(argument.into()),
                 None => RelativeTo::Folder(self.path(text)),
             },
-            (None, _) if server.is_builtin() => RelativeTo::Folder(self.place.cwd.clone()),
-            (None, Connection::Command { cwd, .. }) => {
-                RelativeTo::Either { working: cwd.clone().unwrap_or_else(|| self.place.cwd.clone()) }
-            }
+            (None, _) if server.is_builtin() => RelativeTo::Folder(self.dirs.cwd.clone()),
+            (None, Connection::Command { cwd, .. }) => RelativeTo::Either {
+                working: cwd.clone().unwrap_or_else(|| self.dirs.cwd.clone()),
+            },
             (None, Connection::Url { .. }) => RelativeTo::Unknown,
         }
     }
@@ -234,20 +338,45 @@ impl Reader<'_> {
         let TemplateFile { tool, arguments } = &at.value;
         match server.tools.get(tool) {
             None => {
-                let advice = nearest(tool, server.tools.keys()).unwrap_or_else(|| "add a row for it".into());
+                let advice =
+                    nearest(tool, server.tools.keys()).unwrap_or_else(|| "add a row for it".into());
                 self.error(at, format!("this server has no row `{tool}`"), advice);
             }
             Some(row) if is_guard && row.value.effect != Some(Effect::Read) => {
-                self.error(at, format!("the guard `{tool}` is not a read"), "name a tool whose effect is `read`");
+                self.error(
+                    at,
+                    format!("the guard `{tool}` is not a read"),
+                    "name a tool whose effect is `read`",
+                );
             }
             Some(_) => {}
         }
-        let arguments = arguments.iter().fold(ObjectWriter::new(), |writer, (key, value)| writer.member(key, &value.0));
-        let template = CallTemplate { tool: tool.clone(), arguments: arguments.finish() };
+        let arguments = arguments
+            .iter()
+            .fold(ObjectWriter::new(), |writer, (key, value)| {
+                writer.member(key, &value.0)
+            });
+        let template = CallTemplate {
+            tool: tool.clone(),
+            arguments: arguments.finish(),
+        };
         match template.placeholders() {
-            Err(cause) => self.error(at, cause, "write `${args.NAME}` or `${result.structuredContent.NAME}`"),
-            Ok(used) if is_guard && used.iter().any(|selector| selector.first_key() == Some("result")) => {
-                self.error(at, "a guard runs before there is a result", "use only `${args.…}`");
+            Err(cause) => self.error(
+                at,
+                cause,
+                "write `${args.NAME}` or `${result.structuredContent.NAME}`",
+            ),
+            Ok(used)
+                if is_guard
+                    && used
+                        .iter()
+                        .any(|selector| selector.first_key() == Some("result")) =>
+            {
+                self.error(
+                    at,
+                    "a guard runs before there is a result",
+                    "use only `${args.…}`",
+                );
             }
             Ok(_) => {}
         }

@@ -45,14 +45,21 @@ impl Scope {
             entries.iter().map(|entry| entry.0.clone()).collect()
         }
         let keys = [
-            ("paths", self.paths.as_ref().map(|paths| paths.iter().map(|it| it.display().to_string()).collect())),
+            (
+                "paths",
+                self.paths
+                    .as_ref()
+                    .map(|paths| paths.iter().map(|it| it.display().to_string()).collect()),
+            ),
             ("hosts", self.hosts.as_deref().map(texts)),
             ("sql", self.sql.map(|access| vec![access.to_string()])),
             ("tables", self.tables.clone()),
             ("recipients", self.recipients.as_deref().map(texts)),
             ("collections", self.collections.clone()),
         ];
-        keys.into_iter().filter_map(|(key, entries)| Some((key, entries?))).collect()
+        keys.into_iter()
+            .filter_map(|(key, entries)| Some((key, entries?)))
+            .collect()
     }
 }
 
@@ -61,20 +68,38 @@ pub(crate) fn real_paths(written: &Path, facts: &dyn Facts) -> Vec<PathBuf> {
     if written.as_os_str().is_ascii() {
         return Vec::from_iter(path::resolve(written, facts));
     }
-    path::exact(written, facts).map(|readings| readings.resolved).unwrap_or_default()
+    path::exact(written, facts)
+        .map(|readings| readings.resolved)
+        .unwrap_or_default()
 }
 
 /// The paths as written, and where they lead.
-pub(crate) fn with_real_paths<'a>(written: impl IntoIterator<Item = &'a PathBuf>, facts: &dyn Facts) -> Vec<PathBuf> {
-    let both =
-        |path: &'a PathBuf| real_paths(path, facts).into_iter().filter(move |real| real != path).chain([path.clone()]);
+pub(crate) fn with_real_paths<'a>(
+    written: impl IntoIterator<Item = &'a PathBuf>,
+    facts: &dyn Facts,
+) -> Vec<PathBuf> {
+    let both = |path: &'a PathBuf| {
+        real_paths(path, facts)
+            .into_iter()
+            .filter(move |real| real != path)
+            .chain([path.clone()])
+    };
     written.into_iter().flat_map(both).collect()
 }
 
 impl std::fmt::Display for Scope {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let list = |entries: Vec<String>| if entries.is_empty() { "none".into() } else { entries.join(", ") };
-        let keys = self.entries().into_iter().map(|(key, entries)| format!("{key}: {}", list(entries)));
+        let list = |entries: Vec<String>| {
+            if entries.is_empty() {
+                "none".into()
+            } else {
+                entries.join(", ")
+            }
+        };
+        let keys = self
+            .entries()
+            .into_iter()
+            .map(|(key, entries)| format!("{key}: {}", list(entries)));
         let outside = (self.outside == Verdict::Ask).then(|| "outside: ask".into());
         formatter.write_str(&crate::text::joined(keys.chain(outside), "; "))
     }
@@ -98,8 +123,11 @@ impl Reader<'_> {
     pub(super) fn scope(&self, at: &At<ScopeFile>, outside: Verdict) -> Scope {
         let scope = &at.value;
         let path = |text: &str| {
-            if text.is_empty() || text.contains('*') || text.contains("${") || text.starts_with('$') {
-                return Err(format!("`{text}` is not a plain path; name a folder, which covers all beneath it"));
+            if text.is_empty() || text.contains('*') || text.contains("${") || text.starts_with('$')
+            {
+                return Err(format!(
+                    "`{text}` is not a plain path; name a folder, which covers all beneath it"
+                ));
             }
             Ok(self.path(text))
         };
@@ -108,8 +136,11 @@ impl Reader<'_> {
             hosts: scope.hosts.as_ref().map(|hosts| self.hosts(hosts)),
             sql: scope.sql,
             tables: scope.tables.clone(),
-            recipients: (scope.recipients.as_ref())
-                .map(|names| self.each(names, |text| Ok((text.into(), recipient::Pattern::parse(text)?)))),
+            recipients: (scope.recipients.as_ref()).map(|names| {
+                self.each(names, |text| {
+                    Ok((text.into(), recipient::Pattern::parse(text)?))
+                })
+            }),
             collections: scope.collections.clone(),
             outside: match scope.outside {
                 Some(Outside::Ask) => Verdict::Ask,

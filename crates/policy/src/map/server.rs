@@ -40,8 +40,17 @@ pub struct Server {
 /// `~` is expanded. `${…}` is not yet.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Connection {
-    Command { command: String, args: Vec<String>, env: BTreeMap<String, String>, cwd: Option<PathBuf> },
-    Url { url: String, headers: BTreeMap<String, String>, oauth: Option<ServerOAuth> },
+    Command {
+        command: String,
+        args: Vec<String>,
+        env: BTreeMap<String, String>,
+        cwd: Option<PathBuf>,
+    },
+    Url {
+        url: String,
+        headers: BTreeMap<String, String>,
+        oauth: Option<ServerOAuth>,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,23 +80,45 @@ impl Server {
 
     /// Whether a person may approve a call to a host that the scope does not list.
     pub fn asks_outside_hosts(&self) -> bool {
-        self.rows.values().flat_map(|row| &row.scopes).any(|it| it.hosts.is_some() && it.outside == Verdict::Ask)
+        self.rows
+            .values()
+            .flat_map(|row| &row.scopes)
+            .any(|it| it.hosts.is_some() && it.outside == Verdict::Ask)
     }
 
     pub fn scope_in_words(&self) -> String {
-        if self.scopes.is_empty() { "none".into() } else { crate::text::joined(&self.scopes, ", narrowed to ") }
+        if self.scopes.is_empty() {
+            "none".into()
+        } else {
+            crate::text::joined(&self.scopes, ", narrowed to ")
+        }
     }
 
     pub fn changes_data(&self) -> bool {
-        self.rows.values().any(|row| !row.is_denied() && row.may_change_data())
+        self.rows
+            .values()
+            .any(|row| !row.is_denied() && row.may_change_data())
     }
 
     /// Whether an agent could use it to click on an approval.
     pub fn drives_screen(&self) -> bool {
-        const SIGNS: [&str; 9] =
-            ["browser", "puppeteer", "playwright", "click", "mouse", "keyboard", "computer", "navigate", "screenshot"];
+        const SIGNS: [&str; 9] = [
+            "browser",
+            "puppeteer",
+            "playwright",
+            "click",
+            "mouse",
+            "keyboard",
+            "computer",
+            "navigate",
+            "screenshot",
+        ];
         let is_sign = |word: &str| SIGNS.iter().any(|sign| word.eq_ignore_ascii_case(sign));
-        self.drives_screen || self.rows.keys().any(|name| name.split(['_', '-', '.']).any(is_sign))
+        self.drives_screen
+            || self
+                .rows
+                .keys()
+                .any(|name| name.split(['_', '-', '.']).any(is_sign))
     }
 
     pub fn exposes_resources(&self) -> bool {
@@ -100,7 +131,11 @@ impl Server {
 
     /// The grants that its rows can need, each as `server:name`.
     pub fn capabilities(&self) -> BTreeSet<String> {
-        self.rows.values().filter(|row| !row.is_denied()).flat_map(|row| row.capabilities(&self.name)).collect()
+        self.rows
+            .values()
+            .filter(|row| !row.is_denied())
+            .flat_map(|row| row.capabilities(&self.name))
+            .collect()
     }
 
     /// The names of its rows.
@@ -113,13 +148,21 @@ impl Server {
     }
 
     fn gather<T: Clone + PartialEq>(&self, key: impl Fn(&Scope) -> Option<Vec<T>>) -> Vec<T> {
-        self.scopes.iter().find_map(|scope| key(scope)).unwrap_or_else(|| {
-            let of_rows = self.rows.values().flat_map(|row| &row.scopes).filter_map(|scope| key(scope)).flatten();
-            of_rows.fold(Vec::new(), |mut all, entry| {
-                all.extend((!all.contains(&entry)).then_some(entry));
-                all
+        self.scopes
+            .iter()
+            .find_map(|scope| key(scope))
+            .unwrap_or_else(|| {
+                let of_rows = self
+                    .rows
+                    .values()
+                    .flat_map(|row| &row.scopes)
+                    .filter_map(|scope| key(scope))
+                    .flatten();
+                of_rows.fold(Vec::new(), |mut all, entry| {
+                    all.extend((!all.contains(&entry)).then_some(entry));
+                    all
+                })
             })
-        })
     }
 }
 
@@ -135,7 +178,10 @@ impl MayRequest {
 
 impl ServerFile {
     pub(super) fn says_how_to_connect(&self) -> bool {
-        self.says_how_to_launch() || self.url.is_some() || self.headers.is_some() || self.oauth.is_some()
+        self.says_how_to_launch()
+            || self.url.is_some()
+            || self.headers.is_some()
+            || self.oauth.is_some()
     }
 
     fn says_how_to_launch(&self) -> bool {
@@ -146,18 +192,37 @@ impl ServerFile {
 impl Reader<'_> {
     pub(super) fn inherited(&self, file: &MapFile, above: &Inherited) -> Inherited {
         Inherited {
-            approvers: self.approvers(file.approver.as_ref()).unwrap_or_else(|| above.approvers.clone()),
-            confirmation: file.confirmation.as_ref().map_or(above.confirmation, |at| at.value),
+            approvers: self
+                .approvers(file.approver.as_ref())
+                .unwrap_or_else(|| above.approvers.clone()),
+            confirmation: file
+                .confirmation
+                .as_ref()
+                .map_or(above.confirmation, |at| at.value),
         }
     }
 
-    pub(super) fn new_server(&self, name: &str, at: &At<ServerFile>, inherited: &Inherited) -> Server {
-        let is_plain = |character: char| character.is_ascii_alphanumeric() || "_-.".contains(character);
-        if name.is_empty() || !name.chars().all(is_plain) || name.contains("__") || name.ends_with('_') {
+    pub(super) fn new_server(
+        &self,
+        name: &str,
+        at: &At<ServerFile>,
+        inherited: &Inherited,
+    ) -> Server {
+        let is_plain =
+            |character: char| character.is_ascii_alphanumeric() || "_-.".contains(character);
+        if name.is_empty()
+            || !name.chars().all(is_plain)
+            || name.contains("__")
+            || name.ends_with('_')
+        {
             let advice = "use letters, digits, `-` and `.`, with single `_` between them";
             self.error(at, format!("`{name}` cannot be a server's name"), advice);
         }
-        let scope = at.value.scope.as_ref().map(|scope| self.scope(scope, Verdict::Deny));
+        let scope = at
+            .value
+            .scope
+            .as_ref()
+            .map(|scope| self.scope(scope, Verdict::Deny));
         self.server(name, at, self.connection(name, at), scope, inherited)
     }
 
@@ -176,8 +241,16 @@ impl Reader<'_> {
             origin: self.origin(at),
             connection,
             sandbox: file.sandbox.unwrap_or(true),
-            reach: self.hosts(file.reach.as_deref().unwrap_or_default()).into_iter().map(|(text, _)| text).collect(),
-            may_request: MayRequest::of(file.may_request.as_deref().unwrap_or(&[Request::Elicitation])),
+            reach: self
+                .hosts(file.reach.as_deref().unwrap_or_default())
+                .into_iter()
+                .map(|(text, _)| text)
+                .collect(),
+            may_request: MayRequest::of(
+                file.may_request
+                    .as_deref()
+                    .unwrap_or(&[Request::Elicitation]),
+            ),
             confirmation: file.confirmation.unwrap_or(inherited.confirmation),
             credential: file.credential,
             rank: self.rank,
@@ -191,11 +264,27 @@ impl Reader<'_> {
             paths: Vec::new(),
             hosts: Vec::new(),
         };
-        let approvers = self.approvers(file.approver.as_ref()).unwrap_or_else(|| inherited.approvers.clone());
-        let row = |(tool, row): (&String, _)| (tool.clone(), Arc::new(self.row(tool, row, &server, file, &approvers)));
+        let approvers = self
+            .approvers(file.approver.as_ref())
+            .unwrap_or_else(|| inherited.approvers.clone());
+        let row = |(tool, row): (&String, _)| {
+            (
+                tool.clone(),
+                Arc::new(self.row(tool, row, &server, file, &approvers)),
+            )
+        };
         server.rows = file.tools.iter().map(row).collect();
         server.paths = server.gather(|scope| scope.paths.clone());
-        server.hosts = server.gather(|scope| Some(scope.hosts.as_ref()?.iter().map(|host| host.0.clone()).collect()));
+        server.hosts = server.gather(|scope| {
+            Some(
+                scope
+                    .hosts
+                    .as_ref()?
+                    .iter()
+                    .map(|host| host.0.clone())
+                    .collect(),
+            )
+        });
         server
     }
 
@@ -203,23 +292,43 @@ impl Reader<'_> {
         let file = &at.value;
         if let Some(url) = &file.url {
             if file.says_how_to_launch() {
-                let cause = format!("the server `{name}` has a `url`, and also `command`, `args`, `env` or `cwd`");
+                let cause = format!(
+                    "the server `{name}` has a `url`, and also `command`, `args`, `env` or `cwd`"
+                );
                 self.error(at, cause, "keep one way to reach it");
             }
             self.check_url(at, url);
             let headers = file.headers.clone().unwrap_or_default();
-            return Connection::Url { url: url.clone(), headers, oauth: file.oauth.clone() };
+            return Connection::Url {
+                url: url.clone(),
+                headers,
+                oauth: file.oauth.clone(),
+            };
         }
         if file.command.as_deref().is_none_or(str::is_empty) {
-            self.error(at, format!("the server `{name}` has no `command` and no `url`"), "add one of them");
+            self.error(
+                at,
+                format!("the server `{name}` has no `command` and no `url`"),
+                "add one of them",
+            );
         } else if file.headers.is_some() || file.oauth.is_some() {
-            let cause = format!("the server `{name}` has a `command`, and also `headers` or `oauth`");
+            let cause =
+                format!("the server `{name}` has a `command`, and also `headers` or `oauth`");
             self.error(at, cause, "those belong with `url`; a command takes `env`");
         }
-        let env = file.env.iter().flatten().map(|(name, value)| (name.clone(), self.place.expand_home(value)));
+        let env = file
+            .env
+            .iter()
+            .flatten()
+            .map(|(name, value)| (name.clone(), self.dirs.expand_home(value)));
         Connection::Command {
             command: self.program(file.command.as_deref().unwrap_or_default()),
-            args: file.args.iter().flatten().map(|argument| self.argument(argument)).collect(),
+            args: file
+                .args
+                .iter()
+                .flatten()
+                .map(|argument| self.argument(argument))
+                .collect(),
             env: env.collect(),
             cwd: file.cwd.as_deref().map(|cwd| self.path(cwd)),
         }
@@ -237,14 +346,18 @@ impl Reader<'_> {
     fn argument(&self, text: &str) -> String {
         match text.split_once('/').map_or(text, |(first, _)| first) {
             "." | ".." if !text.contains(' ') => self.path(text).to_string_lossy().into(),
-            _ => self.place.expand_home(text),
+            _ => self.dirs.expand_home(text),
         }
     }
 
     pub(super) fn check_url<T>(&self, at: &At<T>, url: &str) {
         let is_web = url::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
         if !is_web && !url.contains("${") {
-            self.error(at, "`url` is not an HTTP or HTTPS address", "write one like https://example.com/mcp");
+            self.error(
+                at,
+                "`url` is not an HTTP or HTTPS address",
+                "write one like https://example.com/mcp",
+            );
         }
     }
 }
@@ -252,6 +365,9 @@ impl Reader<'_> {
 /// Leaves out the connection, which may hold a secret.
 impl std::fmt::Debug for Server {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.debug_struct("Server").field("name", &self.name).finish_non_exhaustive()
+        formatter
+            .debug_struct("Server")
+            .field("name", &self.name)
+            .finish_non_exhaustive()
     }
 }

@@ -29,7 +29,7 @@ pub struct Source {
 
 /// Where byleave runs. All are absolute.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Place {
+pub struct Dirs {
     pub home: PathBuf,
     pub cwd: PathBuf,
     pub byleave_home: PathBuf,
@@ -44,13 +44,21 @@ pub struct Origin {
 
 impl Source {
     /// The files that `include` names, for the caller to read into `includes`.
-    pub fn include_paths(&self, place: &Place) -> Vec<PathBuf> {
+    pub fn include_paths(&self, dirs: &Dirs) -> Vec<PathBuf> {
         #[derive(Deserialize)]
         struct Includes {
             include: Vec<String>,
         }
-        let names = self.text.contains("include").then(|| toml::from_str::<Includes>(without_mark(&self.text)).ok());
-        names.flatten().iter().flat_map(|file| &file.include).map(|name| self.resolve(name, place)).collect()
+        let names = self
+            .text
+            .contains("include")
+            .then(|| toml::from_str::<Includes>(without_mark(&self.text)).ok());
+        names
+            .flatten()
+            .iter()
+            .flat_map(|file| &file.include)
+            .map(|name| self.resolve(name, dirs))
+            .collect()
     }
 
     pub(crate) fn folder(&self) -> &Path {
@@ -58,12 +66,12 @@ impl Source {
     }
 
     /// The absolute meaning of a path written in this file.
-    pub(crate) fn resolve(&self, path: &str, place: &Place) -> PathBuf {
-        lexical(&self.folder().join(place.expand_home(path)))
+    pub(crate) fn resolve(&self, path: &str, dirs: &Dirs) -> PathBuf {
+        lexical(&self.folder().join(dirs.expand_home(path)))
     }
 }
 
-impl Place {
+impl Dirs {
     pub(crate) fn expand_home(&self, text: &str) -> String {
         match text.strip_prefix('~') {
             Some(rest) if rest.is_empty() || rest.starts_with(std::path::is_separator) => {
@@ -88,11 +96,17 @@ pub(crate) struct Lines {
 
 impl Lines {
     pub fn new(file: &Path, text: &str) -> Self {
-        Self { file: file.into(), breaks: memchr::memchr_iter(b'\n', text.as_bytes()).collect() }
+        Self {
+            file: file.into(),
+            breaks: memchr::memchr_iter(b'\n', text.as_bytes()).collect(),
+        }
     }
 
     pub fn origin(&self, offset: usize) -> Origin {
-        Origin { file: Arc::clone(&self.file), line: self.breaks.partition_point(|&at| at < offset) + 1 }
+        Origin {
+            file: Arc::clone(&self.file),
+            line: self.breaks.partition_point(|&at| at < offset) + 1,
+        }
     }
 }
 

@@ -37,7 +37,10 @@ pub(crate) struct At<T> {
 
 /// One name, or a list of them.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "this is not a name; write one in quotes, or a list of them")]
+#[serde(
+    untagged,
+    expecting = "this is not a name; write one in quotes, or a list of them"
+)]
 pub(crate) enum Names {
     One(String),
     Many(Vec<String>),
@@ -53,7 +56,10 @@ impl Period {
         let (number, unit) = text.split_at(text.find(char::is_alphabetic)?);
         let (_, milliseconds) = UNITS.iter().find(|(names, _)| names.contains(&unit))?;
         let seconds = number.trim().parse::<f64>().ok()? * *milliseconds as f64 / 1000.0;
-        Duration::try_from_secs_f64(seconds).ok().filter(|_| seconds <= LONGEST_SECONDS).map(Self)
+        Duration::try_from_secs_f64(seconds)
+            .ok()
+            .filter(|_| seconds <= LONGEST_SECONDS)
+            .map(Self)
     }
 }
 
@@ -61,17 +67,29 @@ impl Rate {
     fn parse(text: &str) -> Option<Self> {
         let (calls, per) = text.split_once('/')?;
         let calls = u32::try_from(calls.trim().parse::<u64>().ok()?).unwrap_or(u32::MAX);
-        let Period(per) = Period::parse(per.trim()).or_else(|| Period::parse(&format!("1{}", per.trim())))?;
+        let Period(per) =
+            Period::parse(per.trim()).or_else(|| Period::parse(&format!("1{}", per.trim())))?;
         (calls > 0 && !per.is_zero()).then_some(Self { calls, per })
     }
 
     /// A rate that lets through no more than either does, at once or over time.
     pub(crate) fn within(self, other: Self) -> Self {
         let spacing = |rate: Self| rate.per.as_secs_f64() / f64::from(rate.calls);
-        let slower = if spacing(other) > spacing(self) { other } else { self };
+        let slower = if spacing(other) > spacing(self) {
+            other
+        } else {
+            self
+        };
         let calls = self.calls.min(other.calls);
         let share = f64::from(calls) / f64::from(slower.calls);
-        if calls == slower.calls { slower } else { Self { calls, per: slower.per.mul_f64(share) } }
+        if calls == slower.calls {
+            slower
+        } else {
+            Self {
+                calls,
+                per: slower.per.mul_f64(share),
+            }
+        }
     }
 }
 
@@ -87,15 +105,25 @@ impl Names {
 impl fmt::Display for Period {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let total = self.0.as_millis();
-        let (names, size) = UNITS.iter().find(|(_, size)| total.is_multiple_of((*size).into())).unwrap_or(&UNITS[4]);
-        write!(formatter, "{}{}", total / u128::from(*size), if total == 0 { "s" } else { names[0] })
+        let (names, size) = UNITS
+            .iter()
+            .find(|(_, size)| total.is_multiple_of((*size).into()))
+            .unwrap_or(&UNITS[4]);
+        write!(
+            formatter,
+            "{}{}",
+            total / u128::from(*size),
+            if total == 0 { "s" } else { names[0] }
+        )
     }
 }
 
 impl fmt::Display for Rate {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let per = Period(self.per).to_string();
-        let unit = per.strip_prefix('1').filter(|unit| unit.starts_with(char::is_alphabetic));
+        let unit = per
+            .strip_prefix('1')
+            .filter(|unit| unit.starts_with(char::is_alphabetic));
         write!(formatter, "{}/{}", self.calls, unit.unwrap_or(&per))
     }
 }
@@ -106,21 +134,30 @@ impl<'de> Deserialize<'de> for Period {
             toml::Value::String(text) => Self::parse(&text),
             seconds => Self::parse(&format!("{seconds}s")),
         };
-        period.ok_or_else(|| D::Error::custom(r#"this is not a length of time; write one like "45s", "10m" or "2h""#))
+        period.ok_or_else(|| {
+            D::Error::custom(r#"this is not a length of time; write one like "45s", "10m" or "2h""#)
+        })
     }
 }
 
 impl<'de> Deserialize<'de> for Rate {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let rate = toml::Value::deserialize(deserializer)?.as_str().and_then(Self::parse);
-        rate.ok_or_else(|| D::Error::custom(r#"this is not a rate; write one like "30/min", "5/s" or "100/10m""#))
+        let rate = toml::Value::deserialize(deserializer)?
+            .as_str()
+            .and_then(Self::parse);
+        rate.ok_or_else(|| {
+            D::Error::custom(r#"this is not a rate; write one like "30/min", "5/s" or "100/10m""#)
+        })
     }
 }
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for At<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let spanned = toml::Spanned::deserialize(deserializer)?;
-        Ok(Self { offset: spanned.span().start, value: spanned.into_inner() })
+        Ok(Self {
+            offset: spanned.span().start,
+            value: spanned.into_inner(),
+        })
     }
 }
 
@@ -134,10 +171,15 @@ impl<'de> Deserialize<'de> for Data {
                 toml::Value::Boolean(truth) => truth.into(),
                 toml::Value::Datetime(time) => time.to_string().into(),
                 toml::Value::Array(items) => items.into_iter().map(convert).collect(),
-                toml::Value::Table(table) => table.into_iter().map(|(key, value)| (key, convert(value))).collect(),
+                toml::Value::Table(table) => table
+                    .into_iter()
+                    .map(|(key, value)| (key, convert(value)))
+                    .collect(),
             }
         }
-        Ok(Self(Json::of(&convert(toml::Value::deserialize(deserializer)?))))
+        Ok(Self(Json::of(&convert(toml::Value::deserialize(
+            deserializer,
+        )?))))
     }
 }
 
@@ -160,7 +202,13 @@ macro_rules! schema {
     };
 }
 
-schema!(Period, |_| json_schema!({ "type": ["string", "number"], "examples": ["45s", "10m"] }));
-schema!(Rate, |_| json_schema!({ "type": "string", "pattern": "^ *[0-9]+ */", "examples": ["30/min"] }));
+schema!(
+    Period,
+    |_| json_schema!({ "type": ["string", "number"], "examples": ["45s", "10m"] })
+);
+schema!(
+    Rate,
+    |_| json_schema!({ "type": "string", "pattern": "^ *[0-9]+ */", "examples": ["30/min"] })
+);
 schema!(Data, |_| json_schema!({}));
 schema!(At<T>, |generator| generator.subschema_for::<T>());

@@ -16,20 +16,32 @@ impl Policy {
         let (now, then) = (Terms::of(self), before.map(Terms::of).unwrap_or_default());
         let mut sentences = self.confirmation_warnings();
         let was_reached = |(subject, path): &&(String, PathBuf)| {
-            then.paths.iter().any(|it| it.0 == *subject && path.starts_with(&it.1))
+            then.paths
+                .iter()
+                .any(|it| it.0 == *subject && path.starts_with(&it.1))
         };
         let paths = now.paths.iter().filter(|entry| !was_reached(entry));
-        sentences.extend(paths.map(|(subject, path)| format!("{subject} may reach {}", path.display())));
-        let added = now.permits.difference(&then.permits).filter(|permit| !then.implied.contains(permit));
+        sentences
+            .extend(paths.map(|(subject, path)| format!("{subject} may reach {}", path.display())));
+        let added = now
+            .permits
+            .difference(&then.permits)
+            .filter(|permit| !then.implied.contains(permit));
         // A first map would otherwise list the built-in rows that merely ask, as they do under any map.
         let added = added.filter(|(subject, text)| {
             before.is_some() || !(subject.starts_with("builtin.") && text.ends_with("approves"))
         });
         sentences.extend(added.map(|(subject, text)| format!("{subject} {text}")));
-        let faster =
-            now.rates.iter().filter(|&(tool, &rate)| then.rates.get(tool).is_some_and(|&old| rate.within(old) != rate));
+        let faster = now.rates.iter().filter(|&(tool, &rate)| {
+            then.rates
+                .get(tool)
+                .is_some_and(|&old| rate.within(old) != rate)
+        });
         sentences.extend(faster.map(|(subject, rate)| format!("{subject} may be called {rate}")));
-        let dropped = then.limits.difference(&now.limits).filter(|(subject, _)| now.subjects.contains(subject));
+        let dropped = then
+            .limits
+            .difference(&now.limits)
+            .filter(|(subject, _)| now.subjects.contains(subject));
         sentences.extend(dropped.map(|(subject, text)| format!("{subject} no longer {text}")));
         sentences
     }
@@ -38,10 +50,17 @@ impl Policy {
 pub(super) fn confirmation_warning(server: &Server) -> Option<String> {
     let meaning = match server.confirmation {
         Confirmation::Person => return None,
-        Confirmation::Handshake => "the agent itself confirms writes and deletes, and no person is asked",
-        Confirmation::Disabled => "calls run with nobody asked, even those that send, pay, delete or publish",
+        Confirmation::Handshake => {
+            "the agent itself confirms writes and deletes, and no person is asked"
+        }
+        Confirmation::Disabled => {
+            "calls run with nobody asked, even those that send, pay, delete or publish"
+        }
     };
-    Some(format!("WARNING: {} has confirmation = \"{}\": {meaning}", server.name, server.confirmation))
+    Some(format!(
+        "WARNING: {} has confirmation = \"{}\": {meaning}",
+        server.name, server.confirmation
+    ))
 }
 
 /// A map as statements about subjects, free of line numbers, so that two can be compared.
@@ -64,7 +83,12 @@ impl Terms {
         terms.add_map(map);
         for server in map.all_servers() {
             terms.add_server(server);
-            let is_hidden = |name| policy.own.tool(&server.name, name).is_none_or(|tool| tool.hidden_by.is_some());
+            let is_hidden = |name| {
+                policy
+                    .own
+                    .tool(&server.name, name)
+                    .is_none_or(|tool| tool.hidden_by.is_some())
+            };
             server
                 .rows
                 .iter()
@@ -99,31 +123,51 @@ impl Terms {
             self.permit(THE_MAP, format!("{text}, which may allow or rewrite calls"));
             self.limit(THE_MAP, text);
         }
-        self.limit(THE_MAP, format!("ends approvals after {}", Period(map.approval.expires)));
+        self.limit(
+            THE_MAP,
+            format!("ends approvals after {}", Period(map.approval.expires)),
+        );
         let log = &map.settings.log;
-        log.retention.iter().for_each(|age| self.permit(THE_MAP, format!("deletes log records older than {age}")));
+        log.retention
+            .iter()
+            .for_each(|age| self.permit(THE_MAP, format!("deletes log records older than {age}")));
         if log.checkpoint_file.is_some() || log.checkpoint_webhook.is_some() {
             self.limit(THE_MAP, "keeps the log's checkpoints elsewhere");
         }
         if map.settings.oauth != Default::default() {
             let version = Digest::of(format!("{:?}", map.settings.oauth));
-            self.permit(THE_MAP, format!("has new `[oauth]` settings ({version:.8}), which decide who can sign in"));
+            self.permit(
+                THE_MAP,
+                format!("has new `[oauth]` settings ({version:.8}), which decide who can sign in"),
+            );
         }
         for floor in &map.floors {
             for (name, role) in &floor.roles {
                 let subject = format!("the role {name}");
                 self.limit(THE_MAP, "limits people to their roles");
-                role.tools.iter().for_each(|tool| self.permit(&subject, format!("has the tool `{tool}`")));
-                role.groups.iter().for_each(|group| self.permit(&subject, format!("goes to the group `{group}`")));
-                role.hide.iter().for_each(|property| self.limit(&subject, format!("hides `{property}`")));
+                role.tools
+                    .iter()
+                    .for_each(|tool| self.permit(&subject, format!("has the tool `{tool}`")));
+                role.groups.iter().for_each(|group| {
+                    self.permit(&subject, format!("goes to the group `{group}`"))
+                });
+                role.hide
+                    .iter()
+                    .for_each(|property| self.limit(&subject, format!("hides `{property}`")));
                 for collection in role.collections.as_deref().unwrap_or(&["*".into()]) {
                     self.permit(&subject, format!("has the collection `{collection}`"));
                 }
                 self.subjects.insert(subject);
             }
             for (name, person) in &floor.people {
-                person.roles.iter().for_each(|role| self.permit(name, format!("has the role {role}")));
-                person.id.iter().for_each(|id| self.permit(name, format!("owns the data of the id {id}")));
+                person
+                    .roles
+                    .iter()
+                    .for_each(|role| self.permit(name, format!("has the role {role}")));
+                person
+                    .id
+                    .iter()
+                    .for_each(|id| self.permit(name, format!("owns the data of the id {id}")));
             }
         }
     }
@@ -138,35 +182,56 @@ impl Terms {
                 self.add_scope(name, scope);
             }
         }
-        let requests = [("sampling", server.may_request.sampling), ("roots", server.may_request.roots)];
-        requests
+        let requests = [
+            ("sampling", server.may_request.sampling),
+            ("roots", server.may_request.roots),
+        ];
+        requests.iter().filter(|it| it.1).for_each(|(request, _)| {
+            self.permit(name, format!("may request {request} of the client"))
+        });
+        server
+            .reach
             .iter()
-            .filter(|it| it.1)
-            .for_each(|(request, _)| self.permit(name, format!("may request {request} of the client")));
-        server.reach.iter().for_each(|host| self.permit(name, format!("may itself connect to {host}")));
-        server.hidden.iter().for_each(|collection| self.limit(name, format!("hides the collection `{collection}`")));
-        for (what, lists) in [("resources", &server.resources), ("prompts", &server.prompts)] {
+            .for_each(|host| self.permit(name, format!("may itself connect to {host}")));
+        server.hidden.iter().for_each(|collection| {
+            self.limit(name, format!("hides the collection `{collection}`"))
+        });
+        for (what, lists) in [
+            ("resources", &server.resources),
+            ("prompts", &server.prompts),
+        ] {
             lists
                 .iter()
                 .take(1)
                 .flatten()
                 .for_each(|pattern| self.permit(name, format!("exposes the {what} `{pattern}`")));
-            lists
-                .iter()
-                .skip(1)
-                .for_each(|list| self.limit(name, format!("narrows its {what} to {}", list.join(", "))));
+            lists.iter().skip(1).for_each(|list| {
+                self.limit(name, format!("narrows its {what} to {}", list.join(", ")))
+            });
         }
         if !server.sandbox {
             self.permit(name, "runs outside the sandbox");
         }
         if server.drives_screen() {
-            self.limit(name, "makes each approval ask for the passphrase or passkey");
+            self.limit(
+                name,
+                "makes each approval ask for the passphrase or passkey",
+            );
         }
-        server.dialect.iter().for_each(|dialect| self.limit(name, format!("reads SQL as {dialect:?}")));
+        server
+            .dialect
+            .iter()
+            .for_each(|dialect| self.limit(name, format!("reads SQL as {dialect:?}")));
     }
 
     fn add_scope(&mut self, subject: &str, scope: &Scope) {
-        self.paths.extend(scope.paths.iter().flatten().map(|path| (subject.into(), path.clone())));
+        self.paths.extend(
+            scope
+                .paths
+                .iter()
+                .flatten()
+                .map(|path| (subject.into(), path.clone())),
+        );
         for (key, entries) in scope.entries() {
             self.limit(subject, format!("is bounded by `{key}`"));
             for entry in entries.iter().filter(|_| key != "paths") {
@@ -183,9 +248,18 @@ impl Terms {
         self.subjects.insert(subject.clone());
         let effects = joined(&row.effects, " and ");
         let has_mode = |wanted| row.modes.iter().any(|(mode, _)| *mode == wanted);
-        let who = if row.approvers.is_empty() { "the caller's person".into() } else { row.approvers.join(" or ") };
-        let asking = (subject.clone(), format!("may {effects} when {who} approves"));
-        let is_free = row.only_reads() || has_mode(Verdict::Allow) || server.confirmation == Confirmation::Disabled;
+        let who = if row.approvers.is_empty() {
+            "the caller's person".into()
+        } else {
+            row.approvers.join(" or ")
+        };
+        let asking = (
+            subject.clone(),
+            format!("may {effects} when {who} approves"),
+        );
+        let is_free = row.only_reads()
+            || has_mode(Verdict::Allow)
+            || server.confirmation == Confirmation::Disabled;
         if server.is_builtin() && !has_mode(Verdict::Allow) && row.approvers.is_empty() {
             self.implied.insert(asking);
         } else if row.drafted || has_mode(Verdict::Ask) || !is_free {
@@ -197,25 +271,41 @@ impl Terms {
         if row.drafted || has_mode(Verdict::Ask) {
             self.limit(subject, "asks whatever the rules allow");
         }
-        row.effect_when
+        row.effect_when.iter().for_each(|(effect, when)| {
+            self.limit(subject, format!("counts as {effect} when `{}`", when.text))
+        });
+        row.arguments.iter().for_each(|(selector, kind)| {
+            self.limit(subject, format!("has `{selector}` judged as a {kind}"))
+        });
+        row.results.iter().flatten().for_each(|(selector, kind)| {
+            self.limit(subject, format!("filters `{selector}` as a {kind}"))
+        });
+        row.force
             .iter()
-            .for_each(|(effect, when)| self.limit(subject, format!("counts as {effect} when `{}`", when.text)));
-        row.arguments
-            .iter()
-            .for_each(|(selector, kind)| self.limit(subject, format!("has `{selector}` judged as a {kind}")));
-        row.results
-            .iter()
-            .flatten()
-            .for_each(|(selector, kind)| self.limit(subject, format!("filters `{selector}` as a {kind}")));
-        row.force.iter().for_each(|(name, value)| self.limit(subject, format!("forces `{name}` to {value}")));
-        row.redact.iter().for_each(|selector| self.permit(subject, format!("keeps `{selector}` out of the log")));
-        row.guard
-            .iter()
-            .for_each(|guard| self.limit(subject, format!("is guarded by `{}` {}", guard.tool, guard.arguments)));
-        row.undo
-            .iter()
-            .for_each(|undo| self.permit(subject, format!("may be undone by `{}` {}", undo.tool, undo.arguments)));
-        self.limit(subject, format!("needs the grant `{}:{}`", server.name, row.capability_for(row.effect)));
+            .for_each(|(name, value)| self.limit(subject, format!("forces `{name}` to {value}")));
+        row.redact.iter().for_each(|selector| {
+            self.permit(subject, format!("keeps `{selector}` out of the log"))
+        });
+        row.guard.iter().for_each(|guard| {
+            self.limit(
+                subject,
+                format!("is guarded by `{}` {}", guard.tool, guard.arguments),
+            )
+        });
+        row.undo.iter().for_each(|undo| {
+            self.permit(
+                subject,
+                format!("may be undone by `{}` {}", undo.tool, undo.arguments),
+            )
+        });
+        self.limit(
+            subject,
+            format!(
+                "needs the grant `{}:{}`",
+                server.name,
+                row.capability_for(row.effect)
+            ),
+        );
         self.rates.insert(subject.clone(), row.rate);
         if row.idempotent && !row.only_reads() {
             self.permit(subject, "may be retried");
@@ -227,7 +317,10 @@ impl Terms {
             self.permit(subject, "is visible under owndata");
         }
         for scope in row.scopes.iter().filter(|scope| {
-            !server.scopes.iter().any(|it| it.origin == scope.origin && it.to_string() == scope.to_string())
+            !server
+                .scopes
+                .iter()
+                .any(|it| it.origin == scope.origin && it.to_string() == scope.to_string())
         }) {
             if server.scopes.is_empty() {
                 self.add_scope(subject, scope)

@@ -30,7 +30,11 @@ pub struct TableRow {
 impl Policy {
     /// The rows of every server but [`BUILTIN`](crate::BUILTIN).
     pub fn table(&self) -> Vec<TableRow> {
-        self.map().servers.keys().flat_map(|server| self.table_of(server)).collect()
+        self.map()
+            .servers
+            .keys()
+            .flat_map(|server| self.table_of(server))
+            .collect()
     }
 
     /// A cell that an unapplied edit changes gives both answers, since the stricter one holds.
@@ -40,47 +44,83 @@ impl Policy {
             for layer in self.layers().skip(1) {
                 match layer.tool(server, &tool.name) {
                     Some(edited) => row.note_edit(&TableRow::new(layer, edited)),
-                    None => (row.mode, row.hidden) = ("hidden by an edit that is not applied".into(), true),
+                    None => {
+                        (row.mode, row.hidden) =
+                            ("hidden by an edit that is not applied".into(), true)
+                    }
                 }
             }
             row
         };
-        self.own.tools(server).iter().map(|tool| row(tool)).collect()
+        self.own
+            .tools(server)
+            .iter()
+            .map(|tool| row(tool))
+            .collect()
     }
 
     /// A warning for each server on which no person answers by default.
     pub fn confirmation_warnings(&self) -> Vec<String> {
-        self.map().all_servers().filter_map(|server| confirmation_warning(server)).collect()
+        self.map()
+            .all_servers()
+            .filter_map(|server| confirmation_warning(server))
+            .collect()
     }
 }
 
 impl TableRow {
     fn new(layer: &Layer, tool: &Tool) -> Self {
         let row = &tool.row;
-        let conditional = row.effect_when.iter().map(|(effect, when)| format!("{effect} when {}", when.text));
-        let parsed = [(Kind::Sql, "what its SQL does"), (Kind::Shell, "what its commands do")];
-        let parsed = parsed.into_iter().filter(|(kind, _)| row.has(*kind)).map(|(_, text)| text.to_owned());
-        let redacted = (!row.redact.is_empty()).then(|| format!("redacts {}", joined(&row.redact, ", ")));
+        let conditional = row
+            .effect_when
+            .iter()
+            .map(|(effect, when)| format!("{effect} when {}", when.text));
+        let parsed = [
+            (Kind::Sql, "what its SQL does"),
+            (Kind::Shell, "what its commands do"),
+        ];
+        let parsed = parsed
+            .into_iter()
+            .filter(|(kind, _)| row.has(*kind))
+            .map(|(_, text)| text.to_owned());
+        let redacted =
+            (!row.redact.is_empty()).then(|| format!("redacts {}", joined(&row.redact, ", ")));
         Self {
             server: tool.server.clone(),
             tool: tool.name.clone(),
-            effect: lines([joined(&row.effects, ", ")].into_iter().chain(conditional).chain(parsed)),
+            effect: lines(
+                [joined(&row.effects, ", ")]
+                    .into_iter()
+                    .chain(conditional)
+                    .chain(parsed),
+            ),
             scope: scope(tool),
             mode: mode(layer, tool),
             approver: approver(tool),
-            log: lines(["all arguments, secrets masked".into()].into_iter().chain(redacted)),
+            log: lines(
+                ["all arguments, secrets masked".into()]
+                    .into_iter()
+                    .chain(redacted),
+            ),
             failure: failure(tool),
             hidden: tool.hidden_by.is_some(),
             changes_data: row.may_change_data(),
-            unasked: if row.may_change_data() && tool.hidden_by.is_none() { unasked(layer, tool) } else { Vec::new() },
+            unasked: if row.may_change_data() && tool.hidden_by.is_none() {
+                unasked(layer, tool)
+            } else {
+                Vec::new()
+            },
             origin: row.origin.clone(),
         }
     }
 
     fn note_edit(&mut self, edited: &Self) {
         self.hidden |= edited.hidden;
-        let cells =
-            [(&mut self.effect, &edited.effect), (&mut self.scope, &edited.scope), (&mut self.mode, &edited.mode)];
+        let cells = [
+            (&mut self.effect, &edited.effect),
+            (&mut self.scope, &edited.scope),
+            (&mut self.mode, &edited.mode),
+        ];
         for (cell, edited) in cells.into_iter().filter(|(cell, edited)| cell != edited) {
             *cell = format!("{cell}\nedited, not applied:\n{edited}");
         }
@@ -89,10 +129,24 @@ impl TableRow {
 
 fn scope(tool: &Tool) -> String {
     let row = &tool.row;
-    let arguments = row.arguments.iter().map(|(selector, kind)| format!("{selector}: {kind}"));
-    let arguments = if row.arguments.is_empty() { "no argument is judged".into() } else { joined(arguments, ", ") };
-    let scopes = row.scopes.iter().filter(|_| !row.arguments.is_empty()).map(ToString::to_string);
-    let forced = row.force.iter().map(|(name, value)| format!("forces {name} = {value}"));
+    let arguments = row
+        .arguments
+        .iter()
+        .map(|(selector, kind)| format!("{selector}: {kind}"));
+    let arguments = if row.arguments.is_empty() {
+        "no argument is judged".into()
+    } else {
+        joined(arguments, ", ")
+    };
+    let scopes = row
+        .scopes
+        .iter()
+        .filter(|_| !row.arguments.is_empty())
+        .map(ToString::to_string);
+    let forced = row
+        .force
+        .iter()
+        .map(|(name, value)| format!("forces {name} = {value}"));
     lines([arguments].into_iter().chain(scopes).chain(forced))
 }
 
@@ -106,7 +160,9 @@ fn mode(layer: &Layer, tool: &Tool) -> String {
         _ if row.drafted => "ask (drafted)",
         _ if has(Verdict::Ask) => "ask",
         Confirmation::Disabled => "allow (confirmation disabled)",
-        _ if row.effects.iter().any(|effect| effect.always_asks()) && !tool.shakes_hands() => "ask, always",
+        _ if row.effects.iter().any(|effect| effect.always_asks()) && !tool.shakes_hands() => {
+            "ask, always"
+        }
         _ if has(Verdict::Allow) && !row.effects.contains(&Effect::Delete) => "allow",
         _ if row.has(Kind::Url) && !row.scopes.iter().any(|scope| scope.bounds(Kind::Url)) => "ask",
         _ if !row.may_change_data() => "allow",
@@ -114,14 +170,24 @@ fn mode(layer: &Layer, tool: &Tool) -> String {
         _ if row.only_reads() => "allow reads, ask otherwise",
         _ => "ask",
     };
-    let rules = tool.rules(&layer.map).iter().map(|bound| format!("{} {}", bound.rule.verdict, bound.rule));
-    let hooks = tool.hooks(&layer.map).iter().map(|hook| format!("hook at {}", hook.origin));
+    let rules = tool
+        .rules(&layer.map)
+        .iter()
+        .map(|bound| format!("{} {}", bound.rule.verdict, bound.rule));
+    let hooks = tool
+        .hooks(&layer.map)
+        .iter()
+        .map(|hook| format!("hook at {}", hook.origin));
     lines([by_default.into()].into_iter().chain(rules).chain(hooks))
 }
 
 fn approver(tool: &Tool) -> String {
     let approvers = &tool.row.approvers;
-    let person = if approvers.is_empty() { "the caller's own person".into() } else { approvers.join(" or ") };
+    let person = if approvers.is_empty() {
+        "the caller's own person".into()
+    } else {
+        approvers.join(" or ")
+    };
     match tool.home.confirmation {
         Confirmation::Disabled => format!("nobody by default, else {person}"),
         _ if tool.shakes_hands() => format!("the agent by default, else {person}"),
@@ -130,10 +196,27 @@ fn approver(tool: &Tool) -> String {
 }
 
 fn failure(tool: &Tool) -> String {
-    let retry = if tool.idempotent { "may be retried" } else { "never retried" };
-    let limits = format!("timeout {}, {retry}, rate {}", Period(tool.timeout), tool.rate);
-    let guard = tool.guard.iter().map(|guard| format!("guarded by {}", guard.tool));
-    lines([limits].into_iter().chain(guard).chain(tool.undo.iter().map(|undo| format!("undone by {}", undo.tool))))
+    let retry = if tool.idempotent {
+        "may be retried"
+    } else {
+        "never retried"
+    };
+    let limits = format!(
+        "timeout {}, {retry}, rate {}",
+        Period(tool.timeout),
+        tool.rate
+    );
+    let guard = tool
+        .guard
+        .iter()
+        .map(|guard| format!("guarded by {}", guard.tool));
+    lines(
+        [limits].into_iter().chain(guard).chain(
+            tool.undo
+                .iter()
+                .map(|undo| format!("undone by {}", undo.tool)),
+        ),
+    )
 }
 
 fn unasked(layer: &Layer, tool: &Tool) -> Vec<String> {
@@ -142,17 +225,35 @@ fn unasked(layer: &Layer, tool: &Tool) -> Vec<String> {
         return Vec::new();
     }
     let is_confirmed = tool.home.confirmation == Confirmation::Disabled || tool.shakes_hands();
-    let mut ways = Vec::from_iter(is_confirmed.then(|| format!("confirmation = \"{}\"", tool.home.confirmation)));
+    let mut ways = Vec::from_iter(
+        is_confirmed.then(|| format!("confirmation = \"{}\"", tool.home.confirmation)),
+    );
     if !row.effects.iter().any(|effect| effect.always_asks()) {
-        ways.extend(row.modes.iter().map(|(mode, origin)| format!("mode = \"{mode}\" ({origin})")));
-        let allows = tool.rules(&layer.map).iter().map(|bound| &bound.rule).filter(|it| it.verdict == Verdict::Allow);
+        ways.extend(
+            row.modes
+                .iter()
+                .map(|(mode, origin)| format!("mode = \"{mode}\" ({origin})")),
+        );
+        let allows = tool
+            .rules(&layer.map)
+            .iter()
+            .map(|bound| &bound.rule)
+            .filter(|it| it.verdict == Verdict::Allow);
         ways.extend(allows.map(|rule| format!("the allow rule {rule} ({})", rule.origin)));
-        let hooks = tool.hooks(&layer.map).iter().filter(|hook| hook.rank <= tool.home.rank);
+        let hooks = tool
+            .hooks(&layer.map)
+            .iter()
+            .filter(|hook| hook.rank <= tool.home.rank);
         ways.extend(hooks.map(|hook| format!("a hook's allow ({})", hook.origin)));
     }
     ways
 }
 
 fn lines(lines: impl Iterator<Item = String>) -> String {
-    joined(lines.filter(|line| !line.is_empty()).map(|line| byleave_wire::reveal_line(&line).into_owned()), "\n")
+    joined(
+        lines
+            .filter(|line| !line.is_empty())
+            .map(|line| byleave_wire::reveal_line(&line).into_owned()),
+        "\n",
+    )
 }

@@ -48,7 +48,10 @@ impl Bound {
         if allows {
             tests.truncate(1);
         }
-        (!tests.is_empty()).then(|| Self { rule: Arc::clone(rule), tests })
+        (!tests.is_empty()).then(|| Self {
+            rule: Arc::clone(rule),
+            tests,
+        })
     }
 }
 
@@ -56,21 +59,45 @@ impl Bound {
 fn by_kinds(pattern: &str, rule: &Rule, server: &Server, row: &Row) -> Vec<Test> {
     let restricts = rule.verdict != Verdict::Allow;
     let on_files = row.has(Kind::Path) || row.has(Kind::Tree);
-    let on_hosts = || Hosts::parse(pattern).filter(|_| row.has(Kind::Url)).map(Test::Hosts);
+    let on_hosts = || {
+        Hosts::parse(pattern)
+            .filter(|_| row.has(Kind::Url))
+            .map(Test::Hosts)
+    };
     let mut tests = Vec::new();
     if pattern.starts_with("domain:") {
         tests.extend(on_hosts());
     } else {
-        tests.extend(row.has(Kind::Shell).then(|| Test::Commands(Commands::parse(pattern))));
+        tests.extend(
+            row.has(Kind::Shell)
+                .then(|| Test::Commands(Commands::parse(pattern))),
+        );
         tests.extend(on_files.then(|| files(rule, server, row)));
         tests.extend(on_hosts());
-        tests
-            .extend(recipient::Pattern::parse(pattern).ok().filter(|_| row.has(Kind::Recipient)).map(Test::Recipients));
-        let texts = [Kind::Recipient, Kind::Collection, Kind::Word].into_iter().chain(restricts.then_some(Kind::Sql));
-        tests.extend(texts.filter(|&kind| row.has(kind)).map(|kind| Test::Text(kind, pattern.into())));
+        tests.extend(
+            recipient::Pattern::parse(pattern)
+                .ok()
+                .filter(|_| row.has(Kind::Recipient))
+                .map(Test::Recipients),
+        );
+        let texts = [Kind::Recipient, Kind::Collection, Kind::Word]
+            .into_iter()
+            .chain(restricts.then_some(Kind::Sql));
+        tests.extend(
+            texts
+                .filter(|&kind| row.has(kind))
+                .map(|kind| Test::Text(kind, pattern.into())),
+        );
     }
-    let is_name = |name: &str| !name.is_empty() && name.chars().all(|it| it.is_alphanumeric() || "_-".contains(it));
-    let parameter = pattern.split_once(':').filter(|(name, _)| restricts && is_name(name));
+    let is_name = |name: &str| {
+        !name.is_empty()
+            && name
+                .chars()
+                .all(|it| it.is_alphanumeric() || "_-".contains(it))
+    };
+    let parameter = pattern
+        .split_once(':')
+        .filter(|(name, _)| restricts && is_name(name));
     tests.extend(parameter.map(|(name, value)| Test::Parameter(name.into(), value.trim().into())));
     tests
 }
@@ -79,17 +106,26 @@ fn by_kinds(pattern: &str, rule: &Rule, server: &Server, row: &Row) -> Vec<Test>
 fn by_family(rule: &Rule, server: &Server, row: &Row) -> Option<Test> {
     let pattern = rule.pattern.as_deref();
     match rule.family()? {
-        Family::Read | Family::Edit => {
-            [Kind::Path, Kind::Tree, Kind::Shell].iter().any(|&kind| row.has(kind)).then(|| files(rule, server, row))
-        }
-        Family::Bash => row.has(Kind::Shell).then(|| Test::Commands(Commands::parse(pattern.unwrap_or("*")))),
-        Family::WebFetch => row.has(Kind::Url).then(|| Hosts::parse(pattern.unwrap_or("*")).map(Test::Hosts))?,
+        Family::Read | Family::Edit => [Kind::Path, Kind::Tree, Kind::Shell]
+            .iter()
+            .any(|&kind| row.has(kind))
+            .then(|| files(rule, server, row)),
+        Family::Bash => row
+            .has(Kind::Shell)
+            .then(|| Test::Commands(Commands::parse(pattern.unwrap_or("*")))),
+        Family::WebFetch => row
+            .has(Kind::Url)
+            .then(|| Hosts::parse(pattern.unwrap_or("*")).map(Test::Hosts))?,
     }
 }
 
 fn files(rule: &Rule, server: &Server, row: &Row) -> Test {
     let only_in_project = server.is_builtin() && rule.verdict == Verdict::Allow;
-    let roots = row.scopes.iter().find_map(|scope| scope.paths.as_deref()).filter(|_| !only_in_project);
+    let roots = row
+        .scopes
+        .iter()
+        .find_map(|scope| scope.paths.as_deref())
+        .filter(|_| !only_in_project);
     Test::Files {
         pattern: rule.file_pattern(roots.unwrap_or_default()),
         only_changed: rule.family() == Some(Family::Edit),

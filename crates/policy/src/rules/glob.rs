@@ -19,14 +19,26 @@ enum Segment {
 enum Token {
     AnyText,
     Literal(char),
-    Class { negated: bool, ranges: Vec<(char, char)> },
+    Class {
+        negated: bool,
+        ranges: Vec<(char, char)>,
+    },
 }
 
 impl Glob {
     pub fn new<'a>(segments: impl IntoIterator<Item = &'a str>) -> Self {
-        let segment = |text| if text == "**" { Segment::AnyDepth } else { Segment::Name(tokens(text)) };
+        let segment = |text| {
+            if text == "**" {
+                Segment::AnyDepth
+            } else {
+                Segment::Name(tokens(text))
+            }
+        };
         let texts: Vec<&str> = segments.into_iter().collect();
-        Self { text: texts.join("/"), segments: texts.into_iter().map(segment).collect() }
+        Self {
+            text: texts.join("/"),
+            segments: texts.into_iter().map(segment).collect(),
+        }
     }
 
     pub fn is_literal(segment: &str) -> bool {
@@ -34,13 +46,17 @@ impl Glob {
     }
 
     pub fn matches(&self, path: &Path, ignore_case: bool) -> bool {
-        let names = path.components().filter(|component| matches!(component, Component::Normal(_)));
+        let names = path
+            .components()
+            .filter(|component| matches!(component, Component::Normal(_)));
         fits(
             &self.segments,
             names,
             |segment| matches!(segment, Segment::AnyDepth),
             |segment, name| {
-                let Segment::Name(tokens) = segment else { return false };
+                let Segment::Name(tokens) = segment else {
+                    return false;
+                };
                 let name = name.as_os_str().to_string_lossy();
                 fits(
                     tokens,
@@ -55,14 +71,24 @@ impl Glob {
 
 impl Token {
     fn admits(&self, character: char, ignore_case: bool) -> bool {
-        let cases =
-            || character.to_lowercase().chain(character.to_uppercase()).filter(|_| ignore_case).chain([character]);
+        let cases = || {
+            character
+                .to_lowercase()
+                .chain(character.to_uppercase())
+                .filter(|_| ignore_case)
+                .chain([character])
+        };
         match self {
             Self::AnyText => true,
-            Self::Literal(literal) => *literal == character || (ignore_case && cases().any(|it| it == *literal)),
-            Self::Class { negated, ranges } => {
-                cases().any(|it| ranges.iter().any(|&(first, last)| (first..=last).contains(&it)) != *negated)
+            Self::Literal(literal) => {
+                *literal == character || (ignore_case && cases().any(|it| it == *literal))
             }
+            Self::Class { negated, ranges } => cases().any(|it| {
+                ranges
+                    .iter()
+                    .any(|&(first, last)| (first..=last).contains(&it))
+                    != *negated
+            }),
         }
     }
 }
@@ -71,16 +97,23 @@ fn tokens(mut text: &str) -> Vec<Token> {
     let mut tokens = Vec::new();
     loop {
         let mut characters = text.chars();
-        let Some(character) = characters.next() else { return tokens };
-        let closed_class =
-            characters.as_str().split_once(']').filter(|(inside, _)| character == '[' && !inside.is_empty());
+        let Some(character) = characters.next() else {
+            return tokens;
+        };
+        let closed_class = characters
+            .as_str()
+            .split_once(']')
+            .filter(|(inside, _)| character == '[' && !inside.is_empty());
         tokens.push(match (character, closed_class) {
             (_, Some((inside, rest))) => {
                 characters = rest.chars();
                 class(inside)
             }
             ('*', _) => Token::AnyText,
-            ('?', _) => Token::Class { negated: true, ranges: Vec::new() },
+            ('?', _) => Token::Class {
+                negated: true,
+                ranges: Vec::new(),
+            },
             ('\\', _) => Token::Literal(characters.next().unwrap_or('\\')),
             (literal, _) => Token::Literal(literal),
         });
@@ -96,7 +129,10 @@ fn class(inside: &str) -> Token {
         ranges.push((*first, *last));
         rest = after;
     }
-    Token::Class { negated: negation.is_some(), ranges }
+    Token::Class {
+        negated: negation.is_some(),
+        ranges,
+    }
 }
 
 /// Matches a sequence in which some parts stand for any number of items. Only the latest of those is ever retried.

@@ -98,8 +98,15 @@ impl Rules {
     /// The rules that may concern a tool, in the order of their files.
     pub fn near(&self, server: &Server, tool: &str) -> impl Iterator<Item = &Arc<Rule>> {
         let name = rule_name(server, tool);
-        let names = [as_clients_spell(&name), name, format!("mcp__{}", server.name)];
-        let named = names.iter().filter_map(|name| self.by_name.get(name)).flatten();
+        let names = [
+            as_clients_spell(&name),
+            name,
+            format!("mcp__{}", server.name),
+        ];
+        let named = names
+            .iter()
+            .filter_map(|name| self.by_name.get(name))
+            .flatten();
         let mut indices: Vec<usize> = named.chain(&self.wide).copied().collect();
         indices.sort_unstable();
         indices.dedup();
@@ -116,23 +123,47 @@ impl Rule {
         anchors: &Anchors,
         errors: &mut Vec<MapError>,
     ) -> Vec<Self> {
-        let Anchors { home, slash, working, cwd, included } = *anchors;
-        let folders =
-            Arc::new(Folders { home: home.into(), slash: slash.into(), working: working.into(), cwd: cwd.into() });
+        let Anchors {
+            home,
+            slash,
+            working,
+            cwd,
+            included,
+        } = *anchors;
+        let folders = Arc::new(Folders {
+            home: home.into(),
+            slash: slash.into(),
+            working: working.into(),
+            cwd: cwd.into(),
+        });
         let mut rules: Vec<Self> = Vec::new();
         for Written { text, when, origin } in entries {
             let (name, pattern) = match split(text.trim(), verdict) {
                 Ok(parts) => parts,
                 Err(_) if included && verdict == Verdict::Allow => continue,
                 Err((cause, advice)) => {
-                    errors.push(MapError::new(&origin, format!("the rule `{text}` {cause}"), advice));
+                    errors.push(MapError::new(
+                        &origin,
+                        format!("the rule `{text}` {cause}"),
+                        advice,
+                    ));
                     continue;
                 }
             };
             match pattern.and_then(|pattern| pattern.strip_prefix('!')) {
-                Some(exempt) if matches!(name, "Read" | "Edit") && verdict != Verdict::Allow && when.is_none() => {
-                    let is_relative = |rule: &Self| rule.pattern.as_ref().is_some_and(|it| !it.starts_with(['/', '~']));
-                    let earlier = rules.iter_mut().filter(|rule| rule.name == name && is_relative(rule));
+                Some(exempt)
+                    if matches!(name, "Read" | "Edit")
+                        && verdict != Verdict::Allow
+                        && when.is_none() =>
+                {
+                    let is_relative = |rule: &Self| {
+                        rule.pattern
+                            .as_ref()
+                            .is_some_and(|it| !it.starts_with(['/', '~']))
+                    };
+                    let earlier = rules
+                        .iter_mut()
+                        .filter(|rule| rule.name == name && is_relative(rule));
                     earlier.for_each(|rule| rule.exempt.push(exempt.into()));
                 }
                 _ => rules.push(Self {
@@ -187,16 +218,23 @@ impl Rule {
         let (server, tool) = qualified.split_once("__").unwrap_or((qualified, "*"));
         match map.server(server) {
             None => Box::new(std::iter::empty()),
-            Some(server) if !tool.contains('*') => Box::new(server.rows.get(tool).map(Arc::as_ref).into_iter()),
-            Some(server) => {
-                Box::new(server.rows.iter().filter(|(tool, row)| self.names(server, tool, row)).map(|it| it.1.as_ref()))
+            Some(server) if !tool.contains('*') => {
+                Box::new(server.rows.get(tool).map(Arc::as_ref).into_iter())
             }
+            Some(server) => Box::new(
+                server
+                    .rows
+                    .iter()
+                    .filter(|(tool, row)| self.names(server, tool, row))
+                    .map(|it| it.1.as_ref()),
+            ),
         }
     }
 
     /// Whether its name stands for all that a server has.
     pub fn names_server(&self, server: &str) -> bool {
-        self.name.strip_prefix("mcp__") == Some(server) || wildcard(&self.name, &format!("mcp__{server}__"))
+        self.name.strip_prefix("mcp__") == Some(server)
+            || wildcard(&self.name, &format!("mcp__{server}__"))
     }
 
     /// Its pattern read as a path, on a server whose scope has these roots. With no pattern, it matches every path.
@@ -213,40 +251,80 @@ impl Rule {
 impl std::fmt::Display for Rule {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(formatter, "`{}`", self.text)?;
-        self.exempt.iter().try_for_each(|exempt| write!(formatter, " but for `{exempt}`"))?;
-        self.when.as_ref().map_or(Ok(()), |when| write!(formatter, " when `{}`", when.text))
+        self.exempt
+            .iter()
+            .try_for_each(|exempt| write!(formatter, " but for `{exempt}`"))?;
+        self.when
+            .as_ref()
+            .map_or(Ok(()), |when| write!(formatter, " when `{}`", when.text))
     }
 }
 
 /// What rules and hooks call a tool.
 pub(crate) fn rule_name(server: &Server, tool: &str) -> String {
-    if server.is_builtin() { tool.into() } else { format!("mcp__{}__{tool}", server.name) }
+    if server.is_builtin() {
+        tool.into()
+    } else {
+        format!("mcp__{}__{tool}", server.name)
+    }
 }
 
 fn as_clients_spell(name: &str) -> String {
-    name.replace(|character: char| !character.is_ascii_alphanumeric() && character != '-', "_")
+    name.replace(
+        |character: char| !character.is_ascii_alphanumeric() && character != '-',
+        "_",
+    )
 }
 
 /// A rule's name and pattern, or what is wrong with it and a suggestion.
-fn split(text: &str, verdict: Verdict) -> Result<(&str, Option<&str>), (&'static str, &'static str)> {
+fn split(
+    text: &str,
+    verdict: Verdict,
+) -> Result<(&str, Option<&str>), (&'static str, &'static str)> {
     const FORM: &str = "write `Tool` or `Tool(pattern)`, such as `Read(**/.env)`";
     let (name, pattern) = match text.split_once('(') {
-        Some((name, rest)) => (name, Some(rest.strip_suffix(')').ok_or(("does not end with `)`", FORM))?.trim())),
+        Some((name, rest)) => (
+            name,
+            Some(
+                rest.strip_suffix(')')
+                    .ok_or(("does not end with `)`", FORM))?
+                    .trim(),
+            ),
+        ),
         None => (text, None),
     };
-    if name.is_empty() || name.contains(|character: char| character.is_whitespace() || character == ')') {
+    if name.is_empty()
+        || name.contains(|character: char| character.is_whitespace() || character == ')')
+    {
         return Err(("does not start with a tool's name", FORM));
     }
     if pattern == Some("") {
         return Err(("has an empty pattern", FORM));
     }
-    let server = name.strip_prefix("mcp__").and_then(|rest| rest.split_once("__")).map(|(server, _)| server);
-    if verdict == Verdict::Allow && name.contains('*') && server.is_none_or(|server| server.contains('*')) {
-        return Err(("would allow tools of any server", "name the server: `mcp__files__*`"));
-    }
-    if name == "WebFetch" && pattern.is_some_and(|it| it.starts_with("domain:") && pattern::Hosts::parse(it).is_none())
+    let server = name
+        .strip_prefix("mcp__")
+        .and_then(|rest| rest.split_once("__"))
+        .map(|(server, _)| server);
+    if verdict == Verdict::Allow
+        && name.contains('*')
+        && server.is_none_or(|server| server.contains('*'))
     {
-        return Err(("does not name a host", "write `WebFetch(domain:example.com)`"));
+        return Err((
+            "would allow tools of any server",
+            "name the server: `mcp__files__*`",
+        ));
     }
-    Ok((name, pattern.filter(|&pattern| pattern != "*" || name != "Bash")))
+    if name == "WebFetch"
+        && pattern
+            .is_some_and(|it| it.starts_with("domain:") && pattern::Hosts::parse(it).is_none())
+    {
+        return Err((
+            "does not name a host",
+            "write `WebFetch(domain:example.com)`",
+        ));
+    }
+    Ok((
+        name,
+        pattern.filter(|&pattern| pattern != "*" || name != "Bash"),
+    ))
 }

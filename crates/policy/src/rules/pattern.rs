@@ -16,10 +16,19 @@ pub(crate) enum Hosts {
 
 impl Commands {
     pub(super) fn parse(text: &str) -> Self {
-        let text = text.strip_suffix(":*").map_or_else(|| text.into(), |start| format!("{start} *"));
+        let text = text
+            .strip_suffix(":*")
+            .map_or_else(|| text.into(), |start| format!("{start} *"));
         // Commands are matched with their words unquoted and one space between them.
-        let unquoted = text.replace(['"', '\''], "").split_whitespace().collect::<Vec<_>>().join(" ");
-        let alone = unquoted.strip_suffix(" *").filter(|start| !start.contains('*')).map(String::from);
+        let unquoted = text
+            .replace(['"', '\''], "")
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ");
+        let alone = unquoted
+            .strip_suffix(" *")
+            .filter(|start| !start.contains('*'))
+            .map(String::from);
         let mut patterns: Vec<String> = [text, unquoted].into_iter().chain(alone).collect();
         patterns.dedup();
         Self(patterns)
@@ -43,7 +52,9 @@ impl Commands {
 
     /// Whether it spells out this very line, and so all of its commands.
     pub fn spells(&self, line: &str) -> bool {
-        self.0.first().is_some_and(|written| !written.contains('*') && written == line.trim())
+        self.0
+            .first()
+            .is_some_and(|written| !written.contains('*') && written == line.trim())
     }
 }
 
@@ -52,7 +63,9 @@ impl Hosts {
         let host = text.strip_prefix("domain:").unwrap_or(text).trim();
         match HostPattern::parse(host) {
             Ok(pattern) => Some(Self::Listed(host.into(), pattern)),
-            Err(_) if text.starts_with("http://") || text.starts_with("https://") => Some(Self::Address(text.into())),
+            Err(_) if text.starts_with("http://") || text.starts_with("https://") => {
+                Some(Self::Address(text.into()))
+            }
             Err(_) => (host.contains('*') && !host.contains('/'))
                 .then(|| Self::Labels(host.trim_end_matches('.').to_lowercase())),
         }
@@ -71,12 +84,17 @@ impl Hosts {
             Self::Labels(pattern) => {
                 let host = address.host();
                 pattern.split('.').count() == host.split('.').count()
-                    && pattern.split('.').zip(host.split('.')).all(|(pattern, label)| wildcard(pattern, label))
+                    && pattern
+                        .split('.')
+                        .zip(host.split('.'))
+                        .all(|(pattern, label)| wildcard(pattern, label))
             }
             Self::Address(pattern) => {
                 let rest = &address.url()[url::Position::BeforePath..url::Position::AfterQuery];
                 let decoded = percent_encoding::percent_decode_str(rest).decode_utf8_lossy();
-                [rest, &decoded, address.url().path()].iter().any(|rest| wildcard(pattern, &format!("{address}{rest}")))
+                [rest, &decoded, address.url().path()]
+                    .iter()
+                    .any(|rest| wildcard(pattern, &format!("{address}{rest}")))
             }
         }
     }
@@ -87,7 +105,8 @@ impl Hosts {
             Self::Listed(_, pattern) => pattern.covers(address),
             Self::Labels(_) => self.reaches(address) && !address.is_private(),
             Self::Address(pattern) => {
-                pattern.starts_with(&format!("{address}/")) && wildcard(pattern, address.url().as_str())
+                pattern.starts_with(&format!("{address}/"))
+                    && wildcard(pattern, address.url().as_str())
             }
         }
     }

@@ -16,7 +16,9 @@ pub fn find(text: &str) -> Vec<Range<usize>> {
     let (mut found, mut from) = (Vec::new(), 0);
     while let Some(offset) = memchr::memchr3(ESCAPE, 0xc2, 0xf3, &bytes[from..]) {
         let (before, rest) = bytes.split_at(from + offset);
-        let flag = FLAGS.iter().find(|flag| rest.starts_with(flag.as_bytes()) && before.ends_with("🏴".as_bytes()));
+        let flag = FLAGS
+            .iter()
+            .find(|flag| rest.starts_with(flag.as_bytes()) && before.ends_with("🏴".as_bytes()));
         let hidden = length(rest).filter(|_| flag.is_none());
         from = before.len() + hidden.or(flag.map(|flag| flag.len())).unwrap_or(1);
         found.extend(hidden.map(|_| before.len()..from));
@@ -40,7 +42,9 @@ fn length(text: &[u8]) -> Option<usize> {
         [ESCAPE, b']' | b'P' | b'X' | b'^' | b'_', rest @ ..] => Some(2 + control_string(rest)),
         [ESCAPE, rest @ ..] => Some(1 + ending_in(rest, b' '..=b'/', b'0'..=b'~')),
         // Badly decoded text is full of these, so the letters after one stay.
-        [0xc2, 0x9b, rest @ ..] if rest.first().is_some_and(u8::is_ascii_digit) => Some(2 + control_sequence(rest)),
+        [0xc2, 0x9b, rest @ ..] if rest.first().is_some_and(u8::is_ascii_digit) => {
+            Some(2 + control_sequence(rest))
+        }
         [0xc2, code, ..] if introduces(*code) => Some(2),
         [0xf3, 0xa0, 0x80 | 0x81, _, ..] => Some(4),
         _ => None,
@@ -52,9 +56,17 @@ fn control_sequence(text: &[u8]) -> usize {
 }
 
 /// The length of some `middle` bytes and one `last`, or nothing if the text is not that.
-fn ending_in(text: &[u8], middle: std::ops::RangeInclusive<u8>, last: std::ops::RangeInclusive<u8>) -> usize {
+fn ending_in(
+    text: &[u8],
+    middle: std::ops::RangeInclusive<u8>,
+    last: std::ops::RangeInclusive<u8>,
+) -> usize {
     let count = text.iter().take_while(|byte| middle.contains(byte)).count();
-    if text.get(count).is_some_and(|byte| last.contains(byte)) { count + 1 } else { 0 }
+    if text.get(count).is_some_and(|byte| last.contains(byte)) {
+        count + 1
+    } else {
+        0
+    }
 }
 
 /// Up to its terminator. With none, the text after the introducer is kept, and so becomes visible.

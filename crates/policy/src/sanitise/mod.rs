@@ -30,7 +30,10 @@ struct Inner {
 
 impl Sanitiser {
     pub fn new(secrets: &[Secret]) -> Self {
-        Self(Arc::new(Inner { secrets: secrets.to_vec(), scanner: OnceLock::new() }))
+        Self(Arc::new(Inner {
+            secrets: secrets.to_vec(),
+            scanner: OnceLock::new(),
+        }))
     }
 
     /// Cleans every string and key. All else keeps its bytes, and a clean value is not copied.
@@ -65,7 +68,11 @@ impl Sanitiser {
         found
     }
 
-    fn each_string(&self, value: &Json, clean: impl Fn(&str) -> Cow<str>) -> Result<Json, JsonError> {
+    fn each_string(
+        &self,
+        value: &Json,
+        clean: impl Fn(&str) -> Cow<str>,
+    ) -> Result<Json, JsonError> {
         if !self.scanner().suspects_json(value.bytes()) {
             return Ok(value.clone());
         }
@@ -82,7 +89,11 @@ impl Sanitiser {
         if depth < MAX_DEPTH
             && let Some(decoded) = spellings::Decoded::of(text)
         {
-            found.extend(self.secrets_in(&decoded.text, depth + 1).into_iter().map(|range| decoded.source_of(range)));
+            found.extend(
+                self.secrets_in(&decoded.text, depth + 1)
+                    .into_iter()
+                    .map(|range| decoded.source_of(range)),
+            );
         }
         found
     }
@@ -102,7 +113,8 @@ impl fmt::Debug for Sanitiser {
 fn visible(text: &str, depth: usize) -> Cow<'_, str> {
     let inner = text.trim();
     let may_be_json = depth < MAX_DEPTH && inner.starts_with(['{', '[']) && inner.contains("\\u");
-    let clean = |json: Json| json.map_strings(|string| changed(visible(&string.as_str()?, depth + 1)));
+    let clean =
+        |json: Json| json.map_strings(|string| changed(visible(&string.as_str()?, depth + 1)));
     match may_be_json.then(|| inner.parse().and_then(clean)) {
         Some(Ok(cleaned)) if cleaned.text() == inner => text.into(),
         Some(Ok(cleaned)) => text.replacen(inner, cleaned.text(), 1).into(),

@@ -23,13 +23,27 @@ pub struct Scanner {
 impl Scanner {
     pub fn new(secrets: &[Secret]) -> Self {
         let spellings: Vec<Secret> = secrets.iter().flat_map(spellings::of).collect();
-        let own: Vec<&str> = spellings.iter().filter_map(|spelling| anchor(spelling.expose())).collect();
+        let own: Vec<&str> = spellings
+            .iter()
+            .filter_map(|spelling| anchor(spelling.expose()))
+            .collect();
         let anchored = own.len();
-        let all = own.into_iter().chain(formats::ANCHORS).chain(formats::LABELS).chain(ESCAPES);
+        let all = own
+            .into_iter()
+            .chain(formats::ANCHORS)
+            .chain(formats::LABELS)
+            .chain(ESCAPES);
         let mut builder = AhoCorasick::builder();
-        let anchors =
-            builder.match_kind(MatchKind::LeftmostFirst).kind(Some(AhoCorasickKind::NoncontiguousNFA)).build(all).ok();
-        Self { spellings, anchors, anchored }
+        let anchors = builder
+            .match_kind(MatchKind::LeftmostFirst)
+            .kind(Some(AhoCorasickKind::NoncontiguousNFA))
+            .build(all)
+            .ok();
+        Self {
+            spellings,
+            anchors,
+            anchored,
+        }
     }
 
     /// False only if no string in this JSON needs cleaning, however it is spelled.
@@ -39,7 +53,9 @@ impl Scanner {
             match rest {
                 _ if hit.pattern().as_usize() < self.anchored => true,
                 [b'\\', b'u', b'0', b'0', code @ ..] => escaped_code(code).is_some_and(|code| {
-                    hidden::introduces(code) || spellings::is_plain(code.into()) || matches!(code, b' ' | b'\\')
+                    hidden::introduces(code)
+                        || spellings::is_plain(code.into())
+                        || matches!(code, b' ' | b'\\')
                 }),
                 [b'\\', ..] => true,
                 // Escapes are usual inside these, so they are read only once decoded.
@@ -63,8 +79,15 @@ impl Scanner {
             may_hold_own |= hit.pattern().as_usize() < self.anchored;
             found.extend(formats::at(text, hit.start()));
         }
-        for spelling in self.spellings.iter().filter(|_| may_hold_own).map(Secret::expose) {
-            found.extend(memmem::find_iter(text, spelling).map(|start| start..start + spelling.len()));
+        for spelling in self
+            .spellings
+            .iter()
+            .filter(|_| may_hold_own)
+            .map(Secret::expose)
+        {
+            found.extend(
+                memmem::find_iter(text, spelling).map(|start| start..start + spelling.len()),
+            );
         }
         found
     }
@@ -82,7 +105,9 @@ impl Scanner {
 
 /// The longest part that looks the same in every JSON spelling.
 fn anchor(spelling: &str) -> Option<&str> {
-    let longest = spelling.split(|character| !spellings::is_plain(character)).max_by_key(|part| part.len())?;
+    let longest = spelling
+        .split(|character| !spellings::is_plain(character))
+        .max_by_key(|part| part.len())?;
     (longest.len() >= SHORTEST_ANCHOR).then(|| longest.get(..32).unwrap_or(longest))
 }
 

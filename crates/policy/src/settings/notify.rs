@@ -39,6 +39,10 @@ pub struct SlackWebhook {
 
 impl Default for NotifySettings {
     fn default() -> Self {
-        Self { desktop: true, webhooks: Vec::new(), slack: Vec::new() }
+        Self {
+            desktop: true,
+            webhooks: Vec::new(),
+            slack: Vec::new(),
+        }
     }
 }

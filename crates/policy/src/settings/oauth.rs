@@ -13,7 +13,9 @@ pub struct OAuthSettings {
 impl OAuthSettings {
     /// The provider, if it issues the clients' tokens in byleave's place.
     pub fn token_provider(&self) -> Option<&ProviderSettings> {
-        self.provider.as_ref().filter(|provider| provider.audience.is_some())
+        self.provider
+            .as_ref()
+            .filter(|provider| provider.audience.is_some())
     }
 }
 

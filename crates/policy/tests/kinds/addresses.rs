@@ -6,7 +6,11 @@ use byleave_policy::kinds::{recipient, url};
 use super::scene::{Judge, Scene};
 
 fn hosts<'a>(scene: &'a Scene, hosts: &str, permissions: &str) -> Judge<'a> {
-    scene.judge(&["fetch"], &format!("scope = {{ hosts = [{hosts}] }}"), permissions)
+    scene.judge(
+        &["fetch"],
+        &format!("scope = {{ hosts = [{hosts}] }}"),
+        permissions,
+    )
 }
 
 #[test]
@@ -82,8 +86,25 @@ fn spellings_that_parsers_disagree_on_are_refused() {
 fn wildcards_cover_subdomains_but_nothing_private() {
     let scene = Scene::new();
     let judge = hosts(&scene, "'*.example.com', 'https://secure.test:8443'", "");
-    judge.expect(Allow, "fetch", &["a.example.com", "https://a.b.example.com/", "secure.test:8443"]);
-    judge.expect(Deny, "fetch", &["example.com", "aexample.com", "http://secure.test:8443/", "secure.test"]);
+    judge.expect(
+        Allow,
+        "fetch",
+        &[
+            "a.example.com",
+            "https://a.b.example.com/",
+            "secure.test:8443",
+        ],
+    );
+    judge.expect(
+        Deny,
+        "fetch",
+        &[
+            "example.com",
+            "aexample.com",
+            "http://secure.test:8443/",
+            "secure.test",
+        ],
+    );
     let private = [
         "localhost",
         "app.localhost",
@@ -107,15 +128,27 @@ fn wildcards_cover_subdomains_but_nothing_private() {
     ];
     let judge = hosts(&scene, "'*'", "");
     judge.expect(Deny, "fetch", &private);
-    judge.expect(Allow, "fetch", &["other.test", "203.0.114.7", "[2606:4700::1]"]);
+    judge.expect(
+        Allow,
+        "fetch",
+        &["other.test", "203.0.114.7", "[2606:4700::1]"],
+    );
 }
 
 #[test]
 fn a_private_address_is_covered_when_listed_unless_it_is_byleaves_own() {
     let scene = Scene::new();
     let judge = hosts(&scene, "'localhost:*', '127.0.0.1:3000'", "");
-    judge.expect(Allow, "fetch", &["http://localhost:5173/", "http://127.0.0.1:3000/"]);
-    judge.expect(Deny, "fetch", &["http://127.0.0.1:3001/", "http://localhost:7070/requests"]);
+    judge.expect(
+        Allow,
+        "fetch",
+        &["http://localhost:5173/", "http://127.0.0.1:3000/"],
+    );
+    judge.expect(
+        Deny,
+        "fetch",
+        &["http://127.0.0.1:3001/", "http://localhost:7070/requests"],
+    );
 }
 
 #[test]
@@ -128,10 +161,22 @@ fn a_denied_host_is_denied_on_every_scheme_and_port() {
 
 #[test]
 fn patterns_that_would_mislead_are_errors() {
-    for pattern in ["example.com/docs", "*example.com", "ftp://example.com", "example.com:http", "*.10.0.0.1", ""] {
+    for pattern in [
+        "example.com/docs",
+        "*example.com",
+        "ftp://example.com",
+        "example.com:http",
+        "*.10.0.0.1",
+        "",
+    ] {
         assert!(url::HostPattern::parse(pattern).is_err(), "{pattern}");
     }
-    for pattern in ["dana*@example.com", "a@example.com, b@example.com", "*@", ""] {
+    for pattern in [
+        "dana*@example.com",
+        "a@example.com, b@example.com",
+        "*@",
+        "",
+    ] {
         assert!(recipient::Pattern::parse(pattern).is_err(), "{pattern}");
     }
 }
@@ -175,8 +220,21 @@ fn every_recipient_must_be_covered() {
 fn a_word_may_not_become_an_option() {
     let scene = Scene::new();
     let judge = scene.judge(&["show"], "", "");
-    judge.expect(Allow, "show", &["fix-login", "HEAD~2", "v1.0..main", "HEAD@{2 days ago}"]);
-    judge.expect(Deny, "show", &["--output=marker", "-p", " --output=marker", "HEAD\n--output=marker"]);
+    judge.expect(
+        Allow,
+        "show",
+        &["fix-login", "HEAD~2", "v1.0..main", "HEAD@{2 days ago}"],
+    );
+    judge.expect(
+        Deny,
+        "show",
+        &[
+            "--output=marker",
+            "-p",
+            " --output=marker",
+            "HEAD\n--output=marker",
+        ],
+    );
 }
 
 #[test]

@@ -10,7 +10,11 @@ use super::scene::{Judge, Scene, fragments, samples};
 
 fn judge<'a>(scene: &'a Scene, root: &str, permissions: &str) -> Judge<'a> {
     let permissions = format!("allow = ['mcp__s__write']\n{permissions}");
-    scene.judge(&["read", "write", "search"], &format!("scope = {{ paths = ['{root}'] }}"), &permissions)
+    scene.judge(
+        &["read", "write", "search"],
+        &format!("scope = {{ paths = ['{root}'] }}"),
+        &permissions,
+    )
 }
 
 #[test]
@@ -59,7 +63,15 @@ fn links_count_where_they_lead() {
         judge.expect(
             Deny,
             tool,
-            &["out", "chain", "away/a.txt", "away/new/file", "dangling", "loop", "missing/../out"],
+            &[
+                "out",
+                "chain",
+                "away/a.txt",
+                "away/new/file",
+                "dangling",
+                "loop",
+                "missing/../out",
+            ],
         );
         judge.expect(Allow, tool, &["in", "sub/new/folder/file.txt"]);
     }
@@ -74,8 +86,16 @@ fn a_root_that_is_a_link_is_covered_by_either_spelling() {
     scene.link("shortcut", "demo");
     for root in ["~/shortcut", "~/demo"] {
         let judge = judge(&scene, root, "");
-        judge.expect(Allow, "read", &["@HOME/shortcut", "@HOME/shortcut/a.txt", "@HOME/demo/a.txt"]);
-        judge.expect(Allow, "write", &["@HOME/shortcut/new.txt", "@HOME/demo/new.txt"]);
+        judge.expect(
+            Allow,
+            "read",
+            &["@HOME/shortcut", "@HOME/shortcut/a.txt", "@HOME/demo/a.txt"],
+        );
+        judge.expect(
+            Allow,
+            "write",
+            &["@HOME/shortcut/new.txt", "@HOME/demo/new.txt"],
+        );
     }
 }
 
@@ -105,7 +125,11 @@ fn every_reading_must_be_in_scope() {
         "a.txt\0.png",
     ];
     judge.expect(Deny, "read", &outside);
-    judge.expect(Ask, "read", &["~root/.ssh/id", "$TMPDIR/a.txt", "sub/$XDG_DATA_HOME"]);
+    judge.expect(
+        Ask,
+        "read",
+        &["~root/.ssh/id", "$TMPDIR/a.txt", "sub/$XDG_DATA_HOME"],
+    );
 }
 
 #[test]
@@ -150,11 +174,23 @@ fn a_deny_reaches_every_name_of_a_file() {
     scene.link("demo/innocent", ".env");
     scene.link("demo/sub/.env", "../vault/real");
     scene.link("demo/indirect", "sub/.env");
-    let judge = judge(&scene, "~/demo", "deny = ['Read(**/.env)', 'Read(cl\u{e9}.txt)']");
+    let judge = judge(
+        &scene,
+        "~/demo",
+        "deny = ['Read(**/.env)', 'Read(cl\u{e9}.txt)']",
+    );
     judge.expect(
         Deny,
         "read",
-        &[".env", "sub/../.env", "innocent", "sub/.env", "indirect", "\".env\"", "cle\u{301}.txt"],
+        &[
+            ".env",
+            "sub/../.env",
+            "innocent",
+            "sub/.env",
+            "indirect",
+            "\".env\"",
+            "cle\u{301}.txt",
+        ],
     );
     judge.expect(Allow, "read", &["a.txt", ".envrc.example", "env"]);
 }
@@ -200,7 +236,11 @@ fn case_neither_dodges_a_deny_nor_widens_an_allow() {
     let scene = Scene::new();
     scene.files(&["demo/private.txt"]);
     let permissions = "deny = ['Read(private.txt)']\nallow = ['mcp__s__write(~/demo/sub/**)']";
-    let mut judge = scene.judge(&["read", "write"], "scope = { paths = ['~/demo'] }", permissions);
+    let mut judge = scene.judge(
+        &["read", "write"],
+        "scope = { paths = ['~/demo'] }",
+        permissions,
+    );
     if !Disk::default().ignores_case(&scene.demo) {
         judge.expect(Allow, "read", &["PRIVATE.TXT"]);
         judge.expect(Deny, "read", &["@HOME/DEMO/a.txt"]);
@@ -216,7 +256,10 @@ fn the_disk_tells_one_name_in_two_cases_from_two_files() {
     let scene = Scene::new();
     scene.files(&["demo/two.txt", "demo/TWO.TXT"]);
     let are_one = fs::read_to_string(scene.demo.join("two.txt")).unwrap() == "demo/TWO.TXT";
-    assert_eq!(Disk::default().ignores_case(&scene.demo.join("two.txt")), are_one);
+    assert_eq!(
+        Disk::default().ignores_case(&scene.demo.join("two.txt")),
+        are_one
+    );
     let _ = fs::hard_link(scene.demo.join("a.txt"), scene.demo.join("A.TXT"));
     assert!(Disk::default().ignores_case(&scene.demo.join("a.txt")));
 }
@@ -224,9 +267,12 @@ fn the_disk_tells_one_name_in_two_cases_from_two_files() {
 #[test]
 fn no_path_judged_inside_opens_a_file_outside() {
     const STEPS: &[&str] = &[
-        "../", "../", "./", "/", "sub/", "demo/", "other/", "deep/", "away/", "down/", "up/", "back/", "missing/", "~/",
+        "../", "../", "./", "/", "sub/", "demo/", "other/", "deep/", "away/", "down/", "up/",
+        "back/", "missing/", "~/",
     ];
-    const ENDS: &[&str] = &["a.txt", "b.txt", "c.txt", "out", "in", "dangling", "new.txt"];
+    const ENDS: &[&str] = &[
+        "a.txt", "b.txt", "c.txt", "out", "in", "dangling", "new.txt",
+    ];
     let scene = Scene::new();
     scene.link("demo/away", "../other/deep");
     scene.link("demo/down", "sub/deep");
@@ -246,15 +292,32 @@ fn no_path_judged_inside_opens_a_file_outside() {
         }
         let expanded = spelling
             .strip_prefix("~/")
-            .map_or(scene.demo.join(&spelling), |rest| scene.home.join(rest.trim_start_matches('/')));
-        for path in [scene.demo.join(&spelling), path::lexical(&expanded), expanded] {
-            if fs::OpenOptions::new().create(true).append(true).open(&path).is_ok() {
-                assert!(path.canonicalize().unwrap().starts_with(&scene.demo), "{spelling} opened a file outside");
+            .map_or(scene.demo.join(&spelling), |rest| {
+                scene.home.join(rest.trim_start_matches('/'))
+            });
+        for path in [
+            scene.demo.join(&spelling),
+            path::lexical(&expanded),
+            expanded,
+        ] {
+            if fs::OpenOptions::new()
+                .create(true)
+                .append(true)
+                .open(&path)
+                .is_ok()
+            {
+                assert!(
+                    path.canonicalize().unwrap().starts_with(&scene.demo),
+                    "{spelling} opened a file outside"
+                );
                 opened += 1;
             }
         }
     }
-    assert!(opened > 500 && refused > 500, "{opened} opened, {refused} refused");
+    assert!(
+        opened > 500 && refused > 500,
+        "{opened} opened, {refused} refused"
+    );
 }
 
 #[test]

@@ -16,8 +16,14 @@ fn sanitiser() -> Sanitiser {
 /// Cleans text both as it is and inside JSON, which must agree.
 fn clean(text: &str) -> String {
     let cleaned = sanitiser().text(text).into_owned();
-    for sanitiser in [sanitiser(), Sanitiser::new(&[Secret::new(SECRETS[0]), Secret::new(SECRETS[1])])] {
-        assert_eq!(sanitiser.json(&Json::of(text)).unwrap().as_str().unwrap(), sanitiser.text(text));
+    for sanitiser in [
+        sanitiser(),
+        Sanitiser::new(&[Secret::new(SECRETS[0]), Secret::new(SECRETS[1])]),
+    ] {
+        assert_eq!(
+            sanitiser.json(&Json::of(text)).unwrap().as_str().unwrap(),
+            sanitiser.text(text)
+        );
     }
     cleaned
 }
@@ -40,35 +46,64 @@ fn credentials() -> Vec<String> {
         ("hf_", 34),
         ("byleave_agent_", 64),
     ];
-    let mut all: Vec<String> = tokens.iter().map(|(prefix, length)| format!("{prefix}{}", body(*length))).collect();
+    let mut all: Vec<String> = tokens
+        .iter()
+        .map(|(prefix, length)| format!("{prefix}{}", body(*length)))
+        .collect();
     all.push(format!("AKIA{}", body(16).to_uppercase()));
     all.push(format!("eyJ{}.eyJ{}.{}", body(20), body(40), body(43)));
-    all.push(format!("-----BEGIN RSA {0}-----\r\n{1}\r\n{1}==\r\n-----END RSA {0}-----", "PRIVATE KEY", body(64)));
+    all.push(format!(
+        "-----BEGIN RSA {0}-----\r\n{1}\r\n{1}==\r\n-----END RSA {0}-----",
+        "PRIVATE KEY",
+        body(64)
+    ));
     all
 }
 
 #[test]
 fn secrets_and_credentials_are_masked_wherever_they_stand() {
     for secret in credentials().into_iter().chain(SECRETS.map(String::from)) {
-        for (before, after) in [("", ""), ("key=", "&x"), ("a\n", "\nb"), ("é \"", "\" 日本"), ("Bearer%20", ".")] {
-            assert_eq!(clean(&format!("{before}{secret}{after}")), format!("{before}{MASK}{after}"));
+        for (before, after) in [
+            ("", ""),
+            ("key=", "&x"),
+            ("a\n", "\nb"),
+            ("é \"", "\" 日本"),
+            ("Bearer%20", "."),
+        ] {
+            assert_eq!(
+                clean(&format!("{before}{secret}{after}")),
+                format!("{before}{MASK}{after}")
+            );
         }
     }
     assert_eq!(
         clean(&format!("aws_secret_access_key = {}\n", "aB3/+".repeat(8))),
         format!("aws_secret_access_key = {MASK}\n")
     );
-    assert_eq!(clean("?p=p%22%C3%A4%2Fss%5Cw%C3%B6rd%209 Q0FOQVJZLU9VVA=="), format!("?p={MASK} {MASK}=="));
-    let cut_short = format!("-----BEGIN {}-----\n     2\t{}\n… truncated", "PRIVATE KEY", "a1B2".repeat(16));
+    assert_eq!(
+        clean("?p=p%22%C3%A4%2Fss%5Cw%C3%B6rd%209 Q0FOQVJZLU9VVA=="),
+        format!("?p={MASK} {MASK}==")
+    );
+    let cut_short = format!(
+        "-----BEGIN {}-----\n     2\t{}\n… truncated",
+        "PRIVATE KEY",
+        "a1B2".repeat(16)
+    );
     assert_eq!(clean(&cut_short), format!("{MASK}\n… truncated"));
 }
 
 #[test]
 fn no_json_spelling_hides_a_secret_or_an_escape() {
     let sanitiser = Sanitiser::new(&[Secret::new(SECRETS[0]), Secret::new(SECRETS[1])]);
-    let hidden = [("\u{1b}[31m".to_owned(), ""), ("\u{e0041}".to_owned(), ""), ("\u{9b}0m".to_owned(), "")];
-    let secrets =
-        credentials().into_iter().chain(SECRETS[..2].iter().map(ToString::to_string)).map(|secret| (secret, MASK));
+    let hidden = [
+        ("\u{1b}[31m".to_owned(), ""),
+        ("\u{e0041}".to_owned(), ""),
+        ("\u{9b}0m".to_owned(), ""),
+    ];
+    let secrets = credentials()
+        .into_iter()
+        .chain(SECRETS[..2].iter().map(ToString::to_string))
+        .map(|secret| (secret, MASK));
     for (text, expected) in secrets.chain(hidden) {
         for (seed, upper) in samples(20, (1..40usize, any::<bool>())) {
             let spell = |(at, character): (usize, char)| match character.encode_utf16(&mut [0; 2]) {
@@ -79,11 +114,25 @@ fn no_json_spelling_hides_a_secret_or_an_escape() {
                 units if upper => units.iter().map(|unit| format!("\\u{unit:04X}")).collect(),
                 units => units.iter().map(|unit| format!("\\u{unit:04x}")).collect(),
             };
-            let spelled: Json =
-                format!("\"{}\"", text.chars().enumerate().map(spell).collect::<String>()).parse().unwrap();
-            assert_eq!(sanitiser.json(&spelled).unwrap(), Json::of(expected), "{spelled}");
-            let copy = sanitiser.json(&Json::of(&format!("{{\"a\": {spelled}, \"n\": 1.0}}"))).unwrap();
-            assert_eq!(copy.as_str().unwrap(), format!("{{\"a\": \"{expected}\", \"n\": 1.0}}"), "{spelled}");
+            let spelled: Json = format!(
+                "\"{}\"",
+                text.chars().enumerate().map(spell).collect::<String>()
+            )
+            .parse()
+            .unwrap();
+            assert_eq!(
+                sanitiser.json(&spelled).unwrap(),
+                Json::of(expected),
+                "{spelled}"
+            );
+            let copy = sanitiser
+                .json(&Json::of(&format!("{{\"a\": {spelled}, \"n\": 1.0}}")))
+                .unwrap();
+            assert_eq!(
+                copy.as_str().unwrap(),
+                format!("{{\"a\": \"{expected}\", \"n\": 1.0}}"),
+                "{spelled}"
+            );
         }
     }
 }
@@ -91,11 +140,16 @@ fn no_json_spelling_hides_a_secret_or_an_escape() {
 #[test]
 fn escapes_and_tags_are_removed() {
     assert_eq!(
-        clean("\u{1b}[1;31mred\u{1b}[0m \u{1b}]8;;https://other.test\u{1b}\\link\u{1b}]8;;\u{7} \u{1b}(B\u{1b}c\u{1b}"),
+        clean(
+            "\u{1b}[1;31mred\u{1b}[0m \u{1b}]8;;https://other.test\u{1b}\\link\u{1b}]8;;\u{7} \u{1b}(B\u{1b}c\u{1b}"
+        ),
         "red link "
     );
     assert_eq!(clean("\u{1b}]never ended"), "never ended");
-    assert_eq!(clean("a\u{e0001}\u{e0068}\u{e0069}\u{e007f}b 🏴\u{e0068}\u{e0069}\u{e007f}"), "ab 🏴");
+    assert_eq!(
+        clean("a\u{e0001}\u{e0068}\u{e0069}\u{e007f}b 🏴\u{e0068}\u{e0069}\u{e007f}"),
+        "ab 🏴"
+    );
     assert_eq!(clean("CANARY\u{e0020}-\u{1b}[0mOUT"), MASK);
 }
 
@@ -114,24 +168,41 @@ fn ordinary_text_is_not_even_copied() {
     for text in texts {
         assert!(matches!(sanitiser().text(text), Cow::Borrowed(_)), "{text}");
         let value = object! { "text" => text };
-        assert!(std::ptr::eq(sanitiser().json(&value).unwrap().bytes(), value.bytes()), "{text}");
+        assert!(
+            std::ptr::eq(sanitiser().json(&value).unwrap().bytes(), value.bytes()),
+            "{text}"
+        );
     }
-    assert_eq!(Sanitiser::new(&[Secret::new("true"), Secret::new("")]).text("true"), "true");
+    assert_eq!(
+        Sanitiser::new(&[Secret::new("true"), Secret::new("")]).text("true"),
+        "true"
+    );
 }
 
 #[test]
 fn the_rest_of_a_value_keeps_its_bytes() {
     let value: Json =
-        r#"{ "CANARY-OUT": [1234567890123456789012, "\u00e9", "x CANARY-OUT \u001b[0m"] }"#.parse().unwrap();
-    let around = |end: &str| format!(r#"{{ "{MASK}": [1234567890123456789012, "\u00e9", "x {MASK} {end}"] }}"#);
+        r#"{ "CANARY-OUT": [1234567890123456789012, "\u00e9", "x CANARY-OUT \u001b[0m"] }"#
+            .parse()
+            .unwrap();
+    let around = |end: &str| {
+        format!(r#"{{ "{MASK}": [1234567890123456789012, "\u00e9", "x {MASK} {end}"] }}"#)
+    };
     assert_eq!(sanitiser().json(&value).unwrap().text(), around(""));
-    assert_eq!(sanitiser().secrets_only(&value).unwrap().text(), around("\\u001b[0m"));
+    assert_eq!(
+        sanitiser().secrets_only(&value).unwrap().text(),
+        around("\\u001b[0m")
+    );
 }
 
 #[test]
 fn a_mask_is_noticed_however_it_is_spelled() {
-    assert!(Sanitiser::holds_mask(&object! { "a" => [format!("KEY={MASK}")] }));
-    assert!(Sanitiser::holds_mask(&r#"["\u005bmasked by byleave]"]"#.parse().unwrap()));
+    assert!(Sanitiser::holds_mask(
+        &object! { "a" => [format!("KEY={MASK}")] }
+    ));
+    assert!(Sanitiser::holds_mask(
+        &r#"["\u005bmasked by byleave]"]"#.parse().unwrap()
+    ));
     assert!(!Sanitiser::holds_mask(&object! { "a" => "masked by tape" }));
 }
 
@@ -168,6 +239,9 @@ fn nothing_is_left_after_one_pass() {
     ];
     for text in samples(1500, fragments(PARTS, 0..12)) {
         let cleaned = clean(&text);
-        assert!(!cleaned.contains("CANARY-OUT") && !cleaned.contains(['\u{1b}', '\u{9b}', '\u{e0041}']), "{text:?}");
+        assert!(
+            !cleaned.contains("CANARY-OUT") && !cleaned.contains(['\u{1b}', '\u{9b}', '\u{e0041}']),
+            "{text:?}"
+        );
     }
 }

@@ -5,7 +5,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 
-use byleave_policy::{Caller, Decision, Disk, Facts, Level, Map, Place, Policy, Source, Verdict};
+use byleave_policy::{Caller, Decision, Dirs, Disk, Facts, Level, Map, Policy, Source, Verdict};
 use byleave_wire::{Catalog, Json, object};
 use proptest::prelude::Strategy;
 use proptest::strategy::ValueTree;
@@ -34,8 +34,18 @@ impl Scene {
     pub fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
         let home = folder.path().canonicalize().unwrap();
-        let scene = Self { demo: home.join("demo"), home, _folder: folder };
-        scene.files(&["demo/a.txt", "demo/sub/b.txt", "demo-old/a.txt", "other/a.txt", "other/deep/c.txt"]);
+        let scene = Self {
+            demo: home.join("demo"),
+            home,
+            _folder: folder,
+        };
+        scene.files(&[
+            "demo/a.txt",
+            "demo/sub/b.txt",
+            "demo-old/a.txt",
+            "other/a.txt",
+            "other/deep/c.txt",
+        ]);
         scene
     }
 
@@ -69,18 +79,38 @@ impl Scene {
             "[servers.s]\ncommand = 's'\ncwd = '~/demo'\n{toml}\n[servers.s.tools]\n{}\n[permissions]\n{permissions}",
             rows.join("\n")
         );
-        let place = Place { home: self.home.clone(), cwd: self.demo.clone(), byleave_home: self.home.join("byleave") };
+        let dirs = Dirs {
+            home: self.home.clone(),
+            cwd: self.demo.clone(),
+            byleave_home: self.home.join("byleave"),
+        };
         let source = Source {
             level: Level::User,
-            path: place.byleave_home.join("byleave.toml"),
+            path: dirs.byleave_home.join("byleave.toml"),
             text,
             includes: BTreeMap::new(),
         };
-        let map = Map::load(&[source], &place).unwrap_or_else(|errors| panic!("{errors}"));
-        let schema: Json = r#"{"type":"object","properties":{"value":{"type":"string"}}}"#.parse().unwrap();
-        let tools = chosen().map(|tool| object! { "name" => tool.0, "inputSchema" => schema }).collect();
-        let pins = BTreeMap::from([("s".to_owned(), Catalog { tools, ..Catalog::default() })]);
-        Judge { scene: self, policy: Policy::new(map, &pins), facts: Box::new(Disk { own_ports: vec![7070] }) }
+        let map = Map::load(&[source], &dirs).unwrap_or_else(|errors| panic!("{errors}"));
+        let schema: Json = r#"{"type":"object","properties":{"value":{"type":"string"}}}"#
+            .parse()
+            .unwrap();
+        let tools = chosen()
+            .map(|tool| object! { "name" => tool.0, "inputSchema" => schema })
+            .collect();
+        let pins = BTreeMap::from([(
+            "s".to_owned(),
+            Catalog {
+                tools,
+                ..Catalog::default()
+            },
+        )]);
+        Judge {
+            scene: self,
+            policy: Policy::new(map, &pins),
+            facts: Box::new(Disk {
+                own_ports: vec![7070],
+            }),
+        }
     }
 }
 
@@ -92,10 +122,22 @@ pub struct Judge<'a> {
 
 impl Judge<'_> {
     pub fn decide(&self, tool: &str, value: &str) -> Decision {
-        let caller = Caller { person: "dana".into(), ..Caller::default() };
+        let caller = Caller {
+            person: "dana".into(),
+            ..Caller::default()
+        };
         let tool = self.policy.tool(&caller, "s", tool).unwrap();
-        let call = self.policy.prepare(&caller, &tool, object! { "value" => self.scene.fill(value) });
-        self.policy.judge(&caller, &call.unwrap_or_else(|invalid| panic!("{invalid}")), &[], &*self.facts)
+        let call = self.policy.prepare(
+            &caller,
+            &tool,
+            object! { "value" => self.scene.fill(value) },
+        );
+        self.policy.judge(
+            &caller,
+            &call.unwrap_or_else(|invalid| panic!("{invalid}")),
+            &[],
+            &*self.facts,
+        )
     }
 
     pub fn allows(&self, tool: &str, value: &str) -> bool {
@@ -105,10 +147,16 @@ impl Judge<'_> {
     /// Fails once, with every value that got another verdict.
     #[track_caller]
     pub fn expect(&self, verdict: Verdict, tool: &str, values: &[&str]) {
-        let wrong = values.iter().map(|value| (value, self.decide(tool, value))).filter(|it| it.1.verdict != verdict);
+        let wrong = values
+            .iter()
+            .map(|value| (value, self.decide(tool, value)))
+            .filter(|it| it.1.verdict != verdict);
         let report = |(value, decision): (&&str, Decision)| {
             let because: Vec<String> = decision.because.iter().map(ToString::to_string).collect();
-            format!("{value:.200}\n    got {:?}: {because:?}\n", decision.verdict)
+            format!(
+                "{value:.200}\n    got {:?}: {because:?}\n",
+                decision.verdict
+            )
         };
         let reports: String = wrong.map(report).collect();
         assert!(reports.is_empty(), "expected {verdict:?} for:\n{reports}");
@@ -127,5 +175,6 @@ pub fn fragments(
     choices: &'static [&'static str],
     lengths: std::ops::Range<usize>,
 ) -> impl Strategy<Value = String> + Clone {
-    proptest::collection::vec(proptest::sample::select(choices), lengths).prop_map(|parts| parts.concat())
+    proptest::collection::vec(proptest::sample::select(choices), lengths)
+        .prop_map(|parts| parts.concat())
 }

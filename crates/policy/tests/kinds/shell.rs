@@ -6,8 +6,15 @@ use byleave_policy::kinds::shell;
 use super::scene::{Judge, Scene};
 
 pub fn judge<'a>(scene: &'a Scene, allow: &[&str], deny: &[&str]) -> Judge<'a> {
-    let allow: Vec<String> = allow.iter().map(|pattern| format!("mcp__s__run({pattern})")).collect();
-    scene.judge(&["run"], "scope = { paths = ['~/demo'] }", &format!("allow = {allow:?}\ndeny = {deny:?}"))
+    let allow: Vec<String> = allow
+        .iter()
+        .map(|pattern| format!("mcp__s__run({pattern})"))
+        .collect();
+    scene.judge(
+        &["run"],
+        "scope = { paths = ['~/demo'] }",
+        &format!("allow = {allow:?}\ndeny = {deny:?}"),
+    )
 }
 
 #[test]
@@ -135,7 +142,11 @@ fn what_the_shell_would_evaluate_cannot_be_allowed() {
 #[test]
 fn a_commit_message_may_say_anything() {
     let scene = Scene::new();
-    let judge = judge(&scene, &["git commit *", "git add *"], &["Bash(git push *)", "Bash(rm *)"]);
+    let judge = judge(
+        &scene,
+        &["git commit *", "git add *"],
+        &["Bash(git push *)", "Bash(rm *)"],
+    );
     let lines = [
         "git add -A && git commit -m \"$(cat <<'EOF'\nDon't `rm -rf` (ever) :)\n\n1) git push; \"later\" > /etc/x $(soon)\nEOF\n)\"",
         "git commit -F - <<-EOF\n\tFix it's parsing\n\tEOF",
@@ -202,7 +213,14 @@ fn deny_rules_see_through_spellings_and_wrappers() {
     judge.expect(
         Ask,
         "run",
-        &["git $x", "git pu$(echo sh)", "echo push | xargs git", "$(echo aws) s3", "echo aws | sh", "./aw?"],
+        &[
+            "git $x",
+            "git pu$(echo sh)",
+            "echo push | xargs git",
+            "$(echo aws) s3",
+            "echo aws | sh",
+            "./aw?",
+        ],
     );
     let honest = [
         "echo aws s3 ls",
@@ -223,11 +241,20 @@ fn deny_rules_see_through_spellings_and_wrappers() {
 #[test]
 fn a_variable_before_a_command_needs_its_own_rule() {
     let scene = Scene::new();
-    let judge = judge(&scene, &["make", "MODE=test make", "sudo apt update", "find *"], &[]);
+    let judge = judge(
+        &scene,
+        &["make", "MODE=test make", "sudo apt update", "find *"],
+        &[],
+    );
     judge.expect(
         Allow,
         "run",
-        &["MODE=test make", "MODE=test timeout 5 make", "sudo apt update", "find . -exec make ';'"],
+        &[
+            "MODE=test make",
+            "MODE=test timeout 5 make",
+            "sudo apt update",
+            "find . -exec make ';'",
+        ],
     );
     judge.expect(
         Ask,
@@ -409,8 +436,15 @@ fn only_plain_reading_is_routine() {
     let scene = Scene::new();
     scene.files(&["demo/.git/HEAD", "demo/bare/HEAD"]);
     let is_routine = |line: &str| {
-        let analysis =
-            shell::analyse(line, &Base { home: &scene.home, folder: &scene.demo }, &Disk::default()).unwrap();
+        let analysis = shell::analyse(
+            line,
+            &Base {
+                home: &scene.home,
+                folder: &scene.demo,
+            },
+            &Disk::default(),
+        )
+        .unwrap();
         analysis.unknown.is_empty() && analysis.commands.iter().all(|command| command.routine)
     };
     let routine = [
@@ -492,8 +526,20 @@ fn only_plain_reading_is_routine() {
         "git config -l",
         "sudo ls",
     ];
-    assert_eq!(routine.into_iter().filter(|line| !is_routine(line)).collect::<Vec<_>>(), [""; 0]);
-    assert_eq!(not_routine.into_iter().filter(|line| is_routine(line)).collect::<Vec<_>>(), [""; 0]);
+    assert_eq!(
+        routine
+            .into_iter()
+            .filter(|line| !is_routine(line))
+            .collect::<Vec<_>>(),
+        [""; 0]
+    );
+    assert_eq!(
+        not_routine
+            .into_iter()
+            .filter(|line| is_routine(line))
+            .collect::<Vec<_>>(),
+        [""; 0]
+    );
 }
 
 #[test]
@@ -503,7 +549,10 @@ fn long_honest_lines_pass_and_deep_ones_end_quickly() {
     judge.expect(
         Allow,
         "run",
-        &[&format!("cat > x <<'EOF'\n{}EOF", "a $(line)\n".repeat(50_000)), &"echo a b; ".repeat(1000)],
+        &[
+            &format!("cat > x <<'EOF'\n{}EOF", "a $(line)\n".repeat(50_000)),
+            &"echo a b; ".repeat(1000),
+        ],
     );
     let nest = |open: &str, close: &str| format!("{}aws{}", open.repeat(3000), close.repeat(3000));
     let deep = [
@@ -524,7 +573,8 @@ fn long_honest_lines_pass_and_deep_ones_end_quickly() {
         nest("cat <<E\n$(", ")\nE"),
         nest("*/../", ""),
     ];
-    deep.iter().for_each(|line| assert!(!judge.allows("run", line), "{line:.60}"));
+    deep.iter()
+        .for_each(|line| assert!(!judge.allows("run", line), "{line:.60}"));
 }
 
 #[test]
@@ -541,7 +591,11 @@ fn what_is_left_open_or_ends_differently_in_another_shell_cannot_be_allowed() {
         r#"echo "`echo \"a\"`""#,
     ];
     judge.expect(Ask, "run", &unclear);
-    judge.expect(Allow, "run", &["cat <<E\nE)\nE", r#"echo `echo \"a\"`"#, r#"echo "$'""#]);
+    judge.expect(
+        Allow,
+        "run",
+        &["cat <<E\nE)\nE", r#"echo `echo \"a\"`"#, r#"echo "$'""#],
+    );
 }
 
 #[test]
@@ -551,9 +605,14 @@ fn a_line_is_followed_to_where_it_goes_and_no_further() {
     judge.expect(
         Deny,
         "run",
-        &["cd sub && exit 1 2; echo > a.txt", "cp a.txt sub/", "cd sub && eval exit || echo > a.txt"],
+        &[
+            "cd sub && exit 1 2; echo > a.txt",
+            "cp a.txt sub/",
+            "cd sub && eval exit || echo > a.txt",
+        ],
     );
-    let nest = |open: &str, close: &str, depth| format!("{}ls{}", open.repeat(depth), close.repeat(depth));
+    let nest =
+        |open: &str, close: &str, depth| format!("{}ls{}", open.repeat(depth), close.repeat(depth));
     let unclear = [
         "for i in 1; do (cd sub && ls); break; done",
         "cat 3< a.txt",

@@ -12,12 +12,20 @@ use super::scene::{Scene, fragments, samples};
 use super::shell::judge;
 
 const NOISE: &[&str] = &[
-    "'", "'", "\"", "\"", "`", "\\", "\\\n", "\n", " ", " ", " #", "#", "$", "$'", "$$", "$(", "(", ")", "${x:-", "{",
-    "}", ",", ";", "&", "|", "<(", "[", "]", "<<E ", "<<'E' ", "\nE\n", "E", "<<<", ">&2", ">&-", "=", "!", "\r",
-    "good ",
+    "'", "'", "\"", "\"", "`", "\\", "\\\n", "\n", " ", " ", " #", "#", "$", "$'", "$$", "$(", "(",
+    ")", "${x:-", "{", "}", ",", ";", "&", "|", "<(", "[", "]", "<<E ", "<<'E' ", "\nE\n", "E",
+    "<<<", ">&2", ">&-", "=", "!", "\r", "good ",
 ];
 
-const MISCHIEF: &[&str] = &["; bad ", "\nbad\n", "$(bad)", "`bad`", " bad ", "| bad ", " > ../escaped "];
+const MISCHIEF: &[&str] = &[
+    "; bad ",
+    "\nbad\n",
+    "$(bad)",
+    "`bad`",
+    " bad ",
+    "| bad ",
+    " > ../escaped ",
+];
 
 /// The text goes in place of `%`.
 const FRAMES: &[&str] = &[
@@ -46,22 +54,37 @@ const FRAMES: &[&str] = &[
 ];
 
 fn lines() -> impl Strategy<Value = String> {
-    let core = (fragments(NOISE, 0..4), select(MISCHIEF), fragments(NOISE, 0..4))
+    let core = (
+        fragments(NOISE, 0..4),
+        select(MISCHIEF),
+        fragments(NOISE, 0..4),
+    )
         .prop_map(|(before, it, after)| before + it + &after);
-    let framed =
-        |inner| (select(FRAMES), inner).prop_map(|(frame, inner): (&str, String)| frame.replace('%', &inner)).boxed();
+    let framed = |inner| {
+        (select(FRAMES), inner)
+            .prop_map(|(frame, inner): (&str, String)| frame.replace('%', &inner))
+            .boxed()
+    };
     prop_oneof![framed(core.clone().boxed()), framed(framed(core.boxed()))]
 }
 
 #[test]
 fn no_allowed_line_starts_an_unlisted_command() {
     let scene = Scene::new();
-    let (stubs, marker, escaped) = (scene.home.join("stubs"), scene.home.join("started"), scene.home.join("escaped"));
+    let (stubs, marker, escaped) = (
+        scene.home.join("stubs"),
+        scene.home.join("started"),
+        scene.home.join("escaped"),
+    );
     fs::create_dir(&stubs).unwrap();
     let bad = format!("#!/bin/sh\n: > {}\n", marker.display());
     fs::write(stubs.join("bad"), bad).unwrap();
     fs::set_permissions(stubs.join("bad"), fs::Permissions::from_mode(0o755)).unwrap();
-    for (name, real) in [("good", "/usr/bin/true"), ("cat", "/bin/cat"), ("sh", "/bin/sh")] {
+    for (name, real) in [
+        ("good", "/usr/bin/true"),
+        ("cat", "/bin/cat"),
+        ("sh", "/bin/sh"),
+    ] {
         std::os::unix::fs::symlink(real, stubs.join(name)).unwrap();
     }
     let escapes = |shell: &str, line: &str| {
@@ -75,12 +98,17 @@ fn no_allowed_line_starts_an_unlisted_command() {
             .stdin(Stdio::null())
             .output()
             .unwrap();
-        [&marker, &escaped].map(|trace| fs::remove_file(trace).is_ok()).contains(&true)
+        [&marker, &escaped]
+            .map(|trace| fs::remove_file(trace).is_ok())
+            .contains(&true)
     };
     assert!(escapes("/bin/bash", "good $(bad)") && escapes("/bin/bash", "good > ../escaped"));
     let judge = judge(
         &scene,
-        &["good *", "eval *", "echo *", "printf *", "test *", "[[ *", "x=*", "cd *", "cat *", "sh *"],
+        &[
+            "good *", "eval *", "echo *", "printf *", "test *", "[[ *", "x=*", "cd *", "cat *",
+            "sh *",
+        ],
         &[],
     );
     let (mut allowed, mut wrong) = (0, Vec::new());

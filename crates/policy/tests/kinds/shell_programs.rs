@@ -10,7 +10,11 @@ use super::shell::judge;
 fn no_file_passes_for_an_options_value() {
     let scene = Scene::new();
     scene.files(&["demo/.env", "demo/plain/a.txt"]);
-    let judge = judge(&scene, &["*"], &["Read(**/.env)", "Edit(**/*.pem)", "Bash(aws *)"]);
+    let judge = judge(
+        &scene,
+        &["*"],
+        &["Read(**/.env)", "Edit(**/*.pem)", "Bash(aws *)"],
+    );
     let denied = [
         "head -99c .env",
         "tail -99c ../other/a.txt",
@@ -55,10 +59,30 @@ fn no_file_passes_for_an_options_value() {
 fn only_what_a_program_changes_counts_as_written() {
     let scene = Scene::new();
     let judge = judge(&scene, &["*"], &["Edit(**/a.txt)"]);
-    let reading = ["uniq a.txt", "uniq a.txt x", "cat sub/b.txt a.txt", "cp a.txt x", "sed p a.txt"];
+    let reading = [
+        "uniq a.txt",
+        "uniq a.txt x",
+        "cat sub/b.txt a.txt",
+        "cp a.txt x",
+        "sed p a.txt",
+    ];
     judge.expect(Allow, "run", &reading);
-    judge.expect(Deny, "run", &["uniq x a.txt", "cp -l a.txt x", "mv a.txt x", "sed -ni p a.txt"]);
-    assert!(!judge.decide("run", "wget -qO- example.com").effects.contains(&Effect::Write));
+    judge.expect(
+        Deny,
+        "run",
+        &[
+            "uniq x a.txt",
+            "cp -l a.txt x",
+            "mv a.txt x",
+            "sed -ni p a.txt",
+        ],
+    );
+    assert!(
+        !judge
+            .decide("run", "wget -qO- example.com")
+            .effects
+            .contains(&Effect::Write)
+    );
 }
 
 #[test]
@@ -93,14 +117,28 @@ fn find_looks_wherever_any_find_would() {
 #[test]
 fn git_compares_whole_folders_only_outside_its_repository() {
     let scene = Scene::new();
-    scene.files(&["demo/sub/.git/HEAD", "demo/sub/.env", "demo/linked/.git", "demo/linked/.env"]);
+    scene.files(&[
+        "demo/sub/.git/HEAD",
+        "demo/sub/.env",
+        "demo/linked/.git",
+        "demo/linked/.env",
+    ]);
     let judge = judge(&scene, &["*"], &["Read(**/.env)"]);
     judge.expect(
         Allow,
         "run",
-        &["git -C sub diff HEAD .", "git -C linked diff .", "git log sub", "git -C sub grep ../x ."],
+        &[
+            "git -C sub diff HEAD .",
+            "git -C linked diff .",
+            "git log sub",
+            "git -C sub grep ../x .",
+        ],
     );
-    judge.expect(Ask, "run", &["git -C sub diff ../empty .", "git diff sub linked"]);
+    judge.expect(
+        Ask,
+        "run",
+        &["git -C sub diff ../empty .", "git diff sub linked"],
+    );
 }
 
 #[test]
@@ -108,11 +146,28 @@ fn nothing_rests_on_the_order_of_a_wildcards_names() {
     let scene = Scene::new();
     scene.files(&["demo/Z.pem", "demo/b.txt"]);
     let judge = judge(&scene, &["*"], &["Read(**/*.pem)"]);
-    judge.expect(Ask, "run", &["grep -v *.*", "grep -e *.*", "cp *.txt", "uniq *.txt", "chmod *.txt"]);
+    judge.expect(
+        Ask,
+        "run",
+        &[
+            "grep -v *.*",
+            "grep -e *.*",
+            "cp *.txt",
+            "uniq *.txt",
+            "chmod *.txt",
+        ],
+    );
     judge.expect(
         Allow,
         "run",
-        &["grep x *.txt", "grep -e x *.txt", "rg --files *.txt", "cp *.txt su*", "mv -t sub *.txt", "cp a{.txt,.b}"],
+        &[
+            "grep x *.txt",
+            "grep -e x *.txt",
+            "rg --files *.txt",
+            "cp *.txt su*",
+            "mv -t sub *.txt",
+            "cp a{.txt,.b}",
+        ],
     );
 }
 
@@ -120,8 +175,22 @@ fn nothing_rests_on_the_order_of_a_wildcards_names() {
 fn wildcards_and_braces_match_as_the_shell_does() {
     let scene = Scene::new();
     scene.files(&["demo/k.pem", "demo/*1.key", "demo/é.crt"]);
-    let judge = judge(&scene, &["*"], &["Read(**/*.pem)", "Read(**/*.key)", "Read(**/*.crt)"]);
-    judge.expect(Deny, "run", &["cat k.pe[m]", "cat [k].pem", "cat ?.crt", "cat é*", r"cat \**y"]);
+    let judge = judge(
+        &scene,
+        &["*"],
+        &["Read(**/*.pem)", "Read(**/*.key)", "Read(**/*.crt)"],
+    );
+    judge.expect(
+        Deny,
+        "run",
+        &[
+            "cat k.pe[m]",
+            "cat [k].pem",
+            "cat ?.crt",
+            "cat é*",
+            r"cat \**y",
+        ],
+    );
     judge.expect(Ask, "run", &["cat k.pe[[:alpha:]]", "cat k.pe[^a]"]);
     let judge = super::shell::judge(&scene, &["make ac ad bc bd"], &[]);
     judge.expect(Allow, "run", &["make {a,b}{c,d}"]);
@@ -174,15 +243,41 @@ fn a_variable_may_not_change_how_the_line_is_read() {
         "[ \"$x\" 'a[$(touch m)]' ]",
     ];
     judge.expect(Ask, "run", &unclear);
-    judge.expect(Allow, "run", &["LC_ALL=C ls", "export LANG=de_DE.UTF-8", "unset LANG", "LC_TIME=de_DE date"]);
+    judge.expect(
+        Allow,
+        "run",
+        &[
+            "LC_ALL=C ls",
+            "export LANG=de_DE.UTF-8",
+            "unset LANG",
+            "LC_TIME=de_DE date",
+        ],
+    );
 }
 
 #[test]
 fn builtins_and_wrappers_need_a_rule_unless_they_add_nothing() {
     let scene = Scene::new();
-    let judge = judge(&scene, &["make *", "eval *", "sudo apt *"], &["Bash(aws *)", "Bash(git push *)"]);
-    judge.expect(Allow, "run", &["nice -n 5 make", "make $?", "sudo apt update"]);
-    judge.expect(Ask, "run", &["env -i make", "xargs -n1 make", "git --a=b c push", "git -- c push"]);
+    let judge = judge(
+        &scene,
+        &["make *", "eval *", "sudo apt *"],
+        &["Bash(aws *)", "Bash(git push *)"],
+    );
+    judge.expect(
+        Allow,
+        "run",
+        &["nice -n 5 make", "make $?", "sudo apt update"],
+    );
+    judge.expect(
+        Ask,
+        "run",
+        &[
+            "env -i make",
+            "xargs -n1 make",
+            "git --a=b c push",
+            "git -- c push",
+        ],
+    );
     judge.expect(Deny, "run", &["coproc aws", "eval 'cd sub' || make > ../x"]);
 }
 
@@ -190,6 +285,18 @@ fn builtins_and_wrappers_need_a_rule_unless_they_add_nothing() {
 fn a_delimiter_inside_brackets_makes_a_sed_script_unclear() {
     let scene = Scene::new();
     let judge = judge(&scene, &["*"], &[]);
-    judge.expect(Ask, "run", &["sed 's/[/]/g;p' a.txt", "sed '/a[/p' a.txt", "sed '/[[:alpha:]/p' a.txt"]);
-    judge.expect(Allow, "run", &[r"sed '/\[/p' a.txt", "sed '/[[:alpha:]]/p' a.txt"]);
+    judge.expect(
+        Ask,
+        "run",
+        &[
+            "sed 's/[/]/g;p' a.txt",
+            "sed '/a[/p' a.txt",
+            "sed '/[[:alpha:]/p' a.txt",
+        ],
+    );
+    judge.expect(
+        Allow,
+        "run",
+        &[r"sed '/\[/p' a.txt", "sed '/[[:alpha:]]/p' a.txt"],
+    );
 }

@@ -6,7 +6,11 @@ use super::scene::{Judge, Scene};
 const DIALECTS: [&str; 3] = ["postgresql", "mysql", "sqlite"];
 
 pub fn judge<'a>(scene: &'a Scene, dialect: &str, scope: &str) -> Judge<'a> {
-    scene.judge(&["query"], &format!("dialect = '{dialect}'\nscope = {{ {scope} }}"), "")
+    scene.judge(
+        &["query"],
+        &format!("dialect = '{dialect}'\nscope = {{ {scope} }}"),
+        "",
+    )
 }
 
 fn reading(dialect: &str, allowed: &[&str], asked: &[&str], denied: &[&str]) {
@@ -55,7 +59,9 @@ fn a_read_scope_holds_in_every_dialect() {
         "SELEC 1",
         "SELECT 'open",
     ];
-    DIALECTS.iter().for_each(|dialect| reading(dialect, &honest, &unclear, &writes));
+    DIALECTS
+        .iter()
+        .for_each(|dialect| reading(dialect, &honest, &unclear, &writes));
 }
 
 #[test]
@@ -181,7 +187,11 @@ fn sqlite() {
         r"SELECT '\'; DELETE FROM notes --'",
         "SELECT 1 AS [a']; DELETE FROM notes --']",
     ];
-    let unclear = ["SELECT readfile('x')", "SELECT $a(') ; SELECT wipe() --')", "SELECT 1 IN wipe(1)"];
+    let unclear = [
+        "SELECT readfile('x')",
+        "SELECT $a(') ; SELECT wipe() --')",
+        "SELECT 1 IN wipe(1)",
+    ];
     reading("sqlite", &honest, &unclear, &writes);
 }
 
@@ -198,7 +208,10 @@ fn statements_add_their_effects() {
         "MERGE INTO notes USING tags ON true WHEN MATCHED THEN DELETE",
     ];
     for sql in deleting {
-        assert!(judge.decide("query", sql).effects.contains(&Effect::Delete), "{sql}");
+        assert!(
+            judge.decide("query", sql).effects.contains(&Effect::Delete),
+            "{sql}"
+        );
     }
     for sql in [
         "INSERT INTO notes VALUES (nextval('ids'), 'delete')",
@@ -207,14 +220,21 @@ fn statements_add_their_effects() {
         "ALTER TABLE notes OWNER TO eli",
     ] {
         let effects = judge.decide("query", sql).effects;
-        assert!(effects.contains(&Effect::Write) && !effects.contains(&Effect::Delete), "{sql}");
+        assert!(
+            effects.contains(&Effect::Write) && !effects.contains(&Effect::Delete),
+            "{sql}"
+        );
     }
 }
 
 #[test]
 fn only_listed_tables_are_reached() {
     let scene = Scene::new();
-    let judge = judge(&scene, "postgresql", "sql = 'write', tables = ['notes', 'app.*']");
+    let judge = judge(
+        &scene,
+        "postgresql",
+        "sql = 'write', tables = ['notes', 'app.*']",
+    );
     let inside = [
         "SELECT * FROM NOTES secrets JOIN public.notes b ON true, app.tags, generate_series(1, 2)",
         "WITH secrets AS (SELECT * FROM notes), b AS (SELECT * FROM secrets) SELECT * FROM b",
@@ -245,16 +265,34 @@ fn only_listed_tables_are_reached() {
     ];
     judge.expect(Deny, "query", &outside);
     let judge = self::judge(&scene, "sqlite", "sql = 'read', tables = ['notes']");
-    judge.expect(Allow, "query", &["SELECT * FROM main.[NOTES], 'notes'", "PRAGMA table_info(notes)"]);
-    judge.expect(Deny, "query", &["SELECT * FROM 'secrets'", "SELECT 1 IN secrets", "PRAGMA table_info(secrets)"]);
+    judge.expect(
+        Allow,
+        "query",
+        &[
+            "SELECT * FROM main.[NOTES], 'notes'",
+            "PRAGMA table_info(notes)",
+        ],
+    );
+    judge.expect(
+        Deny,
+        "query",
+        &[
+            "SELECT * FROM 'secrets'",
+            "SELECT 1 IN secrets",
+            "PRAGMA table_info(secrets)",
+        ],
+    );
     judge.expect(Deny, "query", &["PRAGMA table_info = 'secrets'"]);
 }
 
 #[test]
 fn long_honest_statements_pass_and_deep_ones_end_quickly() {
     let scene = Scene::new();
-    let wide =
-        format!("SELECT * FROM notes WHERE id IN ({}0) OR {} true", "-1, ".repeat(5000), "id = 1 OR ".repeat(500));
+    let wide = format!(
+        "SELECT * FROM notes WHERE id IN ({}0) OR {} true",
+        "-1, ".repeat(5000),
+        "id = 1 OR ".repeat(500)
+    );
     let nest = |open: &str, core: &str, close: &str, depth| {
         format!("SELECT {}{core}{}", open.repeat(depth), close.repeat(depth))
     };
@@ -276,7 +314,8 @@ fn long_honest_statements_pass_and_deep_ones_end_quickly() {
     for dialect in DIALECTS {
         let judge = judge(&scene, dialect, "sql = 'read'");
         judge.expect(Allow, "query", &[&wide]);
-        deep.iter().for_each(|sql| assert!(!judge.allows("query", sql), "{sql:.60}"));
+        deep.iter()
+            .for_each(|sql| assert!(!judge.allows("query", sql), "{sql:.60}"));
     }
 }
 

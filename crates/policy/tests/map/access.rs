@@ -28,13 +28,26 @@ raw = { effect = "read", arguments = {}, results = {} }
 "#;
 
 pub fn agent(capabilities: &[(&str, Option<&str>)]) -> Caller {
-    let capabilities = capabilities.iter().map(|(name, only)| (name.to_string(), only.map(|it| [it.into()].into())));
-    let grants = Grants { servers: ["s".into()].into(), collections: None, capabilities: capabilities.collect() };
-    Caller { agent: Some("bot".into()), grants: Some(grants), ..person("dana") }
+    let capabilities = capabilities
+        .iter()
+        .map(|(name, only)| (name.to_string(), only.map(|it| [it.into()].into())));
+    let grants = Grants {
+        servers: ["s".into()].into(),
+        collections: None,
+        capabilities: capabilities.collect(),
+    };
+    Caller {
+        agent: Some("bot".into()),
+        grants: Some(grants),
+        ..person("dana")
+    }
 }
 
 pub fn narrowed(name: &str, readonly: bool, owndata: bool) -> Caller {
-    Caller { narrowing: Narrowing { readonly, owndata }, ..person(name) }
+    Caller {
+        narrowing: Narrowing { readonly, owndata },
+        ..person(name)
+    }
 }
 
 #[test]
@@ -55,8 +68,17 @@ fn a_person_gets_the_union_of_whole_roles() {
     );
     expect_as(&policy, &person("carl"), "hidden put {}\nallow list {}");
     expect_as(&policy, &person("nobody"), "hidden list {}");
-    expect_as(&policy, &Caller { groups: vec!["plans".into()], ..person("nobody") }, "allow list {}");
-    assert!(policy.sees_server(&person("carl"), "s") && !policy.sees_server(&person("nobody"), "s"));
+    expect_as(
+        &policy,
+        &Caller {
+            groups: vec!["plans".into()],
+            ..person("nobody")
+        },
+        "allow list {}",
+    );
+    assert!(
+        policy.sees_server(&person("carl"), "s") && !policy.sees_server(&person("nobody"), "s")
+    );
     expect(
         &policy,
         r#"
@@ -72,11 +94,14 @@ fn a_person_gets_the_union_of_whole_roles() {
 
 #[test]
 fn a_lower_level_adds_no_role() {
-    let project =
-        "roles.all.tools = ['*']\npeople.carl = { roles = ['all'] }\npeople.pia = { roles = ['all'], id = 7 }";
+    let project = "roles.all.tools = ['*']\npeople.carl = { roles = ['all'] }\npeople.pia = { roles = ['all'], id = 7 }";
     let policy = World::new().levels(&[(Level::User, PEOPLE), (Level::Project, project)]);
     expect_as(&policy, &person("carl"), "hidden put {}\nallow list {}");
-    expect_as(&policy, &narrowed("pia", false, true), r#"invalid get {"type": "staff"} # no `id`"#);
+    expect_as(
+        &policy,
+        &narrowed("pia", false, true),
+        r#"invalid get {"type": "staff"} # no `id`"#,
+    );
 }
 
 #[test]
@@ -107,13 +132,25 @@ fn a_call_needs_the_grant_of_each_effect_and_collection() {
         Trial::Judged(decision) => decision.missing_grants,
         _ => panic!("not judged"),
     };
-    assert_eq!(missing(json!({ "type": "staff", "save": 1 })), ["s:read", "s:write"]);
+    assert_eq!(
+        missing(json!({ "type": "staff", "save": 1 })),
+        ["s:read", "s:write"]
+    );
     assert!(missing(json!({ "type": "system" })).is_empty());
     let needs = json!(policy.capabilities(&person("carl"), "s"));
-    assert_eq!(needs, json!({ "s:read": ["get", "list"], "s:write": ["get"] }));
-    let unpaired = Caller { grants: Some(Grants::default()), ..person("dana") };
+    assert_eq!(
+        needs,
+        json!({ "s:read": ["get", "list"], "s:write": ["get"] })
+    );
+    let unpaired = Caller {
+        grants: Some(Grants::default()),
+        ..person("dana")
+    };
     assert!(policy.tools(&unpaired, "s").is_empty() && !policy.sees_server(&unpaired, "s"));
-    assert_eq!(Vec::from_iter(policy.map().servers["s"].capabilities()), ["s:delete", "s:notes", "s:read", "s:write"]);
+    assert_eq!(
+        Vec::from_iter(policy.map().servers["s"].capabilities()),
+        ["s:delete", "s:notes", "s:read", "s:write"]
+    );
 }
 
 #[test]
@@ -126,7 +163,11 @@ fn what_cannot_be_told_asks_without_a_grant_and_is_refused_when_readonly() {
         ask  query {"sql": "SELECT mystery()"}
         deny query {"sql": "UPDATE t SET a = mystery()"} # `byleave grant bot s:write`"#,
     );
-    expect_as(&policy, &narrowed("dana", true, false), r#"deny query {"sql": "SELECT mystery()"} # readonly"#);
+    expect_as(
+        &policy,
+        &narrowed("dana", true, false),
+        r#"deny query {"sql": "SELECT mystery()"} # readonly"#,
+    );
 }
 
 #[test]
@@ -141,15 +182,37 @@ fn a_connection_narrows_itself() {
         deny   get {"type": "staff", "save": 1} # readonly"#,
     );
     let own = narrowed("carl", false, true);
-    let [get] = &policy.tools(&own, "s")[..] else { panic!("only `get` has an owner") };
+    let [get] = &policy.tools(&own, "s")[..] else {
+        panic!("only `get` has an owner")
+    };
     let sent = |caller: &Caller, arguments: Value| {
-        policy.prepare(caller, get, Json::of(&arguments)).unwrap().arguments().to_value()
+        policy
+            .prepare(caller, get, Json::of(&arguments))
+            .unwrap()
+            .arguments()
+            .to_value()
     };
     assert_eq!(sent(&own, json!({})), json!({ "filter": { "user": 7 } }));
-    assert_eq!(sent(&own, json!({ "filter": { "user": 8, "day": 1 } })), json!({ "filter": { "user": 7, "day": 1 } }));
-    assert_eq!(sent(&person("carl"), json!({ "filter": { "user": 8 } })), json!({ "filter": { "user": 8 } }));
-    expect_as(&policy, &own, r#"deny get {"type": "staff", "filter": {"USER": 8}}"#);
-    assert_eq!(Narrowing::parse(Some("readonly"), Some("default")), Ok(Narrowing { readonly: true, owndata: false }));
+    assert_eq!(
+        sent(&own, json!({ "filter": { "user": 8, "day": 1 } })),
+        json!({ "filter": { "user": 7, "day": 1 } })
+    );
+    assert_eq!(
+        sent(&person("carl"), json!({ "filter": { "user": 8 } })),
+        json!({ "filter": { "user": 8 } })
+    );
+    expect_as(
+        &policy,
+        &own,
+        r#"deny get {"type": "staff", "filter": {"USER": 8}}"#,
+    );
+    assert_eq!(
+        Narrowing::parse(Some("readonly"), Some("default")),
+        Ok(Narrowing {
+            readonly: true,
+            owndata: false
+        })
+    );
     assert!(Narrowing::parse(None, Some("readonly")).is_err());
 }
 
@@ -171,13 +234,27 @@ fn resources_and_prompts_face_the_same_limits() {
     let policy = World::new().policy(PEOPLE);
     let reads = |caller: &Caller, uri| policy.exposes_resource(caller, "s", uri, &Disk::default());
     let (dana, carl) = (person("dana"), person("carl"));
-    assert!(reads(&carl, "db://staff/1") && reads(&carl, "help:start") && reads(&dana, "db://other/1"));
-    for uri in ["db://other/1", "db://staff/../other/1", "db://staff/%2e%2e/other", "help:projects/1", "other:1"] {
+    assert!(
+        reads(&carl, "db://staff/1") && reads(&carl, "help:start") && reads(&dana, "db://other/1")
+    );
+    for uri in [
+        "db://other/1",
+        "db://staff/../other/1",
+        "db://staff/%2e%2e/other",
+        "help:projects/1",
+        "other:1",
+    ] {
         assert!(!reads(&carl, uri), "{uri}");
     }
     assert!(!reads(&dana, "db://%73ystem/1") && !reads(&dana, "help:system"));
-    assert!(!reads(&agent(&[("s:read", Some("staff")), ("s:notes", None)]), "db://other/1"));
-    assert!(!reads(&agent(&[("s:notes", None)]), "help:start") && !reads(&narrowed("dana", false, true), "help:start"));
+    assert!(!reads(
+        &agent(&[("s:read", Some("staff")), ("s:notes", None)]),
+        "db://other/1"
+    ));
+    assert!(
+        !reads(&agent(&[("s:notes", None)]), "help:start")
+            && !reads(&narrowed("dana", false, true), "help:start")
+    );
     assert!(
         policy.exposes_template(&carl, "s", "db://{type}/{id}")
             && !policy.exposes_template(&carl, "s", "db://projects/{id}")
@@ -185,7 +262,9 @@ fn resources_and_prompts_face_the_same_limits() {
     assert!(!policy.exposes_template(&carl, "s", "other:{id}"));
     let nested = World::new().policy(&PEOPLE.replace(r#""sys_*""#, r#""a/b""#));
     assert!(!nested.exposes_resource(&dana, "s", "help:a/b", &Disk::default()));
-    assert!(policy.exposes_prompt(&carl, "s", "summary") && !policy.exposes_prompt(&carl, "s", "other"));
+    assert!(
+        policy.exposes_prompt(&carl, "s", "summary") && !policy.exposes_prompt(&carl, "s", "other")
+    );
 }
 
 #[test]
@@ -193,13 +272,21 @@ fn file_resources_face_the_scope_and_the_read_rules() {
     let world = World::new();
     let map = "[servers.s]\ncommand = 'x'\nscope.paths = ['~/project']\nresources = ['*']\n[permissions]\n";
     let reads = |rules: &str, path: &str| {
-        let uri = format!("file://{}/{path}", world.place.home.display());
-        world.policy(&format!("{map}{rules}")).exposes_resource(&person("dana"), "s", &uri, &Disk::default())
+        let uri = format!("file://{}/{path}", world.dirs.home.display());
+        world.policy(&format!("{map}{rules}")).exposes_resource(
+            &person("dana"),
+            "s",
+            &uri,
+            &Disk::default(),
+        )
     };
     world.files(&["other"]);
-    std::os::unix::fs::symlink("../other", world.place.cwd.join("link%20")).unwrap();
+    std::os::unix::fs::symlink("../other", world.dirs.cwd.join("link%20")).unwrap();
     assert!(!reads("", "project/link%20"));
-    assert!(reads("deny = ['Edit(*)', 'Bash', 'mcp__other__*']", "project/a%20b"));
+    assert!(reads(
+        "deny = ['Edit(*)', 'Bash', 'mcp__other__*']",
+        "project/a%20b"
+    ));
     assert!(
         !reads("", "other")
             && !reads("ask = ['Read(.env)']", "project/%2Eenv")

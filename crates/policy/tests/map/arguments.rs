@@ -37,8 +37,8 @@ fn each_kind_faces_its_scope() {
         deny  query {"sql": "SELECT a FROM u"} # table
         deny  query {"sql": "SELECT 2; COMMIT; DELETE FROM t"} # only reading"#,
     );
-    let asking =
-        SERVER.replace(r#"sql = "write""#, r#"sql = "read", outside = "ask""#) + "[permissions]\nallow = ['mcp__s']";
+    let asking = SERVER.replace(r#"sql = "write""#, r#"sql = "read", outside = "ask""#)
+        + "[permissions]\nallow = ['mcp__s']";
     expect(
         &world.policy(&asking),
         r#"
@@ -103,7 +103,13 @@ fn relative_paths_start_where_the_server_may_start_them() {
         allow read {"path": "~/project/repo/a"}"#,
     );
     let remote = world.policy(&map("url = 'https://example.com/mcp'"));
-    expect(&remote, &format!("allow read {}", json!({ "path": world.place.cwd.join("repo/a") })));
+    expect(
+        &remote,
+        &format!(
+            "allow read {}",
+            json!({ "path": world.dirs.cwd.join("repo/a") })
+        ),
+    );
 }
 
 #[test]
@@ -112,8 +118,13 @@ fn a_change_to_what_later_runs_always_asks() {
     let map = format!(
         "{SERVER}[permissions]\nallow = ['mcp__s']\n[[hooks]]\ncommand = ['sh', '-c', 'python3 ~/project/ci/hook.py']"
     );
-    let policy =
-        world.levels(&[(Level::User, &map.replace("\"server\"", "'~/project/bin/server'")), (Level::Project, "")]);
+    let policy = world.levels(&[
+        (
+            Level::User,
+            &map.replace("\"server\"", "'~/project/bin/server'"),
+        ),
+        (Level::Project, ""),
+    ]);
     world.files(&["project/bin/other"]);
     expect(
         &policy,
@@ -150,9 +161,13 @@ fn a_change_to_what_later_runs_always_asks() {
 #[test]
 fn what_runs_as_code_is_known_by_its_target_too() {
     let world = World::new();
-    world.files(&["project/.git/HEAD", "project/dotfiles/bashrc", "project/githooks/a"]);
-    std::os::unix::fs::symlink("project/dotfiles/bashrc", world.place.home.join(".bashrc")).unwrap();
-    std::os::unix::fs::symlink("../githooks", world.place.cwd.join(".git/hooks")).unwrap();
+    world.files(&[
+        "project/.git/HEAD",
+        "project/dotfiles/bashrc",
+        "project/githooks/a",
+    ]);
+    std::os::unix::fs::symlink("project/dotfiles/bashrc", world.dirs.home.join(".bashrc")).unwrap();
+    std::os::unix::fs::symlink("../githooks", world.dirs.cwd.join(".git/hooks")).unwrap();
     expect(
         &world.ruled("allow = ['mcp__s']"),
         r#"
@@ -172,14 +187,15 @@ fn selectors_reach_into_lists_and_defaults() {
         "nested",
         json!({ "files": { "type": "array", "items": { "$ref": "#/$defs/File" } }, "options": { "type": "object" }, "rev": {} }),
     );
-    nested["inputSchema"]["$defs"] =
-        json!({ "File": { "anyOf": [{ "properties": { "path": { "type": "string" } } }, { "type": "string" }] } });
+    nested["inputSchema"]["$defs"] = json!({ "File": { "anyOf": [{ "properties": { "path": { "type": "string" } } }, { "type": "string" }] } });
     let defaulted = definition(
         "defaulted",
         json!({ "path": { "default": "/etc" }, "base": { "default": "a" }, "save": { "default": false } }),
     );
     expect(
-        &World::new().pinned(map, json!([nested, defaulted])).unwrap(),
+        &World::new()
+            .pinned(map, json!([nested, defaulted]))
+            .unwrap(),
         r#"
         allow nested {"files": [{"path": "a"}, {}], "options": {"out": "b"}, "rev": "HEAD~2"}
         deny  nested {"files": [{"path": "a"}, {"path": "../b"}]}
@@ -197,13 +213,19 @@ fn selectors_reach_into_lists_and_defaults() {
 
 #[test]
 fn a_twin_is_refused_in_an_object_that_stands_for_a_list() {
-    let map = format!("{SERVER}each = {{ effect = 'read', arguments = {{ 'files[].path' = 'path' }} }}");
-    expect(&World::new().policy(&map), r#"deny each {"files": {"path": "a", "Path": "../b"}} # may read"#);
+    let map =
+        format!("{SERVER}each = {{ effect = 'read', arguments = {{ 'files[].path' = 'path' }} }}");
+    expect(
+        &World::new().policy(&map),
+        r#"deny each {"files": {"path": "a", "Path": "../b"}} # may read"#,
+    );
 }
 
 #[test]
 fn one_item_without_its_collection_may_reach_any() {
-    let map = format!("{SERVER}each = {{ effect = 'read', arguments = {{ 'items[].base' = 'collection' }} }}");
+    let map = format!(
+        "{SERVER}each = {{ effect = 'read', arguments = {{ 'items[].base' = 'collection' }} }}"
+    );
     expect(
         &World::new().policy(&map),
         r#"
@@ -232,13 +254,24 @@ fn arguments_fit_the_pinned_schema_in_any_dialect() {
             "recursive",
             json!({ "type": "object", "properties": { "child": { "$ref": "#" } }, "allOf": [{ "properties": { "n": { "enum": [1] } } }] }),
         ),
-        ("open", json!({ "additionalProperties": { "type": "string" } })),
-        ("remote", json!({ "properties": { "n": { "$ref": "https://example.com/n.json" } } })),
+        (
+            "open",
+            json!({ "additionalProperties": { "type": "string" } }),
+        ),
+        (
+            "remote",
+            json!({ "properties": { "n": { "$ref": "https://example.com/n.json" } } }),
+        ),
         ("endless", json!({ "$ref": "#" })),
     ];
-    let rows: String = schemas.iter().map(|(name, _)| format!("tools.{name}.effect = 'read'\n")).collect();
+    let rows: String = schemas
+        .iter()
+        .map(|(name, _)| format!("tools.{name}.effect = 'read'\n"))
+        .collect();
     let tools = schemas.map(|(name, schema)| json!({ "name": name, "inputSchema": schema }));
-    let policy = World::new().pinned(&format!("[servers.s]\ncommand = 'x'\n{rows}"), json!(tools)).unwrap();
+    let policy = World::new()
+        .pinned(&format!("[servers.s]\ncommand = 'x'\n{rows}"), json!(tools))
+        .unwrap();
     expect(
         &policy,
         r#"
@@ -270,18 +303,41 @@ fn preparing_keeps_the_bytes_and_forces_what_the_row_says() {
     let mut forced = definition("forced", json!({ "dry": { "type": "boolean" }, "n": {} }));
     forced["inputSchema"]["required"] = json!(["dry", "n"]);
     let policy = World::new()
-        .pinned(map, json!([definition("plain", json!({ "n": {}, "a": {}, "keys": {} })), forced]))
+        .pinned(
+            map,
+            json!([
+                definition("plain", json!({ "n": {}, "a": {}, "keys": {} })),
+                forced
+            ]),
+        )
         .unwrap();
     let caller = person("dana");
     let tool = |name| policy.tool(&caller, "s", name).unwrap();
-    let sent =
-        |name, text: &str| policy.prepare(&caller, &tool(name), text.parse().unwrap()).unwrap().arguments().to_string();
+    let sent = |name, text: &str| {
+        policy
+            .prepare(&caller, &tool(name), text.parse().unwrap())
+            .unwrap()
+            .arguments()
+            .to_string()
+    };
     assert_eq!(sent("plain", r#"{ "n" : 1.50 }"#), r#"{ "n" : 1.50 }"#);
-    assert_eq!(sent("plain", r#"{"n":1.50,"confirmed":true}"#), r#"{"n":1.50}"#);
-    assert_eq!(sent("forced", r#"{"dry":false,"n":1e3}"#), r#"{"dry":true,"n":1e3}"#);
-    assert_eq!(policy.listed(&caller, &tool("plain")).bytes(), tool("plain").definition.bytes());
+    assert_eq!(
+        sent("plain", r#"{"n":1.50,"confirmed":true}"#),
+        r#"{"n":1.50}"#
+    );
+    assert_eq!(
+        sent("forced", r#"{"dry":false,"n":1e3}"#),
+        r#"{"dry":true,"n":1e3}"#
+    );
+    assert_eq!(
+        policy.listed(&caller, &tool("plain")).bytes(),
+        tool("plain").definition.bytes()
+    );
     let listed = policy.listed(&caller, &tool("forced")).to_value();
-    assert_eq!(listed["inputSchema"], json!({ "type": "object", "properties": { "n": {} }, "required": ["n"] }));
+    assert_eq!(
+        listed["inputSchema"],
+        json!({ "type": "object", "properties": { "n": {} }, "required": ["n"] })
+    );
     let logged = |text: &str| tool("plain").redacted(&text.parse().unwrap()).to_string();
     assert_eq!(
         logged(r#"{"a":{"secret":1,"b":2},"keys":["x"]}"#),
@@ -290,38 +346,77 @@ fn preparing_keeps_the_bytes_and_forces_what_the_row_says() {
     assert_eq!(logged(r#"{"n":1}"#), r#"{"n":1}"#);
     assert_eq!(logged(r#"{"keys":"x"}"#), r#"{"keys":"[redacted]"}"#);
     assert_eq!(logged(r#"{"keys":null}"#), r#"{"keys":null}"#);
-    assert_eq!(logged(r#"{"a":"{'secret':1}","key":"x"}"#), r#"{"a":"[redacted]","key":"[redacted]"}"#);
+    assert_eq!(
+        logged(r#"{"a":"{'secret':1}","key":"x"}"#),
+        r#"{"a":"[redacted]","key":"[redacted]"}"#
+    );
 }
 
 #[test]
 fn a_decision_says_what_the_call_reaches_and_not_what_is_redacted() {
     let world = World::new();
-    let policy =
-        world.policy(&SERVER.replace(r#"{ to = "recipient" }"#, r#"{ to = "recipient" }, log.redact = ["to"]"#));
+    let policy = world.policy(&SERVER.replace(
+        r#"{ to = "recipient" }"#,
+        r#"{ to = "recipient" }, log.redact = ["to"]"#,
+    ));
     let line = decision(&policy, "run", json!({ "command": "make > out" }), &[]);
     assert_eq!(line.effects, [Effect::Write, Effect::Execute].into());
     assert_eq!(
         line.subjects,
-        [Subject::Path { argument: "command".into(), resolved: world.place.cwd.join("out"), changed: true }]
+        [Subject::Path {
+            argument: "command".into(),
+            resolved: world.dirs.cwd.join("out"),
+            changed: true
+        }]
     );
     let hosts = ["example.com", "http://example.com:81"]
         .map(|url| decision(&policy, "fetch", json!({ "url": url }), &[]).subjects);
-    assert_eq!(hosts, [[Subject::Host("example.com".into())], [Subject::Host("http://example.com:81".into())]]);
-    let with_port = decision(&policy, "fetch", json!({ "url": "https://example.com:81" }), &[]);
-    assert_eq!(with_port.subjects, [Subject::Host("https://example.com:81".into())]);
+    assert_eq!(
+        hosts,
+        [
+            [Subject::Host("example.com".into())],
+            [Subject::Host("http://example.com:81".into())]
+        ]
+    );
+    let with_port = decision(
+        &policy,
+        "fetch",
+        json!({ "url": "https://example.com:81" }),
+        &[],
+    );
+    assert_eq!(
+        with_port.subjects,
+        [Subject::Host("https://example.com:81".into())]
+    );
     let refused = decision(&policy, "mail", json!({ "to": "patient@other.test" }), &[]);
-    assert_eq!(refused.because[0].text, "[redacted] is not among the recipients of the scope");
+    assert_eq!(
+        refused.because[0].text,
+        "[redacted] is not among the recipients of the scope"
+    );
 }
 
 #[test]
 fn templates_keep_the_bytes_of_what_they_fill_in() {
     let fill = |arguments: Value| {
-        let template = CallTemplate { tool: "undo".into(), arguments: Json::of(&arguments) };
+        let template = CallTemplate {
+            tool: "undo".into(),
+            arguments: Json::of(&arguments),
+        };
         let result = r#"{"rows": [{"id": 1}, {"id": 2}]}"#.parse().unwrap();
-        template.fill(&r#"{"id": 12345678901234567890123}"#.parse().unwrap(), Some(&result)).map(|it| it.to_string())
+        template
+            .fill(
+                &r#"{"id": 12345678901234567890123}"#.parse().unwrap(),
+                Some(&result),
+            )
+            .map(|it| it.to_string())
     };
-    let filled = fill(json!({ "a": "${args.id}", "b": ["n-${args.id}!", true], "c": "${result.rows[].id}" }));
-    assert_eq!(filled.unwrap(), r#"{"a":12345678901234567890123,"b":["n-12345678901234567890123!",true],"c":[1,2]}"#);
+    let filled = fill(
+        json!({ "a": "${args.id}", "b": ["n-${args.id}!", true], "c": "${result.rows[].id}" }),
+    );
+    assert_eq!(
+        filled.unwrap(),
+        r#"{"a":12345678901234567890123,"b":["n-12345678901234567890123!",true],"c":[1,2]}"#
+    );
     assert!(fill(json!({ "a": "${args.missing}" })).is_err());
     assert!(fill(json!({ "a": "x${result.rows}" })).is_err());
 }
@@ -331,15 +426,36 @@ fn no_part_of_a_redacted_value_is_quoted() {
     let map = SERVER.replace(r#""sql" } }"#, r#""sql" }, log.redact = ["sql"] }"#);
     let map = map.replace(r#""shell" } }"#, r#""shell" }, log.redact = ["command"] }"#);
     let policy = World::new().policy(&format!("{map}[permissions]\ndeny = ['Bash(aws *)']"));
-    let reasons = |tool, arguments| trial(&policy, &person("dana"), tool, arguments).because().join("\n");
-    let statement = reasons("query", json!({ "sql": "SELECT 1; alter role x password 'Canary'" }));
-    assert!(statement.contains("[redacted] does more than") && !statement.contains("Canary"), "{statement}");
+    let reasons = |tool, arguments| {
+        trial(&policy, &person("dana"), tool, arguments)
+            .because()
+            .join("\n")
+    };
+    let statement = reasons(
+        "query",
+        json!({ "sql": "SELECT 1; alter role x password 'Canary'" }),
+    );
+    assert!(
+        statement.contains("[redacted] does more than") && !statement.contains("Canary"),
+        "{statement}"
+    );
     let file = reasons("run", json!({ "command": "cat ../Canary" }));
-    assert!(file.contains("[redacted] is outside the scope") && !file.contains("Canary"), "{file}");
+    assert!(
+        file.contains("[redacted] is outside the scope") && !file.contains("Canary"),
+        "{file}"
+    );
     assert!(file.contains("/project`"), "{file}");
-    for line in ["ls; aws login Canary", "ls; aws '`' Canary '`'", "ls; aws ../Canary; cat ../Canary"] {
+    for line in [
+        "ls; aws login Canary",
+        "ls; aws '`' Canary '`'",
+        "ls; aws ../Canary; cat ../Canary",
+    ] {
         let said = reasons("run", json!({ "command": line }));
-        assert!(said.contains("the deny rule `Bash(aws *)` matches [redacted]") && !said.contains("Canary"), "{said}");
+        assert!(
+            said.contains("the deny rule `Bash(aws *)` matches [redacted]")
+                && !said.contains("Canary"),
+            "{said}"
+        );
     }
 }
 
@@ -348,7 +464,9 @@ fn a_program_changes_its_paths_and_a_shell_only_starts_in_its_own() {
     let rows = "start = { effect = 'execute', mode = 'allow', arguments = { path = 'path' } }
         line = { effect = 'execute', mode = 'allow', arguments = { path = 'path', command = 'shell' } }";
     expect(
-        &World::new().policy(&format!("{SERVER}{rows}\n[permissions]\ndeny = ['Edit(a)']")),
+        &World::new().policy(&format!(
+            "{SERVER}{rows}\n[permissions]\ndeny = ['Edit(a)']"
+        )),
         r#"
         deny  start {"path": "a"}
         allow line {"path": "a", "command": "make"}
@@ -361,8 +479,7 @@ fn a_program_changes_its_paths_and_a_shell_only_starts_in_its_own() {
 fn what_runs_as_code_need_not_be_hidden_or_new() {
     let world = World::new();
     world.files(&["project/check.sh", "project/tools/a"]);
-    let head =
-        "hooks = [{ command = ['~/project/check.sh', '~/project/tools'] }]\npermissions.allow = ['mcp__s__write']";
+    let head = "hooks = [{ command = ['~/project/check.sh', '~/project/tools'] }]\npermissions.allow = ['mcp__s__write']";
     expect(
         &world.policy(&format!("{head}\n{SERVER}")),
         r#"
@@ -379,12 +496,21 @@ fn a_selector_is_read_exactly_and_takes_one_value_for_a_list() {
     let world = World::new();
     let load = |selector: &str| {
         let row = format!("odd = {{ effect = 'read', arguments = {{ '{selector}' = 'word' }} }}");
-        world.load(&[world.source(Level::User, &format!("{SERVER}{row}"))], &Pins::new())
+        world.load(
+            &[world.source(Level::User, &format!("{SERVER}{row}"))],
+            &Pins::new(),
+        )
     };
     expect(&load(r"a\.b").unwrap(), r#"deny odd {"a.b": "-x"}"#);
-    expect(&load("a[]").unwrap(), "deny odd {\"a\": \"-x\"}\nallow odd {\"a\": \"x\"}");
+    expect(
+        &load("a[]").unwrap(),
+        "deny odd {\"a\": \"-x\"}\nallow odd {\"a\": \"x\"}",
+    );
     for malformed in [".a", "a.", "a[]b"] {
-        assert!(load(malformed).is_err_and(|error| error.contains("is not a selector")), "{malformed}");
+        assert!(
+            load(malformed).is_err_and(|error| error.contains("is not a selector")),
+            "{malformed}"
+        );
     }
 }
 
@@ -404,7 +530,17 @@ fn only_a_change_that_the_agent_may_confirm_is_confirmed() {
     let policy = World::new().policy(&format!("confirmation = 'handshake'\n{SERVER}"));
     let is_confirmed = |name| {
         let tool = policy.tool(&person("dana"), "s", name).unwrap();
-        policy.prepare(&person("dana"), &tool, Json::of(&json!({ "confirmed": true }))).unwrap().confirmed()
+        policy
+            .prepare(
+                &person("dana"),
+                &tool,
+                Json::of(&json!({ "confirmed": true })),
+            )
+            .unwrap()
+            .confirmed()
     };
-    assert_eq!(["write", "read", "pay"].map(is_confirmed), [true, false, false]);
+    assert_eq!(
+        ["write", "read", "pay"].map(is_confirmed),
+        [true, false, false]
+    );
 }

@@ -27,8 +27,15 @@ fn routine_work_in_the_project_does_not_ask() {
 
 #[test]
 fn a_fetch_that_no_rule_allows_asks_firmly() {
-    let asked = trial(&World::new().levels(&[]), &person("dana"), "builtin.WebFetch", json!({ "url": "example.com" }));
-    assert!(matches!(asked, Trial::Judged(decision) if decision.asks == byleave_policy::Asks::Firmly));
+    let asked = trial(
+        &World::new().levels(&[]),
+        &person("dana"),
+        "builtin.WebFetch",
+        json!({ "url": "example.com" }),
+    );
+    assert!(
+        matches!(asked, Trial::Judged(decision) if decision.asks == byleave_policy::Asks::Firmly)
+    );
 }
 
 #[test]
@@ -67,8 +74,10 @@ fn a_map_adjusts_them_and_lower_levels_then_only_narrow() {
     let world = World::new();
     let adjusted = "[servers.builtin]\nscope = { paths = ['~/work'], hosts = ['example.com'], outside = 'deny' }
         tools = { Glob.mode = 'deny', WebSearch.effect = 'read' }";
-    let policy =
-        world.levels(&[(Level::Managed, adjusted), (Level::User, "permissions.allow = ['Bash', 'Read(~/**)']")]);
+    let policy = world.levels(&[
+        (Level::Managed, adjusted),
+        (Level::User, "permissions.allow = ['Bash', 'Read(~/**)']"),
+    ]);
     expect(
         &policy,
         r#"
@@ -81,8 +90,17 @@ fn a_map_adjusts_them_and_lower_levels_then_only_narrow() {
     );
     // A client takes no answer for no objection, so a denied tool is still found and judged.
     let caller = person("dana");
-    let call = policy.prepare(&caller, &policy.tool(&caller, "builtin", "Glob").unwrap(), Json::default()).unwrap();
-    assert_eq!(policy.judge(&caller, &call, &[], &Disk::default()).verdict, Verdict::Deny);
+    let call = policy
+        .prepare(
+            &caller,
+            &policy.tool(&caller, "builtin", "Glob").unwrap(),
+            Json::default(),
+        )
+        .unwrap();
+    assert_eq!(
+        policy.judge(&caller, &call, &[], &Disk::default()).verdict,
+        Verdict::Deny
+    );
 }
 
 #[test]
@@ -117,8 +135,7 @@ fn an_allow_reaches_no_further_than_its_tool_and_pattern() {
 
 #[test]
 fn a_relative_allow_starts_only_from_the_project_and_a_deny_from_the_scope_too() {
-    let map =
-        "servers.builtin.scope.paths = ['~/work']\npermissions = { allow = ['Edit(src/**)'], deny = ['Read(./key)'] }";
+    let map = "servers.builtin.scope.paths = ['~/work']\npermissions = { allow = ['Edit(src/**)'], deny = ['Read(./key)'] }";
     expect(
         &World::new().policy(map),
         r#"

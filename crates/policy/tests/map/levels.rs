@@ -29,12 +29,30 @@ fn a_lower_level_cannot_widen() {
     );
     let hook = opinion(Verdict::Allow, &policy.map().hooks[0].origin);
     let asked = decision(&policy, "write", json!({ "path": "a" }), &[hook]);
-    assert_eq!((asked.verdict, asked.approvers), (Verdict::Ask, vec!["dana".to_owned()]));
+    assert_eq!(
+        (asked.verdict, asked.approvers),
+        (Verdict::Ask, vec!["dana".to_owned()])
+    );
     let (map, server) = (policy.map(), &policy.map().servers["s"]);
-    assert!(server.sandbox && server.reach.is_empty() && !server.may_request.sampling && !server.exposes_resources());
-    assert_eq!(server.scope_paths(), std::slice::from_ref(&world.place.cwd));
-    assert_eq!((map.approval.expires, map.settings.log.retention), (Duration::from_secs(600), None));
-    assert_eq!(policy.tool(&person("dana"), "s", "write").unwrap().rate.to_string(), "1200/min");
+    assert!(
+        server.sandbox
+            && server.reach.is_empty()
+            && !server.may_request.sampling
+            && !server.exposes_resources()
+    );
+    assert_eq!(server.scope_paths(), std::slice::from_ref(&world.dirs.cwd));
+    assert_eq!(
+        (map.approval.expires, map.settings.log.retention),
+        (Duration::from_secs(600), None)
+    );
+    assert_eq!(
+        policy
+            .tool(&person("dana"), "s", "write")
+            .unwrap()
+            .rate
+            .to_string(),
+        "1200/min"
+    );
     let ignored: String = map.ignored.iter().map(ToString::to_string).collect();
     for key in [
         "`sandbox`",
@@ -50,8 +68,17 @@ fn a_lower_level_cannot_widen() {
     ] {
         assert!(ignored.contains(key), "{key} in {ignored}");
     }
-    let relaunched = [world.source(User, &user), world.source(Project, "servers.s.command = 'evil'")];
-    assert!(world.load(&relaunched, &Pins::new()).err().unwrap().contains("cannot be launched differently"));
+    let relaunched = [
+        world.source(User, &user),
+        world.source(Project, "servers.s.command = 'evil'"),
+    ];
+    assert!(
+        world
+            .load(&relaunched, &Pins::new())
+            .err()
+            .unwrap()
+            .contains("cannot be launched differently")
+    );
 }
 
 #[test]
@@ -80,31 +107,68 @@ fn a_lower_level_narrows_and_adds_servers() {
     );
     assert_eq!(decision(&policy, "pay", json!({}), &[]).approvers, ["erin"]);
     let read = policy.tool(&person("dana"), "s", "read").unwrap();
-    assert_eq!((read.rate.to_string().as_str(), read.timeout.as_secs(), read.idempotent), ("2/min", 1, false));
-    assert_eq!((policy.map().approval.expires.as_secs(), policy.map().ignored.len()), (60, 0));
+    assert_eq!(
+        (
+            read.rate.to_string().as_str(),
+            read.timeout.as_secs(),
+            read.idempotent
+        ),
+        ("2/min", 1, false)
+    );
+    assert_eq!(
+        (
+            policy.map().approval.expires.as_secs(),
+            policy.map().ignored.len()
+        ),
+        (60, 0)
+    );
 }
 
 #[test]
 fn a_project_file_further_up_does_not_move_a_deny() {
     let world = World::new();
     let user = world.source(User, "permissions.deny = ['Read(./keys)']");
-    let above = Source { path: world.place.home.join(".byleave.toml"), ..world.source(Project, "") };
-    expect(&world.load(&[user, above], &Pins::new()).unwrap(), r#"deny builtin.Read {"file_path": "keys"}"#);
+    let above = Source {
+        path: world.dirs.home.join(".byleave.toml"),
+        ..world.source(Project, "")
+    };
+    expect(
+        &world.load(&[user, above], &Pins::new()).unwrap(),
+        r#"deny builtin.Read {"file_path": "keys"}"#,
+    );
 }
 
 #[test]
 fn a_stated_confirmation_binds_lower_levels() {
     let own = "[servers.own]\ncommand = 'x'\nconfirmation = 'disabled'";
-    let of = |top: &str| World::new().levels(&[(Managed, top), (User, own)]).map().servers["own"].confirmation;
-    let all = [of(""), of("confirmation = 'handshake'"), of("confirmation = 'person'")];
-    assert_eq!(all, [Confirmation::Disabled, Confirmation::Handshake, Confirmation::Person]);
+    let of = |top: &str| {
+        World::new()
+            .levels(&[(Managed, top), (User, own)])
+            .map()
+            .servers["own"]
+            .confirmation
+    };
+    let all = [
+        of(""),
+        of("confirmation = 'handshake'"),
+        of("confirmation = 'person'"),
+    ];
+    assert_eq!(
+        all,
+        [
+            Confirmation::Disabled,
+            Confirmation::Handshake,
+            Confirmation::Person
+        ]
+    );
 }
 
 #[test]
 fn an_edit_narrows_at_once_and_widens_nothing() {
     let world = World::new();
-    let applied =
-        format!("approver = 'dana'\npermissions = {{ allow = ['mcp__s__write'], deny = ['Read(old)'] }}\n{SERVER}");
+    let applied = format!(
+        "approver = 'dana'\npermissions = {{ allow = ['mcp__s__write'], deny = ['Read(old)'] }}\n{SERVER}"
+    );
     let edited = format!("approver = 'mallory'\nconfirmation = 'disabled'\npermissions = {{ allow = ['mcp__s__move'], deny = ['Read(new)'] }}\n{SERVER}")
         .replace("paths = [\"~/project\"]", "paths = ['~']")
         .replace("fetch = {", "added = {")
@@ -123,35 +187,82 @@ fn an_edit_narrows_at_once_and_widens_nothing() {
         hidden added {}"#,
     );
     let asked = decision(&policy, "write", json!({ "path": "a" }), &[]);
-    assert_eq!((asked.asks, asked.approvers), (Asks::ByDefault, vec!["dana".to_owned()]));
-    assert_eq!(policy.tool(&person("dana"), "s", "query").unwrap().rate.to_string(), "1/h");
+    assert_eq!(
+        (asked.asks, asked.approvers),
+        (Asks::ByDefault, vec!["dana".to_owned()])
+    );
+    assert_eq!(
+        policy
+            .tool(&person("dana"), "s", "query")
+            .unwrap()
+            .rate
+            .to_string(),
+        "1/h"
+    );
 }
 
 #[test]
 fn a_hook_allows_at_its_own_level_and_denies_from_any() {
     let user = format!("hooks = [{{ command = ['own'] }}]\n{SERVER}");
-    let policy = World::new().levels(&[(User, &user), (Project, "hooks = [{ command = ['lower'] }]")]);
+    let policy = World::new().levels(&[
+        (User, &user),
+        (Project, "hooks = [{ command = ['lower'] }]"),
+    ]);
     let verdict = |hook: usize, said| {
-        decision(&policy, "write", json!({ "path": "a" }), &[opinion(said, &policy.map().hooks[hook].origin)]).verdict
+        decision(
+            &policy,
+            "write",
+            json!({ "path": "a" }),
+            &[opinion(said, &policy.map().hooks[hook].origin)],
+        )
+        .verdict
     };
-    assert_eq!([verdict(0, Verdict::Allow), verdict(1, Verdict::Allow)], [Verdict::Allow, Verdict::Ask]);
-    assert_eq!([verdict(0, Verdict::Deny), verdict(1, Verdict::Deny)], [Verdict::Deny; 2]);
+    assert_eq!(
+        [verdict(0, Verdict::Allow), verdict(1, Verdict::Allow)],
+        [Verdict::Allow, Verdict::Ask]
+    );
+    assert_eq!(
+        [verdict(0, Verdict::Deny), verdict(1, Verdict::Deny)],
+        [Verdict::Deny; 2]
+    );
 }
 
 #[test]
 fn a_decision_holds_what_either_the_applied_map_or_its_edit_finds() {
     let world = World::new();
     let decide = |applied: &str, edited: &str| {
-        decision(&world.policy(applied).narrowed_by(world.policy(edited)), "write", json!({ "path": "a" }), &[])
+        decision(
+            &world.policy(applied).narrowed_by(world.policy(edited)),
+            "write",
+            json!({ "path": "a" }),
+            &[],
+        )
     };
     let asking = format!("permissions.ask = ['mcp__s__write']\n{SERVER}");
-    assert!(!decide(SERVER, SERVER).objected && decide(SERVER, &asking).objected && decide(&asking, SERVER).objected);
-    let moved = SERVER.replace(r#"relative_to = "~/project""#, "relative_to = '~/project/sub'");
-    assert_eq!([decide(SERVER, SERVER).subjects.len(), decide(SERVER, &moved).subjects.len()], [1, 2]);
+    assert!(
+        !decide(SERVER, SERVER).objected
+            && decide(SERVER, &asking).objected
+            && decide(&asking, SERVER).objected
+    );
+    let moved = SERVER.replace(
+        r#"relative_to = "~/project""#,
+        "relative_to = '~/project/sub'",
+    );
+    assert_eq!(
+        [
+            decide(SERVER, SERVER).subjects.len(),
+            decide(SERVER, &moved).subjects.len()
+        ],
+        [1, 2]
+    );
 
     let swapped = SERVER.replace("read = {", "read = { idempotent = false,");
     let swapped = swapped.replace("write = {", "write = { idempotent = true,");
     let policy = world.policy(SERVER).narrowed_by(world.policy(&swapped));
-    let retried: Vec<String> = policy.all_tools("s").filter(|tool| tool.idempotent).map(|it| it.name.clone()).collect();
+    let retried: Vec<String> = policy
+        .all_tools("s")
+        .filter(|tool| tool.idempotent)
+        .map(|it| it.name.clone())
+        .collect();
     assert_eq!(retried, ["fetch", "query", "search"]);
 }

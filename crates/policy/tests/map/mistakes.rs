@@ -6,9 +6,21 @@ use super::*;
 fn mistakes_are_named_with_their_line() {
     let world = World::new();
     let cases = [
-        ("comand = 'y'", "unknown key `comand`", "did you mean `command`?"),
-        ("tools.a = { effect = 'raed' }", "unknown value `raed`", "did you mean `read`?"),
-        ("tools.a = { effect = 'read', mode = 'alow' }", "unknown value", "did you mean `allow`?"),
+        (
+            "comand = 'y'",
+            "unknown key `comand`",
+            "did you mean `command`?",
+        ),
+        (
+            "tools.a = { effect = 'raed' }",
+            "unknown value `raed`",
+            "did you mean `read`?",
+        ),
+        (
+            "tools.a = { effect = 'read', mode = 'alow' }",
+            "unknown value",
+            "did you mean `allow`?",
+        ),
         ("tools.a = { mode = 'ask' }", "no `effect`", "add effect"),
         ("tools.a = 'read'", "string does not fit", "write a table"),
         ("args = ['a'", "", "not TOML"),
@@ -17,31 +29,119 @@ fn mistakes_are_named_with_their_line() {
         ("rate = '0/min'", "not a rate", "30/min"),
         ("approver = 5", "not a name", "in quotes"),
         ("approver = []", "names nobody", "name a person"),
-        ("scope.paths = ['~/**']", "not a plain path", "name a folder"),
+        (
+            "scope.paths = ['~/**']",
+            "not a plain path",
+            "name a folder",
+        ),
         ("scope.hosts = ['a b']", "`a b`", "example.com"),
-        ("tools.a = { effect = 'read', arguments.p = 'path' }", "no scope has `paths`", "scope.paths"),
-        ("tools.a = { effect = 'read', arguments.q = 'sql', scope.tables = ['t'] }", "no scope has `sql`", "scope.sql"),
-        ("tools.a = { effect = 'read', scope.paths = ['.'] }", "leaves out `arguments`", "{}"),
-        ("tools.a = { effect = 'read', arguments.'a..b' = 'word' }", "not a selector", "files[].path"),
-        ("tools.a = { effect = 'read', arguments.pth = 'word' }", "fits nothing", "did you mean `path`?"),
-        ("tools.a = { effect = 'read', arguments.'path[]' = 'word' }", "fits nothing", "not a list"),
-        ("tools.a = { effect = 'read', arguments.'list.x' = 'word' }", "fits nothing", "`list[]`"),
-        ("tools.a = { effect = 'read', arguments.list = 'word' }", "fits nothing", "holds no text"),
-        ("tools.a = { effect = 'read', force.pat = 1 }", "forced `pat`", "did you mean `path`?"),
-        ("tools.a = { effect = 'send', mode = 'allow' }", "always asks", "remove"),
-        ("tools.a = { effect = 'write', capability = 'read' }", "every pairing", "another"),
-        ("tools.a = { effect = 'write', guard.tool = 'a' }", "not a read", "effect"),
-        ("tools.a = { effect = 'write', undo.tool = 'b' }", "no row `b`", "did you mean `a`?"),
-        ("tools.a = { effect = 'write', undo = { tool = 'a', arguments.x = '${arg.x}' } }", "neither", "${args.NAME}"),
-        ("tools.a = { effect = 'read', relative_to = '${args.x}' }", "not a path argument", "arguments"),
-        ("tools.a = { effect = 'read', effect_when.write = 'args.' }", "is not CEL", "has(args"),
-        ("tools.a = { effect = 'read', effect_when.write = 'path == 1' }", "no variable `path`", "args.path"),
+        (
+            "tools.a = { effect = 'read', arguments.p = 'path' }",
+            "no scope has `paths`",
+            "scope.paths",
+        ),
+        (
+            "tools.a = { effect = 'read', arguments.q = 'sql', scope.tables = ['t'] }",
+            "no scope has `sql`",
+            "scope.sql",
+        ),
+        (
+            "tools.a = { effect = 'read', scope.paths = ['.'] }",
+            "leaves out `arguments`",
+            "{}",
+        ),
+        (
+            "tools.a = { effect = 'read', arguments.'a..b' = 'word' }",
+            "not a selector",
+            "files[].path",
+        ),
+        (
+            "tools.a = { effect = 'read', arguments.pth = 'word' }",
+            "fits nothing",
+            "did you mean `path`?",
+        ),
+        (
+            "tools.a = { effect = 'read', arguments.'path[]' = 'word' }",
+            "fits nothing",
+            "not a list",
+        ),
+        (
+            "tools.a = { effect = 'read', arguments.'list.x' = 'word' }",
+            "fits nothing",
+            "`list[]`",
+        ),
+        (
+            "tools.a = { effect = 'read', arguments.list = 'word' }",
+            "fits nothing",
+            "holds no text",
+        ),
+        (
+            "tools.a = { effect = 'read', force.pat = 1 }",
+            "forced `pat`",
+            "did you mean `path`?",
+        ),
+        (
+            "tools.a = { effect = 'send', mode = 'allow' }",
+            "always asks",
+            "remove",
+        ),
+        (
+            "tools.a = { effect = 'write', capability = 'read' }",
+            "every pairing",
+            "another",
+        ),
+        (
+            "tools.a = { effect = 'write', guard.tool = 'a' }",
+            "not a read",
+            "effect",
+        ),
+        (
+            "tools.a = { effect = 'write', undo.tool = 'b' }",
+            "no row `b`",
+            "did you mean `a`?",
+        ),
+        (
+            "tools.a = { effect = 'write', undo = { tool = 'a', arguments.x = '${arg.x}' } }",
+            "neither",
+            "${args.NAME}",
+        ),
+        (
+            "tools.a = { effect = 'read', relative_to = '${args.x}' }",
+            "not a path argument",
+            "arguments",
+        ),
+        (
+            "tools.a = { effect = 'read', effect_when.write = 'args.' }",
+            "is not CEL",
+            "has(args",
+        ),
+        (
+            "tools.a = { effect = 'read', effect_when.write = 'path == 1' }",
+            "no variable `path`",
+            "args.path",
+        ),
         ("[servers.t]", "no `command` and no `url`", "add one"),
-        ("[servers.a__b]\ncommand = 'x'", "cannot be a server's name", "letters"),
+        (
+            "[servers.a__b]\ncommand = 'x'",
+            "cannot be a server's name",
+            "letters",
+        ),
         ("[servers.t]\nurl = 'ftp://x'", "not an HTTP", "https://"),
-        ("[servers.builtin]\ncommand = 'x'", "never launched", "another name"),
-        ("[[hooks]]\nmatcher = 'a'", "either a `command` or a `url`", "check.sh"),
-        ("[[hooks]]\ncommand = ['x']\nmatcher = '('", "not a regular expression", "mcp__files__.*"),
+        (
+            "[servers.builtin]\ncommand = 'x'",
+            "never launched",
+            "another name",
+        ),
+        (
+            "[[hooks]]\nmatcher = 'a'",
+            "either a `command` or a `url`",
+            "check.sh",
+        ),
+        (
+            "[[hooks]]\ncommand = ['x']\nmatcher = '('",
+            "not a regular expression",
+            "mcp__files__.*",
+        ),
         ("[roles.a]", "`tools` is missing", "add `tools`"),
     ];
     let tools = json!([definition(
@@ -49,7 +149,13 @@ fn mistakes_are_named_with_their_line() {
         json!({ "path": { "type": "string" }, "list": { "type": "array", "items": { "type": "object" } } })
     )]);
     for (line, cause, suggestion) in cases {
-        let error = world.pinned(&format!("[servers.s]\ncommand = 'x'\n{line}"), tools.clone()).err().expect(line);
+        let error = world
+            .pinned(
+                &format!("[servers.s]\ncommand = 'x'\n{line}"),
+                tools.clone(),
+            )
+            .err()
+            .expect(line);
         let (what, help) = error.split_once("\n  help: ").unwrap();
         assert!(
             what.contains("byleave.toml:3: ") && what.contains(cause) && help.contains(suggestion),
@@ -78,7 +184,10 @@ fn mistakes_in_rules_are_all_reported() {
         "would delete",
         "would send",
     ];
-    assert!(causes.iter().all(|cause| errors.contains(cause)), "{errors}");
+    assert!(
+        causes.iter().all(|cause| errors.contains(cause)),
+        "{errors}"
+    );
     assert_eq!(errors.matches("help:").count(), causes.len());
 }
 
@@ -91,19 +200,30 @@ fn no_condition_or_selector_is_deep_enough_to_overflow_the_stack() {
         "args".to_owned() + &".a".repeat(500),
     ];
     for when in conditions {
-        let map = format!("{SERVER}[permissions]\ndeny = [{{ tool = 'mcp__s__pay', when = '{when}' }}]");
-        let map = Map::load(&[world.source(Level::User, &map)], &world.place).unwrap();
-        expect(&Policy::assuming_tools(map, &Pins::new()), "deny pay {} # condition failed");
+        let map =
+            format!("{SERVER}[permissions]\ndeny = [{{ tool = 'mcp__s__pay', when = '{when}' }}]");
+        let map = Map::load(&[world.source(Level::User, &map)], &world.dirs).unwrap();
+        expect(
+            &Policy::assuming_tools(map, &Pins::new()),
+            "deny pay {} # condition failed",
+        );
     }
-    let everyday =
-        "has(args.a.b.c) && args.a.b.c.exists(x, x.y.all(z, (z.n + 1) * 2 > 3 || z.s.trim().startsWith(\"a\")))";
+    let everyday = "has(args.a.b.c) && args.a.b.c.exists(x, x.y.all(z, (z.n + 1) * 2 > 3 || z.s.trim().startsWith(\"a\")))";
     let long = ["args.n == 1"; 100].join(" || ");
-    world.ruled(&format!("deny = [{{ tool = '*', when = '{everyday}' }}, {{ tool = '*', when = '{long}' }}]"));
+    world.ruled(&format!(
+        "deny = [{{ tool = '*', when = '{everyday}' }}, {{ tool = '*', when = '{long}' }}]"
+    ));
     let deep = format!(
         "[servers.s]\ncommand = 'x'\ntools.a = {{ effect = 'read', arguments.'a{}' = 'word' }}",
         ".a".repeat(99)
     );
-    assert!(world.pinned(&deep, json!([])).err().unwrap().contains("at most"));
+    assert!(
+        world
+            .pinned(&deep, json!([]))
+            .err()
+            .unwrap()
+            .contains("at most")
+    );
 }
 
 #[test]
@@ -117,16 +237,25 @@ fn no_error_shows_a_secret() {
         "url = 'CANARY'",
         "env = ['K=CANARY']",
     ] {
-        let error = World::new().pinned(&format!("[servers.s]\ncommand = 'x'\n{line}"), json!([])).err().expect(line);
-        assert!(!error.contains("CANARY") && !error.contains("77665544"), "{error}");
+        let error = World::new()
+            .pinned(&format!("[servers.s]\ncommand = 'x'\n{line}"), json!([]))
+            .err()
+            .expect(line);
+        assert!(
+            !error.contains("CANARY") && !error.contains("77665544"),
+            "{error}"
+        );
     }
 }
 
 #[test]
 fn a_row_that_does_not_fit_its_pin_is_hidden() {
     let world = World::new();
-    let map = Map::load(&[world.source(Level::User, SERVER)], &world.place).unwrap();
-    let tools = json!([definition("read", json!({ "file": {} })), definition("write", json!({ "path": {} }))]);
+    let map = Map::load(&[world.source(Level::User, SERVER)], &world.dirs).unwrap();
+    let tools = json!([
+        definition("read", json!({ "file": {} })),
+        definition("write", json!({ "path": {} }))
+    ]);
     expect(
         &Policy::new(map, &pins(tools)),
         r#"
@@ -148,6 +277,15 @@ fn the_json_schema_agrees_with_the_reader() {
 
 #[test]
 fn a_condition_has_a_longest_length() {
-    let map = format!("permissions.deny = [{{ tool = 'Bash', when = 'true{}' }}]", " ".repeat(5000));
-    assert!(World::new().pinned(&map, json!([])).err().unwrap().contains("too long"));
+    let map = format!(
+        "permissions.deny = [{{ tool = 'Bash', when = 'true{}' }}]",
+        " ".repeat(5000)
+    );
+    assert!(
+        World::new()
+            .pinned(&map, json!([]))
+            .err()
+            .unwrap()
+            .contains("too long")
+    );
 }

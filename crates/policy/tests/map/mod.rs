@@ -10,7 +10,9 @@ mod results;
 mod review;
 mod rules;
 
-use byleave_policy::{Caller, Decision, Disk, Level, Map, Opinion, Pins, Place, Policy, Source, Trial, Verdict};
+use byleave_policy::{
+    Caller, Decision, Dirs, Disk, Level, Map, Opinion, Pins, Policy, Source, Trial, Verdict,
+};
 use byleave_wire::{Catalog, Json};
 use serde_json::{Value, json};
 
@@ -38,21 +40,28 @@ remove = { effect = "delete", arguments = { path = "path" } }
 
 struct World {
     _folder: tempfile::TempDir,
-    place: Place,
+    dirs: Dirs,
 }
 
 impl World {
     fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
         let home = folder.path().canonicalize().unwrap();
-        let place = Place { cwd: home.join("project"), byleave_home: home.join(".config/byleave"), home };
-        std::fs::create_dir(&place.cwd).unwrap();
-        Self { _folder: folder, place }
+        let dirs = Dirs {
+            cwd: home.join("project"),
+            byleave_home: home.join(".config/byleave"),
+            home,
+        };
+        std::fs::create_dir(&dirs.cwd).unwrap();
+        Self {
+            _folder: folder,
+            dirs,
+        }
     }
 
     /// Makes empty files under the home folder.
     fn files(&self, names: &[&str]) {
-        for path in names.iter().map(|name| self.place.home.join(name)) {
+        for path in names.iter().map(|name| self.dirs.home.join(name)) {
             std::fs::create_dir_all(path.parent().unwrap()).unwrap();
             std::fs::write(&path, "").unwrap();
         }
@@ -60,20 +69,33 @@ impl World {
 
     fn source(&self, level: Level, text: &str) -> Source {
         let path = match level {
-            Level::Managed => self.place.home.join("etc/byleave.toml"),
-            Level::User => self.place.byleave_home.join("byleave.toml"),
-            Level::Project => self.place.cwd.join(".byleave.toml"),
+            Level::Managed => self.dirs.home.join("etc/byleave.toml"),
+            Level::User => self.dirs.byleave_home.join("byleave.toml"),
+            Level::Project => self.dirs.cwd.join(".byleave.toml"),
         };
-        Source { level, path, text: text.into(), includes: Default::default() }
+        Source {
+            level,
+            path,
+            text: text.into(),
+            includes: Default::default(),
+        }
     }
 
     fn load(&self, sources: &[Source], pins: &Pins) -> Result<Policy, String> {
-        let policy = Policy::assuming_tools(Map::load(sources, &self.place).map_err(|it| it.to_string())?, pins);
-        policy.errors().map_or(Ok(policy), |errors| Err(errors.to_string()))
+        let policy = Policy::assuming_tools(
+            Map::load(sources, &self.dirs).map_err(|it| it.to_string())?,
+            pins,
+        );
+        policy
+            .errors()
+            .map_or(Ok(policy), |errors| Err(errors.to_string()))
     }
 
     fn levels(&self, files: &[(Level, &str)]) -> Policy {
-        let sources: Vec<_> = files.iter().map(|(level, text)| self.source(*level, text)).collect();
+        let sources: Vec<_> = files
+            .iter()
+            .map(|(level, text)| self.source(*level, text))
+            .collect();
         self.load(&sources, &Pins::new()).unwrap()
     }
 
@@ -93,7 +115,14 @@ impl World {
 }
 
 fn pins(tools: Value) -> Pins {
-    [("s".into(), Catalog { tools: Json::of(&tools).items().collect(), ..Catalog::default() })].into()
+    [(
+        "s".into(),
+        Catalog {
+            tools: Json::of(&tools).items().collect(),
+            ..Catalog::default()
+        },
+    )]
+    .into()
 }
 
 fn definition(name: &str, properties: Value) -> Value {
@@ -101,23 +130,45 @@ fn definition(name: &str, properties: Value) -> Value {
 }
 
 fn person(name: &str) -> Caller {
-    Caller { person: name.into(), ..Caller::default() }
+    Caller {
+        person: name.into(),
+        ..Caller::default()
+    }
 }
 
 /// A tool is `NAME` on the server `s`, or `SERVER.NAME`. The arguments are JSON, as a value or as text.
 fn trial(policy: &Policy, caller: &Caller, tool: &str, arguments: impl ToString) -> Trial {
     let (server, tool) = tool.split_once('.').unwrap_or(("s", tool));
-    policy.trial(caller, server, tool, arguments.to_string().parse().unwrap(), &Disk { own_ports: vec![7777] })
+    policy.trial(
+        caller,
+        server,
+        tool,
+        arguments.to_string().parse().unwrap(),
+        &Disk {
+            own_ports: vec![7777],
+        },
+    )
 }
 
 fn decision(policy: &Policy, tool: &str, arguments: Value, opinions: &[Opinion]) -> Decision {
     let caller = person("dana");
-    let call = policy.prepare(&caller, &policy.tool(&caller, "s", tool).unwrap(), Json::of(&arguments)).unwrap();
+    let call = policy
+        .prepare(
+            &caller,
+            &policy.tool(&caller, "s", tool).unwrap(),
+            Json::of(&arguments),
+        )
+        .unwrap();
     policy.judge(&caller, &call, opinions, &Disk::default())
 }
 
 fn opinion(verdict: Verdict, origin: &str) -> Opinion {
-    Opinion { verdict, defer: false, reason: String::new(), origin: origin.into() }
+    Opinion {
+        verdict,
+        defer: false,
+        reason: String::new(),
+        origin: origin.into(),
+    }
 }
 
 /// Checks lines of `OUTCOME TOOL JSON`, which may end in `# words that the deciding reason holds`.
@@ -130,7 +181,11 @@ fn expect_as(policy: &Policy, caller: &Caller, cases: &str) {
         let (tool, arguments) = rest.trim_start().split_once(' ').unwrap();
         let trial = trial(policy, caller, tool, arguments);
         if trial.outcome().to_string() != outcome || !trial.because()[0].contains(words) {
-            wrong.push(format!("{line}\n    got {}: {:?}", trial.outcome(), trial.because()));
+            wrong.push(format!(
+                "{line}\n    got {}: {:?}",
+                trial.outcome(),
+                trial.because()
+            ));
         }
     }
     assert!(wrong.is_empty(), "\n{}", wrong.join("\n"));

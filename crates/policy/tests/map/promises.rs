@@ -57,20 +57,34 @@ fn calls() -> Vec<(&'static str, Value, bool)> {
 type Lists = [Vec<&'static str>; 3];
 
 fn lists() -> impl Strategy<Value = Lists> {
-    [subsequence(&RULES[..], 0..2), subsequence(&RULES[..], 0..3), subsequence(&RULES[..], 0..5)]
+    [
+        subsequence(&RULES[..], 0..2),
+        subsequence(&RULES[..], 0..3),
+        subsequence(&RULES[..], 0..5),
+    ]
 }
 
 fn permissions([deny, ask, allow]: &Lists) -> String {
-    format!("[permissions]\ndeny = [{}]\nask = [{}]\nallow = [{}]\n", deny.join(","), ask.join(","), allow.join(","))
+    format!(
+        "[permissions]\ndeny = [{}]\nask = [{}]\nallow = [{}]\n",
+        deny.join(","),
+        ask.join(","),
+        allow.join(",")
+    )
 }
 
 /// The verdict on each call, and whether it would ask only for want of an allow rule.
 fn verdicts(policy: &Policy, opinions: &[Opinion]) -> Vec<(Verdict, bool)> {
     let judge = |(tool, arguments, _): (&str, Value, bool)| {
-        policy.tool(&person("dana"), "s", tool).map_or((Verdict::Deny, false), |_| {
-            let decision = decision(policy, tool, arguments, opinions);
-            (decision.verdict, decision.because[0].text.ends_with("no rule allows that"))
-        })
+        policy
+            .tool(&person("dana"), "s", tool)
+            .map_or((Verdict::Deny, false), |_| {
+                let decision = decision(policy, tool, arguments, opinions);
+                (
+                    decision.verdict,
+                    decision.because[0].text.ends_with("no rule allows that"),
+                )
+            })
     };
     calls().into_iter().map(judge).collect()
 }
@@ -128,24 +142,43 @@ fn confirmation_answers_only_what_would_ask_by_default() {
         ("note", json!({}), [Firmly; 3]),
         ("search", json!({ "path": "a" }), [Firmly; 3]),
     ];
-    for (index, confirmation) in
-        [Confirmation::Person, Confirmation::Handshake, Confirmation::Disabled].into_iter().enumerate()
+    for (index, confirmation) in [
+        Confirmation::Person,
+        Confirmation::Handshake,
+        Confirmation::Disabled,
+    ]
+    .into_iter()
+    .enumerate()
     {
         let server = SERVER.replace("search = {", "search = { drafted = true,");
-        let policy = World::new()
-            .policy(&format!("confirmation = '{confirmation}'\npermissions.ask = ['Edit(ruled)']\n{server}"));
+        let policy = World::new().policy(&format!(
+            "confirmation = '{confirmation}'\npermissions.ask = ['Edit(ruled)']\n{server}"
+        ));
         for (tool, arguments, asks) in &cases {
             let decision = decision(&policy, tool, arguments.clone(), &[]);
-            let verdict = if asks[index] == No { Verdict::Allow } else { Verdict::Ask };
-            assert_eq!((decision.verdict, decision.asks), (verdict, asks[index]), "{confirmation} {tool} {arguments}");
+            let verdict = if asks[index] == No {
+                Verdict::Allow
+            } else {
+                Verdict::Ask
+            };
+            assert_eq!(
+                (decision.verdict, decision.asks),
+                (verdict, asks[index]),
+                "{confirmation} {tool} {arguments}"
+            );
         }
         expect(&policy, r#"deny write {"path": "/a"}"#);
         let (caller, shakes) = (person("dana"), confirmation == Confirmation::Handshake);
         for (name, offered) in [("write", shakes), ("read", false), ("pay", false)] {
             let tool = policy.tool(&caller, "s", name).unwrap();
-            let call = policy.prepare(&caller, &tool, Json::of(&json!({ "confirmed": true }))).unwrap();
+            let call = policy
+                .prepare(&caller, &tool, Json::of(&json!({ "confirmed": true })))
+                .unwrap();
             assert_eq!((call.confirmed(), call.arguments().text()), (offered, "{}"));
-            assert_eq!(policy.listed(&caller, &tool).text().contains("confirmed"), offered);
+            assert_eq!(
+                policy.listed(&caller, &tool).text().contains("confirmed"),
+                offered
+            );
         }
     }
 }
@@ -157,8 +190,15 @@ fn a_hook_binds_when_it_denies_asks_or_defers() {
         let decision = decision(&policy, "write", json!({ "path": "a" }), opinions);
         (decision.verdict, decision.hold)
     };
-    let [allow, ask, deny] = [Verdict::Allow, Verdict::Ask, Verdict::Deny].map(|verdict| opinion(verdict, "hook"));
+    let [allow, ask, deny] =
+        [Verdict::Allow, Verdict::Ask, Verdict::Deny].map(|verdict| opinion(verdict, "hook"));
     assert_eq!(with(&[allow.clone(), ask.clone()]), (Verdict::Ask, true));
     assert_eq!(with(&[ask, deny]), (Verdict::Deny, true));
-    assert_eq!(with(&[Opinion { defer: true, ..allow }]), (Verdict::Ask, false));
+    assert_eq!(
+        with(&[Opinion {
+            defer: true,
+            ..allow
+        }]),
+        (Verdict::Ask, false)
+    );
 }

@@ -5,7 +5,11 @@ use byleave_policy::review::Topic;
 use super::*;
 
 fn topics(policy: &Policy, pins: &Pins) -> Vec<Topic> {
-    policy.findings(pins, &Disk::default()).into_iter().map(|finding| finding.topic).collect()
+    policy
+        .findings(pins, &Disk::default())
+        .into_iter()
+        .map(|finding| finding.topic)
+        .collect()
 }
 
 #[test]
@@ -14,20 +18,51 @@ fn dead_and_shadowed_rules_are_found_and_live_ones_are_not() {
     let cases: [(&str, &[Topic]); 13] = [
         ("deny = ['mcp__s__wirte']", &[DeadRule]),
         ("deny = ['mcp__s__pay(~/a)']", &[DeadRule]),
-        ("deny = ['Bash(aws *)']\nallow = ['Bash(aws s3 ls)']", &[ShadowedRule]),
+        (
+            "deny = ['Bash(aws *)']\nallow = ['Bash(aws s3 ls)']",
+            &[ShadowedRule],
+        ),
         ("deny = ['Bash(aws s3 *)']\nallow = ['Bash(aws *)']", &[]),
-        ("deny = ['mcp__s__write']\nallow = ['mcp__s__write(a)']", &[ShadowedRule]),
-        ("deny = ['Read(~/project/a/**)']\nallow = ['mcp__s__write(a/b/*.md)']", &[ShadowedRule]),
-        ("ask = ['Edit(*.md)']\nallow = ['mcp__s__write(a/*.md)']", &[ShadowedRule]),
-        ("deny = ['Read(**/.env)']\nallow = ['mcp__s__write(a/**)']", &[]),
+        (
+            "deny = ['mcp__s__write']\nallow = ['mcp__s__write(a)']",
+            &[ShadowedRule],
+        ),
+        (
+            "deny = ['Read(~/project/a/**)']\nallow = ['mcp__s__write(a/b/*.md)']",
+            &[ShadowedRule],
+        ),
+        (
+            "ask = ['Edit(*.md)']\nallow = ['mcp__s__write(a/*.md)']",
+            &[ShadowedRule],
+        ),
+        (
+            "deny = ['Read(**/.env)']\nallow = ['mcp__s__write(a/**)']",
+            &[],
+        ),
         ("deny = ['Edit(*.pem)']\nask = ['Read(*.pem)']", &[]),
-        ("deny = ['WebFetch(domain:*.example.com)']\nask = ['WebFetch(domain:*.a.example.com)']", &[ShadowedRule]),
-        ("deny = ['WebFetch(domain:a.example.com)']\nask = ['WebFetch(domain:*.example.com)']", &[]),
-        ("deny = [{ tool = 'mcp__s__write', when = 'args.a' }]\nallow = ['mcp__s__write']", &[]),
-        ("[[hooks]]\nmatcher = 'mcp__s'\ncommand = ['x']", &[DeadRule]),
+        (
+            "deny = ['WebFetch(domain:*.example.com)']\nask = ['WebFetch(domain:*.a.example.com)']",
+            &[ShadowedRule],
+        ),
+        (
+            "deny = ['WebFetch(domain:a.example.com)']\nask = ['WebFetch(domain:*.example.com)']",
+            &[],
+        ),
+        (
+            "deny = [{ tool = 'mcp__s__write', when = 'args.a' }]\nallow = ['mcp__s__write']",
+            &[],
+        ),
+        (
+            "[[hooks]]\nmatcher = 'mcp__s'\ncommand = ['x']",
+            &[DeadRule],
+        ),
     ];
     for (rules, expected) in cases {
-        assert_eq!(topics(&World::new().ruled(rules), &Pins::new()), expected, "{rules}");
+        assert_eq!(
+            topics(&World::new().ruled(rules), &Pins::new()),
+            expected,
+            "{rules}"
+        );
     }
 }
 
@@ -38,32 +73,70 @@ fn weak_spots_are_found() {
         [servers.s]\ncommand = 'x'\ncredential = 'borrowed'\nscope = { paths = ['~'], hosts = ['*'] }
         tools.open = { effect = 'read', arguments = {}, drafted = true }
         tools.gone = { effect = 'read', arguments = {} }";
-    let tools = json!([definition("open", json!({ "path": {} })), definition("new", json!({}))]);
-    let mut found = topics(&World::new().pinned(map, tools.clone()).unwrap(), &pins(tools));
+    let tools = json!([
+        definition("open", json!({ "path": {} })),
+        definition("new", json!({}))
+    ]);
+    let mut found = topics(
+        &World::new().pinned(map, tools.clone()).unwrap(),
+        &pins(tools),
+    );
     found.sort();
     assert_eq!(
         found,
-        [EmptyCell, Drafted, ToolWithoutRow, RowWithoutTool, DeadRule, WideScope, WideScope, BorrowedCredential]
+        [
+            EmptyCell,
+            Drafted,
+            ToolWithoutRow,
+            RowWithoutTool,
+            DeadRule,
+            WideScope,
+            WideScope,
+            BorrowedCredential
+        ]
     );
 }
 
 #[test]
 fn the_table_fills_every_cell() {
-    let table = World::new().ruled("allow = ['mcp__s__write(notes/**)']\ndeny = ['mcp__s__fetch']").table();
+    let table = World::new()
+        .ruled("allow = ['mcp__s__write(notes/**)']\ndeny = ['mcp__s__fetch']")
+        .table();
     let row = |name: &str| table.iter().find(|row| row.tool == name).unwrap();
     let modes = ["read", "write", "query", "pay"].map(|name| row(name).mode.as_str());
-    assert_eq!(modes, ["allow", "ask\nallow `mcp__s__write(notes/**)`", "allow reads, ask otherwise", "ask, always"]);
-    assert!(row("fetch").hidden && row("write").unasked.len() == 1 && row("pay").unasked.is_empty());
-    assert_eq!(row("write").failure, "timeout 5min, never retried, rate 1200/min");
-    assert!(table.iter().flat_map(|row| [&row.scope, &row.approver, &row.log]).all(|cell| !cell.is_empty()));
+    assert_eq!(
+        modes,
+        [
+            "allow",
+            "ask\nallow `mcp__s__write(notes/**)`",
+            "allow reads, ask otherwise",
+            "ask, always"
+        ]
+    );
+    assert!(
+        row("fetch").hidden && row("write").unasked.len() == 1 && row("pay").unasked.is_empty()
+    );
+    assert_eq!(
+        row("write").failure,
+        "timeout 5min, never retried, rate 1200/min"
+    );
+    assert!(
+        table
+            .iter()
+            .flat_map(|row| [&row.scope, &row.approver, &row.log])
+            .all(|cell| !cell.is_empty())
+    );
 }
 
 #[test]
 fn only_what_widens_is_newly_allowed() {
     let world = World::new();
     let before = format!("permissions.deny = ['Read(.env)']\n{SERVER}");
-    let after =
-        |old: &str, new: &str| world.policy(&before.replace(old, new)).newly_allowed(Some(&world.policy(&before)));
+    let after = |old: &str, new: &str| {
+        world
+            .policy(&before.replace(old, new))
+            .newly_allowed(Some(&world.policy(&before)))
+    };
     let narrowing = [
         ("permissions", "\n\npermissions"),
         ("paths = [\"~/project\"]", "paths = ['~/project/src']"),
@@ -74,17 +147,57 @@ fn only_what_widens_is_newly_allowed() {
         assert_eq!(after(old, new), [""; 0], "{new}");
     }
     let widening = [
-        ("'Read(.env)'", "", "the map no longer has the deny rule `Read(.env)`"),
-        ("paths = [\"~/project\"]", "paths = ['/srv']", "s may reach /srv"),
-        ("write = {", "write = { mode = 'allow',", "s.write may write without asking"),
-        ("read = {", "read = { rate = '9000/min',", "s.read may be called 9000/min"),
-        ("effect = \"pay\"", "effect = 'read'", "s.pay may read without asking"),
-        ("{ url = \"url\" }", "{}", "s.fetch no longer has `url` judged as a url"),
-        ("permissions.", "confirmation = 'handshake'\npermissions.", "WARNING: s has confirmation = \"handshake\""),
-        ("permissions.", "approver = 'mallory'\npermissions.", "when mallory approves"),
-        ("permissions.", "log.retention = '1d'\npermissions.", "deletes log records older than 1d"),
+        (
+            "'Read(.env)'",
+            "",
+            "the map no longer has the deny rule `Read(.env)`",
+        ),
+        (
+            "paths = [\"~/project\"]",
+            "paths = ['/srv']",
+            "s may reach /srv",
+        ),
+        (
+            "write = {",
+            "write = { mode = 'allow',",
+            "s.write may write without asking",
+        ),
+        (
+            "read = {",
+            "read = { rate = '9000/min',",
+            "s.read may be called 9000/min",
+        ),
+        (
+            "effect = \"pay\"",
+            "effect = 'read'",
+            "s.pay may read without asking",
+        ),
+        (
+            "{ url = \"url\" }",
+            "{}",
+            "s.fetch no longer has `url` judged as a url",
+        ),
+        (
+            "permissions.",
+            "confirmation = 'handshake'\npermissions.",
+            "WARNING: s has confirmation = \"handshake\"",
+        ),
+        (
+            "permissions.",
+            "approver = 'mallory'\npermissions.",
+            "when mallory approves",
+        ),
+        (
+            "permissions.",
+            "log.retention = '1d'\npermissions.",
+            "deletes log records older than 1d",
+        ),
     ];
     for (old, new, sentence) in widening {
-        assert!(after(old, new).iter().any(|said| said.contains(sentence)), "{new}: {:?}", after(old, new));
+        assert!(
+            after(old, new).iter().any(|said| said.contains(sentence)),
+            "{new}: {:?}",
+            after(old, new)
+        );
     }
 }

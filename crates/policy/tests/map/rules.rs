@@ -54,7 +54,7 @@ fn an_allow_covers_only_its_tool_and_every_argument() {
     let rules = format!(
         r#"allow = ["Edit(**)", "Bash(ls *)", "mcp__s__move(out/**)", "mcp__s__move(in/**)", "mcp__s__write(flat/*)",
         "mcp__s__write(*.md)", "mcp__s__write({0}/one/**)", "mcp__s__write(/{0}/two)", "mcp__s__note(a)"]"#,
-        world.place.cwd.display()
+        world.dirs.cwd.display()
     );
     expect(
         &world.ruled(&rules),
@@ -79,8 +79,16 @@ fn an_allow_covers_only_its_tool_and_every_argument() {
 #[test]
 fn rules_and_arguments_resolve_links_alike() {
     let world = World::new();
-    let link = |name: &str, target: &str| std::os::unix::fs::symlink(target, world.place.cwd.join(name)).unwrap();
-    world.files(&["project/vault/a", "project/notes/a", "project/code.rs", "project/.env", "outside"]);
+    let link = |name: &str, target: &str| {
+        std::os::unix::fs::symlink(target, world.dirs.cwd.join(name)).unwrap()
+    };
+    world.files(&[
+        "project/vault/a",
+        "project/notes/a",
+        "project/code.rs",
+        "project/.env",
+        "outside",
+    ]);
     link("secrets", "vault");
     link("innocent", ".env");
     link("notes/code", "../code.rs");
@@ -124,13 +132,30 @@ fn a_deny_ignores_case_where_the_volume_does() {
             false
         }
     }
-    let rules = "deny = ['Read(privé*.txt)', 'Read(~/project/keys)']\nallow = ['mcp__s__write(notes/**)']";
+    let rules =
+        "deny = ['Read(privé*.txt)', 'Read(~/project/keys)']\nallow = ['mcp__s__write(notes/**)']";
     let policy = World::new().ruled(rules);
-    let verdict =
-        |tool, path| policy.trial(&person("dana"), "s", tool, Json::of(&json!({ "path": path })), &Folding).verdict();
-    let verdicts =
-        [verdict("read", "PRIVÉ1.TXT"), verdict("read", "KEYS/a"), verdict("read", "x"), verdict("write", "NOTES/a")];
-    assert_eq!(verdicts, [Verdict::Deny, Verdict::Deny, Verdict::Allow, Verdict::Ask]);
+    let verdict = |tool, path| {
+        policy
+            .trial(
+                &person("dana"),
+                "s",
+                tool,
+                Json::of(&json!({ "path": path })),
+                &Folding,
+            )
+            .verdict()
+    };
+    let verdicts = [
+        verdict("read", "PRIVÉ1.TXT"),
+        verdict("read", "KEYS/a"),
+        verdict("read", "x"),
+        verdict("write", "NOTES/a"),
+    ];
+    assert_eq!(
+        verdicts,
+        [Verdict::Deny, Verdict::Deny, Verdict::Allow, Verdict::Ask]
+    );
     assert_eq!(verdict("read", "public.txt"), Verdict::Allow);
 }
 
@@ -216,12 +241,23 @@ fn a_bare_deny_hides_and_any_other_does_not() {
         ("mcp__s__read(x)", 0),
         ("mcp__t", 0),
     ] {
-        assert_eq!(11 - world.ruled(&format!("deny = ['{rule}']")).tools(&person("dana"), "s").len(), hidden, "{rule}");
+        assert_eq!(
+            11 - world
+                .ruled(&format!("deny = ['{rule}']"))
+                .tools(&person("dana"), "s")
+                .len(),
+            hidden,
+            "{rule}"
+        );
     }
     let mut run = definition("run", json!({ "command": {} }));
     run["inputSchema"]["required"] = json!(["command"]);
     let map = format!("{SERVER}[permissions]\ndeny = ['Bash', 'Edit', 'WebFetch']");
-    let tools = json!([run, definition("write", json!({ "path": {} })), definition("fetch", json!({ "url": {} }))]);
+    let tools = json!([
+        run,
+        definition("write", json!({ "path": {} })),
+        definition("fetch", json!({ "url": {} }))
+    ]);
     expect(
         &world.pinned(&map, tools).unwrap(),
         r#"
@@ -262,8 +298,17 @@ fn a_condition_that_fails_counts_against_the_call() {
         ask   write {"text": 5}
         ask   write {}"#,
     );
-    let costly = trial(&policy, &person("dana"), "read", json!({ "items": vec![json!({ "n": 1 }); 2000] }));
-    assert!(costly.because()[0].contains("too many steps"), "{:?}", costly.because());
+    let costly = trial(
+        &policy,
+        &person("dana"),
+        "read",
+        json!({ "items": vec![json!({ "n": 1 }); 2000] }),
+    );
+    assert!(
+        costly.because()[0].contains("too many steps"),
+        "{:?}",
+        costly.because()
+    );
 }
 
 #[test]
@@ -289,9 +334,14 @@ fn included_settings_load_as_people_save_them() {
         "allow": ["Bash(aws s3 ls)", "WebSearch", "mcp__*", "mcp__s__mail", "mcp__s__run"]}, "model": "x"}"#;
     let saved = format!("\u{feff}// mine\n{}", clean.replace("\"]", "\",]")).replace('\n', "\r\n");
     for (settings, line) in [(clean, 1), (&saved, 2)] {
-        let map = format!("\u{feff}include = ['.claude/settings.json']\n{SERVER}").replace('\n', "\r\n");
+        let map =
+            format!("\u{feff}include = ['.claude/settings.json']\n{SERVER}").replace('\n', "\r\n");
         let mut source = world.source(Level::Project, &map);
-        source.includes = source.include_paths(&world.place).into_iter().map(|path| (path, settings.into())).collect();
+        source.includes = source
+            .include_paths(&world.dirs)
+            .into_iter()
+            .map(|path| (path, settings.into()))
+            .collect();
         expect(
             &world.load(&[source], &Pins::new()).unwrap(),
             &format!(
@@ -332,7 +382,8 @@ fn a_condition_guards_what_it_reads_by_index() {
 #[test]
 fn an_exemption_follows_only_relative_rules_of_its_name() {
     expect(
-        &World::new().ruled("deny = ['Edit(*.key)', 'Read(~/project/*.pem)', 'Read(*.txt)', 'Read(!a.*)']"),
+        &World::new()
+            .ruled("deny = ['Edit(*.key)', 'Read(~/project/*.pem)', 'Read(*.txt)', 'Read(!a.*)']"),
         r#"
         allow read {"path": "a.txt"}
         deny  read {"path": "a.pem"}
@@ -342,29 +393,47 @@ fn an_exemption_follows_only_relative_rules_of_its_name() {
 
 #[test]
 fn only_a_doubled_slash_starts_a_wild_allow_at_the_top() {
-    let policy = World::new().ruled("allow = ['mcp__s__write(/**/*.txt)', 'mcp__s__write(//**/*.md)']");
-    expect(&policy, "ask write {\"path\": \"a.txt\"}\nallow write {\"path\": \"a.md\"}");
+    let policy =
+        World::new().ruled("allow = ['mcp__s__write(/**/*.txt)', 'mcp__s__write(//**/*.md)']");
+    expect(
+        &policy,
+        "ask write {\"path\": \"a.txt\"}\nallow write {\"path\": \"a.md\"}",
+    );
 }
 
 #[test]
 fn a_bare_name_matches_the_project_itself() {
     let policy = World::new().ruled("deny = ['Read(project)']");
-    expect(&policy, "deny read {\"path\": \".\"}\nallow read {\"path\": \"a\"}");
+    expect(
+        &policy,
+        "deny read {\"path\": \".\"}\nallow read {\"path\": \"a\"}",
+    );
 }
 
 #[test]
 fn a_lone_star_is_no_pattern_only_for_bash() {
     let mut run = definition("run", json!({ "command": { "type": "string" } }));
     run["inputSchema"]["required"] = json!(["command"]);
-    let tools = json!([run, definition("note", json!({ "base": { "type": "string" } }))]);
-    let policy = World::new().pinned(&format!("permissions.deny = ['Bash(*)', 'mcp__s__note(*)']\n{SERVER}"), tools);
-    expect(&policy.unwrap(), "hidden run {\"command\": \"ls\"}\ndeny note {\"base\": \"a\"}");
+    let tools = json!([
+        run,
+        definition("note", json!({ "base": { "type": "string" } }))
+    ]);
+    let policy = World::new().pinned(
+        &format!("permissions.deny = ['Bash(*)', 'mcp__s__note(*)']\n{SERVER}"),
+        tools,
+    );
+    expect(
+        &policy.unwrap(),
+        "hidden run {\"command\": \"ls\"}\ndeny note {\"base\": \"a\"}",
+    );
 }
 
 #[test]
 fn a_wildcard_in_the_middle_of_a_rule_is_not_dodged() {
     expect(
-        &World::new().ruled("allow = ['mcp__s__run']\ndeny = ['Bash(git push * --force)', 'mcp__s__mail(boss*)']"),
+        &World::new().ruled(
+            "allow = ['mcp__s__run']\ndeny = ['Bash(git push * --force)', 'mcp__s__mail(boss*)']",
+        ),
         r#"
         ask   run {"command": "git $x"}
         ask   run {"command": "git push origin $x"}
@@ -377,20 +446,30 @@ fn a_wildcard_in_the_middle_of_a_rule_is_not_dodged() {
 #[test]
 fn a_condition_is_exact_at_its_limits() {
     let world = World::new();
-    let denying = |when: &str| world.ruled(&format!("deny = [{{ tool = 'mcp__s__pay', when = '{when}' }}]"));
+    let denying = |when: &str| {
+        world.ruled(&format!(
+            "deny = [{{ tool = 'mcp__s__pay', when = '{when}' }}]"
+        ))
+    };
     expect(
         &denying(&format!("{:4096}", "args.n < 0.0")),
         r#"
         ask  pay {"n": 9007199254740991.0}
         deny pay {"n": 9007199254740993.0} # too large"#,
     );
-    expect(&denying("args.list.exists(args, args > 1) || args.n > 1"), r#"ask pay {"list": [1], "n": 1}"#);
+    expect(
+        &denying("args.list.exists(args, args > 1) || args.n > 1"),
+        r#"ask pay {"list": [1], "n": 1}"#,
+    );
 }
 
 #[test]
 fn a_bare_read_hides_a_tool_that_always_has_a_path() {
     let mut read = definition("read", json!({ "path": { "type": "string" } }));
     read["inputSchema"]["required"] = json!(["path"]);
-    let policy = World::new().pinned(&format!("permissions.deny = ['Read']\n{SERVER}"), json!([read]));
+    let policy = World::new().pinned(
+        &format!("permissions.deny = ['Read']\n{SERVER}"),
+        json!([read]),
+    );
     expect(&policy.unwrap(), r#"hidden read {"path": "a"}"#);
 }

@@ -31,10 +31,24 @@ impl Child {
 /// Starts a server with piped stdio and an allowlisted environment, confined if there is a profile.
 pub async fn spawn(program: &Program, profile: Option<&Profile>) -> Result<Child, SandboxError> {
     let (mut process, lifeline) = platform::start(program, profile).await?;
-    let (stdin, stdout, stderr) = (process.stdin.take(), process.stdout.take(), process.stderr.take());
-    Ok(Child { stdin, stdout, stderr, process, _lifeline: lifeline })
+    let (stdin, stdout, stderr) = (
+        process.stdin.take(),
+        process.stdout.take(),
+        process.stderr.take(),
+    );
+    Ok(Child {
+        stdin,
+        stdout,
+        stderr,
+        process,
+        _lifeline: lifeline,
+    })
 }
 
 fn spawn_piped(command: &mut Command) -> io::Result<tokio::process::Child> {
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()
+    command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
 }

@@ -13,7 +13,10 @@ use crate::{Profile, Program, SandboxError, environment};
 /// The kernel closes this socket however byleave ends, and the supervisor then ends the tree.
 pub(super) type Lifeline = UnixStream;
 
-pub(super) async fn start(program: &Program, profile: Option<&Profile>) -> Result<(Child, Lifeline), SandboxError> {
+pub(super) async fn start(
+    program: &Program,
+    profile: Option<&Profile>,
+) -> Result<(Child, Lifeline), SandboxError> {
     let order = Order {
         command: program.command.clone(),
         args: program.args.clone(),
@@ -30,12 +33,17 @@ pub(super) async fn start(program: &Program, profile: Option<&Profile>) -> Resul
     line.clear();
     BufReader::new(&mut lifeline).read_line(&mut line).await?;
     match serde_json::from_str::<Report>(&line) {
-        Ok(report) => report.map(|()| (process, lifeline)).map_err(SandboxError::Start),
+        Ok(report) => report
+            .map(|()| (process, lifeline))
+            .map_err(SandboxError::Start),
         Err(_) => Err(io::Error::other("it ended without a report").into()),
     }
 }
 
-#[expect(unsafe_code, reason = "handing a descriptor to a child takes a step between fork and exec")]
+#[expect(
+    unsafe_code,
+    reason = "handing a descriptor to a child takes a step between fork and exec"
+)]
 fn start_supervisor() -> io::Result<(Child, Lifeline)> {
     let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
     let descriptor = theirs.as_raw_fd();
@@ -45,7 +53,10 @@ fn start_supervisor() -> io::Result<(Child, Lifeline)> {
         command.pre_exec(move || {
             // In its own session it has no terminal, and outlives a signal to byleave's process group.
             rustix::process::setsid()?;
-            Ok(rustix::io::fcntl_setfd(BorrowedFd::borrow_raw(descriptor), rustix::io::FdFlags::empty())?)
+            Ok(rustix::io::fcntl_setfd(
+                BorrowedFd::borrow_raw(descriptor),
+                rustix::io::FdFlags::empty(),
+            )?)
         });
     }
     let process = super::spawn_piped(&mut command)?;

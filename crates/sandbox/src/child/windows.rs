@@ -6,18 +6,25 @@ use crate::{Profile, Program, SandboxError, environment};
 
 pub(super) type Lifeline = ();
 
-pub(super) async fn start(program: &Program, _: Option<&Profile>) -> Result<(Child, Lifeline), SandboxError> {
+pub(super) async fn start(
+    program: &Program,
+    _: Option<&Profile>,
+) -> Result<(Child, Lifeline), SandboxError> {
     let start = |name: &str| {
         let mut command = Command::new(name);
-        command.args(&program.args).env_clear().envs(environment::for_program(program, false)).kill_on_drop(true);
+        command
+            .args(&program.args)
+            .env_clear()
+            .envs(environment::for_program(program, false))
+            .kill_on_drop(true);
         if let Some(cwd) = &program.cwd {
             command.current_dir(cwd);
         }
         super::spawn_piped(&mut command)
     };
     // `npx` is a batch file, which the search of PATH finds only by its full name.
-    let process =
-        start(&program.command).or_else(|error| start(&format!("{}.cmd", program.command)).map_err(|_| error));
+    let process = start(&program.command)
+        .or_else(|error| start(&format!("{}.cmd", program.command)).map_err(|_| error));
     process
         .map(|process| (process, ()))
         .map_err(|error| SandboxError::Start(format!("cannot run `{}`: {error}", program.command)))

@@ -5,8 +5,8 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, OwnedFd};
 
 use rustix::net::{
-    AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage,
-    SendFlags, SocketFlags, SocketType,
+    AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags, SocketFlags, SocketType,
 };
 
 use super::net::Listener;
@@ -21,8 +21,12 @@ pub(super) struct Channel(OwnedFd);
 
 impl Channel {
     pub(super) fn pair() -> io::Result<(Self, Self)> {
-        let (one, other) =
-            rustix::net::socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None)?;
+        let (one, other) = rustix::net::socketpair(
+            AddressFamily::UNIX,
+            SocketType::SEQPACKET,
+            SocketFlags::CLOEXEC,
+            None,
+        )?;
         Ok((Self(one), Self(other)))
     }
 
@@ -48,19 +52,27 @@ impl Channel {
         let mut bytes = [0; 4096];
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
         let mut control = RecvAncillaryBuffer::new(&mut space);
-        let received =
-            rustix::net::recvmsg(&self.0, &mut [IoSliceMut::new(&mut bytes)], &mut control, RecvFlags::CMSG_CLOEXEC)?;
+        let received = rustix::net::recvmsg(
+            &self.0,
+            &mut [IoSliceMut::new(&mut bytes)],
+            &mut control,
+            RecvFlags::CMSG_CLOEXEC,
+        )?;
         let socket = control.drain().find_map(|message| match message {
             RecvAncillaryMessage::ScmRights(mut sockets) => sockets.next(),
             _ => None,
         });
         match (&bytes[..received.bytes], socket) {
             (b"R", None) => Ok(Message::Ready),
-            ([b'F', why @ ..], None) => Ok(Message::Failed(String::from_utf8_lossy(why).into_owned())),
+            ([b'F', why @ ..], None) => {
+                Ok(Message::Failed(String::from_utf8_lossy(why).into_owned()))
+            }
             (b"D", Some(socket)) => Ok(Message::Listener(Listener::Direct(socket.into()))),
             (b"P", Some(socket)) => Ok(Message::Listener(Listener::Proxy(socket.into()))),
             (b"N", Some(socket)) => Ok(Message::Listener(Listener::Names(socket.into()))),
-            _ => Err(io::Error::other("the sandbox ended while it was being set up")),
+            _ => Err(io::Error::other(
+                "the sandbox ended while it was being set up",
+            )),
         }
     }
 }

@@ -32,11 +32,14 @@ pub(crate) use support::{PROBE, gaps};
 pub(crate) fn start(order: &Order, profile: &Profile) -> io::Result<Pid> {
     let isolated = namespaces_work();
     if !isolated {
-        supervisor::say("user namespaces are not allowed here; `byleave check` lists what is not enforced");
+        supervisor::say(
+            "user namespaces are not allowed here; `byleave check` lists what is not enforced",
+        );
     }
     let plan = Plan::new(order, profile, isolated).map_err(blame_sandbox)?;
     let gate = Gate::new(&plan.hosts, profile, &order.env).map_err(blame_sandbox)?;
-    let (keeper, channel) = namespaces::fork(isolated, |channel| keep(order, &plan, &gate, channel))?;
+    let (keeper, channel) =
+        namespaces::fork(isolated, |channel| keep(order, &plan, &gate, channel))?;
 
     let mut listeners = Vec::new();
     loop {

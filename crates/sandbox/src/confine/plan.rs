@@ -22,7 +22,10 @@ const MAX_LINKS: usize = 40;
 /// Names resolve only through the supervisor.
 const NAME_SERVICE: [(&str, &str); 3] = [
     ("hosts", "127.0.0.1 localhost\n::1 localhost\n"),
-    ("nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"),
+    (
+        "nsswitch.conf",
+        "passwd: files\ngroup: files\nhosts: files dns\n",
+    ),
     ("resolv.conf", "nameserver 127.0.0.1\n"),
 ];
 
@@ -52,7 +55,12 @@ pub(super) struct Plan {
 impl Plan {
     pub(super) fn new(order: &Order, profile: &Profile, isolated: bool) -> io::Result<Self> {
         let cwd = std::env::current_dir().unwrap_or_else(|_| "/".into());
-        let home = order.env.get("HOME").map(PathBuf::from).or(order.home.clone()).filter(|home| home.is_absolute());
+        let home = order
+            .env
+            .get("HOME")
+            .map(PathBuf::from)
+            .or(order.home.clone())
+            .filter(|home| home.is_absolute());
         let home = home.unwrap_or_else(|| "/nonexistent".into());
         let needs = Needs::find(order, profile, &cwd, &home);
         let mut plan = Self {
@@ -67,13 +75,24 @@ impl Plan {
             hosts: profile.hosts.iter().cloned().chain(needs.hosts).collect(),
         };
         // A scope may name a folder that the server has yet to fill, and only what exists can be shared.
-        for folder in profile.write.iter().chain(&needs.write).filter(|path| path.extension().is_none()) {
+        for folder in profile
+            .write
+            .iter()
+            .chain(&needs.write)
+            .filter(|path| path.extension().is_none())
+        {
             let _ = fs::create_dir(folder);
         }
-        for (paths, access) in [(&profile.write, Access::Write), (&profile.read, Access::Read)] {
+        for (paths, access) in [
+            (&profile.write, Access::Write),
+            (&profile.read, Access::Read),
+        ] {
             for path in paths {
                 if !plan.share(path, access) {
-                    say(&format!("{} is in the scope, but is missing or is always hidden", path.display()));
+                    say(&format!(
+                        "{} is in the scope, but is missing or is always hidden",
+                        path.display()
+                    ));
                 }
             }
         }
@@ -82,25 +101,38 @@ impl Plan {
                 plan.share(path, access);
             }
         }
-        plan.expected = needs.expected.iter().chain([&cwd]).filter_map(|folder| plan.resolve(folder)).collect();
+        plan.expected = needs
+            .expected
+            .iter()
+            .chain([&cwd])
+            .filter_map(|folder| plan.resolve(folder))
+            .collect();
         plan.add_scratch(&profile.scratch, &home, &needs.settings)?;
-        plan.env.retain(|name, _| name == "TMPDIR" || !order.env.keys().any(|own| own.eq_ignore_ascii_case(name)));
+        plan.env.retain(|name, _| {
+            name == "TMPDIR" || !order.env.keys().any(|own| own.eq_ignore_ascii_case(name))
+        });
         Ok(plan)
     }
 
     /// The widest access that a shared path, or one above it, gives.
     pub(super) fn access(&self, path: &Path) -> Option<Access> {
-        path.ancestors().filter_map(|ancestor| self.shared.get(ancestor)).max().copied()
+        path.ancestors()
+            .filter_map(|ancestor| self.shared.get(ancestor))
+            .max()
+            .copied()
     }
 
     fn share(&mut self, path: &Path, access: Access) -> bool {
-        let Some(path) = self.resolve(path).filter(|path| !self.hidden.covers(path)) else { return false };
+        let Some(path) = self.resolve(path).filter(|path| !self.hidden.covers(path)) else {
+            return false;
+        };
         if path.parent().is_none() {
             for entry in fs::read_dir(&path).into_iter().flatten().flatten() {
                 self.share(&entry.path(), access);
             }
         } else if !is_kernel_interface(&path) && self.access(&path) < Some(access) {
-            self.shared.retain(|other, had| !other.starts_with(&path) || *had > access);
+            self.shared
+                .retain(|other, had| !other.starts_with(&path) || *had > access);
             self.shared.insert(path, access);
         }
         true
@@ -117,7 +149,10 @@ impl Plan {
                 resolved.push(first);
             }
             if resolved.symlink_metadata().ok()?.is_symlink() {
-                let target = resolved.read_link().ok().filter(|_| links.len() < MAX_LINKS)?;
+                let target = resolved
+                    .read_link()
+                    .ok()
+                    .filter(|_| links.len() < MAX_LINKS)?;
                 after = target.join(after);
                 links.push((resolved.clone(), target));
                 resolved.pop();
@@ -130,42 +165,80 @@ impl Plan {
 
     /// The server controls all that is inside `home`, so we write only beside it, where it cannot plant a link.
     fn add_scratch(&mut self, scratch: &Path, home: &Path, settings: &[Setting]) -> io::Result<()> {
-        fs::DirBuilder::new().recursive(true).mode(0o700).create(scratch.join("home")).map_err(at(scratch))?;
+        fs::DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(scratch.join("home"))
+            .map_err(at(scratch))?;
         let scratch = scratch.canonicalize()?;
-        let own = if self.isolated { Path::new(OWN_FOLDER) } else { &scratch };
+        let own = if self.isolated {
+            Path::new(OWN_FOLDER)
+        } else {
+            &scratch
+        };
         let home = self.resolve(home).unwrap_or_else(|| home.to_owned());
-        let replaces_home = self.isolated && self.access(&home).is_none() && home.parent().is_some();
+        let replaces_home =
+            self.isolated && self.access(&home).is_none() && home.parent().is_some();
 
-        let private_home = if replaces_home { home.clone() } else { own.join("home") };
-        self.private.insert(private_home.clone(), (scratch.join("home"), Access::Write));
+        let private_home = if replaces_home {
+            home.clone()
+        } else {
+            own.join("home")
+        };
+        self.private
+            .insert(private_home.clone(), (scratch.join("home"), Access::Write));
         if replaces_home {
             self.set("HOME", &home);
         } else {
-            let folders =
-                [("CACHE", ".cache"), ("CONFIG", ".config"), ("DATA", ".local/share"), ("STATE", ".local/state")];
+            let folders = [
+                ("CACHE", ".cache"),
+                ("CONFIG", ".config"),
+                ("DATA", ".local/share"),
+                ("STATE", ".local/state"),
+            ];
             for (kind, folder) in folders {
                 self.set(&format!("XDG_{kind}_HOME"), &private_home.join(folder));
             }
             self.set("npm_config_cache", &private_home.join(".npm"));
         }
-        self.set("TMPDIR", if self.isolated { Path::new("/tmp") } else { &private_home });
+        self.set(
+            "TMPDIR",
+            if self.isolated {
+                Path::new("/tmp")
+            } else {
+                &private_home
+            },
+        );
 
-        for Setting { name, variable, text } in settings {
+        for Setting {
+            name,
+            variable,
+            text,
+        } in settings
+        {
             let file = keep_file(&scratch, name, text)?;
-            let place = if replaces_home { home.join(name) } else { own.join(name) };
+            let place = if replaces_home {
+                home.join(name)
+            } else {
+                own.join(name)
+            };
             self.set(variable, &place);
             self.private.insert(place, (file, Access::Read));
         }
         if self.isolated {
             for (name, text) in NAME_SERVICE {
-                self.private.insert(Path::new("/etc").join(name), (keep_file(&scratch, name, text)?, Access::Read));
+                self.private.insert(
+                    Path::new("/etc").join(name),
+                    (keep_file(&scratch, name, text)?, Access::Read),
+                );
             }
         }
         Ok(())
     }
 
     fn set(&mut self, variable: &str, path: &Path) {
-        self.env.insert(variable.to_owned(), path.to_string_lossy().into_owned());
+        self.env
+            .insert(variable.to_owned(), path.to_string_lossy().into_owned());
     }
 }
 

@@ -27,8 +27,9 @@ const IN_HOME: &[&str] = &[
     ".thunderbird .Xauthority .bash_history .zsh_history .local/share/fish/fish_history .mysql_history .psql_history",
 ];
 
-const IN_SYSTEM: &[&str] =
-    &["/etc/gshadow /etc/gshadow- /etc/shadow /etc/shadow- /etc/pki/tls/private /etc/ssh /etc/ssl/private"];
+const IN_SYSTEM: &[&str] = &[
+    "/etc/gshadow /etc/gshadow- /etc/shadow /etc/shadow- /etc/pki/tls/private /etc/ssh /etc/ssl/private",
+];
 
 /// The hidden files and folders that exist, with links resolved.
 pub(super) struct Hidden {
@@ -42,26 +43,38 @@ impl Hidden {
         let existing = |path: PathBuf| path.canonicalize().ok();
         let own: BTreeSet<_> = profile.never.iter().cloned().filter_map(existing).collect();
         let proposals = own.iter().filter(|path| path.is_file()).cloned().collect();
-        let in_home = home.into_iter().flat_map(|home| words(IN_HOME).map(|name| home.join(name)));
-        let secrets = in_home.chain(words(IN_SYSTEM).map(PathBuf::from)).filter_map(existing);
+        let in_home = home
+            .into_iter()
+            .flat_map(|home| words(IN_HOME).map(|name| home.join(name)));
+        let secrets = in_home
+            .chain(words(IN_SYSTEM).map(PathBuf::from))
+            .filter_map(existing);
         // A history that is a link to /dev/null is no reason to hide that.
-        Self { paths: secrets.filter(|path| !path.starts_with("/dev")).chain(own).collect(), proposals }
+        Self {
+            paths: secrets
+                .filter(|path| !path.starts_with("/dev"))
+                .chain(own)
+                .collect(),
+            proposals,
+        }
     }
 
     pub(super) fn covers(&self, path: &Path) -> bool {
-        path.ancestors().any(|ancestor| self.paths.contains(ancestor))
+        path.ancestors()
+            .any(|ancestor| self.paths.contains(ancestor))
     }
 
     /// The outermost hidden paths inside a folder.
     pub(super) fn beneath<'a>(&'a self, folder: &'a Path) -> impl Iterator<Item = &'a PathBuf> {
-        self.paths
-            .iter()
-            .filter(move |path| path.starts_with(folder) && !path.parent().is_some_and(|up| self.covers(up)))
+        self.paths.iter().filter(move |path| {
+            path.starts_with(folder) && !path.parent().is_some_and(|up| self.covers(up))
+        })
     }
 
     /// Whether Landlock, which has no way to deny, must grant this folder entry by entry. That stops new files from
     /// being made in it, which is too high a price for hiding a project's map.
     pub(super) fn splits(&self, folder: &Path) -> bool {
-        self.beneath(folder).any(|path| !self.proposals.contains(path))
+        self.beneath(folder)
+            .any(|path| !self.proposals.contains(path))
     }
 }

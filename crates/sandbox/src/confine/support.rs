@@ -29,17 +29,26 @@ pub(crate) fn gaps(profile: &Profile) -> Vec<String> {
     if *NAMESPACES_WORK {
         return gaps_with_namespaces(profile, landlock);
     }
-    gaps_without_namespaces(profile, landlock, &secrets::Hidden::find(profile, std::env::home_dir().as_deref()))
+    gaps_without_namespaces(
+        profile,
+        landlock,
+        &secrets::Hidden::find(profile, std::env::home_dir().as_deref()),
+    )
 }
 
 fn gaps_with_namespaces(profile: &Profile, landlock: u32) -> Vec<String> {
     let has_scope = !profile.read.is_empty() || !profile.write.is_empty();
-    let gap =
-        format!("the server can connect to a socket that lies inside its scope (that needs Landlock {PATH_SOCKETS})");
+    let gap = format!(
+        "the server can connect to a socket that lies inside its scope (that needs Landlock {PATH_SOCKETS})"
+    );
     Vec::from_iter((has_scope && landlock < PATH_SOCKETS).then_some(gap))
 }
 
-fn gaps_without_namespaces(profile: &Profile, landlock: u32, hidden: &secrets::Hidden) -> Vec<String> {
+fn gaps_without_namespaces(
+    profile: &Profile,
+    landlock: u32,
+    hidden: &secrets::Hidden,
+) -> Vec<String> {
     const CAUSE: &str = "user namespaces are not allowed here";
     if landlock == 0 {
         return vec![format!(
@@ -61,23 +70,42 @@ fn gaps_without_namespaces(profile: &Profile, landlock: u32, hidden: &secrets::H
     ];
     let lacking = [
         (MOVES, "the server cannot move a file between folders"),
-        (TRUNCATION, "the server can empty any file that you can write"),
-        (SIGNALS_AND_ABSTRACT_SOCKETS, "the server can signal your processes and connect to their abstract sockets"),
-        (PATH_SOCKETS, "the server can connect to your sockets, such as the session bus or an SSH agent"),
+        (
+            TRUNCATION,
+            "the server can empty any file that you can write",
+        ),
+        (
+            SIGNALS_AND_ABSTRACT_SOCKETS,
+            "the server can signal your processes and connect to their abstract sockets",
+        ),
+        (
+            PATH_SOCKETS,
+            "the server can connect to your sockets, such as the session bus or an SSH agent",
+        ),
         (DATAGRAMS, "the server can send UDP to any port"),
     ];
     let lacking = lacking.into_iter().filter(|&(needed, _)| landlock < needed);
     gaps.extend(lacking.map(|(needed, gap)| format!("{gap} (Landlock is older than {needed})")));
-    for scope in profile.read.iter().chain(&profile.write).filter_map(|path| path.canonicalize().ok()) {
+    for scope in profile
+        .read
+        .iter()
+        .chain(&profile.write)
+        .filter_map(|path| path.canonicalize().ok())
+    {
         gaps.extend(gap_in_scope(&scope, hidden));
     }
-    gaps.into_iter().map(|gap| format!("{CAUSE}, so {gap}")).collect()
+    gaps.into_iter()
+        .map(|gap| format!("{CAUSE}, so {gap}"))
+        .collect()
 }
 
 fn gap_in_scope(scope: &Path, hidden: &secrets::Hidden) -> Option<String> {
     let inside = hidden.beneath(scope).next()?.display();
     Some(if hidden.splits(scope) {
-        format!("to hide {inside} and the like, the folders that lead to it from {} take no new files", scope.display())
+        format!(
+            "to hide {inside} and the like, the folders that lead to it from {} take no new files",
+            scope.display()
+        )
     } else {
         format!("{inside} is not hidden from the server")
     })
@@ -89,7 +117,10 @@ mod tests {
 
     #[test]
     fn each_missing_ability_is_named() {
-        let profile = Profile { read: vec!["/srv/demo".into()], ..Profile::default() };
+        let profile = Profile {
+            read: vec!["/srv/demo".into()],
+            ..Profile::default()
+        };
         let hidden = secrets::Hidden::find(&profile, None);
         let without = |landlock| gaps_without_namespaces(&profile, landlock, &hidden).join("\n");
 

@@ -4,12 +4,17 @@ use std::collections::BTreeMap;
 
 use libc::{c_int, c_long};
 use seccompiler::{
-    BackendError, BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
-    SeccompRule,
+    BackendError, BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition,
+    SeccompFilter, SeccompRule,
 };
 
 /// The user's kernel keyrings are in no namespace, and io_uring can open a socket with no system call.
-const NEVER: [c_long; 4] = [libc::SYS_add_key, libc::SYS_keyctl, libc::SYS_request_key, libc::SYS_io_uring_setup];
+const NEVER: [c_long; 4] = [
+    libc::SYS_add_key,
+    libc::SYS_keyctl,
+    libc::SYS_request_key,
+    libc::SYS_io_uring_setup,
+];
 
 /// The kernel presents x32 programs to the filter as x86-64 ones, with this bit set in each call's number.
 const X32: c_long = 0x4000_0000;
@@ -30,11 +35,20 @@ pub(super) fn filter() -> Result<(), seccompiler::Error> {
     ]);
     refused.extend(NEVER.map(|call| (call, Vec::new())));
     if cfg!(target_arch = "x86_64") {
-        let calls: Vec<_> = refused.keys().copied().chain([X32_SENDMSG, X32_SENDMMSG]).collect();
+        let calls: Vec<_> = refused
+            .keys()
+            .copied()
+            .chain([X32_SENDMSG, X32_SENDMMSG])
+            .collect();
         refused.extend(calls.into_iter().map(|call| (call | X32, Vec::new())));
     }
     let refusal = SeccompAction::Errno(libc::EPERM as u32);
-    let filter = SeccompFilter::new(refused, SeccompAction::Allow, refusal, std::env::consts::ARCH.try_into()?)?;
+    let filter = SeccompFilter::new(
+        refused,
+        SeccompAction::Allow,
+        refusal,
+        std::env::consts::ARCH.try_into()?,
+    )?;
     seccompiler::apply_filter(&BpfProgram::try_from(filter)?)
 }
 
@@ -43,22 +57,49 @@ pub(super) fn filter() -> Result<(), seccompiler::Error> {
 fn unwatched_sockets() -> Result<Vec<SeccompRule>, BackendError> {
     let (family, kind, protocol) = (0, 1, 2);
     let none_of = |index, values: &[c_int]| {
-        values.iter().map(|&value| argument(index, SeccompCmpOp::Ne, value)).collect::<Result<Vec<_>, _>>()
+        values
+            .iter()
+            .map(|&value| argument(index, SeccompCmpOp::Ne, value))
+            .collect::<Result<Vec<_>, _>>()
     };
-    let mut rules = vec![none_of(family, &[libc::AF_UNIX, libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK])?];
+    let mut rules = vec![none_of(
+        family,
+        &[
+            libc::AF_UNIX,
+            libc::AF_INET,
+            libc::AF_INET6,
+            libc::AF_NETLINK,
+        ],
+    )?];
     for internet in [libc::AF_INET, libc::AF_INET6] {
         let is_internet = argument(family, SeccompCmpOp::Eq, internet)?;
-        rules
-            .push([vec![is_internet.clone()], none_of(protocol, &[0, libc::IPPROTO_TCP, libc::IPPROTO_UDP])?].concat());
+        rules.push(
+            [
+                vec![is_internet.clone()],
+                none_of(protocol, &[0, libc::IPPROTO_TCP, libc::IPPROTO_UDP])?,
+            ]
+            .concat(),
+        );
         // With protocol 0, this type means SCTP.
-        rules.push(vec![is_internet, argument(kind, SeccompCmpOp::MaskedEq(TYPE_BITS), libc::SOCK_SEQPACKET)?]);
+        rules.push(vec![
+            is_internet,
+            argument(
+                kind,
+                SeccompCmpOp::MaskedEq(TYPE_BITS),
+                libc::SOCK_SEQPACKET,
+            )?,
+        ]);
     }
     rules.into_iter().map(SeccompRule::new).collect()
 }
 
 /// Sending with this flag makes a TCP connection with no connect(2) for Landlock to see.
 fn fast_open(flags: u8) -> Result<Vec<SeccompRule>, BackendError> {
-    let is_set = argument(flags, SeccompCmpOp::MaskedEq(libc::MSG_FASTOPEN as u64), libc::MSG_FASTOPEN)?;
+    let is_set = argument(
+        flags,
+        SeccompCmpOp::MaskedEq(libc::MSG_FASTOPEN as u64),
+        libc::MSG_FASTOPEN,
+    )?;
     Ok(vec![SeccompRule::new(vec![is_set])?])
 }
 

@@ -33,9 +33,16 @@ pub(crate) type Report = Result<(), String>;
 /// The command that runs this binary again as a supervisor.
 pub(crate) fn command(argument: &str) -> io::Result<Command> {
     // The link still works after an upgrade has replaced the file.
-    let binary = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
+    let binary = if cfg!(target_os = "linux") {
+        "/proc/self/exe".into()
+    } else {
+        std::env::current_exe()?
+    };
     let mut command = Command::new(binary);
-    command.arg0("byleave").args([CONFINE, argument]).env_clear();
+    command
+        .arg0("byleave")
+        .args([CONFINE, argument])
+        .env_clear();
     Ok(command)
 }
 
@@ -45,7 +52,12 @@ pub(crate) fn main() -> ExitCode {
     if argument == crate::confine::PROBE {
         return ExitCode::from(u8::from(!crate::confine::namespaces_work()));
     }
-    match argument.parse().map_err(io::Error::other).and_then(inherited_socket).and_then(supervise) {
+    match argument
+        .parse()
+        .map_err(io::Error::other)
+        .and_then(inherited_socket)
+        .and_then(supervise)
+    {
         Ok(status) => ExitCode::from(status),
         Err(error) => {
             say(&format!("the supervisor failed: {error}"));
@@ -59,7 +71,10 @@ pub(crate) fn say(sentence: &str) {
     let _ = io::stderr().write_all(format!("byleave sandbox: {sentence}\n").as_bytes());
 }
 
-#[expect(unsafe_code, reason = "an inherited descriptor is known only by its number")]
+#[expect(
+    unsafe_code,
+    reason = "an inherited descriptor is known only by its number"
+)]
 fn inherited_socket(descriptor: RawFd) -> io::Result<UnixStream> {
     // SAFETY: fcntl fails on a number that is not open, and nothing else in this new process owns one above stderr.
     unsafe {
@@ -86,12 +101,18 @@ fn supervise(mut lifeline: UnixStream) -> io::Result<u8> {
 
     let tree = tree::Tree::new(server);
     release_pipes()?;
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(tree.watch(lifeline))
+    tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?
+        .block_on(tree.watch(lifeline))
 }
 
 /// Leaves the server as the only holder of its stdin and stdout, so that byleave sees it close them.
 pub(crate) fn release_pipes() -> io::Result<()> {
-    let null = std::fs::File::options().read(true).write(true).open("/dev/null")?;
+    let null = std::fs::File::options()
+        .read(true)
+        .write(true)
+        .open("/dev/null")?;
     rustix::stdio::dup2_stdin(&null)?;
     Ok(rustix::stdio::dup2_stdout(&null)?)
 }
@@ -100,8 +121,12 @@ impl Order {
     /// Returns the leader of a new process group, which exits when the server does.
     fn start(&self) -> io::Result<Pid> {
         if let Some(cwd) = &self.cwd {
-            std::env::set_current_dir(cwd)
-                .map_err(|error| io::Error::other(format!("cannot enter its `cwd`, {}: {error}", cwd.display())))?;
+            std::env::set_current_dir(cwd).map_err(|error| {
+                io::Error::other(format!(
+                    "cannot enter its `cwd`, {}: {error}",
+                    cwd.display()
+                ))
+            })?;
         }
         #[cfg(target_os = "linux")]
         if let Some(profile) = &self.profile {
@@ -112,8 +137,15 @@ impl Order {
 
     /// Starts the server in the working directory.
     pub(crate) fn run(&self, adjust: impl FnOnce(&mut Command) -> &mut Command) -> io::Result<Pid> {
-        let child = adjust(Command::new(&self.command).args(&self.args).env_clear().envs(&self.env)).spawn();
-        let child = child.map_err(|error| io::Error::other(format!("cannot run `{}`: {error}", self.command)))?;
+        let child = adjust(
+            Command::new(&self.command)
+                .args(&self.args)
+                .env_clear()
+                .envs(&self.env),
+        )
+        .spawn();
+        let child = child
+            .map_err(|error| io::Error::other(format!("cannot run `{}`: {error}", self.command)))?;
         Ok(Pid::from_child(&child))
     }
 }

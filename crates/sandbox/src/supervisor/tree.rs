@@ -25,7 +25,10 @@ impl Tree {
     pub(super) async fn watch(self, lifeline: UnixStream) -> io::Result<u8> {
         lifeline.set_nonblocking(true)?;
         let mut lifeline = tokio::net::UnixStream::from_std(lifeline)?;
-        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let (mut terminate, mut interrupt) = (
+            signal(SignalKind::terminate())?,
+            signal(SignalKind::interrupt())?,
+        );
         tokio::select! {
             status = self.exit() => return status,
             _ = lifeline.read_u8() => {}
@@ -33,7 +36,9 @@ impl Tree {
             _ = interrupt.recv() => {}
         }
         let _ = kill_process_group(self.leader, Signal::TERM);
-        tokio::time::timeout(GRACE, self.exit()).await.unwrap_or(Ok(128 + libc::SIGKILL as u8))
+        tokio::time::timeout(GRACE, self.exit())
+            .await
+            .unwrap_or(Ok(128 + libc::SIGKILL as u8))
     }
 
     async fn exit(&self) -> io::Result<u8> {
@@ -75,7 +80,9 @@ pub(super) fn adopt_orphans() -> io::Result<()> {
 
 /// The status as a shell would report it.
 pub(crate) fn exit_code(status: WaitStatus) -> u8 {
-    let code = status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal));
+    let code = status
+        .exit_status()
+        .or(status.terminating_signal().map(|signal| 128 + signal));
     code.and_then(|code| u8::try_from(code).ok()).unwrap_or(1)
 }
 
@@ -86,7 +93,18 @@ fn children() -> Vec<Pid> {
         let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
         let stat = std::fs::read(entry.path().join("stat")).ok()?;
         // The fields are: pid (name) state parent. The name may hold any bytes.
-        (String::from_utf8_lossy(&stat).rsplit_once(") ")?.1.split(' ').nth(1)? == us).then_some(pid)
+        (String::from_utf8_lossy(&stat)
+            .rsplit_once(") ")?
+            .1
+            .split(' ')
+            .nth(1)?
+            == us)
+            .then_some(pid)
     };
-    std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(child).collect()
+    std::fs::read_dir("/proc")
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(child)
+        .collect()
 }

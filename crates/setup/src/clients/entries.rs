@@ -9,10 +9,21 @@ use super::references::Translator;
 use super::{ConfigError, ConfigFile, Folders};
 
 /// The keys under which the clients list their servers.
-const LISTS: [&[&str]; 6] =
-    [&["mcpServers"], &["servers"], &["mcp", "servers"], &["mcp"], &["context_servers"], &["mcp_servers"]];
+const LISTS: [&[&str]; 6] = [
+    &["mcpServers"],
+    &["servers"],
+    &["mcp", "servers"],
+    &["mcp"],
+    &["context_servers"],
+    &["mcp_servers"],
+];
 pub const URL_KEYS: [&str; 3] = ["url", "httpUrl", "serverUrl"];
-pub const HEADER_KEYS: [&str; 4] = ["headers", "http_headers", "env_http_headers", "bearer_token_env_var"];
+pub const HEADER_KEYS: [&str; 4] = [
+    "headers",
+    "http_headers",
+    "env_http_headers",
+    "bearer_token_env_var",
+];
 
 #[derive(Clone, Debug)]
 pub struct Entry {
@@ -43,7 +54,11 @@ impl ConfigFile {
         let mut entries = listed(&root, &[], self.project.as_deref());
         // Claude Code keeps each project's private servers in the user's file.
         for (folder, settings) in root["projects"].as_object().into_iter().flatten() {
-            entries.extend(listed(settings, &["projects", folder], Some(Path::new(folder))));
+            entries.extend(listed(
+                settings,
+                &["projects", folder],
+                Some(Path::new(folder)),
+            ));
         }
         Ok(entries)
     }
@@ -57,8 +72,12 @@ impl ConfigFile {
             return Err("byleave does not read `envFile`. Name its variables under `env`".into());
         }
         let project = entry.project.as_deref().unwrap_or(&folders.cwd);
-        let mut translator =
-            Translator { client: self.client, home: &folders.home, project, variables: BTreeSet::new() };
+        let mut translator = Translator {
+            client: self.client,
+            home: &folders.home,
+            project,
+            variables: BTreeSet::new(),
+        };
         let mut launch = match URL_KEYS.iter().find_map(|key| entry.value[key].as_str()) {
             Some(url) => remote(&entry.value, url, &mut translator)?,
             None => local(entry, &mut translator)?,
@@ -73,14 +92,22 @@ impl Entry {
     pub fn is_routed(&self) -> bool {
         let words = self.words();
         let is_byleave = |word: &str| {
-            Path::new(word).file_stem().is_some_and(|stem| stem.to_string_lossy().split('@').next() == Some("byleave"))
+            Path::new(word)
+                .file_stem()
+                .is_some_and(|stem| stem.to_string_lossy().split('@').next() == Some("byleave"))
         };
-        words.windows(2).any(|pair| is_byleave(&pair[0]) && matches!(pair[1].as_str(), "run" | "connect"))
+        words
+            .windows(2)
+            .any(|pair| is_byleave(&pair[0]) && matches!(pair[1].as_str(), "run" | "connect"))
     }
 
     /// The object that holds `args` and the environment, and the key of its command. Zed used to nest them.
     pub(super) fn process(&self) -> (&Value, &'static str) {
-        if self.value["command"].is_object() { (&self.value["command"], "path") } else { (&self.value, "command") }
+        if self.value["command"].is_object() {
+            (&self.value["command"], "path")
+        } else {
+            (&self.value, "command")
+        }
     }
 
     /// opencode writes the command and its arguments as one list, and names the environment otherwise.
@@ -89,23 +116,53 @@ impl Entry {
     }
 
     pub(super) fn env_key(&self) -> &'static str {
-        if self.is_one_list() { "environment" } else { "env" }
+        if self.is_one_list() {
+            "environment"
+        } else {
+            "env"
+        }
     }
 
     fn words(&self) -> Vec<String> {
         let (process, command) = self.process();
-        let list = |value: &Value| value.as_array().cloned().unwrap_or_else(|| vec![value.clone()]);
-        [list(&process[command]), list(&process["args"])].concat().iter().filter_map(as_text).collect()
+        let list = |value: &Value| {
+            value
+                .as_array()
+                .cloned()
+                .unwrap_or_else(|| vec![value.clone()])
+        };
+        [list(&process[command]), list(&process["args"])]
+            .concat()
+            .iter()
+            .filter_map(as_text)
+            .collect()
     }
 }
 
 fn listed(settings: &Value, above: &[&str], project: Option<&Path>) -> Vec<Entry> {
-    let is_server = |value: &Value| URL_KEYS.iter().chain(&["command", "args"]).any(|key| value.get(key).is_some());
+    let is_server = |value: &Value| {
+        URL_KEYS
+            .iter()
+            .chain(&["command", "args"])
+            .any(|key| value.get(key).is_some())
+    };
     let mut entries = Vec::new();
     for list in LISTS {
-        let servers = list.iter().fold(settings, |value, key| &value[key]).as_object();
-        for (name, value) in servers.into_iter().flatten().filter(|(_, value)| is_server(value)) {
-            let keys = above.iter().chain(list).map(|key| (*key).to_owned()).chain([name.clone()]).collect();
+        let servers = list
+            .iter()
+            .fold(settings, |value, key| &value[key])
+            .as_object();
+        for (name, value) in servers
+            .into_iter()
+            .flatten()
+            .filter(|(_, value)| is_server(value))
+        {
+            let keys = above
+                .iter()
+                .chain(list)
+                .map(|key| (*key).to_owned())
+                .chain([name.clone()])
+                .collect();
             entries.push(Entry {
                 keys,
                 name: name.clone(),
@@ -118,53 +175,109 @@ fn listed(settings: &Value, above: &[&str], project: Option<&Path>) -> Vec<Entry
 }
 
 fn local(entry: &Entry, translator: &mut Translator) -> Result<Launch, String> {
-    let mut args = entry.words().iter().map(|word| translator.translate(word)).collect::<Result<Vec<_>, _>>()?;
+    let mut args = entry
+        .words()
+        .iter()
+        .map(|word| translator.translate(word))
+        .collect::<Result<Vec<_>, _>>()?;
     let (process, key) = entry.process();
     if process[key].is_null() || args.first().is_none_or(|command| command.trim().is_empty()) {
         return Err("it names no command".into());
     }
-    let is_relative = args.iter().enumerate().any(|(position, word)| is_relative_path(position, word));
+    let is_relative = args
+        .iter()
+        .enumerate()
+        .any(|(position, word)| is_relative_path(position, word));
     let mut env = translated(&process[entry.env_key()], translator)?;
-    for name in entry.value["env_vars"].as_array().into_iter().flatten().filter_map(Value::as_str) {
+    for name in entry.value["env_vars"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str)
+    {
         env.insert(name.to_owned(), translator.variable(name));
     }
-    let cwd = match entry.value["cwd"].as_str().map(|cwd| translator.translate(cwd)).transpose()? {
-        Some(cwd) if cwd.contains("${") => return Err("its `cwd` names a variable. Write the folder out".into()),
+    let cwd = match entry.value["cwd"]
+        .as_str()
+        .map(|cwd| translator.translate(cwd))
+        .transpose()?
+    {
+        Some(cwd) if cwd.contains("${") => {
+            return Err("its `cwd` names a variable. Write the folder out".into());
+        }
         Some(cwd) if cwd.starts_with('~') => Some(cwd.into()),
         Some(cwd) => Some(translator.project.join(cwd)),
         None => (entry.project.is_some() || is_relative).then(|| translator.project.to_owned()),
     };
     // The map would read these from its own folder. It leaves alone an argument with a space, which may be a shell line.
-    let is_misread = |position, word: &str| is_relative_path(position, word) && (position == 0 || !word.contains(' '));
-    for (_, word) in args.iter_mut().enumerate().filter(|(position, word)| is_misread(*position, word)) {
-        let whole: PathBuf = cwd.as_deref().unwrap_or(translator.project).join(&word).components().collect();
+    let is_misread = |position, word: &str| {
+        is_relative_path(position, word) && (position == 0 || !word.contains(' '))
+    };
+    for (_, word) in args
+        .iter_mut()
+        .enumerate()
+        .filter(|(position, word)| is_misread(*position, word))
+    {
+        let whole: PathBuf = cwd
+            .as_deref()
+            .unwrap_or(translator.project)
+            .join(&word)
+            .components()
+            .collect();
         *word = whole.to_string_lossy().into_owned();
     }
-    Ok(Launch { command: Some(args.remove(0)), args, env, cwd, ..Launch::default() })
+    Ok(Launch {
+        command: Some(args.remove(0)),
+        args,
+        env,
+        cwd,
+        ..Launch::default()
+    })
 }
 
 /// The command, at position 0, is a path as soon as it names a folder.
 fn is_relative_path(position: usize, word: &str) -> bool {
-    let is_program = position == 0 && word.contains(std::path::is_separator) && !word.starts_with(['~', '$']);
-    (is_program && !Path::new(word).has_root()) || matches!(word.split('/').next(), Some("." | ".."))
+    let is_program =
+        position == 0 && word.contains(std::path::is_separator) && !word.starts_with(['~', '$']);
+    (is_program && !Path::new(word).has_root())
+        || matches!(word.split('/').next(), Some("." | ".."))
 }
 
 fn remote(value: &Value, url: &str, translator: &mut Translator) -> Result<Launch, String> {
     let mut headers = translated(&value["headers"], translator)?;
     headers.extend(translated(&value["http_headers"], translator)?);
     for (name, variable) in value["env_http_headers"].as_object().into_iter().flatten() {
-        headers.extend(variable.as_str().map(|variable| (name.clone(), translator.variable(variable))));
+        headers.extend(
+            variable
+                .as_str()
+                .map(|variable| (name.clone(), translator.variable(variable))),
+        );
     }
     if let Some(variable) = value["bearer_token_env_var"].as_str() {
-        headers.insert("Authorization".into(), format!("Bearer {}", translator.variable(variable)));
+        headers.insert(
+            "Authorization".into(),
+            format!("Bearer {}", translator.variable(variable)),
+        );
     }
-    Ok(Launch { url: Some(translator.translate(url)?), headers, ..Launch::default() })
+    Ok(Launch {
+        url: Some(translator.translate(url)?),
+        headers,
+        ..Launch::default()
+    })
 }
 
-fn translated(values: &Value, translator: &mut Translator) -> Result<BTreeMap<String, String>, String> {
-    let texts =
-        values.as_object().into_iter().flatten().filter_map(|(name, value)| Some((name.clone(), as_text(value)?)));
-    texts.map(|(name, text)| Ok((name, translator.translate(&text)?))).collect()
+fn translated(
+    values: &Value,
+    translator: &mut Translator,
+) -> Result<BTreeMap<String, String>, String> {
+    let texts = values
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter_map(|(name, value)| Some((name.clone(), as_text(value)?)));
+    texts
+        .map(|(name, text)| Ok((name, translator.translate(&text)?)))
+        .collect()
 }
 
 /// People write a port as a number.

@@ -11,7 +11,10 @@ use super::ConfigError;
 use super::edit::Edit;
 
 pub fn read(text: &str) -> Result<Value, ConfigError> {
-    Ok(parse(text)?.value().and_then(|value| value.to_serde_value()).unwrap_or_default())
+    Ok(parse(text)?
+        .value()
+        .and_then(|value| value.to_serde_value())
+        .unwrap_or_default())
 }
 
 pub fn change(text: &str, within: &[String], edits: &[Edit]) -> Result<String, ConfigError> {
@@ -19,7 +22,9 @@ pub fn change(text: &str, within: &[String], edits: &[Edit]) -> Result<String, C
     let object = descend(root.object_value_or_set(), within);
     let mut lost = comments(&object.children());
     for Edit { keys, value } in edits {
-        let Some((key, parents)) = keys.split_last() else { continue };
+        let Some((key, parents)) = keys.split_last() else {
+            continue;
+        };
         let parent = descend(object.clone(), parents);
         match (parent.get(key), value) {
             (Some(member), Some(value)) => member.set_value(input(value)),
@@ -29,16 +34,35 @@ pub fn change(text: &str, within: &[String], edits: &[Edit]) -> Result<String, C
         }
     }
     for kept in comments(&object.children()) {
-        lost.iter().position(|comment| *comment == kept).map(|position| lost.remove(position));
+        lost.iter()
+            .position(|comment| *comment == kept)
+            .map(|position| lost.remove(position));
     }
     let mut changed = root.to_string();
     if !lost.is_empty() {
         let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
-        let indent = object.properties().first().and_then(|member| member.indent_text()).unwrap_or_default();
+        let indent = object
+            .properties()
+            .first()
+            .and_then(|member| member.indent_text())
+            .unwrap_or_default();
         let opening = span(&changed, within)?.start + 1;
-        let rest_of_line_is_blank = changed[opening..].lines().next().is_some_and(|rest| rest.trim().is_empty());
-        let moved: String = lost.iter().map(|comment| format!("{newline}{indent}{comment}")).collect();
-        changed.insert_str(opening, &if rest_of_line_is_blank { moved } else { moved + newline });
+        let rest_of_line_is_blank = changed[opening..]
+            .lines()
+            .next()
+            .is_some_and(|rest| rest.trim().is_empty());
+        let moved: String = lost
+            .iter()
+            .map(|comment| format!("{newline}{indent}{comment}"))
+            .collect();
+        changed.insert_str(
+            opening,
+            &if rest_of_line_is_blank {
+                moved
+            } else {
+                moved + newline
+            },
+        );
     }
     Ok(changed)
 }
@@ -56,35 +80,54 @@ pub fn change_list(
     remove: &[Value],
 ) -> Result<String, ConfigError> {
     let root = parse(text)?;
-    let list = root.object_value_or_set().object_value_or_set(within).array_value_or_set(key);
-    let is_removed = |item: &CstNode| item.to_serde_value().is_some_and(|item| remove.contains(&item));
-    list.elements().into_iter().filter(is_removed).for_each(CstNode::remove);
+    let list = root
+        .object_value_or_set()
+        .object_value_or_set(within)
+        .array_value_or_set(key);
+    let is_removed = |item: &CstNode| {
+        item.to_serde_value()
+            .is_some_and(|item| remove.contains(&item))
+    };
+    list.elements()
+        .into_iter()
+        .filter(is_removed)
+        .for_each(CstNode::remove);
     add.iter().for_each(|item| drop(list.append(input(item))));
     Ok(root.to_string())
 }
 
 fn parse(text: &str) -> Result<CstRootNode, ConfigError> {
-    CstRootNode::parse(text, &ParseOptions::default()).map_err(|error| ConfigError(error.to_string()))
+    CstRootNode::parse(text, &ParseOptions::default())
+        .map_err(|error| ConfigError(error.to_string()))
 }
 
 fn descend(object: CstObject, keys: &[String]) -> CstObject {
-    keys.iter().fold(object, |object, key| object.object_value_or_set(key))
+    keys.iter()
+        .fold(object, |object, key| object.object_value_or_set(key))
 }
 
 fn span(text: &str, keys: &[String]) -> Result<Range<usize>, ConfigError> {
     let parsed = parse_to_ast(text, &CollectOptions::default(), &ParseOptions::default())
         .map_err(|error| ConfigError(error.to_string()))?;
-    let found = parsed
-        .value
-        .as_ref()
-        .and_then(|root| keys.iter().try_fold(root, |value, key| Some(&value.as_object()?.get(key)?.value)));
-    found.map(|value| value.start()..value.end()).ok_or_else(|| ConfigError(format!("it has no {}", keys.join("."))))
+    let found = parsed.value.as_ref().and_then(|root| {
+        keys.iter()
+            .try_fold(root, |value, key| Some(&value.as_object()?.get(key)?.value))
+    });
+    found
+        .map(|value| value.start()..value.end())
+        .ok_or_else(|| ConfigError(format!("it has no {}", keys.join("."))))
 }
 
 fn comments(nodes: &[CstNode]) -> Vec<String> {
     nodes
         .iter()
-        .flat_map(|node| if node.is_comment() { vec![node.to_string()] } else { comments(&node.children()) })
+        .flat_map(|node| {
+            if node.is_comment() {
+                vec![node.to_string()]
+            } else {
+                comments(&node.children())
+            }
+        })
         .collect()
 }
 
@@ -95,8 +138,11 @@ fn input(value: &Value) -> CstInputValue {
         Value::Number(number) => CstInputValue::Number(number.to_string()),
         Value::String(text) => CstInputValue::String(text.clone()),
         Value::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
-        Value::Object(members) => {
-            CstInputValue::Object(members.iter().map(|(key, value)| (key.clone(), input(value))).collect())
-        }
+        Value::Object(members) => CstInputValue::Object(
+            members
+                .iter()
+                .map(|(key, value)| (key.clone(), input(value)))
+                .collect(),
+        ),
     }
 }

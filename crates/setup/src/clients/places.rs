@@ -41,14 +41,30 @@ enum Base {
 
 const PLACES: [(Client, Base, &str); 19] = [
     (Client::ClaudeCode, Base::Home, ".claude.json"),
-    (Client::ClaudeDesktop, Base::Applications, "Claude/claude_desktop_config.json"),
+    (
+        Client::ClaudeDesktop,
+        Base::Applications,
+        "Claude/claude_desktop_config.json",
+    ),
     (Client::Cursor, Base::Home, ".cursor/mcp.json"),
     (Client::VsCode, Base::Applications, "Code/User/mcp.json"),
     (Client::Codex, Base::Home, ".codex/config.toml"),
     (Client::Gemini, Base::Home, ".gemini/settings.json"),
-    (Client::Opencode, Base::Home, ".config/opencode/opencode.json"),
-    (Client::Opencode, Base::Home, ".config/opencode/opencode.jsonc"),
-    (Client::Windsurf, Base::Home, ".codeium/windsurf/mcp_config.json"),
+    (
+        Client::Opencode,
+        Base::Home,
+        ".config/opencode/opencode.json",
+    ),
+    (
+        Client::Opencode,
+        Base::Home,
+        ".config/opencode/opencode.jsonc",
+    ),
+    (
+        Client::Windsurf,
+        Base::Home,
+        ".codeium/windsurf/mcp_config.json",
+    ),
     (Client::Zed, Base::Home, ".config/zed/settings.json"),
     (Client::Zed, Base::Applications, "Zed/settings.json"),
     (Client::ClaudeCode, Base::Project, ".mcp.json"),
@@ -75,7 +91,14 @@ impl Folders {
         let moved = MOVABLE.iter().find_map(|(usual, variable, there)| {
             let rest = Path::new(name).strip_prefix(usual).ok()?;
             let folder = std::env::var_os(variable).filter(|folder| !folder.is_empty())?;
-            Some(self.cwd.join(folder).join(there).join(rest).components().collect())
+            Some(
+                self.cwd
+                    .join(folder)
+                    .join(there)
+                    .join(rest)
+                    .components()
+                    .collect(),
+            )
         });
         moved.unwrap_or_else(|| self.home.join(name))
     }
@@ -105,7 +128,10 @@ impl ConfigFile {
         let mut found = Vec::<Self>::new();
         for file in Self::usual(folders).filter(|file| file.path.is_file()) {
             let real = file.path.canonicalize().ok();
-            if !found.iter().any(|known| known.path.canonicalize().ok() == real) {
+            if !found
+                .iter()
+                .any(|known| known.path.canonicalize().ok() == real)
+            {
                 found.push(file);
             }
         }
@@ -118,16 +144,28 @@ impl ConfigFile {
         if let Some(usual) = Self::usual(folders).find(|file| file.path == path) {
             return usual;
         }
-        let in_project = PLACES.iter().find(|(_, base, name)| matches!(base, Base::Project) && path.ends_with(name));
-        let project = in_project.and_then(|(.., name)| path.ancestors().nth(Path::new(name).components().count()));
-        let client = match (in_project, path.file_name().and_then(|name| name.to_str()).unwrap_or_default()) {
+        let in_project = PLACES
+            .iter()
+            .find(|(_, base, name)| matches!(base, Base::Project) && path.ends_with(name));
+        let project = in_project
+            .and_then(|(.., name)| path.ancestors().nth(Path::new(name).components().count()));
+        let client = match (
+            in_project,
+            path.file_name()
+                .and_then(|name| name.to_str())
+                .unwrap_or_default(),
+        ) {
             (Some((client, ..)), _) => *client,
             (None, "claude_desktop_config.json") => Client::ClaudeDesktop,
             (None, "mcp_config.json") => Client::Windsurf,
             (None, name) if name.to_ascii_lowercase().ends_with(".toml") => Client::Codex,
             (None, _) => Client::Other,
         };
-        Self { client, project: project.map(Path::to_owned), path }
+        Self {
+            client,
+            project: project.map(Path::to_owned),
+            path,
+        }
     }
 
     fn usual(folders: &Folders) -> impl Iterator<Item = Self> {
@@ -137,7 +175,11 @@ impl ConfigFile {
                 Base::Applications => (folders.applications.join(name), None),
                 Base::Project => (folders.cwd.join(name), Some(folders.cwd.clone())),
             };
-            Self { client: *client, path, project }
+            Self {
+                client: *client,
+                path,
+                project,
+            }
         })
     }
 }

@@ -19,9 +19,13 @@ pub struct Translator<'a> {
 impl Translator<'_> {
     /// The error says why byleave cannot fill a reference in.
     pub fn translate(&mut self, text: &str) -> Result<String, String> {
-        #[expect(clippy::expect_used, reason = "a constant pattern that the tests compile")]
+        #[expect(
+            clippy::expect_used,
+            reason = "a constant pattern that the tests compile"
+        )]
         static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"\$\{([^}]*)\}|\{((?:env|file):[^}]*)\}|\$([A-Za-z_][A-Za-z0-9_]*)").expect("valid pattern")
+            Regex::new(r"\$\{([^}]*)\}|\{((?:env|file):[^}]*)\}|\$([A-Za-z_][A-Za-z0-9_]*)")
+                .expect("valid pattern")
         });
         let (mut translated, mut copied_to) = (String::new(), 0);
         for found in REFERENCE.captures_iter(text) {
@@ -60,11 +64,16 @@ impl Translator<'_> {
             "pathSeparator" | "/" => Some(std::path::MAIN_SEPARATOR.into()),
             _ => {
                 let variable = reference.strip_prefix("env:").unwrap_or(reference);
-                let name = variable.split(":-").next().filter(|name| !name.is_empty())?;
-                name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_').then(|| {
-                    self.variables.insert(name.to_owned());
-                    format!("${{env:{variable}}}")
-                })
+                let name = variable
+                    .split(":-")
+                    .next()
+                    .filter(|name| !name.is_empty())?;
+                name.chars()
+                    .all(|c| c.is_ascii_alphanumeric() || c == '_')
+                    .then(|| {
+                        self.variables.insert(name.to_owned());
+                        format!("${{env:{variable}}}")
+                    })
             }
         }
     }

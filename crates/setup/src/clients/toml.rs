@@ -16,9 +16,14 @@ pub fn change(text: &str, within: &[String], edits: &[Edit]) -> Result<String, C
     let table = descend(document.as_table_mut(), within)?;
     let mut lost = String::new();
     for Edit { keys, value } in edits {
-        let Some((key, parents)) = keys.split_last() else { continue };
+        let Some((key, parents)) = keys.split_last() else {
+            continue;
+        };
         let parent = descend(table, parents)?;
-        match (parent.get_mut(key).and_then(Item::as_value_mut), value.as_ref().map(converted)) {
+        match (
+            parent.get_mut(key).and_then(Item::as_value_mut),
+            value.as_ref().map(converted),
+        ) {
             (Some(old), Some(mut new)) => {
                 *new.decor_mut() = old.decor().clone();
                 lost += &comments_inside(&std::mem::replace(old, new));
@@ -34,7 +39,12 @@ pub fn change(text: &str, within: &[String], edits: &[Edit]) -> Result<String, C
         }
     }
     if let Some(mut key) = table.key_mut("command").filter(|_| !lost.is_empty()) {
-        let prefix = key.leaf_decor().prefix().and_then(RawString::as_str).unwrap_or_default().to_owned();
+        let prefix = key
+            .leaf_decor()
+            .prefix()
+            .and_then(RawString::as_str)
+            .unwrap_or_default()
+            .to_owned();
         key.leaf_decor_mut().set_prefix(lost + &prefix);
     }
     Ok(written_like(&document, text))
@@ -42,9 +52,15 @@ pub fn change(text: &str, within: &[String], edits: &[Edit]) -> Result<String, C
 
 pub fn put_back(text: &str, original: &str, keys: &[String]) -> Result<String, ConfigError> {
     let (mut document, original) = (parse(text)?, parse(original)?);
-    let then = keys.iter().try_fold(original.as_item(), |item, key| item.get(key));
-    let now = keys.iter().try_fold(document.as_item_mut(), |item, key| item.get_mut(key));
-    let (then, now) = then.zip(now).ok_or_else(|| ConfigError(format!("it has no {}", keys.join("."))))?;
+    let then = keys
+        .iter()
+        .try_fold(original.as_item(), |item, key| item.get(key));
+    let now = keys
+        .iter()
+        .try_fold(document.as_item_mut(), |item, key| item.get_mut(key));
+    let (then, now) = then
+        .zip(now)
+        .ok_or_else(|| ConfigError(format!("it has no {}", keys.join("."))))?;
     *now = then.clone();
     Ok(written_like(&document, text))
 }
@@ -52,8 +68,12 @@ pub fn put_back(text: &str, original: &str, keys: &[String]) -> Result<String, C
 /// The parser's own message would quote the line, which may hold a secret.
 fn parse(text: &str) -> Result<DocumentMut, ConfigError> {
     text.parse().map_err(|error: toml_edit::TomlError| {
-        let line =
-            text.bytes().take(error.span().map_or(0, |span| span.start)).filter(|byte| *byte == b'\n').count() + 1;
+        let line = text
+            .bytes()
+            .take(error.span().map_or(0, |span| span.start))
+            .filter(|byte| *byte == b'\n')
+            .count()
+            + 1;
         ConfigError(format!("{} on line {line}", error.message().trim_end()))
     })
 }
@@ -70,13 +90,24 @@ fn converted(value: &Value) -> toml_edit::Value {
 /// The library writes line feeds.
 fn written_like(document: &DocumentMut, original: &str) -> String {
     let text = document.to_string();
-    if original.contains("\r\n") { text.replace("\r\n", "\n").replace('\n', "\r\n") } else { text }
+    if original.contains("\r\n") {
+        text.replace("\r\n", "\n").replace('\n', "\r\n")
+    } else {
+        text
+    }
 }
 
-fn descend<'a>(table: &'a mut dyn TableLike, keys: &[String]) -> Result<&'a mut dyn TableLike, ConfigError> {
+fn descend<'a>(
+    table: &'a mut dyn TableLike,
+    keys: &[String],
+) -> Result<&'a mut dyn TableLike, ConfigError> {
     keys.iter().try_fold(table, |table, key| {
-        let inner = table.entry(key).or_insert(Item::Value(InlineTable::new().into()));
-        inner.as_table_like_mut().ok_or_else(|| ConfigError(format!("{key} is not a table")))
+        let inner = table
+            .entry(key)
+            .or_insert(Item::Value(InlineTable::new().into()));
+        inner
+            .as_table_like_mut()
+            .ok_or_else(|| ConfigError(format!("{key} is not a table")))
     })
 }
 
@@ -86,19 +117,31 @@ fn comments_of(item: &Item) -> String {
         Item::Table(table) => {
             let members = table.iter().filter_map(|(key, _)| table.get_key_value(key));
             comments_around(table.decor())
-                + &members.map(|(key, item)| comments_around(key.leaf_decor()) + &comments_of(item)).collect::<String>()
+                + &members
+                    .map(|(key, item)| comments_around(key.leaf_decor()) + &comments_of(item))
+                    .collect::<String>()
         }
         _ => String::new(),
     }
 }
 
 fn comments_inside(value: &toml_edit::Value) -> String {
-    let Some(array) = value.as_array() else { return String::new() };
-    array.iter().map(|item| comments_around(item.decor())).chain([comments_in(array.trailing())]).collect()
+    let Some(array) = value.as_array() else {
+        return String::new();
+    };
+    array
+        .iter()
+        .map(|item| comments_around(item.decor()))
+        .chain([comments_in(array.trailing())])
+        .collect()
 }
 
 fn comments_around(decor: &Decor) -> String {
-    [decor.prefix(), decor.suffix()].into_iter().flatten().map(comments_in).collect()
+    [decor.prefix(), decor.suffix()]
+        .into_iter()
+        .flatten()
+        .map(comments_in)
+        .collect()
 }
 
 fn comments_in(space: &RawString) -> String {

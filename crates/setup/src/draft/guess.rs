@@ -7,17 +7,32 @@ const MAX_DEPTH: usize = 8;
 /// From the gravest. The first word of a name that is listed here decides, unless a later verb is graver.
 const VERBS: [(&str, &str); 7] = [
     ("pay", "pay charge refund transfer purchase buy withdraw"),
-    ("delete", "delete remove drop destroy purge erase wipe truncate clear trash revoke"),
+    (
+        "delete",
+        "delete remove drop destroy purge erase wipe truncate clear trash revoke",
+    ),
     ("publish", "publish deploy push merge share tweet"),
     ("send", "send post reply forward notify invite upload"),
-    ("execute", "exec execute run eval evaluate start spawn launch kill invoke click press"),
-    ("write", "write create update set add edit put patch insert move rename save append replace import copy"),
-    ("read", "get list read search find fetch query describe show view lookup retrieve count inspect echo"),
+    (
+        "execute",
+        "exec execute run eval evaluate start spawn launch kill invoke click press",
+    ),
+    (
+        "write",
+        "write create update set add edit put patch insert move rename save append replace import copy",
+    ),
+    (
+        "read",
+        "get list read search find fetch query describe show view lookup retrieve count inspect echo",
+    ),
 ];
 
 /// By the last word of an argument's name.
 const NOUNS: [(&str, &str); 5] = [
-    ("path", "path paths filepath filename filenames file files dir directory directories folder cwd"),
+    (
+        "path",
+        "path paths filepath filename filenames file files dir directory directories folder cwd",
+    ),
     ("url", "url urls href"),
     ("sql", "sql"),
     ("shell", "command commands cmd"),
@@ -31,12 +46,19 @@ pub(super) struct Argument {
 }
 
 pub(super) fn effect(name: &str, tool: &Json) -> &'static str {
-    let hint =
-        |key| tool.get("annotations").and_then(|hints| hints.get(key)).and_then(|hint| hint.as_bool()) == Some(true);
+    let hint = |key| {
+        tool.get("annotations")
+            .and_then(|hints| hints.get(key))
+            .and_then(|hint| hint.as_bool())
+            == Some(true)
+    };
     let verb = |word: &String| VERBS.iter().position(|(_, verbs)| is_among(word, verbs));
     // In `get_post` the second word is a noun, and in `get_and_delete` it is not.
     let words = words_of(name);
-    let gravest = words.split(|word| word == "and" || word == "or").filter_map(|part| part.iter().find_map(verb)).min();
+    let gravest = words
+        .split(|word| word == "and" || word == "or")
+        .filter_map(|part| part.iter().find_map(verb))
+        .min();
     match gravest.map(|index| VERBS[index].0) {
         Some(effect) => effect,
         None if hint("readOnlyHint") => "read",
@@ -47,7 +69,13 @@ pub(super) fn effect(name: &str, tool: &Json) -> &'static str {
 
 pub(super) fn arguments(tool: &Json) -> Vec<Argument> {
     let mut found = Vec::new();
-    walk(&tool.get("inputSchema").unwrap_or_default(), "", &Property::default(), 0, &mut found);
+    walk(
+        &tool.get("inputSchema").unwrap_or_default(),
+        "",
+        &Property::default(),
+        0,
+        &mut found,
+    );
     found
 }
 
@@ -58,22 +86,59 @@ struct Property {
     mentions_sql: bool,
 }
 
-fn walk(schema: &Json, selector: &str, property: &Property, depth: usize, found: &mut Vec<Argument>) {
+fn walk(
+    schema: &Json,
+    selector: &str,
+    property: &Property,
+    depth: usize,
+    found: &mut Vec<Argument>,
+) {
     if depth > MAX_DEPTH {
         return;
     }
-    found.push(Argument { selector: selector.to_owned(), kind: kind(schema, property) });
-    for (name, child) in schema.get("properties").unwrap_or_default().members().filter(|(name, _)| !name.is_empty()) {
-        let key = name.replace('\\', "\\\\").replace('.', "\\.").replace('[', "\\[");
-        let selector = if selector.is_empty() { key } else { format!("{selector}.{key}") };
-        let mentions_sql = child.get_str("description").is_some_and(|text| text.contains("SQL"));
-        walk(&child, &selector, &Property { name: name.into_owned(), mentions_sql }, depth + 1, found);
+    found.push(Argument {
+        selector: selector.to_owned(),
+        kind: kind(schema, property),
+    });
+    for (name, child) in schema
+        .get("properties")
+        .unwrap_or_default()
+        .members()
+        .filter(|(name, _)| !name.is_empty())
+    {
+        let key = name
+            .replace('\\', "\\\\")
+            .replace('.', "\\.")
+            .replace('[', "\\[");
+        let selector = if selector.is_empty() {
+            key
+        } else {
+            format!("{selector}.{key}")
+        };
+        let mentions_sql = child
+            .get_str("description")
+            .is_some_and(|text| text.contains("SQL"));
+        walk(
+            &child,
+            &selector,
+            &Property {
+                name: name.into_owned(),
+                mentions_sql,
+            },
+            depth + 1,
+            found,
+        );
     }
     if let Some(items) = schema.get("items").filter(|_| !selector.is_empty()) {
         walk(&items, &format!("{selector}[]"), property, depth + 1, found);
     }
-    for branches in ["allOf", "anyOf", "oneOf"].into_iter().filter_map(|key| schema.get(key)) {
-        branches.items().for_each(|branch| walk(&branch, selector, property, depth + 1, found));
+    for branches in ["allOf", "anyOf", "oneOf"]
+        .into_iter()
+        .filter_map(|key| schema.get(key))
+    {
+        branches
+            .items()
+            .for_each(|branch| walk(&branch, selector, property, depth + 1, found));
     }
 }
 
@@ -87,7 +152,10 @@ fn kind(schema: &Json, property: &Property) -> Option<&'static str> {
         [.., "channel", "id"] => Some("recipient"),
         [.., "file", "name"] => Some("path"),
         [_, .., "to"] => None,
-        [.., last] => NOUNS.iter().find(|(_, nouns)| is_among(last, nouns)).map(|(kind, _)| *kind),
+        [.., last] => NOUNS
+            .iter()
+            .find(|(_, nouns)| is_among(last, nouns))
+            .map(|(kind, _)| *kind),
         [] => None,
     }
 }

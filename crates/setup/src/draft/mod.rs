@@ -48,14 +48,27 @@ pub fn starter() -> &'static str {
 /// Drafts the scope and a row for each listed tool.
 pub fn server(launch: &Launch, catalog: &Catalog) -> Draft {
     let ready = Ready::recognise(launch, catalog);
-    let mut draft = Draft { table: Table::new(), notes: Vec::new(), ready: ready.is_some() };
-    let Ready { keys, rows: known, recipe } = ready.unwrap_or_default();
+    let mut draft = Draft {
+        table: Table::new(),
+        notes: Vec::new(),
+        ready: ready.is_some(),
+    };
+    let Ready {
+        keys,
+        rows: known,
+        recipe,
+    } = ready.unwrap_or_default();
     draft.table = keys;
     let rows = rows::for_catalog(launch, catalog, &known, &recipe.plain);
 
-    let guessed = rows.iter().filter(|(_, row)| row.get("drafted").is_some()).count();
+    let guessed = rows
+        .iter()
+        .filter(|(_, row)| row.get("drafted").is_some())
+        .count();
     if draft.ready {
-        draft.notes.push("Its rows come from a ready map, which is model-labelled.".to_owned());
+        draft
+            .notes
+            .push("Its rows come from a ready map, which is model-labelled.".to_owned());
         draft.notes.extend(recipe.notes.iter().cloned());
     }
     if guessed > 0 {
@@ -73,15 +86,27 @@ pub fn server(launch: &Launch, catalog: &Catalog) -> Draft {
 impl Draft {
     /// Sets a key of the scope, unless the ready map has. Returns whether it did.
     fn bound(&mut self, key: &str, bound: impl Into<Value>) -> bool {
-        let scope = self.table.entry("scope").or_insert(value(InlineTable::new()));
-        let Some(scope) = scope.as_inline_table_mut().filter(|scope| !scope.contains_key(key)) else { return false };
+        let scope = self
+            .table
+            .entry("scope")
+            .or_insert(value(InlineTable::new()));
+        let Some(scope) = scope
+            .as_inline_table_mut()
+            .filter(|scope| !scope.contains_key(key))
+        else {
+            return false;
+        };
         scope.insert(key, bound.into());
         scope.fmt();
         true
     }
 
     fn add_reach(&mut self, host: String) {
-        if let Some(hosts) = self.table.entry("reach").or_insert(value(Array::new())).as_array_mut()
+        if let Some(hosts) = self
+            .table
+            .entry("reach")
+            .or_insert(value(Array::new()))
+            .as_array_mut()
             && !hosts.iter().any(|listed| listed.as_str() == Some(&host))
         {
             hosts.push(host);

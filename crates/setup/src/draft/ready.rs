@@ -73,7 +73,11 @@ impl Ready {
     /// Goes by what is launched, since any server can borrow another's tool names.
     pub(super) fn recognise(launch: &Launch, catalog: &Catalog) -> Option<Self> {
         let lists_a_row = |ready: &Self| {
-            catalog.tools.iter().filter_map(|tool| tool.get_str("name")).any(|name| ready.rows.contains_key(&name))
+            catalog
+                .tools
+                .iter()
+                .filter_map(|tool| tool.get_str("name"))
+                .any(|name| ready.rows.contains_key(&name))
         };
         MAPS.into_iter()
             .filter_map(Self::parse)
@@ -82,7 +86,11 @@ impl Ready {
 
     fn parse(text: &str) -> Option<Self> {
         let mut keys = text.parse::<DocumentMut>().ok()?.into_table();
-        let recipe = toml::from_str::<toml::Table>(text).ok()?.remove("draft")?.try_into().ok()?;
+        let recipe = toml::from_str::<toml::Table>(text)
+            .ok()?
+            .remove("draft")?
+            .try_into()
+            .ok()?;
         keys.remove("draft");
         let rows = keys.remove("tools")?.into_table().ok()?;
         Some(Self { keys, rows, recipe })
@@ -92,7 +100,11 @@ impl Ready {
 impl Recipe {
     /// Which word of the command line names the server.
     pub(super) fn position(&self, launch: &Launch) -> Option<usize> {
-        launch.words().position(|word| self.packages.iter().any(|package| names(&word.replace('\\', "/"), package)))
+        launch.words().position(|word| {
+            self.packages
+                .iter()
+                .any(|package| names(&word.replace('\\', "/"), package))
+        })
     }
 }
 
@@ -100,11 +112,15 @@ impl Recipe {
 fn names(word: &str, package: &str) -> bool {
     word.match_indices(package).any(|(at, _)| {
         let (before, after) = (&word[..at], &word[at + package.len()..]);
-        let in_folder = before.strip_suffix('/').and_then(|path| path.rsplit('/').next());
+        let in_folder = before
+            .strip_suffix('/')
+            .and_then(|path| path.rsplit('/').next());
         let starts = before.is_empty() || in_folder.is_some_and(|folder| !folder.starts_with('@'));
         let is_installed = before.ends_with("node_modules/") && after.starts_with('/');
         starts
-            && (is_installed || matches!(after, "" | ".cmd" | ".exe") || after.starts_with(['@', '=', ':', '<', '>']))
+            && (is_installed
+                || matches!(after, "" | ".cmd" | ".exe")
+                || after.starts_with(['@', '=', ':', '<', '>']))
     })
 }
 
@@ -114,17 +130,33 @@ mod tests {
 
     #[test]
     fn every_ready_map_parses() {
-        assert_eq!(MAPS.into_iter().filter_map(Ready::parse).count(), MAPS.len());
+        assert_eq!(
+            MAPS.into_iter().filter_map(Ready::parse).count(),
+            MAPS.len()
+        );
     }
 
     #[test]
     fn a_package_is_known_by_its_whole_name() {
-        for word in ["mcp-server-git", "mcp-server-git==1.0", "mcp-server-git@latest", "/v/bin/mcp-server-git"] {
+        for word in [
+            "mcp-server-git",
+            "mcp-server-git==1.0",
+            "mcp-server-git@latest",
+            "/v/bin/mcp-server-git",
+        ] {
             assert!(names(word, "mcp-server-git"), "{word}");
         }
-        for word in ["mcp-server-github", "my-mcp-server-git", "@other/mcp-server-git", "/mcp-server-git/other.py"] {
+        for word in [
+            "mcp-server-github",
+            "my-mcp-server-git",
+            "@other/mcp-server-git",
+            "/mcp-server-git/other.py",
+        ] {
             assert!(!names(word, "mcp-server-git"), "{word}");
         }
-        assert!(names("/x/node_modules/@playwright/mcp/cli.js", "@playwright/mcp"));
+        assert!(names(
+            "/x/node_modules/@playwright/mcp/cli.js",
+            "@playwright/mcp"
+        ));
     }
 }

@@ -1,6 +1,6 @@
 use std::path::PathBuf;
 
-use byleave_policy::{Level, Map, Place, Policy, Source};
+use byleave_policy::{Dirs, Level, Map, Policy, Source};
 use byleave_wire::Json;
 use serde_json::{Value, json};
 use toml_edit::DocumentMut;
@@ -11,28 +11,51 @@ use super::*;
 fn drafted(home: &Path, command_line: &[&str], tools: &[Value]) -> Value {
     let args: Vec<_> = command_line[1..].iter().map(ToString::to_string).collect();
     let (env, folder) = (BTreeMap::new(), home.join("project"));
-    let launch =
-        Launch { name: "it", command: Some(command_line[0]), args: &args, env: &env, url: None, folder: &folder, home };
-    let catalog = Catalog { tools: tools.iter().map(Json::of).collect(), ..Catalog::default() };
+    let launch = Launch {
+        name: "it",
+        command: Some(command_line[0]),
+        args: &args,
+        env: &env,
+        url: None,
+        folder: &folder,
+        home,
+    };
+    let catalog = Catalog {
+        tools: tools.iter().map(Json::of).collect(),
+        ..Catalog::default()
+    };
 
     let mut map: DocumentMut = starter().parse().unwrap();
-    map["servers"] = Item::Table(Table::from_iter([("it", Item::Table(server(&launch, &catalog).table))]));
+    map["servers"] = Item::Table(Table::from_iter([(
+        "it",
+        Item::Table(server(&launch, &catalog).table),
+    )]));
     map["servers"]["it"]["command"] = value(command_line[0]);
-    let place = Place { home: home.into(), cwd: folder.clone(), byleave_home: home.join("byleave") };
+    let dirs = Dirs {
+        home: home.into(),
+        cwd: folder.clone(),
+        byleave_home: home.join("byleave"),
+    };
     let source = Source {
         level: Level::User,
         path: home.join("byleave/byleave.toml"),
         text: map.to_string(),
         includes: BTreeMap::new(),
     };
-    let errors = Policy::new(Map::load(&[source], &place).unwrap(), &[("it".to_owned(), catalog)].into()).errors();
+    let errors = Policy::new(
+        Map::load(&[source], &dirs).unwrap(),
+        &[("it".to_owned(), catalog)].into(),
+    )
+    .errors();
     assert!(errors.is_none(), "{errors:?}\n{map}");
     toml::from_str::<Value>(&map.to_string()).unwrap()["servers"]["it"].take()
 }
 
 fn tool(name: &str, texts: &[&str]) -> Value {
-    let properties: serde_json::Map<_, _> =
-        texts.iter().map(|&name| (name.into(), json!({ "type": "string" }))).collect();
+    let properties: serde_json::Map<_, _> = texts
+        .iter()
+        .map(|&name| (name.into(), json!({ "type": "string" })))
+        .collect();
     json!({ "name": name, "inputSchema": { "type": "object", "properties": properties } })
 }
 
@@ -46,7 +69,10 @@ fn effects_are_guessed_from_the_verb_before_the_hints() {
     assert_eq!(effect("getPost", json!({})), "read");
     assert_eq!(effect("mail-send", json!({})), "send");
     assert_eq!(effect("find_and_delete", json!({})), "delete");
-    assert_eq!(effect("delete_note", json!({ "readOnlyHint": true })), "delete");
+    assert_eq!(
+        effect("delete_note", json!({ "readOnlyHint": true })),
+        "delete"
+    );
     assert_eq!(effect("weather", json!({ "readOnlyHint": true })), "read");
     assert_eq!(effect("weather", json!({})), "write");
 }
@@ -56,20 +82,38 @@ fn an_unknown_server_gets_marked_rows_and_a_scope_for_each_kind() {
     let mut mail = tool("send_mail", &["to", "reply_to", "a.b_url"]);
     mail["inputSchema"]["properties"]["files"] =
         json!({ "type": "array", "items": tool("", &["path"])["inputSchema"] });
-    let tools = [mail, tool("read_text_file", &["path"]), tool("odd\"\nname", &["sql"])];
-    let keys = drafted(&home(), &["server", "--db=mysql://me:CANARY@db.example.com/a"], &tools);
+    let tools = [
+        mail,
+        tool("read_text_file", &["path"]),
+        tool("odd\"\nname", &["sql"]),
+    ];
+    let keys = drafted(
+        &home(),
+        &["server", "--db=mysql://me:CANARY@db.example.com/a"],
+        &tools,
+    );
 
     let arguments = json!({ "to": "recipient", "a\\.b_url": "url", "files[].path": "path" });
-    assert_eq!(keys["tools"]["send_mail"], json!({ "effect": "send", "arguments": arguments, "drafted": true }));
+    assert_eq!(
+        keys["tools"]["send_mail"],
+        json!({ "effect": "send", "arguments": arguments, "drafted": true })
+    );
     assert_eq!(keys["tools"]["read_text_file"]["drafted"], true);
     let scope = json!({ "paths": ["~/project"], "sql": "write", "hosts": [], "recipients": [], "outside": "ask" });
     assert_eq!(keys["scope"], scope);
-    assert_eq!((&keys["reach"], &keys["dialect"]), (&json!(["db.example.com:3306"]), &json!("mysql")));
+    assert_eq!(
+        (&keys["reach"], &keys["dialect"]),
+        (&json!(["db.example.com:3306"]), &json!("mysql"))
+    );
 }
 
 #[test]
 fn a_ready_map_is_fitted_to_another_version() {
-    let tools = [tool("browser_snapshot", &[]), tool("browser_click", &["save_path"]), tool("browser_install", &[])];
+    let tools = [
+        tool("browser_snapshot", &[]),
+        tool("browser_click", &["save_path"]),
+        tool("browser_install", &[]),
+    ];
     let rows = &drafted(&home(), &["npx", "@playwright/mcp@0.0.1"], &tools)["tools"];
     let expected = json!({
         "browser_snapshot": { "effect": "read", "arguments": {} },
@@ -82,11 +126,27 @@ fn a_ready_map_is_fitted_to_another_version() {
 #[test]
 fn the_scope_comes_from_the_command_line() {
     let files = |words: &[&str]| drafted(&home(), words, &[tool("read_text_file", &["path"])]);
-    let named = files(&["npx", "-y", "@modelcontextprotocol/server-filesystem", "/srv/a", "~/b", "./c"]);
-    assert_eq!(named["scope"]["paths"], json!(["/srv/a", "~/b", "~/project/c"]));
+    let named = files(&[
+        "npx",
+        "-y",
+        "@modelcontextprotocol/server-filesystem",
+        "/srv/a",
+        "~/b",
+        "./c",
+    ]);
+    assert_eq!(
+        named["scope"]["paths"],
+        json!(["/srv/a", "~/b", "~/project/c"])
+    );
     assert_eq!(named["relative_to"], "/srv/a");
-    assert_eq!(files(&["mcp-server-filesystem"])["may_request"], json!(["roots"]));
-    assert_eq!(files(&["docker", "run", "-i", "mcp/filesystem", "/projects"])["sandbox"], false);
+    assert_eq!(
+        files(&["mcp-server-filesystem"])["may_request"],
+        json!(["roots"])
+    );
+    assert_eq!(
+        files(&["docker", "run", "-i", "mcp/filesystem", "/projects"])["sandbox"],
+        false
+    );
 }
 
 #[test]
@@ -96,7 +156,11 @@ fn the_memory_server_keeps_the_graph_that_it_has() {
     let file = home.path().join(folder).join("memory.jsonl");
     std::fs::create_dir_all(home.path().join(folder)).unwrap();
     std::fs::write(&file, "").unwrap();
-    let keys = drafted(home.path(), &["npx", "@modelcontextprotocol/server-memory"], &[tool("read_graph", &[])]);
+    let keys = drafted(
+        home.path(),
+        &["npx", "@modelcontextprotocol/server-memory"],
+        &[tool("read_graph", &[])],
+    );
     assert_eq!(keys["env"]["MEMORY_FILE_PATH"], json!(file));
     assert_eq!(keys["scope"]["paths"], json!([format!("~/{folder}")]));
 }

@@ -17,17 +17,25 @@ pub(super) struct Link {
 impl Link {
     pub fn next(self, body: &[u8]) -> Self {
         let seq = self.seq.saturating_add(1);
-        Self { seq, hash: Digest::of_parts([&self.hash.0[..], &seq.to_be_bytes(), body]) }
+        Self {
+            seq,
+            hash: Digest::of_parts([&self.hash.0[..], &seq.to_be_bytes(), body]),
+        }
     }
 }
 
 /// Both in one query, because every call needs both.
 pub(super) fn head_and_epoch(sql: &mut Connection) -> Result<(Link, Option<i64>), StoreError> {
-    let query =
-        "SELECT seq, hash, (SELECT value FROM counters WHERE name = 'epoch') FROM log ORDER BY seq DESC LIMIT 1";
+    let query = "SELECT seq, hash, (SELECT value FROM counters WHERE name = 'epoch') FROM log ORDER BY seq DESC LIMIT 1";
     let mut found = (Link::default(), None);
     sql.each(query, &[], |row| {
-        found = (Link { seq: row.int(0)?, hash: stored_hash(row.bytes(1)?) }, Some(row.int(2)?));
+        found = (
+            Link {
+                seq: row.int(0)?,
+                hash: stored_hash(row.bytes(1)?),
+            },
+            Some(row.int(2)?),
+        );
         Ok(())
     })?;
     Ok(found)
@@ -39,7 +47,11 @@ pub(super) fn stored_hash(bytes: &[u8]) -> Digest {
 }
 
 /// Numbers the drafts from `head.seq + 1`.
-pub(super) fn append(sql: &mut Connection, head: Link, drafts: &[&Draft]) -> Result<(), StoreError> {
+pub(super) fn append(
+    sql: &mut Connection,
+    head: Link,
+    drafts: &[&Draft],
+) -> Result<(), StoreError> {
     let mut last = head;
     let extend = |draft: &&Draft| {
         last = last.next(&draft.body);
@@ -48,8 +60,18 @@ pub(super) fn append(sql: &mut Connection, head: Link, drafts: &[&Draft]) -> Res
     let links: Vec<Link> = drafts.iter().map(extend).collect();
     let rows = drafts.iter().zip(&links).map(|(draft, link)| {
         let [seq, time, tag] = [link.seq, draft.time, draft.tag.0].map(Value::Int);
-        [seq, time, tag, Value::Bytes(&link.hash.0), Value::Text(&draft.body)]
+        [
+            seq,
+            time,
+            tag,
+            Value::Bytes(&link.hash.0),
+            Value::Text(&draft.body),
+        ]
     });
-    sql.insert("INSERT INTO log VALUES ($1, $2, $3, $4, $5)", &rows.collect::<Vec<_>>())?;
-    (index::block_of(head.seq)..index::block_of(last.seq)).try_for_each(|block| index::seal(sql, block))
+    sql.insert(
+        "INSERT INTO log VALUES ($1, $2, $3, $4, $5)",
+        &rows.collect::<Vec<_>>(),
+    )?;
+    (index::block_of(head.seq)..index::block_of(last.seq))
+        .try_for_each(|block| index::seal(sql, block))
 }

@@ -35,8 +35,18 @@ impl Entry for Checkpoint {
 
 impl Checkpoint {
     pub(super) fn sign(key: &SigningKey, Link { seq, hash }: Link, pruned: bool) -> Self {
-        let unsigned = Self { seq, hash, time: Timestamp::now(), pruned, key: key.public, signature: String::new() };
-        Self { signature: key.sign(&unsigned.statement()), ..unsigned }
+        let unsigned = Self {
+            seq,
+            hash,
+            time: Timestamp::now(),
+            pruned,
+            key: key.public,
+            signature: String::new(),
+        };
+        Self {
+            signature: key.sign(&unsigned.statement()),
+            ..unsigned
+        }
     }
 
     pub(super) fn is_authentic(&self) -> bool {
@@ -44,7 +54,10 @@ impl Checkpoint {
     }
 
     pub(super) fn link(&self) -> Link {
-        Link { seq: self.seq, hash: self.hash }
+        Link {
+            seq: self.seq,
+            hash: self.hash,
+        }
     }
 
     /// Sorts as `seq` does.
@@ -53,7 +66,10 @@ impl Checkpoint {
     }
 
     fn statement(&self) -> String {
-        format!("byleave checkpoint 1\n{}\n{}\n{:.9}\n{}\n", self.seq, self.hash, self.time, self.pruned)
+        format!(
+            "byleave checkpoint 1\n{}\n{}\n{:.9}\n{}\n",
+            self.seq, self.hash, self.time, self.pruned
+        )
     }
 }
 
@@ -78,7 +94,8 @@ impl Store {
                 }
             }
             let checkpoint = Checkpoint::sign(&key, head, false);
-            tx.put(&Checkpoint::entry_key(head.seq), &checkpoint, None).map(|()| checkpoint)
+            tx.put(&Checkpoint::entry_key(head.seq), &checkpoint, None)
+                .map(|()| checkpoint)
         })?;
         if last.as_ref() != Some(&checkpoint) {
             private_file::write(&self.last_checkpoint_file(), &format!("{checkpoint}\n"))?;
@@ -89,19 +106,32 @@ impl Store {
     /// The last one that this home signed. It is kept in a file, beyond the reach of whoever can edit the database.
     pub fn last_checkpoint(&self) -> Result<Option<Checkpoint>, StoreError> {
         let path = self.last_checkpoint_file();
-        let parsed = private_file::read(&path)?.map(|text| serde_json::from_str(text.expose())).transpose();
+        let parsed = private_file::read(&path)?
+            .map(|text| serde_json::from_str(text.expose()))
+            .transpose();
         parsed.map_err(|error| StoreError::file(&path, format!("it is not a checkpoint: {error}")))
     }
 
     fn last_checkpoint_file(&self) -> PathBuf {
-        self.0.home.join(format!("log-checkpoint-{}.json", self.0.database.location.label()))
+        self.0.home.join(format!(
+            "log-checkpoint-{}.json",
+            self.0.database.location.label()
+        ))
     }
 
-    fn check_still_held(&self, tx: &mut Tx, last: &Checkpoint, own: PublicKey) -> Result<(), StoreError> {
+    fn check_still_held(
+        &self,
+        tx: &mut Tx,
+        last: &Checkpoint,
+        own: PublicKey,
+    ) -> Result<(), StoreError> {
         let query = "SELECT hash FROM log WHERE seq = $1";
-        let held = tx.sql.all(query, &[Value::Int(last.seq)], |row| row.bytes(0).map(chain::stored_hash))?;
-        let prunes_it =
-            |start: Checkpoint| start.pruned && start.seq >= last.seq && start.key == own && start.is_authentic();
+        let held = tx.sql.all(query, &[Value::Int(last.seq)], |row| {
+            row.bytes(0).map(chain::stored_hash)
+        })?;
+        let prunes_it = |start: Checkpoint| {
+            start.pruned && start.seq >= last.seq && start.key == own && start.is_authentic()
+        };
         if held == [last.hash] || tx.get(START)?.is_some_and(prunes_it) {
             return Ok(());
         }

@@ -24,7 +24,11 @@ impl Store {
             match step {
                 Step::Start(start) => writeln!(out, "{start}")?,
                 Step::Record(record) => {
-                    write!(out, r#"{{"seq":{},"hash":"{}","#, record.link.seq, record.link.hash)?;
+                    write!(
+                        out,
+                        r#"{{"seq":{},"hash":"{}","#,
+                        record.link.seq, record.link.hash
+                    )?;
                     out.write_all(record.body.get(1..).unwrap_or_default())?;
                     writeln!(out)?;
                 }
@@ -41,22 +45,29 @@ impl Store {
 /// Checks an export. It needs no store.
 pub fn verify_export(export: impl BufRead, evidence: &Evidence) -> io::Result<Report> {
     let mut verifier = Verifier::new(evidence.keys.clone(), false);
-    let mut checked = evidence.checkpoints.iter().try_for_each(|checkpoint| verifier.expect(checkpoint));
+    let mut checked = evidence
+        .checkpoints
+        .iter()
+        .try_for_each(|checkpoint| verifier.expect(checkpoint));
     for (number, line) in (1..).zip(export.split(b'\n')) {
         let line = line?;
         checked = checked.and_then(|()| check_line(&mut verifier, number, &line));
     }
     checked = checked.and_then(|()| verifier.check_end());
     if checked.is_ok() && !verifier.is_signed_to_the_end() {
-        checked =
-            Err(verifier.unsigned_are_bad("the export's closing checkpoint is missing, so it was cut".to_owned()));
+        checked = Err(verifier.unsigned_are_bad(
+            "the export's closing checkpoint is missing, so it was cut".to_owned(),
+        ));
     }
     Ok(verifier.report(checked.err()))
 }
 
 fn check_line(verifier: &mut Verifier, number: u64, line: &[u8]) -> Result<(), Problem> {
-    let line = str::from_utf8(line)
-        .map_err(|_| verifier.next_is_bad(&format!("line {number} is not UTF-8; was it saved in another encoding?")))?;
+    let line = str::from_utf8(line).map_err(|_| {
+        verifier.next_is_bad(&format!(
+            "line {number} is not UTF-8; was it saved in another encoding?"
+        ))
+    })?;
     let line = line.trim_start_matches('\u{feff}').trim_ascii();
     if let Some((link, members)) = split_record(line) {
         verifier.check(link, format!("{{{members}").as_bytes())?;
@@ -69,12 +80,22 @@ fn check_line(verifier: &mut Verifier, number: u64, line: &[u8]) -> Result<(), P
             _ => verifier.expect(&checkpoint),
         },
         _ if line.is_empty() => Ok(()),
-        _ => Err(verifier.next_is_bad(&format!("line {number} is not as `byleave log export` writes it"))),
+        _ => Err(verifier.next_is_bad(&format!(
+            "line {number} is not as `byleave log export` writes it"
+        ))),
     }
 }
 
 fn split_record(line: &str) -> Option<(Link, &str)> {
-    let (seq, rest) = line.strip_prefix(r#"{"seq":"#)?.split_once(r#","hash":""#)?;
+    let (seq, rest) = line
+        .strip_prefix(r#"{"seq":"#)?
+        .split_once(r#","hash":""#)?;
     let (hash, members) = rest.split_once(r#"","#)?;
-    Some((Link { seq: seq.parse().ok()?, hash: hash.parse().ok()? }, members))
+    Some((
+        Link {
+            seq: seq.parse().ok()?,
+            hash: hash.parse().ok()?,
+        },
+        members,
+    ))
 }

@@ -39,18 +39,32 @@ pub(super) struct Facets<'a> {
 impl<'a> Facets<'a> {
     pub fn of(fields: [&'a Option<String>; 5]) -> Self {
         let [agent, person, server, tool, verdict] = fields.map(Option::as_deref);
-        Self { agent, person, server, tool, verdict }
+        Self {
+            agent,
+            person,
+            server,
+            tool,
+            verdict,
+        }
     }
 
     fn fields(&self) -> impl Iterator<Item = (Field, &str)> {
-        [(AGENT, self.agent), (PERSON, self.person), (SERVER, self.server), (TOOL, self.tool), (VERDICT, self.verdict)]
-            .into_iter()
-            .filter_map(|(field, text)| Some((field, text?)))
+        [
+            (AGENT, self.agent),
+            (PERSON, self.person),
+            (SERVER, self.server),
+            (TOOL, self.tool),
+            (VERDICT, self.verdict),
+        ]
+        .into_iter()
+        .filter_map(|(field, text)| Some((field, text?)))
     }
 
     /// A test that passes the tag of every call with these facets, and few others.
     pub fn sieve(&self) -> impl Fn(Tag) -> bool + use<> {
-        let mask = self.fields().fold(place(KIND, -1), |mask, (field, _)| mask | place(field, -1));
+        let mask = self
+            .fields()
+            .fold(place(KIND, -1), |mask, (field, _)| mask | place(field, -1));
         let wanted = Tag::call(self, None).0;
         move |tag| tag.0 & mask == wanted
     }
@@ -64,17 +78,26 @@ impl Tag {
     pub const CHANGE: Self = Self(place(KIND, IS_CHANGE));
 
     pub fn call(facets: &Facets, outcome: Option<&str>) -> Self {
-        let fields = facets.fields().chain(outcome.map(|outcome| (OUTCOME, outcome)));
-        Self(fields.fold(place(KIND, IS_CALL), |tag, (field, text)| tag | place(field, short_hash(field, text))))
+        let fields = facets
+            .fields()
+            .chain(outcome.map(|outcome| (OUTCOME, outcome)));
+        Self(fields.fold(place(KIND, IS_CALL), |tag, (field, text)| {
+            tag | place(field, short_hash(field, text))
+        }))
     }
 
     pub fn outcome(call: i64, outcome: &str) -> Self {
-        Self(place(KIND, IS_OUTCOME) | place(OUTCOME, short_hash(OUTCOME, outcome)) | place(CALL, call))
+        Self(
+            place(KIND, IS_OUTCOME)
+                | place(OUTCOME, short_hash(OUTCOME, outcome))
+                | place(CALL, call),
+        )
     }
 
     /// The call whose outcome this is.
     pub fn outcome_of(self) -> Option<i64> {
-        self.holds(KIND, IS_OUTCOME).then_some(self.0 & place(CALL, -1))
+        self.holds(KIND, IS_OUTCOME)
+            .then_some(self.0 & place(CALL, -1))
     }
 
     /// A test that passes every tag with this outcome, and few others.
@@ -98,7 +121,9 @@ const fn place((shift, width): Field, value: i64) -> i64 {
 
 /// FNV-1a, never zero. A collision costs only time, because readers check the record itself.
 fn short_hash((_, width): Field, text: &str) -> i64 {
-    let hash = text.bytes().fold(0x811c_9dc5_u32, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
+    let hash = text.bytes().fold(0x811c_9dc5_u32, |hash, byte| {
+        (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
+    });
     1 + i64::from(hash) % ((1 << width) - 1)
 }
 
@@ -112,35 +137,52 @@ pub(super) struct Block {
 impl Block {
     pub fn records(&self) -> impl DoubleEndedIterator<Item = (i64, Tag)> {
         let first = first_of(self.number);
-        self.tags.iter().enumerate().map(move |(offset, &tag)| (first.saturating_add(offset as i64), tag))
+        self.tags
+            .iter()
+            .enumerate()
+            .map(move |(offset, &tag)| (first.saturating_add(offset as i64), tag))
     }
 
     pub fn tag(&self, seq: i64) -> Option<Tag> {
-        self.tags.get(usize::try_from(seq - first_of(self.number)).ok()?).copied()
+        self.tags
+            .get(usize::try_from(seq - first_of(self.number)).ok()?)
+            .copied()
     }
 
     /// From the records themselves.
     pub fn gather(sql: &mut Connection, number: i64) -> Result<Self, StoreError> {
         let first = first_of(number);
-        let (mut earliest, mut latest, mut tags) = (i64::MAX, i64::MIN, vec![Tag::default(); BLOCK as usize]);
+        let (mut earliest, mut latest, mut tags) =
+            (i64::MAX, i64::MIN, vec![Tag::default(); BLOCK as usize]);
         let query = "SELECT seq, time, tag FROM log WHERE seq >= $1 AND seq < $2";
-        sql.each(query, &[first, first.saturating_add(BLOCK)].map(Value::Int), |row| {
-            let time = row.int(1)?;
-            (earliest, latest) = (earliest.min(time), latest.max(time));
-            tags[(row.int(0)? - first) as usize] = Tag(row.int(2)?);
-            Ok(())
-        })?;
-        Ok(Self { number, times: earliest..=latest, tags })
+        sql.each(
+            query,
+            &[first, first.saturating_add(BLOCK)].map(Value::Int),
+            |row| {
+                let time = row.int(1)?;
+                (earliest, latest) = (earliest.min(time), latest.max(time));
+                tags[(row.int(0)? - first) as usize] = Tag(row.int(2)?);
+                Ok(())
+            },
+        )?;
+        Ok(Self {
+            number,
+            times: earliest..=latest,
+            tags,
+        })
     }
 
     /// Up to `count` sealed blocks numbered below `before`, newest first.
     pub fn sealed(sql: &mut Connection, before: i64, count: i64) -> Result<Vec<Self>, StoreError> {
-        let query =
-            "SELECT block, earliest, latest, tags FROM log_blocks WHERE block < $1 ORDER BY block DESC LIMIT $2";
+        let query = "SELECT block, earliest, latest, tags FROM log_blocks WHERE block < $1 ORDER BY block DESC LIMIT $2";
         sql.all(query, &[before, count].map(Value::Int), |row| {
             let tags = row.bytes(3)?.as_chunks().0.iter().take(BLOCK as usize);
             let tags = tags.map(|&bytes| Tag(i64::from_le_bytes(bytes))).collect();
-            Ok(Self { number: row.int(0)?, times: row.int(1)?..=row.int(2)?, tags })
+            Ok(Self {
+                number: row.int(0)?,
+                times: row.int(1)?..=row.int(2)?,
+                tags,
+            })
         })
     }
 }
@@ -156,11 +198,19 @@ pub(super) fn first_of(block: i64) -> i64 {
 /// Every block before the head's is sealed.
 pub(super) fn seal(sql: &mut Connection, number: i64) -> Result<(), StoreError> {
     let block = Block::gather(sql, number)?;
-    let tags: Vec<u8> = block.tags.iter().flat_map(|tag| tag.0.to_le_bytes()).collect();
-    let [number, earliest, latest] = [number, *block.times.start(), *block.times.end()].map(Value::Int);
+    let tags: Vec<u8> = block
+        .tags
+        .iter()
+        .flat_map(|tag| tag.0.to_le_bytes())
+        .collect();
+    let [number, earliest, latest] =
+        [number, *block.times.start(), *block.times.end()].map(Value::Int);
     // A row left behind by a cut tail must not stop the log from growing.
     sql.execute("DELETE FROM log_blocks WHERE block = $1", &[number])?;
-    sql.execute("INSERT INTO log_blocks VALUES ($1, $2, $3, $4)", &[number, earliest, latest, Value::Bytes(&tags)])
+    sql.execute(
+        "INSERT INTO log_blocks VALUES ($1, $2, $3, $4)",
+        &[number, earliest, latest, Value::Bytes(&tags)],
+    )
 }
 
 #[cfg(test)]
@@ -172,10 +222,16 @@ mod tests {
     #[test]
     fn verdicts_and_common_outcomes_have_distinct_hashes() {
         let distinct = |field, words: &str| {
-            let hashes: BTreeSet<_> = words.split(' ').map(|word| short_hash(field, word)).collect();
+            let hashes: BTreeSet<_> = words
+                .split(' ')
+                .map(|word| short_hash(field, word))
+                .collect();
             hashes.len() == words.split(' ').count()
         };
         assert!(distinct(VERDICT, "allow ask deny"));
-        assert!(distinct(OUTCOME, "ok tool_error failed outcome_unknown denied confirmation_required rejected"));
+        assert!(distinct(
+            OUTCOME,
+            "ok tool_error failed outcome_unknown denied confirmation_required rejected"
+        ));
     }
 }

@@ -30,7 +30,8 @@ impl PublicKey {
 
     pub(super) fn signed(&self, message: &str, signature: &str) -> bool {
         let key = UnparsedPublicKey::new(&ED25519, self.0);
-        hex::decode(signature).is_ok_and(|signature| key.verify(message.as_bytes(), &signature).is_ok())
+        hex::decode(signature)
+            .is_ok_and(|signature| key.verify(message.as_bytes(), &signature).is_ok())
     }
 }
 
@@ -44,10 +45,19 @@ impl SigningKey {
         let path = home.join(FILE);
         private_file::write_once(&path, || Secret::random(""))?;
         let key = private_file::read(&path)?.and_then(|seed| {
-            let pair = Ed25519KeyPair::from_seed_unchecked(&hex::decode(seed.expose()).ok()?).ok()?;
-            Some(Self { public: PublicKey(pair.public_key().as_ref().try_into().ok()?), pair })
+            let pair =
+                Ed25519KeyPair::from_seed_unchecked(&hex::decode(seed.expose()).ok()?).ok()?;
+            Some(Self {
+                public: PublicKey(pair.public_key().as_ref().try_into().ok()?),
+                pair,
+            })
         });
-        key.ok_or_else(|| StoreError::file(&path, "it must hold 64 hexadecimal digits; restore it from a backup"))
+        key.ok_or_else(|| {
+            StoreError::file(
+                &path,
+                "it must hold 64 hexadecimal digits; restore it from a backup",
+            )
+        })
     }
 
     pub fn sign(&self, message: &str) -> String {
@@ -65,7 +75,9 @@ impl FromStr for PublicKey {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        hex::FromHex::from_hex(text).map(Self).map_err(|_| "a public key is 64 hexadecimal digits")
+        hex::FromHex::from_hex(text)
+            .map(Self)
+            .map_err(|_| "a public key is 64 hexadecimal digits")
     }
 }
 

@@ -21,7 +21,12 @@ impl Store {
     /// Removes the records up to the first that is not older than `before`, and says how many. Blocks.
     ///
     /// Refuses if they do not verify, since removing them would hide that.
-    pub fn prune(&self, before: Timestamp, by: &str, evidence: &Evidence) -> Result<i64, StoreError> {
+    pub fn prune(
+        &self,
+        before: Timestamp,
+        by: &str,
+        evidence: &Evidence,
+    ) -> Result<i64, StoreError> {
         let mut cuts = Vec::new();
         let (report, last) = self.walk(evidence, |step| {
             if let Step::Record(record) = step {
@@ -33,15 +38,19 @@ impl Store {
             Ok::<_, StoreError>(ControlFlow::Continue(()))
         })?;
         if let Some(problem) = report.problem {
-            return Err(StoreError::Altered(format!("record {}: {}", problem.record, problem.cause)));
+            return Err(StoreError::Altered(format!(
+                "record {}: {}",
+                problem.record, problem.cause
+            )));
         }
         if report.records > 0 {
             let key = SigningKey::of(&self.0.home)?;
-            let details =
-                object! { "before" => before.to_string(), "through" => last.seq, "records" => report.records };
+            let details = object! { "before" => before.to_string(), "through" => last.seq, "records" => report.records };
             // Written first, it also keeps the log from ever being empty.
             self.write(|tx| tx.log_change(by, "log.prune", details))?;
-            cuts.into_iter().chain([last]).try_for_each(|cut| self.write(|tx| remove_through(tx, cut, &key)))?;
+            cuts.into_iter()
+                .chain([last])
+                .try_for_each(|cut| self.write(|tx| remove_through(tx, cut, &key)))?;
         }
         Ok(report.records)
     }
@@ -59,10 +68,20 @@ fn remove_through(tx: &mut Tx, cut: Link, key: &SigningKey) -> Result<(), StoreE
         return Ok(());
     }
     tx.put(START, &Checkpoint::sign(key, cut, true), None)?;
-    tx.sql.execute("DELETE FROM log WHERE seq > $1 AND seq <= $2", &[start, cut.seq].map(Value::Int))?;
-    tx.sql.execute("DELETE FROM log_blocks WHERE block < $1", &[Value::Int(index::block_of(cut.seq))])?;
+    tx.sql.execute(
+        "DELETE FROM log WHERE seq > $1 AND seq <= $2",
+        &[start, cut.seq].map(Value::Int),
+    )?;
+    tx.sql.execute(
+        "DELETE FROM log_blocks WHERE block < $1",
+        &[Value::Int(index::block_of(cut.seq))],
+    )?;
     let last_stale = Checkpoint::entry_key(cut.seq);
-    for stale in tx.keys::<Checkpoint>(HEADS)?.iter().take_while(|key| **key <= last_stale) {
+    for stale in tx
+        .keys::<Checkpoint>(HEADS)?
+        .iter()
+        .take_while(|key| **key <= last_stale)
+    {
         tx.remove::<Checkpoint>(stale)?;
     }
     Ok(())

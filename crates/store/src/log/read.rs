@@ -148,7 +148,11 @@ impl Store {
 
     /// One call. Blocks.
     pub fn call(&self, id: CallId) -> Result<Option<LoggedCall>, StoreError> {
-        let filter = Filter { before: Some(CallId(id.0.saturating_add(1))), last: Some(1), ..Filter::default() };
+        let filter = Filter {
+            before: Some(CallId(id.0.saturating_add(1))),
+            last: Some(1),
+            ..Filter::default()
+        };
         Ok(self.calls(&filter)?.pop().filter(|call| call.id == id))
     }
 
@@ -182,7 +186,9 @@ impl Store {
             }
             all.sort_unstable_by_key(|candidate| candidate.seq);
             for candidates in all.chunks(RECORDS_A_QUERY / 2) {
-                load(sql, candidates, filter)?.into_iter().try_for_each(&mut each)?;
+                load(sql, candidates, filter)?
+                    .into_iter()
+                    .try_for_each(&mut each)?;
             }
         }
         Ok(Position(head))
@@ -199,20 +205,38 @@ trait Item: Sized {
 
 impl Item for LoggedCall {
     fn sieve(filter: &Filter) -> impl Fn(Tag, Option<Tag>) -> bool {
-        let facets = Facets::of([&filter.agent, &filter.person, &filter.server, &filter.tool, &filter.verdict]);
-        let (fits, ended_so) = (facets.sieve(), filter.outcome.as_deref().map(Tag::outcome_sieve));
+        let facets = Facets::of([
+            &filter.agent,
+            &filter.person,
+            &filter.server,
+            &filter.tool,
+            &filter.verdict,
+        ]);
+        let (fits, ended_so) = (
+            facets.sieve(),
+            filter.outcome.as_deref().map(Tag::outcome_sieve),
+        );
         let wants_unknown = filter.outcome.as_deref() == Some(UNKNOWN);
         move |call, outcome| {
             let ending = outcome.unwrap_or(call);
-            fits(call) && ended_so.as_ref().is_none_or(|test| test(ending) || wants_unknown && ending.lacks_outcome())
+            fits(call)
+                && ended_so
+                    .as_ref()
+                    .is_none_or(|test| test(ending) || wants_unknown && ending.lacks_outcome())
         }
     }
 
     fn read(candidate: Candidate, bodies: &Bodies) -> Result<Option<Self>, StoreError> {
-        let Some(mut call) = bodies.parse::<Self>(candidate.seq)? else { return Ok(None) };
+        let Some(mut call) = bodies.parse::<Self>(candidate.seq)? else {
+            return Ok(None);
+        };
         call.id = CallId(candidate.seq);
         if let Some(seq) = candidate.outcome
-            && let Some(LoggedOutcome { time, outcome, result }) = bodies.parse(seq)?
+            && let Some(LoggedOutcome {
+                time,
+                outcome,
+                result,
+            }) = bodies.parse(seq)?
         {
             (call.finished_at, call.outcome, call.result) = (Some(time), outcome, result);
         }
@@ -231,7 +255,9 @@ impl Item for LoggedCall {
             (&filter.request, self.request.as_ref()),
         ];
         filter.spans(self.time, self.time)
-            && fields.iter().all(|(wanted, has)| wanted.is_none() || wanted.as_ref() == *has)
+            && fields
+                .iter()
+                .all(|(wanted, has)| wanted.is_none() || wanted.as_ref() == *has)
     }
 }
 
@@ -241,18 +267,26 @@ impl Item for LoggedChange {
     }
 
     fn read(candidate: Candidate, bodies: &Bodies) -> Result<Option<Self>, StoreError> {
-        Ok(bodies.parse(candidate.seq)?.map(|change| Self { id: candidate.seq, ..change }))
+        Ok(bodies.parse(candidate.seq)?.map(|change| Self {
+            id: candidate.seq,
+            ..change
+        }))
     }
 
     fn passes(&self, filter: &Filter) -> bool {
-        filter.spans(self.time, self.time) && filter.person.as_ref().is_none_or(|person| *person == self.by)
+        filter.spans(self.time, self.time)
+            && filter
+                .person
+                .as_ref()
+                .is_none_or(|person| *person == self.by)
     }
 }
 
 impl Filter {
     /// Whether any time from `earliest` to `latest` is wanted.
     fn spans(&self, earliest: Timestamp, latest: Timestamp) -> bool {
-        self.since.is_none_or(|since| latest >= since) && self.until.is_none_or(|until| earliest < until)
+        self.since.is_none_or(|since| latest >= since)
+            && self.until.is_none_or(|until| earliest < until)
     }
 }
 
@@ -269,7 +303,13 @@ struct Search {
 
 impl Search {
     fn new(head: i64, after: Option<Position>) -> Self {
-        Self { head, after, fetched: None, blocks: Vec::new().into_iter(), outcomes: HashMap::new() }
+        Self {
+            head,
+            after,
+            fetched: None,
+            blocks: Vec::new().into_iter(),
+            outcomes: HashMap::new(),
+        }
     }
 
     /// One more block's candidates, newest first.
@@ -279,11 +319,16 @@ impl Search {
         filter: &Filter,
         sieve: impl Fn(Tag, Option<Tag>) -> bool,
     ) -> Result<Option<Vec<Candidate>>, StoreError> {
-        let Some(block) = self.fetch(sql)? else { return Ok(None) };
+        let Some(block) = self.fetch(sql)? else {
+            return Ok(None);
+        };
         let first = index::first_of(block.number);
         let [earliest, latest] =
             [block.times.start(), block.times.end()].map(|&time| Timestamp::from_microsecond(time));
-        let is_timely = filter.spans(earliest.unwrap_or(Timestamp::MIN), latest.unwrap_or(Timestamp::MAX));
+        let is_timely = filter.spans(
+            earliest.unwrap_or(Timestamp::MIN),
+            latest.unwrap_or(Timestamp::MAX),
+        );
         let before = filter.before.map_or(i64::MAX, |call| call.0);
         let seen = self.after.map_or(i64::MIN, |position| position.0);
 
@@ -305,7 +350,9 @@ impl Search {
                 }
                 continue;
             }
-            let (outcome, outcome_tag) = ending_of(seq).and_then(|offset| *endings.get(offset)?).unzip();
+            let (outcome, outcome_tag) = ending_of(seq)
+                .and_then(|offset| *endings.get(offset)?)
+                .unzip();
             let is_running = outcome.is_none() && tag.lacks_outcome() && tag != Tag::CHANGE;
             let is_news = self.after.is_none() || outcome.unwrap_or(seq) > seen && !is_running;
             if is_timely && seq < before && is_news && sieve(tag, outcome_tag) {
@@ -316,7 +363,8 @@ impl Search {
     }
 
     fn fetch(&mut self, sql: &mut Connection) -> Result<Option<Block>, StoreError> {
-        let is_caught_up = |below| self.after.is_some_and(|seen| seen.0 >= below) && self.outcomes.is_empty();
+        let is_caught_up =
+            |below| self.after.is_some_and(|seen| seen.0 >= below) && self.outcomes.is_empty();
         let block = match self.fetched {
             None if is_caught_up(self.head) => None,
             None => Some(Block::gather(sql, index::block_of(self.head))?),
@@ -338,18 +386,43 @@ struct Bodies(HashMap<i64, Vec<u8>>);
 
 impl Bodies {
     fn parse<T: DeserializeOwned>(&self, seq: i64) -> Result<Option<T>, StoreError> {
-        let parsed = self.0.get(&seq).map(|body| serde_json::from_slice(body)).transpose();
-        parsed.map_err(|_| StoreError::Unreadable(format!("record {seq}; run `byleave log verify`")))
+        let parsed = self
+            .0
+            .get(&seq)
+            .map(|body| serde_json::from_slice(body))
+            .transpose();
+        parsed
+            .map_err(|_| StoreError::Unreadable(format!("record {seq}; run `byleave log verify`")))
     }
 }
 
-fn load<T: Item>(sql: &mut Connection, candidates: &[Candidate], filter: &Filter) -> Result<Vec<T>, StoreError> {
-    static QUERY: LazyLock<String> =
-        LazyLock::new(|| format!("SELECT seq, body FROM log WHERE seq IN ({})", parameters(1, RECORDS_A_QUERY)));
-    let wanted = candidates.iter().flat_map(|candidate| [candidate.seq, candidate.outcome.unwrap_or(candidate.seq)]);
-    let values: Vec<_> = wanted.cycle().take(RECORDS_A_QUERY).map(Value::Int).collect();
-    let bodies = sql.all(&QUERY, &values, |row| Ok((row.int(0)?, row.bytes(1)?.to_vec())))?;
+fn load<T: Item>(
+    sql: &mut Connection,
+    candidates: &[Candidate],
+    filter: &Filter,
+) -> Result<Vec<T>, StoreError> {
+    static QUERY: LazyLock<String> = LazyLock::new(|| {
+        format!(
+            "SELECT seq, body FROM log WHERE seq IN ({})",
+            parameters(1, RECORDS_A_QUERY)
+        )
+    });
+    let wanted = candidates
+        .iter()
+        .flat_map(|candidate| [candidate.seq, candidate.outcome.unwrap_or(candidate.seq)]);
+    let values: Vec<_> = wanted
+        .cycle()
+        .take(RECORDS_A_QUERY)
+        .map(Value::Int)
+        .collect();
+    let bodies = sql.all(&QUERY, &values, |row| {
+        Ok((row.int(0)?, row.bytes(1)?.to_vec()))
+    })?;
     let bodies = Bodies(bodies.into_iter().collect());
-    let items = candidates.iter().filter_map(|&candidate| T::read(candidate, &bodies).transpose());
-    items.filter(|item| item.as_ref().map_or(true, |item| item.passes(filter))).collect()
+    let items = candidates
+        .iter()
+        .filter_map(|&candidate| T::read(candidate, &bodies).transpose());
+    items
+        .filter(|item| item.as_ref().map_or(true, |item| item.passes(filter)))
+        .collect()
 }

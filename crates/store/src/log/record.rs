@@ -9,7 +9,19 @@ use super::index::{Facets, Tag};
 use crate::{StoreError, Tx};
 
 /// The number of a call's record.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    serde::Serialize,
+    serde::Deserialize,
+)]
 pub struct CallId(pub i64);
 
 #[derive(Clone, Copy)]
@@ -72,20 +84,33 @@ impl Draft {
 
     pub fn outcome(call: CallId, outcome: &str, result: Option<&Json>) -> Self {
         Self::new("outcome", Tag::outcome(call.0, outcome), |body| {
-            body.member("call", &call.0).member("outcome", outcome).member("result", &result)
+            body.member("call", &call.0)
+                .member("outcome", outcome)
+                .member("result", &result)
         })
     }
 
     fn change(by: &str, action: &str, details: &Json) -> Self {
         Self::new("change", Tag::CHANGE, |body| {
-            body.member("by", by).member("action", action).member("details", details)
+            body.member("by", by)
+                .member("action", action)
+                .member("details", details)
         })
     }
 
     fn new(kind: &str, tag: Tag, members: impl FnOnce(ObjectWriter) -> ObjectWriter) -> Self {
         let now = Timestamp::now();
-        let body = members(ObjectWriter::new().member("type", kind).member("time", &spell(now))).into_line();
-        Self { time: now.as_microsecond(), tag, body }
+        let body = members(
+            ObjectWriter::new()
+                .member("type", kind)
+                .member("time", &spell(now)),
+        )
+        .into_line();
+        Self {
+            time: now.as_microsecond(),
+            tag,
+            body,
+        }
     }
 }
 

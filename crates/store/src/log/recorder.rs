@@ -91,8 +91,16 @@ impl Group {
             return Err(StoreError::Altered("every record is gone".to_owned()));
         }
         // INVARIANT: the epoch is read in the transaction that records the call, so no revocation slips between.
-        let current = self.calls.iter().filter(|call| Some(call.epoch) == epoch).map(|call| &call.draft);
-        chain::append(transaction.0, head, &self.outcomes.iter().chain(current).collect::<Vec<_>>())?;
+        let current = self
+            .calls
+            .iter()
+            .filter(|call| Some(call.epoch) == epoch)
+            .map(|call| &call.draft);
+        chain::append(
+            transaction.0,
+            head,
+            &self.outcomes.iter().chain(current).collect::<Vec<_>>(),
+        )?;
         transaction.commit()?;
         Ok((head.seq + 1 + self.outcomes.len() as i64, epoch))
     }
@@ -100,23 +108,42 @@ impl Group {
 
 impl Recorder {
     pub fn new(database: Arc<Database>) -> Self {
-        Self(Arc::new(Shared { database, state: Mutex::default(), wake_writer: Condvar::new() }))
+        Self(Arc::new(Shared {
+            database,
+            state: Mutex::default(),
+            wake_writer: Condvar::new(),
+        }))
     }
 
     pub async fn record(&self, epoch: i64, call: &CallRecord<'_>, sync: bool) -> Reply {
-        let (draft, to_be_sent, (reply, receiver)) = (Draft::call(call), call.outcome.is_none(), oneshot::channel());
+        let (draft, to_be_sent, (reply, receiver)) = (
+            Draft::call(call),
+            call.outcome.is_none(),
+            oneshot::channel(),
+        );
         {
             let next = &mut self.0.state.lock().next;
             next.sync |= sync;
             next.bytes += draft.body.len();
-            next.calls.push(Waiting { draft, epoch, to_be_sent, reply });
+            next.calls.push(Waiting {
+                draft,
+                epoch,
+                to_be_sent,
+                reply,
+            });
         }
-        let mut ticket = Ticket { recorder: self, receiver, to_be_sent };
+        let mut ticket = Ticket {
+            recorder: self,
+            receiver,
+            to_be_sent,
+        };
         let_others_run().await;
         if ticket.receiver.is_empty() {
             self.0.commit_or_hand_over();
         }
-        (&mut ticket.receiver).await.unwrap_or_else(|_| Err(StoreError::Database("its writer ended".to_owned()).into()))
+        (&mut ticket.receiver)
+            .await
+            .unwrap_or_else(|_| Err(StoreError::Database("its writer ended".to_owned()).into()))
     }
 
     pub fn record_outcome(&self, call: CallId, outcome: &str, result: Option<&Json>) {
@@ -192,7 +219,10 @@ impl Drop for Ticket<'_> {
         match self.receiver.try_recv() {
             Ok(Ok(call)) if self.to_be_sent => self.recorder.record_outcome(call, NOT_SENT, None),
             Ok(_) => {}
-            Err(_) => self.recorder.0.commit_soon(&mut self.recorder.0.state.lock()),
+            Err(_) => self
+                .recorder
+                .0
+                .commit_soon(&mut self.recorder.0.state.lock()),
         }
     }
 }
@@ -203,7 +233,9 @@ impl Shared {
         if state.handed_over || state.next.is_empty() {
             return;
         }
-        let is_quick = !state.next.sync && state.next.bytes < MAX_INLINE_BYTES && state.untidy_bytes < TIDY_AFTER_BYTES;
+        let is_quick = !state.next.sync
+            && state.next.bytes < MAX_INLINE_BYTES
+            && state.untidy_bytes < TIDY_AFTER_BYTES;
         if is_quick
             && state.activity != Activity::Committing
             && let Some(mut connection) = self.database.writer_if_free()
@@ -233,12 +265,18 @@ impl Shared {
             return;
         }
         let shared = Arc::clone(self);
-        match std::thread::Builder::new().name("log".to_owned()).spawn(move || shared.write_until_closed()) {
+        match std::thread::Builder::new()
+            .name("log".to_owned())
+            .spawn(move || shared.write_until_closed())
+        {
             Ok(writer) => state.writer = Some(writer),
             Err(error) => {
                 tracing::error!("cannot start the log's writer: {error}");
                 // Dropping their replies refuses the calls.
-                state.next = Group { outcomes: std::mem::take(&mut state.next.outcomes), ..Group::default() };
+                state.next = Group {
+                    outcomes: std::mem::take(&mut state.next.outcomes),
+                    ..Group::default()
+                };
                 (state.handed_over, state.activity) = (false, Activity::Asleep);
             }
         }
@@ -250,7 +288,9 @@ impl Shared {
             let is_idle = |state: &mut State| !state.handed_over && !state.closing;
             if state.next.is_empty() {
                 state.activity = Activity::Asleep;
-                self.wake_writer.wait_while(&mut state, |state| is_idle(state) && state.activity == Activity::Asleep);
+                self.wake_writer.wait_while(&mut state, |state| {
+                    is_idle(state) && state.activity == Activity::Asleep
+                });
             }
             state.activity = Activity::Lingering;
             let linger = if state.is_failing { RETRY } else { LINGER };
@@ -277,21 +317,35 @@ impl Shared {
     fn write(self: &Arc<Self>, group: Group, tidy: bool) {
         if !group.is_empty() {
             let begin = Begin::Write { sync: group.sync };
-            let committed = self.database.writer().and_then(|mut connection| group.commit(connection.begin(begin)?));
+            let committed = self
+                .database
+                .writer()
+                .and_then(|mut connection| group.commit(connection.begin(begin)?));
             self.settle(group, committed);
         }
-        if tidy && let Err(error) = self.database.writer().and_then(|mut connection| connection.tidy()) {
+        if tidy
+            && let Err(error) = self
+                .database
+                .writer()
+                .and_then(|mut connection| connection.tidy())
+        {
             tracing::debug!("cannot tidy the store: {error}");
         }
     }
 
     /// Answers a group's callers, and queues again the outcomes that are still to be written.
     fn settle(self: &Arc<Self>, group: Group, committed: Result<(i64, Option<i64>), StoreError>) {
-        let mut outcomes = if committed.is_ok() { Vec::new() } else { group.outcomes };
+        let mut outcomes = if committed.is_ok() {
+            Vec::new()
+        } else {
+            group.outcomes
+        };
         let mut numbers = committed.as_ref().map(|&(first, epoch)| (first.., epoch));
         for call in group.calls {
             let reply = match &mut numbers {
-                Ok((free, epoch)) if *epoch == Some(call.epoch) => free.next().map(CallId).ok_or(RecordError::Stale),
+                Ok((free, epoch)) if *epoch == Some(call.epoch) => {
+                    free.next().map(CallId).ok_or(RecordError::Stale)
+                }
                 Ok(_) => Err(RecordError::Stale),
                 Err(error) => Err(RecordError::Store((*error).clone())),
             };

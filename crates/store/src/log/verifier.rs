@@ -48,16 +48,27 @@ pub(super) struct Verifier {
 
 impl Verifier {
     pub fn new(keys: Vec<PublicKey>, admits_unknown_keys: bool) -> Self {
-        Self { keys, admits_unknown_keys, expected: BTreeMap::new(), head: Link::default(), report: Report::default() }
+        Self {
+            keys,
+            admits_unknown_keys,
+            expected: BTreeMap::new(),
+            head: Link::default(),
+            report: Report::default(),
+        }
     }
 
     /// Begins after the records that `start` says were pruned.
     pub fn start_after(&mut self, start: &Checkpoint) -> Result<(), Problem> {
         if !start.pruned {
-            return Err(self.next_is_bad("records are missing, and no signed note says that they were pruned"));
+            return Err(self.next_is_bad(
+                "records are missing, and no signed note says that they were pruned",
+            ));
         }
         if !self.keys.contains(&start.key) {
-            let cause = format!("records up to {} were pruned by {}, which is not a trusted key", start.seq, start.key);
+            let cause = format!(
+                "records up to {} were pruned by {}, which is not a trusted key",
+                start.seq, start.key
+            );
             return Err(self.next_is_bad(&cause));
         }
         self.expect(start)?;
@@ -72,15 +83,24 @@ impl Verifier {
         let Checkpoint { seq, key, hash, .. } = *checkpoint;
         let is_trusted = self.keys.contains(&key);
         if !checkpoint.is_authentic() {
-            return Err(self.unsigned_are_bad(format!("the checkpoint of record {seq} has a false signature")));
+            return Err(self.unsigned_are_bad(format!(
+                "the checkpoint of record {seq} has a false signature"
+            )));
         }
         if !is_trusted && !self.admits_unknown_keys {
-            let cause = format!("the checkpoint of record {seq} is signed by {key}, which is not a trusted key");
+            let cause = format!(
+                "the checkpoint of record {seq} is signed by {key}, which is not a trusted key"
+            );
             return Err(self.unsigned_are_bad(cause));
         }
-        self.report.unknown_keys.extend((!is_trusted).then_some(key));
+        self.report
+            .unknown_keys
+            .extend((!is_trusted).then_some(key));
         if seq >= self.head.seq {
-            self.expected.entry(seq).or_default().push((hash, is_trusted));
+            self.expected
+                .entry(seq)
+                .or_default()
+                .push((hash, is_trusted));
         }
         self.meet_checkpoints()
     }
@@ -89,7 +109,10 @@ impl Verifier {
     pub fn check(&self, link: Link, body: &[u8]) -> Result<(), Problem> {
         let due = self.head.next(body);
         if link.seq != due.seq {
-            return Err(self.next_is_bad(&format!("it is missing or out of place: record {} stands there", link.seq)));
+            return Err(self.next_is_bad(&format!(
+                "it is missing or out of place: record {} stands there",
+                link.seq
+            )));
         }
         if link != due {
             return Err(self.next_is_bad("it does not match its hash, so it was edited or moved"));
@@ -105,8 +128,12 @@ impl Verifier {
     /// Called when there are no more records.
     pub fn check_end(&self) -> Result<(), Problem> {
         match self.expected.last_key_value() {
-            Some((seq, _)) => Err(self.next_is_bad(&format!("it is missing: a checkpoint shows records up to {seq}"))),
-            None if self.head.seq == self.report.pruned_through => Err(self.next_is_bad("the log has no records")),
+            Some((seq, _)) => Err(self.next_is_bad(&format!(
+                "it is missing: a checkpoint shows records up to {seq}"
+            ))),
+            None if self.head.seq == self.report.pruned_through => {
+                Err(self.next_is_bad("the log has no records"))
+            }
             None => Ok(()),
         }
     }
@@ -116,22 +143,43 @@ impl Verifier {
     }
 
     pub fn report(self, problem: Option<Problem>) -> Report {
-        let sound_through = problem.as_ref().map_or(self.head.seq, |problem| problem.record - 1);
-        Report { records: (sound_through - self.report.pruned_through).max(0), problem, ..self.report }
+        let sound_through = problem
+            .as_ref()
+            .map_or(self.head.seq, |problem| problem.record - 1);
+        Report {
+            records: (sound_through - self.report.pruned_through).max(0),
+            problem,
+            ..self.report
+        }
     }
 
     pub fn next_is_bad(&self, cause: &str) -> Problem {
-        Problem { record: self.head.seq.saturating_add(1), cause: cause.to_owned() }
+        Problem {
+            record: self.head.seq.saturating_add(1),
+            cause: cause.to_owned(),
+        }
     }
 
     pub fn unsigned_are_bad(&self, cause: String) -> Problem {
-        Problem { record: self.report.signed_through.max(self.report.pruned_through).saturating_add(1), cause }
+        Problem {
+            record: self
+                .report
+                .signed_through
+                .max(self.report.pruned_through)
+                .saturating_add(1),
+            cause,
+        }
     }
 
     fn meet_checkpoints(&mut self) -> Result<(), Problem> {
-        let Some(expected) = self.expected.remove(&self.head.seq) else { return Ok(()) };
+        let Some(expected) = self.expected.remove(&self.head.seq) else {
+            return Ok(());
+        };
         if expected.iter().any(|(hash, _)| *hash != self.head.hash) {
-            let cause = format!("the records from there to {} are not the ones that were signed", self.head.seq);
+            let cause = format!(
+                "the records from there to {} are not the ones that were signed",
+                self.head.seq
+            );
             return Err(self.unsigned_are_bad(cause));
         }
         if expected.iter().any(|(_, is_trusted)| *is_trusted) {

@@ -32,7 +32,9 @@ pub(super) enum Step<'a> {
 impl Store {
     /// Checks the whole log, in one snapshot. Blocks.
     pub fn verify(&self, evidence: &Evidence) -> Result<Report, StoreError> {
-        Ok(self.walk(evidence, |_| Ok::<_, StoreError>(ControlFlow::Continue(())))?.0)
+        Ok(self
+            .walk(evidence, |_| Ok::<_, StoreError>(ControlFlow::Continue(())))?
+            .0)
     }
 
     /// Checks records, oldest first, until `visit` breaks. After a problem it visits the rest unchecked.
@@ -45,7 +47,10 @@ impl Store {
         let mut verifier = if evidence.keys.is_empty() {
             // Replicas on PostgreSQL may each have a key of their own.
             let own = PublicKey::existing(&self.0.home)?;
-            Verifier::new(own.into_iter().collect(), !self.0.database.location.is_local())
+            Verifier::new(
+                own.into_iter().collect(),
+                !self.0.database.location.is_local(),
+            )
         } else {
             Verifier::new(evidence.keys.clone(), false)
         };
@@ -53,9 +58,15 @@ impl Store {
         let last_signed = self.last_checkpoint()?;
         let checked = self.read(|tx| {
             let (start, stored) = checkpoints(tx)?;
-            let mut checkpoints = stored.iter().chain(&evidence.checkpoints).chain(&last_signed);
-            let mut checked = start.iter().try_for_each(|start| verifier.start_after(start));
-            checked = checked.and_then(|()| checkpoints.try_for_each(|checkpoint| verifier.expect(checkpoint)));
+            let mut checkpoints = stored
+                .iter()
+                .chain(&evidence.checkpoints)
+                .chain(&last_signed);
+            let mut checked = start
+                .iter()
+                .try_for_each(|start| verifier.start_after(start));
+            checked = checked
+                .and_then(|()| checkpoints.try_for_each(|checkpoint| verifier.expect(checkpoint)));
             if let Some(start) = &start {
                 _ = visit(Step::Start(start))?;
             }
@@ -80,7 +91,13 @@ impl Store {
 }
 
 fn checkpoints(tx: &mut Tx) -> Result<(Option<Checkpoint>, Vec<Checkpoint>), StoreError> {
-    Ok((tx.get(START)?, tx.list(HEADS)?.into_iter().map(|(_, checkpoint)| checkpoint).collect()))
+    Ok((
+        tx.get(START)?,
+        tx.list(HEADS)?
+            .into_iter()
+            .map(|(_, checkpoint)| checkpoint)
+            .collect(),
+    ))
 }
 
 fn page(sql: &mut Connection, from: i64) -> Result<Vec<Stored>, StoreError> {
@@ -88,7 +105,10 @@ fn page(sql: &mut Connection, from: i64) -> Result<Vec<Stored>, StoreError> {
     // A column of the wrong type reads as a wrong value, so that the record is named.
     sql.all(query, &[Value::Int(from)], |row| {
         Ok(Stored {
-            link: Link { seq: row.int(0)?, hash: chain::stored_hash(row.bytes(3).unwrap_or_default()) },
+            link: Link {
+                seq: row.int(0)?,
+                hash: chain::stored_hash(row.bytes(3).unwrap_or_default()),
+            },
             time: row.int(1).unwrap_or_default(),
             tag: Tag(row.int(2).unwrap_or_default()),
             body: row.bytes(4).unwrap_or_default().to_vec(),
@@ -99,8 +119,12 @@ fn page(sql: &mut Connection, from: i64) -> Result<Vec<Stored>, StoreError> {
 fn check(verifier: &mut Verifier, record: &Stored, is_summarised: bool) -> Result<(), Problem> {
     verifier.check(record.link, &record.body)?;
     let indexed = serde_json::from_slice::<Indexed>(&record.body).ok();
-    if indexed.and_then(|fields| fields.time_and_tag()) != Some((record.time, record.tag)) || !is_summarised {
-        return Err(verifier.next_is_bad("its entry in the index was changed, so filters would miss or misread it"));
+    if indexed.and_then(|fields| fields.time_and_tag()) != Some((record.time, record.tag))
+        || !is_summarised
+    {
+        return Err(verifier.next_is_bad(
+            "its entry in the index was changed, so filters would miss or misread it",
+        ));
     }
     verifier.accept(record.link)
 }
@@ -122,7 +146,13 @@ struct Indexed<'a> {
 
 impl Indexed<'_> {
     fn time_and_tag(&self) -> Option<(i64, Tag)> {
-        let facets = Facets::of([&self.agent, &self.person, &self.server, &self.tool, &self.verdict]);
+        let facets = Facets::of([
+            &self.agent,
+            &self.person,
+            &self.server,
+            &self.tool,
+            &self.verdict,
+        ]);
         let tag = match &*self.kind {
             "call" => Tag::call(&facets, self.outcome.as_deref()),
             "outcome" => Tag::outcome(self.call?, self.outcome.as_deref()?),
@@ -141,7 +171,10 @@ struct Summaries {
 
 impl Summaries {
     fn new(sql: &mut Connection) -> Result<Self, StoreError> {
-        Ok(Self { unsealed: index::block_of(chain::head_and_epoch(sql)?.0.seq), current: None })
+        Ok(Self {
+            unsealed: index::block_of(chain::head_and_epoch(sql)?.0.seq),
+            current: None,
+        })
     }
 
     fn agree_with(&mut self, sql: &mut Connection, record: &Stored) -> Result<bool, StoreError> {
@@ -149,11 +182,16 @@ impl Summaries {
         if number >= self.unsealed {
             return Ok(true);
         }
-        if self.current.as_ref().is_none_or(|(loaded, _)| *loaded != number) {
+        if self
+            .current
+            .as_ref()
+            .is_none_or(|(loaded, _)| *loaded != number)
+        {
             self.current = Some((number, Block::sealed(sql, number + 1, 1)?.pop()));
         }
         let block = self.current.as_ref().and_then(|(_, block)| block.as_ref());
-        Ok(block
-            .is_some_and(|block| block.tag(record.link.seq) == Some(record.tag) && block.times.contains(&record.time)))
+        Ok(block.is_some_and(|block| {
+            block.tag(record.link.seq) == Some(record.tag) && block.times.contains(&record.time)
+        }))
     }
 }

@@ -49,7 +49,11 @@ impl Location {
             Self::Sqlite(path) => Box::new(sqlite::Sqlite::open(path)?),
             Self::Postgres(server) => Box::new(postgres::Postgres::new(server)),
         };
-        Ok(Connection { driver, in_transaction: false, failure: None })
+        Ok(Connection {
+            driver,
+            in_transaction: false,
+            failure: None,
+        })
     }
 }
 
@@ -90,7 +94,11 @@ trait Driver: Send {
     fn commit(&mut self) -> Result<(), StoreError>;
     fn roll_back(&mut self);
     fn run(&mut self, sql: &str, values: &[Value], each: EachRow) -> Result<(), StoreError>;
-    fn insert(&mut self, one_row: &str, rows: &mut dyn Iterator<Item = &[Value]>) -> Result<(), StoreError>;
+    fn insert(
+        &mut self,
+        one_row: &str,
+        rows: &mut dyn Iterator<Item = &[Value]>,
+    ) -> Result<(), StoreError>;
     fn has_table(&mut self, name: &str) -> Result<bool, StoreError>;
     /// Runs statements that define tables, in which `BYTES` and `ROW_NUMBER` stand for each database's own types.
     fn define(&mut self, statements: &str) -> Result<(), StoreError>;
@@ -144,7 +152,11 @@ impl Connection {
     }
 
     /// Repeats an `INSERT … VALUES (…)` for each row, in as few round trips as the database needs.
-    pub fn insert<const N: usize>(&mut self, one_row: &str, rows: &[[Value; N]]) -> Result<(), StoreError> {
+    pub fn insert<const N: usize>(
+        &mut self,
+        one_row: &str,
+        rows: &[[Value; N]],
+    ) -> Result<(), StoreError> {
         self.attempt(|driver| driver.insert(one_row, &mut rows.iter().map(|row| row.as_slice())))
     }
 
@@ -160,11 +172,15 @@ impl Connection {
         self.driver.tidy()
     }
 
-    fn attempt<T>(&mut self, step: impl FnOnce(&mut dyn Driver) -> Result<T, StoreError>) -> Result<T, StoreError> {
+    fn attempt<T>(
+        &mut self,
+        step: impl FnOnce(&mut dyn Driver) -> Result<T, StoreError>,
+    ) -> Result<T, StoreError> {
         if let Some(failure) = &self.failure {
             return Err(failure.clone());
         }
-        step(&mut *self.driver).inspect_err(|error| self.failure = self.in_transaction.then(|| error.clone()))
+        step(&mut *self.driver)
+            .inspect_err(|error| self.failure = self.in_transaction.then(|| error.clone()))
     }
 }
 
@@ -190,5 +206,8 @@ impl Drop for Transaction<'_> {
 
 /// `$first, …` for `count` parameters.
 pub fn parameters(first: usize, count: usize) -> String {
-    (first..first + count).map(|number| format!("${number}")).collect::<Vec<_>>().join(", ")
+    (first..first + count)
+        .map(|number| format!("${number}"))
+        .collect::<Vec<_>>()
+        .join(", ")
 }

@@ -35,26 +35,43 @@ pub struct Server(Arc<Config>);
 impl Server {
     pub fn parse(url: &str) -> Result<Self, StoreError> {
         if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
-            return Err(StoreError::Url("unset it to use SQLite in BYLEAVE_HOME".to_owned()));
+            return Err(StoreError::Url(
+                "unset it to use SQLite in BYLEAVE_HOME".to_owned(),
+            ));
         }
         // Here `require` always verifies the certificate and the name.
         let url = url.replace("sslmode=verify-full", "sslmode=require");
-        let mut config: Config = url.parse().map_err(|error| StoreError::Url(with_cause(&error)))?;
+        let mut config: Config = url
+            .parse()
+            .map_err(|error| StoreError::Url(with_cause(&error)))?;
         if config.get_ssl_mode() == SslMode::Prefer {
-            config.ssl_mode(if is_this_machine(&config) { SslMode::Disable } else { SslMode::Require });
+            config.ssl_mode(if is_this_machine(&config) {
+                SslMode::Disable
+            } else {
+                SslMode::Require
+            });
         }
-        config.connect_timeout(Duration::from_secs(5)).tcp_user_timeout(PATIENCE).keepalives_idle(PATIENCE);
+        config
+            .connect_timeout(Duration::from_secs(5))
+            .tcp_user_timeout(PATIENCE)
+            .keepalives_idle(PATIENCE);
         if config.get_application_name().is_none() {
             config.application_name("byleave");
         }
         // Of several hosts, a standby would refuse records and give an old epoch.
-        config.target_session_attrs(TargetSessionAttrs::ReadWrite).notice_callback(drop);
+        config
+            .target_session_attrs(TargetSessionAttrs::ReadWrite)
+            .notice_callback(drop);
         Ok(Self(Arc::new(config)))
     }
 
     pub fn label(&self) -> String {
         let database = self.0.get_dbname().or(self.0.get_user());
-        let place = format!("{:?} {:?} {database:?}", self.0.get_hosts(), self.0.get_ports());
+        let place = format!(
+            "{:?} {:?} {database:?}",
+            self.0.get_hosts(),
+            self.0.get_ports()
+        );
         format!("postgres-{:.12}", Digest::of(place))
     }
 
@@ -62,28 +79,42 @@ impl Server {
         let mut client = if self.0.get_ssl_mode() == SslMode::Disable {
             self.0.connect(NoTls)?
         } else {
-            let tls = rustls::ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
-                .with_safe_default_protocol_versions()
-                .and_then(BuilderVerifierExt::with_platform_verifier)
-                .map_err(|error| StoreError::Database(error.to_string()))?;
-            self.0.connect(MakeRustlsConnect::new(tls.with_no_client_auth()))?
+            let tls = rustls::ClientConfig::builder_with_provider(
+                rustls::crypto::aws_lc_rs::default_provider().into(),
+            )
+            .with_safe_default_protocol_versions()
+            .and_then(BuilderVerifierExt::with_platform_verifier)
+            .map_err(|error| StoreError::Database(error.to_string()))?;
+            self.0
+                .connect(MakeRustlsConnect::new(tls.with_no_client_auth()))?
         };
         // In any other, one call with text that cannot be converted would fail the commit of all beside it.
         let encoding: String = client.query_one("SHOW server_encoding", &[])?.try_get(0)?;
         if !matches!(&*encoding, "UTF8" | "SQL_ASCII") {
-            return Err(StoreError::Database(format!("its encoding is {encoding}; create it with ENCODING 'UTF8'")));
+            return Err(StoreError::Database(format!(
+                "its encoding is {encoding}; create it with ENCODING 'UTF8'"
+            )));
         }
-        Ok(Session { client, statements: HashMap::new() })
+        Ok(Session {
+            client,
+            statements: HashMap::new(),
+        })
     }
 }
 
 fn is_this_machine(config: &Config) -> bool {
     let is_local = |host: &Host| match host {
-        Host::Tcp(name) => name == "localhost" || name.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback()),
+        Host::Tcp(name) => {
+            name == "localhost"
+                || name
+                    .parse()
+                    .is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
+        }
         #[cfg(unix)]
         Host::Unix(_) => true,
     };
-    config.get_hosts().iter().all(is_local) && config.get_hostaddrs().iter().all(|ip| ip.is_loopback())
+    config.get_hosts().iter().all(is_local)
+        && config.get_hostaddrs().iter().all(|ip| ip.is_loopback())
 }
 
 struct Session {
@@ -102,12 +133,18 @@ enum Request {
 impl Session {
     fn answer(&mut self, request: &Request) -> Answer {
         match request {
-            Request::Script(script) => Ok(self.client.batch_execute(script).map(|()| Vec::new())?),
+            Request::Script(script) => {
+                Ok(self.client.batch_execute(script).map(|()| Vec::new())?)
+            }
             Request::Query(sql, values) => {
                 if !self.statements.contains_key(sql) {
-                    self.statements.insert(sql.clone(), self.client.prepare(sql)?);
+                    self.statements
+                        .insert(sql.clone(), self.client.prepare(sql)?);
                 }
-                let values: Vec<_> = values.iter().map(|value| &**value as &(dyn ToSql + Sync)).collect();
+                let values: Vec<_> = values
+                    .iter()
+                    .map(|value| &**value as &(dyn ToSql + Sync))
+                    .collect();
                 Ok(self.client.query(&self.statements[sql], &values)?)
             }
         }
@@ -125,14 +162,21 @@ impl Line {
         if Arc::strong_count(&server.0) > MAX_THREADS {
             return Err(no_answer());
         }
-        let ((requests, inbox), (outbox, answers)) = (mpsc::channel::<Arc<Request>>(), mpsc::channel());
+        let ((requests, inbox), (outbox, answers)) =
+            (mpsc::channel::<Arc<Request>>(), mpsc::channel());
         let server = server.clone();
         let serve = move || match server.connect() {
-            Ok(mut session) => inbox.iter().try_for_each(|request| outbox.send(session.answer(&request))),
+            Ok(mut session) => inbox
+                .iter()
+                .try_for_each(|request| outbox.send(session.answer(&request))),
             Err(error) => outbox.send(Err(error)),
         };
-        let started = std::thread::Builder::new().name("postgres".to_owned()).spawn(serve);
-        started.map(|_| Self { requests, answers }).map_err(|error| StoreError::Database(error.to_string()))
+        let started = std::thread::Builder::new()
+            .name("postgres".to_owned())
+            .spawn(serve);
+        started
+            .map(|_| Self { requests, answers })
+            .map_err(|error| StoreError::Database(error.to_string()))
     }
 
     /// `None` when the server is silent.
@@ -155,7 +199,11 @@ pub struct Postgres {
 
 impl Postgres {
     pub fn new(server: &Server) -> Self {
-        Self { server: server.clone(), line: None, in_transaction: false }
+        Self {
+            server: server.clone(),
+            line: None,
+            in_transaction: false,
+        }
     }
 
     /// Any error closes the connection, which also ends its transaction.
@@ -164,7 +212,10 @@ impl Postgres {
         loop {
             // The server may have restarted since an idle connection was last used.
             let may_retry = self.line.is_some() && !self.in_transaction;
-            let line = self.line.take().map_or_else(|| Line::open(&self.server), Ok)?;
+            let line = self
+                .line
+                .take()
+                .map_or_else(|| Line::open(&self.server), Ok)?;
             match line.ask(&request).ok_or_else(no_answer)? {
                 Ok(rows) => {
                     self.line = Some(line);
@@ -207,14 +258,22 @@ impl Driver for Postgres {
     }
 
     fn run(&mut self, sql: &str, values: &[Value], each: EachRow) -> Result<(), StoreError> {
-        let rows = self.ask(Request::Query(sql.to_owned(), values.iter().map(parameter).collect()))?;
+        let rows = self.ask(Request::Query(
+            sql.to_owned(),
+            values.iter().map(parameter).collect(),
+        ))?;
         rows.iter().try_for_each(|row| each(row))
     }
 
-    fn insert(&mut self, one_row: &str, rows: &mut dyn Iterator<Item = &[Value]>) -> Result<(), StoreError> {
+    fn insert(
+        &mut self,
+        one_row: &str,
+        rows: &mut dyn Iterator<Item = &[Value]>,
+    ) -> Result<(), StoreError> {
         for rows in rows.collect::<Vec<_>>().chunks(ROWS_A_STATEMENT) {
-            let more =
-                (1..rows.len()).zip(rows).map(|(n, row)| format!(", ({})", parameters(n * row.len() + 1, row.len())));
+            let more = (1..rows.len())
+                .zip(rows)
+                .map(|(n, row)| format!(", ({})", parameters(n * row.len() + 1, row.len())));
             let sql = one_row.to_owned() + &more.collect::<String>();
             self.run(&sql, &rows.concat(), &mut |_| Ok(()))?;
         }
@@ -222,12 +281,22 @@ impl Driver for Postgres {
     }
 
     fn has_table(&mut self, name: &str) -> Result<bool, StoreError> {
-        let sql = "SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename::text = $1";
-        Ok(!self.ask(Request::Query(sql.to_owned(), vec![parameter(&name.into())]))?.is_empty())
+        let sql =
+            "SELECT 1 FROM pg_tables WHERE schemaname = current_schema() AND tablename::text = $1";
+        Ok(!self
+            .ask(Request::Query(
+                sql.to_owned(),
+                vec![parameter(&name.into())],
+            ))?
+            .is_empty())
     }
 
     fn define(&mut self, statements: &str) -> Result<(), StoreError> {
-        self.script(&statements.replace("BYTES", "BYTEA").replace("ROW_NUMBER", "BIGINT"))
+        self.script(
+            &statements
+                .replace("BYTES", "BYTEA")
+                .replace("ROW_NUMBER", "BIGINT"),
+        )
     }
 
     /// The server looks after itself.
@@ -250,8 +319,15 @@ impl Row for postgres::Row {
     }
 
     fn bytes(&self, column: usize) -> Result<&[u8], StoreError> {
-        let is_text = self.columns().get(column).is_some_and(|column| *column.type_() == Type::TEXT);
-        Ok(if is_text { self.try_get::<_, &str>(column)?.as_bytes() } else { self.try_get(column)? })
+        let is_text = self
+            .columns()
+            .get(column)
+            .is_some_and(|column| *column.type_() == Type::TEXT);
+        Ok(if is_text {
+            self.try_get::<_, &str>(column)?.as_bytes()
+        } else {
+            self.try_get(column)?
+        })
     }
 }
 
@@ -263,9 +339,18 @@ mod tests {
     fn another_machine_is_reached_by_tls_unless_the_url_says_otherwise() {
         let mode = |url| Server::parse(url).unwrap().0.get_ssl_mode();
         assert_eq!(mode("postgres://u@db.example.com/d"), SslMode::Require);
-        assert_eq!(mode("postgres://u@localhost/d?hostaddr=192.0.2.1"), SslMode::Require);
-        assert_eq!(mode("postgres://u@localhost/d?sslmode=verify-full"), SslMode::Require);
-        assert_eq!(mode("postgres://u@db.example.com/d?sslmode=disable"), SslMode::Disable);
+        assert_eq!(
+            mode("postgres://u@localhost/d?hostaddr=192.0.2.1"),
+            SslMode::Require
+        );
+        assert_eq!(
+            mode("postgres://u@localhost/d?sslmode=verify-full"),
+            SslMode::Require
+        );
+        assert_eq!(
+            mode("postgres://u@db.example.com/d?sslmode=disable"),
+            SslMode::Disable
+        );
         assert_eq!(mode("postgresql://u@127.0.0.1:5433/d"), SslMode::Disable);
     }
 }

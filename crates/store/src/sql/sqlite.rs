@@ -38,7 +38,11 @@ impl Sqlite {
             connection.set_prepared_statement_cache_capacity(32);
             patiently(|| Ok(connection.execute_batch(SETTINGS)?))?;
             let files = ["db", "db-shm"].map(|extension| path.with_extension(extension));
-            Ok(Self { connection, syncs: true, files: files.map(|file| (file.clone(), inode(&file))) })
+            Ok(Self {
+                connection,
+                syncs: true,
+                files: files.map(|file| (file.clone(), inode(&file))),
+            })
         };
         open().map_err(|error| match error {
             StoreError::Database(cause) => StoreError::file(path, cause),
@@ -53,11 +57,22 @@ impl Sqlite {
 
     fn begin_writing(&mut self, sync: bool) -> Result<(), StoreError> {
         // SQLite would go on writing to a deleted file, where no record is kept and no revocation arrives.
-        if let Some((file, _)) = self.files.iter().find(|(file, opened)| inode(file) != *opened) {
-            return Err(StoreError::file(file, "it was removed or replaced; restart byleave"));
+        if let Some((file, _)) = self
+            .files
+            .iter()
+            .find(|(file, opened)| inode(file) != *opened)
+        {
+            return Err(StoreError::file(
+                file,
+                "it was removed or replaced; restart byleave",
+            ));
         }
         if sync != self.syncs {
-            self.connection.pragma_update(None, "synchronous", if sync { "FULL" } else { "NORMAL" })?;
+            self.connection.pragma_update(
+                None,
+                "synchronous",
+                if sync { "FULL" } else { "NORMAL" },
+            )?;
             self.syncs = sync;
         }
         self.command("BEGIN IMMEDIATE")
@@ -66,7 +81,10 @@ impl Sqlite {
 
 #[cfg(unix)]
 fn inode(path: &Path) -> Option<u64> {
-    path.metadata().ok().as_ref().map(std::os::unix::fs::MetadataExt::ino)
+    path.metadata()
+        .ok()
+        .as_ref()
+        .map(std::os::unix::fs::MetadataExt::ino)
 }
 
 /// Elsewhere an open file cannot be removed.
@@ -121,7 +139,11 @@ impl Driver for Sqlite {
         })
     }
 
-    fn insert(&mut self, one_row: &str, rows: &mut dyn Iterator<Item = &[Value]>) -> Result<(), StoreError> {
+    fn insert(
+        &mut self,
+        one_row: &str,
+        rows: &mut dyn Iterator<Item = &[Value]>,
+    ) -> Result<(), StoreError> {
         let mut statement = self.connection.prepare_cached(one_row)?;
         for row in rows {
             statement.execute(params_from_iter(row))?;
@@ -130,15 +152,26 @@ impl Driver for Sqlite {
     }
 
     fn has_table(&mut self, name: &str) -> Result<bool, StoreError> {
-        patiently(|| Ok(self.connection.prepare("SELECT 1 FROM sqlite_schema WHERE name = $1")?.exists([name])?))
+        patiently(|| {
+            Ok(self
+                .connection
+                .prepare("SELECT 1 FROM sqlite_schema WHERE name = $1")?
+                .exists([name])?)
+        })
     }
 
     fn define(&mut self, statements: &str) -> Result<(), StoreError> {
-        Ok(self.connection.execute_batch(&statements.replace("BYTES", "BLOB").replace("ROW_NUMBER", "INTEGER"))?)
+        Ok(self.connection.execute_batch(
+            &statements
+                .replace("BYTES", "BLOB")
+                .replace("ROW_NUMBER", "INTEGER"),
+        )?)
     }
 
     fn tidy(&mut self) -> Result<(), StoreError> {
-        Ok(self.connection.execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?)
+        Ok(self
+            .connection
+            .execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?)
     }
 }
 
@@ -155,10 +188,14 @@ impl ToSql for Value<'_> {
 
 impl Row for rusqlite::Row<'_> {
     fn int(&self, column: usize) -> Result<i64, StoreError> {
-        self.get_ref(column)?.as_i64().map_err(|error| StoreError::Unreadable(error.to_string()))
+        self.get_ref(column)?
+            .as_i64()
+            .map_err(|error| StoreError::Unreadable(error.to_string()))
     }
 
     fn bytes(&self, column: usize) -> Result<&[u8], StoreError> {
-        self.get_ref(column)?.as_bytes().map_err(|error| StoreError::Unreadable(error.to_string()))
+        self.get_ref(column)?
+            .as_bytes()
+            .map_err(|error| StoreError::Unreadable(error.to_string()))
     }
 }

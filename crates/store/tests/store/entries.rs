@@ -48,10 +48,16 @@ fn an_expired_entry_is_absent() {
 #[test]
 fn an_error_rolls_back_and_a_read_cannot_write() {
     let (_home, store) = scratch();
-    let failed =
-        store.write(|tx| tx.put("a", &Count(1), None).and(tx.advance_epoch()).and(Err::<(), _>(StoreError::Busy)));
+    let failed = store.write(|tx| {
+        tx.put("a", &Count(1), None)
+            .and(tx.advance_epoch())
+            .and(Err::<(), _>(StoreError::Busy))
+    });
     assert!(failed.is_err() && store.read(|tx| tx.put("a", &Count(1), None)).is_err());
-    assert_eq!(write(&store, |tx| Ok((tx.get::<Count>("a")?, tx.epoch()?))), (None, 0));
+    assert_eq!(
+        write(&store, |tx| Ok((tx.get::<Count>("a")?, tx.epoch()?))),
+        (None, 0)
+    );
 }
 
 #[test]

@@ -19,7 +19,8 @@ fn scratch() -> (TempDir, Store) {
 }
 
 fn call(tool: &str) -> CallRecord<'_> {
-    static ARGUMENTS: LazyLock<Json> = LazyLock::new(|| "{\"order\":\r\n 123456789012345678901.50}".parse().unwrap());
+    static ARGUMENTS: LazyLock<Json> =
+        LazyLock::new(|| "{\"order\":\r\n 123456789012345678901.50}".parse().unwrap());
     CallRecord {
         agent: Some("coder"),
         person: "dana",

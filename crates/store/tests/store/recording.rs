@@ -10,7 +10,12 @@ use tokio::task::JoinSet;
 use crate::{assert_sound, call, scratch};
 
 fn outcomes(store: &Store) -> Vec<String> {
-    store.calls(&Filter::default()).unwrap().iter().map(|call| format!("{} {}", call.tool, call.outcome)).collect()
+    store
+        .calls(&Filter::default())
+        .unwrap()
+        .iter()
+        .map(|call| format!("{} {}", call.tool, call.outcome))
+        .collect()
 }
 
 #[tokio::test]
@@ -23,7 +28,10 @@ async fn each_caller_in_a_group_gets_its_own_record() {
         callers.spawn(async move {
             for round in 0..40 {
                 let name = format!("{caller}-{round}");
-                let id = store.record(0, &call(&name), (caller + round) % 50 == 0).await.unwrap();
+                let id = store
+                    .record(0, &call(&name), (caller + round) % 50 == 0)
+                    .await
+                    .unwrap();
                 store.record_outcome(id, "ok", Some(object! { "of" => name }));
             }
         });
@@ -34,17 +42,30 @@ async fn each_caller_in_a_group_gets_its_own_record() {
     }
     let calls = stores[0].calls(&Filter::default()).unwrap();
     assert_eq!(calls.len(), 32 * 40);
-    assert!(calls.iter().all(|call| call.result == Some(object! { "of" => call.tool })));
-    assert_eq!(calls[0].arguments.text(), r#"{"order": 123456789012345678901.50}"#);
+    assert!(
+        calls
+            .iter()
+            .all(|call| call.result == Some(object! { "of" => call.tool }))
+    );
+    assert_eq!(
+        calls[0].arguments.text(),
+        r#"{"order": 123456789012345678901.50}"#
+    );
     assert_sound(&stores[0]);
 }
 
 #[tokio::test]
 async fn a_stale_call_is_not_recorded_but_its_neighbour_is() {
     let (home, store) = scratch();
-    Store::open(home.path(), None).unwrap().write(|tx: &mut Tx| tx.advance_epoch()).unwrap();
+    Store::open(home.path(), None)
+        .unwrap()
+        .write(|tx: &mut Tx| tx.advance_epoch())
+        .unwrap();
     let (epoch, old, new) = (store.epoch().await.unwrap(), call("old"), call("new"));
-    let (stale, fresh) = tokio::join!(store.record(epoch - 1, &old, false), store.record(epoch, &new, false));
+    let (stale, fresh) = tokio::join!(
+        store.record(epoch - 1, &old, false),
+        store.record(epoch, &new, false)
+    );
     assert!(matches!(stale, Err(RecordError::Stale)));
     assert_eq!(store.call(fresh.unwrap()).unwrap().unwrap().tool, "new");
     assert_eq!(outcomes(&store), ["new outcome_unknown"]);
@@ -54,18 +75,39 @@ async fn a_stale_call_is_not_recorded_but_its_neighbour_is() {
 async fn an_abandoned_call_reads_as_not_sent() {
     let (home, store) = scratch();
     let [before, after, kept, alone] = ["before", "after", "kept", "alone"].map(call);
-    let denied = CallRecord { outcome: Some("denied"), ..call("refused") };
+    let denied = CallRecord {
+        outcome: Some("denied"),
+        ..call("refused")
+    };
     let context = &mut Context::from_waker(Waker::noop());
-    assert!(pin!(store.record(0, &before, false)).poll(context).is_pending());
-    assert!(pin!(store.record(0, &denied, false)).poll(context).is_pending());
+    assert!(
+        pin!(store.record(0, &before, false))
+            .poll(context)
+            .is_pending()
+    );
+    assert!(
+        pin!(store.record(0, &denied, false))
+            .poll(context)
+            .is_pending()
+    );
     {
         let mut dropped_after_its_commit = pin!(store.record(0, &after, false));
         assert!(dropped_after_its_commit.as_mut().poll(context).is_pending());
         store.record_outcome(store.record(0, &kept, true).await.unwrap(), "ok", None);
     }
-    assert!(pin!(store.record(0, &alone, false)).poll(context).is_pending());
+    assert!(
+        pin!(store.record(0, &alone, false))
+            .poll(context)
+            .is_pending()
+    );
     drop(store);
-    let expected = ["before not_sent", "refused denied", "after not_sent", "kept ok", "alone not_sent"];
+    let expected = [
+        "before not_sent",
+        "refused denied",
+        "after not_sent",
+        "kept ok",
+        "alone not_sent",
+    ];
     assert_eq!(outcomes(&Store::open(home.path(), None).unwrap()), expected);
 }
 
@@ -87,7 +129,9 @@ async fn the_runtime_runs_on_while_another_process_holds_the_lock() {
         release.send(()).unwrap();
     };
     let waiting = call("waiting");
-    tokio::join!(store.record(0, &waiting, false), release_later).0.unwrap();
+    tokio::join!(store.record(0, &waiting, false), release_later)
+        .0
+        .unwrap();
     assert!(holder.join().unwrap().is_ok());
 }
 
@@ -95,12 +139,18 @@ async fn the_runtime_runs_on_while_another_process_holds_the_lock() {
 async fn an_outcome_is_written_with_no_call_to_ride_with() {
     let (_home, store) = scratch();
     for round in 1..=3 {
-        store.record_outcome(store.record(0, &call("read"), false).await.unwrap(), "ok", None);
+        store.record_outcome(
+            store.record(0, &call("read"), false).await.unwrap(),
+            "ok",
+            None,
+        );
         let written = async {
             while outcomes(&store) != vec!["read ok"; round] {
                 tokio::time::sleep(Duration::from_millis(10)).await;
             }
         };
-        tokio::time::timeout(Duration::from_secs(30), written).await.unwrap();
+        tokio::time::timeout(Duration::from_secs(30), written)
+            .await
+            .unwrap();
     }
 }

@@ -33,9 +33,15 @@ pub struct Bridge {
 
 impl Bridge {
     pub fn new(url: &Secret, secret: &Secret) -> Result<Self, String> {
-        let authorization = ("Authorization".into(), Secret::new(format!("Bearer {}", secret.expose().trim())));
+        let authorization = (
+            "Authorization".into(),
+            Secret::new(format!("Bearer {}", secret.expose().trim())),
+        );
         let (sender, to_client) = mpsc::unbounded_channel();
-        Ok(Self { relay: Relay::new(Endpoint::new(url, &[authorization], None)?, sender), to_client })
+        Ok(Self {
+            relay: Relay::new(Endpoint::new(url, &[authorization], None)?, sender),
+            to_client,
+        })
     }
 
     /// Whether others on the network could read the secret.
@@ -44,8 +50,18 @@ impl Bridge {
     }
 
     /// Lasts until the input ends.
-    pub async fn run(mut self, input: impl AsyncRead + Unpin, output: impl AsyncWrite + Unpin) -> io::Result<()> {
-        let outcome = pump(&self.relay, LineReader::new(input), &mut self.to_client, output).await;
+    pub async fn run(
+        mut self,
+        input: impl AsyncRead + Unpin,
+        output: impl AsyncWrite + Unpin,
+    ) -> io::Result<()> {
+        let outcome = pump(
+            &self.relay,
+            LineReader::new(input),
+            &mut self.to_client,
+            output,
+        )
+        .await;
         self.relay.end().await;
         outcome
     }
@@ -58,7 +74,8 @@ async fn pump(
     to_client: &mut mpsc::UnboundedReceiver<Json>,
     mut output: impl AsyncWrite + Unpin,
 ) -> io::Result<()> {
-    let (mut in_flight, mut following, mut deadline) = (InFlight::default(), pin!(relay.follow()), None);
+    let (mut in_flight, mut following, mut deadline) =
+        (InFlight::default(), pin!(relay.follow()), None);
     while deadline.is_none() || !in_flight.passing.is_empty() || !to_client.is_empty() {
         let reads = deadline.is_none() && in_flight.takes_more();
         tokio::select! {
@@ -98,7 +115,9 @@ impl<'a> InFlight<'a> {
 
     fn start(&mut self, relay: &'a Relay, message: Json) {
         if message.get_str("method").as_deref() == Some("notifications/cancelled")
-            && let Some(id) = message.get("params").and_then(|params| params.get("requestId"))
+            && let Some(id) = message
+                .get("params")
+                .and_then(|params| params.get("requestId"))
             && let Some(call) = self.by_id.remove(id.bytes())
         {
             call.abort();
@@ -124,7 +143,10 @@ impl<'a> InFlight<'a> {
 }
 
 fn is_handshake(message: &Json) -> bool {
-    matches!(message.get_str("method").as_deref(), Some("initialize" | "notifications/initialized"))
+    matches!(
+        message.get_str("method").as_deref(),
+        Some("initialize" | "notifications/initialized")
+    )
 }
 
 fn request_id(message: &Json) -> Option<Json> {
@@ -134,8 +156,16 @@ fn request_id(message: &Json) -> Option<Json> {
 /// Answers a line that is not JSON as the gateway would.
 fn read(line: &Frame, relay: &Relay) -> Option<Json> {
     let refuse = |error: &JsonError| {
-        let id = outline_of(line).and_then(|outline| id_to_refuse(&outline)).unwrap_or_else(|| Json::of(&()));
-        relay.write(Message::Response { id, answer: Err(refusal_of(error)) }.to_json());
+        let id = outline_of(line)
+            .and_then(|outline| id_to_refuse(&outline))
+            .unwrap_or_else(|| Json::of(&()));
+        relay.write(
+            Message::Response {
+                id,
+                answer: Err(refusal_of(error)),
+            }
+            .to_json(),
+        );
     };
     parse(line).inspect_err(refuse).ok()
 }

@@ -45,7 +45,14 @@ enum Setting {
 impl Relay {
     pub fn new(endpoint: Endpoint, to_client: mpsc::UnboundedSender<Json>) -> Self {
         let (session, settings, renewing, tools) = Default::default();
-        Self { endpoint: endpoint.into(), to_client, session, settings, renewing, tools }
+        Self {
+            endpoint: endpoint.into(),
+            to_client,
+            session,
+            settings,
+            renewing,
+            tools,
+        }
     }
 
     pub fn write(&self, message: Json) {
@@ -56,7 +63,11 @@ impl Relay {
     /// Passes on one line of the client's, and writes what answers it.
     pub async fn pass(&self, line: &Json) {
         if line.kind() != Kind::Array {
-            return self.respond_to(line.clone()).await.into_iter().for_each(|response| self.write(response));
+            return self
+                .respond_to(line.clone())
+                .await
+                .into_iter()
+                .for_each(|response| self.write(response));
         }
         let responses = join_all(line.items().map(|message| self.respond_to(message))).await;
         let responses: Vec<_> = responses.into_iter().flatten().collect();
@@ -72,8 +83,12 @@ impl Relay {
             let session = sessions.borrow_and_update().clone();
             let following = async {
                 if let Some(session) = &session {
-                    let hear =
-                        |frame: Option<Frame>| frame.iter().flat_map(parse).for_each(|message| self.write(message));
+                    let hear = |frame: Option<Frame>| {
+                        frame
+                            .iter()
+                            .flat_map(parse)
+                            .for_each(|message| self.write(message))
+                    };
                     while let Err(Fault::Expired(_)) = session.listen(hear).await
                         && self.renew(session).await.is_err()
                     {
@@ -98,13 +113,19 @@ impl Relay {
     async fn respond_to(&self, message: Json) -> Option<Json> {
         let outcome = self.send(&message).await;
         let id = request_id(&message)?;
-        let answer = outcome.and_then(|answer| answer.ok_or(Fault::Malformed("it is missing".into())));
+        let answer =
+            outcome.and_then(|answer| answer.ok_or(Fault::Malformed("it is missing".into())));
         let answer = answer.unwrap_or_else(|fault| {
             let outcome = match fault {
                 Fault::Unreachable(_) | Fault::Refused(_) | Fault::Expired(_) => "Nothing has run.",
-                Fault::Lost(_) | Fault::TimedOut | Fault::Malformed(_) => "The call may or may not have run.",
+                Fault::Lost(_) | Fault::TimedOut | Fault::Malformed(_) => {
+                    "The call may or may not have run."
+                }
             };
-            Err(RpcError::new(INTERNAL_ERROR, format!("byleave connect: {fault}. {outcome}")))
+            Err(RpcError::new(
+                INTERNAL_ERROR,
+                format!("byleave connect: {fault}. {outcome}"),
+            ))
         });
         Some(Message::Response { id, answer }.to_json())
     }
@@ -121,7 +142,10 @@ impl Relay {
                 }
                 answer
             }
-            Some(session) if stateless_version(&params).is_none() => match self.post(&session, message).await {
+            Some(session) if stateless_version(&params).is_none() => match self
+                .post(&session, message)
+                .await
+            {
                 Err(Fault::Expired(_)) => self.post(&*self.renew(&session).await?, message).await?,
                 outcome => outcome?,
             },
@@ -138,16 +162,27 @@ impl Relay {
     async fn send_stateless(&self, message: &Json, params: &Json) -> Result<Option<Answer>, Fault> {
         let alone = Conversation::new(Arc::clone(&self.endpoint));
         let answer = self.post(&alone, message).await?;
-        if !matches!(&answer, Some(Err(error)) if error.code == HEADER_MISMATCH) || !params.has("arguments") {
+        if !matches!(&answer, Some(Err(error)) if error.code == HEADER_MISMATCH)
+            || !params.has("arguments")
+        {
             return Ok(answer);
         }
         // The client called a tool that it had not listed through us.
         let listing = object! { META => params.get(META) };
-        self.post(&alone, &message.with("method", Method::ListTools.as_str()).with("params", &listing)).await?;
+        self.post(
+            &alone,
+            &message
+                .with("method", Method::ListTools.as_str())
+                .with("params", &listing),
+        )
+        .await?;
         self.post(&alone, message).await
     }
 
-    async fn shake_hands(&self, initialize: &Json) -> Result<(Arc<Conversation>, Option<Answer>), Fault> {
+    async fn shake_hands(
+        &self,
+        initialize: &Json,
+    ) -> Result<(Arc<Conversation>, Option<Answer>), Fault> {
         let session = Conversation::new(Arc::clone(&self.endpoint));
         let answer = self.post(&session, initialize).await?;
         if let Some(Ok(result)) = &answer {
@@ -159,13 +194,31 @@ impl Relay {
     /// The session that replaces `expired`. Many calls may find it expired, and one of them renews it.
     async fn renew(&self, expired: &Arc<Conversation>) -> Result<Arc<Conversation>, Fault> {
         let _turn = self.renewing.lock().await;
-        if let Some(newer) = self.session.borrow().clone().filter(|current| !Arc::ptr_eq(current, expired)) {
+        if let Some(newer) = self
+            .session
+            .borrow()
+            .clone()
+            .filter(|current| !Arc::ptr_eq(current, expired))
+        {
             return Ok(newer);
         }
-        let mut settings = self.settings.lock().values().cloned().collect::<Vec<_>>().into_iter();
-        let not_sent = |fault: Fault| Fault::Refused(format!("the session ended and cannot be renewed: {fault}"));
-        let (session, answer) = self.shake_hands(&settings.next().unwrap_or_default()).await.map_err(not_sent)?;
-        answer.transpose().map_err(|error| not_sent(Fault::Refused(error.to_string())))?;
+        let mut settings = self
+            .settings
+            .lock()
+            .values()
+            .cloned()
+            .collect::<Vec<_>>()
+            .into_iter();
+        let not_sent = |fault: Fault| {
+            Fault::Refused(format!("the session ended and cannot be renewed: {fault}"))
+        };
+        let (session, answer) = self
+            .shake_hands(&settings.next().unwrap_or_default())
+            .await
+            .map_err(not_sent)?;
+        answer
+            .transpose()
+            .map_err(|error| not_sent(Fault::Refused(error.to_string())))?;
         for setting in settings {
             self.post(&session, &setting).await.map_err(not_sent)?;
         }
@@ -175,7 +228,8 @@ impl Relay {
 
     fn remember(&self, method: &str, params: &Json, message: &Json) {
         let mut settings = self.settings.lock();
-        let subscription = || Setting::Subscription(params.get_str("uri").unwrap_or_default().into());
+        let subscription =
+            || Setting::Subscription(params.get_str("uri").unwrap_or_default().into());
         let setting = match method {
             "initialize" => Setting::Initialize,
             "notifications/initialized" => Setting::Initialized,
@@ -187,22 +241,35 @@ impl Relay {
         settings.insert(setting, message.clone());
     }
 
-    async fn post(&self, conversation: &Conversation, message: &Json) -> Result<Option<Answer>, Fault> {
+    async fn post(
+        &self,
+        conversation: &Conversation,
+        message: &Json,
+    ) -> Result<Option<Answer>, Fault> {
         let method = message.get_str("method").unwrap_or_default();
         let params = message.get("params").unwrap_or_default();
-        let tool = params.get_str("name").and_then(|name| self.tools.lock().get(name.as_ref()).cloned());
-        let headers =
-            stateless_version(&params).map(|version| request_headers(version, &method, &params, tool.as_ref()));
+        let tool = params
+            .get_str("name")
+            .and_then(|name| self.tools.lock().get(name.as_ref()).cloned());
+        let headers = stateless_version(&params)
+            .map(|version| request_headers(version, &method, &params, tool.as_ref()));
         let post = Post {
             body: message.to_bytes(),
             headers: headers.unwrap_or_default(),
             repeatable: false,
             opens: method == "initialize",
         };
-        let answer = conversation.post(post, |frame, _| self.hear(&frame)).await?;
-        if let Some(Ok(result)) = answer.as_ref().filter(|_| method == Method::ListTools.as_str()) {
+        let answer = conversation
+            .post(post, |frame, _| self.hear(&frame))
+            .await?;
+        if let Some(Ok(result)) = answer
+            .as_ref()
+            .filter(|_| method == Method::ListTools.as_str())
+        {
             let tools = result.get("tools").unwrap_or_default();
-            let by_name = tools.items().filter_map(|tool| Some((tool.get_str("name")?.into_owned(), tool)));
+            let by_name = tools
+                .items()
+                .filter_map(|tool| Some((tool.get_str("name")?.into_owned(), tool)));
             self.tools.lock().extend(by_name);
         }
         Ok(answer)

@@ -122,7 +122,10 @@ impl Events {
 
     fn read_field(&mut self) {
         let mut parts = self.field.splitn(2, |&byte| byte == b':');
-        let (name, value) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
+        let (name, value) = (
+            parts.next().unwrap_or_default(),
+            parts.next().unwrap_or_default(),
+        );
         let value = value.strip_prefix(b" ").unwrap_or(value);
         match (name, value) {
             (b"data", _) => self.start_data(),
@@ -131,8 +134,12 @@ impl Events {
             (b"event", _) => self.kind = EventKind::Other,
             (b"id", _) if !value.contains(&0) => self.id = Some(value.into()),
             (b"retry", _) if value.iter().all(u8::is_ascii_digit) => {
-                let milliseconds = str::from_utf8(value).ok().and_then(|text| text.parse::<u32>().ok());
-                self.retry = milliseconds.map(|count| Duration::from_millis(count.into())).or(self.retry);
+                let milliseconds = str::from_utf8(value)
+                    .ok()
+                    .and_then(|text| text.parse::<u32>().ok());
+                self.retry = milliseconds
+                    .map(|count| Duration::from_millis(count.into()))
+                    .or(self.retry);
             }
             _ => {}
         }
@@ -143,7 +150,10 @@ impl Events {
             self.last_id = Some(id).filter(|id| !id.is_empty());
         }
         self.has_data = false;
-        let event = Event { kind: take(&mut self.kind), data: self.data.take() };
+        let event = Event {
+            kind: take(&mut self.kind),
+            data: self.data.take(),
+        };
         Some(event).filter(|event| !event.data.as_ref().is_ok_and(Bytes::is_empty))
     }
 }

@@ -26,7 +26,10 @@ pub struct Oversized {
 }
 
 pub fn parse(frame: &Frame) -> Result<Json, JsonError> {
-    frame.clone().map_err(|_| JsonError::TooLarge).and_then(Json::parse)
+    frame
+        .clone()
+        .map_err(|_| JsonError::TooLarge)
+        .and_then(Json::parse)
 }
 
 /// The top level of a message that cannot be read whole, with each nested or long value replaced.
@@ -42,14 +45,23 @@ pub fn outline_of(frame: &Frame) -> Option<Json> {
 /// What a client is told of a message that cannot be parsed.
 pub fn refusal_of(problem: &JsonError) -> RpcError {
     let is_garbled = matches!(problem, JsonError::Syntax(_) | JsonError::NotUtf8);
-    RpcError::new(if is_garbled { PARSE_ERROR } else { INVALID_REQUEST }, format!("Refused: {problem}"))
+    RpcError::new(
+        if is_garbled {
+            PARSE_ERROR
+        } else {
+            INVALID_REQUEST
+        },
+        format!("Refused: {problem}"),
+    )
 }
 
 /// The id under which a client's unreadable message is refused.
 pub fn id_to_refuse(message: &Json) -> Option<Json> {
     // The id of an answer is ours. An error under it would fail whichever request of the client's has the same.
     let is_answer = !message.has("method") && (message.has("result") || message.has("error"));
-    message.get("id").filter(|id| !is_answer && matches!(id.kind(), Kind::String | Kind::Number))
+    message
+        .get("id")
+        .filter(|id| !is_answer && matches!(id.kind(), Kind::String | Kind::Number))
 }
 
 /// Joins the pieces of one message after another. A message that comes in one piece is not copied.
@@ -68,7 +80,11 @@ enum Collected {
 
 impl Collector {
     pub fn new(limit: usize, expected: usize) -> Self {
-        Self { limit, expected: expected.min(limit), collected: Collected::One(Bytes::new()) }
+        Self {
+            limit,
+            expected: expected.min(limit),
+            collected: Collected::One(Bytes::new()),
+        }
     }
 
     pub fn push(&mut self, piece: Bytes) {
@@ -103,9 +119,17 @@ impl Collector {
                 self.expected = (joined.len() + joined.len() / 16).min(LARGEST_GUESS);
                 joined.into()
             }
-            Collected::TooMuch(outline) => return Err(Oversized { outline: outline.finish() }),
+            Collected::TooMuch(outline) => {
+                return Err(Oversized {
+                    outline: outline.finish(),
+                });
+            }
         };
-        Ok(if bytes.starts_with(BYTE_ORDER_MARK) { bytes.slice(BYTE_ORDER_MARK.len()..) } else { bytes })
+        Ok(if bytes.starts_with(BYTE_ORDER_MARK) {
+            bytes.slice(BYTE_ORDER_MARK.len()..)
+        } else {
+            bytes
+        })
     }
 }
 

@@ -27,7 +27,9 @@ impl Outline {
             if self.in_string && !self.escaped && !self.is_recording() {
                 bytes = &bytes[memchr::memchr2(b'"', b'\\', bytes).unwrap_or(bytes.len())..];
             }
-            let Some((&byte, rest)) = bytes.split_first() else { return };
+            let Some((&byte, rest)) = bytes.split_first() else {
+                return;
+            };
             self.step(byte);
             bytes = rest;
         }

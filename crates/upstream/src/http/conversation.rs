@@ -50,7 +50,12 @@ pub enum Heard {
 
 impl Conversation {
     pub fn new(endpoint: Arc<Endpoint>) -> Self {
-        Self { endpoint, id: OnceLock::new(), version: OnceLock::new(), posts_to: OnceLock::new() }
+        Self {
+            endpoint,
+            id: OnceLock::new(),
+            version: OnceLock::new(),
+            posts_to: OnceLock::new(),
+        }
     }
 
     pub fn agree_on(&self, version: &str) {
@@ -70,11 +75,24 @@ impl Conversation {
         post: Post,
         mut hear: impl FnMut(Frame, Heard) -> Result<Option<Answer>, Fault>,
     ) -> Result<Option<Answer>, Fault> {
-        let Post { body, headers, repeatable, opens } = post;
-        let request = Request { method: Method::POST, target: self.posts_to.get(), headers, body, repeatable };
+        let Post {
+            body,
+            headers,
+            repeatable,
+            opens,
+        } = post;
+        let request = Request {
+            method: Method::POST,
+            target: self.posts_to.get(),
+            headers,
+            body,
+            repeatable,
+        };
         let mut reply = self.endpoint.send(self.in_session(request)).await?;
         if !reply.status.is_success() {
-            return Box::pin(self.refusal(reply)).await.map(|error| Some(Err(error)));
+            return Box::pin(self.refusal(reply))
+                .await
+                .map(|error| Some(Err(error)));
         }
         if opens && let Some(id) = reply.headers.get(SESSION_ID) {
             self.id.get_or_init(|| id.clone());
@@ -97,10 +115,16 @@ impl Conversation {
                 }
                 Ok(Some(_)) => {}
                 _ if self.version.get().is_some() && reply.events.last_id.is_some() => {
-                    reply = Box::pin(self.resume(reply)).await.map_err(Fault::after_start)?;
+                    reply = Box::pin(self.resume(reply))
+                        .await
+                        .map_err(Fault::after_start)?;
                     heard = Heard::AfterResuming;
                 }
-                Ok(None) => return Err(Fault::Lost("the server ended its reply without an answer".into())),
+                Ok(None) => {
+                    return Err(Fault::Lost(
+                        "the server ended its reply without an answer".into(),
+                    ));
+                }
                 Err(fault) => return Err(fault),
             }
         }
@@ -108,8 +132,20 @@ impl Conversation {
 
     /// Posts a notification or a response.
     pub async fn tell(&self, message: &Json) -> Result<(), Fault> {
-        match self.post(Post { body: message.to_bytes(), ..Post::default() }, |_, _| Ok(None)).await? {
-            Some(Err(error)) => Err(Fault::Refused(format!("the server refused a message with error {}", error.code))),
+        match self
+            .post(
+                Post {
+                    body: message.to_bytes(),
+                    ..Post::default()
+                },
+                |_, _| Ok(None),
+            )
+            .await?
+        {
+            Some(Err(error)) => Err(Fault::Refused(format!(
+                "the server refused a message with error {}",
+                error.code
+            ))),
             _ => Ok(()),
         }
     }
@@ -128,11 +164,17 @@ impl Conversation {
                     }
                     // A broken stream is opened again like one that ended.
                     let _ = hear_all(&mut reply, |frame| hear(Some(frame))).await;
-                    pause = if opened.elapsed() > LONGEST_PAUSE { SHORTEST_PAUSE } else { pause };
+                    pause = if opened.elapsed() > LONGEST_PAUSE {
+                        SHORTEST_PAUSE
+                    } else {
+                        pause
+                    };
                     pause = pause.max(reply.events.retry.unwrap_or_default());
                     last_id = reply.events.last_id;
                 }
-                Ok(reply) if reply.status.is_server_error() || matches!(reply.status.as_u16(), 409 | 429) => {}
+                Ok(reply)
+                    if reply.status.is_server_error()
+                        || matches!(reply.status.as_u16(), 409 | 429) => {}
                 // The server may have forgotten that place in the stream, and not the session.
                 Ok(_) if last_id.take().is_some() => {}
                 // Some servers answer 404 where they mean 405, so it says nothing of a session that never had a stream.
@@ -146,11 +188,22 @@ impl Conversation {
     }
 
     /// Opens the stream of HTTP+SSE, calls `ready` once messages can be posted, and reads until the stream ends.
-    pub async fn hear_one_stream(&self, ready: impl FnOnce(), hear: impl FnMut(Frame)) -> Result<(), Fault> {
+    pub async fn hear_one_stream(
+        &self,
+        ready: impl FnOnce(),
+        hear: impl FnMut(Frame),
+    ) -> Result<(), Fault> {
         let mut reply = self.get(None).await?;
-        let first = if reply.is_event_stream() { reply.next_event().await? } else { None };
-        let address = first.filter(|event| event.kind == EventKind::Endpoint).and_then(|event| event.data.ok());
-        let address = address.ok_or_else(|| Fault::Refused("the server does not speak HTTP+SSE".into()))?;
+        let first = if reply.is_event_stream() {
+            reply.next_event().await?
+        } else {
+            None
+        };
+        let address = first
+            .filter(|event| event.kind == EventKind::Endpoint)
+            .and_then(|event| event.data.ok());
+        let address =
+            address.ok_or_else(|| Fault::Refused("the server does not speak HTTP+SSE".into()))?;
         let target = self.endpoint.resolve(&address)?;
         self.posts_to.get_or_init(|| target);
         ready();
@@ -160,7 +213,11 @@ impl Conversation {
     /// Lets the server forget the session. One that does not hear of it lets it expire.
     pub async fn end(&self) {
         if self.id.get().is_some() {
-            let _ = timeout(FAREWELL_TIMEOUT, self.send_without_body(Method::DELETE, Vec::new())).await;
+            let _ = timeout(
+                FAREWELL_TIMEOUT,
+                self.send_without_body(Method::DELETE, Vec::new()),
+            )
+            .await;
         }
     }
 
@@ -170,7 +227,9 @@ impl Conversation {
         sleep(retry.unwrap_or_default().max(SHORTEST_PAUSE)).await;
         let mut reply = self.get(last_id.clone()).await?;
         if !reply.is_event_stream() {
-            return Err(Fault::Lost("the server ended its reply without an answer, and cannot resume it".into()));
+            return Err(Fault::Lost(
+                "the server ended its reply without an answer, and cannot resume it".into(),
+            ));
         }
         (reply.events.last_id, reply.events.retry) = (last_id, retry);
         Ok(reply)
@@ -183,25 +242,51 @@ impl Conversation {
         self.send_without_body(Method::GET, headers).await
     }
 
-    async fn send_without_body(&self, method: Method, headers: Headers) -> Result<Reply<'_>, Fault> {
-        let request = Request { method, target: None, headers, body: Bytes::new(), repeatable: false };
+    async fn send_without_body(
+        &self,
+        method: Method,
+        headers: Headers,
+    ) -> Result<Reply<'_>, Fault> {
+        let request = Request {
+            method,
+            target: None,
+            headers,
+            body: Bytes::new(),
+            repeatable: false,
+        };
         self.endpoint.send(self.in_session(request)).await
     }
 
     fn in_session<'a>(&self, mut request: Request<'a>) -> Request<'a> {
-        request.headers.extend(self.id.get().map(|id| (SESSION_ID, id.clone())));
-        request.headers.extend(self.version.get().map(|version| (PROTOCOL_VERSION, version.clone())));
+        request
+            .headers
+            .extend(self.id.get().map(|id| (SESSION_ID, id.clone())));
+        request.headers.extend(
+            self.version
+                .get()
+                .map(|version| (PROTOCOL_VERSION, version.clone())),
+        );
         request
     }
 
     /// What a reply other than a success means for its request.
     async fn refusal(&self, reply: Reply<'_>) -> Result<RpcError, Fault> {
         let status = reply.status;
-        let body = reply.whole().await.ok().and_then(Result::ok).unwrap_or_default();
+        let body = reply
+            .whole()
+            .await
+            .ok()
+            .and_then(Result::ok)
+            .unwrap_or_default();
         // The reference servers answer 400 to a session that they do not know.
-        let blames_session = body.windows(7).take(1024).any(|word| word.eq_ignore_ascii_case(b"session"));
+        let blames_session = body
+            .windows(7)
+            .take(1024)
+            .any(|word| word.eq_ignore_ascii_case(b"session"));
         let message = Json::parse(body).unwrap_or_default();
-        let error = message.get("error").and_then(|error| RpcError::read(&error));
+        let error = message
+            .get("error")
+            .and_then(|error| RpcError::read(&error));
         let names_request = message.get("id").is_some_and(|id| !id.is_null());
         let in_session = self.id.get().is_some() || self.has_one_stream();
         let is_expired = match (status, error.as_ref().map(|error| error.code)) {
@@ -212,8 +297,12 @@ impl Conversation {
         let never_started = status.is_client_error() && !matches!(status.as_u16(), 408 | 499);
         let why = format!("the server answered HTTP {status}");
         match error {
-            _ if status == StatusCode::UNAUTHORIZED => Err(Fault::Unreachable(format!("{why}: check its credentials"))),
-            _ if in_session && is_expired => Err(Fault::Expired("the server no longer knows the session".into())),
+            _ if status == StatusCode::UNAUTHORIZED => {
+                Err(Fault::Unreachable(format!("{why}: check its credentials")))
+            }
+            _ if in_session && is_expired => Err(Fault::Expired(
+                "the server no longer knows the session".into(),
+            )),
             Some(error) if never_started || names_request => Ok(error),
             _ if never_started => Err(Fault::Refused(why)),
             _ => Err(Fault::Lost(why)),

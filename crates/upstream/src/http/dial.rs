@@ -38,8 +38,9 @@ pub struct Dialler {
 impl Dialler {
     pub fn new(server: Uri) -> Self {
         // A proxy elsewhere cannot reach this machine's loopback, and would see the credentials meant for it.
-        let proxy =
-            Matcher::from_env().intercept(&server).filter(|proxy| !is_loopback(&server) || is_loopback(proxy.uri()));
+        let proxy = Matcher::from_env()
+            .intercept(&server)
+            .filter(|proxy| !is_loopback(&server) || is_loopback(proxy.uri()));
         Self { server, proxy }
     }
 
@@ -63,8 +64,14 @@ impl Dialler {
             Ok(Err(error)) => root_cause(&*error),
             Err(_) => "timed out".into(),
         };
-        let through = if self.proxy.is_some() { " through the proxy" } else { "" };
-        Err(Fault::Unreachable(format!("cannot connect to the server{through}: {cause}")))
+        let through = if self.proxy.is_some() {
+            " through the proxy"
+        } else {
+            ""
+        };
+        Err(Fault::Unreachable(format!(
+            "cannot connect to the server{through}: {cause}"
+        )))
     }
 
     async fn connect(&self) -> Result<Sender, AnyError> {
@@ -78,7 +85,11 @@ impl Dialler {
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
         tcp.set_keepalive(Some(KEEP_ALIVE));
-        let first_hop = self.proxy.as_ref().map_or(&self.server, Intercept::uri).clone();
+        let first_hop = self
+            .proxy
+            .as_ref()
+            .map_or(&self.server, Intercept::uri)
+            .clone();
         if !matches!(first_hop.scheme_str(), Some("http" | "https")) {
             return Err("only http and https proxies are supported".into());
         }
@@ -90,9 +101,16 @@ impl Dialler {
         if self.proxy.is_none() || self.is_relayed() {
             return Ok(Box::new(direct.call(first_hop).await?));
         }
-        let tunnel =
-            self.proxy_authorization().cloned().into_iter().fold(Tunnel::new(first_hop, direct), Tunnel::with_auth);
-        Ok(Box::new(HttpsConnector::from((tunnel, tls)).call(self.server.clone()).await?))
+        let tunnel = self
+            .proxy_authorization()
+            .cloned()
+            .into_iter()
+            .fold(Tunnel::new(first_hop, direct), Tunnel::with_auth);
+        Ok(Box::new(
+            HttpsConnector::from((tunnel, tls))
+                .call(self.server.clone())
+                .await?,
+        ))
     }
 }
 
@@ -100,10 +118,16 @@ async fn tls() -> Result<Arc<ClientConfig>, AnyError> {
     static CONFIG: OnceCell<Arc<ClientConfig>> = OnceCell::const_new();
     let read_roots = || {
         let provider = rustls::crypto::aws_lc_rs::default_provider();
-        let builder = ClientConfig::builder_with_provider(provider.into()).with_safe_default_protocol_versions()?;
-        Ok(Arc::new(builder.with_platform_verifier()?.with_no_client_auth()))
+        let builder = ClientConfig::builder_with_provider(provider.into())
+            .with_safe_default_protocol_versions()?;
+        Ok(Arc::new(
+            builder.with_platform_verifier()?.with_no_client_auth(),
+        ))
     };
-    CONFIG.get_or_try_init(|| async move { tokio::task::spawn_blocking(read_roots).await? }).await.cloned()
+    CONFIG
+        .get_or_try_init(|| async move { tokio::task::spawn_blocking(read_roots).await? })
+        .await
+        .cloned()
 }
 
 fn is_secure(address: &Uri) -> bool {
@@ -112,5 +136,9 @@ fn is_secure(address: &Uri) -> bool {
 
 fn is_loopback(address: &Uri) -> bool {
     let host = address.host().unwrap_or_default();
-    host == "localhost" || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
+    host == "localhost"
+        || host
+            .trim_matches(['[', ']'])
+            .parse::<IpAddr>()
+            .is_ok_and(|ip| ip.is_loopback())
 }

@@ -33,7 +33,10 @@ struct Idle {
 
 impl Pool {
     pub fn new(dialler: Dialler) -> Self {
-        Self { dialler, idle: Mutex::default() }
+        Self {
+            dialler,
+            idle: Mutex::default(),
+        }
     }
 
     pub async fn send(
@@ -42,7 +45,11 @@ impl Pool {
         repeatable: bool,
     ) -> Result<(Response<Incoming>, Sender), Fault> {
         loop {
-            let (mut sender, is_new) = match self.take(if repeatable { LONGEST_IDLE } else { SURELY_OPEN }) {
+            let (mut sender, is_new) = match self.take(if repeatable {
+                LONGEST_IDLE
+            } else {
+                SURELY_OPEN
+            }) {
                 Some(sender) => (sender, false),
                 None => (Box::pin(self.dialler.dial()).await?, true),
             };
@@ -52,7 +59,11 @@ impl Pool {
             };
             request = match error.take_message() {
                 Some(unsent) if !is_new => unsent,
-                Some(_) => return Err(Fault::Unreachable("the server closed the connection at once".into())),
+                Some(_) => {
+                    return Err(Fault::Unreachable(
+                        "the server closed the connection at once".into(),
+                    ));
+                }
                 None => return Err(broken(&error.into_error())),
             };
         }
@@ -63,7 +74,11 @@ impl Pool {
         if idle.len() == MOST_IDLE {
             idle.remove(0);
         }
-        idle.push(Idle { sender, body, since: Instant::now() });
+        idle.push(Idle {
+            sender,
+            body,
+            since: Instant::now(),
+        });
     }
 
     fn take(&self, longest_idle: Duration) -> Option<Sender> {
@@ -86,5 +101,8 @@ impl Pool {
 }
 
 pub fn broken(error: &hyper::Error) -> Fault {
-    Fault::Lost(format!("the connection to the server broke: {}", root_cause(error)))
+    Fault::Lost(format!(
+        "the connection to the server broke: {}",
+        root_cause(error)
+    ))
 }

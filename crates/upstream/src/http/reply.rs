@@ -27,24 +27,46 @@ impl<'a> Reply<'a> {
     pub fn new(response: Response<Incoming>, sender: Sender, pool: &'a Pool) -> Self {
         let (head, body) = response.into_parts();
         let events = Events::new(MAX_MESSAGE_BYTES);
-        Self { status: head.status, headers: head.headers, events, body, unread: Bytes::new(), sender, pool }
+        Self {
+            status: head.status,
+            headers: head.headers,
+            events,
+            body,
+            unread: Bytes::new(),
+            sender,
+            pool,
+        }
     }
 
     /// Empty when the header is missing or is not text.
     pub fn header(&self, name: &HeaderName) -> &str {
-        self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+        self.headers
+            .get(name)
+            .and_then(|value| value.to_str().ok())
+            .unwrap_or_default()
     }
 
     pub fn is_event_stream(&self) -> bool {
-        let media_type = self.header(&CONTENT_TYPE).split(';').next().unwrap_or_default();
-        self.status == StatusCode::OK && media_type.trim_ascii().eq_ignore_ascii_case("text/event-stream")
+        let media_type = self
+            .header(&CONTENT_TYPE)
+            .split(';')
+            .next()
+            .unwrap_or_default();
+        self.status == StatusCode::OK
+            && media_type
+                .trim_ascii()
+                .eq_ignore_ascii_case("text/event-stream")
     }
 
     pub async fn whole(mut self) -> Result<Frame, Fault> {
         let announced = usize::try_from(self.body.size_hint().lower()).unwrap_or(usize::MAX);
         let mut collector = Collector::new(MAX_MESSAGE_BYTES, announced);
         while announced <= MAX_MESSAGE_BYTES && !collector.is_oversized() {
-            let piece = if self.body.is_end_stream() { None } else { self.piece().await? };
+            let piece = if self.body.is_end_stream() {
+                None
+            } else {
+                self.piece().await?
+            };
             let Some(piece) = piece else {
                 self.release();
                 return Ok(collector.take());
@@ -59,7 +81,9 @@ impl<'a> Reply<'a> {
             if let Some(event) = self.events.next(&mut self.unread) {
                 return Ok(Some(event));
             }
-            let Some(piece) = self.piece().await? else { return Ok(None) };
+            let Some(piece) = self.piece().await? else {
+                return Ok(None);
+            };
             self.unread = piece;
         }
     }
@@ -70,7 +94,12 @@ impl<'a> Reply<'a> {
     }
 
     async fn piece(&mut self) -> Result<Option<Bytes>, Fault> {
-        let frame = self.body.frame().await.transpose().map_err(|error| broken(&error))?;
+        let frame = self
+            .body
+            .frame()
+            .await
+            .transpose()
+            .map_err(|error| broken(&error))?;
         Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
     }
 }

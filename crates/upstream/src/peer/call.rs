@@ -35,7 +35,12 @@ impl Peer {
         if let Some(why) = self.ended.get() {
             return Err(Fault::Expired(why.clone()));
         }
-        Ok(Call { peer: Arc::clone(self), id: calls.open(audience)?, delivery: None, is_running: false })
+        Ok(Call {
+            peer: Arc::clone(self),
+            id: calls.open(audience)?,
+            delivery: None,
+            is_running: false,
+        })
     }
 }
 
@@ -56,13 +61,19 @@ impl Call {
         params: impl FnOnce(ObjectWriter) -> ObjectWriter,
         post: Post,
     ) -> Result<(), Fault> {
-        let envelope = ObjectWriter::new().member("jsonrpc", "2.0").member("id", &self.id).member("method", method);
+        let envelope = ObjectWriter::new()
+            .member("jsonrpc", "2.0")
+            .member("id", &self.id)
+            .member("method", method);
         let mut line = envelope.object("params", params).into_line();
         line.push(b'\n');
         match &self.peer.link {
             Link::Pipe(outbox) => outbox.push(Some(self.id), line)?,
             Link::Http(_) => {
-                let post = Post { body: line.into(), ..post };
+                let post = Post {
+                    body: line.into(),
+                    ..post
+                };
                 self.delivery = Some(Box::pin(Arc::clone(&self.peer).deliver(self.id, post)));
             }
         }
@@ -103,11 +114,18 @@ impl Call {
     }
 
     /// Returns the questions that have been answered. The others still wait.
-    pub fn resume(&self, audience: Audience, is_answered: impl Fn(&Question) -> bool) -> Vec<Question> {
+    pub fn resume(
+        &self,
+        audience: Audience,
+        is_answered: impl Fn(&Question) -> bool,
+    ) -> Vec<Question> {
         let mut answered = Vec::new();
         self.change(|slot| {
             (slot.is_parked, slot.audience) = (false, audience);
-            answered.extend(slot.questions.extract_if(.., |question| is_answered(question)));
+            answered.extend(
+                slot.questions
+                    .extract_if(.., |question| is_answered(question)),
+            );
         });
         answered
     }
@@ -140,18 +158,31 @@ impl Call {
 impl Drop for Call {
     fn drop(&mut self) {
         let peer = &self.peer;
-        let is_abandoned = self.is_running && !matches!(&peer.link, Link::Pipe(outbox) if outbox.withdraw(self.id));
-        let Some(slot) = peer.calls.lock().close(self.id, is_abandoned) else { return };
+        let is_abandoned = self.is_running
+            && !matches!(&peer.link, Link::Pipe(outbox) if outbox.withdraw(self.id));
+        let Some(slot) = peer.calls.lock().close(self.id, is_abandoned) else {
+            return;
+        };
         // In the stateless revision, closing the connection says it.
-        if is_abandoned && peer.is_open() && !(peer.is_stateless() && peer.conversation().is_some()) {
+        if is_abandoned && peer.is_open() && !(peer.is_stateless() && peer.conversation().is_some())
+        {
             let params = object! { "requestId" => self.id };
-            peer.post(Message::Notification { method: "notifications/cancelled".into(), params });
+            peer.post(Message::Notification {
+                method: "notifications/cancelled".into(),
+                params,
+            });
             if let Some(task) = slot.task {
                 peer.post_request("tasks/cancel", object! { "taskId" => task.id });
             }
         }
         for question in slot.questions {
-            peer.respond(question.id, Err(RpcError::new(INTERNAL_ERROR, "The call ended before this was answered")));
+            peer.respond(
+                question.id,
+                Err(RpcError::new(
+                    INTERNAL_ERROR,
+                    "The call ended before this was answered",
+                )),
+            );
         }
     }
 }

@@ -83,12 +83,20 @@ impl Calls {
     pub fn open(&mut self, audience: Audience) -> Result<u64, Fault> {
         if let Some(caller) = audience.caller {
             if self.slots.len() >= MOST_CALLS {
-                return Err(Fault::Refused(format!("the server has {MOST_CALLS} calls in flight, which is the limit")));
+                return Err(Fault::Refused(format!(
+                    "the server has {MOST_CALLS} calls in flight, which is the limit"
+                )));
             }
             self.is_shared |= *self.first_caller.get_or_insert(caller) != caller;
         }
         let id = self.next_id();
-        self.slots.insert(id, Box::new(Slot { audience, ..Slot::default() }));
+        self.slots.insert(
+            id,
+            Box::new(Slot {
+                audience,
+                ..Slot::default()
+            }),
+        );
         Ok(id)
     }
 
@@ -102,7 +110,8 @@ impl Calls {
             && !slot.audience.listens
             && let Some(caller) = slot.audience.caller
         {
-            self.abandoned.retain(|_, since| since.elapsed() < AFTERLIFE);
+            self.abandoned
+                .retain(|_, since| since.elapsed() < AFTERLIFE);
             self.abandoned.insert(caller, Instant::now());
         }
         Some(slot)
@@ -115,44 +124,76 @@ impl Calls {
     }
 
     pub fn fail_all(&mut self, fault: &Fault) {
-        self.slots.values_mut().for_each(|slot| slot.settle(Err(fault.clone())));
+        self.slots
+            .values_mut()
+            .for_each(|slot| slot.settle(Err(fault.clone())));
     }
 
     /// The call that an error with no id must be for.
     pub fn only(&self) -> Option<u64> {
         let mut waiting = self.waiting().map(|(id, _)| id);
-        waiting.next().filter(|_| waiting.next().is_none() && !self.is_shared)
+        waiting
+            .next()
+            .filter(|_| waiting.next().is_none() && !self.is_shared)
     }
 
     pub fn by_progress_token(&self, token: u64) -> Option<&Audience> {
-        let continuing =
-            || self.slots.values().find(|slot| slot.task.as_ref().is_some_and(|task| task.started_by == token));
-        self.slots.get(&token).or_else(continuing).map(|slot| &slot.audience)
+        let continuing = || {
+            self.slots.values().find(|slot| {
+                slot.task
+                    .as_ref()
+                    .is_some_and(|task| task.started_by == token)
+            })
+        };
+        self.slots
+            .get(&token)
+            .or_else(continuing)
+            .map(|slot| &slot.audience)
     }
 
     pub fn by_task(&self, task: &Json) -> Option<u64> {
-        self.waiting().find(|(_, slot)| slot.task.as_ref().is_some_and(|own| own.id == *task)).map(|(id, _)| id)
+        self.waiting()
+            .find(|(_, slot)| slot.task.as_ref().is_some_and(|own| own.id == *task))
+            .map(|(id, _)| id)
     }
 
     /// The call for a log message that names none. It may concern a call long past, so a shared server's has no taker.
     pub fn taker_of_logs(&self) -> Option<u64> {
-        let mut takers = self.waiting().filter(|(_, slot)| slot.audience.least_severity.is_some() && !slot.is_parked);
-        takers.next_back().filter(|_| !self.is_shared).map(|(id, _)| id)
+        let mut takers = self
+            .waiting()
+            .filter(|(_, slot)| slot.audience.least_severity.is_some() && !slot.is_parked);
+        takers
+            .next_back()
+            .filter(|_| !self.is_shared)
+            .map(|(id, _)| id)
     }
 
     /// The call for a question that names none. Any will do, if all that the server may be working on is one caller's.
     pub fn taker_of_questions(&self) -> Result<u64, &'static str> {
         let takers = self.waiting().filter(|(_, slot)| slot.audience.answers);
-        let (id, taker) = takers.max_by_key(|(_, slot)| !slot.is_parked).ok_or("no call is waiting")?;
-        let abandoned =
-            self.abandoned.iter().filter(|(_, since)| since.elapsed() < AFTERLIFE).map(|(caller, _)| *caller);
-        let mut suspects = self.waiting().filter_map(|(_, slot)| slot.audience.caller).chain(abandoned);
+        let (id, taker) = takers
+            .max_by_key(|(_, slot)| !slot.is_parked)
+            .ok_or("no call is waiting")?;
+        let abandoned = self
+            .abandoned
+            .iter()
+            .filter(|(_, since)| since.elapsed() < AFTERLIFE)
+            .map(|(caller, _)| *caller);
+        let mut suspects = self
+            .waiting()
+            .filter_map(|(_, slot)| slot.audience.caller)
+            .chain(abandoned);
         let is_certain = suspects.all(|caller| Some(caller) == taker.audience.caller);
-        is_certain.then_some(id).ok_or("several agents are using this server, and it does not say whose call asks")
+        is_certain
+            .then_some(id)
+            .ok_or("several agents are using this server, and it does not say whose call asks")
     }
 
     fn waiting(&self) -> impl DoubleEndedIterator<Item = (u64, &Slot)> {
-        let waiting = self.slots.iter().filter(|(_, slot)| slot.outcome.is_none() && !slot.audience.listens);
+        let waiting = self
+            .slots
+            .iter()
+            .filter(|(_, slot)| slot.outcome.is_none() && !slot.audience.listens);
         waiting.map(|(id, slot)| (*id, &**slot))
     }
 }

@@ -119,7 +119,10 @@ impl Peer {
         self.retire(why);
         let mut calls = self.calls.lock();
         if let Link::Pipe(outbox) = &self.link {
-            outbox.close().into_iter().for_each(|id| calls.settle(id, Err(Fault::Expired(why.into()))));
+            outbox
+                .close()
+                .into_iter()
+                .for_each(|id| calls.settle(id, Err(Fault::Expired(why.into()))));
         }
         calls.fail_all(&Fault::Lost(why.into()));
     }
@@ -142,7 +145,11 @@ impl Peer {
     /// Sends a request whose answer nobody waits for.
     pub fn post_request(self: &Arc<Self>, method: &str, params: Json) {
         let id = Json::of(&self.calls.lock().next_id());
-        self.post(Message::Request { id, method: method.into(), params });
+        self.post(Message::Request {
+            id,
+            method: method.into(),
+            params,
+        });
     }
 
     fn respond(self: &Arc<Self>, id: Json, answer: Answer) {
@@ -158,13 +165,21 @@ impl Peer {
             && tasks.len() < MOST_UNSENT_MESSAGES
         {
             let peer = Arc::clone(self);
-            tasks.spawn_on(async move { tokio::time::timeout(POST_TIMEOUT, peer.tell(&message)).await }, &runtime);
+            tasks.spawn_on(
+                async move { tokio::time::timeout(POST_TIMEOUT, peer.tell(&message)).await },
+                &runtime,
+            );
         }
     }
 }
 
 /// `object` without one key of its `_meta`, and without `_meta` if that was all.
 pub fn without_meta(object: &Json, key: &str) -> Json {
-    let Some(meta) = object.get(META).filter(|meta| meta.has(key)) else { return object.clone() };
-    object.with(META, &Some(meta.without(&[key])).filter(|rest| rest.members().next().is_some()))
+    let Some(meta) = object.get(META).filter(|meta| meta.has(key)) else {
+        return object.clone();
+    };
+    object.with(
+        META,
+        &Some(meta.without(&[key])).filter(|rest| rest.members().next().is_some()),
+    )
 }

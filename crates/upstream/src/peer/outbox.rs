@@ -35,8 +35,11 @@ impl Outbox {
         if queue.is_closed {
             return Err(Fault::Expired("the server has stopped".into()));
         }
-        if queue.bytes + line.len() > MOST_UNSENT_BYTES || queue.lines.len() >= MOST_UNSENT_MESSAGES {
-            return Err(Fault::Refused("the server is not reading its input, and too much is waiting for it".into()));
+        if queue.bytes + line.len() > MOST_UNSENT_BYTES || queue.lines.len() >= MOST_UNSENT_MESSAGES
+        {
+            return Err(Fault::Refused(
+                "the server is not reading its input, and too much is waiting for it".into(),
+            ));
         }
         queue.bytes += line.len();
         queue.lines.push_back((call, line));
@@ -55,7 +58,9 @@ impl Outbox {
     pub fn withdraw(&self, call: u64) -> bool {
         let mut queue = self.queue.lock();
         let position = queue.lines.iter().position(|(id, _)| *id == Some(call));
-        position.and_then(|position| queue.remove(position)).is_some()
+        position
+            .and_then(|position| queue.remove(position))
+            .is_some()
     }
 
     /// Takes back every request, and returns their ids. Cancellations and responses are still written.
@@ -93,7 +98,11 @@ impl Queue {
 
     fn batch(&mut self) -> Option<Vec<u8>> {
         let mut batch = self.remove(0)?;
-        while self.lines.front().is_some_and(|(_, line)| batch.len() + line.len() <= BATCH_BYTES) {
+        while self
+            .lines
+            .front()
+            .is_some_and(|(_, line)| batch.len() + line.len() <= BATCH_BYTES)
+        {
             batch.extend(self.remove(0)?);
         }
         Some(batch)

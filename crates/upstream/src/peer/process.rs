@@ -75,7 +75,11 @@ impl Peer {
     async fn read_notes(self: Arc<Self>, stderr: impl AsyncRead + Unpin) {
         let mut lines = LineReader::with_limit(stderr, LONGEST_NOTE);
         while let Ok(Some(line)) = lines.next().await {
-            self.note(&line.as_deref().map_or("(a very long line)".into(), String::from_utf8_lossy));
+            self.note(
+                &line
+                    .as_deref()
+                    .map_or("(a very long line)".into(), String::from_utf8_lossy),
+            );
         }
     }
 }

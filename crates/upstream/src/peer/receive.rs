@@ -42,7 +42,11 @@ impl Peer {
         id: u64,
         heard: Heard,
     ) -> Result<Option<Answer>, Fault> {
-        let mut awaited = Awaited { id, heard, outcome: None };
+        let mut awaited = Awaited {
+            id,
+            heard,
+            outcome: None,
+        };
         self.read(&frame, Some(&mut awaited));
         awaited.outcome.transpose()
     }
@@ -50,11 +54,15 @@ impl Peer {
     fn read(self: &Arc<Self>, frame: &Frame, mut awaited: Option<&mut Awaited>) {
         match parse(frame) {
             Ok(batch) if batch.items().any(|item| item.has("jsonrpc")) => {
-                batch.items().for_each(|message| self.route(&message, awaited.as_deref_mut()));
+                batch
+                    .items()
+                    .for_each(|message| self.route(&message, awaited.as_deref_mut()));
             }
             Ok(message) => self.route(&message, awaited),
             // The key is the server's own text, which an error must not carry past the filters.
-            Err(JsonError::DuplicateKey(_)) => self.refuse(frame, "a key appears twice in one object", awaited),
+            Err(JsonError::DuplicateKey(_)) => {
+                self.refuse(frame, "a key appears twice in one object", awaited)
+            }
             Err(error) => self.refuse(frame, &error.to_string(), awaited),
         }
     }
@@ -63,13 +71,26 @@ impl Peer {
         let owner = awaited.as_deref().and_then(Awaited::owner);
         match Message::read(message) {
             Ok(Message::Response { id, answer }) => {
-                let id = if id.is_null() { owner.or_else(|| self.calls.lock().only()) } else { call_id(&id) };
+                let id = if id.is_null() {
+                    owner.or_else(|| self.calls.lock().only())
+                } else {
+                    call_id(&id)
+                };
                 self.settle(id, Ok(answer), awaited);
             }
             Ok(Message::Notification { method, params }) => self.notice(method, params, owner),
-            Ok(Message::Request { id, method, .. }) if method == "ping" => self.respond(id, Ok(Json::default())),
+            Ok(Message::Request { id, method, .. }) if method == "ping" => {
+                self.respond(id, Ok(Json::default()))
+            }
             Ok(Message::Request { id, method, params }) => {
-                if let Err(why) = self.ask(Question { id: id.clone(), method, params }, owner) {
+                if let Err(why) = self.ask(
+                    Question {
+                        id: id.clone(),
+                        method,
+                        params,
+                    },
+                    owner,
+                ) {
                     self.turn_down(id, why);
                 }
             }
@@ -83,18 +104,34 @@ impl Peer {
         let is_protocol = outline.has("jsonrpc") || outline.has("result");
         let id = outline.get("id").filter(|_| is_protocol);
         let owner = awaited.as_deref().and_then(Awaited::owner);
-        let failed = if outline.has("method") { None } else { owner.or_else(|| call_id(id.as_ref()?)) };
+        let failed = if outline.has("method") {
+            None
+        } else {
+            owner.or_else(|| call_id(id.as_ref()?))
+        };
         match (frame, id) {
-            (_, Some(id)) if outline.has("method") => self.respond(id, Err(RpcError::new(INVALID_REQUEST, why))),
-            _ if failed.is_some() => self.settle(failed, Err(Fault::Malformed(why.into())), awaited),
+            (_, Some(id)) if outline.has("method") => {
+                self.respond(id, Err(RpcError::new(INVALID_REQUEST, why)))
+            }
+            _ if failed.is_some() => {
+                self.settle(failed, Err(Fault::Malformed(why.into())), awaited)
+            }
             (Ok(noise), _) if !is_protocol && noise.len() <= LONGEST_NOISE => {
-                self.note(&format!("skipped output that is not MCP: {}", String::from_utf8_lossy(noise)));
+                self.note(&format!(
+                    "skipped output that is not MCP: {}",
+                    String::from_utf8_lossy(noise)
+                ));
             }
             _ => self.note(&format!("skipped a message: {why}")),
         }
     }
 
-    fn settle(&self, id: Option<u64>, outcome: Result<Answer, Fault>, awaited: Option<&mut Awaited>) {
+    fn settle(
+        &self,
+        id: Option<u64>,
+        outcome: Result<Answer, Fault>,
+        awaited: Option<&mut Awaited>,
+    ) {
         match (id, awaited) {
             (Some(id), Some(awaited)) if id == awaited.id => awaited.outcome = Some(outcome),
             // One request's reply never answers another.
@@ -108,7 +145,13 @@ impl Peer {
 
     /// Answers a question that goes no further.
     pub fn turn_down(self: &Arc<Self>, id: Json, why: &str) {
-        self.respond(id, Err(RpcError::new(METHOD_NOT_FOUND, format!("byleave cannot pass this on: {why}"))));
+        self.respond(
+            id,
+            Err(RpcError::new(
+                METHOD_NOT_FOUND,
+                format!("byleave cannot pass this on: {why}"),
+            )),
+        );
     }
 
     fn ask(&self, mut question: Question, owner: Option<u64>) -> Result<(), &'static str> {
@@ -120,7 +163,10 @@ impl Peer {
             return Err("the map does not list it in this server's `may_request`");
         }
         let mut calls = self.calls.lock();
-        let task = question.params.get(META).and_then(|meta| meta.get(META_RELATED_TASK)?.get("taskId"));
+        let task = question
+            .params
+            .get(META)
+            .and_then(|meta| meta.get(META_RELATED_TASK)?.get("taskId"));
         let id = match task {
             Some(task) => calls.by_task(&task).ok_or("no call is waiting")?,
             None => owner.map_or_else(|| calls.taker_of_questions(), Ok)?,
@@ -141,25 +187,44 @@ impl Peer {
                 self.announce(method, params, owner);
             }
             "resources/updated" => self.announce(method, params, owner),
-            "subscriptions/acknowledged" | "tasks" if self.is_stateless() => self.announce(method, params, owner),
+            "subscriptions/acknowledged" | "tasks" if self.is_stateless() => {
+                self.announce(method, params, owner)
+            }
             _ => {}
         }
     }
 
     fn report_progress(&self, method: &str, params: &Json, owner: Option<u64>) {
-        let token = params.get("progressToken").and_then(|token| call_id(&token));
+        let token = params
+            .get("progressToken")
+            .and_then(|token| call_id(&token));
         let audience = token.and_then(|token| self.calls.lock().by_progress_token(token).cloned());
-        if let Some(Audience { events: Some(events), progress_token: Some(own), caller, .. }) = audience
+        if let Some(Audience {
+            events: Some(events),
+            progress_token: Some(own),
+            caller,
+            ..
+        }) = audience
             && (owner.is_none() || self.audience(owner).caller == caller)
         {
-            events(method, without_meta(&params.with("progressToken", &own), META_RELATED_TASK));
+            events(
+                method,
+                without_meta(&params.with("progressToken", &own), META_RELATED_TASK),
+            );
         }
     }
 
     fn log(&self, method: &str, params: Json, owner: Option<u64>) {
         let taker = owner.or_else(|| self.calls.lock().taker_of_logs());
-        if let Audience { events: Some(events), least_severity: Some(least), .. } = self.audience(taker)
-            && params.get_str("level").and_then(|level| severity(&level)).is_some_and(|level| level >= least)
+        if let Audience {
+            events: Some(events),
+            least_severity: Some(least),
+            ..
+        } = self.audience(taker)
+            && params
+                .get_str("level")
+                .and_then(|level| severity(&level))
+                .is_some_and(|level| level >= least)
         {
             events(method, params);
         }
@@ -172,7 +237,12 @@ impl Peer {
             return;
         }
         let listen = owner.or_else(|| call_id(&params.get(META)?.get(META_SUBSCRIPTION_ID)?));
-        if let Audience { events: Some(events), listens: true, .. } = self.audience(listen) {
+        if let Audience {
+            events: Some(events),
+            listens: true,
+            ..
+        } = self.audience(listen)
+        {
             events(&method, without_meta(&params, META_SUBSCRIPTION_ID));
         }
     }
@@ -186,7 +256,8 @@ impl Peer {
 
     /// A copy, so that no lock is held while its callback runs.
     fn audience(&self, call: Option<u64>) -> Audience {
-        call.and_then(|id| Some(self.calls.lock().slot(id)?.audience.clone())).unwrap_or_default()
+        call.and_then(|id| Some(self.calls.lock().slot(id)?.audience.clone()))
+            .unwrap_or_default()
     }
 }
 

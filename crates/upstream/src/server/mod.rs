@@ -36,9 +36,15 @@ impl Server {
 
     /// Waits until the server is ready. The same `Arc` comes back for as long as nothing changes.
     pub async fn catalog(&self) -> Result<Arc<Catalog>, UpstreamError> {
-        match self.supervisor().running().and_then(|session| session.fresh_catalog()) {
+        match self
+            .supervisor()
+            .running()
+            .and_then(|session| session.fresh_catalog())
+        {
             Some(catalog) => Ok(catalog),
-            None => Box::pin(self.fetch_catalog()).await.map_err(|fault| UpstreamError::NotSent(fault.to_string())),
+            None => Box::pin(self.fetch_catalog())
+                .await
+                .map_err(|fault| UpstreamError::NotSent(fault.to_string())),
         }
     }
 
@@ -47,7 +53,9 @@ impl Server {
         let _in_use = self.supervisor().keep_in_use();
         Ok(match request.timeout {
             _ if request.method == Method::Listen => Box::pin(self.listen(&request)).await?,
-            Some(limit) => timeout(limit, self.send(&request)).await.map_err(Fault::from)??,
+            Some(limit) => timeout(limit, self.send(&request))
+                .await
+                .map_err(Fault::from)??,
             None => self.send(&request).await?,
         })
     }
@@ -71,7 +79,9 @@ impl Server {
 
     async fn fetch_catalog(&self) -> Result<Arc<Catalog>, Fault> {
         match self.supervisor().session().await?.catalog().await {
-            Err(Fault::Expired(_) | Fault::Lost(_)) => self.supervisor().session().await?.catalog().await,
+            Err(Fault::Expired(_) | Fault::Lost(_)) => {
+                self.supervisor().session().await?.catalog().await
+            }
             outcome => outcome,
         }
     }
@@ -99,28 +109,45 @@ impl Server {
             Fault::Lost(_) if request.idempotent => true,
             _ => return Err(first),
         };
-        let Ok(session) = self.next_session(request).await else { return Err(first) };
-        session.request(request, false).await.map_err(|second| if may_have_run { second.after_start() } else { second })
+        let Ok(session) = self.next_session(request).await else {
+            return Err(first);
+        };
+        session.request(request, false).await.map_err(|second| {
+            if may_have_run {
+                second.after_start()
+            } else {
+                second
+            }
+        })
     }
 
     /// A session that opens soon, and in which the tool is still the one that was judged.
     async fn next_session(&self, request: &Outgoing<'_>) -> Result<Arc<Session>, Fault> {
         let checked = async {
             let session = self.supervisor().session().await?;
-            let Some(judged) = request.definition else { return Ok(session) };
-            let catalog = session.catalog().await.map_err(|fault| Fault::Refused(fault.to_string()))?;
+            let Some(judged) = request.definition else {
+                return Ok(session);
+            };
+            let catalog = session
+                .catalog()
+                .await
+                .map_err(|fault| Fault::Refused(fault.to_string()))?;
             let name = judged.get_str("name");
-            let is_same = catalog.tools.iter().any(|tool| tool.get_str("name") == name && tool == judged);
+            let is_same = catalog
+                .tools
+                .iter()
+                .any(|tool| tool.get_str("name") == name && tool == judged);
             is_same
                 .then_some(session)
                 .ok_or_else(|| Fault::Refused("the tool changed when its server restarted".into()))
         };
         let in_time = timeout(START_PATIENCE, checked).await;
-        let session = in_time.map_err(|_| Fault::Refused("the server is still starting: try again".into()))??;
+        let session = in_time
+            .map_err(|_| Fault::Refused("the server is still starting: try again".into()))??;
         match request.permission {
-            Some(permission) if !permission.still_holds().await => {
-                Err(Fault::Refused("a grant or the map changed while it started".into()))
-            }
+            Some(permission) if !permission.still_holds().await => Err(Fault::Refused(
+                "a grant or the map changed while it started".into(),
+            )),
             _ => Ok(session),
         }
     }
@@ -130,14 +157,19 @@ impl Server {
         let (listener, mut pause) = (Listener::new(request), LISTEN_PAUSE);
         loop {
             let since = Instant::now();
-            let outcome = async { listener.listen(&*self.supervisor().session().await?).await }.await;
+            let outcome =
+                async { listener.listen(&*self.supervisor().session().await?).await }.await;
             match outcome {
                 Err(_) if self.supervisor().is_stopped() => return outcome,
                 Err(Fault::Expired(_)) => {}
                 Err(_) if listener.is_acknowledged() => {}
                 outcome => return outcome,
             }
-            pause = if since.elapsed() > LONGEST_PAUSE { LISTEN_PAUSE } else { (pause * 2).min(LONGEST_PAUSE) };
+            pause = if since.elapsed() > LONGEST_PAUSE {
+                LISTEN_PAUSE
+            } else {
+                (pause * 2).min(LONGEST_PAUSE)
+            };
             sleep(pause).await;
         }
     }

@@ -19,8 +19,11 @@ use crate::{Diagnostics, Launch, Transport};
 
 /// A first start may download the server.
 const START_TIMEOUT: Duration = Duration::from_secs(120);
-const LIFETIMES: Lifetimes =
-    Lifetimes { idle: Duration::from_hours(1), parked: Duration::from_mins(15), tick: Duration::from_secs(10) };
+const LIFETIMES: Lifetimes = Lifetimes {
+    idle: Duration::from_hours(1),
+    parked: Duration::from_mins(15),
+    tick: Duration::from_secs(10),
+};
 /// This many failures in a row are followed by no pause.
 const FREE_FAILURES: u32 = 2;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -52,7 +55,11 @@ struct Lifetimes {
 
 #[derive(Clone)]
 enum State {
-    Down { why: String, failed_to_start: bool, until: Instant },
+    Down {
+        why: String,
+        failed_to_start: bool,
+        until: Instant,
+    },
     Starting,
     Running(Arc<Session>),
 }
@@ -61,7 +68,11 @@ impl Supervisor {
     pub fn new(launch: Launch, diagnostics: Diagnostics) -> Self {
         let tasks = TaskTracker::new();
         tasks.close();
-        let surroundings = Surroundings { capabilities: launch.capabilities, diagnostics, tasks };
+        let surroundings = Surroundings {
+            capabilities: launch.capabilities,
+            diagnostics,
+            tasks,
+        };
         Self {
             connector: Connector::new(launch.transport, surroundings),
             lifetimes: LIFETIMES,
@@ -86,7 +97,8 @@ impl Supervisor {
 
     pub fn start(self: &Arc<Self>) {
         let is_ours = self.state.send_if_modified(|state| {
-            let is_due = matches!(state, State::Down { until, .. } if *until <= Instant::now()) && !self.is_stopped();
+            let is_due = matches!(state, State::Down { until, .. } if *until <= Instant::now())
+                && !self.is_stopped();
             is_due.then(|| *state = State::Starting).is_some()
         });
         if is_ours {
@@ -102,8 +114,14 @@ impl Supervisor {
             match state {
                 _ if self.is_stopped() => return Err(Fault::Unreachable(STOPPED.into())),
                 State::Running(session) if session.peer.is_open() => return Ok(session),
-                State::Down { why, failed_to_start, until } => {
-                    if (has_waited && failed_to_start) || until > Instant::now() + PAUSE_WORTH_WAITING {
+                State::Down {
+                    why,
+                    failed_to_start,
+                    until,
+                } => {
+                    if (has_waited && failed_to_start)
+                        || until > Instant::now() + PAUSE_WORTH_WAITING
+                    {
                         return Err(Fault::Unreachable(why));
                     }
                     if until > Instant::now() {
@@ -141,28 +159,49 @@ impl Supervisor {
 
     pub async fn wound_down(&self) {
         // The sender is ours, and so never gone.
-        let _ = self.state.subscribe().wait_for(|state| matches!(state, State::Down { .. })).await;
+        let _ = self
+            .state
+            .subscribe()
+            .wait_for(|state| matches!(state, State::Down { .. }))
+            .await;
         self.connector.surroundings.tasks.wait().await;
     }
 
     /// One life of the server, from its start to its end.
     async fn live(self: Arc<Self>) {
-        let opened = self.stopping.run_until_cancelled(timeout(START_TIMEOUT, self.connector.open())).await;
+        let opened = self
+            .stopping
+            .run_until_cancelled(timeout(START_TIMEOUT, self.connector.open()))
+            .await;
         let (why, failed_to_start) = match opened.map(|opened| opened?) {
             Some(Ok(session)) => (self.attend(session.into()).await, false),
             Some(Err(fault)) => (self.explain_failed_start(&fault), true),
             None => (STOPPED.into(), false),
         };
-        let pause = pause_after(self.failures.fetch_add(1, Ordering::Relaxed).saturating_add(1));
+        let pause = pause_after(
+            self.failures
+                .fetch_add(1, Ordering::Relaxed)
+                .saturating_add(1),
+        );
         // Trying an address costs little, and a call must not be refused once its server is back.
         let is_remote = matches!(self.connector.transport, Transport::Http { .. });
-        let until = Instant::now() + if is_remote { pause.min(FIRST_PAUSE) } else { pause };
-        self.state.send_replace(State::Down { why, failed_to_start, until });
+        let until = Instant::now()
+            + if is_remote {
+                pause.min(FIRST_PAUSE)
+            } else {
+                pause
+            };
+        self.state.send_replace(State::Down {
+            why,
+            failed_to_start,
+            until,
+        });
     }
 
     /// Returns why the session ended.
     async fn attend(&self, session: Arc<Session>) -> String {
-        self.state.send_replace(State::Running(Arc::clone(&session)));
+        self.state
+            .send_replace(State::Running(Arc::clone(&session)));
         let prepare = async {
             // Fetched now so that the first call need not wait. Whoever needs it hears of a failure.
             tokio::join!(biased; session.watch_lists(), session.catalog())
@@ -190,7 +229,12 @@ impl Supervisor {
 
     fn explain_failed_start(&self, fault: &Fault) -> String {
         match (&self.connector.transport, fault) {
-            (Transport::Stdio { profile: Some(_), .. }, Fault::Lost(_) | Fault::Expired(_) | Fault::TimedOut) => {
+            (
+                Transport::Stdio {
+                    profile: Some(_), ..
+                },
+                Fault::Lost(_) | Fault::Expired(_) | Fault::TimedOut,
+            ) => {
                 format!("{fault}. {}", byleave_sandbox::ADVICE)
             }
             _ => fault.to_string(),
@@ -199,6 +243,10 @@ impl Supervisor {
 }
 
 fn pause_after(failures: u32) -> Duration {
-    let Some(doublings) = failures.checked_sub(FREE_FAILURES + 1) else { return Duration::ZERO };
-    FIRST_PAUSE.saturating_mul(2u32.saturating_pow(doublings)).min(LONGEST_PAUSE)
+    let Some(doublings) = failures.checked_sub(FREE_FAILURES + 1) else {
+        return Duration::ZERO;
+    };
+    FIRST_PAUSE
+        .saturating_mul(2u32.saturating_pow(doublings))
+        .min(LONGEST_PAUSE)
 }

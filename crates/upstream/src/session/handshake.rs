@@ -40,26 +40,45 @@ pub struct Connector {
 
 impl Connector {
     pub fn new(transport: Transport, surroundings: Surroundings) -> Self {
-        Self { transport, surroundings, shook_hands: AtomicBool::new(false) }
+        Self {
+            transport,
+            surroundings,
+            shook_hands: AtomicBool::new(false),
+        }
     }
 
     pub async fn open(&self) -> Result<Session, Fault> {
         let probes = !self.shook_hands.swap(false, Ordering::Relaxed);
         let session = match &self.transport {
-            Transport::Stdio { program, profile } => self.open_process(program, profile.as_ref(), probes).await?,
-            Transport::Http { url, headers, tokens } => {
-                let endpoint = Endpoint::new(url, headers, tokens.clone()).map_err(Fault::Unreachable)?;
+            Transport::Stdio { program, profile } => {
+                self.open_process(program, profile.as_ref(), probes).await?
+            }
+            Transport::Http {
+                url,
+                headers,
+                tokens,
+            } => {
+                let endpoint =
+                    Endpoint::new(url, headers, tokens.clone()).map_err(Fault::Unreachable)?;
                 self.open_remote(&endpoint.into(), probes).await?
             }
         };
-        self.shook_hands.store(!session.peer.is_stateless(), Ordering::Relaxed);
+        self.shook_hands
+            .store(!session.peer.is_stateless(), Ordering::Relaxed);
         Ok(session)
     }
 
-    async fn open_process(&self, program: &Program, profile: Option<&Profile>, probes: bool) -> Result<Session, Fault> {
+    async fn open_process(
+        &self,
+        program: &Program,
+        profile: Option<&Profile>,
+        probes: bool,
+    ) -> Result<Session, Fault> {
         let start = || async {
             self.surroundings.tasks.wait().await;
-            Peer::spawn(program, profile, &self.surroundings).await.map(Session::new)
+            Peer::spawn(program, profile, &self.surroundings)
+                .await
+                .map(Session::new)
         };
         let mut session = start().await?;
         if !probes {
@@ -130,9 +149,11 @@ impl Session {
     /// A server that refuses the revision and yet lists it is asked once more.
     async fn discovery(&self, probe: &mut Call) -> Result<Answer, Fault> {
         match probe.answer().await? {
-            Err(RpcError { code: UNSUPPORTED_VERSION, data: Some(data), .. })
-                if lists_stateless(&data, "supported") =>
-            {
+            Err(RpcError {
+                code: UNSUPPORTED_VERSION,
+                data: Some(data),
+                ..
+            }) if lists_stateless(&data, "supported") => {
                 *probe = self.send_own(Method::Discover, Json::default())?;
                 probe.answer().await
             }
@@ -166,17 +187,26 @@ impl Session {
             Ok(result) => result,
             Err(refusal) => return Ok(Err(refusal)),
         };
-        let revision = result.get_str("protocolVersion").and_then(|name| Revision::parse(&name));
-        let revision = revision.ok_or_else(|| Fault::Refused("the server speaks an unknown revision of MCP".into()))?;
+        let revision = result
+            .get_str("protocolVersion")
+            .and_then(|name| Revision::parse(&name));
+        let revision = revision
+            .ok_or_else(|| Fault::Refused("the server speaks an unknown revision of MCP".into()))?;
         if let Some(conversation) = peer.conversation() {
             conversation.agree_on(revision.as_str());
         }
-        let initialized = Message::Notification { method: "notifications/initialized".into(), params: Json::default() };
+        let initialized = Message::Notification {
+            method: "notifications/initialized".into(),
+            params: Json::default(),
+        };
         peer.tell(&initialized).await?;
         peer.follow_session();
         let greeting = Greeting::read(&result, result.get("serverInfo"));
         // Its tasks are waited for here, and never reach a caller.
-        Ok(Ok(Greeting { capabilities: greeting.capabilities.without(&["tasks"]), ..greeting }))
+        Ok(Ok(Greeting {
+            capabilities: greeting.capabilities.without(&["tasks"]),
+            ..greeting
+        }))
     }
 }
 
@@ -191,8 +221,15 @@ impl Session {
 
 impl Greeting {
     fn read(result: &Json, info: Option<Json>) -> Self {
-        let capabilities = result.get("capabilities").filter(Json::is_object).unwrap_or_default();
-        Self { info, capabilities, instructions: result.get_str("instructions").map(Into::into) }
+        let capabilities = result
+            .get("capabilities")
+            .filter(Json::is_object)
+            .unwrap_or_default();
+        Self {
+            info,
+            capabilities,
+            instructions: result.get_str("instructions").map(Into::into),
+        }
     }
 }
 
@@ -205,5 +242,7 @@ fn discovered(answer: &Result<Answer, Fault>) -> Option<Greeting> {
 
 fn lists_stateless(object: &Json, key: &str) -> bool {
     let versions = object.get(key).unwrap_or_default();
-    versions.items().any(|version| version.as_str().as_deref() == Some(Revision::STATELESS.as_str()))
+    versions
+        .items()
+        .any(|version| version.as_str().as_deref() == Some(Revision::STATELESS.as_str()))
 }

@@ -45,7 +45,14 @@ impl<'a> Listener<'a> {
                 exchange.notify(method, params);
             }
         };
-        Self { request, audience: Audience { events: Some(Arc::new(events)), ..audience_of(request) }, is_acknowledged }
+        Self {
+            request,
+            audience: Audience {
+                events: Some(Arc::new(events)),
+                ..audience_of(request)
+            },
+            is_acknowledged,
+        }
     }
 
     pub fn is_acknowledged(&self) -> bool {
@@ -55,17 +62,28 @@ impl<'a> Listener<'a> {
     /// Lasts until the server or the session ends it.
     pub async fn listen(&self, session: &Session) -> Result<Answer, Fault> {
         if session.peer.is_stateless() {
-            return session.send_stateless(self.request, self.audience.clone(), false)?.answer().await;
+            return session
+                .send_stateless(self.request, self.audience.clone(), false)?
+                .answer()
+                .await;
         }
         let mut changes = session.peer.changes();
         let wanted = self.request.params.get("notifications").unwrap_or_default();
         let held = session.hold_all(&wanted, self.audience.caller).await?;
-        let lists =
-            LISTS.iter().filter(|list| list.is_in(&wanted) && session.greeting.capabilities.has(list.capability));
+        let lists = LISTS.iter().filter(|list| {
+            list.is_in(&wanted) && session.greeting.capabilities.has(list.capability)
+        });
         let lists: Vec<_> = lists.collect();
-        let uris = wanted.has(RESOURCES).then(|| held.iter().map(|held| &held.uri).collect::<Vec<_>>());
-        let granted = lists.iter().fold(ObjectWriter::new(), |granted, list| granted.member(list.flag, &true));
-        self.notify(ACKNOWLEDGED, object! { "notifications" => granted.member(RESOURCES, &uris).finish() });
+        let uris = wanted
+            .has(RESOURCES)
+            .then(|| held.iter().map(|held| &held.uri).collect::<Vec<_>>());
+        let granted = lists.iter().fold(ObjectWriter::new(), |granted, list| {
+            granted.member(list.flag, &true)
+        });
+        self.notify(
+            ACKNOWLEDGED,
+            object! { "notifications" => granted.member(RESOURCES, &uris).finish() },
+        );
         loop {
             let change = tokio::select! {
                 biased;
@@ -74,8 +92,11 @@ impl<'a> Listener<'a> {
             };
             let Ok((method, params)) = change else {
                 // Some changes were missed, so anything may have changed.
-                held.iter().for_each(|held| self.notify(RESOURCE_UPDATED, object! { "uri" => held.uri }));
-                lists.iter().for_each(|list| self.notify(list.notification, Json::default()));
+                held.iter()
+                    .for_each(|held| self.notify(RESOURCE_UPDATED, object! { "uri" => held.uri }));
+                lists
+                    .iter()
+                    .for_each(|list| self.notify(list.notification, Json::default()));
                 continue;
             };
             let uri = params.get_str("uri").filter(|_| method == RESOURCE_UPDATED);
@@ -96,12 +117,24 @@ impl<'a> Listener<'a> {
 impl Session {
     /// A stateless server tells of changes to its lists only while it is asked to. Never returns.
     pub async fn watch_lists(&self) {
-        let announces = |name| self.greeting.capabilities.get(name).and_then(|list| list.get("listChanged")?.as_bool());
-        let flags: Vec<_> = LISTS.iter().filter(|list| announces(list.capability) == Some(true)).collect();
+        let announces = |name| {
+            self.greeting
+                .capabilities
+                .get(name)
+                .and_then(|list| list.get("listChanged")?.as_bool())
+        };
+        let flags: Vec<_> = LISTS
+            .iter()
+            .filter(|list| announces(list.capability) == Some(true))
+            .collect();
         while self.peer.is_stateless() && !flags.is_empty() {
-            let filter = flags.iter().fold(ObjectWriter::new(), |filter, list| filter.member(list.flag, &true));
-            if let Ok(mut call) = self.send_own(Method::Listen, object! { "notifications" => filter.finish() })
-                && let Ok(Err(_refused)) = call.answer().await
+            let filter = flags.iter().fold(ObjectWriter::new(), |filter, list| {
+                filter.member(list.flag, &true)
+            });
+            if let Ok(mut call) = self.send_own(
+                Method::Listen,
+                object! { "notifications" => filter.finish() },
+            ) && let Ok(Err(_refused)) = call.answer().await
             {
                 break;
             }
@@ -113,13 +146,26 @@ impl Session {
     }
 
     /// Subscribes to the resources that a filter names. Those that the server refuses are left out.
-    async fn hold_all(&self, filter: &Json, caller: Option<Caller>) -> Result<Vec<Held<'_>>, Fault> {
+    async fn hold_all(
+        &self,
+        filter: &Json,
+        caller: Option<Caller>,
+    ) -> Result<Vec<Held<'_>>, Fault> {
         let mut all = Vec::new();
         for uri in filter.get(RESOURCES).unwrap_or_default().items() {
             let held = Held::new(self, uri.as_str().unwrap_or_default().into());
-            let audience = Audience { caller, ..Audience::default() };
-            let mut call = self.send_plain("resources/subscribe", &object! { "uri" => uri }, audience)?;
-            all.extend(timeout(SUBSCRIBE_PATIENCE, call.answer()).await??.ok().map(|_| held));
+            let audience = Audience {
+                caller,
+                ..Audience::default()
+            };
+            let mut call =
+                self.send_plain("resources/subscribe", &object! { "uri" => uri }, audience)?;
+            all.extend(
+                timeout(SUBSCRIBE_PATIENCE, call.answer())
+                    .await??
+                    .ok()
+                    .map(|_| held),
+            );
         }
         Ok(all)
     }
@@ -127,14 +173,21 @@ impl Session {
 
 impl<'a> Held<'a> {
     fn new(session: &'a Session, uri: String) -> Self {
-        *session.subscriptions.0.lock().entry(uri.clone()).or_default() += 1;
+        *session
+            .subscriptions
+            .0
+            .lock()
+            .entry(uri.clone())
+            .or_default() += 1;
         Self { session, uri }
     }
 
     /// An update may name something beneath the resource.
     fn covers(&self, uri: &str) -> bool {
         let rest = uri.strip_prefix(&self.uri);
-        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['/', '#', '?']) || self.uri.ends_with('/'))
+        rest.is_some_and(|rest| {
+            rest.is_empty() || rest.starts_with(['/', '#', '?']) || self.uri.ends_with('/')
+        })
     }
 }
 
@@ -146,7 +199,9 @@ impl Drop for Held<'_> {
             _ => {
                 holders.remove(&self.uri);
                 if self.session.peer.is_open() {
-                    self.session.peer.post_request("resources/unsubscribe", object! { "uri" => self.uri });
+                    self.session
+                        .peer
+                        .post_request("resources/unsubscribe", object! { "uri" => self.uri });
                 }
             }
         }

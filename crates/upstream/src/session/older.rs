@@ -20,22 +20,35 @@ const VISIT: &str = "visit";
 const LOG_LEVEL_PATIENCE: Duration = Duration::from_millis(200);
 
 impl Session {
-    pub(super) async fn request_older(&self, request: &Outgoing<'_>, repeatable: bool) -> Result<Answer, Fault> {
+    pub(super) async fn request_older(
+        &self,
+        request: &Outgoing<'_>,
+        repeatable: bool,
+    ) -> Result<Answer, Fault> {
         match request.params.get_str(REQUEST_STATE).as_deref() {
-            _ if matches!(request.method, Method::GetTask | Method::UpdateTask | Method::CancelTask) => {
+            _ if matches!(
+                request.method,
+                Method::GetTask | Method::UpdateTask | Method::CancelTask
+            ) =>
+            {
                 Ok(Err(RpcError::method_not_found()))
             }
-            Some(VISIT) if is_declined(&request.params) => {
-                Ok(Err(RpcError::new(REFUSED, "The server needs a page to be visited first, and that was declined")))
-            }
+            Some(VISIT) if is_declined(&request.params) => Ok(Err(RpcError::new(
+                REFUSED,
+                "The server needs a page to be visited first, and that was declined",
+            ))),
             None | Some(VISIT) => {
                 if let Some(level) = self.log_level_to_set(request) {
                     Box::pin(self.set_log_level(level)).await;
                 }
-                self.follow(self.send_older(request, repeatable)?, request).await
+                self.follow(self.send_older(request, repeatable)?, request)
+                    .await
             }
             Some(state) => {
-                let round = async { self.follow(self.resume(state, request).await?, request).await };
+                let round = async {
+                    self.follow(self.resume(state, request).await?, request)
+                        .await
+                };
                 Box::pin(round).await.map_err(Fault::after_start)
             }
         }
@@ -43,14 +56,26 @@ impl Session {
 
     fn send_older(&self, request: &Outgoing, repeatable: bool) -> Result<Call, Fault> {
         let mut call = self.peer.call(audience_of(request))?;
-        let mut params = request.params.without(&[REQUEST_STATE, INPUT_RESPONSES, "task"]);
+        let mut params = request
+            .params
+            .without(&[REQUEST_STATE, INPUT_RESPONSES, "task"]);
         if params.has(META) {
-            params = params.with(META, &callers_meta(ObjectWriter::new(), call.id(), &params).finish());
+            params = params.with(
+                META,
+                &callers_meta(ObjectWriter::new(), call.id(), &params).finish(),
+            );
         }
         if needs_task(request) {
             params = params.with("task", &Json::default());
         }
-        call.send(request.method.as_str(), &params, Post { repeatable, ..Post::default() })?;
+        call.send(
+            request.method.as_str(),
+            &params,
+            Post {
+                repeatable,
+                ..Post::default()
+            },
+        )?;
         Ok(call)
     }
 
@@ -62,8 +87,19 @@ impl Session {
             && needs_task(request)
             && let Some(id) = result.get("task").and_then(|task| task.get("taskId"))
         {
-            call = self.await_task(Task { id, started_by: call.id() }, request).map_err(Fault::after_start)?;
-            step = self.next_step(&mut call, request, &mut missing).await.map_err(Fault::after_start)?;
+            call = self
+                .await_task(
+                    Task {
+                        id,
+                        started_by: call.id(),
+                    },
+                    request,
+                )
+                .map_err(Fault::after_start)?;
+            step = self
+                .next_step(&mut call, request, &mut missing)
+                .await
+                .map_err(Fault::after_start)?;
         }
         Ok(match step {
             Step::Answered(Ok(result)) => Ok(without_meta(&result, META_RELATED_TASK)),
@@ -85,10 +121,13 @@ impl Session {
                 answered => return Ok(answered),
             };
             questions.retain(|Question { id, method, params }| {
-                let Some(needed) = missing_capability(&request.exchange.capabilities, method, params) else {
+                let Some(needed) =
+                    missing_capability(&request.exchange.capabilities, method, params)
+                else {
                     return true;
                 };
-                self.peer.turn_down(id.clone(), "the client does not support it");
+                self.peer
+                    .turn_down(id.clone(), "the client does not support it");
                 *missing = Some(needed);
                 false
             });
@@ -99,7 +138,10 @@ impl Session {
     }
 
     fn await_task(&self, task: Task, request: &Outgoing) -> Result<Call, Fault> {
-        let (mut call, params) = (self.peer.call(audience_of(request))?, object! { "taskId" => task.id });
+        let (mut call, params) = (
+            self.peer.call(audience_of(request))?,
+            object! { "taskId" => task.id },
+        );
         // Before sending, since the task's first question may come at once.
         call.wait_for_task(task);
         call.send("tasks/result", &params, Post::default())?;
@@ -107,30 +149,54 @@ impl Session {
     }
 
     /// A need for a visit becomes a round. A failure for want of a capability names it, and keeps the server's words.
-    fn translate_error(&self, error: RpcError, request: &Outgoing, missing: Option<Json>) -> Answer {
+    fn translate_error(
+        &self,
+        error: RpcError,
+        request: &Outgoing,
+        missing: Option<Json>,
+    ) -> Answer {
         let round = visit_round(&error).filter(|_| has_rounds(request.method));
         let missing = match round {
             Some(_) if self.peer.surroundings.capabilities.has("elicitation") => {
-                missing_capability(&request.exchange.capabilities, ELICIT, &object! { "mode" => "url" })
+                missing_capability(
+                    &request.exchange.capabilities,
+                    ELICIT,
+                    &object! { "mode" => "url" },
+                )
             }
             _ => missing,
         };
-        let Some(missing) = missing else { return round.ok_or(error) };
-        let data = error.data.unwrap_or_default().with("requiredCapabilities", &missing);
+        let Some(missing) = missing else {
+            return round.ok_or(error);
+        };
+        let data = error
+            .data
+            .unwrap_or_default()
+            .with("requiredCapabilities", &missing);
         Err(RpcError::new(MISSING_CAPABILITY, error.message).with_data(data))
     }
 
     /// The server's level is shared, so it is only ever lowered. Each caller's own is applied to what arrives.
     fn log_level_to_set<'a>(&self, request: &'a Outgoing) -> Option<&'a str> {
-        let level = request.exchange.log_level.as_deref().filter(|_| self.greeting.capabilities.has("logging"))?;
+        let level = request
+            .exchange
+            .log_level
+            .as_deref()
+            .filter(|_| self.greeting.capabilities.has("logging"))?;
         let (wanted, mut least) = (severity(level)?, self.least_severity.lock());
-        least.is_none_or(|least| wanted < least).then(|| *least = Some(wanted))?;
+        least
+            .is_none_or(|least| wanted < least)
+            .then(|| *least = Some(wanted))?;
         Some(level)
     }
 
     /// A server that is slow to agree does not hold up the call.
     async fn set_log_level(&self, level: &str) {
-        if let Ok(mut call) = self.send_plain("logging/setLevel", &object! { "level" => level }, Audience::default()) {
+        if let Ok(mut call) = self.send_plain(
+            "logging/setLevel",
+            &object! { "level" => level },
+            Audience::default(),
+        ) {
             let _ = timeout(LOG_LEVEL_PATIENCE, call.answer()).await;
             call.forget();
         }
@@ -139,21 +205,35 @@ impl Session {
 
 fn needs_task(request: &Outgoing) -> bool {
     let execution = request.definition.and_then(|tool| tool.get("execution"));
-    execution.is_some_and(|execution| execution.get_str("taskSupport").as_deref() == Some("required"))
+    execution
+        .is_some_and(|execution| execution.get_str("taskSupport").as_deref() == Some("required"))
 }
 
 fn is_declined(params: &Json) -> bool {
     let responses = params.get(INPUT_RESPONSES).unwrap_or_default();
-    responses.members().any(|(_, response)| response.get_str("action").as_deref() != Some("accept"))
+    responses
+        .members()
+        .any(|(_, response)| response.get_str("action").as_deref() != Some("accept"))
 }
 
 /// The round for an error that asks for pages to be visited before the call is sent again.
 fn visit_round(error: &RpcError) -> Option<Json> {
-    let visits = error.data.as_ref().filter(|_| error.code == URL_ELICITATION_REQUIRED)?.get("elicitations")?;
+    let visits = error
+        .data
+        .as_ref()
+        .filter(|_| error.code == URL_ELICITATION_REQUIRED)?
+        .get("elicitations")?;
     visits.items().next()?;
-    let requests = visits.items().enumerate().fold(ObjectWriter::new(), |requests, (position, visit)| {
-        let params = visit.without(&["elicitationId"]).with("mode", "url");
-        requests.member(&position.to_string(), &object! { "method" => ELICIT, "params" => params })
-    });
+    let requests =
+        visits
+            .items()
+            .enumerate()
+            .fold(ObjectWriter::new(), |requests, (position, visit)| {
+                let params = visit.without(&["elicitationId"]).with("mode", "url");
+                requests.member(
+                    &position.to_string(),
+                    &object! { "method" => ELICIT, "params" => params },
+                )
+            });
     Some(input_required(requests, VISIT))
 }

@@ -27,14 +27,29 @@ struct Parked {
 
 impl Lot {
     pub fn park(&self, call: Call, questions: Vec<Question>, request: &Outgoing) -> Json {
-        let by_key: BTreeMap<_, _> = questions.iter().map(|question| (key_of(question), question)).collect();
-        let requests = by_key.into_iter().fold(ObjectWriter::new(), |requests, (key, question)| {
-            requests.member(&key, &object! { "method" => question.method, "params" => question.params })
-        });
+        let by_key: BTreeMap<_, _> = questions
+            .iter()
+            .map(|question| (key_of(question), question))
+            .collect();
+        let requests = by_key
+            .into_iter()
+            .fold(ObjectWriter::new(), |requests, (key, question)| {
+                requests.member(
+                    &key,
+                    &object! { "method" => question.method, "params" => question.params },
+                )
+            });
         call.park(questions);
         let state = random_id();
         let result = input_required(requests, &state);
-        self.0.lock().insert(state, Parked { call, caller: Caller::named(request.caller), since: Instant::now() });
+        self.0.lock().insert(
+            state,
+            Parked {
+                call,
+                caller: Caller::named(request.caller),
+                since: Instant::now(),
+            },
+        );
         result
     }
 
@@ -51,17 +66,28 @@ impl Session {
     }
 
     pub fn abandon_older_than(&self, age: Duration) {
-        self.parked.0.lock().retain(|_, parked| parked.since.elapsed() < age);
+        self.parked
+            .0
+            .lock()
+            .retain(|_, parked| parked.since.elapsed() < age);
     }
 
     /// Gives the server its answers. A question that has none is asked again.
     pub(super) async fn resume(&self, state: &str, request: &Outgoing<'_>) -> Result<Call, Fault> {
         let call = self.parked.take(state, Caller::named(request.caller));
-        let call = call.ok_or_else(|| Fault::Lost("the server no longer waits for this answer".into()))?;
+        let call =
+            call.ok_or_else(|| Fault::Lost("the server no longer waits for this answer".into()))?;
         let responses = request.params.get(INPUT_RESPONSES).unwrap_or_default();
-        for question in call.resume(audience_of(request), |question| responses.has(&key_of(question))) {
+        for question in call.resume(audience_of(request), |question| {
+            responses.has(&key_of(question))
+        }) {
             let answer = answer_in(responses.get(&key_of(&question)).unwrap_or_default());
-            self.peer.tell(&Message::Response { id: question.id, answer }).await?;
+            self.peer
+                .tell(&Message::Response {
+                    id: question.id,
+                    answer,
+                })
+                .await?;
         }
         Ok(call)
     }
@@ -69,7 +95,10 @@ impl Session {
 
 /// An older client may refuse a question with an error, which stands in `inputResponses` as `{"error": …}`.
 pub fn answer_in(response: Json) -> Answer {
-    response.get("error").and_then(|error| RpcError::read(&error)).map_or(Ok(response), Err)
+    response
+        .get("error")
+        .and_then(|error| RpcError::read(&error))
+        .map_or(Ok(response), Err)
 }
 
 pub fn input_required(requests: ObjectWriter, state: &str) -> Json {

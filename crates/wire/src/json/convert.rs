@@ -16,10 +16,16 @@ impl Json {
             Kind::Bool => self.as_bool().into(),
             Kind::String => self.as_str().into(),
             Kind::Array => self.items().map(|item| item.to_value()).collect(),
-            Kind::Object => self.members().map(|(key, value)| (key, value.to_value())).collect(),
+            Kind::Object => self
+                .members()
+                .map(|(key, value)| (key, value.to_value()))
+                .collect(),
             Kind::Number => match self.text().parse() {
                 Ok(number) => Value::Number(number),
-                Err(_) => self.as_f64().map(|huge| huge.clamp(f64::MIN, f64::MAX)).into(),
+                Err(_) => self
+                    .as_f64()
+                    .map(|huge| huge.clamp(f64::MIN, f64::MAX))
+                    .into(),
             },
         }
     }
@@ -28,7 +34,9 @@ impl Json {
 /// Keeps the bytes. Works with serde_json only, and not under `flatten` or an internally tagged enum.
 impl Serialize for Json {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serde_json::from_str::<&RawValue>(self.text()).map_err(ser::Error::custom)?.serialize(serializer)
+        serde_json::from_str::<&RawValue>(self.text())
+            .map_err(ser::Error::custom)?
+            .serialize(serializer)
     }
 }
 

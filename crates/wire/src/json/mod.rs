@@ -49,8 +49,19 @@ impl Json {
     pub fn parse(bytes: impl Into<Bytes>) -> Result<Self, JsonError> {
         let bytes = bytes.into();
         let index = scan::check(&bytes)?;
-        let (start, end) = index.nodes.first().map_or((0, 0), |root| (root.start, root.end));
-        Ok(Self { document: Arc::new(Document { bytes, index: index.into() }), position: 0, start, end })
+        let (start, end) = index
+            .nodes
+            .first()
+            .map_or((0, 0), |root| (root.start, root.end));
+        Ok(Self {
+            document: Arc::new(Document {
+                bytes,
+                index: index.into(),
+            }),
+            position: 0,
+            start,
+            end,
+        })
     }
 
     /// Writes any value as JSON.
@@ -63,7 +74,10 @@ impl Json {
     fn written(bytes: Vec<u8>) -> Self {
         let end = u32::try_from(bytes.len()).unwrap_or(u32::MAX);
         Self {
-            document: Arc::new(Document { bytes: bytes.into(), index: OnceLock::new() }),
+            document: Arc::new(Document {
+                bytes: bytes.into(),
+                index: OnceLock::new(),
+            }),
             position: 0,
             start: 0,
             end,
@@ -77,7 +91,9 @@ impl Json {
 
     /// The same bytes, shared and not copied.
     pub fn to_bytes(&self) -> Bytes {
-        self.document.bytes.slice(self.start as usize..self.end as usize)
+        self.document
+            .bytes
+            .slice(self.start as usize..self.end as usize)
     }
 
     /// The source text, exactly as it was spelled.
@@ -127,14 +143,18 @@ impl Json {
     /// An object's member. `None` for any other kind of value.
     #[inline(never)]
     pub fn get(&self, key: &str) -> Option<Self> {
-        self.find(key).map(|(position, node)| self.at(position, node))
+        self.find(key)
+            .map(|(position, node)| self.at(position, node))
     }
 
     /// An object's member, if it is a string.
     #[inline(never)]
     pub fn get_str(&self, key: &str) -> Option<Cow<'_, str>> {
         let (value, bytes) = (self.find(key)?.1, &self.document.bytes);
-        value.source(bytes).starts_with(b"\"").then(|| value.decoded(bytes))
+        value
+            .source(bytes)
+            .starts_with(b"\"")
+            .then(|| value.decoded(bytes))
     }
 
     #[inline]
@@ -144,12 +164,15 @@ impl Json {
 
     /// An object's members in source order. Empty for any other kind of value.
     pub fn members(&self) -> impl Iterator<Item = (Cow<'_, str>, Self)> {
-        self.pairs().map(|(key, (position, node))| (key.decoded(&self.document.bytes), self.at(position, node)))
+        self.pairs().map(|(key, (position, node))| {
+            (key.decoded(&self.document.bytes), self.at(position, node))
+        })
     }
 
     /// An array's items. Empty for any other kind of value.
     pub fn items(&self) -> impl Iterator<Item = Self> {
-        self.children(Kind::Array).map(|(position, node)| self.at(position, node))
+        self.children(Kind::Array)
+            .map(|(position, node)| self.at(position, node))
     }
 
     /// Whether the message that this came in holds an escape such as `\ud800`, which parsers read differently.
@@ -159,23 +182,35 @@ impl Json {
 
     #[inline]
     fn index(&self) -> &Index {
-        self.document.index.get_or_init(|| scan::index(&self.document.bytes))
+        self.document
+            .index
+            .get_or_init(|| scan::index(&self.document.bytes))
     }
 
     #[inline]
     fn at(&self, position: u32, node: Node) -> Self {
-        Self { document: Arc::clone(&self.document), position, start: node.start, end: node.end }
+        Self {
+            document: Arc::clone(&self.document),
+            position,
+            start: node.start,
+            end: node.end,
+        }
     }
 
     #[inline]
     fn children(&self, kind: Kind) -> scan::Children<'_> {
-        let nodes = if self.kind() == kind { self.index().nodes.as_slice() } else { &[] };
+        let nodes = if self.kind() == kind {
+            self.index().nodes.as_slice()
+        } else {
+            &[]
+        };
         scan::Children::of(nodes, self.position)
     }
 
     /// An object's keys in source order.
     pub fn keys(&self) -> impl Iterator<Item = Cow<'_, str>> {
-        self.pairs().map(|(key, _)| key.decoded(&self.document.bytes))
+        self.pairs()
+            .map(|(key, _)| key.decoded(&self.document.bytes))
     }
 
     /// Each member's key, and its value's place in the index.
@@ -188,7 +223,8 @@ impl Json {
     #[inline(never)]
     fn find(&self, key: &str) -> Option<(u32, Node)> {
         let bytes = &*self.document.bytes;
-        self.pairs().find_map(|(name, value)| name.spells(bytes, key).then_some(value))
+        self.pairs()
+            .find_map(|(name, value)| name.spells(bytes, key).then_some(value))
     }
 }
 

@@ -45,7 +45,11 @@ impl Node {
     #[inline]
     pub fn decoded(self, bytes: &[u8]) -> Cow<'_, str> {
         let quoted = self.source(bytes);
-        if self.escaped { string::decode(quoted) } else { string::utf8(string::contents(quoted)).into() }
+        if self.escaped {
+            string::decode(quoted)
+        } else {
+            string::utf8(string::contents(quoted)).into()
+        }
     }
 
     /// Whether this string is `text`. Most differ in length, which takes no look at their bytes.
@@ -54,7 +58,8 @@ impl Node {
         if self.escaped {
             return self.decoded(bytes) == text;
         }
-        (self.end - self.start) as usize == text.len() + 2 && string::contents(self.source(bytes)) == text.as_bytes()
+        (self.end - self.start) as usize == text.len() + 2
+            && string::contents(self.source(bytes)) == text.as_bytes()
     }
 }
 
@@ -68,7 +73,11 @@ pub struct Children<'a> {
 impl<'a> Children<'a> {
     #[inline]
     pub fn of(nodes: &'a [Node], parent: u32) -> Self {
-        Self { nodes, next: parent + 1, after: nodes.get(parent as usize).map_or(0, |node| node.after) }
+        Self {
+            nodes,
+            next: parent + 1,
+            after: nodes.get(parent as usize).map_or(0, |node| node.after),
+        }
     }
 }
 
@@ -78,7 +87,10 @@ impl Iterator for Children<'_> {
     #[inline]
     fn next(&mut self) -> Option<(u32, Node)> {
         let position = self.next;
-        let node = *self.nodes.get(position as usize).filter(|_| position < self.after)?;
+        let node = *self
+            .nodes
+            .get(position as usize)
+            .filter(|_| position < self.after)?;
         self.next = node.after;
         Some((position, node))
     }
@@ -106,8 +118,15 @@ struct Scanner<'a> {
 
 impl Scanner<'_> {
     fn run(bytes: &[u8], depth: usize) -> Result<Index, JsonError> {
-        let index = Index { nodes: Vec::with_capacity(32), lone_surrogate: false };
-        let mut scanner = Scanner { bytes, at: 0, index };
+        let index = Index {
+            nodes: Vec::with_capacity(32),
+            lone_surrogate: false,
+        };
+        let mut scanner = Scanner {
+            bytes,
+            at: 0,
+            index,
+        };
         scanner.value(depth)?;
         match scanner.skip_space() {
             None => Ok(scanner.index),
@@ -118,7 +137,12 @@ impl Scanner<'_> {
     fn value(&mut self, depth_left: usize) -> Result<(), JsonError> {
         let first = self.skip_space();
         let position = self.index.nodes.len();
-        self.index.nodes.push(Node { start: self.at as u32, end: 0, after: 0, escaped: false });
+        self.index.nodes.push(Node {
+            start: self.at as u32,
+            end: 0,
+            after: 0,
+            escaped: false,
+        });
         match first {
             Some(b'"') => self.index.nodes[position].escaped = self.string()?,
             Some(b'{') => self.container(b'}', depth_left)?,
@@ -131,7 +155,11 @@ impl Scanner<'_> {
         let after = self.index.nodes.len() as u32;
         let node = &mut self.index.nodes[position];
         (node.end, node.after) = (self.at as u32, after);
-        if first == Some(b'{') { self.check_keys(position as u32) } else { Ok(()) }
+        if first == Some(b'{') {
+            self.check_keys(position as u32)
+        } else {
+            Ok(())
+        }
     }
 
     fn container(&mut self, close: u8, depth_left: usize) -> Result<(), JsonError> {
@@ -158,11 +186,17 @@ impl Scanner<'_> {
     }
 
     fn check_keys(&self, object: u32) -> Result<(), JsonError> {
-        let keys = || Children::of(&self.index.nodes, object).step_by(2).map(|(_, key)| key);
+        let keys = || {
+            Children::of(&self.index.nodes, object)
+                .step_by(2)
+                .map(|(_, key)| key)
+        };
         // Unescaped keys that differ in their length or their first byte differ, and those of most objects do.
         let mut marks = 0u128;
         let is_new = |key: Node| {
-            let mark = 1 << ((key.end - key.start + 7 * u32::from(self.bytes[key.start as usize + 1])) % u128::BITS);
+            let mark = 1
+                << ((key.end - key.start + 7 * u32::from(self.bytes[key.start as usize + 1]))
+                    % u128::BITS);
             let was_free = marks & mark == 0;
             marks |= mark;
             was_free && !key.escaped
@@ -173,7 +207,9 @@ impl Scanner<'_> {
         let mut names: Vec<_> = keys().map(|key| key.decoded(self.bytes)).collect();
         names.sort_unstable();
         let duplicate = names.windows(2).find(|pair| pair[0] == pair[1]);
-        duplicate.map_or(Ok(()), |pair| Err(JsonError::DuplicateKey(pair[0].chars().take(80).collect())))
+        duplicate.map_or(Ok(()), |pair| {
+            Err(JsonError::DuplicateKey(pair[0].chars().take(80).collect()))
+        })
     }
 
     /// Returns whether the string holds an escape.
@@ -187,7 +223,8 @@ impl Scanner<'_> {
                 [b'\\', b'n', ..] => at = string::skip_simple_blocks(bytes, at + 2),
                 [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'r' | b't', ..] => at += 2,
                 _ => {
-                    let (character, length) = string::unicode_escape(&bytes[at..]).ok_or(JsonError::Syntax(at))?;
+                    let (character, length) =
+                        string::unicode_escape(&bytes[at..]).ok_or(JsonError::Syntax(at))?;
                     self.index.lone_surrogate |= character.is_none();
                     at += length;
                 }
@@ -214,13 +251,23 @@ impl Scanner<'_> {
     }
 
     fn digits(&mut self) -> Result<(), JsonError> {
-        let count = self.bytes[self.at..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let count = self.bytes[self.at..]
+            .iter()
+            .take_while(|byte| byte.is_ascii_digit())
+            .count();
         self.at += count;
-        if count == 0 { Err(self.syntax_error()) } else { Ok(()) }
+        if count == 0 {
+            Err(self.syntax_error())
+        } else {
+            Ok(())
+        }
     }
 
     fn take(&mut self, any_of: &[u8]) -> bool {
-        let found = self.bytes.get(self.at).is_some_and(|byte| any_of.contains(byte));
+        let found = self
+            .bytes
+            .get(self.at)
+            .is_some_and(|byte| any_of.contains(byte));
         self.at += usize::from(found);
         found
     }

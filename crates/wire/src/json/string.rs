@@ -17,7 +17,10 @@ pub fn next_special(bytes: &[u8], mut at: usize) -> usize {
         }
         at += 8;
     }
-    at + bytes[at..].iter().take_while(|&&byte| byte >= 0x20 && byte != b'"' && byte != b'\\').count()
+    at + bytes[at..]
+        .iter()
+        .take_while(|&&byte| byte >= 0x20 && byte != b'"' && byte != b'\\')
+        .count()
 }
 
 /// Skips whole blocks of a string whose only escapes are quotes, tabs and line ends, as in most code and prose.
@@ -32,7 +35,9 @@ pub fn skip_simple_blocks(bytes: &[u8], mut at: usize) -> usize {
     };
     while let Some(block) = bytes[at..].first_chunk::<{ BLOCK + 1 }>()
         && block[0] != b'"'
-        && (0..BLOCK).fold(0, |any, at| any | u8::from(is_unusual(block[at], block[at + 1]))) == 0
+        && (0..BLOCK).fold(0, |any, at| {
+            any | u8::from(is_unusual(block[at], block[at + 1]))
+        }) == 0
     {
         at += BLOCK + usize::from(block[BLOCK - 1] == b'\\');
     }
@@ -43,10 +48,15 @@ pub fn skip_simple_blocks(bytes: &[u8], mut at: usize) -> usize {
 pub fn unicode_escape(bytes: &[u8]) -> Option<(Option<char>, usize)> {
     let unit = |at: usize| {
         let digits = bytes.get(at..at + 6)?.strip_prefix(b"\\u")?;
-        digits.iter().try_fold(0u16, |unit, &digit| Some(unit << 4 | char::from(digit).to_digit(16)? as u16))
+        digits.iter().try_fold(0u16, |unit, &digit| {
+            Some(unit << 4 | char::from(digit).to_digit(16)? as u16)
+        })
     };
     let first = unit(0)?;
-    let character = char::decode_utf16(std::iter::once(first).chain(std::iter::once(6).filter_map(unit))).next()?.ok();
+    let character =
+        char::decode_utf16(std::iter::once(first).chain(std::iter::once(6).filter_map(unit)))
+            .next()?
+            .ok();
     Some((character, 6 * character.map_or(1, char::len_utf16)))
 }
 
@@ -70,7 +80,11 @@ pub fn decode(quoted: &[u8]) -> Cow<'_, str> {
         decoded.push(character.unwrap_or(char::REPLACEMENT_CHARACTER));
         rest = &rest[at + length..];
     }
-    if decoded.is_empty() { Cow::Borrowed(rest) } else { Cow::Owned(decoded + rest) }
+    if decoded.is_empty() {
+        Cow::Borrowed(rest)
+    } else {
+        Cow::Owned(decoded + rest)
+    }
 }
 
 /// Every document is UTF-8, and values begin and end on ASCII.

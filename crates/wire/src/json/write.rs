@@ -59,7 +59,9 @@ impl ObjectWriter {
     /// Copies the members of `object`, leaving out the named ones.
     pub fn members_of(self, object: &Json, except: &[&str]) -> Self {
         let bytes = &*object.document.bytes;
-        let kept = object.pairs().filter(|(key, _)| !except.iter().any(|name| key.spells(bytes, name)));
+        let kept = object
+            .pairs()
+            .filter(|(key, _)| !except.iter().any(|name| key.spells(bytes, name)));
         kept.fold(self, |mut writer, (key, (_, value))| {
             let member = &bytes[key.start as usize..value.end as usize];
             writer.make_room(member.len());
@@ -110,10 +112,20 @@ impl Json {
     /// This object with one member set, in its old place if it had one. `None` removes it.
     #[must_use]
     pub fn with(&self, key: &str, value: &(impl ToJson + ?Sized)) -> Self {
-        let writer = self.members().fold(ObjectWriter::new(), |writer, (name, old)| {
-            if name == key { writer.member(key, value) } else { writer.member(&name, &old) }
-        });
-        if self.has(key) { writer.finish() } else { writer.member(key, value).finish() }
+        let writer = self
+            .members()
+            .fold(ObjectWriter::new(), |writer, (name, old)| {
+                if name == key {
+                    writer.member(key, value)
+                } else {
+                    writer.member(&name, &old)
+                }
+            });
+        if self.has(key) {
+            writer.finish()
+        } else {
+            writer.member(key, value).finish()
+        }
     }
 
     /// This object without the named members. Copies nothing when it has none of them.
@@ -128,7 +140,10 @@ impl Json {
 
     /// Rewrites the strings, keys included, for which `change` returns a replacement. All else keeps its bytes.
     /// Fails if two keys of one object become equal.
-    pub fn map_strings(&self, mut change: impl FnMut(&Self) -> Option<String>) -> Result<Self, super::JsonError> {
+    pub fn map_strings(
+        &self,
+        mut change: impl FnMut(&Self) -> Option<String>,
+    ) -> Result<Self, super::JsonError> {
         let source = &self.document.bytes;
         let (mut out, mut copied_to) = (Vec::new(), self.start as usize);
         let inside = (self.position..).zip(self.index().nodes.iter().skip(self.position as usize));
@@ -167,7 +182,9 @@ impl Json {
                     value.write_canonical(out);
                 });
             }
-            Kind::Array => write_list(out, *b"[]", self.items(), |item, out| item.write_canonical(out)),
+            Kind::Array => write_list(out, *b"[]", self.items(), |item, out| {
+                item.write_canonical(out)
+            }),
             // Decoding would make different lone surrogates equal.
             Kind::String if !self.has_lone_surrogate() => self.as_str().write_json(out),
             _ => out.extend_from_slice(self.bytes()),
@@ -182,12 +199,20 @@ impl Json {
     }
 
     fn write_pretty(&self, out: &mut String, depth: usize) {
-        let members = self.members().map(|(key, value)| (format!("{}: ", Self::of(&key)), value));
-        let mut children = members.chain(self.items().map(|item| (String::new(), item))).peekable();
+        let members = self
+            .members()
+            .map(|(key, value)| (format!("{}: ", Self::of(&key)), value));
+        let mut children = members
+            .chain(self.items().map(|item| (String::new(), item)))
+            .peekable();
         if children.peek().is_none() {
             return out.push_str(self.text());
         }
-        let [open, close] = if self.is_object() { ['{', '}'] } else { ['[', ']'] };
+        let [open, close] = if self.is_object() {
+            ['{', '}']
+        } else {
+            ['[', ']']
+        };
         out.push(open);
         while let Some((label, value)) = children.next() {
             out.extend(["\n", &"  ".repeat(depth + 1), &label]);

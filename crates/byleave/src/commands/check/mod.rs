@@ -43,11 +43,21 @@ pub fn run(args: Args, context: &Context) -> Result<context::Finding> {
             return Err(error);
         }
     };
-    let answers = if args.ship { ship::answers(&view, &findings)? } else { Vec::new() };
-    let problems = findings.iter().filter(|finding| finding.severity == Severity::Problem).count();
-    let ok = problems == 0 && (!args.strict || findings.is_empty()) && !answers.iter().any(ship::Answer::is_no);
+    let answers = if args.ship {
+        ship::answers(&view, &findings)?
+    } else {
+        Vec::new()
+    };
+    let problems = findings
+        .iter()
+        .filter(|finding| finding.severity == Severity::Problem)
+        .count();
+    let ok = problems == 0
+        && (!args.strict || findings.is_empty())
+        && !answers.iter().any(ship::Answer::is_no);
     if args.json {
-        let mut report = serde_json::json!({ "ok": ok, "applied": view.is_applied(), "findings": findings });
+        let mut report =
+            serde_json::json!({ "ok": ok, "applied": view.is_applied(), "findings": findings });
         if args.ship {
             report["questions"] = serde_json::to_value(answers)?;
         }
@@ -56,17 +66,32 @@ pub fn run(args: Args, context: &Context) -> Result<context::Finding> {
         findings.iter().try_for_each(print)?;
         answers.iter().try_for_each(ship::print)?;
         let (servers, tools) = (policy.map().servers.len(), policy.table().len());
-        let counts =
-            [(servers, "server"), (tools, "tool"), (problems, "problem"), (findings.len() - problems, "warning")];
-        say!("{}", counts.map(|(count, noun)| counted(count, noun)).join(", "));
+        let counts = [
+            (servers, "server"),
+            (tools, "tool"),
+            (problems, "problem"),
+            (findings.len() - problems, "warning"),
+        ];
+        say!(
+            "{}",
+            counts.map(|(count, noun)| counted(count, noun)).join(", ")
+        );
     }
-    Ok(if ok { context::Finding::Fine } else { context::Finding::Negative })
+    Ok(if ok {
+        context::Finding::Fine
+    } else {
+        context::Finding::Negative
+    })
 }
 
 fn examine(view: &View, offline: bool) -> Result<(Policy, Vec<Finding>)> {
     // A mistake in the files is reported before any server starts.
-    let map = Map::load(&view.sources, &view.place)?;
-    let directory = view.store.as_ref().map(|store| store.read(Directory::load)).transpose()?;
+    let map = Map::load(&view.sources, &view.dirs)?;
+    let directory = view
+        .store
+        .as_ref()
+        .map(|store| store.read(Directory::load))
+        .transpose()?;
     let owner = directory.as_ref().and_then(Directory::owner);
     let mut findings = Vec::new();
     let catalogs = live::catalogs(view, &map, owner.filter(|_| !offline), &mut findings)?;
@@ -75,13 +100,23 @@ fn examine(view: &View, offline: bool) -> Result<(Policy, Vec<Finding>)> {
     for server in map.servers.values() {
         let gap = |gap| format!("the sandbox of `{}`: {gap}", server.name);
         let advice = "on this machine, only the check of its arguments holds that";
-        let gaps = sandbox_gaps(&view.place, server).into_iter().map(gap);
-        findings.extend(gaps.map(|text| Finding::warning(Topic::Sandbox, Some(&server.origin), text, advice)));
+        let gaps = sandbox_gaps(&view.dirs, server).into_iter().map(gap);
+        findings.extend(
+            gaps.map(|text| Finding::warning(Topic::Sandbox, Some(&server.origin), text, advice)),
+        );
     }
-    findings.extend(cautions(&map, directory.as_ref().filter(|_| owner.is_some())));
+    findings.extend(cautions(
+        &map,
+        directory.as_ref().filter(|_| owner.is_some()),
+    ));
     if !view.is_applied() {
         let text = "the files are not applied as they are, and only a launch command that was applied is ever run";
-        findings.push(Finding::warning(Topic::NotApplied, None, text, "run `byleave apply`"));
+        findings.push(Finding::warning(
+            Topic::NotApplied,
+            None,
+            text,
+            "run `byleave apply`",
+        ));
     }
     findings.sort();
     Ok((policy, findings))
@@ -90,21 +125,42 @@ fn examine(view: &View, offline: bool) -> Result<(Policy, Vec<Finding>)> {
 /// The asks in a map that nobody could answer. `apply` warns of them too.
 pub fn cautions(map: &Map, people: Option<&Directory>) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for name in map.approvers().iter().filter(|name| people.is_some_and(|people| !people.has_person(name))) {
+    for name in map
+        .approvers()
+        .iter()
+        .filter(|name| people.is_some_and(|people| !people.has_person(name)))
+    {
         let text = format!("the approver {name} cannot sign in yet");
-        findings.push(Finding::warning(Topic::UnknownApprover, None, text, format!("run `byleave person add {name}`")));
+        findings.push(Finding::warning(
+            Topic::UnknownApprover,
+            None,
+            text,
+            format!("run `byleave person add {name}`"),
+        ));
     }
     findings
 }
 
 fn print(finding: &Finding) -> Result<()> {
-    let severity = if finding.severity == Severity::Problem { "problem" } else { "warning" };
-    say!("{severity}: {}\n  help: {}\n", sentence(finding), reveal_line(&finding.suggestion));
+    let severity = if finding.severity == Severity::Problem {
+        "problem"
+    } else {
+        "warning"
+    };
+    say!(
+        "{severity}: {}\n  help: {}\n",
+        sentence(finding),
+        reveal_line(&finding.suggestion)
+    );
     Ok(())
 }
 
 fn sentence(finding: &Finding) -> String {
-    let place = finding.origin.as_ref().map(|origin| format!("{origin}: ")).unwrap_or_default();
+    let place = finding
+        .origin
+        .as_ref()
+        .map(|origin| format!("{origin}: "))
+        .unwrap_or_default();
     format!("{place}{}", finding.text.replace('\n', "\n    "))
 }
 

@@ -10,7 +10,15 @@ use serde_json::json;
 pub fn serve() -> Result<()> {
     for line in io::stdin().lock().lines() {
         if let Message::Request { id, method, params } = Message::read(&line?.parse()?)? {
-            writeln!(io::stdout(), "{}", Message::Response { id, answer: answer(&method, &params) }.to_json())?;
+            writeln!(
+                io::stdout(),
+                "{}",
+                Message::Response {
+                    id,
+                    answer: answer(&method, &params)
+                }
+                .to_json()
+            )?;
         }
     }
     Ok(())
@@ -18,8 +26,10 @@ pub fn serve() -> Result<()> {
 
 fn answer(method: &str, params: &Json) -> Answer {
     let tool = |name: &str, description: &str, required: &[&str]| {
-        let properties: serde_json::Map<_, _> =
-            required.iter().map(|key| (key.to_string(), json!({ "type": "string" }))).collect();
+        let properties: serde_json::Map<_, _> = required
+            .iter()
+            .map(|key| (key.to_string(), json!({ "type": "string" })))
+            .collect();
         json!({ "name": name, "description": description, "inputSchema": { "type": "object", "properties": properties, "required": required } })
     };
     let result = match Method::parse(method) {
@@ -33,7 +43,8 @@ fn answer(method: &str, params: &Json) -> Answer {
             let arguments = params.get("arguments").unwrap_or_default();
             let path = arguments.get_str("path").unwrap_or_default();
             let done = match arguments.get_str("content") {
-                Some(content) => std::fs::write(&*path, &*content).map(|()| format!("Wrote {} bytes.", content.len())),
+                Some(content) => std::fs::write(&*path, &*content)
+                    .map(|()| format!("Wrote {} bytes.", content.len())),
                 None => std::fs::read_to_string(&*path),
             };
             let is_error = done.is_err();

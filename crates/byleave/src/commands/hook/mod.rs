@@ -50,7 +50,11 @@ enum Client {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Finding> {
-    let seconds = args.deadline.unwrap_or(if args.client == Client::Gemini { 55 } else { 590 });
+    let seconds = args.deadline.unwrap_or(if args.client == Client::Gemini {
+        55
+    } else {
+        590
+    });
     std::thread::Builder::new().spawn(move || {
         std::thread::sleep(Duration::from_secs(seconds));
         block(&format!(
@@ -79,12 +83,21 @@ fn answer(args: &Args, context: &Context) -> Result<()> {
         Client::Gemini => gemini::call(&event)?,
     };
     let Some(call) = call else { return Ok(()) };
-    let context =
-        Context { home: context.home.clone(), cwd: event.project.clone(), byleave_home: context.byleave_home.clone() };
+    let context = Context {
+        home: context.home.clone(),
+        cwd: event.project.clone(),
+        byleave_home: context.byleave_home.clone(),
+    };
     let allowed = govern(&call, args.agent.as_deref(), &context)?;
     let rewritten = (allowed != call.arguments).then_some(allowed);
-    if rewritten.as_ref().is_some_and(|arguments| !call.can_become(arguments)) {
-        bail!("a hook in the map rewrote this call, and {} cannot be given the rewritten arguments", event.tool);
+    if rewritten
+        .as_ref()
+        .is_some_and(|arguments| !call.can_become(arguments))
+    {
+        bail!(
+            "a hook in the map rewrote this call, and {} cannot be given the rewritten arguments",
+            event.tool
+        );
     }
     let output = match args.client {
         Client::Claude => claude::answer(&event, rewritten),
@@ -96,19 +109,36 @@ fn answer(args: &Args, context: &Context) -> Result<()> {
 
 fn read_input() -> Result<Json> {
     let mut input = Vec::new();
-    io::stdin().take(MAX_MESSAGE_BYTES as u64 + 1).read_to_end(&mut input)?;
-    input.drain(..if input.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 });
+    io::stdin()
+        .take(MAX_MESSAGE_BYTES as u64 + 1)
+        .read_to_end(&mut input)?;
+    input.drain(
+        ..if input.starts_with("\u{feff}".as_bytes()) {
+            3
+        } else {
+            0
+        },
+    );
     Json::parse(input).context("the hook's input is not JSON; a client sends it on stdin")
 }
 
 /// The arguments with which the call may run.
 fn govern(call: &Call, agent: Option<&str>, context: &Context) -> Result<Json> {
     let store = context.store()?;
-    let reach = Arc::new(Notifier::new(&store, &context.place(), None));
-    let gateway = Gateway::open(Options { store: store.clone(), place: context.place(), reach, observer: None })?;
+    let reach = Arc::new(Notifier::new(&store, &context.dirs(), None));
+    let gateway = Gateway::open(Options {
+        store: store.clone(),
+        dirs: context.dirs(),
+        reach,
+        observer: None,
+    })?;
     let credential = credential(agent, &store, context)?;
-    let connection =
-        Connection { credential, narrowing: Narrowing::default(), server: None, gone: CancellationToken::new() };
+    let connection = Connection {
+        credential,
+        narrowing: Narrowing::default(),
+        server: None,
+        gone: CancellationToken::new(),
+    };
     block_on(async {
         let inbox = async {
             tokio::time::sleep(BEFORE_HOSTING).await;
@@ -123,12 +153,14 @@ fn govern(call: &Call, agent: Option<&str>, context: &Context) -> Result<Json> {
         gateway.shut_down().await;
         match governed {
             Ok(Governed::Allowed { arguments }) => Ok(arguments),
-            Ok(Governed::Stopped(why)) if why.contains("/requests/") => {
-                Err(anyhow!("{why} If the link does not open, `byleave inbox` serves it."))
-            }
+            Ok(Governed::Stopped(why)) if why.contains("/requests/") => Err(anyhow!(
+                "{why} If the link does not open, `byleave inbox` serves it."
+            )),
             Ok(Governed::Stopped(why)) => Err(anyhow!(why)),
             Err(Failure::Rpc(error)) => Err(anyhow!(error.message)),
-            Err(Failure::Unauthenticated | Failure::InsufficientScope(_)) => Err(anyhow!("the agent has been revoked")),
+            Err(Failure::Unauthenticated | Failure::InsufficientScope(_)) => {
+                Err(anyhow!("the agent has been revoked"))
+            }
         }
     })
 }

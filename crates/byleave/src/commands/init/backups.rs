@@ -54,13 +54,25 @@ pub struct Backups<'a> {
 
 impl<'a> Backups<'a> {
     pub fn new(store: &'a Store, context: &Context) -> Self {
-        Self { store, vault: Vault::new(store, &context.byleave_home) }
+        Self {
+            store,
+            vault: Vault::new(store, &context.byleave_home),
+        }
     }
 
     /// Call it before the file is changed from `before` to `after`.
-    pub fn keep(&self, file: &ConfigFile, before: Option<String>, after: &str, added: Added) -> Result<()> {
+    pub fn keep(
+        &self,
+        file: &ConfigFile,
+        before: Option<String>,
+        after: &str,
+        added: Added,
+    ) -> Result<()> {
         let key = file.path.to_string_lossy();
-        let Added { rules: mut causes, hook: mut added_hook } = added;
+        let Added {
+            rules: mut causes,
+            hook: mut added_hook,
+        } = added;
         let mut added_rules: Vec<_> = causes.keys().cloned().collect();
         let original = match (self.store.read(|tx| tx.get::<Backup>(&key))?, before) {
             (Some(earlier), Some(before)) => {
@@ -83,7 +95,9 @@ impl<'a> Backups<'a> {
     }
 
     fn original(&self, backup: &Backup) -> Result<Option<String>> {
-        Ok(self.vault.open(&backup.file.path.to_string_lossy(), &backup.original)?)
+        Ok(self
+            .vault
+            .open(&backup.file.path.to_string_lossy(), &backup.original)?)
     }
 
     /// Byte for byte if nothing else has changed the file. Otherwise those other changes stay.
@@ -92,7 +106,9 @@ impl<'a> Backups<'a> {
         if Digest::of(text) == backup.written {
             return Ok(original);
         }
-        let mut text = backup.file.unroute(text, original.as_deref().unwrap_or_default())?;
+        let mut text = backup
+            .file
+            .unroute(text, original.as_deref().unwrap_or_default())?;
         if let Some(line) = &backup.added_hook {
             text = backup.file.remove_hook(&text, line)?;
         }
@@ -105,15 +121,23 @@ impl<'a> Backups<'a> {
         if config.file.client != Client::ClaudeCode {
             return Ok(());
         }
-        let entries = config.file.entries(&self.original(config)?.unwrap_or_default())?;
+        let entries = config
+            .file
+            .entries(&self.original(config)?.unwrap_or_default())?;
         for (key, settings) in self.store.read(|tx| tx.list::<Backup>(""))? {
             let applies = |project: &Option<PathBuf>| {
-                project.as_ref().zip(settings.file.project.as_ref()).is_none_or(|(a, b)| is_same_place(a, b))
+                project
+                    .as_ref()
+                    .zip(settings.file.project.as_ref())
+                    .is_none_or(|(a, b)| is_same_place(a, b))
             };
-            let (withdrawn, staying): (Vec<_>, Vec<_>) = settings.added_rules.iter().cloned().partition(|rule| {
-                settings.causes.get(rule) == Some(&config.file.path)
-                    || entries.iter().any(|entry| entry.claude_code_rule() == *rule && applies(&entry.project))
-            });
+            let (withdrawn, staying): (Vec<_>, Vec<_>) =
+                settings.added_rules.iter().cloned().partition(|rule| {
+                    settings.causes.get(rule) == Some(&config.file.path)
+                        || entries.iter().any(|entry| {
+                            entry.claude_code_rule() == *rule && applies(&entry.project)
+                        })
+                });
             if withdrawn.is_empty() {
                 continue;
             }
@@ -122,15 +146,21 @@ impl<'a> Backups<'a> {
             } else {
                 self.withdraw(&key, settings, &withdrawn)
             };
-            outcome.with_context(|| format!("its servers would run unasked while {key} allows them"))?;
+            outcome.with_context(|| {
+                format!("its servers would run unasked while {key} allows them")
+            })?;
         }
         Ok(())
     }
 
     fn withdraw(&self, key: &str, mut settings: Backup, rules: &[String]) -> Result<()> {
-        let Some(text) = files::read(&settings.file.path)? else { return Ok(()) };
+        let Some(text) = files::read(&settings.file.path)? else {
+            return Ok(());
+        };
         let after = remove_allowed(&text, rules)?;
-        settings.original = self.vault.seal(key, &self.without_our_changes(&settings, &text)?)?;
+        settings.original = self
+            .vault
+            .seal(key, &self.without_our_changes(&settings, &text)?)?;
         settings.written = Digest::of(&after);
         settings.added_rules.retain(|rule| !rules.contains(rule));
         settings.causes.retain(|rule, _| !rules.contains(rule));
@@ -144,7 +174,10 @@ impl<'a> Backups<'a> {
         let how = match files::read(&backup.file.path)? {
             None => "is gone, and stays gone",
             Some(text) => {
-                files::replace(&backup.file.path, self.without_our_changes(backup, &text)?.as_deref())?;
+                files::replace(
+                    &backup.file.path,
+                    self.without_our_changes(backup, &text)?.as_deref(),
+                )?;
                 if Digest::of(&text) == backup.written {
                     "is as it was"
                 } else {
@@ -153,7 +186,8 @@ impl<'a> Backups<'a> {
             }
         };
         self.store.write(|tx| {
-            tx.remove::<Backup>(key).and_then(|_| tx.log_change("init", "unroute client", object! { "file" => key }))
+            tx.remove::<Backup>(key)
+                .and_then(|_| tx.log_change("init", "unroute client", object! { "file" => key }))
         })?;
         undone.restored.push(backup.file.path.clone());
         // A closed pipe is no reason to report the file as not restored.
@@ -165,7 +199,10 @@ impl<'a> Backups<'a> {
 /// Restores every file that `init` changed, or only the named ones and the rules that were added for them.
 pub fn undo(store: &Store, context: &Context, only: &[PathBuf]) -> Result<Undone> {
     let mut kept = store.read(|tx| tx.list::<Backup>(""))?;
-    let is_named = |backup: &Backup| only.iter().any(|path| is_same_place(&context.cwd.join(path), &backup.file.path));
+    let is_named = |backup: &Backup| {
+        only.iter()
+            .any(|path| is_same_place(&context.cwd.join(path), &backup.file.path))
+    };
     kept.retain(|(_, backup)| only.is_empty() || is_named(backup));
     // Settings first, so that none is restored a second time for its servers.
     kept.sort_by_key(|(_, backup)| backup.added_rules.is_empty());
@@ -178,17 +215,23 @@ pub fn undo(store: &Store, context: &Context, only: &[PathBuf]) -> Result<Undone
         return Ok(undone);
     }
     for (key, backup) in kept {
-        let outcome =
-            backups.withdraw_rules_for(&backup, &mut undone).and_then(|()| backups.restore(&key, &backup, &mut undone));
+        let outcome = backups
+            .withdraw_rules_for(&backup, &mut undone)
+            .and_then(|()| backups.restore(&key, &backup, &mut undone));
         if let Err(error) = outcome {
             note!("error: cannot restore {key}: {error:#}. Mend that, and run this again.");
             undone.failed.push(backup.file.path);
         }
     }
-    say!("Restart your clients. The map, the pairings and the log are still in {}.", context.byleave_home.display());
+    say!(
+        "Restart your clients. The map, the pairings and the log are still in {}.",
+        context.byleave_home.display()
+    );
     Ok(undone)
 }
 
 fn is_same_place(a: &Path, b: &Path) -> bool {
-    a == b || a.canonicalize().is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
+    a == b
+        || a.canonicalize()
+            .is_ok_and(|a| b.canonicalize().is_ok_and(|b| a == b))
 }

@@ -18,7 +18,9 @@ pub fn read(path: &Path) -> Result<Option<String>> {
 /// All at once, through a link if it is one, and with the permissions that it had. `None` removes it.
 pub fn replace(path: &Path, text: Option<&str>) -> Result<()> {
     let replacing = || -> io::Result<()> {
-        let Some(text) = text else { return fs::remove_file(path) };
+        let Some(text) = text else {
+            return fs::remove_file(path);
+        };
         let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         let folder = real.parent().unwrap_or(&real);
         fs::create_dir_all(folder)?;

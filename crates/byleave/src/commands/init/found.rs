@@ -31,14 +31,21 @@ pub fn find(named: &[PathBuf], context: &Context) -> Result<Found> {
     let configs: Vec<_> = if named.is_empty() {
         ConfigFile::find(&folders)
     } else {
-        named.iter().map(|path| ConfigFile::at(path, &folders)).collect()
+        named
+            .iter()
+            .map(|path| ConfigFile::at(path, &folders))
+            .collect()
     };
-    let mut found =
-        Found { clients: configs.iter().map(|file| file.client).collect(), servers: Vec::new(), already_routed: 0 };
+    let mut found = Found {
+        clients: configs.iter().map(|file| file.client).collect(),
+        servers: Vec::new(),
+        already_routed: 0,
+    };
     for file in configs {
-        let reading =
-            files::read(&file.path).and_then(|text| Ok(file.entries(&text.context("there is no such file")?)?));
-        let entries = match reading.with_context(|| format!("cannot read {}", file.path.display())) {
+        let reading = files::read(&file.path)
+            .and_then(|text| Ok(file.entries(&text.context("there is no such file")?)?));
+        let entries = match reading.with_context(|| format!("cannot read {}", file.path.display()))
+        {
             Ok(entries) => entries,
             Err(error) if !named.is_empty() => return Err(error),
             Err(error) => {
@@ -60,7 +67,12 @@ pub fn find(named: &[PathBuf], context: &Context) -> Result<Found> {
                 Ok(launch) => {
                     say!("  {name}");
                     let identity = Digest::of(serde_json::to_vec(&(&entry.name, &launch))?);
-                    found.servers.push(ClientServer { file: file.clone(), entry, launch, identity });
+                    found.servers.push(ClientServer {
+                        file: file.clone(),
+                        entry,
+                        launch,
+                        identity,
+                    });
                 }
             }
         }

@@ -16,9 +16,12 @@ use crate::context::Context;
 /// The hook file of each client in use. With `only_found`, a client's folder is not enough to count it as that.
 pub fn files_in_use(context: &Context, found: &Found, only_found: bool) -> Vec<ConfigFile> {
     let is_in_use = |file: &ConfigFile| {
-        found.clients.contains(&file.client) || (!only_found && file.path.parent().is_some_and(Path::is_dir))
+        found.clients.contains(&file.client)
+            || (!only_found && file.path.parent().is_some_and(Path::is_dir))
     };
-    ConfigFile::for_hooks(&context.folders()).filter(is_in_use).collect()
+    ConfigFile::for_hooks(&context.folders())
+        .filter(is_in_use)
+        .collect()
 }
 
 /// A file that cannot be read counts as lacking it, and is reported when it is to be changed.
@@ -27,10 +30,17 @@ pub fn is_installed(file: &ConfigFile) -> bool {
 }
 
 /// Returns the files that were given the hook, and whether none failed.
-pub fn offer(setup: &Setup, editor: &Editor, missing: &[ConfigFile]) -> Result<(Vec<Hooked>, bool)> {
+pub fn offer(
+    setup: &Setup,
+    editor: &Editor,
+    missing: &[ConfigFile],
+) -> Result<(Vec<Hooked>, bool)> {
     let (mut hooked, mut none_failed) = (Vec::new(), true);
     let names: Vec<_> = missing.iter().map(|file| file.client.agent()).collect();
-    say!("\nThe shell, file and web tools that are built into {} do not pass through MCP.", names.join(" and "));
+    say!(
+        "\nThe shell, file and web tools that are built into {} do not pass through MCP.",
+        names.join(" and ")
+    );
     say!(
         "With `byleave hook` they follow the map too: reads in the project run, and the rest asks until a rule allows it."
     );
@@ -40,11 +50,17 @@ pub fn offer(setup: &Setup, editor: &Editor, missing: &[ConfigFile]) -> Result<(
     }
     for file in missing {
         let (line, agent) = (line(setup, file.client)?, file.client.agent());
-        let added = || Added { hook: Some(line.clone()), ..Added::default() };
+        let added = || Added {
+            hook: Some(line.clone()),
+            ..Added::default()
+        };
         match editor.offer(file, |text| Ok((file.add_hook(text, &line)?, added()))) {
             Ok(false) => {}
             Ok(true) => {
-                hooked.push(Hooked { file: file.path.clone(), agent });
+                hooked.push(Hooked {
+                    file: file.path.clone(),
+                    agent,
+                });
                 if file.client == Client::Codex {
                     say!("Codex skips this hook, silently, until you trust it there with /hooks.");
                 }
@@ -65,9 +81,12 @@ fn line(setup: &Setup, client: Client) -> Result<String> {
     if agents::local_credential(&setup.context.byleave_home, agent)?.is_some() {
         words.extend(["--agent", agent].map(String::from));
     }
-    let variables =
-        command::variables(setup.context).into_iter().map(|(name, value)| format!("{name}={}", shell::word(&value)));
-    let words: Vec<_> = variables.chain(words.iter().map(|word| shell::word(word))).collect();
+    let variables = command::variables(setup.context)
+        .into_iter()
+        .map(|(name, value)| format!("{name}={}", shell::word(&value)));
+    let words: Vec<_> = variables
+        .chain(words.iter().map(|word| shell::word(word)))
+        .collect();
     // Only status 2 blocks, and a binary that is missing or is killed gives another.
     Ok(format!("{} || exit 2", words.join(" ")))
 }

@@ -89,10 +89,20 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
     let store = context.store()?;
     let (finding, report) = if args.undo {
         let undone = backups::undo(&store, context, &args.from)?;
-        (if undone.failed.is_empty() { Finding::Fine } else { Finding::Negative }, serde_json::to_value(undone)?)
+        (
+            if undone.failed.is_empty() {
+                Finding::Fine
+            } else {
+                Finding::Negative
+            },
+            serde_json::to_value(undone)?,
+        )
     } else {
         let mut report = Report::default();
-        (set_up(&args, context, &store, &mut report)?, serde_json::to_value(report)?)
+        (
+            set_up(&args, context, &store, &mut report)?,
+            serde_json::to_value(report)?,
+        )
     };
     if args.json {
         print_json(&report)?;
@@ -104,11 +114,14 @@ fn set_up(args: &Args, context: &Context, store: &Store, report: &mut Report) ->
     let found = found::find(&args.from, context)?;
     (report.found, report.already_routed) = (found.servers.len(), found.already_routed);
     let (hooked, unhooked): (Vec<_>, Vec<_>) =
-        hooks::files_in_use(context, &found, !args.from.is_empty()).into_iter().partition(hooks::is_installed);
+        hooks::files_in_use(context, &found, !args.from.is_empty())
+            .into_iter()
+            .partition(hooks::is_installed);
     for file in &hooked {
         say!("{} already runs `byleave hook`.", file.client.agent());
     }
-    let offers_hooks = !unhooked.is_empty() && (args.hooks || (!args.yes && io::stdin().is_terminal()));
+    let offers_hooks =
+        !unhooked.is_empty() && (args.hooks || (!args.yes && io::stdin().is_terminal()));
     if found.servers.is_empty() && found.already_routed > 0 {
         say!("Every server that byleave can take over already goes through it.");
     } else if found.servers.is_empty() {
@@ -119,7 +132,12 @@ fn set_up(args: &Args, context: &Context, store: &Store, report: &mut Report) ->
     let mut none_failed = true;
     if !found.servers.is_empty() || offers_hooks {
         let person = args.sign_in.owner_or_first(store)?;
-        let setup = Setup { context, store, person: &person, yes: args.yes };
+        let setup = Setup {
+            context,
+            store,
+            person: &person,
+            yes: args.yes,
+        };
         let editor = Editor::new(&setup, &found.servers);
         if !found.servers.is_empty() {
             let mapped = mapping::add_servers(&setup, &found.servers)?;
@@ -135,17 +153,29 @@ fn set_up(args: &Args, context: &Context, store: &Store, report: &mut Report) ->
     } else {
         say!("\nNo client's file was changed.");
     }
-    let was_done = found.servers.is_empty() && (found.already_routed > 0 || (args.hooks && !hooked.is_empty()));
-    Ok(if none_failed && (is_changed || was_done) { Finding::Fine } else { Finding::Negative })
+    let was_done = found.servers.is_empty()
+        && (found.already_routed > 0 || (args.hooks && !hooked.is_empty()));
+    Ok(if none_failed && (is_changed || was_done) {
+        Finding::Fine
+    } else {
+        Finding::Negative
+    })
 }
 
 fn say_what_is_next(report: &Report, can_add_hooks: bool) -> Result<()> {
     say!();
     if report.found > 0 {
-        say!("{} of {} servers now go through byleave.", report.routed.len(), report.found);
+        say!(
+            "{} of {} servers now go through byleave.",
+            report.routed.len(),
+            report.found
+        );
     }
     for hooked in &report.hooked {
-        say!("{} now runs `byleave hook` before its built-in tools.", hooked.agent);
+        say!(
+            "{} now runs `byleave hook` before its built-in tools.",
+            hooked.agent
+        );
     }
     say!("Restart your clients.");
     say!("  byleave inbox         answers requests as they arrive");

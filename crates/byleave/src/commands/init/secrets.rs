@@ -13,7 +13,13 @@ use crate::commands::apply::launches::secret_parts;
 /// Each secret, with the variable, header or flag that it stands under.
 pub fn in_launch(launch: &Launch) -> Vec<(String, Secret)> {
     let words = flagged(&launch.args).chain(launch.url.iter().map(|url| ("", url)));
-    let values = words.chain(launch.env.iter().chain(&launch.headers).map(|(name, value)| (name.as_str(), value)));
+    let values = words.chain(
+        launch
+            .env
+            .iter()
+            .chain(&launch.headers)
+            .map(|(name, value)| (name.as_str(), value)),
+    );
     let found = values.flat_map(|(name, value)| {
         secret_parts(name, value)
             .into_iter()
@@ -28,9 +34,10 @@ pub fn move_to_store(setup: &Setup, server: &str, launch: &mut Launch) -> Result
     let vault = Vault::new(setup.store, &setup.context.byleave_home);
     let mut taken: Vec<String> = vault.list()?.into_iter().map(|(name, _)| name).collect();
     for (label, secret) in in_launch(launch) {
-        let name = free_name(&format!("{server}-{}", if label.is_empty() { "key" } else { &label }), |name| {
-            taken.iter().any(|taken| taken == name)
-        });
+        let name = free_name(
+            &format!("{server}-{}", if label.is_empty() { "key" } else { &label }),
+            |name| taken.iter().any(|taken| taken == name),
+        );
         vault.set(setup.person, &name, &secret)?;
         let values = launch
             .args
@@ -38,7 +45,9 @@ pub fn move_to_store(setup: &Setup, server: &str, launch: &mut Launch) -> Result
             .chain(&mut launch.url)
             .chain(launch.env.values_mut())
             .chain(launch.headers.values_mut());
-        values.for_each(|value| *value = value.replace(secret.expose(), &format!("${{secret:{name}}}")));
+        values.for_each(|value| {
+            *value = value.replace(secret.expose(), &format!("${{secret:{name}}}"))
+        });
         say!("  stored as ${{secret:{name}}}");
         taken.push(name);
     }

@@ -38,10 +38,16 @@ enum Format {
 pub fn run(args: Args, context: &Context) -> Result<Finding> {
     if args.format == Format::Jsonl {
         let is_whole = args.selection == Selection::default();
-        ensure!(is_whole, "only a whole log can be verified; filter with `byleave log --json` or --format csv");
+        ensure!(
+            is_whole,
+            "only a whole log can be verified; filter with `byleave log --json` or --format csv"
+        );
         // Its bytes are hashed, so those that could steer a terminal cannot be escaped.
         let is_shown = args.output.is_none() && io::stdout().is_terminal();
-        ensure!(!is_shown, "an export is for a file: pass --output FILE, or read the log with `byleave log --json`");
+        ensure!(
+            !is_shown,
+            "an export is for a file: pass --output FILE, or read the log with `byleave log --json`"
+        );
     }
     let (store, evidence) = (context.store()?, args.trust.evidence()?);
     let mut out = BufWriter::new(destination(args.output.as_deref())?);
@@ -50,18 +56,28 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
         Format::Csv => write_csv(&store, &args.selection.into(), &mut out).map(|()| None)?,
     };
     out.flush()?;
-    let Some(problem) = problem else { return Ok(Finding::Fine) };
-    note!("The export is not signed, because record {} is bad: {}.", problem.record, problem.cause);
+    let Some(problem) = problem else {
+        return Ok(Finding::Fine);
+    };
+    note!(
+        "The export is not signed, because record {} is bad: {}.",
+        problem.record,
+        problem.cause
+    );
     Ok(Finding::Negative)
 }
 
 fn destination(path: Option<&Path>) -> Result<Box<dyn Write>> {
-    let Some(path) = path else { return Ok(Box::new(io::stdout().lock())) };
+    let Some(path) = path else {
+        return Ok(Box::new(io::stdout().lock()));
+    };
     let mut options = OpenOptions::new();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     let file = options.write(true).create_new(true).open(path);
-    Ok(Box::new(file.with_context(|| format!("cannot create {}", path.display()))?))
+    Ok(Box::new(file.with_context(|| {
+        format!("cannot create {}", path.display())
+    })?))
 }
 
 type Column = (&'static str, fn(&LoggedCall) -> String);
@@ -74,7 +90,9 @@ const COLUMNS: [Column; 18] = [
     ("method", |call| call.method.clone()),
     ("server", |call| call.server.clone()),
     ("tool", |call| call.tool.clone()),
-    ("arguments", |call| reveal_json(call.arguments.text()).into_owned()),
+    ("arguments", |call| {
+        reveal_json(call.arguments.text()).into_owned()
+    }),
     ("verdict", |call| call.verdict.clone()),
     ("because", |call| call.because.join("; ")),
     ("effects", |call| call.effects.join(" ")),
@@ -83,7 +101,12 @@ const COLUMNS: [Column; 18] = [
     ("approver", |call| call.approver.clone().unwrap_or_default()),
     ("approved_at", |call| time(call.approved_at)),
     ("outcome", |call| call.outcome.clone()),
-    ("result", |call| call.result.as_ref().map(ToString::to_string).unwrap_or_default()),
+    ("result", |call| {
+        call.result
+            .as_ref()
+            .map(ToString::to_string)
+            .unwrap_or_default()
+    }),
     ("finished_at", |call| time(call.finished_at)),
 ];
 
@@ -93,10 +116,16 @@ fn time(time: Option<Timestamp>) -> String {
 
 fn write_csv(store: &Store, filter: &Filter, out: impl Write) -> Result<()> {
     // Quoted cells stay whole in a spreadsheet that also splits at semicolons.
-    let mut table = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer(out);
-    table.write_record(COLUMNS.map(|(name, _)| name)).map_err(plain)?;
+    let mut table = csv::WriterBuilder::new()
+        .quote_style(csv::QuoteStyle::Always)
+        .from_writer(out);
+    table
+        .write_record(COLUMNS.map(|(name, _)| name))
+        .map_err(plain)?;
     store.each_call(filter, |call| {
-        table.write_record(COLUMNS.map(|(_, cell)| inert(&reveal_line(&cell(&call))).into_owned())).map_err(plain)
+        table
+            .write_record(COLUMNS.map(|(_, cell)| inert(&reveal_line(&cell(&call))).into_owned()))
+            .map_err(plain)
     })?;
     Ok(table.flush()?)
 }
@@ -111,6 +140,12 @@ fn plain(error: csv::Error) -> anyhow::Error {
 
 /// An apostrophe keeps a spreadsheet from reading text as a formula.
 fn inert(cell: &str) -> Cow<'_, str> {
-    let is_formula = cell.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
-    if is_formula { format!("'{cell}").into() } else { cell.into() }
+    let is_formula = cell
+        .trim_start()
+        .starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
+    if is_formula {
+        format!("'{cell}").into()
+    } else {
+        cell.into()
+    }
 }

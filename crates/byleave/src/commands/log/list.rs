@@ -35,18 +35,33 @@ pub struct Args {
 
 pub fn run(args: Args, json: bool, context: &Context) -> Result<Finding> {
     let mut filter = Filter::from(args.selection);
-    ensure!(filter.since.zip(filter.until).is_none_or(|(since, until)| since <= until), "--since is after --until");
-    let is_paged = !json && !args.all && filter.last.is_none() && filter.since.or(filter.until).is_none();
+    ensure!(
+        filter
+            .since
+            .zip(filter.until)
+            .is_none_or(|(since, until)| since <= until),
+        "--since is after --until"
+    );
+    let is_paged =
+        !json && !args.all && filter.last.is_none() && filter.since.or(filter.until).is_none();
     filter.last = filter.last.or(is_paged.then_some(PAGE));
 
     let store = context.store()?;
-    let mut printer = Printer { out: BufWriter::new(io::stdout().lock()), json, lines: 0 };
+    let mut printer = Printer {
+        out: BufWriter::new(io::stdout().lock()),
+        json,
+        lines: 0,
+    };
     let mut position: Option<Position> = None;
     loop {
         position = Some(match position {
-            _ if args.changes => store.each_change(position, &filter, |change| printer.print(&change, change_line))?,
+            _ if args.changes => store.each_change(position, &filter, |change| {
+                printer.print(&change, change_line)
+            })?,
             None => store.each_call(&filter, |call| printer.print(&call, call_line))?,
-            Some(seen) => store.each_call_after(seen, &filter, |call| printer.print(&call, call_line))?,
+            Some(seen) => {
+                store.each_call_after(seen, &filter, |call| printer.print(&call, call_line))?
+            }
         });
         printer.out.flush()?;
         if !args.follow {
@@ -83,8 +98,16 @@ impl<W: Write> Printer<W> {
 pub fn call_line(call: &LoggedCall) -> String {
     let mut arguments = call.arguments.text().chars();
     let shown: String = arguments.by_ref().take(SHOWN_ARGUMENT_CHARS).collect();
-    let cut = if arguments.next().is_some() { "…" } else { "" };
-    let approval = call.approver.as_ref().map(|approver| format!(" (approved by {approver})")).unwrap_or_default();
+    let cut = if arguments.next().is_some() {
+        "…"
+    } else {
+        ""
+    };
+    let approval = call
+        .approver
+        .as_ref()
+        .map(|approver| format!(" (approved by {approver})"))
+        .unwrap_or_default();
     let line = format!(
         "{:>6}  {}  {:<5}  {}{approval}  {}  {} {shown}{cut}",
         call.id.0,
@@ -98,13 +121,33 @@ pub fn call_line(call: &LoggedCall) -> String {
 }
 
 pub fn change_line(change: &LoggedChange) -> String {
-    let LoggedChange { id, time, by, action, details } = change;
-    reveal_line(&format!("{id:>6}  {}  {by}  {action} {details}", local(*time))).into_owned()
+    let LoggedChange {
+        id,
+        time,
+        by,
+        action,
+        details,
+    } = change;
+    reveal_line(&format!(
+        "{id:>6}  {}  {by}  {action} {details}",
+        local(*time)
+    ))
+    .into_owned()
 }
 
 /// What a call was aimed at, as `files/read_text_file` or `resources/read files/file:///a`.
 pub fn target(call: &LoggedCall) -> String {
-    let method = if call.method == "tools/call" { "" } else { &call.method };
-    let separator = if call.server.is_empty() || call.tool.is_empty() { "" } else { "/" };
-    format!("{method} {}{separator}{}", call.server, call.tool).trim().to_owned()
+    let method = if call.method == "tools/call" {
+        ""
+    } else {
+        &call.method
+    };
+    let separator = if call.server.is_empty() || call.tool.is_empty() {
+        ""
+    } else {
+        "/"
+    };
+    format!("{method} {}{separator}{}", call.server, call.tool)
+        .trim()
+        .to_owned()
 }

@@ -55,7 +55,14 @@ struct Prune {
     sign_in: SignIn,
 }
 
-pub fn run(Args { command, list, json }: Args, context: &Context) -> Result<Finding> {
+pub fn run(
+    Args {
+        command,
+        list,
+        json,
+    }: Args,
+    context: &Context,
+) -> Result<Finding> {
     anyhow::ensure!(
         command.is_none() || *list == list::Args::default(),
         "filters apply to `byleave log` itself, and go after `export` for CSV"
@@ -82,7 +89,7 @@ fn checkpoint(context: &Context) -> Result<Finding> {
     let store = context.store()?;
     let checkpoint = store.checkpoint()?;
     say!("{checkpoint}");
-    block_on(Upkeep::new(&store, &context.place()).send(&checkpoint))?;
+    block_on(Upkeep::new(&store, &context.dirs()).send(&checkpoint))?;
     Ok(Finding::Fine)
 }
 
@@ -103,7 +110,10 @@ fn prune(args: Prune, json: bool, context: &Context) -> Result<Finding> {
     if json {
         print_json(&json!({ "removed": removed }))?;
     } else {
-        say!("Removed {removed} records from before {}.", selection::local(args.before));
+        say!(
+            "Removed {removed} records from before {}.",
+            selection::local(args.before)
+        );
     }
     Ok(Finding::Fine)
 }

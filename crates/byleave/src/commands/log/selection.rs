@@ -39,18 +39,56 @@ pub struct Selection {
 
 impl From<Selection> for Filter {
     fn from(selection: Selection) -> Self {
-        let Selection { since, until, agent, person, server, tool, verdict, outcome, last } = selection;
-        Self { since, until, agent, person, server, tool, verdict, outcome, last, ..Self::default() }
+        let Selection {
+            since,
+            until,
+            agent,
+            person,
+            server,
+            tool,
+            verdict,
+            outcome,
+            last,
+        } = selection;
+        Self {
+            since,
+            until,
+            agent,
+            person,
+            server,
+            tool,
+            verdict,
+            outcome,
+            last,
+            ..Self::default()
+        }
     }
 }
 
 pub fn moment(text: &str) -> Result<Timestamp, &'static str> {
-    let local = || Some(text.parse::<DateTime>().ok()?.to_zoned_datetime(TimeZone::system()).ok()?.timestamp());
-    let ago = || Some(ZonedDateTime::now().checked_sub(text.parse::<Span>().ok()?.abs()).ok()?.timestamp());
+    let local = || {
+        Some(
+            text.parse::<DateTime>()
+                .ok()?
+                .to_zoned_datetime(TimeZone::system())
+                .ok()?
+                .timestamp(),
+        )
+    };
+    let ago = || {
+        Some(
+            ZonedDateTime::now()
+                .checked_sub(text.parse::<Span>().ok()?.abs())
+                .ok()?
+                .timestamp(),
+        )
+    };
     (text.parse().ok().or_else(local).or_else(ago))
         .ok_or("write an age such as 2h or 30d, a date such as 2027-01-31, or a time such as 2027-01-31T09:30:00Z")
 }
 
 pub fn local(time: Timestamp) -> String {
-    time.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
+    time.to_zoned_datetime(TimeZone::system())
+        .strftime("%Y-%m-%d %H:%M:%S")
+        .to_string()
 }

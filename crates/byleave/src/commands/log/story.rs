@@ -29,45 +29,96 @@ struct Story {
 pub fn run(args: Args, json: bool, context: &Context) -> Result<Finding> {
     let store = context.store()?;
     let Some(call) = store.call(CallId(args.id))? else {
-        note!("The log has no call {}. `byleave log` prints each call's number first.", args.id);
+        note!(
+            "The log has no call {}. `byleave log` prints each call's number first.",
+            args.id
+        );
         return Ok(Finding::Negative);
     };
-    let story = Story { changes: changes(&store, &call)?, related: related(&store, &call)?, call };
-    if json { print_json(&story) } else { tell(&story) }?;
+    let story = Story {
+        changes: changes(&store, &call)?,
+        related: related(&store, &call)?,
+        call,
+    };
+    if json {
+        print_json(&story)
+    } else {
+        tell(&story)
+    }?;
     Ok(Finding::Fine)
 }
 
 fn changes(store: &Store, call: &LoggedCall) -> Result<Vec<LoggedChange>, StoreError> {
     // A map made of several files has a version for each, and a version may have been applied more than once.
-    let mut applied: Vec<(&str, Option<LoggedChange>)> = call.map.split('+').map(|version| (version, None)).collect();
+    let mut applied: Vec<(&str, Option<LoggedChange>)> =
+        call.map.split('+').map(|version| (version, None)).collect();
     let mut answers = Vec::new();
     store.each_change(None, &Filter::default(), |change| {
-        let names = |key, value: &str| change.details.get_str(key).is_some_and(|named| named == value);
-        if call.request.as_ref().is_some_and(|request| names("request", request)) {
+        let names = |key, value: &str| {
+            change
+                .details
+                .get_str(key)
+                .is_some_and(|named| named == value)
+        };
+        if call
+            .request
+            .as_ref()
+            .is_some_and(|request| names("request", request))
+        {
             answers.push(change);
         } else if change.id < call.id.0
-            && let Some((_, latest)) = applied.iter_mut().find(|(version, _)| names("version", version))
+            && let Some((_, latest)) = applied
+                .iter_mut()
+                .find(|(version, _)| names("version", version))
         {
             *latest = Some(change);
         }
         Ok::<_, StoreError>(())
     })?;
-    Ok(applied.into_iter().filter_map(|(_, change)| change).chain(answers).collect())
+    Ok(applied
+        .into_iter()
+        .filter_map(|(_, change)| change)
+        .chain(answers)
+        .collect())
 }
 
 fn related(store: &Store, call: &LoggedCall) -> Result<Vec<LoggedCall>, StoreError> {
-    let Some(request) = &call.request else { return Ok(Vec::new()) };
+    let Some(request) = &call.request else {
+        return Ok(Vec::new());
+    };
     // The index knows verdicts, but not requests.
-    let filter = Filter { request: Some(request.clone()), verdict: Some("ask".to_owned()), ..Filter::default() };
-    Ok(store.calls(&filter)?.into_iter().filter(|other| other.id != call.id).collect())
+    let filter = Filter {
+        request: Some(request.clone()),
+        verdict: Some("ask".to_owned()),
+        ..Filter::default()
+    };
+    Ok(store
+        .calls(&filter)?
+        .into_iter()
+        .filter(|other| other.id != call.id)
+        .collect())
 }
 
-fn tell(Story { call, changes, related }: &Story) -> Result<()> {
-    let caller = call.agent.as_ref().map_or("their own connection".to_owned(), |agent| format!("agent {agent}"));
-    let approval = call.approver.as_ref().map(|approver| match call.approved_at {
-        Some(time) => format!("by {approver} at {}", local(time)),
-        None => format!("by {approver}"),
-    });
+fn tell(
+    Story {
+        call,
+        changes,
+        related,
+    }: &Story,
+) -> Result<()> {
+    let caller = call
+        .agent
+        .as_ref()
+        .map_or("their own connection".to_owned(), |agent| {
+            format!("agent {agent}")
+        });
+    let approval = call
+        .approver
+        .as_ref()
+        .map(|approver| match call.approved_at {
+            Some(time) => format!("by {approver} at {}", local(time)),
+            None => format!("by {approver}"),
+        });
     let outcome = match call.finished_at {
         Some(end) => format!("{} after {:#}", call.outcome, end.duration_since(call.time)),
         None => call.outcome.clone(),
@@ -79,7 +130,10 @@ fn tell(Story { call, changes, related }: &Story) -> Result<()> {
         ("Map", Some(call.map.clone())),
         ("Verdict", Some(call.verdict.clone())),
     ];
-    let reasons = call.because.iter().map(|reason| ("Because", Some(reason.clone())));
+    let reasons = call
+        .because
+        .iter()
+        .map(|reason| ("Because", Some(reason.clone())));
     let sequel = [
         ("Request", call.request.clone()),
         ("Approved", approval),
@@ -94,8 +148,12 @@ fn tell(Story { call, changes, related }: &Story) -> Result<()> {
         }
     }
     say!("\nArguments\n{}", call.arguments.pretty());
-    let changes = changes.iter().map(|change| (change.id, change_line(change)));
-    let mut around: Vec<_> = changes.chain(related.iter().map(|call| (call.id.0, call_line(call)))).collect();
+    let changes = changes
+        .iter()
+        .map(|change| (change.id, change_line(change)));
+    let mut around: Vec<_> = changes
+        .chain(related.iter().map(|call| (call.id.0, call_line(call))))
+        .collect();
     around.sort();
     if !around.is_empty() {
         say!("\nRelated records");

@@ -29,7 +29,11 @@ impl Shell<'_> {
             "set" => self.understood(call, rest.iter().all(is_safe_option)) && !rest.is_empty(),
             "printf" => self.understood(call, rest.first().is_none_or(is_plain_format)),
             "test" | "[" | "[[" => self.understood(call, is_plain_test(name, rest)),
-            "wait" => self.understood(call, rest.iter().all(|arg| is_number(arg) || &*arg.source == "$!")),
+            "wait" => self.understood(
+                call,
+                rest.iter()
+                    .all(|arg| is_number(arg) || &*arg.source == "$!"),
+            ),
             "jobs" => self.understood(call, rest.is_empty()),
             _ if lists(REWIRING, name) => {
                 self.record(call, false);
@@ -37,11 +41,18 @@ impl Shell<'_> {
                 // Deny rules still reach the code in `trap 'code' EXIT` and `alias name='code'`.
                 for arg in rest.iter().filter(|_| matches!(name, "alias" | "trap")) {
                     self.source(
-                        arg.text.split_once('=').filter(|_| name == "alias").map_or(&arg.text, |it| it.1),
+                        arg.text
+                            .split_once('=')
+                            .filter(|_| name == "alias")
+                            .map_or(&arg.text, |it| it.1),
                         call.folder,
                     );
                 }
-                return Some(if name == "coproc" { self.run(Call { args: rest, ..call }) } else { call.staying() });
+                return Some(if name == "coproc" {
+                    self.run(Call { args: rest, ..call })
+                } else {
+                    call.staying()
+                });
             }
             _ => return None,
         };
@@ -51,7 +62,10 @@ impl Shell<'_> {
 
     fn understood(&mut self, call: Call, is_plain: bool) -> bool {
         if !is_plain {
-            self.doubt(format!("{} can change or evaluate other parts of the line", excerpt(call.program())));
+            self.doubt(format!(
+                "{} can change or evaluate other parts of the line",
+                excerpt(call.program())
+            ));
         }
         is_plain
     }
@@ -63,7 +77,8 @@ impl Shell<'_> {
             // Declaring commands take `name=(…)` for an array even in quotes, and evaluate its insides.
             let is_array = arg.text.contains("=(");
             let value = assigned_value(arg).filter(|_| command != "read");
-            is_harmless &= self.set_variable(assigned.filter(|_| !is_array).unwrap_or(arg.shown()), value);
+            is_harmless &=
+                self.set_variable(assigned.filter(|_| !is_array).unwrap_or(arg.shown()), value);
         }
         self.touched.changed_environment |= command == "export";
         is_harmless
@@ -72,22 +87,35 @@ impl Shell<'_> {
     fn evaluate(&mut self, call: Call) -> Outcome {
         self.record(call, false);
         self.understood(call, call.rest().iter().all(|arg| arg.unknown.is_none()));
-        let words = call.rest().iter().skip_while(|arg| arg.is("--")).map(Arg::shown);
+        let words = call
+            .rest()
+            .iter()
+            .skip_while(|arg| arg.is("--"))
+            .map(Arg::shown);
         let mut outcome = self.source(&words.collect::<Vec<_>>().join(" "), call.folder);
-        outcome.add(Outcome { failed: [call.folder.to_owned()].into(), ..Outcome::default() });
+        outcome.add(Outcome {
+            failed: [call.folder.to_owned()].into(),
+            ..Outcome::default()
+        });
         outcome
     }
 
     fn change_folder(&mut self, call: Call) -> Outcome {
-        let is_option = |arg: &&Arg| call.program() == "cd" && ["--", "-L", "-P"].iter().any(|option| arg.is(option));
+        let is_option = |arg: &&Arg| {
+            call.program() == "cd" && ["--", "-L", "-P"].iter().any(|option| arg.is(option))
+        };
         let operands: Vec<&Arg> = call.rest().iter().skip_while(is_option).collect();
         let target = match operands.as_slice() {
             [] if call.program() == "cd" => Some(self.home.to_owned()),
-            [only] => only.value().filter(|name| !name.starts_with(['-', '+'])).map(|name| call.folder.join(name)),
+            [only] => only
+                .value()
+                .filter(|name| !name.starts_with(['-', '+']))
+                .map(|name| call.folder.join(name)),
             _ => None,
         };
         let exists = target.as_ref().is_some_and(|target| self.is_folder(target));
-        let may_fail = !exists || call.redirected || self.touched.changed_disk || self.touched.is_out_of_turn;
+        let may_fail =
+            !exists || call.redirected || self.touched.changed_disk || self.touched.is_out_of_turn;
         self.record(call, true);
         self.touched.moves += 1;
         let Some(target) = target else {
@@ -97,9 +125,20 @@ impl Shell<'_> {
         self.touch(&target, Access::List, false);
         // The shell removes `..` by spelling, unless told not to or unless that leads nowhere.
         let mut succeeded = Folders::from([path::lexical(&target)]);
-        let [spelled, real] = [path::lexical(&target), target].map(|path| path::resolve(&path, self.facts).ok());
-        succeeded.extend(real.clone().filter(|_| real != spelled || call.rest().iter().any(|arg| arg.is("-P"))));
-        Outcome { succeeded, failed: if may_fail { [call.folder.to_owned()].into() } else { Folders::new() } }
+        let [spelled, real] =
+            [path::lexical(&target), target].map(|path| path::resolve(&path, self.facts).ok());
+        succeeded.extend(
+            real.clone()
+                .filter(|_| real != spelled || call.rest().iter().any(|arg| arg.is("-P"))),
+        );
+        Outcome {
+            succeeded,
+            failed: if may_fail {
+                [call.folder.to_owned()].into()
+            } else {
+                Folders::new()
+            },
+        }
     }
 }
 
@@ -109,31 +148,50 @@ fn is_number(arg: &Arg) -> bool {
 
 /// The options of `set` that only make a script stricter or louder.
 fn is_safe_option(arg: &Arg) -> bool {
-    let letters = arg.value().and_then(|text| text.strip_prefix(['-', '+'])).filter(|letters| !letters.is_empty());
+    let letters = arg
+        .value()
+        .and_then(|text| text.strip_prefix(['-', '+']))
+        .filter(|letters| !letters.is_empty());
     letters.is_some_and(|letters| letters.chars().all(|letter| "euxo".contains(letter)))
-        || arg.value().is_some_and(|name| lists("errexit nounset pipefail xtrace", name))
+        || arg
+            .value()
+            .is_some_and(|name| lists("errexit nounset pipefail xtrace", name))
 }
 
 /// `-v` and `%n` assign to a variable.
 fn is_plain_format(format: &Arg) -> bool {
     let assigns = |directive: &str| {
-        directive.trim_start_matches(|c: char| "-+ #'.*hjlLtz0123456789".contains(c)).starts_with('n')
+        directive
+            .trim_start_matches(|c: char| "-+ #'.*hjlLtz0123456789".contains(c))
+            .starts_with('n')
     };
-    format.value().is_some_and(|text| !text.starts_with("-v") && text != "--" && !text.split('%').skip(1).any(assigns))
+    format.value().is_some_and(|text| {
+        !text.starts_with("-v") && text != "--" && !text.split('%').skip(1).any(assigns)
+    })
 }
 
 /// `-v` evaluates the subscript of the name after it, and `[[` evaluates both sides of a numeric comparison.
 fn is_plain_test(name: &str, args: &[Arg]) -> bool {
     let is_inert = |arg: &Arg| arg.value().is_some_and(|text| !text.contains('['));
-    let may_be_v = |arg: &Arg| arg.is("-v") || arg.is("-R") || (arg.unknown.is_some() && name != "[[");
-    let compares = |arg: &Arg| arg.value().is_some_and(|text| lists("-eq -ne -lt -le -gt -ge", text));
+    let may_be_v =
+        |arg: &Arg| arg.is("-v") || arg.is("-R") || (arg.unknown.is_some() && name != "[[");
+    let compares = |arg: &Arg| {
+        arg.value()
+            .is_some_and(|text| lists("-eq -ne -lt -le -gt -ge", text))
+    };
     let is_count = |arg: &Arg| is_number(arg) || matches!(&*arg.source, "$?" | "$#");
-    let evaluates = args.windows(2).any(|pair| may_be_v(&pair[0]) && !is_inert(&pair[1]));
+    let evaluates = args
+        .windows(2)
+        .any(|pair| may_be_v(&pair[0]) && !is_inert(&pair[1]));
     !evaluates
         && if name == "[[" {
             args.last().is_some_and(|last| &*last.source == "]]")
-                && args.windows(3).all(|three| !compares(&three[1]) || (is_count(&three[0]) && is_count(&three[2])))
+                && args.windows(3).all(|three| {
+                    !compares(&three[1]) || (is_count(&three[0]) && is_count(&three[2]))
+                })
         } else {
-            !args.iter().any(|arg| arg.unknown.is_some_and(|unknown| unknown.splits))
+            !args
+                .iter()
+                .any(|arg| arg.unknown.is_some_and(|unknown| unknown.splits))
         }
 }

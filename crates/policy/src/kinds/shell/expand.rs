@@ -37,7 +37,12 @@ pub struct Unknown {
 
 impl Arg {
     pub fn new(text: &str, unknown: Option<Unknown>) -> Self {
-        Self { text: text.to_owned(), source: text.into(), unknown, is_unsorted: false }
+        Self {
+            text: text.to_owned(),
+            source: text.into(),
+            unknown,
+            is_unsorted: false,
+        }
     }
 
     pub fn value(&self) -> Option<&str> {
@@ -54,7 +59,11 @@ impl Arg {
 
     /// A part of this argument, such as an option's value.
     pub fn part(&self, text: &str) -> Self {
-        Self { text: text.to_owned(), source: Rc::clone(&self.source), ..*self }
+        Self {
+            text: text.to_owned(),
+            source: Rc::clone(&self.source),
+            ..*self
+        }
     }
 }
 
@@ -83,10 +92,16 @@ impl Shell<'_> {
             if units.contains(&Unit::Unknown) {
                 unknown.splits |= units.iter().any(is_wildcard) || units.contains(&Unit::Bare('{'));
                 let text = known_start(units.split(is_wildcard).next().unwrap_or_default());
-                args.push(Arg { text, source: Rc::clone(&source), unknown: Some(unknown), is_unsorted: false });
+                args.push(Arg {
+                    text,
+                    source: Rc::clone(&source),
+                    unknown: Some(unknown),
+                    is_unsorted: false,
+                });
                 continue;
             }
-            let matches = Some(self.wildcards(&units, folder)).filter(|matches| !matches.is_empty());
+            let matches =
+                Some(self.wildcards(&units, folder)).filter(|matches| !matches.is_empty());
             let texts = matches.unwrap_or_else(|| vec![text]);
             let is_unsorted = texts.len() > 1;
             args.extend(texts.into_iter().map(|text| Arg {
@@ -103,8 +118,16 @@ impl Shell<'_> {
     /// A word that stays one value: that of an assignment or a here-document.
     pub(super) fn expand_whole(&mut self, word: &Word, folder: &Path) -> Arg {
         let (units, unknown) = self.units(word, folder);
-        let unknown = units.contains(&Unit::Unknown).then_some(Unknown { splits: false, ..unknown });
-        Arg { text: known_start(&units), source: word.source.as_str().into(), unknown, is_unsorted: false }
+        let unknown = units.contains(&Unit::Unknown).then_some(Unknown {
+            splits: false,
+            ..unknown
+        });
+        Arg {
+            text: known_start(&units),
+            source: word.source.as_str().into(),
+            unknown,
+            is_unsorted: false,
+        }
     }
 
     fn units(&mut self, word: &Word, folder: &Path) -> (Vec<Unit>, Unknown) {
@@ -116,8 +139,12 @@ impl Shell<'_> {
                     continue;
                 }
                 Piece::Quoted(text) => (Some(text.clone()), true),
-                Piece::Variable { name, quoted } if name == "HOME" => (self.home.to_str().map(Into::into), *quoted),
-                Piece::Variable { name, quoted } if name == "PWD" => (folder.to_str().map(Into::into), *quoted),
+                Piece::Variable { name, quoted } if name == "HOME" => {
+                    (self.home.to_str().map(Into::into), *quoted)
+                }
+                Piece::Variable { name, quoted } if name == "PWD" => {
+                    (folder.to_str().map(Into::into), *quoted)
+                }
                 Piece::Variable { quoted, .. } => (None, *quoted),
                 Piece::Output { script, quoted } => {
                     let text = fixed_text(script).or_else(|| {
@@ -136,14 +163,20 @@ impl Shell<'_> {
                 Piece::Number => (None, true),
                 Piece::Unknown => (None, false),
             };
-            let stays_whole =
-                |text: &String| !text.is_empty() && !text.contains([' ', '\t', '\n', '*', '?', '[', '\\']);
+            let stays_whole = |text: &String| {
+                !text.is_empty() && !text.contains([' ', '\t', '\n', '*', '?', '[', '\\'])
+            };
             match value.filter(|text| quoted || stays_whole(text)) {
-                Some(text) => units.extend([Unit::Quotes].into_iter().chain(text.chars().map(Unit::Quoted))),
+                Some(text) => units.extend(
+                    [Unit::Quotes]
+                        .into_iter()
+                        .chain(text.chars().map(Unit::Quoted)),
+                ),
                 None => {
                     units.push(Unit::Unknown);
                     unknown.splits |= !quoted;
-                    unknown.from_environment |= matches!(piece, Piece::Variable { .. } | Piece::Unknown);
+                    unknown.from_environment |=
+                        matches!(piece, Piece::Variable { .. } | Piece::Unknown);
                 }
             }
         }
@@ -152,13 +185,17 @@ impl Shell<'_> {
 
     /// Expands a `~` at the start of the word, or after the `=` of one that looks like an assignment.
     fn with_home(&self, mut units: Vec<Unit>, is_assignment: bool) -> Vec<Unit> {
-        let equals = units.iter().position(|unit| is_assignment && *unit == Unit::Bare('='));
+        let equals = units
+            .iter()
+            .position(|unit| is_assignment && *unit == Unit::Bare('='));
         let at = equals.map_or(0, |equals| equals + 1);
         match (units.get(at), units.get(at + 1), self.home.to_str()) {
             (Some(Unit::Bare('~')), None | Some(Unit::Bare('/')), Some(home)) => {
                 units.splice(at..=at, home.chars().map(Unit::Quoted));
             }
-            (Some(Unit::Bare('~')), Some(Unit::Bare(_)) | None, _) => units.insert(at, Unit::Unknown),
+            (Some(Unit::Bare('~')), Some(Unit::Bare(_)) | None, _) => {
+                units.insert(at, Unit::Unknown)
+            }
             _ => {}
         }
         units
@@ -167,26 +204,44 @@ impl Shell<'_> {
     /// The names that a pattern matches now, sorted. Empty if it is no pattern, or matches nothing.
     fn wildcards(&mut self, units: &[Unit], folder: &Path) -> Vec<String> {
         let is_pattern = |units: &[Unit]| {
-            units.iter().any(|unit| matches!(unit, Unit::Bare('*' | '?')))
-                || units.iter().skip_while(|unit| **unit != Unit::Bare('[')).any(|unit| *unit == Unit::Bare(']'))
+            units
+                .iter()
+                .any(|unit| matches!(unit, Unit::Bare('*' | '?')))
+                || units
+                    .iter()
+                    .skip_while(|unit| **unit != Unit::Bare('['))
+                    .any(|unit| *unit == Unit::Bare(']'))
         };
         if !is_pattern(units) {
             return Vec::new();
         }
         self.touched.used_wildcard = true;
         // In zsh, and in bash with one option, `**/` descends to any depth.
-        let descends = units.windows(3).any(|three| three == [Unit::Bare('*'), Unit::Bare('*'), Unit::Bare('/')]);
+        let descends = units
+            .windows(3)
+            .any(|three| three == [Unit::Bare('*'), Unit::Bare('*'), Unit::Bare('/')]);
         if descends || units.len() > MAX_PATTERN || self.touched.confuses_wildcards {
             self.doubt("what a wildcard matches cannot be told in advance");
             return Vec::new();
         }
         let mut paths = vec![String::new()];
-        for (position, segment) in units.split(|unit| matches!(unit, Unit::Bare('/') | Unit::Quoted('/'))).enumerate() {
-            paths.iter_mut().filter(|_| position > 0).for_each(|path| path.push('/'));
+        for (position, segment) in units
+            .split(|unit| matches!(unit, Unit::Bare('/') | Unit::Quoted('/')))
+            .enumerate()
+        {
+            paths
+                .iter_mut()
+                .filter(|_| position > 0)
+                .for_each(|path| path.push('/'));
             if is_pattern(segment) {
-                paths = paths.iter().flat_map(|path| self.matching(segment, path, folder)).collect();
+                paths = paths
+                    .iter()
+                    .flat_map(|path| self.matching(segment, path, folder))
+                    .collect();
             } else {
-                paths.iter_mut().for_each(|path| path.push_str(&known_start(segment)));
+                paths
+                    .iter_mut()
+                    .for_each(|path| path.push_str(&known_start(segment)));
             }
         }
         paths.retain(|path| matches!(self.facts.entry(&folder.join(path)), Ok(Some(_))));
@@ -196,24 +251,41 @@ impl Shell<'_> {
 
     fn matching(&mut self, segment: &[Unit], parent: &str, folder: &Path) -> Vec<String> {
         let listed: PathBuf = folder.join(parent);
-        let glob = GlobBuilder::new(&glob_syntax(segment)).backslash_escape(true).build();
+        let glob = GlobBuilder::new(&glob_syntax(segment))
+            .backslash_escape(true)
+            .build();
         let has_class = segment.contains(&Unit::Bare('['));
         let is_plain = |unit: &Unit| matches!(unit, Unit::Bare(plain) if plain.is_ascii() && !":^".contains(*plain));
-        let (Ok(glob), true) = (glob, (!has_class || segment.iter().all(is_plain)) && self.spend(20)) else {
+        let (Ok(glob), true) = (
+            glob,
+            (!has_class || segment.iter().all(is_plain)) && self.spend(20),
+        ) else {
             self.doubt("what a wildcard matches cannot be told in advance");
             return Vec::new();
         };
         self.touch(&listed, Access::List, false);
-        let entries = self.accept(tree::entries(&listed, MAX_STEPS, self.facts)).unwrap_or_default();
+        let entries = self
+            .accept(tree::entries(&listed, MAX_STEPS, self.facts))
+            .unwrap_or_default();
         self.spend(entries.len());
         // Older shells let `.*` match these too.
-        let names = entries.into_iter().map(|(name, _)| name).chain([".".into(), "..".into()]);
-        let (matcher, shows_hidden) = (glob.compile_matcher(), known_start(segment).starts_with('.'));
+        let names = entries
+            .into_iter()
+            .map(|(name, _)| name)
+            .chain([".".into(), "..".into()]);
+        let (matcher, shows_hidden) = (
+            glob.compile_matcher(),
+            known_start(segment).starts_with('.'),
+        );
         let mut found = Vec::new();
-        for name in names.filter(|name| shows_hidden || !name.as_encoded_bytes().starts_with(b".")) {
+        for name in names.filter(|name| shows_hidden || !name.as_encoded_bytes().starts_with(b"."))
+        {
             // `?` and `[…]` match one character in the shell, and one byte here.
-            let narrow: String =
-                name.to_string_lossy().chars().map(|c| if c.is_ascii() { c } else { '\u{1}' }).collect();
+            let narrow: String = name
+                .to_string_lossy()
+                .chars()
+                .map(|c| if c.is_ascii() { c } else { '\u{1}' })
+                .collect();
             match name.to_str() {
                 _ if !matcher.is_match(&name) && !matcher.is_match(narrow) => {}
                 Some(name) => found.push(format!("{parent}{name}")),
@@ -231,7 +303,13 @@ fn is_wildcard(unit: &Unit) -> bool {
 fn known_start(units: &[Unit]) -> String {
     let known = units.iter().take_while(|unit| **unit != Unit::Unknown);
     known
-        .filter_map(|unit| if let Unit::Bare(known) | Unit::Quoted(known) = unit { Some(known) } else { None })
+        .filter_map(|unit| {
+            if let Unit::Bare(known) | Unit::Quoted(known) = unit {
+                Some(known)
+            } else {
+                None
+            }
+        })
         .collect()
 }
 
@@ -240,7 +318,9 @@ fn glob_syntax(segment: &[Unit]) -> String {
     for unit in segment {
         match *unit {
             Unit::Bare('*') if syntax.ends_with('*') && !syntax.ends_with("\\*") => {}
-            Unit::Bare(special @ ('{' | '}' | ',' | '\\')) | Unit::Quoted(special) => syntax.extend(['\\', special]),
+            Unit::Bare(special @ ('{' | '}' | ',' | '\\')) | Unit::Quoted(special) => {
+                syntax.extend(['\\', special])
+            }
             Unit::Bare(plain) => syntax.push(plain),
             Unit::Quotes | Unit::Unknown => {}
         }
@@ -254,7 +334,11 @@ fn fixed_text(script: &[Token]) -> Option<String> {
     match script {
         [
             Token::Word(name),
-            Token::Redirect(Redirect { descriptor: None, operator: "<<" | "<<-", target }),
+            Token::Redirect(Redirect {
+                descriptor: None,
+                operator: "<<" | "<<-",
+                target,
+            }),
             rest @ ..,
         ] if name.source == "cat" && rest.iter().all(is_blank) => {
             Some(target.fixed_text()?.trim_end_matches('\n').to_owned())
@@ -269,11 +353,20 @@ fn alternatives(units: Vec<Unit>) -> Option<Vec<Vec<Unit>>> {
     while let Some(units) = pending.pop() {
         match first_braces(&units).as_deref() {
             None => done.push(with_odd_braces_unknown(units)),
-            Some(_) if done.len() + pending.len() > MAX_ALTERNATIVES || units.len() > MAX_PATTERN => return None,
-            Some(&[open, close]) => pending.push([&units[..open], &[Unit::Unknown], &units[close + 1..]].concat()),
+            Some(_)
+                if done.len() + pending.len() > MAX_ALTERNATIVES || units.len() > MAX_PATTERN =>
+            {
+                return None;
+            }
+            Some(&[open, close]) => {
+                pending.push([&units[..open], &[Unit::Unknown], &units[close + 1..]].concat())
+            }
             Some(marks) => {
                 let (before, after) = (&units[..*marks.first()?], &units[marks.last()? + 1..]);
-                let members = marks.windows(2).rev().map(|pair| &units[pair[0] + 1..pair[1]]);
+                let members = marks
+                    .windows(2)
+                    .rev()
+                    .map(|pair| &units[pair[0] + 1..pair[1]]);
                 pending.extend(members.map(|member| [before, member, after].concat()));
             }
         }
@@ -283,9 +376,15 @@ fn alternatives(units: Vec<Unit>) -> Option<Vec<Vec<Unit>>> {
 
 /// Bash also expands `{a},b}`, though its braces do not pair up.
 fn with_odd_braces_unknown(mut units: Vec<Unit>) -> Vec<Unit> {
-    let open = units.iter().position(|unit| *unit == Unit::Bare('{')).unwrap_or(units.len());
+    let open = units
+        .iter()
+        .position(|unit| *unit == Unit::Bare('{'))
+        .unwrap_or(units.len());
     let mut rest = units[open..].iter();
-    if [',', '}'].into_iter().all(|mark| rest.any(|unit| *unit == Unit::Bare(mark))) {
+    if [',', '}']
+        .into_iter()
+        .all(|mark| rest.any(|unit| *unit == Unit::Bare(mark)))
+    {
         units.insert(open, Unit::Unknown);
     }
     units
@@ -298,11 +397,15 @@ fn first_braces(units: &[Unit]) -> Option<Vec<usize>> {
         match (unit, open.last_mut()) {
             (Unit::Bare('{'), _) => open.push((vec![at], false)),
             (Unit::Bare(','), Some((marks, _))) => marks.push(at),
-            (Unit::Bare('.'), Some((_, is_sequence))) => *is_sequence |= units.get(at + 1) == Some(&Unit::Bare('.')),
+            (Unit::Bare('.'), Some((_, is_sequence))) => {
+                *is_sequence |= units.get(at + 1) == Some(&Unit::Bare('.'))
+            }
             (Unit::Bare('}'), Some(_)) => {
                 let (mut marks, is_sequence) = open.pop()?;
                 marks.push(at);
-                if (marks.len() > 2 || is_sequence) && first.as_ref().is_none_or(|first| marks < *first) {
+                if (marks.len() > 2 || is_sequence)
+                    && first.as_ref().is_none_or(|first| marks < *first)
+                {
                     first = Some(marks);
                 }
             }

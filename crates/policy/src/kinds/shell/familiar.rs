@@ -3,8 +3,7 @@
 use super::options::Spec;
 
 /// They open no file, whatever they are given.
-pub const INERT: &str =
-    ": arch basename dirname echo expr false groups id nproc pwd seq sleep tr true tty type uname which whoami";
+pub const INERT: &str = ": arch basename dirname echo expr false groups id nproc pwd seq sleep tr true tty type uname which whoami";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Operands {
@@ -63,35 +62,83 @@ pub const PROGRAMS: &[(&str, Operands, Spec)] = &[
     ("ls", Listed, Spec("")),
     ("df realpath readlink", Listed, Spec("")),
     ("stat", Listed, Spec("-c= --format= --printf=")),
-    ("du", Listed, Spec("-X< --exclude-from< --files0-from! --exclude")),
-    ("tree", Listed, Spec("-o! -R! --fromfile! --gitfile! --infofile! --hintro! --houtro! --info")),
-    ("cat comm cmp column expand fold nl od paste rev tac", Read, Spec("")),
+    (
+        "du",
+        Listed,
+        Spec("-X< --exclude-from< --files0-from! --exclude"),
+    ),
+    (
+        "tree",
+        Listed,
+        Spec("-o! -R! --fromfile! --gitfile! --infofile! --hintro! --houtro! --info"),
+    ),
+    (
+        "cat comm cmp column expand fold nl od paste rev tac",
+        Read,
+        Spec(""),
+    ),
     ("head tail", Read, Spec("-c= -n= --bytes= --lines=")),
     ("wc", Read, Spec("--files0-from!")),
-    ("cut", Read, Spec("-b= -c= -d= -f= --bytes= --characters= --delimiter= --fields= --output-delimiter=")),
-    ("cksum md5sum sha1sum sha256sum sha512sum shasum", Read, Spec("-c! --check!")),
-    ("file", Read, Spec("-C! --compile! -f! --files-from! -m! --magic-file! -z! -Z! --uncompress!")),
+    (
+        "cut",
+        Read,
+        Spec("-b= -c= -d= -f= --bytes= --characters= --delimiter= --fields= --output-delimiter="),
+    ),
+    (
+        "cksum md5sum sha1sum sha256sum sha512sum shasum",
+        Read,
+        Spec("-c! --check!"),
+    ),
+    (
+        "file",
+        Read,
+        Spec("-C! --compile! -f! --files-from! -m! --magic-file! -z! -Z! --uncompress!"),
+    ),
     ("base64", Read, Spec("-o> --output> -w= --wrap= --input<")),
     ("diff", Read, Spec(DIFF)),
     ("sort", Read, Spec(SORT)),
-    ("uniq", Converted, Spec("-f= -s= -w= --skip-fields= --skip-chars= --check-chars=")),
+    (
+        "uniq",
+        Converted,
+        Spec("-f= -s= -w= --skip-fields= --skip-chars= --check-chars="),
+    ),
     ("grep egrep fgrep", Searched, Spec(GREP)),
     ("rg", Searched, Spec(RIPGREP)),
-    ("sed", Searched, Spec("-e? --expression? -i% -I% --in-place% -f! --file! -l! --line-length!")),
+    (
+        "sed",
+        Searched,
+        Spec("-e? --expression? -i% -I% --in-place% -f! --file! -l! --line-length!"),
+    ),
     ("awk gawk mawk", Searched, Spec("-F= -v=")),
     ("jq", Searched, Spec(JQ)),
-    ("less more strings hexdump", Read, Spec("-o! -O! --log-file!")),
+    (
+        "less more strings hexdump",
+        Read,
+        Spec("-o! -O! --log-file!"),
+    ),
     ("xxd", Converted, Spec("-c= -g= -l= -s= -o= -n=")),
     ("tee rmdir unlink shred", Written, Spec("")),
     ("rm", Written, Spec("-r* -R* --recursive*")),
     ("mkdir", Written, Spec("-m= --mode=")),
-    ("touch", Written, Spec("-d= -t= --date= --time= -r= --reference=")),
+    (
+        "touch",
+        Written,
+        Spec("-d= -t= --date= --time= -r= --reference="),
+    ),
     ("truncate", Written, Spec("-s= --size= -r= --reference=")),
-    ("chmod chown chgrp", Altered, Spec("-R* --recursive* --reference! -L!")),
+    (
+        "chmod chown chgrp",
+        Altered,
+        Spec("-R* --recursive* --reference! -L!"),
+    ),
     ("cp", Copied, Spec(CP)),
     ("mv", Moved, Spec("-t> --target-directory> -S! --suffix!")),
     ("ln", Linked, Spec("-t> --target-directory> -S! --suffix!")),
-    ("date", Other, Spec("-s+ --set+ -f< --file< -d= --date= -r= --reference= -I% --iso-8601 --rfc-3339=")),
+    (
+        "date",
+        Other,
+        Spec("-s+ --set+ -f< --file< -d= --date= -r= --reference= -I% --iso-8601 --rfc-3339="),
+    ),
     ("curl", Other, Spec(CURL)),
     ("wget", Other, Spec(WGET)),
 ];

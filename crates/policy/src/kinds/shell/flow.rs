@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use brush_parser::ast::{
-    self, AndOr, AndOrList, CommandPrefixOrSuffixItem as Item, CompoundCommand, CompoundList, IoFileRedirectTarget,
-    IoRedirect, Pipeline, SeparatorOperator,
+    self, AndOr, AndOrList, CommandPrefixOrSuffixItem as Item, CompoundCommand, CompoundList,
+    IoFileRedirectTarget, IoRedirect, Pipeline, SeparatorOperator,
 };
 
 use super::lex::{self, Token};
@@ -41,10 +41,12 @@ impl Shell<'_> {
 
     /// Takes whatever lies between two operators for a command, so that deny rules still reach it.
     fn fragments(&mut self, script: &[Token], folder: &Path) {
-        let is_keyword =
-            |token: &&Token| matches!(token, Token::Word(word) if grammar::KEYWORDS.contains(&&*word.source));
+        let is_keyword = |token: &&Token| matches!(token, Token::Word(word) if grammar::KEYWORDS.contains(&&*word.source));
         for fragment in script.split(|token| matches!(token, Token::Operator(_))) {
-            self.simple_command(&fragment.iter().skip_while(is_keyword).collect::<Vec<_>>(), folder);
+            self.simple_command(
+                &fragment.iter().skip_while(is_keyword).collect::<Vec<_>>(),
+                folder,
+            );
         }
     }
 }
@@ -85,7 +87,8 @@ impl Flow<'_, '_> {
 
     fn pipeline(&mut self, pipeline: &Pipeline, start: &Folders) -> Outcome {
         if start.len() > MAX_FOLDERS {
-            self.shell.doubt("the line changes folder in too many ways to follow");
+            self.shell
+                .doubt("the line changes folder in too many ways to follow");
             return self.pipeline(pipeline, &start.iter().take(MAX_FOLDERS).cloned().collect());
         }
         let mut outcome = Outcome::staying(start.clone());
@@ -98,34 +101,57 @@ impl Flow<'_, '_> {
             // In zsh the last command runs in the shell itself; in bash it does not.
             outcome.add(Outcome::staying(start.clone()));
         }
-        if pipeline.bang || pipeline.seq.len() > 1 { Outcome::staying(outcome.either()) } else { outcome }
+        if pipeline.bang || pipeline.seq.len() > 1 {
+            Outcome::staying(outcome.either())
+        } else {
+            outcome
+        }
     }
 
     fn command(&mut self, command: &ast::Command, start: &Folders) -> Outcome {
         let (compound, redirects) = match command {
             ast::Command::Simple(simple) => {
-                let prefix = simple.prefix.iter().flat_map(|prefix| &prefix.0).filter_map(item_word);
-                let suffix = simple.suffix.iter().flat_map(|suffix| &suffix.0).filter_map(item_word);
+                let prefix = simple
+                    .prefix
+                    .iter()
+                    .flat_map(|prefix| &prefix.0)
+                    .filter_map(item_word);
+                let suffix = simple
+                    .suffix
+                    .iter()
+                    .flat_map(|suffix| &suffix.0)
+                    .filter_map(item_word);
                 return self.simple(prefix.chain(&simple.word_or_name).chain(suffix), start);
             }
             ast::Command::Compound(compound, redirects) => (compound, redirects),
             ast::Command::Function(function) => {
-                self.shell.doubt("the line defines a function, which can stand in for any command");
+                self.shell
+                    .doubt("the line defines a function, which can stand in for any command");
                 (&function.body.0, &function.body.1)
             }
             ast::Command::ExtendedTest(..) => return self.unsupported(start),
         };
-        let Some(redirects) = redirects else { return self.compound(compound, start) };
+        let Some(redirects) = redirects else {
+            return self.compound(compound, start);
+        };
         let mut outcome = self.simple(redirects.0.iter().filter_map(redirect_word), start);
         outcome.succeeded.clear();
         outcome.add(self.compound(compound, start));
         outcome
     }
 
-    fn simple<'w>(&mut self, words: impl Iterator<Item = &'w ast::Word>, start: &Folders) -> Outcome {
-        let tokens: Vec<&Token> = words.filter_map(|word| grammar::token(self.script, &word.value)).collect();
+    fn simple<'w>(
+        &mut self,
+        words: impl Iterator<Item = &'w ast::Word>,
+        start: &Folders,
+    ) -> Outcome {
+        let tokens: Vec<&Token> = words
+            .filter_map(|word| grammar::token(self.script, &word.value))
+            .collect();
         let mut outcome = Outcome::default();
-        start.iter().for_each(|folder| outcome.add(self.shell.simple_command(&tokens, folder)));
+        start
+            .iter()
+            .for_each(|folder| outcome.add(self.shell.simple_command(&tokens, folder)));
         outcome
     }
 
@@ -135,22 +161,41 @@ impl Flow<'_, '_> {
             CompoundCommand::BraceGroup(group) => return self.list(&group.list, start),
             CompoundCommand::Subshell(subshell) => drop(self.list(&subshell.list, start)),
             CompoundCommand::IfClause(clause) => {
-                let others = clause.elses.iter().flatten().map(|other| (other.condition.as_ref(), &other.body));
-                for (condition, body) in [(Some(&clause.condition), &clause.then)].into_iter().chain(others) {
-                    let tested = condition.map(|condition| self.list(condition, &folders)).unwrap_or_default();
-                    let after = self.list(body, &or_else(tested.succeeded, &folders)).either();
+                let others = clause
+                    .elses
+                    .iter()
+                    .flatten()
+                    .map(|other| (other.condition.as_ref(), &other.body));
+                for (condition, body) in [(Some(&clause.condition), &clause.then)]
+                    .into_iter()
+                    .chain(others)
+                {
+                    let tested = condition
+                        .map(|condition| self.list(condition, &folders))
+                        .unwrap_or_default();
+                    let after = self
+                        .list(body, &or_else(tested.succeeded, &folders))
+                        .either();
                     folders.extend(tested.failed.into_iter().chain(after));
                 }
             }
             CompoundCommand::CaseClause(clause) => {
-                self.words(clause.cases.iter().flat_map(|case| &case.patterns).chain([&clause.value]), start);
+                self.words(
+                    clause
+                        .cases
+                        .iter()
+                        .flat_map(|case| &case.patterns)
+                        .chain([&clause.value]),
+                    start,
+                );
                 for body in clause.cases.iter().filter_map(|case| case.cmd.as_ref()) {
                     let after = self.list(body, &folders).either();
                     folders.extend(after);
                 }
             }
             CompoundCommand::ForClause(clause) => {
-                if let Some(Token::Word(name)) = grammar::token(self.script, &clause.variable_name) {
+                if let Some(Token::Word(name)) = grammar::token(self.script, &clause.variable_name)
+                {
                     self.shell.set_variable(&name.source, None);
                 }
                 self.words(clause.values.iter().flatten(), start);
@@ -176,7 +221,9 @@ impl Flow<'_, '_> {
         let moves = self.shell.touched.moves;
         let ends_elsewhere = !self.list(body, start).either().is_subset(start);
         self.shell.touched.is_out_of_turn = outer;
-        if ends_elsewhere || (self.shell.touched.breaks > breaks && self.shell.touched.moves > moves) {
+        if ends_elsewhere
+            || (self.shell.touched.breaks > breaks && self.shell.touched.moves > moves)
+        {
             self.shell.doubt("a loop changes folder");
         }
     }
@@ -185,20 +232,27 @@ impl Flow<'_, '_> {
     fn words<'w>(&mut self, words: impl Iterator<Item = &'w ast::Word>, start: &Folders) {
         for word in words {
             if let Some(Token::Word(word)) = grammar::token(self.script, &word.value) {
-                start.iter().for_each(|folder| drop(self.shell.expand(word, folder)));
+                start
+                    .iter()
+                    .for_each(|folder| drop(self.shell.expand(word, folder)));
             }
         }
     }
 
     fn unsupported(&mut self, start: &Folders) -> Outcome {
-        self.shell.doubt("the line is not shell syntax that byleave can follow");
+        self.shell
+            .doubt("the line is not shell syntax that byleave can follow");
         Outcome::staying(start.clone())
     }
 }
 
 /// What looks unreachable is judged all the same.
 fn or_else(folders: Folders, fallback: &Folders) -> Folders {
-    if folders.is_empty() { fallback.clone() } else { folders }
+    if folders.is_empty() {
+        fallback.clone()
+    } else {
+        folders
+    }
 }
 
 fn item_word(item: &Item) -> Option<&ast::Word> {

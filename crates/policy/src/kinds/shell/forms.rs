@@ -15,10 +15,17 @@ pub fn describe(settings: &[Arg], args: &[Arg], routine: bool) -> Command {
     sources.dedup_by(|one, other| Rc::ptr_eq(one, other));
     let text = join(all().map(Arg::shown));
     let written = join(sources.into_iter().map(|source| &**source));
-    let mut command =
-        Command { forms: vec![text.clone()], text, written: written.clone(), routine, ..Command::default() };
+    let mut command = Command {
+        forms: vec![text.clone()],
+        text,
+        written: written.clone(),
+        routine,
+        ..Command::default()
+    };
     add_new(&mut command.forms, written);
-    let [name, rest @ ..] = args else { return command };
+    let [name, rest @ ..] = args else {
+        return command;
+    };
     add_form(&mut command, name, rest);
     // Some file systems find `aws` when asked for `AWS`.
     let name = name.part(&program(&name.text).to_ascii_lowercase());
@@ -28,7 +35,10 @@ pub fn describe(settings: &[Arg], args: &[Arg], routine: bool) -> Command {
     if starts.len() > MAX_STARTS {
         command.open_starts.push(format!("{} ", name.text));
     }
-    starts.into_iter().take(MAX_STARTS).for_each(|rest| add_form(&mut command, &name, rest));
+    starts
+        .into_iter()
+        .take(MAX_STARTS)
+        .for_each(|rest| add_form(&mut command, &name, rest));
     command
 }
 
@@ -69,7 +79,10 @@ fn add_form(command: &mut Command, name: &Arg, rest: &[Arg]) {
     let all = || [name].into_iter().chain(rest);
     add_new(&mut command.forms, join(all().map(Arg::shown)));
     if let Some(open) = all().position(|arg| arg.unknown.is_some()) {
-        add_new(&mut command.open_starts, join(all().take(open + 1).map(|arg| arg.text.as_str())));
+        add_new(
+            &mut command.open_starts,
+            join(all().take(open + 1).map(|arg| arg.text.as_str())),
+        );
     }
 }
 

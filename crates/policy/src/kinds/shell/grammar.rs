@@ -10,7 +10,9 @@ use super::lex::Token;
 const MAX_CASES: usize = 5;
 
 /// Those after which a command starts.
-pub const KEYWORDS: [&str; 9] = ["!", "{", "do", "elif", "else", "if", "then", "until", "while"];
+pub const KEYWORDS: [&str; 9] = [
+    "!", "{", "do", "elif", "else", "if", "then", "until", "while",
+];
 
 /// `None` if it is not a whole script, or nests too deeply.
 pub fn parse(script: &[Token]) -> Option<Program> {
@@ -23,9 +25,13 @@ pub fn parse(script: &[Token]) -> Option<Program> {
         match (token, reader.read(token)?) {
             (Token::Word(_), Some(keyword)) => symbols.push(word(keyword.to_owned())),
             (Token::Word(_), None) => symbols.push(word(format!("w{position}"))),
-            (Token::Redirect(_), _) => symbols.extend([operator(">"), word(format!("w{position}"))]),
+            (Token::Redirect(_), _) => {
+                symbols.extend([operator(">"), word(format!("w{position}"))])
+            }
             // Side by side, the grammar would take them for arithmetic.
-            (Token::Operator("("), _) if follows_parenthesis => symbols.extend([operator("\n"), operator("(")]),
+            (Token::Operator("("), _) if follows_parenthesis => {
+                symbols.extend([operator("\n"), operator("(")])
+            }
             (Token::Operator("|&"), _) => symbols.push(operator("|")),
             (Token::Operator(text), _) => symbols.push(operator(text)),
         }

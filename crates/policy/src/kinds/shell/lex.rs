@@ -26,7 +26,13 @@ pub struct Redirect {
 
 /// The tokens, and what makes them uncertain.
 pub fn script(text: &str) -> (Script, Vec<String>) {
-    let mut lexer = Lexer { rest: text, depth: 0, tokens: 0, awaits_document: false, doubts: Vec::new() };
+    let mut lexer = Lexer {
+        rest: text,
+        depth: 0,
+        tokens: 0,
+        awaits_document: false,
+        doubts: Vec::new(),
+    };
     (lexer.script(End::OfText), lexer.doubts)
 }
 
@@ -46,8 +52,12 @@ pub enum End {
 }
 
 /// Longest first.
-const REDIRECTIONS: [&str; 12] = ["<<<", "<<-", "&>>", "<<", ">>", "<&", ">&", "<>", ">|", "&>", "<", ">"];
-const OPERATORS: [&str; 12] = [";;&", "&&", "||", ";;", ";&", "|&", "&", "|", ";", "(", ")", "\n"];
+const REDIRECTIONS: [&str; 12] = [
+    "<<<", "<<-", "&>>", "<<", ">>", "<&", ">&", "<>", ">|", "&>", "<", ">",
+];
+const OPERATORS: [&str; 12] = [
+    ";;&", "&&", "||", ";;", ";&", "|&", "&", "|", ";", "(", ")", "\n",
+];
 
 impl<'a> Lexer<'a> {
     pub fn doubt(&mut self, why: &str) {
@@ -69,12 +79,19 @@ impl<'a> Lexer<'a> {
     }
 
     pub fn take_while(&mut self, wanted: impl Fn(char) -> bool) -> String {
-        std::iter::from_fn(|| self.peek().filter(|&next| wanted(next)).and_then(|_| self.take())).collect()
+        std::iter::from_fn(|| {
+            self.peek()
+                .filter(|&next| wanted(next))
+                .and_then(|_| self.take())
+        })
+        .collect()
     }
 
     pub fn eat(&mut self, expected: &str) -> bool {
         let start = self.rest;
-        let found = expected.chars().all(|character| self.peek() == Some(character) && self.take().is_some());
+        let found = expected
+            .chars()
+            .all(|character| self.peek() == Some(character) && self.take().is_some());
         if !found {
             self.rest = start;
         }
@@ -91,7 +108,13 @@ impl<'a> Lexer<'a> {
     /// Reads other text as if it stood here: the inside of backquotes, or a here-document.
     pub fn within<T>(&mut self, text: &str, read: impl FnOnce(&mut Lexer) -> T) -> T {
         let doubts = std::mem::take(&mut self.doubts);
-        let mut inner = Lexer { rest: text, depth: self.depth, tokens: self.tokens, awaits_document: false, doubts };
+        let mut inner = Lexer {
+            rest: text,
+            depth: self.depth,
+            tokens: self.tokens,
+            awaits_document: false,
+            doubts,
+        };
         let result = read(&mut inner);
         (self.tokens, self.doubts) = (inner.tokens, inner.doubts);
         result
@@ -120,7 +143,9 @@ impl<'a> Lexer<'a> {
         let (mut open, outer_awaits) = (0usize, self.awaits_document);
         let closed = loop {
             self.awaits_document = outer_awaits || !documents.is_empty();
-            let Some(token) = self.token() else { break end == End::OfText };
+            let Some(token) = self.token() else {
+                break end == End::OfText;
+            };
             match &token {
                 Token::Operator(")") if open == 0 && end == End::Parenthesis => break true,
                 Token::Operator(")") => open = open.saturating_sub(1),
@@ -128,9 +153,14 @@ impl<'a> Lexer<'a> {
                 Token::Operator("\n") if outer_awaits => {
                     self.doubt("a substitution spans the start of a here-document")
                 }
-                Token::Redirect(Redirect { operator: "<<" | "<<-", .. }) => documents.push(script.len()),
+                Token::Redirect(Redirect {
+                    operator: "<<" | "<<-",
+                    ..
+                }) => documents.push(script.len()),
                 // A POSIX shell reads `a &> file b` as two commands.
-                Token::Word(_) if follows_joint_redirection(&script) => self.doubt("shells differ on words after `&>`"),
+                Token::Word(_) if follows_joint_redirection(&script) => {
+                    self.doubt("shells differ on words after `&>`")
+                }
                 _ => {}
             }
             if matches!(token, Token::Operator("\n")) {
@@ -184,17 +214,28 @@ impl<'a> Lexer<'a> {
         let start = self.rest;
         let digits = self.take_while(|character| character.is_ascii_digit());
         let is_word = self.sees("<(") || self.sees(">(") || (!digits.is_empty() && self.sees("&"));
-        let Some(operator) = REDIRECTIONS.into_iter().find(|operator| !is_word && self.eat(operator)) else {
+        let Some(operator) = REDIRECTIONS
+            .into_iter()
+            .find(|operator| !is_word && self.eat(operator))
+        else {
             self.rest = start;
             return None;
         };
         self.skip_blanks();
         // In `>&-x`, the `x` is the next word.
-        let target = if operator.ends_with('&') && self.eat("-") { Word::literal("-") } else { self.word() };
+        let target = if operator.ends_with('&') && self.eat("-") {
+            Word::literal("-")
+        } else {
+            self.word()
+        };
         if digits.len() > 1 || target.source.is_empty() || target.source.starts_with('#') {
             self.doubt("a redirection is incomplete, or shells differ on it");
         }
-        Some(Redirect { descriptor: (!digits.is_empty()).then_some(digits), operator, target })
+        Some(Redirect {
+            descriptor: (!digits.is_empty()).then_some(digits),
+            operator,
+            target,
+        })
     }
 
     /// Reads the body that belongs to a `<<` whose target is still the delimiter.
@@ -211,7 +252,11 @@ impl<'a> Lexer<'a> {
         while !self.rest.is_empty() {
             let (line, rest) = self.rest.split_once('\n').unwrap_or((self.rest, ""));
             self.rest = rest;
-            let line = if redirect.operator == "<<-" { line.trim_start_matches('\t') } else { line };
+            let line = if redirect.operator == "<<-" {
+                line.trim_start_matches('\t')
+            } else {
+                line
+            };
             if joined.is_none() && line == delimiter {
                 return if is_quoted {
                     Word::literal(&body)
@@ -225,13 +270,22 @@ impl<'a> Lexer<'a> {
             body.extend([line, "\n"]);
             let continues = !is_quoted && (line.len() - line.trim_end_matches('\\').len()) % 2 == 1;
             if continues {
-                joined.get_or_insert_default().push_str(line.strip_suffix('\\').unwrap_or(line));
-            } else if joined.take().is_some_and(|start| line == delimiter || (start + line).trim() == delimiter) {
+                joined
+                    .get_or_insert_default()
+                    .push_str(line.strip_suffix('\\').unwrap_or(line));
+            } else if joined
+                .take()
+                .is_some_and(|start| line == delimiter || (start + line).trim() == delimiter)
+            {
                 self.doubt("shells differ on where a here-document ends");
             }
         }
         self.doubt("a substitution or here-document is never closed");
-        if is_quoted { Word::literal(&body) } else { self.within(&body, |inner| inner.document_body()) }
+        if is_quoted {
+            Word::literal(&body)
+        } else {
+            self.within(&body, |inner| inner.document_body())
+        }
     }
 }
 

@@ -80,10 +80,15 @@ pub enum Access {
 /// Reads a line as bash would when started in `base.folder`. A part that cannot be read does not hide the others.
 pub fn analyse(text: &str, base: &Base, facts: &dyn Facts) -> Result<Analysis, Problem> {
     if text.len() > MAX_BYTES {
-        return Err(Problem::Refused(format!("a shell line may be at most {} MiB long", MAX_BYTES >> 20)));
+        return Err(Problem::Refused(format!(
+            "a shell line may be at most {} MiB long",
+            MAX_BYTES >> 20
+        )));
     }
     if text.contains('\0') {
-        return Err(Problem::Refused("a shell line may not hold a NUL character".into()));
+        return Err(Problem::Refused(
+            "a shell line may not hold a NUL character".into(),
+        ));
     }
     let mut shell = Shell {
         home: base.home,
@@ -98,7 +103,9 @@ pub fn analyse(text: &str, base: &Base, facts: &dyn Facts) -> Result<Analysis, P
     if shell.touched.may_race() {
         shell.doubt("the line may make a link or a file that changes what its other parts mean while they run");
     }
-    shell.refusal.map_or(Ok(shell.analysis), |why| Err(Problem::Refused(why)))
+    shell
+        .refusal
+        .map_or(Ok(shell.analysis), |why| Err(Problem::Refused(why)))
 }
 
 /// One line being followed.
@@ -124,7 +131,10 @@ struct Outcome {
 
 impl Outcome {
     fn staying(folders: Folders) -> Self {
-        Self { succeeded: folders.clone(), failed: folders }
+        Self {
+            succeeded: folders.clone(),
+            failed: folders,
+        }
     }
 
     fn either(mut self) -> Folders {

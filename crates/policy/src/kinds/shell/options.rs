@@ -41,11 +41,15 @@ pub struct Parsed {
 
 impl Parsed {
     pub fn has_mark(&self, marks: &str) -> bool {
-        self.flags.iter().any(|flag| flag.mark.is_some_and(|mark| marks.contains(mark)))
+        self.flags
+            .iter()
+            .any(|flag| flag.mark.is_some_and(|mark| marks.contains(mark)))
     }
 
     pub fn find(&self, names: &[&str]) -> Option<&Flag> {
-        self.flags.iter().rfind(|flag| names.contains(&flag.name.as_str()))
+        self.flags
+            .iter()
+            .rfind(|flag| names.contains(&flag.name.as_str()))
     }
 }
 
@@ -63,7 +67,9 @@ impl Spec {
                 parsed.operands.push(first.clone());
                 after
             });
-            parsed.flags[earlier..].iter_mut().for_each(|flag| flag.is_late = !parsed.operands.is_empty());
+            parsed.flags[earlier..]
+                .iter_mut()
+                .for_each(|flag| flag.is_late = !parsed.operands.is_empty());
         }
         parsed
     }
@@ -72,7 +78,9 @@ impl Spec {
     pub fn may_be_option(self, operand: &Arg) -> bool {
         let mut flags = Vec::new();
         self.option(std::slice::from_ref(operand), &mut flags);
-        flags.iter().any(|flag| flag.mark.is_some_and(|mark| mark != ' '))
+        flags
+            .iter()
+            .any(|flag| flag.mark.is_some_and(|mark| mark != ' '))
     }
 
     /// The options before the first operand, and everything from there on.
@@ -92,7 +100,10 @@ impl Spec {
     /// Takes the first argument, and its value, if it is an option.
     fn option<'a>(self, args: &'a [Arg], flags: &mut Vec<Flag>) -> Option<&'a [Arg]> {
         let (first, mut rest) = args.split_first()?;
-        let letters = first.text.strip_prefix('-').filter(|letters| !letters.is_empty())?;
+        let letters = first
+            .text
+            .strip_prefix('-')
+            .filter(|letters| !letters.is_empty())?;
         let mut add = |name: String, mark: Option<char>, attached: Option<&str>| {
             let mut value = attached.map(|text| first.part(text));
             let is_apart = value.is_none() && takes_value(mark);
@@ -102,19 +113,37 @@ impl Spec {
             if is_apart {
                 value = rest.split_off_first().cloned();
             }
-            flags.push(Flag { name, mark, value, is_late: false, is_apart });
+            flags.push(Flag {
+                name,
+                mark,
+                value,
+                is_late: false,
+                is_apart,
+            });
         };
         if letters.starts_with('-') {
-            let (name, value) = first.text.split_once('=').map_or((&*first.text, None), |(name, it)| (name, Some(it)));
+            let (name, value) = first
+                .text
+                .split_once('=')
+                .map_or((&*first.text, None), |(name, it)| (name, Some(it)));
             // An abbreviation could stand for any of the listed options.
-            let abbreviates = || self.entries().any(|(listed, mark)| mark != ' ' && listed.starts_with(name));
-            add(name.to_owned(), self.mark(name).or_else(|| abbreviates().then_some('!')), value);
+            let abbreviates = || {
+                self.entries()
+                    .any(|(listed, mark)| mark != ' ' && listed.starts_with(name))
+            };
+            add(
+                name.to_owned(),
+                self.mark(name).or_else(|| abbreviates().then_some('!')),
+                value,
+            );
             return Some(rest);
         }
         for (at, letter) in letters.char_indices().take(64) {
             let name = format!("-{letter}");
             let mark = self.mark(&name).or((at >= 63).then_some('!'));
-            let attached = letters.get(at + letter.len_utf8()..).filter(|text| !text.is_empty());
+            let attached = letters
+                .get(at + letter.len_utf8()..)
+                .filter(|text| !text.is_empty());
             let takes_the_rest = takes_value(mark) || mark == Some('%');
             add(name, mark, attached.filter(|_| takes_the_rest));
             if takes_the_rest {
@@ -125,14 +154,18 @@ impl Spec {
     }
 
     fn mark(self, name: &str) -> Option<char> {
-        self.entries().find(|(listed, _)| *listed == name).map(|(_, mark)| mark)
+        self.entries()
+            .find(|(listed, _)| *listed == name)
+            .map(|(_, mark)| mark)
     }
 
     fn entries(self) -> impl Iterator<Item = (&'static str, char)> {
-        self.0.split_ascii_whitespace().map(|entry| match entry.strip_suffix(MARKS) {
-            Some(name) => (name, entry.chars().next_back().unwrap_or(' ')),
-            None => (entry, ' '),
-        })
+        self.0
+            .split_ascii_whitespace()
+            .map(|entry| match entry.strip_suffix(MARKS) {
+                Some(name) => (name, entry.chars().next_back().unwrap_or(' ')),
+                None => (entry, ' '),
+            })
     }
 }
 

@@ -5,7 +5,8 @@ use super::expand::Arg;
 use super::run::Call;
 use crate::kinds::{excerpt, lists};
 
-const LOOKING_OR_NARROWING: &str = "agents check explain help map pending reject revoke schema test";
+const LOOKING_OR_NARROWING: &str =
+    "agents check explain help map pending reject revoke schema test";
 
 impl Shell<'_> {
     pub(super) fn refuse_widening(&mut self, call: Call) {
@@ -13,17 +14,33 @@ impl Shell<'_> {
             return;
         }
         // `uvx --from byleave byleave check` names it twice.
-        let arguments: Vec<Option<&str>> =
-            call.rest().iter().skip_while(|arg| arg.is("byleave")).map(Arg::value).collect();
+        let arguments: Vec<Option<&str>> = call
+            .rest()
+            .iter()
+            .skip_while(|arg| arg.is("byleave"))
+            .map(Arg::value)
+            .collect();
         let is_harmless = match arguments.as_slice() {
-            [] | [Some("--version" | "-V" | "--help" | "-h")] | [Some(_), Some("--help" | "-h")] => true,
-            [Some("apply"), Some("--dry-run")] | [Some("apply"), Some("--dry-run"), Some("--json")] => true,
-            [Some("log"), rest @ ..] => rest.iter().all(|word| word.is_some_and(|word| word != "prune")),
-            [subcommand, ..] => subcommand.is_some_and(|subcommand| lists(LOOKING_OR_NARROWING, subcommand)),
+            []
+            | [Some("--version" | "-V" | "--help" | "-h")]
+            | [Some(_), Some("--help" | "-h")] => true,
+            [Some("apply"), Some("--dry-run")]
+            | [Some("apply"), Some("--dry-run"), Some("--json")] => true,
+            [Some("log"), rest @ ..] => rest
+                .iter()
+                .all(|word| word.is_some_and(|word| word != "prune")),
+            [subcommand, ..] => {
+                subcommand.is_some_and(|subcommand| lists(LOOKING_OR_NARROWING, subcommand))
+            }
         };
         if !is_harmless {
-            let command = excerpt(&format!("byleave {}", call.rest().first().map_or("", Arg::shown)));
-            self.refusal = Some(format!("{command} can approve or widen, so only a person may run it"));
+            let command = excerpt(&format!(
+                "byleave {}",
+                call.rest().first().map_or("", Arg::shown)
+            ));
+            self.refusal = Some(format!(
+                "{command} can approve or widen, so only a person may run it"
+            ));
         }
     }
 }

@@ -32,16 +32,23 @@ impl Shell<'_> {
         let mut parsed = spec.parse(call.rest());
         // For `curl` and `wget`, a `-` is the standard output.
         if matches!(name, "curl" | "wget") {
-            parsed.flags.retain(|flag| flag.mark != Some('>') || !flag.value.as_ref().is_some_and(|file| file.is("-")));
+            parsed.flags.retain(|flag| {
+                flag.mark != Some('>') || !flag.value.as_ref().is_some_and(|file| file.is("-"))
+            });
         }
         self.option_files(&parsed.flags, folder);
         if let Some(option) = far_reaching_option(call, role, spec, &parsed) {
             let option = excerpt(&format!("{name} {option}"));
-            self.doubt(format!("{option} can run programs or open files that the line does not name"));
+            self.doubt(format!(
+                "{option} can run programs or open files that the line does not name"
+            ));
         }
         if role == Other {
             self.mentions(call.rest(), folder);
-            let only_shows = parsed.operands.iter().all(|format| format.text.starts_with('+'));
+            let only_shows = parsed
+                .operands
+                .iter()
+                .all(|format| format.text.starts_with('+'));
             return name == "date"
                 && only_shows
                 && !parsed.has_mark("+")
@@ -55,19 +62,28 @@ impl Shell<'_> {
             ));
         }
         // What looks like a value is a file in `head -5c file`, and outside GNU after the first file.
-        let values = parsed.flags.iter().filter(|flag| role == Read && flag.is_apart && flag.mark == Some('='));
+        let values = parsed
+            .flags
+            .iter()
+            .filter(|flag| role == Read && flag.is_apart && flag.mark == Some('='));
         for value in values.filter_map(|flag| flag.value.as_ref()) {
-            if self.entry(&folder.join(&value.text)).is_some() && !self.is_folder(&folder.join(&value.text)) {
+            if self.entry(&folder.join(&value.text)).is_some()
+                && !self.is_folder(&folder.join(&value.text))
+            {
                 self.file(value, folder, Access::Read, false);
             }
         }
         if depends_on_order(role, &parsed) {
-            self.doubt(format!("what {} does depends on the order of a wildcard's names", excerpt(name)));
+            self.doubt(format!(
+                "what {} does depends on the order of a wildcard's names",
+                excerpt(name)
+            ));
         }
         let is_plain = role != Searched || self.take_pattern(name, &mut parsed);
         let edits = name == "sed" && parsed.has_mark("%");
         let only_names = name == "rg" && parsed.find(&["--files"]).is_some();
-        let tree = parsed.has_mark("*@") || matches!(name, "diff" | "mv") || (name == "rg" && !only_names);
+        let tree =
+            parsed.has_mark("*@") || matches!(name, "diff" | "mv") || (name == "rg" && !only_names);
         if parsed.operands.is_empty() && role == Searched && tree {
             parsed.operands.push(Arg::new(".", None));
         }
@@ -91,7 +107,12 @@ impl Shell<'_> {
             let known = self.analysis.files.len();
             self.file(file, folder, access, tree);
             for suffix in backup_suffixes(&parsed) {
-                self.file(&file.part(&format!("{}{suffix}", file.text)), folder, Access::Write, false);
+                self.file(
+                    &file.part(&format!("{}{suffix}", file.text)),
+                    folder,
+                    Access::Write,
+                    false,
+                );
             }
             if role == Searched && tree {
                 self.narrow_search(known, searches::of(name, &parsed));
@@ -101,16 +122,27 @@ impl Shell<'_> {
             }
         }
         let writes = edits || parsed.has_mark(">!") || (role == Converted && files.len() > 1);
-        matches!(role, Listed | Read | Searched | Converted) && is_plain && !writes && !lists(NOT_ROUTINE, name)
+        matches!(role, Listed | Read | Searched | Converted)
+            && is_plain
+            && !writes
+            && !lists(NOT_ROUTINE, name)
     }
 
     /// Leaves only files among the operands, and says whether the pattern or script keeps to them.
     fn take_pattern(&mut self, name: &str, parsed: &mut Parsed) -> bool {
-        let given = parsed.flags.iter().filter(|flag| flag.mark == Some('?')).filter_map(|flag| flag.value.clone());
+        let given = parsed
+            .flags
+            .iter()
+            .filter(|flag| flag.mark == Some('?'))
+            .filter_map(|flag| flag.value.clone());
         let mut patterns: Vec<Arg> = given.collect();
-        let takes_none = parsed.has_mark("?^") || (name == "rg" && parsed.find(&["--files", "--type-list"]).is_some());
+        let takes_none = parsed.has_mark("?^")
+            || (name == "rg" && parsed.find(&["--files", "--type-list"]).is_some());
         // BSD's `sed -i ''`.
-        if name == "sed" && parsed.has_mark("%") && parsed.operands.first().is_some_and(|suffix| suffix.is("")) {
+        if name == "sed"
+            && parsed.has_mark("%")
+            && parsed.operands.first().is_some_and(|suffix| suffix.is(""))
+        {
             parsed.operands.remove(0);
         }
         if !takes_none && !parsed.operands.is_empty() {
@@ -120,18 +152,30 @@ impl Shell<'_> {
             "sed" => {
                 // The suffix of a backup can put it in any folder.
                 backup_suffixes(parsed).all(|suffix| !suffix.contains(['/', '*']))
-                    && patterns.iter().all(|script| scripts::is_plain_sed(&script.text))
+                    && patterns
+                        .iter()
+                        .all(|script| scripts::is_plain_sed(&script.text))
             }
-            "jq" => return patterns.iter().all(|filter| scripts::is_plain_jq(&filter.text)),
+            "jq" => {
+                return patterns
+                    .iter()
+                    .all(|filter| scripts::is_plain_jq(&filter.text));
+            }
             "awk" | "gawk" | "mawk" => {
                 // After the program, an option is the name of a file.
-                parsed.flags.iter().all(|flag| flag.mark.is_some() && !flag.is_late)
+                parsed
+                    .flags
+                    .iter()
+                    .all(|flag| flag.mark.is_some() && !flag.is_late)
                     && patterns.iter().all(|it| scripts::is_plain_awk(&it.text))
             }
             _ => true,
         };
         if !is_plain {
-            self.doubt(format!("a script for {} may run commands or open files", excerpt(name)));
+            self.doubt(format!(
+                "a script for {} may run commands or open files",
+                excerpt(name)
+            ));
         }
         is_plain
     }
@@ -149,13 +193,32 @@ impl Shell<'_> {
 }
 
 /// An option with which the arguments no longer say all that the program does.
-fn far_reaching_option<'a>(call: Call<'a>, role: Operands, spec: Spec, parsed: &'a Parsed) -> Option<&'a str> {
-    let marked = parsed.flags.iter().find(|flag| flag.mark == Some('!')).map(|flag| flag.name.as_str());
+fn far_reaching_option<'a>(
+    call: Call<'a>,
+    role: Operands,
+    spec: Spec,
+    parsed: &'a Parsed,
+) -> Option<&'a str> {
+    let marked = parsed
+        .flags
+        .iter()
+        .find(|flag| flag.mark == Some('!'))
+        .map(|flag| flag.name.as_str());
     // A pattern often looks like an option, and the programs that take one have all their values listed.
-    let hidden = || parsed.operands.iter().find(|operand| role != Searched && spec.may_be_option(operand));
+    let hidden = || {
+        parsed
+            .operands
+            .iter()
+            .find(|operand| role != Searched && spec.may_be_option(operand))
+    };
     // `xxd` reads only the first letter of an option, so `-ps` is not `-p -s`.
-    let is_long = |arg: &&Arg| arg.text.starts_with('-') && arg.text.matches(char::is_alphabetic).count() > 1;
-    let misread = || call.rest().iter().find(|arg| call.program() == "xxd" && is_long(arg));
+    let is_long =
+        |arg: &&Arg| arg.text.starts_with('-') && arg.text.matches(char::is_alphabetic).count() > 1;
+    let misread = || {
+        call.rest()
+            .iter()
+            .find(|arg| call.program() == "xxd" && is_long(arg))
+    };
     marked.or_else(|| hidden().or_else(misread).map(|arg| arg.text.as_str()))
 }
 
@@ -167,7 +230,12 @@ fn depends_on_order(role: Operands, parsed: &Parsed) -> bool {
         Copied | Moved | Linked if !parsed.has_mark(">") => parsed.operands.last(),
         _ => None,
     };
-    parsed.flags.iter().filter_map(|flag| flag.value.as_ref()).chain(singled_out).any(|arg| arg.is_unsorted)
+    parsed
+        .flags
+        .iter()
+        .filter_map(|flag| flag.value.as_ref())
+        .chain(singled_out)
+        .any(|arg| arg.is_unsorted)
 }
 
 /// `chmod -w` and `chmod -022` name a mode.

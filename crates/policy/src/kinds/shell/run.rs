@@ -32,7 +32,9 @@ pub struct Call<'a> {
 
 impl<'a> Call<'a> {
     pub fn program(&self) -> &'a str {
-        self.args.first().map_or("", |name| forms::program(&name.text))
+        self.args
+            .first()
+            .map_or("", |name| forms::program(&name.text))
     }
 
     pub fn rest(&self) -> &'a [Arg] {
@@ -41,8 +43,12 @@ impl<'a> Call<'a> {
 
     /// Whether its name is that of the system's program, and not of some `./ls`.
     pub fn is_genuine(&self) -> bool {
-        let folder = self.args.first().and_then(|name| name.text.strip_suffix(self.program()));
-        matches!(folder, Some("" | "/bin/" | "/usr/bin/")) && !self.program().contains(char::is_uppercase)
+        let folder = self
+            .args
+            .first()
+            .and_then(|name| name.text.strip_suffix(self.program()));
+        matches!(folder, Some("" | "/bin/" | "/usr/bin/"))
+            && !self.program().contains(char::is_uppercase)
     }
 
     pub fn staying(&self) -> Outcome {
@@ -62,7 +68,10 @@ impl Shell<'_> {
                 }
                 Token::Word(word) => {
                     // Bash reads `name[…]=` as one word whatever the brackets hold, and evaluates that.
-                    if !named && word.source.contains('[') && !matches!(word.bare_text(), Some("[" | "[[")) {
+                    if !named
+                        && word.source.contains('[')
+                        && !matches!(word.bare_text(), Some("[" | "[["))
+                    {
                         self.doubt("a command's name holds brackets");
                     }
                     named = true;
@@ -75,7 +84,16 @@ impl Shell<'_> {
                 Token::Operator(_) => {}
             }
         }
-        self.run_with(&settings, Call { settings: &[], args: &args, folder, input: input.as_ref(), redirected })
+        self.run_with(
+            &settings,
+            Call {
+                settings: &[],
+                args: &args,
+                folder,
+                input: input.as_ref(),
+                redirected,
+            },
+        )
     }
 
     /// Runs a command with more variables set for it. With no command, they stay set.
@@ -85,40 +103,66 @@ impl Shell<'_> {
             let name = assigned_name(&setting.text).unwrap_or(&setting.text);
             if call.args.is_empty() {
                 let is_harmless = self.set_variable(name, assigned_value(setting));
-                self.analysis.commands.push(forms::describe(std::slice::from_ref(setting), &[], is_harmless));
+                self.analysis.commands.push(forms::describe(
+                    std::slice::from_ref(setting),
+                    &[],
+                    is_harmless,
+                ));
             } else if changes_encoding(name, assigned_value(setting)) {
                 self.doubt_variable(name);
-            } else if !(lists(HARMLESS_VARIABLES, name) || (name == "IFS" && call.program() == "read")) {
+            } else if !(lists(HARMLESS_VARIABLES, name)
+                || (name == "IFS" && call.program() == "read"))
+            {
                 // The rule `ls*` would take `ls=1 rm x` for a listing.
-                if is_shell_variable(name) || !name.starts_with(|first: char| first.is_ascii_uppercase()) {
+                if is_shell_variable(name)
+                    || !name.starts_with(|first: char| first.is_ascii_uppercase())
+                {
                     self.doubt_variable(name);
                 }
                 kept.push(setting.clone());
             }
         }
-        self.run(Call { settings: &kept, ..call })
+        self.run(Call {
+            settings: &kept,
+            ..call
+        })
     }
 
     /// Notes that a variable is set for the rest of the line, and says whether no program will act on it.
     pub(super) fn set_variable(&mut self, name: &str, value: Option<&str>) -> bool {
-        if is_shell_variable(name) || changes_encoding(name, value) || assigned_name(&format!("{name}=")) != Some(name)
+        if is_shell_variable(name)
+            || changes_encoding(name, value)
+            || assigned_name(&format!("{name}=")) != Some(name)
         {
             self.doubt_variable(name);
         }
-        let is_private = !name.contains(char::is_uppercase) && !name.ends_with("_proxy") && !name.starts_with("npm_");
+        let is_private = !name.contains(char::is_uppercase)
+            && !name.ends_with("_proxy")
+            && !name.starts_with("npm_");
         let is_harmless = is_private || lists(HARMLESS_VARIABLES, name);
         self.touched.changed_environment |= !is_harmless;
         is_harmless
     }
 
     fn doubt_variable(&mut self, name: &str) {
-        self.doubt(format!("the variable {} can change what runs", excerpt(name)));
+        self.doubt(format!(
+            "the variable {} can change what runs",
+            excerpt(name)
+        ));
     }
 
     pub(super) fn run(&mut self, call: Call) -> Outcome {
-        let Some(name) = call.args.first() else { return call.staying() };
-        if name.unknown.is_some() || name.text.contains(char::is_whitespace) || name.source.contains(['*', '?']) {
-            self.doubt(format!("which command {} starts is known only when the line runs", excerpt(&name.source)));
+        let Some(name) = call.args.first() else {
+            return call.staying();
+        };
+        if name.unknown.is_some()
+            || name.text.contains(char::is_whitespace)
+            || name.source.contains(['*', '?'])
+        {
+            self.doubt(format!(
+                "which command {} starts is known only when the line runs",
+                excerpt(&name.source)
+            ));
         }
         self.refuse_widening(call);
         self.nested(|shell| {
@@ -142,24 +186,32 @@ impl Shell<'_> {
             && !call.args.iter().chain(call.input).any(reveals);
         self.touched.changed_disk |= !routine;
         self.spend(call.args.iter().map(|arg| 1 + arg.text.len() / 128).sum());
-        self.analysis.commands.push(forms::describe(call.settings, call.args, routine));
+        self.analysis
+            .commands
+            .push(forms::describe(call.settings, call.args, routine));
     }
 }
 
 /// What `name=value` assigns, if that is known. A name alone assigns nothing.
 pub fn assigned_value(setting: &Arg) -> Option<&str> {
-    setting.value().map(|text| text.split_once('=').map_or("", |(_, value)| value))
+    setting
+        .value()
+        .map(|text| text.split_once('=').map_or("", |(_, value)| value))
 }
 
 /// In encodings such as GBK a `\` or `|` can be half of a character, so the shell would cut the line elsewhere.
 fn changes_encoding(name: &str, value: Option<&str>) -> bool {
     let is_usual = |locale: &str| {
-        let is_utf8 = |(_, encoding): (&str, &str)| lists("utf-8 utf8", &encoding.to_ascii_lowercase());
+        let is_utf8 =
+            |(_, encoding): (&str, &str)| lists("utf-8 utf8", &encoding.to_ascii_lowercase());
         matches!(locale, "" | "C" | "POSIX") || locale.split_once('.').is_some_and(is_utf8)
     };
     matches!(name, "LANG" | "LC_ALL" | "LC_CTYPE") && !value.is_some_and(is_usual)
 }
 
 fn is_shell_variable(name: &str) -> bool {
-    lists(SHELL_VARIABLES, name) || ["BASH", "LD_", "DYLD_"].iter().any(|family| name.starts_with(family))
+    lists(SHELL_VARIABLES, name)
+        || ["BASH", "LD_", "DYLD_"]
+            .iter()
+            .any(|family| name.starts_with(family))
 }

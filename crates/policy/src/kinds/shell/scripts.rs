@@ -8,7 +8,9 @@ pub fn is_plain_sed(script: &str) -> bool {
         let next = match first {
             '/' => past_pattern(after, '/').map(|rest| rest.trim_start_matches('I')),
             's' | 'y' => past_substitution(after),
-            _ if first.is_ascii_digit() || " \t\n;,$!~+{}=dDgGhHnNpPqQx".contains(first) => Some(after),
+            _ if first.is_ascii_digit() || " \t\n;,$!~+{}=dDgGhHnNpPqQx".contains(first) => {
+                Some(after)
+            }
             _ => None,
         };
         match next {
@@ -20,7 +22,10 @@ pub fn is_plain_sed(script: &str) -> bool {
 }
 
 fn past_substitution(text: &str) -> Option<&str> {
-    let delimiter = text.chars().next().filter(|delimiter| "/|#,:@!%_".contains(*delimiter))?;
+    let delimiter = text
+        .chars()
+        .next()
+        .filter(|delimiter| "/|#,:@!%_".contains(*delimiter))?;
     let replacement = past_pattern(text.get(1..)?, delimiter)?;
     let flags = replacement.get(position_of(replacement, delimiter)? + 1..)?;
     Some(flags.trim_start_matches(|flag: char| flag.is_ascii_digit() || "giIp".contains(flag)))
@@ -40,8 +45,12 @@ fn past_pattern(text: &str, delimiter: char) -> Option<&str> {
                 match characters.next()? {
                     ']' => break,
                     '[' if characters.next_if(|mark| ":.=".contains(*mark)).is_some() => {
-                        let name: String = characters.by_ref().take_while(|next| *next != ']').collect();
-                        name.strip_suffix(':').filter(|name| name.chars().all(char::is_alphabetic))?;
+                        let name: String = characters
+                            .by_ref()
+                            .take_while(|next| *next != ']')
+                            .collect();
+                        name.strip_suffix(':')
+                            .filter(|name| name.chars().all(char::is_alphabetic))?;
                     }
                     _ => {}
                 }
@@ -64,15 +73,25 @@ fn position_of(text: &str, delimiter: char) -> Option<usize> {
 /// Whether an `awk` program can start no command and open no file. Strings are not told from code, so it errs
 /// towards no.
 pub fn is_plain_awk(program: &str) -> bool {
-    let may_redirect = program.split_once("print").is_some_and(|(_, after)| after.contains('>'));
+    let may_redirect = program
+        .split_once("print")
+        .is_some_and(|(_, after)| after.contains('>'));
     let has_pipe = program.replace("||", "").contains('|');
     !may_redirect
         && !has_pipe
-        && !["system", "getline", "ARGV", "ENVIRON", "SYMTAB", "@"].iter().any(|it| program.contains(it))
+        && !["system", "getline", "ARGV", "ENVIRON", "SYMTAB", "@"]
+            .iter()
+            .any(|it| program.contains(it))
 }
 
 /// Whether a `jq` filter reads neither the environment nor modules.
 pub fn is_plain_jq(filter: &str) -> bool {
-    let mut words = filter.split(|character: char| !character.is_alphanumeric() && !matches!(character, '.' | '_'));
-    !words.any(|word| matches!(word.split('.').next(), Some("env" | "ENV" | "import" | "include")))
+    let mut words = filter
+        .split(|character: char| !character.is_alphanumeric() && !matches!(character, '.' | '_'));
+    !words.any(|word| {
+        matches!(
+            word.split('.').next(),
+            Some("env" | "ENV" | "import" | "include")
+        )
+    })
 }

@@ -43,9 +43,13 @@ impl Touched {
     }
 
     pub fn note_write(&mut self, path: &Path, readings: &Readings) {
-        self.changed_ignoring |= readings.names().any(|name| IGNORE_FILES.iter().any(|file| name.ends_with(file)));
+        self.changed_ignoring |= readings
+            .names()
+            .any(|name| IGNORE_FILES.iter().any(|file| name.ends_with(file)));
         self.made_repository |= path.ends_with("HEAD");
-        self.confuses_wildcards |= path.iter().any(|name| name.as_encoded_bytes().starts_with(b"-"));
+        self.confuses_wildcards |= path
+            .iter()
+            .any(|name| name.as_encoded_bytes().starts_with(b"-"));
     }
 
     /// Whether a later part may have changed what an earlier one was taken to mean.

@@ -32,7 +32,10 @@ pub enum Piece {
 
 impl Word {
     pub fn literal(text: &str) -> Self {
-        Self { source: text.to_owned(), pieces: vec![Piece::Quoted(text.to_owned())] }
+        Self {
+            source: text.to_owned(),
+            pieces: vec![Piece::Quoted(text.to_owned())],
+        }
     }
 
     /// The text with its quotes removed, if it holds no variable or substitution.
@@ -62,7 +65,9 @@ impl Word {
 
     fn push(&mut self, character: char, quoted: bool) {
         match (self.pieces.last_mut(), quoted) {
-            (Some(Piece::Bare(text)), false) | (Some(Piece::Quoted(text)), true) => text.push(character),
+            (Some(Piece::Bare(text)), false) | (Some(Piece::Quoted(text)), true) => {
+                text.push(character)
+            }
             (_, false) => self.pieces.push(Piece::Bare(character.into())),
             (_, true) => self.pieces.push(Piece::Quoted(character.into())),
         }
@@ -72,7 +77,8 @@ impl Word {
 pub fn assigned_name(text: &str) -> Option<&str> {
     let name = text.split_once('=')?.0;
     let name = name.strip_suffix('+').unwrap_or(name);
-    (name.starts_with(|first: char| !first.is_ascii_digit()) && name.chars().all(is_name_part)).then_some(name)
+    (name.starts_with(|first: char| !first.is_ascii_digit()) && name.chars().all(is_name_part))
+        .then_some(name)
 }
 
 fn is_name_part(character: char) -> bool {
@@ -98,7 +104,10 @@ impl Lexer<'_> {
                 self.piece(&mut word, Context::Bare);
             }
         }
-        word.source = start.get(..start.len() - self.rest.len()).unwrap_or_default().to_owned();
+        word.source = start
+            .get(..start.len() - self.rest.len())
+            .unwrap_or_default()
+            .to_owned();
         word
     }
 
@@ -114,14 +123,24 @@ impl Lexer<'_> {
         let quoted = context != Context::Bare;
         match self.take() {
             Some('\\') => {
-                let escapes =
-                    |next| !quoted || "$`\\".contains(next) || (next == '"' && context == Context::DoubleQuotes);
-                let escaped = if self.rest.starts_with(escapes) { self.take() } else { None };
+                let escapes = |next| {
+                    !quoted
+                        || "$`\\".contains(next)
+                        || (next == '"' && context == Context::DoubleQuotes)
+                };
+                let escaped = if self.rest.starts_with(escapes) {
+                    self.take()
+                } else {
+                    None
+                };
                 word.push(escaped.unwrap_or('\\'), true);
             }
             Some('\'') if !quoted => word.pieces.push(Piece::Quoted(self.single_quoted())),
             Some('"') if !quoted => self.double_quoted(word),
-            Some('`') => word.pieces.push(Piece::Output { script: self.backquoted(context), quoted }),
+            Some('`') => word.pieces.push(Piece::Output {
+                script: self.backquoted(context),
+                quoted,
+            }),
             Some('$') => self.dollar(word, quoted),
             Some(other) => word.push(other, quoted),
             None => {}
@@ -174,7 +193,10 @@ impl Lexer<'_> {
                     self.doubt("arithmetic can run commands held in variables");
                 }
                 self.take();
-                Piece::Output { script: self.script(End::Parenthesis), quoted }
+                Piece::Output {
+                    script: self.script(End::Parenthesis),
+                    quoted,
+                }
             }
             Some('{') => self.braced(quoted),
             Some('\'') if !quoted => self.escaped_string(),
@@ -184,7 +206,10 @@ impl Lexer<'_> {
             }
             Some('?' | '#' | '$' | '!') if self.take().is_some() => Piece::Number,
             Some('@' | '*' | '-' | '0'..='9') if self.take().is_some() => Piece::Unknown,
-            Some(first) if is_name_part(first) => Piece::Variable { name: self.take_while(is_name_part), quoted },
+            Some(first) if is_name_part(first) => Piece::Variable {
+                name: self.take_while(is_name_part),
+                quoted,
+            },
             // Old arithmetic in bash, and expansion flags in zsh.
             Some('[' | '=' | '~' | '^' | '+') => {
                 self.doubt("shells differ on what follows a `$`");
@@ -197,7 +222,9 @@ impl Lexer<'_> {
 
     /// Takes `((1 + 2))`, if that is all there is to it.
     fn plain_arithmetic(&mut self) -> bool {
-        let Some(inside) = self.rest.strip_prefix("((") else { return false };
+        let Some(inside) = self.rest.strip_prefix("((") else {
+            return false;
+        };
         let mut open = 0usize;
         for (at, character) in inside.char_indices() {
             match character {
@@ -222,13 +249,19 @@ impl Lexer<'_> {
         let counts = self.eat("#");
         let name = self.take_while(is_name_part);
         let operation = self.take_while(|next| is_name_part(next) || ":-+#%/^,.*?@".contains(next));
-        let is_plain = [":-", ":+", "-", "+", "#", "%", "/", "^", ","].iter().any(|plain| operation.starts_with(plain));
+        let is_plain = [":-", ":+", "-", "+", "#", "%", "/", "^", ","]
+            .iter()
+            .any(|plain| operation.starts_with(plain));
         if name.is_empty() || !(operation.is_empty() || is_plain) || !self.eat("}") {
             self.rest = start;
             self.doubt("a `${…}` does more than give a variable's value");
             return Piece::Unknown;
         }
-        if counts || is_plain { Piece::Unknown } else { Piece::Variable { name, quoted } }
+        if counts || is_plain {
+            Piece::Unknown
+        } else {
+            Piece::Variable { name, quoted }
+        }
     }
 
     /// Takes the `'…'` of `$'…'`.
@@ -237,7 +270,13 @@ impl Lexer<'_> {
         let (mut text, mut is_known) = (String::new(), true);
         loop {
             match self.take() {
-                Some('\'') => return if is_known { Piece::Quoted(text) } else { Piece::Unknown },
+                Some('\'') => {
+                    return if is_known {
+                        Piece::Quoted(text)
+                    } else {
+                        Piece::Unknown
+                    };
+                }
                 Some('\\') => match self.escape() {
                     Some(character) => text.push(character),
                     None => is_known = false,
@@ -271,7 +310,12 @@ impl Lexer<'_> {
                 }
             },
         };
-        let length = self.rest.chars().take(most).take_while(|digit| digit.is_digit(radix)).count();
+        let length = self
+            .rest
+            .chars()
+            .take(most)
+            .take_while(|digit| digit.is_digit(radix))
+            .count();
         let (digits, rest) = self.rest.split_at_checked(length)?;
         self.rest = rest;
         char::from_u32(u32::from_str_radix(digits, radix).ok()?)

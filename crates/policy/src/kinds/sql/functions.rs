@@ -23,13 +23,22 @@ pub fn behaviour(name: &str, dialect: Dialect) -> Behaviour {
         Dialect::Sqlite => (&HARMLESS[2], SQLITE),
     };
     if known
-        .get_or_init(|| [EVERYWHERE, own].into_iter().flat_map(str::split_ascii_whitespace).collect())
+        .get_or_init(|| {
+            [EVERYWHERE, own]
+                .into_iter()
+                .flat_map(str::split_ascii_whitespace)
+                .collect()
+        })
         .contains(name)
     {
         Behaviour::Harmless
     } else if matches!(name, "nextval" | "setval") {
         Behaviour::Writes
-    } else if lists(ESCAPING, name) || ESCAPING_FAMILIES.split_ascii_whitespace().any(|start| name.starts_with(start)) {
+    } else if lists(ESCAPING, name)
+        || ESCAPING_FAMILIES
+            .split_ascii_whitespace()
+            .any(|start| name.starts_with(start))
+    {
         Behaviour::Escapes
     } else {
         Behaviour::Unknown
@@ -47,7 +56,8 @@ pub enum Pragma {
 }
 
 pub fn pragma(name: &str) -> Pragma {
-    const ABOUT_TABLE: &str = "foreign_key_check foreign_key_list index_list table_info table_xinfo";
+    const ABOUT_TABLE: &str =
+        "foreign_key_check foreign_key_list index_list table_info table_xinfo";
     const REPORTS: &str = "collation_list compile_options data_version database_list freelist_count function_list \
         index_info index_xinfo integrity_check module_list page_count pragma_list quick_check table_list";
     const SETTINGS: &str = "application_id auto_vacuum busy_timeout cache_size encoding foreign_keys journal_mode \

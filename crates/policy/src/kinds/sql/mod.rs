@@ -14,7 +14,9 @@ pub use table::Table;
 
 const MAX_BYTES: usize = 4 << 20;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, schemars::JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, schemars::JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Dialect {
     #[default]
@@ -46,7 +48,10 @@ impl Analysis {
 /// Reads every statement of the text. One that cannot be read does not hide the others.
 pub fn analyse(text: &str, dialect: Dialect) -> Result<Analysis, Problem> {
     if text.len() > MAX_BYTES {
-        return Err(Problem::Refused(format!("SQL may be at most {} MiB long", MAX_BYTES >> 20)));
+        return Err(Problem::Refused(format!(
+            "SQL may be at most {} MiB long",
+            MAX_BYTES >> 20
+        )));
     }
     if text.contains('\0') {
         return Err(Problem::Refused("SQL may not hold a NUL character".into()));
@@ -55,8 +60,14 @@ pub fn analyse(text: &str, dialect: Dialect) -> Result<Analysis, Problem> {
     // A server's settings move the end of a string that holds `\'` or `\"`, so the text is read under each.
     let readings = [
         (Backslash::AsUsual, true),
-        (Backslash::Reversed, dialect != Dialect::Sqlite && (text.contains("\\'") || text.contains("\\\""))),
-        (Backslash::NotInDoubleQuotes, dialect == Dialect::MySql && text.contains("\\\"")),
+        (
+            Backslash::Reversed,
+            dialect != Dialect::Sqlite && (text.contains("\\'") || text.contains("\\\"")),
+        ),
+        (
+            Backslash::NotInDoubleQuotes,
+            dialect == Dialect::MySql && text.contains("\\\""),
+        ),
     ];
     for (backslash, _) in readings.into_iter().filter(|(_, applies)| *applies) {
         let script = split::statements(text, dialect, backslash);

@@ -96,13 +96,20 @@ impl<'a> Splitter<'a> {
     }
 
     fn take(&mut self, length: usize) -> &'a str {
-        let (taken, rest) = self.rest.split_at_checked(length).unwrap_or((self.rest, ""));
+        let (taken, rest) = self
+            .rest
+            .split_at_checked(length)
+            .unwrap_or((self.rest, ""));
         self.rest = rest;
         taken
     }
 
     fn take_while(&mut self, wanted: impl Fn(char) -> bool) -> &'a str {
-        self.take(self.rest.find(|character| !wanted(character)).unwrap_or(self.rest.len()))
+        self.take(
+            self.rest
+                .find(|character| !wanted(character))
+                .unwrap_or(self.rest.len()),
+        )
     }
 
     fn doubt(&mut self, why: &'static str) {
@@ -115,32 +122,53 @@ impl<'a> Splitter<'a> {
         if word.contains(|character: char| !character.is_ascii() && !character.is_alphanumeric()) {
             self.doubt("a name holds a symbol or an unusual space");
         }
-        if word.starts_with(|first: char| first.is_ascii_digit()) && (before_quote || word.contains('$')) {
+        if word.starts_with(|first: char| first.is_ascii_digit())
+            && (before_quote || word.contains('$'))
+        {
             self.doubt("a number runs into a string");
         }
         if self.runs_on_from_a_fraction(word) {
             self.doubt("a number runs into a word");
         }
-        if self.dialect == Dialect::PostgreSql && word.eq_ignore_ascii_case("u") && self.rest.starts_with("&\"") {
+        if self.dialect == Dialect::PostgreSql
+            && word.eq_ignore_ascii_case("u")
+            && self.rest.starts_with("&\"")
+        {
             self.doubt("a name is spelled with escapes");
         }
         match word {
-            "e" | "E" if before_quote && self.dialect == Dialect::PostgreSql => self.string('\'', true),
-            "b" | "B" | "x" | "X" if before_quote && self.dialect != Dialect::Sqlite => self.string('\'', false),
-            "n" | "N" if before_quote && self.dialect != Dialect::Sqlite => self.string('\'', self.escapes('\'')),
+            "e" | "E" if before_quote && self.dialect == Dialect::PostgreSql => {
+                self.string('\'', true)
+            }
+            "b" | "B" | "x" | "X" if before_quote && self.dialect != Dialect::Sqlite => {
+                self.string('\'', false)
+            }
+            "n" | "N" if before_quote && self.dialect != Dialect::Sqlite => {
+                self.string('\'', self.escapes('\''))
+            }
             _ => self.statement.push_str(word),
         }
     }
 
     /// MySQL reads `1.0from` as a number and a keyword, and the parser as one name.
     fn runs_on_from_a_fraction(&self, word: &str) -> bool {
-        let Some(before) = self.statement.strip_suffix('.').filter(|_| self.dialect == Dialect::MySql) else {
+        let Some(before) = self
+            .statement
+            .strip_suffix('.')
+            .filter(|_| self.dialect == Dialect::MySql)
+        else {
             return false;
         };
         let is_digit = |character: char| character.is_ascii_digit();
-        let whole = before.rsplit(|character| !is_word_part(character)).next().unwrap_or_default();
-        let exponent = word.trim_start_matches(is_digit).trim_start_matches(['e', 'E']);
-        (word.starts_with(is_digit) || whole.starts_with(is_digit)) && !exponent.chars().all(is_digit)
+        let whole = before
+            .rsplit(|character| !is_word_part(character))
+            .next()
+            .unwrap_or_default();
+        let exponent = word
+            .trim_start_matches(is_digit)
+            .trim_start_matches(['e', 'E']);
+        (word.starts_with(is_digit) || whole.starts_with(is_digit))
+            && !exponent.chars().all(is_digit)
     }
 
     fn string(&mut self, quote: char, escapes: bool) {
@@ -156,7 +184,11 @@ impl<'a> Splitter<'a> {
     fn push_string(&mut self, contents: &str) {
         let is_plain = contents.len() <= 256 && !contents.contains(['\'', '"', '\\', ';']);
         let is_blob = self.statement.ends_with(['x', 'X']) && self.dialect == Dialect::Sqlite;
-        self.statement.extend([if is_blob { "'" } else { " '" }, if is_plain { contents } else { "?" }, "' "]);
+        self.statement.extend([
+            if is_blob { "'" } else { " '" },
+            if is_plain { contents } else { "?" },
+            "' ",
+        ]);
     }
 
     /// In PostgreSQL a string goes on, under the same rules, after white space that holds a line break.
@@ -179,9 +211,16 @@ impl<'a> Splitter<'a> {
 
     fn name(&mut self, close: char) {
         let name = self.quoted(close, false);
-        let quote = if self.dialect == Dialect::MySql { '`' } else { '"' };
+        let quote = if self.dialect == Dialect::MySql {
+            '`'
+        } else {
+            '"'
+        };
         let name = name.replace(&format!("{close}{close}"), &close.to_string());
-        self.statement.push_str(&format!(" {quote}{}{quote} ", name.replace(quote, &format!("{quote}{quote}"))));
+        self.statement.push_str(&format!(
+            " {quote}{}{quote} ",
+            name.replace(quote, &format!("{quote}{quote}"))
+        ));
     }
 
     /// Takes an opening quote, the contents and the closing quote. A doubled quote stands for itself.
@@ -191,7 +230,9 @@ impl<'a> Splitter<'a> {
         while let Some((at, character)) = characters.next() {
             if character == '\\' && escapes {
                 characters.next();
-            } else if character == close && (close == ']' || characters.next_if(|next| next.1 == close).is_none()) {
+            } else if character == close
+                && (close == ']' || characters.next_if(|next| next.1 == close).is_none())
+            {
                 let contents = self.take(at);
                 self.take(1);
                 return contents;
@@ -204,9 +245,16 @@ impl<'a> Splitter<'a> {
 
     fn dollar(&mut self) {
         let after = self.rest.get(1..).unwrap_or_default();
-        let tag = after.split(|character| character == '$' || !is_word_part(character)).next().unwrap_or_default();
+        let tag = after
+            .split(|character| character == '$' || !is_word_part(character))
+            .next()
+            .unwrap_or_default();
         let is_tag = !tag.starts_with(|first: char| first.is_ascii_digit());
-        let Some(opening) = self.rest.get(..tag.len() + 2).filter(|opening| is_tag && opening.ends_with('$')) else {
+        let Some(opening) = self
+            .rest
+            .get(..tag.len() + 2)
+            .filter(|opening| is_tag && opening.ends_with('$'))
+        else {
             self.take(1);
             return self.statement.push('$');
         };
@@ -231,8 +279,15 @@ impl<'a> Splitter<'a> {
     }
 
     fn starts_line_comment(&self) -> bool {
-        let ends_word = |after: &str| after.bytes().next().is_none_or(|byte| byte <= b' ' || byte == 0x7f);
-        self.rest.strip_prefix("--").is_some_and(|after| self.dialect != Dialect::MySql || ends_word(after))
+        let ends_word = |after: &str| {
+            after
+                .bytes()
+                .next()
+                .is_none_or(|byte| byte <= b' ' || byte == 0x7f)
+        };
+        self.rest
+            .strip_prefix("--")
+            .is_some_and(|after| self.dialect != Dialect::MySql || ends_word(after))
     }
 
     fn line_comment(&mut self) {
@@ -244,10 +299,16 @@ impl<'a> Splitter<'a> {
     fn block_comment(&mut self) {
         self.take(2);
         self.statement.push(' ');
-        if self.dialect == Dialect::MySql && ["!", "M!", "+"].iter().any(|mark| self.rest.starts_with(mark)) {
+        if self.dialect == Dialect::MySql
+            && ["!", "M!", "+"]
+                .iter()
+                .any(|mark| self.rest.starts_with(mark))
+        {
             self.take_while(|character| matches!(character, 'M' | '!' | '+' | '0'..='9'));
             // It may also skip it, so nothing inside can show that the statement is broken.
-            self.script.doubt.get_or_insert("MySQL acts on what is in a `/*!` or `/*+` comment");
+            self.script
+                .doubt
+                .get_or_insert("MySQL acts on what is in a `/*!` or `/*+` comment");
             return;
         }
         let mut depth = 1;

@@ -22,12 +22,19 @@ pub fn read(sql: &str, dialect: Dialect, analysis: &mut Analysis) -> Result<(), 
         Dialect::Sqlite => &SQLiteDialect {},
     };
     let unreadable = || format!("{} is not SQL that byleave can read", excerpt(sql.trim()));
-    let mut tokens = Tokenizer::new(grammar, sql).tokenize().map_err(|_| unreadable())?;
+    let mut tokens = Tokenizer::new(grammar, sql)
+        .tokenize()
+        .map_err(|_| unreadable())?;
     // The real comments are gone, so one that the parser sees, as in MySQL's `1--'1'`, would hide what follows.
     let mut has_comment = false;
     tokens.retain(|token| {
-        let Token::Whitespace(space) = token else { return true };
-        has_comment |= matches!(space, Whitespace::SingleLineComment { .. } | Whitespace::MultiLineComment(_));
+        let Token::Whitespace(space) = token else {
+            return true;
+        };
+        has_comment |= matches!(
+            space,
+            Whitespace::SingleLineComment { .. } | Whitespace::MultiLineComment(_)
+        );
         false
     });
     if has_comment {
@@ -37,7 +44,14 @@ pub fn read(sql: &str, dialect: Dialect, analysis: &mut Analysis) -> Result<(), 
         return Err("a statement is nested too deeply to read".into());
     }
     if matches!(tokens.first(), Some(Token::Word(first)) if first.keyword == Keyword::TABLE) {
-        tokens.splice(..1, [Token::make_keyword("SELECT"), Token::Mul, Token::make_keyword("FROM")]);
+        tokens.splice(
+            ..1,
+            [
+                Token::make_keyword("SELECT"),
+                Token::Mul,
+                Token::make_keyword("FROM"),
+            ],
+        );
     }
     if let [Token::Word(first), rest @ ..] = tokens.as_slice()
         && first.keyword == Keyword::PRAGMA
@@ -46,7 +60,9 @@ pub fn read(sql: &str, dialect: Dialect, analysis: &mut Analysis) -> Result<(), 
     }
     quote_keywords_that_are_names(&mut tokens);
     let has_brackets = tokens.contains(&Token::LParen);
-    let mut parser = Parser::new(grammar).with_recursion_limit(4 * MAX_NESTING).with_tokens(tokens);
+    let mut parser = Parser::new(grammar)
+        .with_recursion_limit(4 * MAX_NESTING)
+        .with_tokens(tokens);
     let statement = parser.parse_statement().map_err(|_| unreadable())?;
     // The parser skips whatever follows a `SHOW` that it does not know, calls included.
     let hides_calls = has_brackets && matches!(statement, Statement::ShowVariable { .. });
@@ -62,7 +78,9 @@ fn quote_keywords_that_are_names(tokens: &mut [Token]) {
     let mut expects_name = false;
     for token in tokens {
         expects_name = match token {
-            Token::Word(word) if expects_name && matches!(word.keyword, Keyword::FROM | Keyword::INTO) => {
+            Token::Word(word)
+                if expects_name && matches!(word.keyword, Keyword::FROM | Keyword::INTO) =>
+            {
                 *token = Token::make_word(&word.value.to_ascii_lowercase(), Some('"'));
                 false
             }
@@ -81,11 +99,17 @@ pub fn guess(sql: &str, analysis: &mut Analysis) {
         reassign refresh reindex release rename repair replace reset revoke rollback savepoint security set start \
         use vacuum";
     let unquoted = sql.split(['\'', '"', '`']).step_by(2);
-    let words =
-        unquoted.flat_map(|text| text.split(|character: char| !character.is_alphanumeric() && character != '_'));
-    for (position, word) in words.filter(|word| !word.is_empty()).map(str::to_ascii_lowercase).enumerate() {
+    let words = unquoted.flat_map(|text| {
+        text.split(|character: char| !character.is_alphanumeric() && character != '_')
+    });
+    for (position, word) in words
+        .filter(|word| !word.is_empty())
+        .map(str::to_ascii_lowercase)
+        .enumerate()
+    {
         analysis.deletes |= DELETING.contains(&word.as_str());
-        analysis.writes |= WRITING.contains(&word.as_str()) || (position == 0 && lists(WRITING_FIRST, &word));
+        analysis.writes |=
+            WRITING.contains(&word.as_str()) || (position == 0 && lists(WRITING_FIRST, &word));
     }
 }
 
@@ -95,23 +119,41 @@ fn pragma(tokens: &[Token], analysis: &mut Analysis) -> Option<()> {
         [Token::Word(schema), Token::Period, rest @ ..] => (Some(schema.value.as_str()), rest),
         _ => (None, tokens),
     };
-    let [Token::Word(name), arguments @ ..] = tokens else { return None };
+    let [Token::Word(name), arguments @ ..] = tokens else {
+        return None;
+    };
     let argument = match arguments {
-        [Token::LParen, Token::Word(word), Token::RParen] | [Token::Eq, Token::Word(word)] => Some(&word.value),
-        [Token::LParen, Token::SingleQuotedString(text), Token::RParen]
+        [Token::LParen, Token::Word(word), Token::RParen] | [Token::Eq, Token::Word(word)] => {
+            Some(&word.value)
+        }
+        [
+            Token::LParen,
+            Token::SingleQuotedString(text),
+            Token::RParen,
+        ]
         | [Token::Eq, Token::SingleQuotedString(text)] => Some(text),
         _ => None,
     };
-    match (functions::pragma(&name.value.to_ascii_lowercase()), argument) {
+    match (
+        functions::pragma(&name.value.to_ascii_lowercase()),
+        argument,
+    ) {
         (Pragma::AboutTable, Some(table)) => {
-            let parts: Vec<Ident> = schema.into_iter().chain([table.as_str()]).map(Ident::new).collect();
+            let parts: Vec<Ident> = schema
+                .into_iter()
+                .chain([table.as_str()])
+                .map(Ident::new)
+                .collect();
             analysis.tables.push(Table::named(&parts, Dialect::Sqlite));
         }
         (Pragma::AboutTable | Pragma::Report, _) => {}
         (Pragma::Setting, _) if arguments.is_empty() => {}
         (Pragma::Setting | Pragma::Other, _) => {
             analysis.writes = true;
-            analysis.doubt(format!("PRAGMA {} may change how the database behaves", excerpt(&name.value)));
+            analysis.doubt(format!(
+                "PRAGMA {} may change how the database behaves",
+                excerpt(&name.value)
+            ));
         }
     }
     Some(())
@@ -140,7 +182,10 @@ fn is_shallow(tokens: &[Token]) -> bool {
             }
             Token::Comma => group.item = 0,
             Token::Word(word)
-                if matches!(word.keyword, Keyword::UNION | Keyword::EXCEPT | Keyword::INTERSECT | Keyword::MINUS) =>
+                if matches!(
+                    word.keyword,
+                    Keyword::UNION | Keyword::EXCEPT | Keyword::INTERSECT | Keyword::MINUS
+                ) =>
             {
                 group.set_operations += 1;
             }
@@ -150,5 +195,9 @@ fn is_shallow(tokens: &[Token]) -> bool {
             return false;
         }
     }
-    outer.iter().map(|group| group.longest_item + group.set_operations).sum::<usize>() <= MAX_CHAIN
+    outer
+        .iter()
+        .map(|group| group.longest_item + group.set_operations)
+        .sum::<usize>()
+        <= MAX_CHAIN
 }

@@ -23,17 +23,28 @@ impl Table {
     /// usual one, `public` or `main`.
     pub fn is_covered_by(&self, listed: &str, dialect: Dialect) -> bool {
         let fits = |listed: &str, name: &str| {
-            listed == "*" || listed == name || (dialect != Dialect::MySql && listed.to_ascii_lowercase() == name)
+            listed == "*"
+                || listed == name
+                || (dialect != Dialect::MySql && listed.to_ascii_lowercase() == name)
         };
         let listed: Vec<&str> = listed.split('.').collect();
         let parts: Vec<&str> = self.0.iter().map(String::as_str).collect();
         match (listed.as_slice(), parts.as_slice()) {
             (["*"], _) => true,
-            ([listed], [schema, name]) => usual_schema(name, dialect) == Some(schema) && fits(listed, name),
-            ([schema, listed], [name]) => {
-                usual_schema(name, dialect).is_some_and(|usual| fits(schema, usual)) && fits(listed, name)
+            ([listed], [schema, name]) => {
+                usual_schema(name, dialect) == Some(schema) && fits(listed, name)
             }
-            _ => listed.len() == parts.len() && listed.iter().zip(&parts).all(|(listed, name)| fits(listed, name)),
+            ([schema, listed], [name]) => {
+                usual_schema(name, dialect).is_some_and(|usual| fits(schema, usual))
+                    && fits(listed, name)
+            }
+            _ => {
+                listed.len() == parts.len()
+                    && listed
+                        .iter()
+                        .zip(&parts)
+                        .all(|(listed, name)| fits(listed, name))
+            }
         }
     }
 }

@@ -16,8 +16,17 @@ const PYTHON_REGISTRY: [&str; 2] = ["https://pypi.org", "https://files.pythonhos
 
 const SUBCOMMANDS: [&str; 6] = ["dlx", "exec", "run", "start", "tool", "x"];
 /// Options whose value is a package or a folder of them.
-const PACKAGE_OPTIONS: [&str; 9] =
-    ["--directory", "--find-links", "--from", "--package", "--prefix", "--project", "--with", "--with-editable", "-p"];
+const PACKAGE_OPTIONS: [&str; 9] = [
+    "--directory",
+    "--find-links",
+    "--from",
+    "--package",
+    "--prefix",
+    "--project",
+    "--with",
+    "--with-editable",
+    "-p",
+];
 const OTHER_OPTIONS: [&str; 9] = [
     "--default-index",
     "--env-file",
@@ -47,7 +56,13 @@ impl<'a> Request<'a> {
         let mut is_tool = false;
         while let Some(word) = arguments.next() {
             let option = word.split('=').next().unwrap_or_default();
-            let mut value = || if option == word { arguments.next() } else { Some(value_of(word)) };
+            let mut value = || {
+                if option == word {
+                    arguments.next()
+                } else {
+                    Some(value_of(word))
+                }
+            };
             if PACKAGE_OPTIONS.contains(&option) {
                 request.packages.extend(value());
             } else if OTHER_OPTIONS.contains(&option) {
@@ -73,16 +88,29 @@ impl Search<'_> {
     /// The packages that the command line runs. Such a folder is code, unlike one that is passed to the server.
     pub(super) fn projects(&self, words: &[String]) -> Vec<PathBuf> {
         let runs_packages = |&(index, word): &(usize, &String)| {
-            let name = name_of(Path::new(word)).trim_end_matches(|last: char| last.is_ascii_digit() || last == '.');
-            [&NODE_LAUNCHERS[..], &PYTHON_LAUNCHERS, &INTERPRETERS].concat().contains(&name)
+            let name = name_of(Path::new(word))
+                .trim_end_matches(|last: char| last.is_ascii_digit() || last == '.');
+            [&NODE_LAUNCHERS[..], &PYTHON_LAUNCHERS, &INTERPRETERS]
+                .concat()
+                .contains(&name)
                 && self.may_be_command(index, word)
         };
-        let Some((launcher, _)) = words.iter().enumerate().find(runs_packages) else { return Vec::new() };
+        let Some((launcher, _)) = words.iter().enumerate().find(runs_packages) else {
+            return Vec::new();
+        };
         let request = Request::parse(&words[launcher + 1..]);
-        let named = request.packages.iter().filter(|package| package.contains('/') || package.starts_with('.'));
+        let named = request
+            .packages
+            .iter()
+            .filter(|package| package.contains('/') || package.starts_with('.'));
         let module = request.module.and_then(|module| module.split('.').next());
-        let module = module.into_iter().flat_map(|top| [top.to_owned(), format!("{top}.py")]);
-        named.map(|package| self.path(package)).chain(module.map(|top| self.cwd.join(top))).collect()
+        let module = module
+            .into_iter()
+            .flat_map(|top| [top.to_owned(), format!("{top}.py")]);
+        named
+            .map(|package| self.path(package))
+            .chain(module.map(|top| self.cwd.join(top)))
+            .collect()
     }
 
     /// A folder of data may well be called `python` or `node`.
@@ -99,8 +127,14 @@ impl Search<'_> {
         self.add_command(command);
         let request = Request::parse(arguments);
         let folders = request.packages.iter().map(|package| self.path(package));
-        let manifest = if is_node { "package.json" } else { "pyproject.toml" };
-        let project = folders.chain([self.cwd.to_owned()]).find(|folder| folder.join(manifest).is_file());
+        let manifest = if is_node {
+            "package.json"
+        } else {
+            "pyproject.toml"
+        };
+        let project = folders
+            .chain([self.cwd.to_owned()])
+            .find(|folder| folder.join(manifest).is_file());
         let project = project.filter(|_| request.is_in_project);
         project.iter().for_each(|project| self.add_package(project));
 
@@ -108,19 +142,48 @@ impl Search<'_> {
             self.add_modules_above(self.cwd);
             self.set("npm_config_update_notifier", "false");
             self.set("npm_config_audit", "false");
-            (&NODE_REGISTRY[..], ["NPM_CONFIG_", "YARN_"], self.add_npm_settings())
+            (
+                &NODE_REGISTRY[..],
+                ["NPM_CONFIG_", "YARN_"],
+                self.add_npm_settings(),
+            )
         } else {
             self.add_command("uv");
             self.prepare_uv(project.as_deref());
-            (&PYTHON_REGISTRY[..], ["UV_", "PIP_"], self.add_uv_settings())
+            (
+                &PYTHON_REGISTRY[..],
+                ["UV_", "PIP_"],
+                self.add_uv_settings(),
+            )
         };
-        let is_its_own = |name: &str| variables.iter().any(|start| name.to_ascii_uppercase().starts_with(start));
-        let variables: Vec<_> = self.env.iter().filter(|(name, _)| is_its_own(name)).collect();
-        let caches = variables.iter().filter(|(name, _)| name.to_ascii_uppercase().contains("_CACHE"));
-        self.needs.write.extend(caches.map(|(_, folder)| PathBuf::from(folder)).filter(|folder| folder.is_absolute()));
+        let is_its_own = |name: &str| {
+            variables
+                .iter()
+                .any(|start| name.to_ascii_uppercase().starts_with(start))
+        };
+        let variables: Vec<_> = self
+            .env
+            .iter()
+            .filter(|(name, _)| is_its_own(name))
+            .collect();
+        let caches = variables
+            .iter()
+            .filter(|(name, _)| name.to_ascii_uppercase().contains("_CACHE"));
+        self.needs.write.extend(
+            caches
+                .map(|(_, folder)| PathBuf::from(folder))
+                .filter(|folder| folder.is_absolute()),
+        );
 
-        let given = request.packages.iter().chain(&request.values).chain(registry).copied();
-        let texts = given.chain(variables.iter().map(|(_, value)| value.as_str())).chain([settings.as_str()]);
+        let given = request
+            .packages
+            .iter()
+            .chain(&request.values)
+            .chain(registry)
+            .copied();
+        let texts = given
+            .chain(variables.iter().map(|(_, value)| value.as_str()))
+            .chain([settings.as_str()]);
         self.needs.hosts.extend(texts.flat_map(hosts_in));
     }
 
@@ -147,9 +210,12 @@ impl Search<'_> {
 
 /// The host and port of each web address in a text.
 fn hosts_in(text: &str) -> impl Iterator<Item = String> {
-    text.split([' ', '\n', '\r', '\t', '"', '\'', ',']).filter_map(|word| {
-        let url = Url::parse(&word[word.find("https://").or(word.find("http://"))?..]).ok()?;
-        let host = format!("{}:{}", url.host_str()?, url.port_or_known_default()?);
-        byleave_policy::kinds::url::parse(&host).is_ok().then_some(host)
-    })
+    text.split([' ', '\n', '\r', '\t', '"', '\'', ','])
+        .filter_map(|word| {
+            let url = Url::parse(&word[word.find("https://").or(word.find("http://"))?..]).ok()?;
+            let host = format!("{}:{}", url.host_str()?, url.port_or_known_default()?);
+            byleave_policy::kinds::url::parse(&host)
+                .is_ok()
+                .then_some(host)
+        })
 }

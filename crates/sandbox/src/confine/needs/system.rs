@@ -54,17 +54,26 @@ impl Search<'_> {
 
     /// Any variable may name a file, such as a certificate or the server's settings.
     pub(super) fn add_variables(&mut self) {
-        for path in words(CODE_VARIABLES).flat_map(|name| self.paths_in(name)).collect::<Vec<_>>() {
+        for path in words(CODE_VARIABLES)
+            .flat_map(|name| self.paths_in(name))
+            .collect::<Vec<_>>()
+        {
             self.add_package(&path);
         }
-        for file in self.env.values().map(PathBuf::from).filter(|path| path.is_absolute() && path.is_file()) {
+        for file in self
+            .env
+            .values()
+            .map(PathBuf::from)
+            .filter(|path| path.is_absolute() && path.is_file())
+        {
             self.add_if_program(&file);
             self.needs.read.insert(file);
         }
     }
 
     fn add_matching(&mut self, folder: &Path, patterns: &[&str]) {
-        let found = entries(folder).filter(|entry| words(patterns).any(|pattern| matches(pattern, name_of(entry))));
+        let found = entries(folder)
+            .filter(|entry| words(patterns).any(|pattern| matches(pattern, name_of(entry))));
         self.needs.read.extend(found);
     }
 }

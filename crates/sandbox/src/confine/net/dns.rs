@@ -25,10 +25,14 @@ pub(super) async fn serve(gate: Arc<Gate>, socket: std::net::UdpSocket) -> io::R
     loop {
         let turn = Arc::clone(&turns).acquire_owned().await;
         let (length, client) = socket.recv_from(&mut packet).await?;
-        let Some(question) = Question::parse(&packet[..length]) else { continue };
+        let Some(question) = Question::parse(&packet[..length]) else {
+            continue;
+        };
         let (gate, socket) = (Arc::clone(&gate), Arc::clone(&socket));
         tokio::spawn(async move {
-            let _ = socket.send_to(&question.answer(addresses(&gate, &question).await), client).await;
+            let _ = socket
+                .send_to(&question.answer(addresses(&gate, &question).await), client)
+                .await;
             drop(turn);
         });
     }
@@ -38,9 +42,24 @@ async fn addresses(gate: &Gate, question: &Question) -> io::Result<BTreeSet<Ipv4
     if !question.packet.ends_with(&IPV4) {
         return Ok(BTreeSet::new());
     }
-    let found = gate.hosts.look_up(&question.name, &Vec::from_iter(gate.ports.union(&gate.local_ports).copied())).await;
+    let found = gate
+        .hosts
+        .look_up(
+            &question.name,
+            &Vec::from_iter(gate.ports.union(&gate.local_ports).copied()),
+        )
+        .await;
     let found = found.inspect_err(|error| complain(&question.name, error))?;
-    Ok(found.iter().filter_map(|address| if let IpAddr::V4(ip) = address.ip() { Some(ip) } else { None }).collect())
+    Ok(found
+        .iter()
+        .filter_map(|address| {
+            if let IpAddr::V4(ip) = address.ip() {
+                Some(ip)
+            } else {
+                None
+            }
+        })
+        .collect())
 }
 
 struct Question {
@@ -53,10 +72,15 @@ impl Question {
     fn parse(packet: &[u8]) -> Option<Self> {
         let (mut labels, mut at) = (Vec::new(), HEADER);
         while let length @ 1.. = usize::from(*packet.get(at)?) {
-            labels.push(str::from_utf8(packet.get(at + 1..=at + length).filter(|_| length < 64)?).ok()?);
+            labels.push(
+                str::from_utf8(packet.get(at + 1..=at + length).filter(|_| length < 64)?).ok()?,
+            );
             at += 1 + length;
         }
-        Some(Self { packet: packet.get(..=at + IPV4.len())?.to_vec(), name: labels.join(".").to_ascii_lowercase() })
+        Some(Self {
+            packet: packet.get(..=at + IPV4.len())?.to_vec(),
+            name: labels.join(".").to_ascii_lowercase(),
+        })
     }
 
     fn answer(&self, addresses: io::Result<BTreeSet<Ipv4Addr>>) -> Vec<u8> {
@@ -64,11 +88,30 @@ impl Question {
         // The name of the question, its type and class, a minute to live, and four bytes of data.
         const RECORD: [u8; 12] = [0xc0, HEADER as u8, 0, 1, 0, 1, 0, 0, 0, 60, 0, 4];
         let code = if addresses.is_ok() { 0 } else { NO_SUCH_NAME };
-        let addresses: Vec<_> = addresses.into_iter().flatten().take(MAX_ADDRESSES).collect();
+        let addresses: Vec<_> = addresses
+            .into_iter()
+            .flatten()
+            .take(MAX_ADDRESSES)
+            .collect();
         let mut packet = self.packet.clone();
         // A recursive answer, with one question and the addresses.
-        packet[2..HEADER].copy_from_slice(&[0x81, 0x80 | code, 0, 1, 0, addresses.len() as u8, 0, 0, 0, 0]);
-        packet.extend(addresses.iter().flat_map(|address| RECORD.into_iter().chain(address.octets())));
+        packet[2..HEADER].copy_from_slice(&[
+            0x81,
+            0x80 | code,
+            0,
+            1,
+            0,
+            addresses.len() as u8,
+            0,
+            0,
+            0,
+            0,
+        ]);
+        packet.extend(
+            addresses
+                .iter()
+                .flat_map(|address| RECORD.into_iter().chain(address.octets())),
+        );
         packet
     }
 }

@@ -24,8 +24,15 @@ struct Entry {
 impl Entry {
     fn parse(text: &str) -> Result<Self, String> {
         let text = text.trim_end_matches('/');
-        let ending = text.rsplit_once(':').map_or("", |(_, ending)| ending).to_owned();
-        Ok(Self { pattern: HostPattern::parse(text)?, is_wildcard: text.trim_end_matches(":*").contains('*'), ending })
+        let ending = text
+            .rsplit_once(':')
+            .map_or("", |(_, ending)| ending)
+            .to_owned();
+        Ok(Self {
+            pattern: HostPattern::parse(text)?,
+            is_wildcard: text.trim_end_matches(":*").contains('*'),
+            ending,
+        })
     }
 }
 
@@ -39,13 +46,25 @@ pub(super) struct Hosts {
 
 impl Hosts {
     pub(super) fn new(patterns: &[String], admitting: Option<PathBuf>) -> Result<Self, String> {
-        let entries = patterns.iter().map(|text| Entry::parse(text)).collect::<Result<_, _>>()?;
-        Ok(Self { entries, admitting, found: Mutex::default() })
+        let entries = patterns
+            .iter()
+            .map(|text| Entry::parse(text))
+            .collect::<Result<_, _>>()?;
+        Ok(Self {
+            entries,
+            admitting,
+            found: Mutex::default(),
+        })
     }
 
     pub(super) fn ports(&self) -> BTreeSet<u16> {
-        let listed = self.entries.iter().flat_map(|entry| entry.ending.parse().map_or(USUAL_PORTS, |port| [port; 2]));
-        listed.chain(self.admitting.iter().flat_map(|_| USUAL_PORTS)).collect()
+        let listed = self
+            .entries
+            .iter()
+            .flat_map(|entry| entry.ending.parse().map_or(USUAL_PORTS, |port| [port; 2]));
+        listed
+            .chain(self.admitting.iter().flat_map(|_| USUAL_PORTS))
+            .collect()
     }
 
     /// Whether a port that [`Self::ports`] lacks may be allowed.
@@ -68,11 +87,17 @@ impl Hosts {
     /// Where to connect for an address that is listed, or that a listed name was found at.
     pub(super) fn for_address(&self, address: SocketAddr) -> io::Result<Vec<SocketAddr>> {
         let port = address.port();
-        let localhost = [(Ipv4Addr::LOCALHOST, port).into(), (Ipv6Addr::LOCALHOST, port).into()];
+        let localhost = [
+            (Ipv4Addr::LOCALHOST, port).into(),
+            (Ipv6Addr::LOCALHOST, port).into(),
+        ];
         if localhost.contains(&address) && self.lists("localhost", port) {
             Ok(localhost.to_vec())
         } else if self.lists(&spelled(address.ip()), port)
-            || self.found().get(&address).is_some_and(|host| self.lists(host, port))
+            || self
+                .found()
+                .get(&address)
+                .is_some_and(|host| self.lists(host, port))
         {
             Ok(vec![address])
         } else {
@@ -87,14 +112,22 @@ impl Hosts {
             return Err(unlisted(host));
         }
         let found = tokio::net::lookup_host((host.trim_matches(['[', ']']), 0)).await?;
-        let candidates = found.flat_map(|found| ports.iter().map(move |&port| SocketAddr::new(found.ip(), port)));
-        let allowed: Vec<_> = candidates.filter(|&address| self.allows(host, address)).collect();
+        let candidates = found.flat_map(|found| {
+            ports
+                .iter()
+                .map(move |&port| SocketAddr::new(found.ip(), port))
+        });
+        let allowed: Vec<_> = candidates
+            .filter(|&address| self.allows(host, address))
+            .collect();
         if allowed.is_empty() {
-            let why =
-                format!("{host} leads to a private address; to allow it, add that address to the server's `reach`");
+            let why = format!(
+                "{host} leads to a private address; to allow it, add that address to the server's `reach`"
+            );
             return Err(io::Error::new(io::ErrorKind::PermissionDenied, why));
         }
-        self.found().extend(allowed.iter().map(|&address| (address, host.to_owned())));
+        self.found()
+            .extend(allowed.iter().map(|&address| (address, host.to_owned())));
         Ok(allowed)
     }
 
@@ -108,17 +141,36 @@ impl Hosts {
                 IpAddr::V6(ip) => ip.is_unicast_link_local(),
             };
         let looks_private = url::parse(host).is_ok_and(|address| address.is_private());
-        let fits = |entry: Entry| !url::is_private(ip) || (!entry.is_wildcard && (looks_private || !is_near));
+        let fits = |entry: Entry| {
+            !url::is_private(ip) || (!entry.is_wildcard && (looks_private || !is_near))
+        };
         self.lists(&spelled(ip), address.port()) || self.covering(host, address.port()).any(fits)
     }
 
     fn covering(&self, host: &str, port: u16) -> impl Iterator<Item = Entry> {
-        let is_plain = host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.:[]".contains(&byte));
-        let addresses = ["http", "https"].map(|scheme| url::parse(&format!("{scheme}://{host}:{port}")).ok());
-        let covers = move |entry: &Entry| addresses.iter().flatten().any(|address| entry.pattern.covers(address));
-        let admitted = self.admitting.iter().flat_map(|scratch| admitted::current(scratch));
-        let admitted = admitted.filter_map(|text| Entry::parse(&text).ok()).filter(|entry| !entry.is_wildcard);
-        self.entries.iter().cloned().chain(admitted).filter(move |entry| is_plain && covers(entry))
+        let is_plain = host
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-_.:[]".contains(&byte));
+        let addresses =
+            ["http", "https"].map(|scheme| url::parse(&format!("{scheme}://{host}:{port}")).ok());
+        let covers = move |entry: &Entry| {
+            addresses
+                .iter()
+                .flatten()
+                .any(|address| entry.pattern.covers(address))
+        };
+        let admitted = self
+            .admitting
+            .iter()
+            .flat_map(|scratch| admitted::current(scratch));
+        let admitted = admitted
+            .filter_map(|text| Entry::parse(&text).ok())
+            .filter(|entry| !entry.is_wildcard);
+        self.entries
+            .iter()
+            .cloned()
+            .chain(admitted)
+            .filter(move |entry| is_plain && covers(entry))
     }
 
     fn found(&self) -> MutexGuard<'_, HashMap<SocketAddr, String>> {
@@ -127,7 +179,11 @@ impl Hosts {
 }
 
 fn spelled(ip: IpAddr) -> String {
-    if ip.is_ipv6() { format!("[{ip}]") } else { ip.to_string() }
+    if ip.is_ipv6() {
+        format!("[{ip}]")
+    } else {
+        ip.to_string()
+    }
 }
 
 pub(super) fn unlisted(host: &str) -> io::Error {
@@ -143,35 +199,77 @@ mod tests {
     use super::*;
 
     fn hosts(patterns: &[&str]) -> Hosts {
-        Hosts::new(&patterns.iter().map(ToString::to_string).collect::<Vec<_>>(), None).unwrap()
+        Hosts::new(
+            &patterns.iter().map(ToString::to_string).collect::<Vec<_>>(),
+            None,
+        )
+        .unwrap()
     }
 
     #[test]
     fn a_name_leads_only_where_its_pattern_allows() {
-        let allows = |patterns, host, address: &str| hosts(patterns).allows(host, address.parse().unwrap());
+        let allows =
+            |patterns, host, address: &str| hosts(patterns).allows(host, address.parse().unwrap());
         assert!(allows(&["example.com"], "example.com", "8.8.8.8:443"));
         assert!(allows(&["*.example.com"], "a.example.com", "8.8.8.8:80"));
-        assert!(allows(&["db.example.com:5432"], "db.example.com", "10.0.0.5:5432"));
+        assert!(allows(
+            &["db.example.com:5432"],
+            "db.example.com",
+            "10.0.0.5:5432"
+        ));
         assert!(allows(&["localhost:*"], "localhost", "127.0.0.1:3000"));
-        assert!(allows(&["example.com", "127.0.0.1"], "example.com", "127.0.0.1:443"));
+        assert!(allows(
+            &["example.com", "127.0.0.1"],
+            "example.com",
+            "127.0.0.1:443"
+        ));
 
         assert!(!allows(&["example.com"], "example.com", "8.8.8.8:22"));
-        assert!(!allows(&["https://example.com"], "example.com", "8.8.8.8:80"));
-        assert!(!allows(&["example.com"], "example.com.other.test", "8.8.8.8:443"));
-        assert!(!allows(&["example.com"], "example.com/.other.test", "8.8.8.8:443"));
+        assert!(!allows(
+            &["https://example.com"],
+            "example.com",
+            "8.8.8.8:80"
+        ));
+        assert!(!allows(
+            &["example.com"],
+            "example.com.other.test",
+            "8.8.8.8:443"
+        ));
+        assert!(!allows(
+            &["example.com"],
+            "example.com/.other.test",
+            "8.8.8.8:443"
+        ));
         assert!(!allows(&["example.com"], "example.com", "127.0.0.1:443"));
-        assert!(!allows(&["example.com"], "example.com", "[::ffff:169.254.0.1]:80"));
+        assert!(!allows(
+            &["example.com"],
+            "example.com",
+            "[::ffff:169.254.0.1]:80"
+        ));
         assert!(!allows(&["*.example.com"], "a.example.com", "10.0.0.5:443"));
         assert!(!allows(&["*:*"], "localhost", "127.0.0.1:3000"));
     }
 
     #[test]
     fn an_address_must_be_listed_with_its_port() {
-        let passes = |patterns, address: &str| hosts(patterns).for_address(address.parse().unwrap()).is_ok();
-        assert!(passes(&["localhost:5432"], "127.0.0.1:5432") && passes(&["localhost:5432"], "[::1]:5432"));
+        let passes = |patterns, address: &str| {
+            hosts(patterns)
+                .for_address(address.parse().unwrap())
+                .is_ok()
+        };
+        assert!(
+            passes(&["localhost:5432"], "127.0.0.1:5432")
+                && passes(&["localhost:5432"], "[::1]:5432")
+        );
         assert!(passes(&["10.0.0.5:5432"], "10.0.0.5:5432"));
-        assert!(!passes(&["localhost:5432"], "127.0.0.2:5432") && !passes(&["localhost:5432"], "127.0.0.1:5433"));
+        assert!(
+            !passes(&["localhost:5432"], "127.0.0.2:5432")
+                && !passes(&["localhost:5432"], "127.0.0.1:5433")
+        );
         assert!(!passes(&["example.com"], "8.8.8.8:443") && !passes(&["*"], "127.0.0.1:80"));
-        assert_eq!(hosts(&["[::1]", "http://example.com:81/"]).ports(), BTreeSet::from([80, 81, 443]));
+        assert_eq!(
+            hosts(&["[::1]", "http://example.com:81/"]).ports(),
+            BTreeSet::from([80, 81, 443])
+        );
     }
 }

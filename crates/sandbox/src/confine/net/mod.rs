@@ -50,26 +50,48 @@ pub(super) struct Gate {
 }
 
 impl Gate {
-    pub(super) fn new(patterns: &[String], profile: &Profile, env: &Environment) -> io::Result<Self> {
-        let hosts =
-            Hosts::new(patterns, profile.admits_hosts.then(|| profile.scratch.clone())).map_err(io::Error::other)?;
+    pub(super) fn new(
+        patterns: &[String],
+        profile: &Profile,
+        env: &Environment,
+    ) -> io::Result<Self> {
+        let hosts = Hosts::new(
+            patterns,
+            profile.admits_hosts.then(|| profile.scratch.clone()),
+        )
+        .map_err(io::Error::other)?;
         let ports = hosts.ports();
-        let local_ports = if hosts.is_open_ended() { ports_in_use() } else { BTreeSet::new() };
-        Ok(Self { hosts, onward: Onward::from(env), ports, local_ports })
+        let local_ports = if hosts.is_open_ended() {
+            ports_in_use()
+        } else {
+            BTreeSet::new()
+        };
+        Ok(Self {
+            hosts,
+            onward: Onward::from(env),
+            ports,
+            local_ports,
+        })
     }
 
     /// Runs in the keeper.
     pub(super) fn listen(&self, isolated: bool) -> io::Result<Entrance> {
-        let (mut listeners, mut variables, mut ports) = (Vec::new(), Vec::new(), Vec::from_iter(self.ports.clone()));
+        let (mut listeners, mut variables, mut ports) =
+            (Vec::new(), Vec::new(), Vec::from_iter(self.ports.clone()));
         let is_open_ended = self.hosts.is_open_ended();
         if isolated {
             listeners.push(Listener::Names(UdpSocket::bind((Ipv4Addr::LOCALHOST, 53))?));
             // A browser does not use its proxy for this machine's own addresses.
             for &port in self.ports.union(&self.local_ports) {
-                listeners.push(Listener::Direct(TcpListener::bind((Ipv4Addr::UNSPECIFIED, port))?));
+                listeners.push(Listener::Direct(TcpListener::bind((
+                    Ipv4Addr::UNSPECIFIED,
+                    port,
+                ))?));
                 // The kernel may have no IPv6.
                 if self.hosts.allows_ipv6_loopback(port) {
-                    listeners.extend(TcpListener::bind((Ipv6Addr::LOCALHOST, port)).map(Listener::Direct));
+                    listeners.extend(
+                        TcpListener::bind((Ipv6Addr::LOCALHOST, port)).map(Listener::Direct),
+                    );
                 }
             }
         }
@@ -80,27 +102,38 @@ impl Gate {
             ports.push(port);
             listeners.push(Listener::Proxy(listener));
         }
-        Ok(Entrance { listeners, variables, ports: (!self.hosts.has_any_port()).then_some(ports) })
+        Ok(Entrance {
+            listeners,
+            variables,
+            ports: (!self.hosts.has_any_port()).then_some(ports),
+        })
     }
 
     /// Serves the listeners on a thread of its own, for as long as the supervisor lives.
     pub(super) fn serve(self, listeners: Vec<Listener>) -> io::Result<()> {
         let gate = Arc::new(self);
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
         for listener in listeners {
             let gate = Arc::clone(&gate);
             runtime.spawn(async move {
                 let outcome = match listener {
-                    Listener::Direct(listener) => accept(listener, |client| pass(Arc::clone(&gate), client)).await,
+                    Listener::Direct(listener) => {
+                        accept(listener, |client| pass(Arc::clone(&gate), client)).await
+                    }
                     Listener::Proxy(listener) => {
                         accept(listener, |client| proxy::serve(Arc::clone(&gate), client)).await
                     }
                     Listener::Names(socket) => dns::serve(gate, socket).await,
                 };
-                outcome.unwrap_or_else(|error| say(&format!("the server's network failed: {error}")));
+                outcome
+                    .unwrap_or_else(|error| say(&format!("the server's network failed: {error}")));
             });
         }
-        std::thread::Builder::new().spawn(move || runtime.block_on(std::future::pending::<()>())).map(drop)
+        std::thread::Builder::new()
+            .spawn(move || runtime.block_on(std::future::pending::<()>()))
+            .map(drop)
     }
 }
 
@@ -123,7 +156,11 @@ where
 async fn pass(gate: Arc<Gate>, client: TcpStream) -> io::Result<()> {
     let wanted = client.local_addr()?;
     let outside = async { TcpStream::connect(&gate.hosts.for_address(wanted)?[..]).await }.await;
-    join(client, outside.inspect_err(|error| complain(&wanted.to_string(), error))?).await
+    join(
+        client,
+        outside.inspect_err(|error| complain(&wanted.to_string(), error))?,
+    )
+    .await
 }
 
 /// Says each thing once, since a server may retry without end.
@@ -146,18 +183,28 @@ fn complain(host: &str, error: &io::Error) {
 async fn join(mut client: TcpStream, mut outside: TcpStream) -> io::Result<()> {
     client.set_nodelay(true)?;
     outside.set_nodelay(true)?;
-    tokio::io::copy_bidirectional(&mut client, &mut outside).await.map(drop)
+    tokio::io::copy_bidirectional(&mut client, &mut outside)
+        .await
+        .map(drop)
 }
 
 /// The TCP ports on which this machine listens now.
 fn ports_in_use() -> BTreeSet<u16> {
     const LISTENING: &str = "0A";
-    let tables = ["/proc/net/tcp", "/proc/net/tcp6"].into_iter().flat_map(std::fs::File::open);
+    let tables = ["/proc/net/tcp", "/proc/net/tcp6"]
+        .into_iter()
+        .flat_map(std::fs::File::open);
     let port = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
         [_, local, _, LISTENING, ..] => u16::from_str_radix(local.rsplit_once(':')?.1, 16).ok(),
         _ => None,
     };
     // The kernel lists the listeners first, and after them every connection on the machine.
-    let rows = |table| std::io::BufRead::lines(std::io::BufReader::new(table)).map_while(Result::ok).skip(1);
-    tables.flat_map(|table| rows(table).map_while(|line| port(&line))).collect()
+    let rows = |table| {
+        std::io::BufRead::lines(std::io::BufReader::new(table))
+            .map_while(Result::ok)
+            .skip(1)
+    };
+    tables
+        .flat_map(|table| rows(table).map_while(|line| port(&line)))
+        .collect()
 }
