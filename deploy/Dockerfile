@@ -4,7 +4,7 @@
 FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
-RUN cargo build --release --locked -p byleave
+RUN cargo build --profile dist --locked -p byleave
 
 # It holds no Node.js or Python. Reach servers by URL, or add what your stdio servers need.
 FROM debian:bookworm-slim
@@ -13,7 +13,7 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --system --home-dir /var/lib/byleave byleave \
     && install -d -o byleave -m 0700 /var/lib/byleave
-COPY --from=build /source/target/release/byleave /usr/local/bin/
+COPY --from=build /source/target/dist/byleave /usr/local/bin/
 USER byleave
 WORKDIR /var/lib/byleave
 ENV BYLEAVE_HOME=/var/lib/byleave/store

@@ -104,13 +104,13 @@ def npm_name(target: Target) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("binary", type=Path, help="such as target/release/byleave")
+    parser.add_argument("binary", type=Path, help="such as target/dist/byleave")
     parser.add_argument("--target", choices=TARGETS, default=this_machine(), help="what the binary was built for")
     parser.add_argument("--out", type=Path, default=ROOT / "dist", help="the folder to write to (default: dist)")
     parser.add_argument("--compression", type=int, choices=range(10), default=9, metavar="0-9")
     options = parser.parse_args()
     if not options.binary.is_file():
-        parser.error(f"{options.binary} is not a file; build it with `cargo build --release`")
+        parser.error(f"{options.binary} is not a file; build it with `cargo build --profile dist`")
     if options.target not in TARGETS:
         parser.error(f"there is no package for {options.target}; install with cargo instead")
 

@@ -28,7 +28,7 @@ jobs:
     runs-on: ${{ matrix.runner }}
     env:
       TARGET: ${{ matrix.target }}
-      BINARY: target/${{ matrix.target }}/release/byleave${{ matrix.suffix }}
+      BINARY: target/${{ matrix.target }}/dist/byleave${{ matrix.suffix }}
     steps:
       - uses: actions/checkout@v4
         with:
@@ -50,7 +50,7 @@ jobs:
             tools/bench/guided.py --target "$TARGET"
             install -D target/guided/byleave "$BINARY"
           else
-            cargo build --release --locked --target "$TARGET"
+            cargo build --profile dist --locked --target "$TARGET"
           fi
       - name: Check the version and take the tour
         run: |

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Builds target/guided/byleave: a release build that the compiler has arranged by a profile of typical work.
+"""Builds target/guided/byleave: the `dist` build, optimised by a profile of typical work.
 
 It builds twice. It needs Linux, and the llvm-profdata of rustc's LLVM, which `rustup component add llvm-tools` installs.
 """
@@ -35,9 +35,10 @@ def find_profdata() -> str:
 
 def build(package: str, target: str, flag: str = "") -> None:
     """With a target named, the flag does not reach build scripts."""
-    command = ["cargo", "build", "--release", "--locked", "-p", package, "--target", target, "--target-dir", GUIDED]
-    subprocess.run(list(map(str, command)), cwd=ROOT, env=os.environ | {"CARGO_ENCODED_RUSTFLAGS": flag}, check=True)
-    shutil.copy(GUIDED / target / "release" / package, GUIDED)
+    command = ["cargo", "build", "--profile", "dist", "--locked", "-p", package]
+    command += ["--target", target, "--target-dir", str(GUIDED)]
+    subprocess.run(command, cwd=ROOT, env=os.environ | {"CARGO_ENCODED_RUSTFLAGS": flag}, check=True)
+    shutil.copy(GUIDED / target / "dist" / package, GUIDED)
 
 
 def main(target: str) -> None:

@@ -97,10 +97,10 @@ class Installation:
         return self.cli(*args, "--as", "owner", "--passphrase-stdin")
 
 
-def run_hook(home: Installation, under: Sequence[str] = ()) -> None:
+def run_hook(home: Installation) -> None:
     call = {"tool_name": "Bash", "tool_input": {"command": "git status"}}
     event = json.dumps({"hook_event_name": "PreToolUse", "cwd": str(home.project), **call})
-    subprocess.run([*under, BYLEAVE, "hook"], input=event.encode(), env=home.env, capture_output=True, check=True)
+    subprocess.run([BYLEAVE, "hook"], input=event.encode(), env=home.env, capture_output=True, check=True)
 
 
 class Rig:
@@ -145,9 +145,9 @@ class Rig:
     def install(self, map_text: str, env: dict[str, str] | None = None) -> Installation:
         return Installation(self.scratch(), map_text, env)
 
-    def serve(self, home: Installation, *options: str, under: Sequence[str] = ()) -> Target:
+    def serve(self, home: Installation, *options: str) -> Target:
         port = free_port()
-        command = [*under, BYLEAVE, "serve", "--listen", f"127.0.0.1:{port}", *options]
+        command = [BYLEAVE, "serve", "--listen", f"127.0.0.1:{port}", *options]
         pid = self.listen(port, command, env=home.env, cwd=home.project, stderr=subprocess.DEVNULL)
         return Target(f"http://127.0.0.1:{port}/mcp/mock", pid, [f"Authorization: Bearer {home.secret}"])
 

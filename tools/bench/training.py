@@ -1,15 +1,12 @@
-"""Typical work, from which the compiler and the linker learn what runs."""
+"""Typical work, from which the compiler learns what runs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 
 from rig import BYLEAVE, LOAD, Report, Rig, drive, mock_map, open_rig, run_hook
 
 CHILD = f'command = "{LOAD}"\nargs = ["serve"]'
-
-# Gives the start of a command line that runs one byleave process under a profiler.
-Profiler = Callable[[], Sequence[str]]
 
 
 def scoped_map(connection: str) -> str:
@@ -29,18 +26,18 @@ def call_in_each_way(run: Callable[..., Report], calls: int) -> None:
         in_era("--count", 5, "--workload", "list")
 
 
-def train(rig: Rig, calls: int, under: Profiler = tuple, may_start_servers: bool = True) -> None:
+def train(rig: Rig, calls: int) -> None:
     """Calls through `serve`, `run` and `hook`. Every byleave process has ended when this returns."""
     remote = f'url = "{rig.mock().url}"'
     with ExitStack() as stack:
-        call_in_each_way(Rig(stack).serve(rig.install(scoped_map(remote)), under=under()).drive, calls)
-    home = rig.install(scoped_map(CHILD if may_start_servers else remote))
+        call_in_each_way(Rig(stack).serve(rig.install(scoped_map(remote))).drive, calls)
+    home = rig.install(scoped_map(CHILD))
 
     def over_stdio(*load: object) -> Report:
-        return drive(*load, "--", *under(), BYLEAVE, "run", "mock", "--agent", "bench", env=home.env)
+        return drive(*load, "--", BYLEAVE, "run", "mock", "--agent", "bench", env=home.env)
 
     call_in_each_way(over_stdio, calls)
-    run_hook(home, under=under())
+    run_hook(home)
 
 
 if __name__ == "__main__":
