@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use byleave_policy::Grants;
 use byleave_policy::settings::{OAuthSettings, ProviderSettings};
+use byleave_policy::{Caller, Grants, Narrowing};
 use byleave_store::{StoreError, Tx};
 use byleave_wire::Digest;
 use jiff::Timestamp;
@@ -24,8 +24,8 @@ pub enum Credential {
 }
 
 impl Credential {
-    pub fn has_expired(&self) -> bool {
-        matches!(self, Self::Token(token) if token.expires <= Timestamp::now())
+    pub fn has_expired(&self, now: Timestamp) -> bool {
+        matches!(self, Self::Token(token) if token.expires <= now)
     }
 }
 
@@ -62,8 +62,21 @@ pub struct Identity {
     /// Random for each pairing, so that nothing carries over when a name is paired again.
     pub pairing: String,
     /// The pairing since it last lost a grant. Requests and extensions last only as long as this does.
-    pub tenure: String,
+    pub grant_generation: String,
     pub fingerprint: Option<String>,
+}
+
+impl Identity {
+    /// This identity as the policy sees it, on a connection that has narrowed itself.
+    pub fn caller(&self, narrowing: Narrowing) -> Caller {
+        Caller {
+            person: self.person.clone(),
+            agent: self.agent.clone(),
+            grants: self.grants.clone(),
+            groups: self.groups.clone(),
+            narrowing,
+        }
+    }
 }
 
 /// The people and agents at one moment.
@@ -73,7 +86,7 @@ pub struct Directory {
     people: HashMap<String, Person>,
     agents: HashMap<String, Agent>,
     secrets: HashMap<Digest, String>,
-    tenures: HashSet<String>,
+    grant_generations: HashSet<String>,
     oauth: OAuthSettings,
 }
 
@@ -91,8 +104,8 @@ impl Directory {
                 secrets.extend([(shown, name.clone()), (local, name.clone())]);
             }
         }
-        let of_agents = agents.values().map(Agent::tenure);
-        let tenures = of_agents
+        let of_agents = agents.values().map(Agent::grant_generation);
+        let grant_generations = of_agents
             .chain(people.values().map(|person| person.id.clone()))
             .collect();
         Ok(Self {
@@ -100,7 +113,7 @@ impl Directory {
             people,
             agents,
             secrets,
-            tenures,
+            grant_generations,
             oauth: OAuthSettings::default(),
         })
     }
@@ -122,14 +135,14 @@ impl Directory {
         self.people.contains_key(name)
     }
 
-    /// Whether some identity still has this [`Identity::tenure`].
-    pub fn has_tenure(&self, tenure: &str) -> bool {
-        self.tenures.contains(tenure)
+    /// Whether some identity still has this [`Identity::grant_generation`].
+    pub fn has_grant_generation(&self, grant_generation: &str) -> bool {
+        self.grant_generations.contains(grant_generation)
     }
 
-    pub fn identify(&self, credential: &Credential) -> Option<Identity> {
+    pub fn identify(&self, credential: &Credential, now: Timestamp) -> Option<Identity> {
         match credential {
-            _ if credential.has_expired() => None,
+            _ if credential.has_expired(now) => None,
             Credential::Owner => self.identify_person(self.owner()?),
             Credential::Pairing(secret) => self.identify_agent(self.secrets.get(secret)?),
             Credential::Token(token) => self.identify_token(token),
@@ -146,7 +159,7 @@ impl Directory {
             groups: person.groups.clone(),
             can_step_up: false,
             pairing: person.id.clone(),
-            tenure: person.id.clone(),
+            grant_generation: person.id.clone(),
             fingerprint: None,
         })
     }
@@ -161,7 +174,7 @@ impl Directory {
             groups: self.people.get(&agent.person)?.groups.clone(),
             can_step_up: !matches!(agent.proof, AgentProof::Secret { .. }),
             pairing: agent.pairing.clone(),
-            tenure: agent.tenure(),
+            grant_generation: agent.grant_generation(),
             fingerprint: agent.fingerprint.clone(),
         })
     }

@@ -22,6 +22,14 @@ pub enum AuthError {
 }
 
 impl AuthError {
+    /// Whether the store, a file or another party failed, so that the same request may work later.
+    ///
+    /// It is false for what only a person can mend: a secret or variable that is not set, a wrong
+    /// key, or bad input.
+    pub fn is_transient(&self) -> bool {
+        matches!(self, Self::Store(_) | Self::Remote(_))
+    }
+
     /// Whether a person was turned away, which for a command is a negative finding and not a usage error.
     pub fn is_refusal(&self) -> bool {
         matches!(

@@ -31,6 +31,9 @@ pub use error::AuthError;
 pub use grants::{Capability, Collections, Granted};
 pub use login::UpstreamTokens;
 pub use oauth::Callback;
-pub use people::SignedIn;
+pub use people::{FreshProof, SignedIn};
 pub use resource::{ResourceServer, resource_metadata};
-pub use vault::{Expanded, MAX_SECRET_BYTES, OWN_VARIABLES, Sealed, Vault, looks_secret};
+pub use vault::{
+    Expanded, MAX_SECRET_BYTES, OWN_VARIABLES, SHORTEST_SECRET, Sealed, Vault, flagged,
+    literal_secrets, looks_secret,
+};

@@ -154,6 +154,45 @@ impl SignedIn {
     }
 }
 
+/// Evidence that a person gave their passphrase or used a passkey just now.
+///
+/// An open session is not enough to approve while an agent can drive the screen that shows it. Only
+/// this crate can make a proof, and it cannot be cloned or stored.
+#[derive(Debug)]
+pub struct FreshProof {
+    stamp: Digest,
+}
+
+impl FreshProof {
+    pub(crate) fn new(person: &SignedIn) -> Self {
+        Self {
+            stamp: person.stamp,
+        }
+    }
+
+    /// Whether it was this person who gave the proof.
+    pub fn is_for(&self, person: &SignedIn) -> bool {
+        self.stamp == person.stamp
+    }
+}
+
+/// Checks a passphrase as [`sign_in`] does, and also returns the evidence that it was just given.
+pub fn sign_in_with_proof(
+    store: &Store,
+    name: &str,
+    passphrase: &Secret,
+) -> Result<(SignedIn, FreshProof), AuthError> {
+    let person = sign_in(store, name, passphrase)?;
+    let proof = FreshProof::new(&person);
+    Ok((person, proof))
+}
+
+/// Whether this person still exists, and still has the passphrase with which they signed in.
+pub fn is_current(tx: &mut Tx, person: &SignedIn) -> Result<bool, StoreError> {
+    let current = resume(tx, person.name(), person.stamp())?;
+    Ok(current.is_some())
+}
+
 pub fn sign_in(store: &Store, name: &str, passphrase: &Secret) -> Result<SignedIn, AuthError> {
     let well_formed = name::check("a person", name).is_ok();
     let (person, account) = store.read(|tx| {

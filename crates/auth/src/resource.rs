@@ -58,7 +58,7 @@ impl ResourceServer {
         };
         Ok(token
             .map(Credential::Token)
-            .filter(|credential| !credential.has_expired()))
+            .filter(|credential| !credential.has_expired(jiff::Timestamp::now())))
     }
 
     /// The `WWW-Authenticate` value for a 401, or with missing scopes for a 403. `host` must have been checked.

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use byleave_auth::login::Target;
-use byleave_auth::{UpstreamTokens, Vault};
+use byleave_auth::{SHORTEST_SECRET, UpstreamTokens, Vault, flagged, literal_secrets};
 use byleave_policy::{Connection, Dirs, MayRequest, Sanitiser, Server};
 use byleave_sandbox::Program;
 use byleave_upstream::{Launch, TokenSource, Transport};
@@ -12,7 +12,7 @@ use byleave_wire::{Catalog, Digest, Json, Secret, object, reveal_line};
 use parking_lot::Mutex;
 
 use crate::confinement::{Beyond, sandbox_profile};
-use crate::secrets::{SHORTEST_SECRET, TokenMask, Tokens, flagged, literal_secrets};
+use crate::secrets::{TokenMask, Tokens};
 
 /// How much of what a server printed is shown when it fails to start.
 const LAST_LINES: usize = 12;

@@ -28,5 +28,4 @@ pub use confinement::sandbox_profile;
 pub use gateway::{Connection, Failure, Gateway, Governed, Options};
 pub use launch::inspect;
 pub use outside::{Observation, Observer, Reach};
-pub use secrets::{SHORTEST_SECRET, flagged, literal_secrets};
 pub use snapshot::StartError;

@@ -1,60 +1,13 @@
-//! Which of a server's settings are secret, and the tokens that it is given.
+//! The tokens that a server is given.
 
 use std::sync::Arc;
 
-use byleave_auth::{UpstreamTokens, looks_secret};
+use byleave_auth::UpstreamTokens;
 use byleave_policy::Sanitiser;
 use byleave_upstream::{Refused, TokenSource};
 use byleave_wire::{Json, JsonError, Secret};
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
-
-/// A setting such as `AUTH_MODE=none` is no secret, and replacing it wherever it stands would do damage.
-pub const SHORTEST_SECRET: usize = 8;
-
-/// Each word of a command line, with the flag that it is the value of, or "".
-pub fn flagged<'a>(
-    words: impl IntoIterator<Item = &'a String>,
-) -> impl Iterator<Item = (&'a str, &'a String)> {
-    words.into_iter().scan("", |before, word| {
-        let as_flag = if word.starts_with('-') && !word.contains('=') {
-            word.as_str()
-        } else {
-            ""
-        };
-        Some((std::mem::replace(before, as_flag), word))
-    })
-}
-
-/// What is secret in a value written into the map itself: all of it under a telling name, and a URL's password.
-pub fn literal_secrets(name: &str, value: &str) -> Vec<Secret> {
-    let (name, value) = value
-        .split_once('=')
-        .filter(|(flag, _)| flag.starts_with("--"))
-        .unwrap_or((name, value));
-    let mut found = Vec::new();
-    if looks_secret(name) && !value.starts_with(['/', '-']) {
-        // After a scheme such as `Bearer`, the token is the secret.
-        let is_scheme =
-            |word: &str| ["bearer", "basic", "token"].contains(&word.to_lowercase().as_str());
-        found.push(Secret::new(
-            value
-                .split_once(' ')
-                .filter(|(scheme, _)| is_scheme(scheme))
-                .map_or(value, |(_, token)| token),
-        ));
-    }
-    if let Ok(url) = url::Url::parse(value) {
-        found.extend(url.password().map(Secret::new));
-        found.extend(
-            url.query_pairs()
-                .filter(|(name, _)| looks_secret(name))
-                .map(|(_, value)| Secret::new(value)),
-        );
-    }
-    found.retain(|secret| !secret.expose().is_empty());
-    found
-}
 
 /// Masks the OAuth token that a server was last given, should it repeat it.
 #[derive(Clone, Default)]

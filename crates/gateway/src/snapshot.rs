@@ -213,7 +213,7 @@ impl Live {
         }
         let identity = snapshot
             .directory
-            .identify(&connection.credential)
+            .identify(&connection.credential, jiff::Timestamp::now())
             .ok_or(Failure::Unauthenticated)?;
         let view = View::new(snapshot, identity, connection).map(Arc::new);
         let view = view.ok_or_else(|| {
@@ -241,7 +241,7 @@ impl Live {
         let views = current.views.read();
         let views = views
             .get(&connection.credential)
-            .filter(|_| !connection.credential.has_expired())?;
+            .filter(|_| !connection.credential.has_expired(jiff::Timestamp::now()))?;
         views.iter().find(|view| view.is_for(connection)).cloned()
     }
 
@@ -293,10 +293,11 @@ impl Live {
     fn remember_revoked(&self, old: Current, now: &Snapshot) {
         let mut revoked = self.revoked.write();
         for (credential, views) in old.views.into_inner() {
-            if let Some(view) = views
-                .first()
-                .filter(|_| now.directory.identify(&credential).is_none())
-            {
+            if let Some(view) = views.first().filter(|_| {
+                now.directory
+                    .identify(&credential, jiff::Timestamp::now())
+                    .is_none()
+            }) {
                 if revoked.len() >= MAX_VIEWS {
                     revoked.clear();
                 }

@@ -54,13 +54,7 @@ impl View {
         identity: Identity,
         connection: &Connection,
     ) -> Option<Self> {
-        let caller = Arc::new(Caller {
-            person: identity.person.clone(),
-            agent: identity.agent.clone(),
-            grants: identity.grants.clone(),
-            groups: identity.groups.clone(),
-            narrowing: connection.narrowing,
-        });
+        let caller = Arc::new(identity.caller(connection.narrowing));
         let policy = snapshot.policy();
         let chosen = |name: &&String| connection.server.as_ref().is_none_or(|only| only == *name);
         let visible = policy

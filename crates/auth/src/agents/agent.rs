@@ -38,7 +38,7 @@ pub(crate) enum AgentProof {
 }
 
 impl Agent {
-    pub(crate) fn tenure(&self) -> String {
+    pub(crate) fn grant_generation(&self) -> String {
         if self.revocations == 0 {
             self.pairing.clone()
         } else {
@@ -47,7 +47,7 @@ impl Agent {
     }
 
     /// Voids the agent's requests and extensions. Call it whenever a grant is lost.
-    pub(crate) fn end_tenure(&mut self) {
+    pub(crate) fn advance_grant_generation(&mut self) {
         self.revocations += 1;
     }
 

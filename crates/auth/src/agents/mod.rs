@@ -136,7 +136,7 @@ pub fn revoke(
         if let AgentProof::Provider { scopes_grant } = &mut agent.proof {
             *scopes_grant = false;
         }
-        agent.end_tenure();
+        agent.advance_grant_generation();
         if unpaired {
             agent.pairing = random_id();
         }

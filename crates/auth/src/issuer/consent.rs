@@ -134,7 +134,7 @@ impl Authorization {
                 .keys()
                 .any(|held| !capabilities.contains(held))
             {
-                agent.end_tenure();
+                agent.advance_grant_generation();
             }
             agent
                 .granted

@@ -3,6 +3,7 @@
 
 mod expand;
 mod key;
+mod literals;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -17,6 +18,7 @@ use serde_json::json;
 pub use self::expand::{Expanded, OWN_VARIABLES, looks_secret};
 use self::key::Key;
 pub use self::key::Sealed;
+pub use self::literals::{SHORTEST_SECRET, flagged, literal_secrets};
 use crate::blocking::blocking;
 use crate::change::{record, remove_all};
 use crate::error::invalid;
@@ -100,6 +102,23 @@ impl Vault {
             .into_iter()
             .map(|(name, stored)| (name, stored.set_at))
             .collect())
+    }
+
+    /// The value of every stored secret, for masking. If any cannot be read, none is returned.
+    pub fn all_secrets(&self, tx: &mut Tx) -> Result<Vec<Secret>, AuthError> {
+        let stored = tx.list::<Stored>("")?;
+        if stored.is_empty() {
+            // A store that never held a secret has no key.
+            return Ok(Vec::new());
+        }
+
+        let key = Key::load(&self.key_file)?;
+        let mut secrets = Vec::new();
+        for (name, stored) in stored {
+            let value: String = key.open(&label(&name), &stored.value)?;
+            secrets.push(Secret::new(value));
+        }
+        Ok(secrets)
     }
 
     /// Replaces each `${secret:NAME}`, `${env:NAME}` and `${env:NAME:-default}`. All other text stays as it is.

@@ -142,13 +142,7 @@ fn caller(args: &Args, view: &View) -> Result<Caller> {
     let identity = directory.and_then(|directory| directory.identify_agent(agent));
     let identity = identity
         .with_context(|| format!("no agent is called {agent}: `byleave agents` lists them"))?;
-    Ok(Caller {
-        person: identity.person,
-        agent: identity.agent,
-        grants: identity.grants,
-        groups: identity.groups,
-        narrowing,
-    })
+    Ok(identity.caller(narrowing))
 }
 
 fn print(explanation: &Explanation) -> Result<()> {

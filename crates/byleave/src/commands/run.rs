@@ -95,7 +95,7 @@ pub fn credential(agent: Option<&str>, store: &Store, context: &Context) -> Resu
     let credential = Credential::Pairing(secret.digest());
     if store
         .read(Directory::load)?
-        .identify(&credential)
+        .identify(&credential, jiff::Timestamp::now())
         .is_none_or(|identity| identity.agent.as_deref() != Some(agent))
     {
         bail!(

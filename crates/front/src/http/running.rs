@@ -89,7 +89,10 @@ impl Running {
     /// A token that merely ran out while its call was running does not cost the caller its result.
     async fn is_revoked(&mut self) -> bool {
         let link = &self.peer.link;
-        !link.connection.credential.has_expired()
+        !link
+            .connection
+            .credential
+            .has_expired(jiff::Timestamp::now())
             && matches!(
                 link.gateway.identify(&link.connection).await,
                 Err(Failure::Unauthenticated)

@@ -22,7 +22,7 @@ pub struct Extension {
     pub tool: String,
     pub folder: PathBuf,
     pub until: Timestamp,
-    /// The agent's `Identity::tenure` when it asked.
+    /// The agent's `Identity::grant_generation` when it asked.
     pub(crate) pairing: String,
 }
 

@@ -68,7 +68,7 @@ impl Approvals {
             for key in tx.keys::<Waiting>("")? {
                 let request = tx.get::<Request>(key.rsplit('/').next().unwrap_or_default())?;
                 requests.extend(request.filter(|request| {
-                    request.is_pending() && directory.has_tenure(&request.pairing)
+                    request.is_pending() && directory.has_grant_generation(&request.pairing)
                 }));
             }
             requests.sort_by_key(|request| request.created_at);
@@ -167,7 +167,7 @@ impl Approvals {
                 .into_iter()
                 .map(|(_, extension)| extension);
             Ok(extensions
-                .filter(|extension| directory.has_tenure(&extension.pairing))
+                .filter(|extension| directory.has_grant_generation(&extension.pairing))
                 .collect())
         })
     }
@@ -190,7 +190,7 @@ fn answerable(tx: &mut Tx, id: &str) -> Result<Request, ApprovalError> {
     let request = tx.get::<Request>(id)?.ok_or(ApprovalError::NotFound)?;
     let settled = match request.state {
         _ if request.is_expired() => return Err(ApprovalError::Expired),
-        _ if !Directory::load(tx)?.has_tenure(&request.pairing) => {
+        _ if !Directory::load(tx)?.has_grant_generation(&request.pairing) => {
             "is void: its agent has lost a grant since"
         }
         State::Pending if request.is_handshake() => {

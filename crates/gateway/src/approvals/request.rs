@@ -30,7 +30,7 @@ pub struct Request {
     pub expires_at: Timestamp,
     pub state: State,
     pub(crate) lifetime: Duration,
-    /// The agent's `Identity::tenure` when it asked.
+    /// The agent's `Identity::grant_generation` when it asked.
     pub(crate) pairing: String,
     /// Whose it is: see `View::owner`.
     pub(crate) owner: Digest,

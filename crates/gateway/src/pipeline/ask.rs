@@ -36,7 +36,7 @@ impl Asked {
     fn sameness(&self, view: &View) -> Digest {
         Digest::of_parts([
             view.owner.as_ref(),
-            view.identity.tenure.as_bytes(),
+            view.identity.grant_generation.as_bytes(),
             self.content.as_ref(),
             &[self.handshake.into(), self.plan_reason.is_some().into()],
         ])
@@ -90,7 +90,7 @@ impl Turn<'_> {
             expires_at: ledger::after(map.approval.expires),
             state: State::Pending,
             lifetime: map.approval.expires,
-            pairing: view.identity.tenure.clone(),
+            pairing: view.identity.grant_generation.clone(),
             owner: view.owner,
             sameness: asked.sameness(view),
             plan_reason: asked.plan_reason,
@@ -139,7 +139,9 @@ impl Turn<'_> {
                     < self.started.elapsed();
         }
         match &request.state {
-            State::Pending | State::Approved(_) if request.pairing != self.view.identity.tenure => {
+            State::Pending | State::Approved(_)
+                if request.pairing != self.view.identity.grant_generation =>
+            {
                 refuse(
                     Status::Denied,
                     "the request is void, because one of your grants was revoked after it was made"

@@ -215,7 +215,7 @@ impl Turn<'_> {
         let changed: Vec<_> = super::binding::changed_paths(judged).collect();
         let covers = |(_, extension): &(String, Extension)| {
             (extension.server == call.server && extension.tool == call.name)
-                && extension.pairing == self.view.identity.tenure
+                && extension.pairing == self.view.identity.grant_generation
                 && judged.ruling().approvers.contains(&extension.approval.by)
                 && !changed.is_empty()
                 && changed

@@ -251,9 +251,12 @@ impl Turn<'_> {
             let Ok(now) = self.gateway.live.fresh().await else {
                 return false;
             };
-            let identity = now.directory.identify(&self.connection.credential);
+            let identity = now
+                .directory
+                .identify(&self.connection.credential, jiff::Timestamp::now());
             let same_grants = identity.is_some_and(|now| {
-                now.tenure == self.view.identity.tenure && now.grants == self.view.identity.grants
+                now.grant_generation == self.view.identity.grant_generation
+                    && now.grants == self.view.identity.grants
             });
             if !same_grants || now.applied().version != self.view.snapshot.applied().version {
                 return false;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use byleave_gateway::flagged;
+use byleave_auth::flagged;
 use byleave_policy::{Connection, HookAction, Map, Server};
 use byleave_wire::{Secret, reveal_line};
 use url::Url;
@@ -140,7 +140,7 @@ fn shown(name: &str, value: &str) -> String {
 
 /// The secrets that are written out in a value. Of an address with a password, that is the password alone.
 pub fn secret_parts(name: &str, value: &str) -> Vec<Secret> {
-    let mut found = byleave_gateway::literal_secrets(name, value);
+    let mut found = byleave_auth::literal_secrets(name, value);
     found.retain(|secret| !secret.expose().contains("${") && value.contains(secret.expose()));
     let holds_another = |outer: &&Secret| {
         found

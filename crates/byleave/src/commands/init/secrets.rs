@@ -1,8 +1,7 @@
 //! Secrets that are written out in a client's file.
 
 use anyhow::Result;
-use byleave_auth::Vault;
-use byleave_gateway::{SHORTEST_SECRET, flagged};
+use byleave_auth::{SHORTEST_SECRET, Vault, flagged};
 use byleave_setup::clients::Launch;
 use byleave_wire::Secret;
 
