@@ -12,7 +12,7 @@ use crate::kinds::recipient::{self, Recipient};
 use crate::kinds::shell::{self, Access};
 use crate::kinds::sql::{self, Dialect};
 use crate::kinds::url::{self, Address};
-use crate::kinds::{Problem, word};
+use crate::kinds::{Message, Problem, word};
 use crate::map::{Kind, RelativeTo};
 use crate::selector::{Met, Selector, Step, scalar_text};
 use crate::text::{alike, quoted};
@@ -152,10 +152,12 @@ impl<'a> Survey<'a> {
                     {
                         self.doubt(
                             selector,
-                            &Problem::Refused(format!(
-                                "a server may read {} in its place",
-                                quoted(&name)
-                            )),
+                            &Problem::Refused(
+                                Message::new()
+                                    .say("a server may read ")
+                                    .quote(&name)
+                                    .say(" in its place"),
+                            ),
                         );
                     }
                 }
@@ -190,7 +192,9 @@ impl<'a> Survey<'a> {
                     Some(text) => texts.push(text.into_owned()),
                     None => self.doubt(
                         selector,
-                        &Problem::CannotTell(format!("it does not have the shape of a {kind}")),
+                        &Problem::CannotTell(
+                            format!("it does not have the shape of a {kind}").into(),
+                        ),
                     ),
                 }
             }
@@ -287,7 +291,7 @@ impl<'a> Survey<'a> {
             if matches!(relative_to, RelativeTo::Unknown)
                 && !starts::is_immaterial(&analysis, &folder, analyse)
             {
-                self.cannot_tell(argument, &[starts::UNKNOWN.into()]);
+                self.cannot_tell(argument, &[starts::UNKNOWN]);
             }
             self.cannot_tell(argument, &analysis.unknown);
             self.commands.extend(analysis.commands);
@@ -347,10 +351,10 @@ impl<'a> Survey<'a> {
         self.files.push(file);
     }
 
-    fn cannot_tell(&mut self, argument: &Selector, reasons: &[String]) {
+    fn cannot_tell(&mut self, argument: &Selector, reasons: &[impl Clone + Into<Message>]) {
         reasons
             .iter()
-            .for_each(|why| self.doubt(argument, &Problem::CannotTell(why.clone())));
+            .for_each(|why| self.doubt(argument, &Problem::CannotTell(why.clone().into())));
     }
 
     fn doubt(&mut self, argument: &Selector, problem: &Problem) {

@@ -14,7 +14,8 @@ pub enum Recipient {
 
 /// Reads one recipient, or several between commas or semicolons. Blank text names nobody.
 pub fn parse(text: &str) -> Result<Vec<Recipient>, Problem> {
-    let refuse = |why: &str| Problem::Refused(format!("{} {why}", excerpt(text)));
+    let refuse =
+        |why: &'static str| Problem::Refused(super::Message::new().quote(text).say(" ").say(why));
     if text.contains(|character: char| {
         character.is_control() || matches!(character, '\u{2028}' | '\u{2029}')
     }) {

@@ -17,7 +17,7 @@ pub struct Address {
 
 /// Reads an address. With no scheme it is HTTPS.
 pub fn parse(text: &str) -> Result<Address, Problem> {
-    read(text).map_err(|why| Problem::Refused(format!("{} {why}", excerpt(text))))
+    read(text).map_err(|why| Problem::Refused(super::Message::new().quote(text).say(" ").say(why)))
 }
 
 fn read(text: &str) -> Result<Address, &'static str> {

@@ -1,20 +1,19 @@
-//! A value that a server hands to a program, such as a revision.
+//! A value that a server hands to a program as one argument, such as a Git revision.
 
-use super::{Problem, excerpt};
+use super::{Message, Problem};
 
-/// Refuses what a program could take for an option, also after a server has trimmed it or split it into lines.
+/// Refuses a value that a program could take for an option, also after a server has trimmed it or
+/// split it into lines.
 pub fn check(text: &str) -> Result<(), Problem> {
+    let refuse = |why| Err(Problem::Refused(Message::new().quote(text).say(why)));
+
     if text.trim_start().starts_with('-') {
-        return Err(Problem::Refused(format!(
-            "{} starts with `-`, so a program would read an option",
-            excerpt(text)
-        )));
+        return refuse(" starts with `-`, so a program would read an option");
     }
+
     if text.contains(['\0', '\n', '\r']) {
-        return Err(Problem::Refused(format!(
-            "{} is not one line of text",
-            excerpt(text)
-        )));
+        return refuse(" is not one line of text");
     }
+
     Ok(())
 }

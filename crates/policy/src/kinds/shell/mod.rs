@@ -80,10 +80,9 @@ pub enum Access {
 /// Reads a line as bash would when started in `base.folder`. A part that cannot be read does not hide the others.
 pub fn analyse(text: &str, base: &Base, facts: &dyn Facts) -> Result<Analysis, Problem> {
     if text.len() > MAX_BYTES {
-        return Err(Problem::Refused(format!(
-            "a shell line may be at most {} MiB long",
-            MAX_BYTES >> 20
-        )));
+        return Err(Problem::Refused(
+            format!("a shell line may be at most {} MiB long", MAX_BYTES >> 20).into(),
+        ));
     }
     if text.contains('\0') {
         return Err(Problem::Refused(
@@ -114,7 +113,7 @@ struct Shell<'a> {
     facts: &'a dyn Facts,
     analysis: Analysis,
     touched: touched::Touched,
-    refusal: Option<String>,
+    refusal: Option<super::Message>,
     depth: usize,
     steps: usize,
 }
@@ -158,7 +157,7 @@ impl Shell<'_> {
         result
             .map_err(|problem| match problem {
                 Problem::Refused(why) => self.refusal = Some(why),
-                Problem::CannotTell(why) => self.doubt(why),
+                Problem::CannotTell(why) => self.doubt(why.to_string()),
             })
             .ok()
     }

@@ -38,9 +38,8 @@ impl Shell<'_> {
                 "byleave {}",
                 call.rest().first().map_or("", Arg::shown)
             ));
-            self.refusal = Some(format!(
-                "{command} can approve or widen, so only a person may run it"
-            ));
+            self.refusal =
+                Some(format!("{command} can approve or widen, so only a person may run it").into());
         }
     }
 }

@@ -48,10 +48,9 @@ impl Analysis {
 /// Reads every statement of the text. One that cannot be read does not hide the others.
 pub fn analyse(text: &str, dialect: Dialect) -> Result<Analysis, Problem> {
     if text.len() > MAX_BYTES {
-        return Err(Problem::Refused(format!(
-            "SQL may be at most {} MiB long",
-            MAX_BYTES >> 20
-        )));
+        return Err(Problem::Refused(
+            format!("SQL may be at most {} MiB long", MAX_BYTES >> 20).into(),
+        ));
     }
     if text.contains('\0') {
         return Err(Problem::Refused("SQL may not hold a NUL character".into()));

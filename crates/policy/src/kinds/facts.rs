@@ -1,0 +1,39 @@
+//! The questions that judging may ask about the machine. Judging does no other I/O.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// All that judging learns about the world. [`Disk`](crate::Disk) answers from the real machine.
+pub trait Facts {
+    /// What is at `path`, without following a link in its last component. `None` when nothing is.
+    fn entry(&self, path: &Path) -> io::Result<Option<Entry>>;
+
+    /// The target of a symbolic link, as the link spells it.
+    fn read_link(&self, path: &Path) -> io::Result<PathBuf>;
+
+    /// At most `limit` of a folder's entries, in any order.
+    fn list(&self, folder: &Path, limit: usize) -> io::Result<Vec<(OsString, Entry)>>;
+
+    /// The text of a small file, such as `.gitignore`. After an error, judging assumes the worst
+    /// about what the file says.
+    fn read_text(&self, _file: &Path) -> io::Result<String> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    /// Whether the file system that holds `path`, or would hold it, ignores case in names.
+    fn ignores_case(&self, path: &Path) -> bool;
+
+    /// Whether byleave itself listens on this port of this machine.
+    fn is_own_port(&self, port: u16) -> bool;
+}
+
+/// The type of a directory entry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Entry {
+    /// Anything that is neither a folder nor a symbolic link.
+    File,
+    Folder,
+    /// A symbolic link.
+    Link,
+}
