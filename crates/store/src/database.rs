@@ -1,14 +1,17 @@
 //! A process's connections: one that writes, and a few that read.
 
+use std::sync::Arc;
+
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use crate::sql::{Begin, Connection, Location, PATIENCE};
-use crate::{StoreError, Tx, schema};
+use crate::{Clock, StoreError, Tx, schema};
 
 pub const MAX_READERS: usize = 6;
 
 pub struct Database {
     pub location: Location,
+    pub clock: Arc<dyn Clock>,
     writer: Mutex<Connection>,
     readers: Mutex<Readers>,
     reader_returned: Condvar,
@@ -21,11 +24,12 @@ struct Readers {
 }
 
 impl Database {
-    pub fn open(location: Location) -> Result<Self, StoreError> {
+    pub fn open(location: Location, clock: Arc<dyn Clock>) -> Result<Self, StoreError> {
         let mut writer = location.connect()?;
-        schema::migrate(&mut writer)?;
+        schema::migrate(&mut writer, &*clock)?;
         Ok(Self {
             location,
+            clock,
             writer: writer.into(),
             readers: Mutex::default(),
             reader_returned: Condvar::new(),
@@ -44,14 +48,24 @@ impl Database {
         &self,
         work: impl FnOnce(&mut Tx) -> Result<T, E>,
     ) -> Result<T, E> {
-        transact(&mut *self.writer()?, Begin::Write { sync: true }, work)
+        transact(
+            &mut *self.writer()?,
+            Begin::Write { sync: true },
+            &*self.clock,
+            work,
+        )
     }
 
     pub fn read<T, E: From<StoreError>>(
         &self,
         work: impl FnOnce(&mut Tx) -> Result<T, E>,
     ) -> Result<T, E> {
-        transact(self.reader()?.connection()?, Begin::Read, work)
+        transact(
+            self.reader()?.connection()?,
+            Begin::Read,
+            &*self.clock,
+            work,
+        )
     }
 
     pub fn reader(&self) -> Result<Reader<'_>, StoreError> {
@@ -82,10 +96,15 @@ impl Database {
 fn transact<T, E: From<StoreError>>(
     connection: &mut Connection,
     begin: Begin,
+    clock: &dyn Clock,
     work: impl FnOnce(&mut Tx) -> Result<T, E>,
 ) -> Result<T, E> {
     let transaction = connection.begin(begin)?;
-    let value = work(&mut Tx::new(transaction.0, begin != Begin::Read))?;
+    let value = work(&mut Tx::new(
+        transaction.0,
+        begin != Begin::Read,
+        clock.now(),
+    ))?;
     transaction.commit()?;
     Ok(value)
 }

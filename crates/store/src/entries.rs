@@ -1,5 +1,7 @@
 //! Typed entries: where the other crates keep their state.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -16,16 +18,26 @@ pub trait Entry: Serialize + DeserializeOwned {
 pub struct Tx<'a> {
     pub(crate) sql: &'a mut Connection,
     may_write: bool,
-    now: Value<'static>,
+    now: Timestamp,
 }
 
 impl<'a> Tx<'a> {
-    pub(crate) fn new(sql: &'a mut Connection, may_write: bool) -> Self {
+    pub(crate) fn new(sql: &'a mut Connection, may_write: bool, now: Timestamp) -> Self {
         Self {
             sql,
             may_write,
-            now: Value::Int(Timestamp::now().as_microsecond()),
+            now,
         }
+    }
+
+    /// The time on the store's clock when this transaction began.
+    pub fn now(&self) -> Timestamp {
+        self.now
+    }
+
+    /// The time `duration` after [`Self::now`], or the latest time there is.
+    pub fn after(&self, duration: Duration) -> Timestamp {
+        self.now.checked_add(duration).unwrap_or(Timestamp::MAX)
     }
 
     pub fn get<T: Entry>(&mut self, key: &str) -> Result<Option<T>, StoreError> {
@@ -34,7 +46,11 @@ impl<'a> Tx<'a> {
             .sql
             .all(
                 sql,
-                &[T::KIND.into(), Value::Bytes(key.as_bytes()), self.now],
+                &[
+                    T::KIND.into(),
+                    Value::Bytes(key.as_bytes()),
+                    Value::Int(self.now.as_microsecond()),
+                ],
                 |row| decode(row, 0),
             )?
             .pop())
@@ -61,7 +77,11 @@ impl<'a> Tx<'a> {
     pub fn remove<T: Entry>(&mut self, key: &str) -> Result<bool, StoreError> {
         let sql =
             "DELETE FROM entries WHERE kind = $1 AND key = $2 AND expires > $3 RETURNING expires";
-        let values = [T::KIND.into(), Value::Bytes(key.as_bytes()), self.now];
+        let values = [
+            T::KIND.into(),
+            Value::Bytes(key.as_bytes()),
+            Value::Int(self.now.as_microsecond()),
+        ];
         let removed = !self.writing()?.all(sql, &values, |_| Ok(()))?.is_empty();
         if removed {
             self.advance(&generation_name::<T>())?;
@@ -103,7 +123,7 @@ impl<'a> Tx<'a> {
 
     /// Deletes what has expired.
     pub fn sweep(&mut self) -> Result<(), StoreError> {
-        let now = self.now;
+        let now = Value::Int(self.now.as_microsecond());
         self.writing()?
             .execute("DELETE FROM entries WHERE expires <= $1", &[now])
     }
@@ -144,7 +164,7 @@ impl<'a> Tx<'a> {
                 T::KIND.into(),
                 Value::Bytes(prefix.as_bytes()),
                 Value::Bytes(&end),
-                self.now,
+                Value::Int(self.now.as_microsecond()),
             ],
             read,
         )

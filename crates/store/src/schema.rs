@@ -3,7 +3,7 @@
 use byleave_wire::{object, random_id};
 
 use crate::sql::{Begin, Connection, Value};
-use crate::{StoreError, Tx};
+use crate::{Clock, StoreError, Tx};
 
 /// Step n turns format n into format n + 1. A released step never changes.
 ///
@@ -22,7 +22,7 @@ const STEPS: [&str; 1] = ["
 
 const FORMAT: i64 = STEPS.len() as i64;
 
-pub fn migrate(sql: &mut Connection) -> Result<(), StoreError> {
+pub fn migrate(sql: &mut Connection, clock: &dyn Clock) -> Result<(), StoreError> {
     if format(sql)? == FORMAT {
         return Ok(());
     }
@@ -38,7 +38,7 @@ pub fn migrate(sql: &mut Connection) -> Result<(), StoreError> {
     )?;
     if found == 0 {
         // The random name makes this chain unlike any other, so no other log's checkpoint fits it.
-        Tx::new(transaction.0, true).log_change(
+        Tx::new(transaction.0, true, clock.now()).log_change(
             "byleave",
             "log.create",
             object! { "log" => random_id() },

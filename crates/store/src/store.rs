@@ -9,7 +9,7 @@ use tokio::sync::Semaphore;
 use crate::database::{Database, MAX_READERS};
 use crate::log::Recorder;
 use crate::sql::{Location, PATIENCE};
-use crate::{CallId, CallRecord, RecordError, StoreError, Tx};
+use crate::{CallId, CallRecord, Clock, RecordError, StoreError, SystemClock, Tx};
 
 /// Dropping the last clone writes the outcomes that are still queued.
 #[derive(Clone)]
@@ -27,7 +27,16 @@ pub(crate) struct Shared {
 impl Store {
     /// Opens PostgreSQL at `url`, or else SQLite in `home`, creating what is missing. Blocks.
     pub fn open(home: &Path, url: Option<&str>) -> Result<Self, StoreError> {
-        let database = Arc::new(Database::open(Location::new(home, url)?)?);
+        Self::open_with_clock(home, url, Arc::new(SystemClock))
+    }
+
+    /// As [`Self::open`], with a clock of the caller's.
+    pub fn open_with_clock(
+        home: &Path,
+        url: Option<&str>,
+        clock: Arc<dyn Clock>,
+    ) -> Result<Self, StoreError> {
+        let database = Arc::new(Database::open(Location::new(home, url)?, clock)?);
         Ok(Self(Arc::new(Shared {
             home: home.to_owned(),
             recorder: Recorder::new(Arc::clone(&database)),
@@ -35,6 +44,11 @@ impl Store {
             read_turns: Semaphore::new(MAX_READERS / 2).into(),
             write_turns: Semaphore::new(2).into(),
         })))
+    }
+
+    /// The clock by which entries expire and records are dated.
+    pub fn clock(&self) -> &dyn Clock {
+        &*self.0.database.clock
     }
 
     /// Reads from one snapshot. Blocks.
@@ -97,10 +111,15 @@ impl Store {
         if database.location.is_local()
             && let Some(mut reader) = database.reader_if_free()
         {
-            return Tx::new(reader.connection()?, false).epoch();
+            return Tx::new(reader.connection()?, false, database.clock.now()).epoch();
         }
         self.in_turn(&self.0.read_turns, |database| {
-            Tx::new(database.reader()?.connection()?, false).epoch()
+            Tx::new(
+                database.reader()?.connection()?,
+                false,
+                database.clock.now(),
+            )
+            .epoch()
         })
         .await
     }

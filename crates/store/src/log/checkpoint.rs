@@ -34,11 +34,16 @@ impl Entry for Checkpoint {
 }
 
 impl Checkpoint {
-    pub(super) fn sign(key: &SigningKey, Link { seq, hash }: Link, pruned: bool) -> Self {
+    pub(super) fn sign(
+        key: &SigningKey,
+        Link { seq, hash }: Link,
+        pruned: bool,
+        time: Timestamp,
+    ) -> Self {
         let unsigned = Self {
             seq,
             hash,
-            time: Timestamp::now(),
+            time,
             pruned,
             key: key.public,
             signature: String::new(),
@@ -93,7 +98,7 @@ impl Store {
                     return Ok(last.clone());
                 }
             }
-            let checkpoint = Checkpoint::sign(&key, head, false);
+            let checkpoint = Checkpoint::sign(&key, head, false, tx.now());
             tx.put(&Checkpoint::entry_key(head.seq), &checkpoint, None)
                 .map(|()| checkpoint)
         })?;

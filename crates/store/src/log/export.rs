@@ -36,7 +36,11 @@ impl Store {
             Ok::<_, E>(ControlFlow::Continue(()))
         })?;
         if report.problem.is_none() {
-            writeln!(out, "{}", Checkpoint::sign(&key, head, false))?;
+            writeln!(
+                out,
+                "{}",
+                Checkpoint::sign(&key, head, false, self.clock().now())
+            )?;
         }
         Ok(report)
     }

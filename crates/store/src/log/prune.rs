@@ -67,7 +67,7 @@ fn remove_through(tx: &mut Tx, cut: Link, key: &SigningKey) -> Result<(), StoreE
     if start >= cut.seq {
         return Ok(());
     }
-    tx.put(START, &Checkpoint::sign(key, cut, true), None)?;
+    tx.put(START, &Checkpoint::sign(key, cut, true, tx.now()), None)?;
     tx.sql.execute(
         "DELETE FROM log WHERE seq > $1 AND seq <= $2",
         &[start, cut.seq].map(Value::Int),

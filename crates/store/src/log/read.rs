@@ -12,7 +12,7 @@ use super::chain;
 use super::index::{self, Block, Facets, Tag};
 use super::record::spell;
 use crate::sql::{Connection, Value, parameters};
-use crate::{CallId, Store, StoreError};
+use crate::{CallId, PersonId, PersonIdentity, Store, StoreError};
 
 const BLOCKS_A_QUERY: i64 = 64;
 const RECORDS_A_QUERY: usize = 128;
@@ -28,6 +28,8 @@ pub struct Filter {
     pub until: Option<Timestamp>,
     pub agent: Option<String>,
     pub person: Option<String>,
+    /// Only one person's calls, and none of an earlier holder of their name.
+    pub person_identity: Option<PersonIdentity>,
     pub method: Option<String>,
     pub server: Option<String>,
     pub tool: Option<String>,
@@ -49,6 +51,8 @@ pub struct LoggedCall {
     pub time: Timestamp,
     pub agent: Option<String>,
     pub person: String,
+    /// Records of format 1 have none.
+    pub person_id: Option<PersonId>,
     pub method: String,
     pub server: String,
     pub tool: String,
@@ -59,6 +63,7 @@ pub struct LoggedCall {
     pub map: String,
     pub request: Option<String>,
     pub approver: Option<String>,
+    pub approver_id: Option<PersonId>,
     pub approved_at: Option<Timestamp>,
     #[serde(default = "unknown")]
     pub outcome: String,
@@ -255,6 +260,10 @@ impl Item for LoggedCall {
             (&filter.request, self.request.as_ref()),
         ];
         filter.spans(self.time, self.time)
+            && filter
+                .person_identity
+                .as_ref()
+                .is_none_or(|person| person.owns(self))
             && fields
                 .iter()
                 .all(|(wanted, has)| wanted.is_none() || wanted.as_ref() == *has)
@@ -275,6 +284,10 @@ impl Item for LoggedChange {
 
     fn passes(&self, filter: &Filter) -> bool {
         filter.spans(self.time, self.time)
+            && filter
+                .person_identity
+                .as_ref()
+                .is_none_or(|person| person.name == self.by && person.existed_at(self.time))
             && filter
                 .person
                 .as_ref()

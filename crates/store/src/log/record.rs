@@ -56,7 +56,7 @@ pub(super) struct Draft {
 }
 
 impl Draft {
-    pub fn call(call: &CallRecord) -> Self {
+    pub fn call(call: &CallRecord, now: Timestamp) -> Self {
         let facets = Facets {
             agent: call.agent,
             person: Some(call.person),
@@ -64,7 +64,7 @@ impl Draft {
             tool: Some(call.tool),
             verdict: Some(call.verdict),
         };
-        Self::new("call", Tag::call(&facets, call.outcome), |body| {
+        Self::new("call", Tag::call(&facets, call.outcome), now, |body| {
             body.member("agent", &call.agent)
                 .member("person", call.person)
                 .member("method", call.method)
@@ -82,24 +82,28 @@ impl Draft {
         })
     }
 
-    pub fn outcome(call: CallId, outcome: &str, result: Option<&Json>) -> Self {
-        Self::new("outcome", Tag::outcome(call.0, outcome), |body| {
+    pub fn outcome(call: CallId, outcome: &str, result: Option<&Json>, now: Timestamp) -> Self {
+        Self::new("outcome", Tag::outcome(call.0, outcome), now, |body| {
             body.member("call", &call.0)
                 .member("outcome", outcome)
                 .member("result", &result)
         })
     }
 
-    fn change(by: &str, action: &str, details: &Json) -> Self {
-        Self::new("change", Tag::CHANGE, |body| {
+    fn change(by: &str, action: &str, details: &Json, now: Timestamp) -> Self {
+        Self::new("change", Tag::CHANGE, now, |body| {
             body.member("by", by)
                 .member("action", action)
                 .member("details", details)
         })
     }
 
-    fn new(kind: &str, tag: Tag, members: impl FnOnce(ObjectWriter) -> ObjectWriter) -> Self {
-        let now = Timestamp::now();
+    fn new(
+        kind: &str,
+        tag: Tag,
+        now: Timestamp,
+        members: impl FnOnce(ObjectWriter) -> ObjectWriter,
+    ) -> Self {
         let body = members(
             ObjectWriter::new()
                 .member("type", kind)
@@ -123,12 +127,13 @@ pub(super) fn spell(time: Timestamp) -> String {
 impl Tx<'_> {
     /// Logs a change to the map, people, grants or the like.
     pub fn log_change(&mut self, by: &str, action: &str, details: Json) -> Result<(), StoreError> {
-        self.append(&Draft::change(by, action, &details)).map(drop)
+        self.append(&Draft::change(by, action, &details, self.now()))
+            .map(drop)
     }
 
     /// Logs a call in the same transaction as other work, such as spending its approval.
     pub fn log_call(&mut self, call: &CallRecord) -> Result<CallId, StoreError> {
-        self.append(&Draft::call(call)).map(CallId)
+        self.append(&Draft::call(call, self.now())).map(CallId)
     }
 
     fn append(&mut self, draft: &Draft) -> Result<i64, StoreError> {

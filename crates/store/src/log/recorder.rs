@@ -117,7 +117,7 @@ impl Recorder {
 
     pub async fn record(&self, epoch: i64, call: &CallRecord<'_>, sync: bool) -> Reply {
         let (draft, to_be_sent, (reply, receiver)) = (
-            Draft::call(call),
+            Draft::call(call, self.0.database.clock.now()),
             call.outcome.is_none(),
             oneshot::channel(),
         );
@@ -147,7 +147,7 @@ impl Recorder {
     }
 
     pub fn record_outcome(&self, call: CallId, outcome: &str, result: Option<&Json>) {
-        let draft = Draft::outcome(call, outcome, result);
+        let draft = Draft::outcome(call, outcome, result, self.0.database.clock.now());
         let mut state = self.0.state.lock();
         state.next.bytes += draft.body.len();
         state.next.outcomes.push(draft);
@@ -352,7 +352,12 @@ impl Shared {
             if let Err(Ok(abandoned)) = call.reply.send(reply)
                 && call.to_be_sent
             {
-                outcomes.push(Draft::outcome(abandoned, NOT_SENT, None));
+                outcomes.push(Draft::outcome(
+                    abandoned,
+                    NOT_SENT,
+                    None,
+                    self.database.clock.now(),
+                ));
             }
         }
         let mut state = self.state.lock();
