@@ -53,6 +53,7 @@ pub(crate) enum Origin {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Identity {
     pub person: String,
+    pub person_id: byleave_store::PersonId,
     pub agent: Option<String>,
     /// `None` for the owner's own connection.
     pub grants: Option<Grants>,
@@ -154,6 +155,7 @@ impl Directory {
         let person = self.people.get(name)?;
         Some(Identity {
             person: name.into(),
+            person_id: person.id.clone().into(),
             agent: None,
             grants: None,
             groups: person.groups.clone(),
@@ -169,6 +171,7 @@ impl Directory {
         let agent = self.agents.get(name).filter(|agent| !agent.is_barred())?;
         Some(Identity {
             person: agent.person.clone(),
+            person_id: self.people.get(&agent.person)?.id.clone().into(),
             agent: Some(name.into()),
             grants: Some(agent.granted.to_policy()),
             groups: self.people.get(&agent.person)?.groups.clone(),

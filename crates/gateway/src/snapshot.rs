@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use byleave_auth::{Credential, Directory, Vault};
-use byleave_policy::{Caller, Dirs, Policy, Sanitiser};
+use byleave_policy::{Dirs, Policy, Sanitiser};
 use byleave_store::{Store, StoreError};
 use byleave_wire::RpcError;
 use parking_lot::RwLock;
@@ -66,7 +66,7 @@ pub struct Live {
     current: watch::Sender<Current>,
     reloading: Mutex<()>,
     /// Who each credential was before it was revoked, so that the log can still name it.
-    revoked: RwLock<HashMap<Credential, Arc<Caller>>>,
+    revoked: RwLock<HashMap<Credential, byleave_auth::Identity>>,
 }
 
 impl Snapshot {
@@ -245,7 +245,7 @@ impl Live {
         views.iter().find(|view| view.is_for(connection)).cloned()
     }
 
-    pub fn revoked_caller(&self, credential: &Credential) -> Option<Arc<Caller>> {
+    pub fn revoked_caller(&self, credential: &Credential) -> Option<byleave_auth::Identity> {
         self.revoked.read().get(credential).cloned()
     }
 
@@ -301,7 +301,7 @@ impl Live {
                 if revoked.len() >= MAX_VIEWS {
                     revoked.clear();
                 }
-                revoked.insert(credential, Arc::clone(&view.caller));
+                revoked.insert(credential, view.identity.clone());
             }
         }
     }

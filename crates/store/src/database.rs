@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
-use crate::sql::{Begin, Connection, Location, PATIENCE};
+use crate::sql::{Begin, Connection, Location, TIMEOUT};
 use crate::{Clock, StoreError, Tx, schema};
 
 pub const MAX_READERS: usize = 6;
@@ -37,7 +37,7 @@ impl Database {
     }
 
     pub fn writer(&self) -> Result<MutexGuard<'_, Connection>, StoreError> {
-        self.writer.try_lock_for(PATIENCE).ok_or(StoreError::Busy)
+        self.writer.try_lock_for(TIMEOUT).ok_or(StoreError::Busy)
     }
 
     pub fn writer_if_free(&self) -> Option<MutexGuard<'_, Connection>> {
@@ -73,7 +73,7 @@ impl Database {
         self.reader_returned.wait_while_for(
             &mut readers,
             |readers| readers.lent == MAX_READERS,
-            PATIENCE,
+            TIMEOUT,
         );
         self.lend(&mut readers).ok_or(StoreError::Busy)
     }
@@ -99,9 +99,9 @@ fn transact<T, E: From<StoreError>>(
     clock: &dyn Clock,
     work: impl FnOnce(&mut Tx) -> Result<T, E>,
 ) -> Result<T, E> {
-    let transaction = connection.begin(begin)?;
+    let mut transaction = connection.begin(begin)?;
     let value = work(&mut Tx::new(
-        transaction.0,
+        transaction.connection(),
         begin != Begin::Read,
         clock.now(),
     ))?;

@@ -64,7 +64,7 @@ impl<'a> Tx<'a> {
     ) -> Result<(), StoreError> {
         let json = serde_json::to_vec(entry).map_err(unreadable::<T>)?;
         let expires = Value::Int(expires.map_or(i64::MAX, Timestamp::as_microsecond));
-        self.sweep()?;
+        self.sweep_entries()?;
         self.sql.execute(
             "INSERT INTO entries VALUES ($1, $2, $3, $4)
              ON CONFLICT (kind, key) DO UPDATE SET expires = excluded.expires, value = excluded.value",
@@ -123,6 +123,11 @@ impl<'a> Tx<'a> {
 
     /// Deletes what has expired.
     pub fn sweep(&mut self) -> Result<(), StoreError> {
+        self.sweep_entries()?;
+        crate::admission::sweep(self.sql, self.now)
+    }
+
+    fn sweep_entries(&mut self) -> Result<(), StoreError> {
         let now = Value::Int(self.now.as_microsecond());
         self.writing()?
             .execute("DELETE FROM entries WHERE expires <= $1", &[now])

@@ -2,6 +2,9 @@
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crate::InFlight;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum StoreError {
@@ -28,6 +31,12 @@ pub enum RecordError {
     /// Nothing was recorded. Reload, and judge the call again.
     #[error("the map, a person or a grant changed while the call was being judged")]
     Stale,
+    /// The call's rate has no room for it yet.
+    #[error("the rate limit has been reached")]
+    RateLimited { retry_after: Duration },
+    /// An identical change has been sent, and is not known to have ended.
+    #[error("an identical change is in flight")]
+    InFlight(InFlight),
     #[error(transparent)]
     Store(#[from] StoreError),
 }

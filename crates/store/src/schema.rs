@@ -8,7 +8,7 @@ use crate::{Clock, StoreError, Tx};
 /// Step n turns format n into format n + 1. A released step never changes.
 ///
 /// `entries_by_key` lets live keys be counted and listed without reading their values.
-const STEPS: [&str; 1] = ["
+const STEPS: [&str; 2] = ["
     CREATE TABLE counters (name TEXT PRIMARY KEY, value BIGINT NOT NULL);
     CREATE TABLE entries (
         kind TEXT NOT NULL, key BYTES NOT NULL, expires BIGINT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (kind, key));
@@ -18,7 +18,11 @@ const STEPS: [&str; 1] = ["
         seq ROW_NUMBER PRIMARY KEY, time BIGINT NOT NULL, tag BIGINT NOT NULL, hash BYTES NOT NULL, body TEXT NOT NULL);
     CREATE TABLE log_blocks (
         block ROW_NUMBER PRIMARY KEY, earliest BIGINT NOT NULL, latest BIGINT NOT NULL, tags BYTES NOT NULL);
-    INSERT INTO counters VALUES ('format', 0), ('epoch', 0);"];
+    INSERT INTO counters VALUES ('format', 0), ('epoch', 0);", "
+    CREATE TABLE changes_in_flight (
+        key BYTES NOT NULL, call BIGINT NOT NULL, is_unknown BIGINT NOT NULL, expires BIGINT NOT NULL,
+        PRIMARY KEY (key, call)) WITHOUT ROWID;
+    CREATE TABLE rate_windows (key BYTES PRIMARY KEY, expires BIGINT NOT NULL, slots BYTES NOT NULL) WITHOUT ROWID;"];
 
 const FORMAT: i64 = STEPS.len() as i64;
 
@@ -26,19 +30,19 @@ pub fn migrate(sql: &mut Connection, clock: &dyn Clock) -> Result<(), StoreError
     if format(sql)? == FORMAT {
         return Ok(());
     }
-    let transaction = sql.begin(Begin::Write { sync: true })?;
+    let mut transaction = sql.begin(Begin::Write { sync: true })?;
     // Another process may have got here first.
-    let found = format(transaction.0)?;
+    let found = format(transaction.connection())?;
     for step in STEPS.iter().skip(found as usize) {
-        transaction.0.define(step)?;
+        transaction.connection().define(step)?;
     }
-    transaction.0.execute(
+    transaction.connection().execute(
         "UPDATE counters SET value = $1 WHERE name = 'format'",
         &[Value::Int(FORMAT)],
     )?;
     if found == 0 {
         // The random name makes this chain unlike any other, so no other log's checkpoint fits it.
-        Tx::new(transaction.0, true, clock.now()).log_change(
+        Tx::new(transaction.connection(), true, clock.now()).log_change(
             "byleave",
             "log.create",
             object! { "log" => random_id() },

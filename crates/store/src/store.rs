@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use byleave_wire::Json;
 use tokio::sync::Semaphore;
 
 use crate::database::{Database, MAX_READERS};
-use crate::log::Recorder;
-use crate::sql::{Location, PATIENCE};
-use crate::{CallId, CallRecord, Clock, RecordError, StoreError, SystemClock, Tx};
+use crate::recorder::Recorder;
+use crate::sql::{Location, TIMEOUT};
+use crate::{
+    Admission, CallId, CallRecord, Clock, Ending, RecordError, StoreError, SystemClock, Tx,
+};
 
 /// Dropping the last clone writes the outcomes that are still queued.
 #[derive(Clone)]
@@ -124,26 +125,31 @@ impl Store {
         .await
     }
 
-    /// Logs a call that was judged at `epoch`, unless the epoch has moved. `Ok` means committed, and synced if `sync`.
+    /// Records a call if it is admitted. `Ok` means committed, and synced if the admission asks.
     ///
-    /// If this future is dropped, the call is logged with the outcome `not_sent`, or not at all.
+    /// If this future is dropped, the call is logged as `not_sent` and releases its claim, or is
+    /// not logged at all.
     pub async fn record(
         &self,
-        epoch: i64,
         call: &CallRecord<'_>,
-        sync: bool,
+        admission: Admission,
     ) -> Result<CallId, RecordError> {
-        self.0.recorder.record(epoch, call, sync).await
+        self.0.recorder.record(call, admission).await
     }
 
-    /// Queues how a call ended. It is written with the next commit, or within a few milliseconds.
-    pub fn record_outcome(&self, call: CallId, outcome: &str, result: Option<Json>) {
-        self.0
-            .recorder
-            .record_outcome(call, outcome, result.as_ref());
+    /// Queues the record of a call that was never sent, and so already has its outcome. Nothing is
+    /// checked. It is written as [`Self::record_outcome`] describes.
+    pub fn record_unsent(&self, call: &CallRecord<'_>) {
+        self.0.recorder.record_unsent(call);
     }
 
-    /// Waits for one attempt to write what is queued.
+    /// Queues how a call ended. It is written with the next commit or within a few milliseconds,
+    /// and is retried if that fails. This never waits, so it can be called from `Drop`.
+    pub fn record_outcome(&self, ending: Ending) {
+        self.0.recorder.record_outcome(&ending);
+    }
+
+    /// Commits what is queued at once, and waits for that one attempt.
     pub async fn flush(&self) {
         self.0.recorder.flush().await;
     }
@@ -165,7 +171,7 @@ impl Store {
     ) -> Result<T, E> {
         let turn = match Arc::clone(turns).try_acquire_owned() {
             Ok(turn) => Some(turn),
-            Err(_) => tokio::time::timeout(3 * PATIENCE, Arc::clone(turns).acquire_owned())
+            Err(_) => tokio::time::timeout(3 * TIMEOUT, Arc::clone(turns).acquire_owned())
                 .await
                 .ok()
                 .and_then(Result::ok),

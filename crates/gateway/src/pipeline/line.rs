@@ -12,6 +12,15 @@ use super::judge::Ruling;
 use crate::approvals::Approval;
 use crate::view::View;
 
+pub fn at_epoch(epoch: i64, sync: bool) -> byleave_store::Admission {
+    byleave_store::Admission {
+        epoch,
+        sync,
+        rate: None,
+        change: None,
+    }
+}
+
 /// A call as the log may hold it: redacted and masked.
 pub struct Line {
     pub view: Arc<View>,
@@ -70,6 +79,8 @@ impl Line {
         CallRecord {
             agent: self.view.caller.agent.as_deref(),
             person: &self.view.caller.person,
+            person_id: &self.view.identity.person_id,
+            approver_id: None,
             method: &self.method,
             server: &self.server,
             tool: &self.name,
@@ -85,7 +96,11 @@ impl Line {
         }
     }
 
-    pub fn unsent<'a>(&'a self, outcome: &'a str, request: Option<&'a str>) -> CallRecord<'a> {
+    pub fn unsent<'a>(
+        &'a self,
+        outcome: super::Outcome,
+        request: Option<&'a str>,
+    ) -> CallRecord<'a> {
         CallRecord {
             outcome: Some(outcome),
             request,

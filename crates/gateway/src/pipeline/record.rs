@@ -10,7 +10,7 @@ use byleave_upstream::Permission;
 use byleave_wire::{Json, Method};
 use futures_util::future::{BoxFuture, OptionFuture};
 
-use super::line::Line;
+use super::line::{Line, at_epoch};
 use super::permit::{Basis, Claim};
 use super::reply::shape;
 use super::rounds::Answers;
@@ -90,11 +90,16 @@ impl Permission for Recorded<'_> {
 
 impl Drop for Recorded<'_> {
     fn drop(&mut self) {
-        self.turn.gateway.options.store.record_outcome(
-            self.id,
-            self.outcome.as_str(),
-            self.result.take(),
-        );
+        self.turn
+            .gateway
+            .options
+            .store
+            .record_outcome(byleave_store::Ending {
+                call: self.id,
+                outcome: self.outcome,
+                result: self.result.take(),
+                change: None,
+            });
         self.turn.observe(
             self.judged.call(),
             self.judged.ruling().verdict,
@@ -176,7 +181,7 @@ impl Turn<'_> {
             Basis::Map => {
                 let (store, sync) = (&self.gateway.options.store, judged.ruling().changes_data());
                 store
-                    .record(self.view.snapshot.epoch, &line.record(None), sync)
+                    .record(&line.record(None), at_epoch(self.view.snapshot.epoch, sync))
                     .await
                     .map(|id| (id, None))
             }
@@ -185,7 +190,9 @@ impl Turn<'_> {
         let (id, approval) = written.map_err(|error| {
             window.inspect(|window| window.give_back());
             match error {
-                RecordError::Stale => Stop::Again,
+                RecordError::Stale | RecordError::RateLimited { .. } | RecordError::InFlight(_) => {
+                    Stop::Again
+                }
                 RecordError::Store(error) => store_failed(judged.call(), &error),
             }
         })?;
@@ -239,7 +246,13 @@ impl Turn<'_> {
             let Claim::Granted(approval) = basis.claim(tx)? else {
                 return Err(RecordError::Stale);
             };
-            Ok((tx.log_call(&line.record(approval.as_ref()))?, approval))
+            Ok((
+                tx.record(
+                    &line.record(approval.as_ref()),
+                    at_epoch(line.view.snapshot.epoch, true),
+                )?,
+                approval,
+            ))
         });
         recording.await
     }

@@ -49,17 +49,22 @@ pub struct Refusal {
 
 impl Status {
     pub fn as_str(self) -> &'static str {
+        self.outcome().as_str()
+    }
+
+    pub fn outcome(self) -> super::Outcome {
+        use super::Outcome;
         match self {
-            Self::ConfirmationRequired => "confirmation_required",
-            Self::Denied => "denied",
-            Self::Rejected => "rejected",
-            Self::Expired => "expired",
-            Self::Conflict => "conflict",
-            Self::Invalid => "invalid",
-            Self::RateLimited => "rate_limited",
-            Self::Suspended => "suspended",
-            Self::Failed => "failed",
-            Self::OutcomeUnknown => "outcome_unknown",
+            Self::ConfirmationRequired => Outcome::ConfirmationRequired,
+            Self::Denied => Outcome::Denied,
+            Self::Rejected => Outcome::Rejected,
+            Self::Expired => Outcome::Expired,
+            Self::Conflict => Outcome::Conflict,
+            Self::Invalid => Outcome::Invalid,
+            Self::RateLimited => Outcome::RateLimited,
+            Self::Suspended => Outcome::Suspended,
+            Self::Failed => Outcome::Failed,
+            Self::OutcomeUnknown => Outcome::Unknown,
         }
     }
 

@@ -19,43 +19,7 @@ pub struct Reply {
     pub answer: Answer,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
-    Ok,
-    ToolError,
-    ProtocolError,
-    InputRequired,
-    Task,
-    /// It was not sent, or it was a read and no usable answer came.
-    Failed,
-    /// It was a change, and no usable answer came.
-    Unknown,
-    Cancelled,
-    /// It was recorded, and then a grant or the map changed before it left.
-    NotSent,
-    /// It ran, and its result could not be made safe to show.
-    Withheld,
-    /// The client runs it itself.
-    HandedOver,
-}
-
-impl Outcome {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Ok => "ok",
-            Self::ToolError => "tool_error",
-            Self::ProtocolError => "protocol_error",
-            Self::InputRequired => "input_required",
-            Self::Task => "task",
-            Self::Failed => "failed",
-            Self::Unknown => "outcome_unknown",
-            Self::Cancelled => "cancelled",
-            Self::NotSent => "not_sent",
-            Self::Withheld => "withheld",
-            Self::HandedOver => "handed_over",
-        }
-    }
-}
+pub use byleave_store::Outcome;
 
 impl Reply {
     pub fn new(outcome: Outcome, answer: Answer) -> Self {

@@ -1,29 +1,29 @@
 //! The records of calls that go no further: refused, unreadable, cancelled before they left, or a revoked agent's.
 
 use byleave_policy::Verdict;
-use byleave_store::{CallRecord, RecordError, Tx};
+use byleave_store::{CallRecord, RecordError};
 use byleave_wire::{Json, Method};
 
 use super::call::shortened;
 use super::judge::Ruling;
-use super::line::Line;
-use super::{Call, Outcome, Refusal, Status, Stop, Turn};
+use super::line::{Line, at_epoch};
+use super::{Call, Outcome, Refusal, Stop, Turn};
 use crate::gateway::{Connection, Gateway};
 
 impl Turn<'_> {
     /// `Stop::Again` when the map or a grant has changed, so that the refusal may be out of date.
     pub async fn record_refusal(&self, refusal: &Refusal) -> Result<(), Stop> {
         let line = Line::new(&self.view, &refusal.call, &refusal.ruling_for_log());
-        let record = line.unsent(refusal.status.as_str(), refusal.request.as_deref());
+        let record = line.unsent(refusal.status.outcome(), refusal.request.as_deref());
         match self
             .gateway
             .options
             .store
-            .record(self.view.snapshot.epoch, &record, false)
+            .record(&record, at_epoch(self.view.snapshot.epoch, false))
             .await
         {
             Err(RecordError::Stale) => return Err(Stop::Again),
-            Err(RecordError::Store(error)) => tracing::error!("cannot record a refusal: {error}"),
+            Err(error) => tracing::error!("cannot record a refusal: {error}"),
             Ok(_) => {}
         }
         self.observe(&refusal.call, line.verdict, refusal.status.as_str());
@@ -41,12 +41,12 @@ impl Turn<'_> {
             );
             let line = Line::new(&self.view, &call, &Ruling::new(Verdict::Deny, why))
                 .named(shortened(method));
-            let record = line.unsent(Status::Invalid.as_str(), None);
+            let record = line.unsent(Outcome::Invalid, None);
             let written = self
                 .gateway
                 .options
                 .store
-                .record(self.view.snapshot.epoch, &record, false)
+                .record(&record, at_epoch(self.view.snapshot.epoch, false))
                 .await;
             if !matches!(written, Err(RecordError::Stale))
                 || self.start_over(&Json::default()).await.is_err()
@@ -88,20 +88,12 @@ impl IfDropped<'_> {
 
 impl Drop for IfDropped<'_> {
     fn drop(&mut self) {
-        let (line, request) = (
-            Line::new(&self.turn.view, self.call, self.ruling),
-            self.request.map(str::to_owned),
-        );
-        let store = self.turn.gateway.options.store.clone();
-        let log = move |tx: &mut Tx| {
-            tx.log_call(&line.unsent(Outcome::Cancelled.as_str(), request.as_deref()))
-        };
-        // Each waits its turn, however many are cancelled at once.
-        self.turn.gateway.spawn_chore(async move {
-            if let Err(error) = store.write_async(log).await {
-                tracing::error!("cannot record a cancelled call: {error}");
-            }
-        });
+        let line = Line::new(&self.turn.view, self.call, self.ruling);
+        self.turn
+            .gateway
+            .options
+            .store
+            .record_unsent(&line.unsent(Outcome::Cancelled, self.request));
     }
 }
 
@@ -127,6 +119,8 @@ pub async fn record_revoked(
     let record = CallRecord {
         agent: caller.agent.as_deref(),
         person: &caller.person,
+        person_id: &caller.person_id,
+        approver_id: None,
         method: method.as_str(),
         server: connection.server.as_deref().unwrap_or_default(),
         tool: &snapshot.sanitiser.text(&name),
@@ -138,12 +132,12 @@ pub async fn record_revoked(
         request: None,
         approver: None,
         approved_at: None,
-        outcome: Some(Status::Denied.as_str()),
+        outcome: Some(Outcome::Denied),
     };
     if let Err(error) = gateway
         .options
         .store
-        .record(snapshot.epoch, &record, false)
+        .record(&record, at_epoch(snapshot.epoch, false))
         .await
     {
         tracing::error!("cannot record a revoked agent's call: {error}");

@@ -187,7 +187,7 @@ impl Block {
     }
 }
 
-pub(super) fn block_of(seq: i64) -> i64 {
+pub(crate) fn block_of(seq: i64) -> i64 {
     seq / BLOCK
 }
 

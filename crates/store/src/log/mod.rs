@@ -2,15 +2,14 @@
 //!
 //! A call is recorded before it is sent, and its outcome is a later record. Readers join the two.
 
-mod chain;
+pub(crate) mod chain;
 mod checkpoint;
 mod export;
-mod index;
+pub(crate) mod index;
 mod key;
 mod prune;
 mod read;
 mod record;
-mod recorder;
 mod verifier;
 mod verify;
 
@@ -18,6 +17,6 @@ pub use checkpoint::Checkpoint;
 pub use export::verify_export;
 pub use key::PublicKey;
 pub use read::{Filter, LoggedCall, LoggedChange, Position};
+pub(crate) use record::Draft;
 pub use record::{CallId, CallRecord};
-pub(crate) use recorder::Recorder;
 pub use verifier::{Evidence, Problem, Report};

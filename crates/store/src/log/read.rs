@@ -1,7 +1,6 @@
 //! Reading calls and changes. Each query is short, so a slow reader holds nothing up.
 
 use std::collections::HashMap;
-use std::sync::LazyLock;
 
 use byleave_wire::Json;
 use jiff::Timestamp;
@@ -10,15 +9,15 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use super::chain;
 use super::index::{self, Block, Facets, Tag};
-use super::record::spell;
-use crate::sql::{Connection, Value, parameters};
+use super::record::format_time;
+use crate::sql::{Batch, Connection, Value};
 use crate::{CallId, PersonId, PersonIdentity, Store, StoreError};
 
 const BLOCKS_A_QUERY: i64 = 64;
 const RECORDS_A_QUERY: usize = 128;
 
 /// What a call reads as while it runs, and for ever if its process died first.
-const UNKNOWN: &str = "outcome_unknown";
+const UNKNOWN: &str = crate::Outcome::Unknown.as_str();
 
 /// Which calls to read. The default is all of them.
 #[derive(Clone, Debug, Default)]
@@ -107,7 +106,7 @@ fn unknown() -> String {
 }
 
 fn spelled<S: Serializer>(time: &Timestamp, serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.serialize_str(&spell(*time))
+    serializer.serialize_str(&format_time(*time))
 }
 
 impl Store {
@@ -414,24 +413,24 @@ fn load<T: Item>(
     candidates: &[Candidate],
     filter: &Filter,
 ) -> Result<Vec<T>, StoreError> {
-    static QUERY: LazyLock<String> = LazyLock::new(|| {
-        format!(
-            "SELECT seq, body FROM log WHERE seq IN ({})",
-            parameters(1, RECORDS_A_QUERY)
-        )
-    });
-    let wanted = candidates
-        .iter()
-        .flat_map(|candidate| [candidate.seq, candidate.outcome.unwrap_or(candidate.seq)]);
-    let values: Vec<_> = wanted
-        .cycle()
-        .take(RECORDS_A_QUERY)
-        .map(Value::Int)
-        .collect();
-    let bodies = sql.all(&QUERY, &values, |row| {
-        Ok((row.int(0)?, row.bytes(1)?.to_vec()))
+    const SELECT: Batch = Batch {
+        start: "SELECT seq, body FROM log WHERE seq IN (",
+        item: "?",
+        separator: ", ",
+        end: ")",
+    };
+    let mut wanted = Vec::new();
+    for candidate in candidates {
+        wanted.push([Value::Int(candidate.seq)]);
+        if let Some(outcome) = candidate.outcome {
+            wanted.push([Value::Int(outcome)]);
+        }
+    }
+    let mut bodies = Bodies(HashMap::new());
+    sql.read_batch(&SELECT, &wanted, |row| {
+        bodies.0.insert(row.int(0)?, row.bytes(1)?.to_vec());
+        Ok(())
     })?;
-    let bodies = Bodies(bodies.into_iter().collect());
     let items = candidates
         .iter()
         .filter_map(|&candidate| T::read(candidate, &bodies).transpose());

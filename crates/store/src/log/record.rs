@@ -1,39 +1,34 @@
-//! The three kinds of record, as they are written.
+//! The three kinds of record, as they are written: calls, their outcomes, and changes to the setup.
 
 use byleave_wire::{Json, ObjectWriter};
 use jiff::Timestamp;
 use jiff::fmt::temporal::DateTimePrinter;
+use serde::{Deserialize, Serialize};
 
 use super::chain;
 use super::index::{Facets, Tag};
-use crate::{StoreError, Tx};
+use crate::{Outcome, PersonId, StoreError, Tx};
 
 /// The number of a call's record.
 #[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    serde::Serialize,
-    serde::Deserialize,
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
 )]
 pub struct CallId(pub i64);
 
+/// What the log says of a call. The caller has already redacted and masked it.
 #[derive(Clone, Copy)]
 pub struct CallRecord<'a> {
     pub agent: Option<&'a str>,
+    /// The name of the person for whom the call is made.
     pub person: &'a str,
+    pub person_id: &'a PersonId,
     pub method: &'a str,
     pub server: &'a str,
-    /// Or the resource's URI, or the prompt's name.
+    /// The tool's name, or the resource's URI, or the prompt's name.
     pub tool: &'a str,
     pub arguments: &'a Json,
     pub verdict: &'a str,
+    /// The reasons for the verdict.
     pub because: &'a [String],
     pub effects: &'a [&'a str],
     /// The version of the map that judged it.
@@ -41,22 +36,24 @@ pub struct CallRecord<'a> {
     /// The id of the request for approval.
     pub request: Option<&'a str>,
     pub approver: Option<&'a str>,
+    /// `None` unless a person approved it.
+    pub approver_id: Option<&'a PersonId>,
     pub approved_at: Option<Timestamp>,
-    /// Known already when nothing is sent.
-    pub outcome: Option<&'a str>,
+    /// Given when nothing is sent, so that no ending will follow.
+    pub outcome: Option<Outcome>,
 }
 
 /// A record that has no place in the chain yet.
-pub(super) struct Draft {
-    /// Microseconds since 1970.
-    pub time: i64,
-    pub tag: Tag,
+pub(crate) struct Draft {
+    pub(super) time: Timestamp,
+    pub(super) tag: Tag,
     /// One line of JSON.
     pub body: Vec<u8>,
 }
 
 impl Draft {
-    pub fn call(call: &CallRecord, now: Timestamp) -> Self {
+    pub fn call(call: &CallRecord, time: Timestamp) -> Self {
+        let outcome = call.outcome.map(Outcome::as_str);
         let facets = Facets {
             agent: call.agent,
             person: Some(call.person),
@@ -64,81 +61,79 @@ impl Draft {
             tool: Some(call.tool),
             verdict: Some(call.verdict),
         };
-        Self::new("call", Tag::call(&facets, call.outcome), now, |body| {
-            body.member("agent", &call.agent)
-                .member("person", call.person)
-                .member("method", call.method)
-                .member("server", call.server)
-                .member("tool", call.tool)
-                .member("arguments", call.arguments)
-                .member("verdict", call.verdict)
-                .member("because", call.because)
-                .member("effects", call.effects)
-                .member("map", call.map)
-                .member("request", &call.request)
-                .member("approver", &call.approver)
-                .member("approved_at", &call.approved_at.map(spell))
-                .member("outcome", &call.outcome)
-        })
-    }
 
-    pub fn outcome(call: CallId, outcome: &str, result: Option<&Json>, now: Timestamp) -> Self {
-        Self::new("outcome", Tag::outcome(call.0, outcome), now, |body| {
-            body.member("call", &call.0)
-                .member("outcome", outcome)
-                .member("result", &result)
-        })
-    }
+        let body = begin_body("call", time)
+            .member("agent", &call.agent)
+            .member("person", call.person)
+            .member("person_id", call.person_id.as_str())
+            .member("method", call.method)
+            .member("server", call.server)
+            .member("tool", call.tool)
+            .member("arguments", call.arguments)
+            .member("verdict", call.verdict)
+            .member("because", call.because)
+            .member("effects", call.effects)
+            .member("map", call.map)
+            .member("request", &call.request)
+            .member("approver", &call.approver)
+            .member("approver_id", &call.approver_id.map(PersonId::as_str))
+            .member("approved_at", &call.approved_at.map(format_time))
+            .member("outcome", &outcome);
 
-    fn change(by: &str, action: &str, details: &Json, now: Timestamp) -> Self {
-        Self::new("change", Tag::CHANGE, now, |body| {
-            body.member("by", by)
-                .member("action", action)
-                .member("details", details)
-        })
-    }
-
-    fn new(
-        kind: &str,
-        tag: Tag,
-        now: Timestamp,
-        members: impl FnOnce(ObjectWriter) -> ObjectWriter,
-    ) -> Self {
-        let body = members(
-            ObjectWriter::new()
-                .member("type", kind)
-                .member("time", &spell(now)),
-        )
-        .into_line();
         Self {
-            time: now.as_microsecond(),
-            tag,
-            body,
+            time,
+            tag: Tag::call(&facets, outcome),
+            body: body.into_line(),
+        }
+    }
+
+    pub fn outcome(call: CallId, outcome: Outcome, result: Option<&Json>, time: Timestamp) -> Self {
+        let body = begin_body("outcome", time)
+            .member("call", &call.0)
+            .member("outcome", outcome.as_str())
+            .member("result", &result);
+
+        Self {
+            time,
+            tag: Tag::outcome(call.0, outcome.as_str()),
+            body: body.into_line(),
+        }
+    }
+
+    fn change(by: &str, action: &str, details: &Json, time: Timestamp) -> Self {
+        let body = begin_body("change", time)
+            .member("by", by)
+            .member("action", action)
+            .member("details", details);
+
+        Self {
+            time,
+            tag: Tag::CHANGE,
+            body: body.into_line(),
         }
     }
 }
 
-/// Always six decimals, so that times sort as text.
-pub(super) fn spell(time: Timestamp) -> String {
+/// Writes the members that every record starts with.
+fn begin_body(kind: &str, time: Timestamp) -> ObjectWriter {
+    ObjectWriter::new()
+        .member("type", kind)
+        .member("time", &format_time(time))
+}
+
+/// Always gives six decimals, so that times sort as text.
+pub(super) fn format_time(time: Timestamp) -> String {
     const PRINTER: DateTimePrinter = DateTimePrinter::new().precision(Some(6));
     PRINTER.timestamp_to_string(&time)
 }
 
 impl Tx<'_> {
-    /// Logs a change to the map, people, grants or the like.
+    /// Logs a change to the map, people, grants or the like, made by the person named `by`.
     pub fn log_change(&mut self, by: &str, action: &str, details: Json) -> Result<(), StoreError> {
-        self.append(&Draft::change(by, action, &details, self.now()))
-            .map(drop)
-    }
+        let draft = Draft::change(by, action, &details, self.now());
 
-    /// Logs a call in the same transaction as other work, such as spending its approval.
-    pub fn log_call(&mut self, call: &CallRecord) -> Result<CallId, StoreError> {
-        self.append(&Draft::call(call, self.now())).map(CallId)
-    }
-
-    fn append(&mut self, draft: &Draft) -> Result<i64, StoreError> {
         let sql = self.writing()?;
-        let (head, _) = chain::head_and_epoch(sql)?;
-        chain::append(sql, head, &[draft]).map(|()| head.seq + 1)
+        let head = chain::head(sql)?;
+        chain::append(sql, head, &[&draft])
     }
 }

@@ -1,42 +1,50 @@
-//! The little that differs between the two databases.
+//! The little that differs between SQLite and PostgreSQL.
 //!
-//! Queries number their parameters `$1`, `$2`… in order of first appearance, which is how SQLite counts them.
+//! Queries number their parameters `$1`, `$2`… in order of first appearance, which is how SQLite
+//! counts them.
 
 mod postgres;
 mod sqlite;
 
+use std::fmt::Write as _;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use byleave_wire::Secret;
+use byleave_wire::{Digest, Secret};
+use jiff::Timestamp;
 
 use crate::{StoreError, private_file};
 
 /// How long anything waits for a lock or an answer before it fails.
-pub const PATIENCE: Duration = Duration::from_secs(10);
+pub const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Where the database is.
 pub enum Location {
     Sqlite(PathBuf),
-    Postgres(Box<postgres::Server>),
+    Postgres(postgres::Server),
 }
 
 impl Location {
+    /// PostgreSQL at `url`, or else SQLite in `home`, whose file is created if it is missing.
     pub fn new(home: &Path, url: Option<&str>) -> Result<Self, StoreError> {
-        if let Some(url) = url.map(str::trim).filter(|url| !url.is_empty()) {
-            return Ok(Self::Postgres(Box::new(postgres::Server::parse(url)?)));
+        if let Some(url) = url.map(str::trim)
+            && !url.is_empty()
+        {
+            return Ok(Self::Postgres(postgres::Server::parse(url)?));
         }
+
+        // SQLite would make the file readable by all. Its other files take this one's permissions.
         let path = home.join("byleave.db");
-        // SQLite would make it readable by all. Its other files take this one's permissions.
         private_file::write_once(&path, || Secret::new(""))?;
         Ok(Self::Sqlite(path))
     }
 
+    /// Whether the database is a file on this machine.
     pub fn is_local(&self) -> bool {
         matches!(self, Self::Sqlite(_))
     }
 
-    /// Tells this database from others that the same home may be used with.
+    /// A name that tells this database from others that the same home may be used with.
     pub fn label(&self) -> String {
         match self {
             Self::Sqlite(_) => "sqlite".to_owned(),
@@ -44,11 +52,13 @@ impl Location {
         }
     }
 
+    /// Opens a connection. PostgreSQL is not contacted until the first query.
     pub fn connect(&self) -> Result<Connection, StoreError> {
         let driver: Box<dyn Driver> = match self {
             Self::Sqlite(path) => Box::new(sqlite::Sqlite::open(path)?),
             Self::Postgres(server) => Box::new(postgres::Postgres::new(server)),
         };
+
         Ok(Connection {
             driver,
             in_transaction: false,
@@ -57,16 +67,18 @@ impl Location {
     }
 }
 
+/// The kinds of transaction.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Begin {
-    /// One snapshot.
+    /// Reads from one snapshot.
     Read,
-    /// Waits until no other process writes.
+    /// Waits until no other process writes. With `sync`, the commit reaches stable storage.
     Write { sync: bool },
-    /// An unsynced write, or `StoreError::Busy` at once.
-    WriteNow,
+    /// An unsynced write if it can start without any wait, and otherwise [`StoreError::Busy`].
+    WriteIfFree,
 }
 
+/// A parameter of a query.
 #[derive(Clone, Copy)]
 pub enum Value<'a> {
     Int(i64),
@@ -81,35 +93,84 @@ impl<'a> From<&'a str> for Value<'a> {
     }
 }
 
+/// Times are stored as microseconds since 1970.
+impl From<Timestamp> for Value<'_> {
+    fn from(time: Timestamp) -> Self {
+        Self::Int(time.as_microsecond())
+    }
+}
+
+/// A statement that applies to any number of items.
+///
+/// SQLite runs it once for each item. PostgreSQL is sent many items in one statement, which saves
+/// round trips.
+pub struct Batch {
+    pub start: &'static str,
+    /// The part that is repeated, with `?` for each parameter.
+    pub item: &'static str,
+    pub separator: &'static str,
+    pub end: &'static str,
+}
+
+impl Batch {
+    /// The statement for `count` items, with its parameters numbered.
+    fn statement(&self, count: usize) -> String {
+        let items = vec![self.item; count].join(self.separator);
+
+        let mut statement = self.start.to_owned();
+        for (number, text) in items.split('?').enumerate() {
+            if number > 0 {
+                // Writing to a string cannot fail.
+                let _ = write!(statement, "${number}");
+            }
+            statement.push_str(text);
+        }
+
+        statement + self.end
+    }
+}
+
+/// One row of a query's result.
 pub trait Row {
     fn int(&self, column: usize) -> Result<i64, StoreError>;
+
     /// A column of text or of bytes.
     fn bytes(&self, column: usize) -> Result<&[u8], StoreError>;
+
+    fn digest(&self, column: usize) -> Result<Digest, StoreError> {
+        match self.bytes(column)?.try_into() {
+            Ok(bytes) => Ok(Digest(bytes)),
+            Err(_) => Err(StoreError::Unreadable(
+                "a key has the wrong length".to_owned(),
+            )),
+        }
+    }
 }
 
 type EachRow<'a> = &'a mut dyn FnMut(&dyn Row) -> Result<(), StoreError>;
 
+/// The parameters of a batch, one slice for each item.
+type Items<'a> = std::slice::Chunks<'a, Value<'a>>;
+
+/// What each database implements. [`Connection`] describes the methods.
 trait Driver: Send {
     fn begin(&mut self, begin: Begin) -> Result<(), StoreError>;
     fn commit(&mut self) -> Result<(), StoreError>;
     fn roll_back(&mut self);
-    fn run(&mut self, sql: &str, values: &[Value], each: EachRow) -> Result<(), StoreError>;
-    fn insert(
-        &mut self,
-        one_row: &str,
-        rows: &mut dyn Iterator<Item = &[Value]>,
-    ) -> Result<(), StoreError>;
+    fn query(&mut self, sql: &str, values: &[Value], each: EachRow) -> Result<(), StoreError>;
+    fn read_batch(&mut self, batch: &Batch, items: Items, each: EachRow) -> Result<(), StoreError>;
+    fn write_batch(&mut self, batch: &Batch, items: Items) -> Result<(), StoreError>;
     fn has_table(&mut self, name: &str) -> Result<bool, StoreError>;
-    /// Runs statements that define tables, in which `BYTES` and `ROW_NUMBER` stand for each database's own types.
     fn define(&mut self, statements: &str) -> Result<(), StoreError>;
-    /// Upkeep that is too slow to do while a call waits.
-    fn tidy(&mut self) -> Result<(), StoreError>;
+    fn maintain(&mut self) -> Result<(), StoreError>;
 }
 
+/// A connection to either database.
 pub struct Connection {
     driver: Box<dyn Driver>,
     in_transaction: bool,
-    /// Either database may abandon a transaction on an error, so nothing more may run in it.
+    /// The first error in the open transaction. Either database may abandon a transaction on an
+    /// error, so nothing more may run in it.
     failure: Option<StoreError>,
 }
 
@@ -117,22 +178,25 @@ impl Connection {
     pub fn begin(&mut self, begin: Begin) -> Result<Transaction<'_>, StoreError> {
         self.driver.begin(begin)?;
         self.in_transaction = true;
-        Ok(Transaction(self))
+        Ok(Transaction { connection: self })
     }
 
+    /// Runs a statement that gives no rows.
     pub fn execute(&mut self, sql: &str, values: &[Value]) -> Result<(), StoreError> {
         self.each(sql, values, |_| Ok(()))
     }
 
+    /// Runs a query, and gives each row to `each`.
     pub fn each(
         &mut self,
         sql: &str,
         values: &[Value],
         mut each: impl FnMut(&dyn Row) -> Result<(), StoreError>,
     ) -> Result<(), StoreError> {
-        self.attempt(|driver| driver.run(sql, values, &mut each))
+        self.attempt(|driver| driver.query(sql, values, &mut each))
     }
 
+    /// Runs a query, and collects what `read` makes of its rows.
     pub fn all<T>(
         &mut self,
         sql: &str,
@@ -140,36 +204,73 @@ impl Connection {
         read: impl Fn(&dyn Row) -> Result<T, StoreError>,
     ) -> Result<Vec<T>, StoreError> {
         let mut found = Vec::new();
-        self.each(sql, values, |row| read(row).map(|item| found.push(item)))?;
+        self.each(sql, values, |row| {
+            found.push(read(row)?);
+            Ok(())
+        })?;
+        Ok(found)
+    }
+
+    /// Runs a query that gives at most one row.
+    pub fn optional<T>(
+        &mut self,
+        sql: &str,
+        values: &[Value],
+        read: impl Fn(&dyn Row) -> Result<T, StoreError>,
+    ) -> Result<Option<T>, StoreError> {
+        let mut found = None;
+        self.each(sql, values, |row| {
+            found = Some(read(row)?);
+            Ok(())
+        })?;
         Ok(found)
     }
 
     /// The first column of a query that gives at most one row, or 0 if it gives none.
     pub fn int(&mut self, sql: &str, values: &[Value]) -> Result<i64, StoreError> {
-        let mut found = 0;
-        self.each(sql, values, |row| row.int(0).map(|int| found = int))?;
-        Ok(found)
+        let found = self.optional(sql, values, |row| row.int(0))?;
+        Ok(found.unwrap_or(0))
     }
 
-    /// Repeats an `INSERT … VALUES (…)` for each row, in as few round trips as the database needs.
-    pub fn insert<const N: usize>(
+    /// Runs a query for each of the items, and gives every row to `each`.
+    pub fn read_batch<const N: usize>(
         &mut self,
-        one_row: &str,
-        rows: &[[Value; N]],
+        batch: &Batch,
+        items: &[[Value; N]],
+        mut each: impl FnMut(&dyn Row) -> Result<(), StoreError>,
     ) -> Result<(), StoreError> {
-        self.attempt(|driver| driver.insert(one_row, &mut rows.iter().map(|row| row.as_slice())))
+        if items.is_empty() {
+            return Ok(());
+        }
+        self.attempt(|driver| driver.read_batch(batch, items.as_flattened().chunks(N), &mut each))
+    }
+
+    /// Runs a statement for each of the items, inside a transaction. An error may be reported
+    /// only by the transaction's next statement, or by its commit.
+    pub fn write_batch<const N: usize>(
+        &mut self,
+        batch: &Batch,
+        items: &[[Value; N]],
+    ) -> Result<(), StoreError> {
+        if items.is_empty() {
+            return Ok(());
+        }
+        self.attempt(|driver| driver.write_batch(batch, items.as_flattened().chunks(N)))
     }
 
     pub fn has_table(&mut self, name: &str) -> Result<bool, StoreError> {
         self.attempt(|driver| driver.has_table(name))
     }
 
+    /// Runs statements that define tables. In them, `BYTES` and `ROW_NUMBER` stand for each
+    /// database's own types, and `WITHOUT ROWID` applies only to SQLite.
     pub fn define(&mut self, statements: &str) -> Result<(), StoreError> {
         self.attempt(|driver| driver.define(statements))
     }
 
-    pub fn tidy(&mut self) -> Result<(), StoreError> {
-        self.driver.tidy()
+    /// Does the upkeep that is too slow to do while a call waits.
+    pub fn maintain(&mut self) -> Result<(), StoreError> {
+        self.driver.maintain()
     }
 
     fn attempt<T>(
@@ -179,35 +280,41 @@ impl Connection {
         if let Some(failure) = &self.failure {
             return Err(failure.clone());
         }
-        step(&mut *self.driver)
-            .inspect_err(|error| self.failure = self.in_transaction.then(|| error.clone()))
+
+        let result = step(&mut *self.driver);
+        if let Err(error) = &result
+            && self.in_transaction
+        {
+            self.failure = Some(error.clone());
+        }
+        result
     }
 }
 
-/// Rolls back unless it is committed.
-pub struct Transaction<'a>(pub &'a mut Connection);
+/// An open transaction. It rolls back unless it is committed.
+pub struct Transaction<'a> {
+    connection: &'a mut Connection,
+}
 
 impl Transaction<'_> {
+    pub fn connection(&mut self) -> &mut Connection {
+        self.connection
+    }
+
     pub fn commit(self) -> Result<(), StoreError> {
-        self.0.attempt(|driver| driver.commit())?;
-        self.0.in_transaction = false;
+        self.connection.attempt(|driver| driver.commit())?;
+        self.connection.in_transaction = false;
         Ok(())
     }
 }
 
 impl Drop for Transaction<'_> {
     fn drop(&mut self) {
-        if self.0.in_transaction {
-            self.0.driver.roll_back();
+        if self.connection.in_transaction {
+            self.connection.driver.roll_back();
         }
-        (self.0.in_transaction, self.0.failure) = (false, None);
-    }
-}
 
-/// `$first, …` for `count` parameters.
-pub fn parameters(first: usize, count: usize) -> String {
-    (first..first + count)
-        .map(|number| format!("${number}"))
-        .collect::<Vec<_>>()
-        .join(", ")
+        self.connection.in_transaction = false;
+        self.connection.failure = None;
+    }
 }

@@ -12,7 +12,7 @@ use postgres::{Client, Config, NoTls, Statement};
 use rustls_platform_verifier::BuilderVerifierExt;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::{Begin, Driver, EachRow, PATIENCE, Row, Value, parameters};
+use super::{Batch, Begin, Driver, EachRow, Items, Row, TIMEOUT, Value};
 use crate::StoreError;
 use crate::error::with_cause;
 
@@ -53,8 +53,8 @@ impl Server {
         }
         config
             .connect_timeout(Duration::from_secs(5))
-            .tcp_user_timeout(PATIENCE)
-            .keepalives_idle(PATIENCE);
+            .tcp_user_timeout(TIMEOUT)
+            .keepalives_idle(TIMEOUT);
         if config.get_application_name().is_none() {
             config.application_name("byleave");
         }
@@ -183,7 +183,7 @@ impl Line {
     fn ask(&self, request: &Arc<Request>) -> Option<Answer> {
         // A thread that could not connect has ended, and left its reason as the answer.
         let _ = self.requests.send(Arc::clone(request));
-        self.answers.recv_timeout(PATIENCE).ok()
+        self.answers.recv_timeout(TIMEOUT).ok()
     }
 }
 
@@ -237,7 +237,7 @@ impl Driver for Postgres {
         self.script(match begin {
             Begin::Read => BEGIN_READING,
             Begin::Write { .. } => BEGIN_WRITING,
-            Begin::WriteNow => return Err(StoreError::Busy),
+            Begin::WriteIfFree => return Err(StoreError::Busy),
         })?;
         self.in_transaction = true;
         Ok(())
@@ -257,7 +257,7 @@ impl Driver for Postgres {
         self.in_transaction = false;
     }
 
-    fn run(&mut self, sql: &str, values: &[Value], each: EachRow) -> Result<(), StoreError> {
+    fn query(&mut self, sql: &str, values: &[Value], each: EachRow) -> Result<(), StoreError> {
         let rows = self.ask(Request::Query(
             sql.to_owned(),
             values.iter().map(parameter).collect(),
@@ -265,19 +265,15 @@ impl Driver for Postgres {
         rows.iter().try_for_each(|row| each(row))
     }
 
-    fn insert(
-        &mut self,
-        one_row: &str,
-        rows: &mut dyn Iterator<Item = &[Value]>,
-    ) -> Result<(), StoreError> {
-        for rows in rows.collect::<Vec<_>>().chunks(ROWS_A_STATEMENT) {
-            let more = (1..rows.len())
-                .zip(rows)
-                .map(|(n, row)| format!(", ({})", parameters(n * row.len() + 1, row.len())));
-            let sql = one_row.to_owned() + &more.collect::<String>();
-            self.run(&sql, &rows.concat(), &mut |_| Ok(()))?;
+    fn read_batch(&mut self, batch: &Batch, items: Items, each: EachRow) -> Result<(), StoreError> {
+        for items in items.collect::<Vec<_>>().chunks(ROWS_A_STATEMENT) {
+            self.query(&batch.statement(items.len()), &items.concat(), each)?;
         }
         Ok(())
+    }
+
+    fn write_batch(&mut self, batch: &Batch, items: Items) -> Result<(), StoreError> {
+        self.read_batch(batch, items, &mut |_| Ok(()))
     }
 
     fn has_table(&mut self, name: &str) -> Result<bool, StoreError> {
@@ -295,12 +291,13 @@ impl Driver for Postgres {
         self.script(
             &statements
                 .replace("BYTES", "BYTEA")
+                .replace("WITHOUT ROWID", "")
                 .replace("ROW_NUMBER", "BIGINT"),
         )
     }
 
     /// The server looks after itself.
-    fn tidy(&mut self) -> Result<(), StoreError> {
+    fn maintain(&mut self) -> Result<(), StoreError> {
         Ok(())
     }
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{OpenFlags, ToSql, params_from_iter};
 
-use super::{Begin, Driver, EachRow, PATIENCE, Row, Value};
+use super::{Batch, Begin, Driver, EachRow, Items, Row, TIMEOUT, Value};
 use crate::StoreError;
 
 /// `tidy` normally empties the write-ahead file long before the automatic limit, which would make a call wait.
@@ -102,7 +102,7 @@ fn patiently<T>(mut attempt: impl FnMut() -> Result<T, StoreError>) -> Result<T,
             return result;
         }
         let waited = waiting_since.get_or_insert_with(Instant::now).elapsed();
-        if waited > PATIENCE {
+        if waited > TIMEOUT {
             return result;
         }
         std::thread::sleep((waited / 8).clamp(Duration::from_micros(50), Duration::from_millis(2)));
@@ -114,7 +114,7 @@ impl Driver for Sqlite {
         match begin {
             Begin::Read => self.command("BEGIN"),
             Begin::Write { sync } => patiently(|| self.begin_writing(sync)),
-            Begin::WriteNow => self.begin_writing(false),
+            Begin::WriteIfFree => self.begin_writing(false),
         }
     }
 
@@ -127,7 +127,7 @@ impl Driver for Sqlite {
         let _ = self.command("ROLLBACK");
     }
 
-    fn run(&mut self, sql: &str, values: &[Value], each: EachRow) -> Result<(), StoreError> {
+    fn query(&mut self, sql: &str, values: &[Value], each: EachRow) -> Result<(), StoreError> {
         // A reader is kept out, before its first row, while another process recovers from a crash.
         patiently(|| {
             let mut statement = self.connection.prepare_cached(sql)?;
@@ -139,14 +139,18 @@ impl Driver for Sqlite {
         })
     }
 
-    fn insert(
-        &mut self,
-        one_row: &str,
-        rows: &mut dyn Iterator<Item = &[Value]>,
-    ) -> Result<(), StoreError> {
-        let mut statement = self.connection.prepare_cached(one_row)?;
-        for row in rows {
-            statement.execute(params_from_iter(row))?;
+    fn read_batch(&mut self, batch: &Batch, items: Items, each: EachRow) -> Result<(), StoreError> {
+        let sql = batch.statement(1);
+        for values in items {
+            self.query(&sql, values, each)?;
+        }
+        Ok(())
+    }
+
+    fn write_batch(&mut self, batch: &Batch, items: Items) -> Result<(), StoreError> {
+        let mut statement = self.connection.prepare_cached(&batch.statement(1))?;
+        for values in items {
+            statement.execute(params_from_iter(values))?;
         }
         Ok(())
     }
@@ -168,7 +172,7 @@ impl Driver for Sqlite {
         )?)
     }
 
-    fn tidy(&mut self) -> Result<(), StoreError> {
+    fn maintain(&mut self) -> Result<(), StoreError> {
         Ok(self
             .connection
             .execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?)

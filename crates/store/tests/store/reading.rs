@@ -1,8 +1,8 @@
 use byleave_store::log::{Evidence, PublicKey, verify_export};
-use byleave_store::{CallId, CallRecord, Filter, LoggedCall, Store, StoreError};
+use byleave_store::{CallId, CallRecord, Filter, LoggedCall, Outcome, Store, StoreError};
 use jiff::Timestamp;
 
-use crate::{assert_sound, call, scratch};
+use crate::{PLAIN, assert_sound, call, ending, scratch};
 
 const CALLS: usize = 2600;
 
@@ -18,14 +18,21 @@ async fn fill(store: &Store) {
         let record = CallRecord {
             agent: Some(&agent),
             verdict: if is_denied { "deny" } else { "allow" },
-            outcome: is_denied.then_some("denied"),
+            outcome: is_denied.then_some(Outcome::Denied),
             ..call(&tool)
         };
-        let id = store.record(0, &record, false).await.unwrap();
+        let id = store.record(&record, PLAIN).await.unwrap();
         running.extend((!is_denied && n % 13 != 0).then_some(id));
         if n % 700 == 699 || n == CALLS - 1 {
             running.drain(..).for_each(|id| {
-                store.record_outcome(id, if id.0 % 3 == 0 { "failed" } else { "ok" }, None)
+                store.record_outcome(ending(
+                    id,
+                    if id.0 % 3 == 0 {
+                        Outcome::Failed
+                    } else {
+                        Outcome::Ok
+                    },
+                ))
             });
         }
     }
@@ -120,7 +127,7 @@ async fn a_filter_gives_what_a_plain_scan_would() {
 #[tokio::test]
 async fn following_gives_each_call_once_when_it_ends() {
     let (_home, store) = scratch();
-    let slow = store.record(0, &call("slow"), false).await.unwrap();
+    let slow = store.record(&call("slow"), PLAIN).await.unwrap();
     let mut position = store
         .each_call(&Filter::default(), |_| Ok::<_, StoreError>(()))
         .unwrap();
@@ -141,7 +148,7 @@ async fn following_gives_each_call_once_when_it_ends() {
         (0..CALLS).filter(|n| n % 11 == 0 || n % 13 != 0).count()
     );
     assert_eq!(news(), []);
-    store.record_outcome(slow, "ok", None);
+    store.record_outcome(ending(slow, Outcome::Ok));
     store.flush().await;
     assert_eq!(news(), [slow]);
 }

@@ -3,11 +3,13 @@ use std::sync::mpsc;
 use std::task::{Context, Waker};
 use std::time::Duration;
 
-use byleave_store::{CallRecord, Filter, RecordError, Store, StoreError, Tx};
+use byleave_store::{
+    Admission, CallRecord, Ending, Filter, Outcome, RecordError, Store, StoreError, Tx,
+};
 use byleave_wire::object;
 use tokio::task::JoinSet;
 
-use crate::{assert_sound, call, scratch};
+use crate::{PLAIN, assert_sound, call, ending, scratch};
 
 fn outcomes(store: &Store) -> Vec<String> {
     store
@@ -29,10 +31,19 @@ async fn each_caller_in_a_group_gets_its_own_record() {
             for round in 0..40 {
                 let name = format!("{caller}-{round}");
                 let id = store
-                    .record(0, &call(&name), (caller + round) % 50 == 0)
+                    .record(
+                        &call(&name),
+                        Admission {
+                            sync: (caller + round) % 50 == 0,
+                            ..PLAIN
+                        },
+                    )
                     .await
                     .unwrap();
-                store.record_outcome(id, "ok", Some(object! { "of" => name }));
+                store.record_outcome(Ending {
+                    result: Some(object! { "of" => name }),
+                    ..ending(id, Outcome::Ok)
+                });
             }
         });
     }
@@ -63,8 +74,14 @@ async fn a_stale_call_is_not_recorded_but_its_neighbour_is() {
         .unwrap();
     let (epoch, old, new) = (store.epoch().await.unwrap(), call("old"), call("new"));
     let (stale, fresh) = tokio::join!(
-        store.record(epoch - 1, &old, false),
-        store.record(epoch, &new, false)
+        store.record(
+            &old,
+            Admission {
+                epoch: epoch - 1,
+                ..PLAIN
+            }
+        ),
+        store.record(&new, Admission { epoch, ..PLAIN })
     );
     assert!(matches!(stale, Err(RecordError::Stale)));
     assert_eq!(store.call(fresh.unwrap()).unwrap().unwrap().tool, "new");
@@ -76,30 +93,38 @@ async fn an_abandoned_call_reads_as_not_sent() {
     let (home, store) = scratch();
     let [before, after, kept, alone] = ["before", "after", "kept", "alone"].map(call);
     let denied = CallRecord {
-        outcome: Some("denied"),
+        outcome: Some(Outcome::Denied),
         ..call("refused")
     };
     let context = &mut Context::from_waker(Waker::noop());
     assert!(
-        pin!(store.record(0, &before, false))
+        pin!(store.record(&before, PLAIN))
             .poll(context)
             .is_pending()
     );
     assert!(
-        pin!(store.record(0, &denied, false))
+        pin!(store.record(&denied, PLAIN))
             .poll(context)
             .is_pending()
     );
     {
-        let mut dropped_after_its_commit = pin!(store.record(0, &after, false));
+        let mut dropped_after_its_commit = pin!(store.record(&after, PLAIN));
         assert!(dropped_after_its_commit.as_mut().poll(context).is_pending());
-        store.record_outcome(store.record(0, &kept, true).await.unwrap(), "ok", None);
+        store.record_outcome(ending(
+            store
+                .record(
+                    &kept,
+                    Admission {
+                        sync: true,
+                        ..PLAIN
+                    },
+                )
+                .await
+                .unwrap(),
+            Outcome::Ok,
+        ));
     }
-    assert!(
-        pin!(store.record(0, &alone, false))
-            .poll(context)
-            .is_pending()
-    );
+    assert!(pin!(store.record(&alone, PLAIN)).poll(context).is_pending());
     drop(store);
     let expected = [
         "before not_sent",
@@ -129,7 +154,7 @@ async fn the_runtime_runs_on_while_another_process_holds_the_lock() {
         release.send(()).unwrap();
     };
     let waiting = call("waiting");
-    tokio::join!(store.record(0, &waiting, false), release_later)
+    tokio::join!(store.record(&waiting, PLAIN), release_later)
         .0
         .unwrap();
     assert!(holder.join().unwrap().is_ok());
@@ -139,11 +164,10 @@ async fn the_runtime_runs_on_while_another_process_holds_the_lock() {
 async fn an_outcome_is_written_with_no_call_to_ride_with() {
     let (_home, store) = scratch();
     for round in 1..=3 {
-        store.record_outcome(
-            store.record(0, &call("read"), false).await.unwrap(),
-            "ok",
-            None,
-        );
+        store.record_outcome(ending(
+            store.record(&call("read"), PLAIN).await.unwrap(),
+            Outcome::Ok,
+        ));
         let written = async {
             while outcomes(&store) != vec!["read ok"; round] {
                 tokio::time::sleep(Duration::from_millis(10)).await;
