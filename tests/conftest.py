@@ -2,7 +2,7 @@ import pytest
 
 from harness import Home
 
-pytest_plugins = ["harness.browser", "harness.postgres"]
+pytest_plugins = ["harness.browser", "harness.postgres", "harness.tiers"]
 
 
 @pytest.fixture

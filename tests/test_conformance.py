@@ -24,6 +24,12 @@ UNBRIDGEABLE = {
     "input-required-result-basic-elicitation",
     "input-required-result-multiple-input-requests",
 }
+# Both read one `subscriptions/listen` stream, which the suite closes after 800 ms. A busy machine can miss that.
+CHECKS_WITHIN_800_MS = {
+    "sep-2575-server-sends-subscription-ack",
+    "sep-2575-server-tags-subscription-id",
+}
+MAX_RERUNS = 5
 
 
 class Relay(socketserver.BaseRequestHandler):
@@ -70,15 +76,21 @@ def serve_fixture(home, revision):
 
 
 def run_suite(home, url, *selection):
-    """The messages of the failed checks of every scenario that ran."""
+    """For every scenario that ran, the message of each failed check by the check's id."""
     results, failures = Path(tempfile.mkdtemp(dir=home.root)), {}
     command = [peer("conformance"), "server", "--url", url, *selection, "-o", results]
     subprocess.run(command, env=home.env, capture_output=True)
     for file in results.glob("server-*/checks.json"):
         scenario = re.fullmatch(r"server-(.*)-\d{4}-\d\d-\d\dT.*", file.parent.name)[1]
         checks = json.loads(file.read_text())
-        failures[scenario] = [check.get("errorMessage") for check in checks if check["status"] == "FAILURE"]
+        failures[scenario] = {
+            check["id"]: check.get("errorMessage") for check in checks if check["status"] == "FAILURE"
+        }
     return failures
+
+
+def may_only_be_late(failed_checks):
+    return bool(failed_checks) and failed_checks.keys() <= CHECKS_WITHIN_800_MS
 
 
 def scored_scenarios(revision):
@@ -92,11 +104,14 @@ def test_every_scenario_passes(home, client, count, server):
     url, scored = serve_fixture(home, server), scored_scenarios(client)
     assert len(scored) == count
     expected = UNBRIDGEABLE if (client, server) == (MODERN, HANDSHAKE) else set()
+
     failures = run_suite(home, url, "--requirements", client)
     for scenario in {*scored, *UNSCORED[client]} - expected:
-        # Some checks allow only 800 ms, which a busy machine can miss.
-        for _ in range(5):
-            if failures[scenario]:
-                failures |= run_suite(home, url, "--scenario", scenario, "--spec-version", client)
+        for _ in range(MAX_RERUNS):
+            if not may_only_be_late(failures[scenario]):
+                break
+            failures |= run_suite(home, url, "--scenario", scenario, "--spec-version", client)
+
         assert not failures[scenario], scenario
+
     assert all(failures[scenario] for scenario in expected)

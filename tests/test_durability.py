@@ -112,6 +112,7 @@ def put_postgres_on_a_small_disk(home, postgres):
 
 
 @pytest.mark.parametrize("database", ["sqlite", "postgres"])
+@pytest.mark.full
 def test_a_full_disk_refuses_calls_until_there_is_room(home, database, request, monkeypatch):
     if database == "postgres":
         postgres = request.getfixturevalue("own_postgres")
@@ -192,6 +193,7 @@ def frozen(postgres):
             os.kill(pid, signal.SIGCONT)
 
 
+@pytest.mark.full
 def test_a_stopped_database_refuses_calls_until_it_is_back(home, own_postgres):
     home.env["BYLEAVE_STORE"] = own_postgres.database()
     mock, numbers = notes_server(home), itertools.count()

@@ -222,6 +222,7 @@ REAL_CLIENTS = {
 
 
 @pytest.mark.parametrize("client", REAL_CLIENTS)
+@pytest.mark.full
 def test_a_real_client_obeys_the_hook_that_init_installs(project, client):
     project.apply(MAP.replace("make *", "python3 unhook.py"))
     (project.user / f".{client}").mkdir()

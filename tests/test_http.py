@@ -255,6 +255,7 @@ def test_shutdown_finishes_running_calls_and_releases_held_ones(home, gateway, s
     assert [entry["outcome"] for entry in home.log() if entry["tool"] == "wait"] == ["ok"]
 
 
+@pytest.mark.full
 def test_tls(home, server):
     certificate, key = home.root / "certificate.pem", home.root / "key.pem"
     make = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=localhost -addext subjectAltName=DNS:localhost"

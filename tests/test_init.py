@@ -39,6 +39,7 @@ def as_json(path):
 
 
 @pytest.mark.timeout(900)
+@pytest.mark.full
 def test_three_real_clients_read_write_and_go_back(home):
     server, note = peer("mcp-server-filesystem"), home.project / "notes é.txt"
     note.write_text("hello from the project")
@@ -252,6 +253,7 @@ def test_servers_stay_routed_while_their_rule_cannot_be_removed(home, notes, onl
     assert files_outside_byleave(home) == before
 
 
+@pytest.mark.full
 def test_relative_paths_still_mean_the_project(home):
     save(home.project / "bin/mcp-server-filesystem", f'#!/bin/sh\nexec {peer("mcp-server-filesystem")} "$@"\n').chmod(
         0o755

@@ -93,6 +93,7 @@ def test_a_project_file_cannot_relaunch_a_server(home, mock):
     assert not marker.exists()
 
 
+@pytest.mark.full
 def test_the_managed_level_binds_the_user(home, mock):
     etc = home.root / "etc"
     (etc / "byleave").mkdir(parents=True)

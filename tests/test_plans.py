@@ -61,6 +61,7 @@ def failing_edit(home):
     return ("edit_file", {"path": str(home.project / "d"), "edits": [{"oldText": "not there", "newText": "x"}]})
 
 
+@pytest.mark.full
 def test_a_five_file_plan_whose_fourth_step_fails_leaves_every_file_as_it_was(home, files):
     before = tree(home.project)
     plan = approved(
@@ -73,6 +74,7 @@ def test_a_five_file_plan_whose_fourth_step_fails_leaves_every_file_as_it_was(ho
     assert status(files.resume(plan)) == "expired"
 
 
+@pytest.mark.full
 def test_folders_moves_and_repeated_writes_are_taken_back(home, files):
     before = tree(home.project)
     move = ("move_file", {"source": str(home.project / "b"), "destination": str(home.project / "x/y/b")})
@@ -86,6 +88,7 @@ def test_folders_moves_and_repeated_writes_are_taken_back(home, files):
     assert tree(home.project) == before
 
 
+@pytest.mark.full
 def test_a_plan_runs_whole_and_once_unless_a_file_has_changed(home, files):
     plan = approved(home, files, write(home, "a"), write(home, "b"))
     (home.project / "b").write_text("someone else's")
@@ -96,6 +99,7 @@ def test_a_plan_runs_whole_and_once_unless_a_file_has_changed(home, files):
     assert [(home.project / name).read_text() for name in "ab"] == ["new", "new"]
 
 
+@pytest.mark.full
 def test_one_bad_step_refuses_the_whole_plan(home, files):
     steps = {"denied": write(home, "../outside"), "invalid": ("write_file", {"path": 7})}
     for expected, step in [*steps.items(), ("invalid", ("read_text_file", {})), ("invalid", ("byleave_plan", {}))]:
@@ -104,6 +108,7 @@ def test_one_bad_step_refuses_the_whole_plan(home, files):
     assert home.pending() == []
 
 
+@pytest.mark.full
 def test_a_declared_undo_takes_a_batch_back_on_the_real_memory_server(home):
     graph = home.project / "graph.jsonl"
     home.apply(
@@ -229,6 +234,7 @@ def test_a_result_cannot_steer_an_undo_to_a_file_that_always_asks(home, disk):
     assert disk.calls("write") == []
 
 
+@pytest.mark.full
 def test_a_moved_link_is_never_removed_by_taking_back(home, files):
     (home.project / "link").symlink_to(home.project / "b")
     move = ("move_file", {"source": str(home.project / "link"), "destination": str(home.project / "moved")})

@@ -119,6 +119,7 @@ def test_a_held_call_never_runs_after_its_caller_has_left(home, server, leaving)
     assert server.calls() == []
 
 
+@pytest.mark.full
 def test_5000_calls_are_held_at_once_and_one_runs(home, server):
     client = home.run("s")
     request = decision(client.call("save"))["id"]

@@ -4,7 +4,6 @@ import os
 import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
 from .home import OWNER, PASSPHRASE
 
@@ -21,6 +20,9 @@ FLAGS = [
 @pytest.fixture(scope="module")
 def browser():
     """Starting it is slow, so the tests of a module share one."""
+    # The quick tier loads this file too, and does not install Playwright.
+    from playwright.sync_api import expect, sync_playwright
+
     program = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
     assert program, "Chromium is not installed: install it, or set CHROMIUM to its path"
     expect.set_options(timeout=90_000)

@@ -24,9 +24,20 @@ PEER_PATH = os.pathsep.join([*PEER_FOLDERS, os.environ["PATH"], *glob.glob("/usr
 OWNER = "dana"
 PASSPHRASE = "correct horse battery staple"
 
+# tiers.py sets this for each test.
+in_quick_test = False
+
+
+def refuse_in_quick_test(program):
+    assert not in_quick_test, (
+        f"This test is in the quick tier, which has only byleave and Python, but it needs {program}. "
+        "Mark it with @pytest.mark.full, or use a mock."
+    )
+
 
 def peer(program):
     """The full path of a real client or server."""
+    refuse_in_quick_test(program)
     found = shutil.which(program, path=PEER_PATH)
     assert found, f"{program} is not installed: run tests/peers/install"
     return found
@@ -70,7 +81,8 @@ class Home:
         self.project.mkdir(parents=True)
         self.map_file = self.folder / "byleave.toml"
         self.stderr_file = self.root / "stderr.txt"
-        self.env = {"PATH": PEER_PATH, "HOME": str(self.user), "BYLEAVE_HOME": str(self.folder), "LANG": "C.UTF-8"}
+        path = os.environ["PATH"] if in_quick_test else PEER_PATH
+        self.env = {"PATH": path, "HOME": str(self.user), "BYLEAVE_HOME": str(self.folder), "LANG": "C.UTF-8"}
         self.cleanups, self.has_owner = [], False
 
     def cli(self, *args, stdin="", code=0, env=None, cwd=None):

@@ -77,7 +77,7 @@ def postgres_home(home, postgres):
     return home
 
 
-@pytest.fixture(params=["home", "postgres_home"], ids=["sqlite", "postgres"])
+@pytest.fixture(params=["home", pytest.param("postgres_home", marks=pytest.mark.full)], ids=["sqlite", "postgres"])
 def either_home(request):
     """Runs a test once on each database."""
     return request.getfixturevalue(request.param)

@@ -88,6 +88,7 @@ fn sqlite() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL"]
 fn postgresql() {
     const SCHEMA: &str =
         "CREATE TABLE notes (id int); INSERT INTO notes VALUES (1), (2); CREATE SEQUENCE ids;
