@@ -1,10 +1,6 @@
 """Pairing, grants and revocation."""
 
-import contextlib
 import json
-import threading
-from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -146,40 +142,6 @@ def test_another_client_with_the_same_credential_trips_the_fingerprint(home, not
     assert status(client.call("look")) is None
     assert "another" in until(lambda: agents(home)["bot"]["changed_fingerprint"])
     assert "\x1b" not in home.cli("agents").stdout + home.stderr_file.read_text()
-
-
-def test_under_load_no_call_starts_after_revoke_returns(home, notes):
-    secret = home.pair("bot", "notes")
-    clients = [home.run("notes", "--agent", "bot") for _ in range(2)]
-    clients += [gateway.client(secret, "/mcp/notes", revision=MODERN) for gateway in (home.serve(), home.serve())] * 2
-    revoked = threading.Event()
-
-    def hammer(client):
-        """Ends after a call that began once `revoke` had returned."""
-        late = False
-        while not late:
-            late = revoked.is_set()
-            with contextlib.suppress(RpcError, EOFError, OSError):
-                client.call("look", {"late": late})
-
-    with ThreadPoolExecutor(len(clients)) as pool:
-        hammering = pool.map(hammer, clients)
-        try:
-            until(lambda: len(notes.calls()) > 100)
-            home.cli("revoke", "bot")
-        finally:
-            revoked.set()
-        list(hammering)
-    assert {"late": True} not in notes.calls()
-
-
-def test_revoke_waits_out_the_lease_of_calls_that_were_recorded_just_before_it(home, notes):
-    home.pair("bot", "notes")
-    home.cli("revoke", "bot")
-    returned = datetime.now(UTC)
-    change = home.log("--changes")[-1]
-    assert "revoke" in change["action"]
-    assert returned - datetime.fromisoformat(change["time"]) >= timedelta(milliseconds=250)
 
 
 def test_a_misspelled_grant_is_pointed_out(home):

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use crate::confinement::Beyond;
 use crate::launch::Prepared;
 use crate::listen;
-use crate::pipeline::{Call, Recorded};
+use crate::pipeline::{Call, Recorded, Turn};
 use crate::secrets::TokenMask;
 use crate::snapshot::Snapshot;
 use crate::view::View;
@@ -134,10 +134,10 @@ impl Running {
     }
 
     /// Stays open and reports changes to the server's lists. It carries nothing of the caller's.
-    pub async fn watch_lists(&self, view: &View, lists: [bool; 3], exchange: &Exchange) {
+    pub async fn watch_lists(&self, turn: &Turn<'_>, lists: [bool; 3], exchange: &Exchange) {
         let (params, caller) = (
             listen::filter(lists, Vec::new(), Vec::new()),
-            &view.identity.pairing,
+            &turn.view.identity.pairing,
         );
         let outgoing = Outgoing {
             method: Method::Listen,
@@ -147,7 +147,7 @@ impl Running {
             definition: None,
             timeout: None,
             idempotent: true,
-            permission: None,
+            permission: turn.lease(None),
         };
         // However it ends, the caller opens it again.
         let _ = self.server.request(outgoing).await;
@@ -179,7 +179,7 @@ impl Running {
                 .filter(|_| call.method == Method::CallTool),
             timeout: call.timeout(),
             idempotent: recorded.may_repeat(),
-            permission: Some(recorded),
+            permission: Arc::clone(&recorded.permission),
         };
         self.server.request(outgoing).await
     }

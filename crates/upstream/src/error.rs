@@ -6,6 +6,9 @@ pub enum UpstreamError {
     /// The request certainly never started.
     #[error("{0}")]
     NotSent(String),
+    /// The permission was withdrawn, and the request certainly never started.
+    #[error("the caller's permission was withdrawn")]
+    Withdrawn,
     #[error("{0}")]
     Lost(String),
     #[error("the server did not answer in time")]
@@ -26,6 +29,9 @@ pub enum Fault {
     /// The session ended before the request started. A new session may take it.
     #[error("{0}")]
     Expired(String),
+    /// The permission was withdrawn before the request started.
+    #[error("the caller's permission was withdrawn")]
+    Withdrawn,
     #[error("{0}")]
     Lost(String),
     #[error("the server did not answer in time")]
@@ -39,6 +45,7 @@ impl Fault {
     pub fn after_start(self) -> Self {
         match self {
             Self::Unreachable(why) | Self::Refused(why) | Self::Expired(why) => Self::Lost(why),
+            Self::Withdrawn => Self::Lost(self.to_string()),
             other => other,
         }
     }
@@ -50,6 +57,7 @@ impl From<Fault> for UpstreamError {
             Fault::Unreachable(why) | Fault::Refused(why) | Fault::Expired(why) => {
                 Self::NotSent(why)
             }
+            Fault::Withdrawn => Self::Withdrawn,
             Fault::Lost(why) => Self::Lost(why),
             Fault::TimedOut => Self::TimedOut,
             Fault::Malformed(why) => Self::Malformed(why),

@@ -7,6 +7,8 @@ use byleave_sandbox::{Profile, Program};
 use byleave_wire::{Exchange, Json, Method, Secret};
 use futures_util::future::BoxFuture;
 
+use crate::permission::{Origin, Permission};
+
 /// Takes what a server says outside the protocol, line by line. The lines may hold secrets.
 pub type Diagnostics = Arc<dyn Fn(&str) + Send + Sync>;
 
@@ -45,6 +47,45 @@ pub struct Refused<'a> {
 }
 
 /// One round of one request, in the stateless revision.
+///
+/// Every request carries a permission:
+///
+/// ```
+/// # use std::sync::Arc;
+/// # use byleave_upstream::{Outgoing, Permission};
+/// # use byleave_wire::{Exchange, Json, Method};
+/// fn request(exchange: &Exchange, permission: Arc<dyn Permission>) -> Outgoing<'_> {
+///     Outgoing {
+///         method: Method::CallTool,
+///         params: Json::default(),
+///         exchange,
+///         caller: "agent",
+///         definition: None,
+///         timeout: None,
+///         idempotent: false,
+///         permission,
+///     }
+/// }
+/// ```
+///
+/// One without it does not compile:
+///
+/// ```compile_fail,E0063
+/// # use std::sync::Arc;
+/// # use byleave_upstream::{Outgoing, Permission};
+/// # use byleave_wire::{Exchange, Json, Method};
+/// fn request(exchange: &Exchange, permission: Arc<dyn Permission>) -> Outgoing<'_> {
+///     Outgoing {
+///         method: Method::CallTool,
+///         params: Json::default(),
+///         exchange,
+///         caller: "agent",
+///         definition: None,
+///         timeout: None,
+///         idempotent: false,
+///     }
+/// }
+/// ```
 pub struct Outgoing<'a> {
     pub method: Method,
     pub params: Json,
@@ -55,10 +96,13 @@ pub struct Outgoing<'a> {
     pub definition: Option<&'a Json>,
     pub timeout: Option<Duration>,
     pub idempotent: bool,
-    /// Asked before a request is sent late or again, since its caller may have been revoked meanwhile.
-    pub permission: Option<&'a dyn Permission>,
+    /// Asked just before each write that is made for this request.
+    pub permission: Arc<dyn Permission>,
 }
 
-pub trait Permission: Sync {
-    fn still_holds(&self) -> BoxFuture<'_, bool>;
+impl Outgoing<'_> {
+    /// The origin of every message that is sent for this request.
+    pub(crate) fn origin(&self) -> Origin {
+        Origin::Caller(Arc::clone(&self.permission))
+    }
 }

@@ -12,14 +12,16 @@ mod launch;
 mod line_reader;
 mod mirrored;
 mod peer;
+mod permission;
 mod questions;
 mod server;
 mod session;
 
 pub use bridge::Bridge;
 pub use error::UpstreamError;
-pub use launch::{Diagnostics, Launch, Outgoing, Permission, Refused, TokenSource, Transport};
+pub use launch::{Diagnostics, Launch, Outgoing, Refused, TokenSource, Transport};
 pub use line_reader::LineReader;
 pub use mirrored::{Mirrored, mirrored_parameters};
+pub use permission::Permission;
 pub use questions::missing_capability;
 pub use server::Server;

@@ -168,9 +168,7 @@ async fn follow(
                 }
             }
         } else if let Ok(running) = gateway.servers.of(&turn.view, server) {
-            running
-                .watch_lists(&turn.view, interest.lists, &exchange)
-                .await;
+            running.watch_lists(&turn, interest.lists, &exchange).await;
         }
         drop(turn);
         // Whatever ended the stream, the acknowledgement need not wait for it.

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
+use byleave_auth::Credential;
 use byleave_auth::agents::REVOKE_GRACE;
 use byleave_policy::{Subject, Verdict};
 use byleave_store::{CallId, RecordError, Tx};
 use byleave_upstream::Permission;
 use byleave_wire::{Json, Method};
 use futures_util::future::{BoxFuture, OptionFuture};
+use parking_lot::Mutex;
 
 use super::line::{Line, at_epoch};
 use super::permit::{Basis, Claim};
@@ -20,8 +22,10 @@ use super::{Call, Judged, Outcome, Permit, Refusal, Reply, Status, Stop, Turn};
 use crate::approvals::{Approval, ledger};
 use crate::confinement::{Beyond, sandbox_profile};
 use crate::doubts;
+use crate::gateway::Gateway;
 use crate::outside::Observation;
 use crate::servers::{NotReady, Running};
+use crate::view::View;
 
 /// A call leaves within this long of the check of its grants. `revoke` waits out a longer time before it returns.
 const LEASE: Duration = REVOKE_GRACE.saturating_sub(Duration::from_millis(100));
@@ -32,6 +36,7 @@ const FILES_STAY_FRESH: Duration = Duration::from_millis(1);
 pub struct Recorded<'a> {
     turn: &'a Turn<'a>,
     id: CallId,
+    pub permission: Arc<dyn Permission>,
     judged: Judged,
     answers: Option<Answers>,
     approval: Option<Approval>,
@@ -82,10 +87,54 @@ impl Recorded<'_> {
     }
 }
 
-impl Permission for Recorded<'_> {
-    fn still_holds(&self) -> BoxFuture<'_, bool> {
-        Box::pin(self.turn.renew_lease())
+/// The time until which a caller's grants and map are known to be what its call was judged by.
+struct Lease {
+    gateway: Gateway,
+    credential: Credential,
+    view: Arc<View>,
+    checked_at: Mutex<Option<Instant>>,
+}
+
+impl Permission for Lease {
+    fn try_begin(&self) -> bool {
+        self.checked_at
+            .lock()
+            .is_some_and(|checked_at| checked_at.elapsed() <= LEASE)
     }
+
+    fn renew(&self) -> BoxFuture<'_, bool> {
+        Box::pin(async {
+            let checked_at = Instant::now();
+            let Ok(now) = self.gateway.live.fresh().await else {
+                return false;
+            };
+            let identity = now
+                .directory
+                .identify(&self.credential, jiff::Timestamp::now());
+            let same_grants = identity.is_some_and(|now| {
+                now.grant_generation == self.view.identity.grant_generation
+                    && now.grants == self.view.identity.grants
+            });
+            if !same_grants || now.applied().version != self.view.snapshot.applied().version {
+                return false;
+            }
+            *self.checked_at.lock() = Some(checked_at);
+            true
+        })
+    }
+}
+
+/// After a slow record: whether this caller's grants and map are still what the call was judged by.
+async fn renew_lease(lease: &dyn Permission) -> bool {
+    for _ in 0..10 {
+        if !lease.renew().await {
+            return false;
+        }
+        if lease.try_begin() {
+            return true;
+        }
+    }
+    false
 }
 
 impl Drop for Recorded<'_> {
@@ -198,6 +247,7 @@ impl Turn<'_> {
         })?;
         let mut recorded = Recorded {
             turn: self,
+            permission: self.lease(Some(checked_at)),
             id,
             judged,
             answers,
@@ -209,7 +259,7 @@ impl Turn<'_> {
         if recorded.approval.is_some() {
             self.admit_hosts(&recorded.judged);
         }
-        if checked_at.elapsed() > LEASE && !Box::pin(self.renew_lease()).await {
+        if checked_at.elapsed() > LEASE && !renew_lease(&*recorded.permission).await {
             recorded.outcome = Outcome::NotSent;
             return Err(Stop::Again);
         }
@@ -257,28 +307,14 @@ impl Turn<'_> {
         recording.await
     }
 
-    /// After a slow record: whether this caller's grants and map are still what the call was judged by.
-    async fn renew_lease(&self) -> bool {
-        for _ in 0..10 {
-            let checked_at = Instant::now();
-            let Ok(now) = self.gateway.live.fresh().await else {
-                return false;
-            };
-            let identity = now
-                .directory
-                .identify(&self.connection.credential, jiff::Timestamp::now());
-            let same_grants = identity.is_some_and(|now| {
-                now.grant_generation == self.view.identity.grant_generation
-                    && now.grants == self.view.identity.grants
-            });
-            if !same_grants || now.applied().version != self.view.snapshot.applied().version {
-                return false;
-            }
-            if checked_at.elapsed() <= LEASE {
-                return true;
-            }
-        }
-        false
+    /// With no `checked_at`, the store is asked before anything is sent.
+    pub fn lease(&self, checked_at: Option<Instant>) -> Arc<dyn Permission> {
+        Arc::new(Lease {
+            gateway: self.gateway.clone(),
+            credential: self.connection.credential.clone(),
+            view: Arc::clone(&self.view),
+            checked_at: Mutex::new(checked_at),
+        })
     }
 
     fn take_from_rate(

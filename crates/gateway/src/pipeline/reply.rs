@@ -152,6 +152,10 @@ impl Turn<'_> {
                     &self.view.snapshot.sanitiser.text(&text),
                 );
             }
+            Err(UpstreamError::Withdrawn) => {
+                let text = "Nothing ran: a grant or the map changed before the call was sent.";
+                return Reply::own(Outcome::NotSent, call.method, Status::Failed, text);
+            }
             Err(lost) => Unfit::Malformed(lost.to_string()),
         };
         let (outcome, status, text) = match unfit {

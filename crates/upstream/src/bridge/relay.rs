@@ -16,8 +16,9 @@ use tokio::time::sleep;
 use super::request_id;
 use crate::error::Fault;
 use crate::frames::{Frame, parse};
-use crate::http::{Conversation, Endpoint, Post};
+use crate::http::{Conversation, Endpoint, Post, Resend};
 use crate::mirrored::request_headers;
+use crate::permission::Origin;
 
 const RENEWAL_PAUSE: Duration = Duration::from_secs(1);
 
@@ -117,7 +118,10 @@ impl Relay {
             outcome.and_then(|answer| answer.ok_or(Fault::Malformed("it is missing".into())));
         let answer = answer.unwrap_or_else(|fault| {
             let outcome = match fault {
-                Fault::Unreachable(_) | Fault::Refused(_) | Fault::Expired(_) => "Nothing has run.",
+                Fault::Unreachable(_)
+                | Fault::Refused(_)
+                | Fault::Expired(_)
+                | Fault::Withdrawn => "Nothing has run.",
                 Fault::Lost(_) | Fault::TimedOut | Fault::Malformed(_) => {
                     "The call may or may not have run."
                 }
@@ -256,7 +260,8 @@ impl Relay {
         let post = Post {
             body: message.to_bytes(),
             headers: headers.unwrap_or_default(),
-            repeatable: false,
+            origin: Origin::Own,
+            resend: Resend::Never,
             opens: method == "initialize",
         };
         let answer = conversation

@@ -12,9 +12,10 @@ use tokio::time::{sleep, timeout};
 
 use super::endpoint::{Endpoint, Request};
 use super::reply::Reply;
-use super::{Headers, PROTOCOL_VERSION};
+use super::{Headers, PROTOCOL_VERSION, Resend};
 use crate::error::Fault;
 use crate::frames::{EventKind, Frame};
+use crate::permission::Origin;
 
 const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
@@ -30,14 +31,26 @@ pub struct Conversation {
     posts_to: OnceLock<Uri>,
 }
 
-#[derive(Default)]
 pub struct Post {
     pub body: Bytes,
     pub headers: Headers,
-    /// Whether it does no harm to lose this message and send it again.
-    pub repeatable: bool,
+    pub origin: Origin,
+    pub resend: Resend,
     /// Whether this is `initialize`, whose reply may name a session.
     pub opens: bool,
+}
+
+impl Post {
+    /// An empty message that is sent only once.
+    pub fn new(origin: Origin) -> Self {
+        Self {
+            body: Bytes::new(),
+            headers: Vec::new(),
+            origin,
+            resend: Resend::Never,
+            opens: false,
+        }
+    }
 }
 
 /// Where a message in reply to a POST was heard.
@@ -78,7 +91,8 @@ impl Conversation {
         let Post {
             body,
             headers,
-            repeatable,
+            origin,
+            resend,
             opens,
         } = post;
         let request = Request {
@@ -86,7 +100,8 @@ impl Conversation {
             target: self.posts_to.get(),
             headers,
             body,
-            repeatable,
+            origin,
+            resend,
         };
         let mut reply = self.endpoint.send(self.in_session(request)).await?;
         if !reply.status.is_success() {
@@ -131,12 +146,12 @@ impl Conversation {
     }
 
     /// Posts a notification or a response.
-    pub async fn tell(&self, message: &Json) -> Result<(), Fault> {
+    pub async fn tell(&self, message: &Json, origin: Origin) -> Result<(), Fault> {
         match self
             .post(
                 Post {
                     body: message.to_bytes(),
-                    ..Post::default()
+                    ..Post::new(origin)
                 },
                 |_, _| Ok(None),
             )
@@ -252,7 +267,9 @@ impl Conversation {
             target: None,
             headers,
             body: Bytes::new(),
-            repeatable: false,
+            // Opening a stream or ending a session starts no call.
+            origin: Origin::Own,
+            resend: Resend::Never,
         };
         self.endpoint.send(self.in_session(request)).await
     }

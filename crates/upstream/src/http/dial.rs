@@ -5,10 +5,7 @@ use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
 use http::{HeaderValue, Uri};
-use http_body_util::Full;
-use hyper::client::conn::http1::{self, SendRequest};
 use hyper_rustls::HttpsConnector;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::client::legacy::connect::proxy::Tunnel;
@@ -18,17 +15,14 @@ use rustls_platform_verifier::BuilderVerifierExt;
 use tokio::sync::OnceCell;
 use tower_service::Service;
 
+use super::connection::{Connection, Stream};
 use crate::error::{Fault, root_cause};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// Keeps a quiet stream open through address translation, and notices a dead one.
 const KEEP_ALIVE: Duration = Duration::from_secs(30);
 
-pub type Sender = SendRequest<Full<Bytes>>;
 type AnyError = Box<dyn Error + Send + Sync>;
-
-trait Stream: hyper::rt::Read + hyper::rt::Write + Send + Unpin {}
-impl<T: hyper::rt::Read + hyper::rt::Write + Send + Unpin> Stream for T {}
 
 pub struct Dialler {
     server: Uri,
@@ -58,9 +52,9 @@ impl Dialler {
         self.proxy.as_ref()?.basic_auth()
     }
 
-    pub async fn dial(&self) -> Result<Sender, Fault> {
+    pub async fn dial(&self) -> Result<Connection, Fault> {
         let cause = match tokio::time::timeout(CONNECT_TIMEOUT, self.connect()).await {
-            Ok(Ok(sender)) => return Ok(sender),
+            Ok(Ok(connection)) => return Ok(connection),
             Ok(Err(error)) => root_cause(&*error),
             Err(_) => "timed out".into(),
         };
@@ -74,10 +68,8 @@ impl Dialler {
         )))
     }
 
-    async fn connect(&self) -> Result<Sender, AnyError> {
-        let (sender, connection) = http1::handshake(self.open().await?).await?;
-        tokio::spawn(connection);
-        Ok(sender)
+    async fn connect(&self) -> Result<Connection, AnyError> {
+        Ok(Connection::open(self.open().await?).await?)
     }
 
     async fn open(&self) -> Result<Box<dyn Stream>, AnyError> {

@@ -15,9 +15,10 @@ use url::{Position, Url};
 
 use super::Headers;
 use super::dial::Dialler;
-use super::pool::Pool;
+use super::pool::{Pool, Resend};
 use super::reply::Reply;
 use crate::error::Fault;
+use crate::permission::Origin;
 use crate::{Refused, TokenSource};
 
 const MOST_REDIRECTS: usize = 3;
@@ -39,8 +40,8 @@ pub struct Request<'a> {
     pub target: Option<&'a Uri>,
     pub headers: Headers,
     pub body: Bytes,
-    /// Whether it does no harm to lose this request and send it again.
-    pub repeatable: bool,
+    pub origin: Origin,
+    pub resend: Resend,
 }
 
 impl Endpoint {
@@ -129,9 +130,12 @@ impl Endpoint {
         let mut token = self.token(None).await?;
         let (mut may_renew, mut redirects) = (true, 0);
         loop {
-            let outgoing = self.build(&request, target.clone(), token.as_ref())?;
-            let (response, sender) = self.pool.send(outgoing, request.repeatable).await?;
-            let reply = Reply::new(response, sender, &self.pool);
+            let build = || self.build(&request, target.clone(), token.as_ref());
+            let (response, connection) = self
+                .pool
+                .send(build, &request.origin, request.resend)
+                .await?;
+            let reply = Reply::new(response, connection, &self.pool);
             match reply.status {
                 StatusCode::TEMPORARY_REDIRECT | StatusCode::PERMANENT_REDIRECT
                     if redirects < MOST_REDIRECTS =>

@@ -1,5 +1,6 @@
 //! MCP over HTTP, from the socket up: dialling, keeping connections, authorising requests, reading streams.
 
+mod connection;
 mod conversation;
 mod dial;
 mod endpoint;
@@ -10,6 +11,7 @@ use http::{HeaderName, HeaderValue};
 
 pub use conversation::{Conversation, Heard, Post};
 pub use endpoint::Endpoint;
+pub use pool::Resend;
 
 pub const PROTOCOL_VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
 

@@ -9,29 +9,41 @@ use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use parking_lot::Mutex;
 
-use super::dial::{Dialler, Sender};
-use crate::error::{Fault, root_cause};
+use super::connection::{Connection, SendError};
+use super::dial::Dialler;
+use crate::error::Fault;
+use crate::permission::Origin;
 
-const MOST_IDLE: usize = 128;
-const LONGEST_IDLE: Duration = Duration::from_secs(60);
+const MAX_IDLE_CONNECTIONS: usize = 128;
+const MAX_IDLE_TIME: Duration = Duration::from_secs(60);
 /// A request that meets a connection just as the server closes it has an unknown outcome.
-/// Common servers keep theirs for two seconds or more.
-const SURELY_OPEN: Duration = Duration::from_millis(1500);
+/// Common servers keep theirs for two seconds or more, so one this young is safe to use.
+const SAFE_IDLE_TIME: Duration = Duration::from_millis(1500);
 
+/// Whether a request can be sent again if its connection breaks.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Resend {
+    Allowed,
+    Never,
+}
+
+/// The connections to one server.
 pub struct Pool {
     pub dialler: Dialler,
     /// Oldest first.
-    idle: Mutex<Vec<Idle>>,
+    idle: Mutex<Vec<IdleConnection>>,
 }
 
-struct Idle {
-    sender: Sender,
-    /// The last reply. An event stream may end a little after its answer, and dropping it would close the connection.
+struct IdleConnection {
+    connection: Connection,
+    /// The body of the last response. An event stream may end a little after its answer, and
+    /// dropping it before then would close the connection.
     body: Incoming,
     since: Instant,
 }
 
 impl Pool {
+    /// A pool with no connections yet.
     pub fn new(dialler: Dialler) -> Self {
         Self {
             dialler,
@@ -39,70 +51,75 @@ impl Pool {
         }
     }
 
+    /// Sends the request that `build` makes, on an idle connection or else on a new one.
+    ///
+    /// An idle connection that turns out to be closed before the first byte is passed over.
     pub async fn send(
         &self,
-        mut request: Request<Full<Bytes>>,
-        repeatable: bool,
-    ) -> Result<(Response<Incoming>, Sender), Fault> {
+        build: impl Fn() -> Result<Request<Full<Bytes>>, Fault>,
+        origin: &Origin,
+        resend: Resend,
+    ) -> Result<(Response<Incoming>, Connection), Fault> {
+        let max_idle_time = match resend {
+            Resend::Allowed => MAX_IDLE_TIME,
+            Resend::Never => SAFE_IDLE_TIME,
+        };
+
         loop {
-            let (mut sender, is_new) = match self.take(if repeatable {
-                LONGEST_IDLE
-            } else {
-                SURELY_OPEN
-            }) {
-                Some(sender) => (sender, false),
-                None => (Box::pin(self.dialler.dial()).await?, true),
+            let request = build()?;
+            let idle = self.take(max_idle_time);
+            let is_new = idle.is_none();
+            let mut connection = match idle {
+                Some(connection) => connection,
+                None => Box::pin(self.dialler.dial()).await?,
             };
-            let mut error = match sender.try_send_request(request).await {
-                Ok(response) => return Ok((response, sender)),
-                Err(error) => error,
-            };
-            request = match error.take_message() {
-                Some(unsent) if !is_new => unsent,
-                Some(_) => {
-                    return Err(Fault::Unreachable(
-                        "the server closed the connection at once".into(),
-                    ));
-                }
-                None => return Err(broken(&error.into_error())),
-            };
+
+            match connection.send(request, origin).await {
+                Ok(response) => return Ok((response, connection)),
+                Err(SendError::Failed(fault)) => return Err(fault),
+                Err(SendError::ClosedBeforeWriting) => {}
+            }
+
+            if is_new {
+                let why = "the server closed the connection at once";
+                return Err(Fault::Unreachable(why.into()));
+            }
         }
     }
 
-    pub fn keep(&self, sender: Sender, body: Incoming) {
+    /// Keeps a connection for a later request. `body` is that of its last response.
+    pub fn keep(&self, connection: Connection, body: Incoming) {
         let mut idle = self.idle.lock();
-        if idle.len() == MOST_IDLE {
+        if idle.len() == MAX_IDLE_CONNECTIONS {
             idle.remove(0);
         }
-        idle.push(Idle {
-            sender,
+
+        idle.push(IdleConnection {
+            connection,
             body,
             since: Instant::now(),
         });
     }
 
-    fn take(&self, longest_idle: Duration) -> Option<Sender> {
+    /// The youngest connection that is ready. Those met on the way that are of no use are closed.
+    fn take(&self, max_idle_time: Duration) -> Option<Connection> {
         let now = Instant::now();
         let mut idle = self.idle.lock();
+
         for position in (0..idle.len()).rev() {
             let candidate = &mut idle[position];
-            let age = now.saturating_duration_since(candidate.since);
-            if age < longest_idle && candidate.sender.is_ready() {
-                return Some(idle.remove(position).sender);
+            let idle_time = now.saturating_duration_since(candidate.since);
+            if idle_time < max_idle_time && candidate.connection.is_ready() {
+                return Some(idle.remove(position).connection);
             }
-            if age >= SURELY_OPEN || candidate.sender.is_closed() {
+
+            if idle_time >= SAFE_IDLE_TIME || candidate.connection.is_closed() {
                 idle.remove(position);
             } else {
+                // Reading the end of its last response makes it ready for a later request.
                 candidate.body.frame().now_or_never();
             }
         }
         None
     }
-}
-
-pub fn broken(error: &hyper::Error) -> Fault {
-    Fault::Lost(format!(
-        "the connection to the server broke: {}",
-        root_cause(error)
-    ))
 }

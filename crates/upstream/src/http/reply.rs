@@ -7,8 +7,8 @@ use http::{HeaderMap, HeaderName, Response, StatusCode};
 use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
 
-use super::dial::Sender;
-use super::pool::{Pool, broken};
+use super::connection::{Connection, broken};
+use super::pool::Pool;
 use crate::error::Fault;
 use crate::frames::{Collector, Event, Events, Frame};
 
@@ -19,12 +19,12 @@ pub struct Reply<'a> {
     pub events: Events,
     body: Incoming,
     unread: Bytes,
-    sender: Sender,
+    connection: Connection,
     pool: &'a Pool,
 }
 
 impl<'a> Reply<'a> {
-    pub fn new(response: Response<Incoming>, sender: Sender, pool: &'a Pool) -> Self {
+    pub fn new(response: Response<Incoming>, connection: Connection, pool: &'a Pool) -> Self {
         let (head, body) = response.into_parts();
         let events = Events::new(MAX_MESSAGE_BYTES);
         Self {
@@ -33,7 +33,7 @@ impl<'a> Reply<'a> {
             events,
             body,
             unread: Bytes::new(),
-            sender,
+            connection,
             pool,
         }
     }
@@ -90,7 +90,7 @@ impl<'a> Reply<'a> {
 
     /// Lets another request use the connection, once the server has ended this reply.
     pub fn release(self) {
-        self.pool.keep(self.sender, self.body);
+        self.pool.keep(self.connection, self.body);
     }
 
     async fn piece(&mut self) -> Result<Option<Bytes>, Fault> {

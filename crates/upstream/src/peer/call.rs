@@ -68,7 +68,7 @@ impl Call {
         let mut line = envelope.object("params", params).into_line();
         line.push(b'\n');
         match &self.peer.link {
-            Link::Pipe(outbox) => outbox.push(Some(self.id), line)?,
+            Link::Pipe(outbox) => outbox.push_request(self.id, line, post.origin)?,
             Link::Http(_) => {
                 let post = Post {
                     body: line.into(),
@@ -99,6 +99,14 @@ impl Call {
     /// Drops the call without telling the server, as a handshake requires.
     pub fn forget(mut self) {
         self.is_running = false;
+    }
+
+    /// Takes the request back if it still waits for a pipe, and says whether it did.
+    pub fn take_back(&self) -> bool {
+        match &self.peer.link {
+            Link::Pipe(outbox) => outbox.take_back(self.id),
+            Link::Http(_) => false,
+        }
     }
 
     pub fn wait_for_task(&self, task: Task) {
@@ -158,8 +166,7 @@ impl Call {
 impl Drop for Call {
     fn drop(&mut self) {
         let peer = &self.peer;
-        let is_abandoned = self.is_running
-            && !matches!(&peer.link, Link::Pipe(outbox) if outbox.withdraw(self.id));
+        let is_abandoned = self.is_running && !self.take_back();
         let Some(slot) = peer.calls.lock().close(self.id, is_abandoned) else {
             return;
         };

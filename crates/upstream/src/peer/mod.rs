@@ -6,6 +6,7 @@ mod outbox;
 mod process;
 mod receive;
 mod remote;
+mod stdin;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -26,6 +27,7 @@ use outbox::Outbox;
 use crate::Diagnostics;
 use crate::error::Fault;
 use crate::http::Conversation;
+use crate::permission::Origin;
 
 /// How many changes a listener may fall behind before it misses the oldest.
 const CHANGES_KEPT: usize = 256;
@@ -134,12 +136,12 @@ impl Peer {
     }
 
     /// Sends a notification or a response. What is sent afterwards arrives afterwards.
-    pub async fn tell(&self, message: &Message) -> Result<(), Fault> {
+    pub async fn tell(&self, message: &Message, origin: Origin) -> Result<(), Fault> {
+        let message = message.to_json();
         match &self.link {
-            Link::Http(conversation) => return conversation.tell(&message.to_json()).await,
-            Link::Pipe(outbox) => outbox.push_message(&message.to_json()),
+            Link::Http(conversation) => conversation.tell(&message, origin).await,
+            Link::Pipe(outbox) => outbox.send_message(&message, origin).await,
         }
-        Ok(())
     }
 
     /// Sends a request whose answer nobody waits for.
@@ -166,7 +168,9 @@ impl Peer {
         {
             let peer = Arc::clone(self);
             tasks.spawn_on(
-                async move { tokio::time::timeout(POST_TIMEOUT, peer.tell(&message)).await },
+                async move {
+                    tokio::time::timeout(POST_TIMEOUT, peer.tell(&message, Origin::Own)).await
+                },
                 &runtime,
             );
         }

@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use byleave_sandbox::{Child, Profile, Program};
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::AsyncRead;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use super::outbox::Outbox;
+use super::stdin::Stdin;
 use super::{Link, Peer, Surroundings};
 use crate::LineReader;
 use crate::error::Fault;
@@ -38,7 +39,12 @@ impl Peer {
         if let (Some(stdin), Some(stdout), Some(stderr)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())
         {
-            writer.spawn(Arc::clone(&self).write_messages(stdin));
+            match Stdin::new(stdin) {
+                Ok(stdin) => {
+                    writer.spawn(Arc::clone(&self).write_messages(stdin));
+                }
+                Err(error) => self.retire(&format!("cannot write to the server: {error}")),
+            }
             readers.spawn(Arc::clone(&self).read_messages(stdout));
             readers.spawn(Arc::clone(&self).read_notes(stderr));
         }
@@ -56,9 +62,10 @@ impl Peer {
         }
     }
 
-    async fn write_messages(self: Arc<Self>, stdin: impl AsyncWrite + Unpin) {
+    async fn write_messages(self: Arc<Self>, stdin: Stdin) {
+        let fail_request = |id, fault| self.calls.lock().settle(id, Err(fault));
         if let Link::Pipe(outbox) = &self.link
-            && outbox.write_to(stdin).await.is_err()
+            && outbox.write_to(stdin, fail_request).await.is_err()
         {
             self.retire("the server closed its input");
         }
@@ -85,15 +92,16 @@ impl Peer {
 }
 
 #[cfg(test)]
+#[cfg(unix)]
 impl Peer {
     /// A peer on these pipes, with no process behind them.
     pub fn piped(
-        stdin: impl AsyncWrite + Unpin + Send + 'static,
+        stdin: tokio::net::unix::pipe::Sender,
         stdout: impl AsyncRead + Unpin + Send + 'static,
         around: &Surroundings,
     ) -> Arc<Self> {
         let peer = Self::new(Link::Pipe(Outbox::default()), around);
-        tokio::spawn(Arc::clone(&peer).write_messages(stdin));
+        tokio::spawn(Arc::clone(&peer).write_messages(Stdin(stdin)));
         tokio::spawn(Arc::clone(&peer).read_messages(stdout));
         peer
     }

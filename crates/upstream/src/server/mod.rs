@@ -10,11 +10,12 @@ use byleave_wire::{Catalog, Method};
 use tokio::time::{sleep, timeout};
 
 use crate::error::Fault;
+use crate::http::Resend;
 use crate::session::{Listener, Session};
 use crate::{Diagnostics, Launch, Outgoing, UpstreamError};
 use supervisor::{LONGEST_PAUSE, Supervisor};
 
-/// How long a request waits for a server to start. Its caller's permission is then checked again.
+/// How long a request waits for a server to start.
 const START_PATIENCE: Duration = Duration::from_secs(10);
 const LISTEN_PAUSE: Duration = Duration::from_millis(250);
 
@@ -91,7 +92,12 @@ impl Server {
             Some(session) => session,
             None => Box::pin(self.next_session(request)).await?,
         };
-        let fault = match session.request(request, request.idempotent).await {
+        let resend = if request.idempotent {
+            Resend::Allowed
+        } else {
+            Resend::Never
+        };
+        let fault = match session.request(request, resend).await {
             Ok(answer) => {
                 self.supervisor().note_health();
                 return Ok(answer);
@@ -112,13 +118,11 @@ impl Server {
         let Ok(session) = self.next_session(request).await else {
             return Err(first);
         };
-        session.request(request, false).await.map_err(|second| {
-            if may_have_run {
-                second.after_start()
-            } else {
-                second
-            }
-        })
+        match session.request(request, Resend::Never).await {
+            Err(Fault::Withdrawn) if may_have_run => Err(first),
+            Err(second) if may_have_run => Err(second.after_start()),
+            outcome => outcome,
+        }
     }
 
     /// A session that opens soon, and in which the tool is still the one that was judged.
@@ -142,27 +146,24 @@ impl Server {
                 .ok_or_else(|| Fault::Refused("the tool changed when its server restarted".into()))
         };
         let in_time = timeout(START_PATIENCE, checked).await;
-        let session = in_time
-            .map_err(|_| Fault::Refused("the server is still starting: try again".into()))??;
-        match request.permission {
-            Some(permission) if !permission.still_holds().await => Err(Fault::Refused(
-                "a grant or the map changed while it started".into(),
-            )),
-            _ => Ok(session),
-        }
+        in_time.map_err(|_| Fault::Refused("the server is still starting: try again".into()))?
     }
 
     /// Once acknowledged, a subscription is renewed in each new session.
     async fn listen(&self, request: &Outgoing<'_>) -> Result<Answer, Fault> {
         let (listener, mut pause) = (Listener::new(request), LISTEN_PAUSE);
+        let mut interruption: Option<Fault> = None;
         loop {
             let since = Instant::now();
             let outcome =
                 async { listener.listen(&*self.supervisor().session().await?).await }.await;
             match outcome {
                 Err(_) if self.supervisor().is_stopped() => return outcome,
+                Err(Fault::Withdrawn) => return Err(interruption.unwrap_or(Fault::Withdrawn)),
+                Err(fault) if listener.is_acknowledged() => {
+                    interruption = Some(fault.after_start())
+                }
                 Err(Fault::Expired(_)) => {}
-                Err(_) if listener.is_acknowledged() => {}
                 outcome => return outcome,
             }
             pause = if since.elapsed() > LONGEST_PAUSE {

@@ -1,6 +1,7 @@
 //! Starts a server when it is needed, again with back-off when it fails, and stops it when it is idle.
 
 #[cfg(test)]
+#[cfg(unix)]
 mod tests;
 
 use std::sync::Arc;

@@ -16,6 +16,7 @@ use crate::Transport;
 use crate::error::Fault;
 use crate::http::Endpoint;
 use crate::peer::{Audience, Call, Peer, Surroundings};
+use crate::permission::Origin;
 
 /// A process that leaves `server/discover` unanswered for this long is tried with `initialize`.
 const SILENCE: Duration = Duration::from_secs(5);
@@ -180,7 +181,7 @@ impl Session {
             "capabilities" => peer.surroundings.capabilities,
             "clientInfo" => *CLIENT_INFO,
         };
-        let mut call = self.send_plain("initialize", &params, Audience::default())?;
+        let mut call = self.send_plain("initialize", &params, Audience::default(), Origin::Own)?;
         let answer = call.answer().await;
         call.forget();
         let result = match answer? {
@@ -199,7 +200,7 @@ impl Session {
             method: "notifications/initialized".into(),
             params: Json::default(),
         };
-        peer.tell(&initialized).await?;
+        peer.tell(&initialized, Origin::Own).await?;
         peer.follow_session();
         let greeting = Greeting::read(&result, result.get("serverInfo"));
         // Its tasks are waited for here, and never reach a caller.
@@ -211,6 +212,7 @@ impl Session {
 }
 
 #[cfg(test)]
+#[cfg(unix)]
 impl Session {
     /// As if the peer had shaken hands.
     pub fn older(peer: Arc<Peer>) -> Self {

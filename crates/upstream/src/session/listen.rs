@@ -14,6 +14,7 @@ use super::{Session, audience_of};
 use crate::Outgoing;
 use crate::changes::{ACKNOWLEDGED, LISTS, RESOURCE_UPDATED, RESOURCES};
 use crate::error::Fault;
+use crate::http::Resend;
 use crate::peer::{Audience, Caller};
 
 const SUBSCRIBE_PATIENCE: Duration = Duration::from_secs(30);
@@ -63,13 +64,13 @@ impl<'a> Listener<'a> {
     pub async fn listen(&self, session: &Session) -> Result<Answer, Fault> {
         if session.peer.is_stateless() {
             return session
-                .send_stateless(self.request, self.audience.clone(), false)?
+                .send_stateless(&self.request.into(), self.audience.clone(), Resend::Never)?
                 .answer()
                 .await;
         }
         let mut changes = session.peer.changes();
         let wanted = self.request.params.get("notifications").unwrap_or_default();
-        let held = session.hold_all(&wanted, self.audience.caller).await?;
+        let held = session.hold_all(&wanted, self.request).await?;
         let lists = LISTS.iter().filter(|list| {
             list.is_in(&wanted) && session.greeting.capabilities.has(list.capability)
         });
@@ -149,23 +150,32 @@ impl Session {
     async fn hold_all(
         &self,
         filter: &Json,
-        caller: Option<Caller>,
+        request: &Outgoing<'_>,
     ) -> Result<Vec<Held<'_>>, Fault> {
         let mut all = Vec::new();
-        for uri in filter.get(RESOURCES).unwrap_or_default().items() {
+        for (position, uri) in filter
+            .get(RESOURCES)
+            .unwrap_or_default()
+            .items()
+            .enumerate()
+        {
             let held = Held::new(self, uri.as_str().unwrap_or_default().into());
             let audience = Audience {
-                caller,
+                caller: Some(Caller::named(request.caller)),
                 ..Audience::default()
             };
-            let mut call =
-                self.send_plain("resources/subscribe", &object! { "uri" => uri }, audience)?;
-            all.extend(
-                timeout(SUBSCRIBE_PATIENCE, call.answer())
-                    .await??
-                    .ok()
-                    .map(|_| held),
-            );
+            let mut call = self.send_plain(
+                "resources/subscribe",
+                &object! { "uri" => uri },
+                audience,
+                request.origin(),
+            )?;
+            match timeout(SUBSCRIBE_PATIENCE, call.answer()).await? {
+                Ok(Ok(_)) => all.push(held),
+                Ok(Err(_refusal)) => {}
+                Err(Fault::Withdrawn) if position > 0 => return Err(Fault::Withdrawn.after_start()),
+                Err(fault) => return Err(fault),
+            }
         }
         Ok(all)
     }

@@ -24,9 +24,10 @@ pub use listen::Listener;
 
 use crate::Outgoing;
 use crate::error::Fault;
-use crate::http::Post;
+use crate::http::{Post, Resend};
 use crate::mirrored::request_headers;
 use crate::peer::{Audience, Call, Caller, Peer};
+use crate::permission::Origin;
 
 /// The capabilities that the map grants one by one.
 const QUESTION_CAPABILITIES: [&str; 3] = ["elicitation", "roots", "sampling"];
@@ -45,6 +46,27 @@ pub struct Session {
     least_severity: Mutex<Option<usize>>,
 }
 
+/// What goes into a request of the stateless revision, whether a caller's or byleave's own.
+struct StatelessRequest<'a> {
+    method: Method,
+    params: &'a Json,
+    exchange: &'a Exchange,
+    definition: Option<&'a Json>,
+    origin: Origin,
+}
+
+impl<'a> From<&'a Outgoing<'a>> for StatelessRequest<'a> {
+    fn from(request: &'a Outgoing<'a>) -> Self {
+        Self {
+            method: request.method,
+            params: &request.params,
+            exchange: request.exchange,
+            definition: request.definition,
+            origin: request.origin(),
+        }
+    }
+}
+
 impl Session {
     fn new(peer: Arc<Peer>) -> Self {
         let (greeting, catalog, parked, subscriptions, least_severity) = Default::default();
@@ -58,15 +80,15 @@ impl Session {
         }
     }
 
-    /// `repeatable` says that the request can be sent again if its connection turns out to be closed.
-    pub async fn request(&self, request: &Outgoing<'_>, repeatable: bool) -> Result<Answer, Fault> {
+    /// Sends one round of a request, and waits for its answer.
+    pub async fn request(&self, request: &Outgoing<'_>, resend: Resend) -> Result<Answer, Fault> {
         let answer = if !self.peer.is_stateless() {
-            self.request_older(request, repeatable).await?
+            self.request_older(request, resend).await?
         } else if let Some(error) = refusal_in(&request.params) {
             // The server holds nothing open, and has no way to hear an error.
             return Ok(Err(error));
         } else {
-            self.send_stateless(request, audience_of(request), repeatable)?
+            self.send_stateless(&request.into(), audience_of(request), resend)?
                 .answer()
                 .await?
         };
@@ -92,9 +114,9 @@ impl Session {
 
     fn send_stateless(
         &self,
-        request: &Outgoing,
+        request: &StatelessRequest,
         audience: Audience,
-        repeatable: bool,
+        resend: Resend,
     ) -> Result<Call, Fault> {
         let mut call = self.peer.call(audience)?;
         let (version, method) = (Revision::STATELESS.as_str(), request.method.as_str());
@@ -110,7 +132,7 @@ impl Session {
             |kept: ObjectWriter, (name, value): (Cow<str>, Json)| kept.member(&name, &value),
         );
         let meta = |meta| {
-            callers_meta(meta, id, &request.params)
+            callers_meta(meta, id, request.params)
                 .member(META_PROTOCOL_VERSION, version)
                 .member(META_CLIENT_INFO, &*CLIENT_INFO)
                 .object(META_CLIENT_CAPABILITIES, |kept| declared.fold(kept, write))
@@ -118,14 +140,14 @@ impl Session {
         };
         let params = |params: ObjectWriter| {
             params
-                .members_of(&request.params, &[META])
+                .members_of(request.params, &[META])
                 .object(META, meta)
         };
         let headers = match self.peer.conversation() {
             Some(_) => request_headers(
                 HeaderValue::from_static(version),
                 method,
-                &request.params,
+                request.params,
                 request.definition,
             ),
             None => Vec::new(),
@@ -135,22 +157,28 @@ impl Session {
             params,
             Post {
                 headers,
-                repeatable,
-                ..Post::default()
+                resend,
+                ..Post::new(request.origin.clone())
             },
         )?;
         Ok(call)
     }
 
     /// Sends an older server a request as it is.
-    fn send_plain(&self, method: &str, params: &Json, audience: Audience) -> Result<Call, Fault> {
+    fn send_plain(
+        &self,
+        method: &str,
+        params: &Json,
+        audience: Audience,
+        origin: Origin,
+    ) -> Result<Call, Fault> {
         let mut call = self.peer.call(audience)?;
         call.send(
             method,
             params,
             Post {
                 opens: method == "initialize",
-                ..Post::default()
+                ..Post::new(origin)
             },
         )?;
         Ok(call)
@@ -163,23 +191,20 @@ impl Session {
             ..Audience::default()
         };
         if !self.peer.is_stateless() {
-            return self.send_plain(method.as_str(), &params, audience);
+            return self.send_plain(method.as_str(), &params, audience, Origin::Own);
         }
         let exchange = &Exchange {
             capabilities: self.peer.surroundings.capabilities.clone(),
             ..Exchange::default()
         };
-        let request = Outgoing {
+        let request = StatelessRequest {
             method,
-            params,
+            params: &params,
             exchange,
-            caller: "",
             definition: None,
-            timeout: None,
-            idempotent: true,
-            permission: None,
+            origin: Origin::Own,
         };
-        self.send_stateless(&request, audience, false)
+        self.send_stateless(&request, audience, Resend::Never)
     }
 
     /// The server's own words go to the diagnostics, where secrets are masked.

@@ -11,7 +11,7 @@ use super::parked::{INPUT_RESPONSES, REQUEST_STATE, input_required};
 use super::{Session, audience_of, callers_meta, has_rounds};
 use crate::Outgoing;
 use crate::error::Fault;
-use crate::http::Post;
+use crate::http::{Post, Resend};
 use crate::peer::{Audience, Call, Question, Step, Task, without_meta};
 use crate::questions::{ELICIT, missing_capability};
 
@@ -19,11 +19,18 @@ use crate::questions::{ELICIT, missing_capability};
 const VISIT: &str = "visit";
 const LOG_LEVEL_PATIENCE: Duration = Duration::from_millis(200);
 
+/// A lower log level that the server is about to be asked for.
+struct LevelChange<'a> {
+    level: &'a str,
+    /// The least severity that it was asked for before.
+    previous: Option<usize>,
+}
+
 impl Session {
     pub(super) async fn request_older(
         &self,
         request: &Outgoing<'_>,
-        repeatable: bool,
+        resend: Resend,
     ) -> Result<Answer, Fault> {
         match request.params.get_str(REQUEST_STATE).as_deref() {
             _ if matches!(
@@ -38,23 +45,23 @@ impl Session {
                 "The server needs a page to be visited first, and that was declined",
             ))),
             None | Some(VISIT) => {
-                if let Some(level) = self.log_level_to_set(request) {
-                    Box::pin(self.set_log_level(level)).await;
+                if let Some(change) = self.log_level_to_set(request) {
+                    Box::pin(self.set_log_level(change, request)).await;
                 }
-                self.follow(self.send_older(request, repeatable)?, request)
+                self.follow(self.send_older(request, resend)?, request)
                     .await
             }
             Some(state) => {
                 let round = async {
-                    self.follow(self.resume(state, request).await?, request)
-                        .await
+                    let call = self.resume(state, request).await?;
+                    self.follow(call, request).await.map_err(Fault::after_start)
                 };
-                Box::pin(round).await.map_err(Fault::after_start)
+                Box::pin(round).await
             }
         }
     }
 
-    fn send_older(&self, request: &Outgoing, repeatable: bool) -> Result<Call, Fault> {
+    fn send_older(&self, request: &Outgoing, resend: Resend) -> Result<Call, Fault> {
         let mut call = self.peer.call(audience_of(request))?;
         let mut params = request
             .params
@@ -72,8 +79,8 @@ impl Session {
             request.method.as_str(),
             &params,
             Post {
-                repeatable,
-                ..Post::default()
+                resend,
+                ..Post::new(request.origin())
             },
         )?;
         Ok(call)
@@ -144,7 +151,7 @@ impl Session {
         );
         // Before sending, since the task's first question may come at once.
         call.wait_for_task(task);
-        call.send("tasks/result", &params, Post::default())?;
+        call.send("tasks/result", &params, Post::new(request.origin()))?;
         Ok(call)
     }
 
@@ -177,28 +184,39 @@ impl Session {
     }
 
     /// The server's level is shared, so it is only ever lowered. Each caller's own is applied to what arrives.
-    fn log_level_to_set<'a>(&self, request: &'a Outgoing) -> Option<&'a str> {
+    fn log_level_to_set<'a>(&self, request: &'a Outgoing) -> Option<LevelChange<'a>> {
         let level = request
             .exchange
             .log_level
             .as_deref()
             .filter(|_| self.greeting.capabilities.has("logging"))?;
         let (wanted, mut least) = (severity(level)?, self.least_severity.lock());
-        least
-            .is_none_or(|least| wanted < least)
-            .then(|| *least = Some(wanted))?;
-        Some(level)
+        if least.is_some_and(|least| least <= wanted) {
+            return None;
+        }
+        let previous = least.replace(wanted);
+        Some(LevelChange { level, previous })
     }
 
     /// A server that is slow to agree does not hold up the call.
-    async fn set_log_level(&self, level: &str) {
-        if let Ok(mut call) = self.send_plain(
+    async fn set_log_level(&self, change: LevelChange<'_>, request: &Outgoing<'_>) {
+        let params = object! { "level" => change.level };
+        let sent = self.send_plain(
             "logging/setLevel",
-            &object! { "level" => level },
+            &params,
             Audience::default(),
-        ) {
-            let _ = timeout(LOG_LEVEL_PATIENCE, call.answer()).await;
-            call.forget();
+            request.origin(),
+        );
+        let Ok(mut call) = sent else { return };
+
+        let answer = timeout(LOG_LEVEL_PATIENCE, call.answer()).await;
+        let never_left = call.take_back() || matches!(answer, Ok(Err(Fault::Withdrawn)));
+        call.forget();
+
+        // The next caller that wants this level must ask for it again.
+        let mut least = self.least_severity.lock();
+        if never_left && *least == severity(change.level) {
+            *least = change.previous;
         }
     }
 }

@@ -78,16 +78,27 @@ impl Session {
         let call =
             call.ok_or_else(|| Fault::Lost("the server no longer waits for this answer".into()))?;
         let responses = request.params.get(INPUT_RESPONSES).unwrap_or_default();
-        for question in call.resume(audience_of(request), |question| {
-            responses.has(&key_of(question))
-        }) {
-            let answer = answer_in(responses.get(&key_of(&question)).unwrap_or_default());
-            self.peer
-                .tell(&Message::Response {
-                    id: question.id,
-                    answer,
-                })
-                .await?;
+        let is_answered = |question: &Question| responses.has(&key_of(question));
+        let mut answered = call.resume(audience_of(request), is_answered);
+
+        let mut has_begun = false;
+        while let Some(question) = answered.first() {
+            let response = Message::Response {
+                id: question.id.clone(),
+                answer: answer_in(responses.get(&key_of(question)).unwrap_or_default()),
+            };
+
+            if let Err(fault) = self.peer.tell(&response, request.origin()).await {
+                // Dropping the call cancels it, and refuses the questions that are put back here.
+                call.park(answered);
+                return match fault {
+                    Fault::Withdrawn if !has_begun => Err(Fault::Withdrawn),
+                    fault => Err(fault.after_start()),
+                };
+            }
+
+            has_begun = true;
+            answered.remove(0);
         }
         Ok(call)
     }

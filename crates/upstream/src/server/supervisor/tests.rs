@@ -3,16 +3,31 @@
 use byleave_sandbox::Program;
 use byleave_wire::{Exchange, Json, Method, object};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, DuplexStream, Lines, duplex};
+use tokio::net::unix::pipe;
 
 use super::*;
-use crate::Outgoing;
+use crate::http::Resend;
 use crate::peer::Peer;
+use crate::{Outgoing, Permission};
+use futures_util::future::BoxFuture;
 
 const SHORT: Duration = Duration::from_millis(20);
 
+struct Granted;
+
+impl Permission for Granted {
+    fn try_begin(&self) -> bool {
+        true
+    }
+
+    fn renew(&self) -> BoxFuture<'_, bool> {
+        Box::pin(async { true })
+    }
+}
+
 /// The server's end of the pipes.
 struct Script {
-    input: Lines<BufReader<DuplexStream>>,
+    input: Lines<BufReader<pipe::Receiver>>,
     output: DuplexStream,
 }
 
@@ -45,7 +60,8 @@ fn attended(lifetimes: Lifetimes) -> (Arc<Supervisor>, Arc<Session>, Script) {
         lifetimes,
         ..Supervisor::new(launch, Arc::new(|_: &str| {}))
     });
-    let ((stdin, input), (stdout, output)) = (duplex(4096), duplex(4096));
+    let (stdin, input) = pipe::pipe().unwrap();
+    let (stdout, output) = duplex(4096);
     let session = Arc::new(Session::older(Peer::piped(
         stdin,
         stdout,
@@ -97,7 +113,7 @@ async fn a_call_whose_question_is_never_answered_is_cancelled() {
         definition: None,
         timeout: None,
         idempotent: false,
-        permission: None,
+        permission: Arc::new(Granted),
     };
     let asking = async {
         let call = server.receive("method", "tools/call").await.unwrap();
@@ -109,7 +125,7 @@ async fn a_call_whose_question_is_never_answered_is_cancelled() {
         call
     };
     let first = request(Json::default());
-    let (round, call) = tokio::join!(session.request(&first, false), asking);
+    let (round, call) = tokio::join!(session.request(&first, Resend::Never), asking);
 
     let cancellation = server
         .receive("method", "notifications/cancelled")
@@ -122,7 +138,7 @@ async fn a_call_whose_question_is_never_answered_is_cancelled() {
     assert!(server.receive("id", "q").await.unwrap().has("error"));
     let retry = request(object! { "requestState" => round.unwrap().unwrap().get("requestState") });
     assert!(matches!(
-        session.request(&retry, false).await,
+        session.request(&retry, Resend::Never).await,
         Err(Fault::Lost(_))
     ));
 }
