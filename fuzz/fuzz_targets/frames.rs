@@ -1,25 +1,24 @@
-//! Lines and server-sent events: where a stream is cut changes nothing, and an outline agrees with the whole message.
+//! LineDecoder and server-sent events: where a stream is cut changes nothing, and an outline agrees
+//! with the whole message.
 #![no_main]
 
-// Included by path, to spare the build the rest of the crate's dependencies.
-#[path = "../../crates/upstream/src/frames/mod.rs"]
-#[expect(dead_code, reason = "only the decoders are exercised")]
-mod frames;
-
 use byleave_wire::Kind;
+use byleave_wire::frames::{Event, EventDecoder, Frame, LineDecoder, outline_of, parse};
 use bytes::Bytes;
-use frames::{Event, Events, Frame, Lines, outline_of, parse};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let [size, limit, stream @ ..] = input else {
         return;
     };
-    let (size, limit) = (usize::from(*size % 16) + 1, usize::from(*limit));
+    let size = usize::from(*size % 16) + 1;
+    let limit = usize::from(*limit);
+
     assert_eq!(lines(stream, size, limit), lines(stream, usize::MAX, limit));
     assert_eq!(
         events(stream, size, limit),
         events(stream, usize::MAX, limit)
     );
+
     for line in lines(stream, size, limit) {
         assert!(line.as_ref().map_or(0, Bytes::len) <= limit);
         let outline = outline_of(&line).expect("an outline is valid JSON");
@@ -33,18 +32,16 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 });
 
 fn lines(stream: &[u8], size: usize, limit: usize) -> Vec<Frame> {
-    let mut decoder = Lines::new(limit);
+    let mut decoder = LineDecoder::new(limit);
     let mut found = decode(stream, size, |piece| decoder.next(piece));
     found.extend(decoder.finish());
     found
 }
 
 fn events(stream: &[u8], size: usize, limit: usize) -> (Vec<Event>, Option<Vec<u8>>) {
-    let mut decoder = Events::new(limit);
-    (
-        decode(stream, size, |piece| decoder.next(piece)),
-        decoder.last_id,
-    )
+    let mut decoder = EventDecoder::new(limit);
+    let found = decode(stream, size, |piece| decoder.next(piece));
+    (found, decoder.last_id)
 }
 
 fn decode<T>(stream: &[u8], size: usize, mut next: impl FnMut(&mut Bytes) -> Option<T>) -> Vec<T> {

@@ -1,6 +1,6 @@
 //! From a client's bytes to its messages, or to the reason why they are refused.
 
-use byleave_upstream::frames::{Frame, id_to_refuse, outline_of, parse, refusal_of};
+use byleave_wire::frames::{Frame, id_to_refuse, outline_of, parse, refusal_of};
 use byleave_wire::rpc::INVALID_REQUEST;
 use byleave_wire::{Json, Kind, Message, RpcError};
 

@@ -1,10 +1,16 @@
-//! Strict JSON that keeps its bytes, JSON-RPC and the MCP revisions. No I/O.
+//! Strict JSON that keeps its bytes, JSON-RPC, framing and the MCP revisions.
+//!
+//! This crate opens no file, pipe or socket.
 
 mod catalog;
+pub mod changes;
 mod digest;
 mod exchange;
+pub mod frames;
 mod json;
 pub mod mcp;
+pub mod mirrored;
+pub mod questions;
 pub mod rpc;
 mod secret;
 mod text;

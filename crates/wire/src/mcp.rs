@@ -5,6 +5,8 @@ use std::borrow::Cow;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
+use crate::Json;
+
 pub const META: &str = "_meta";
 pub const META_PROTOCOL_VERSION: &str = "io.modelcontextprotocol/protocolVersion";
 pub const META_CLIENT_CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
@@ -31,6 +33,18 @@ pub const LOG_LEVELS: [&str; 8] = [
 /// A log level's rank. A higher one is more severe.
 pub fn severity(level: &str) -> Option<usize> {
     LOG_LEVELS.iter().position(|known| *known == level)
+}
+
+/// The params of a progress notification, with `offset` added to its progress and its total.
+///
+/// A client must see a request's progress increase, though each round of it counts from the start.
+/// A value that is not a number is left out.
+pub fn shift_progress(params: &Json, offset: f64) -> Json {
+    let shifted = |key| Some(params.get(key)?.as_f64()? + offset);
+
+    params
+        .with("progress", &shifted("progress"))
+        .with("total", &shifted("total"))
 }
 
 /// Declares an enum whose variants each have one name on the wire.

@@ -1,3 +1,7 @@
+mod frames;
+mod mirrored;
+mod progress;
+
 use byleave_wire::mcp::{decode_header_value, encode_header_value};
 use byleave_wire::rpc::case_variant;
 use byleave_wire::{

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use byleave_gateway::Failure;
-use byleave_upstream::changes::{ACKNOWLEDGED, LISTS, RESOURCES};
+use byleave_wire::changes::{ACKNOWLEDGED, LISTS, RESOURCES};
 use byleave_wire::rpc::{REFUSED, RESOURCE_NOT_FOUND};
 use byleave_wire::{Exchange, Json, Method, ObjectWriter, RpcError, object};
 use parking_lot::Mutex;

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use byleave_gateway::Failure;
-use byleave_upstream::missing_capability;
-use byleave_wire::mcp::{META, META_RELATED_TASK};
+use byleave_wire::mcp::{META, META_RELATED_TASK, shift_progress};
+use byleave_wire::questions::missing_capability;
 use byleave_wire::rpc::{METHOD_NOT_FOUND, REFUSED};
 use byleave_wire::{Events, Exchange, Json, Method, ObjectWriter, Revision, RpcError, object};
 use parking_lot::Mutex;
@@ -171,15 +171,7 @@ fn continuing(progress: Arc<Mutex<Progress>>, events: Events) -> Events {
                 progress.offset = progress.latest.map(|latest| latest + 1.0);
             }
             if let Some(offset) = progress.offset {
-                let raised = |key| {
-                    params
-                        .get(key)
-                        .and_then(|value| value.as_f64())
-                        .map(|value| value + offset)
-                };
-                params = params
-                    .with("progress", &raised("progress"))
-                    .with("total", &raised("total"));
+                params = shift_progress(&params, offset);
             }
             progress.latest = params
                 .get("progress")

@@ -1,7 +1,7 @@
 //! Headers that repeat part of the body. A proxy may have routed by them, so they must say what the body says.
 
-use byleave_upstream::mirrored_parameters;
 use byleave_wire::mcp::{META, decode_header_value};
+use byleave_wire::mirrored::mirrored_parameters;
 use byleave_wire::rpc::HEADER_MISMATCH;
 use byleave_wire::{Json, Message, Method, RpcError};
 use http::{HeaderMap, HeaderName};

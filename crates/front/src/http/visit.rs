@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::response::{IntoResponse, Response};
 use byleave_gateway::Failure;
-use byleave_upstream::frames::{Collector, Frame};
+use byleave_wire::frames::{Collector, Frame};
 use byleave_wire::rpc::{
     HEADER_MISMATCH, INVALID_REQUEST, METHOD_NOT_FOUND, MISSING_CAPABILITY, UNSUPPORTED_VERSION,
 };

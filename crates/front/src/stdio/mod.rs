@@ -8,7 +8,7 @@ use std::io::{self, IoSlice};
 use std::sync::Arc;
 
 use byleave_gateway::{Connection, Gateway};
-use byleave_upstream::LineReader;
+use byleave_wire::frames::LineReader;
 use byleave_wire::{Json, Message};
 use bytes::{Buf, Bytes};
 use futures_util::stream::FuturesUnordered;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use byleave_upstream::changes::{LISTS, RESOURCE_UPDATED, RESOURCES};
+use byleave_wire::changes::{LISTS, RESOURCE_UPDATED, RESOURCES};
 use byleave_wire::{Json, Method, ObjectWriter, object};
 
 use crate::pipeline::{Call, Refusal, Status, Stop, Turn};

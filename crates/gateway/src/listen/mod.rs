@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use byleave_upstream::changes::{ACKNOWLEDGED, LISTS, RESOURCE_UPDATED};
+use byleave_wire::changes::{ACKNOWLEDGED, LISTS, RESOURCE_UPDATED};
 use byleave_wire::{Exchange, Json, Method, object};
 use futures_util::future::join_all;
 use tokio::sync::{mpsc, watch};

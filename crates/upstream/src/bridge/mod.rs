@@ -16,9 +16,9 @@ use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
 
-use crate::LineReader;
-use crate::frames::{Frame, id_to_refuse, outline_of, parse, refusal_of};
 use crate::http::Endpoint;
+use byleave_wire::frames::LineReader;
+use byleave_wire::frames::{Frame, id_to_refuse, outline_of, parse, refusal_of};
 use relay::Relay;
 
 /// Further lines stay unread until a call ends.

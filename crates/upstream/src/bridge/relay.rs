@@ -15,10 +15,10 @@ use tokio::time::sleep;
 
 use super::request_id;
 use crate::error::Fault;
-use crate::frames::{Frame, parse};
 use crate::http::{Conversation, Endpoint, Post, Resend};
-use crate::mirrored::request_headers;
 use crate::permission::Origin;
+use byleave_wire::frames::{Frame, parse};
+use byleave_wire::mirrored::request_headers;
 
 const RENEWAL_PAUSE: Duration = Duration::from_secs(1);
 

@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use byleave_wire::mirrored::VERSION_HEADER;
 use byleave_wire::rpc::{Answer, METHOD_NOT_FOUND};
 use byleave_wire::{Json, RpcError};
 use bytes::Bytes;
@@ -12,10 +13,10 @@ use tokio::time::{sleep, timeout};
 
 use super::endpoint::{Endpoint, Request};
 use super::reply::Reply;
-use super::{Headers, PROTOCOL_VERSION, Resend};
+use super::{Headers, Resend};
 use crate::error::Fault;
-use crate::frames::{EventKind, Frame};
 use crate::permission::Origin;
+use byleave_wire::frames::{EventKind, Frame};
 
 const SESSION_ID: HeaderName = HeaderName::from_static("mcp-session-id");
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
@@ -281,7 +282,7 @@ impl Conversation {
         request.headers.extend(
             self.version
                 .get()
-                .map(|version| (PROTOCOL_VERSION, version.clone())),
+                .map(|version| (VERSION_HEADER, version.clone())),
         );
         request
     }

@@ -13,6 +13,4 @@ pub use conversation::{Conversation, Heard, Post};
 pub use endpoint::Endpoint;
 pub use pool::Resend;
 
-pub const PROTOCOL_VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
-
 pub type Headers = Vec<(HeaderName, HeaderValue)>;

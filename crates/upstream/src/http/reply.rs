@@ -10,13 +10,13 @@ use hyper::body::{Body, Incoming};
 use super::connection::{Connection, broken};
 use super::pool::Pool;
 use crate::error::Fault;
-use crate::frames::{Collector, Event, Events, Frame};
+use byleave_wire::frames::{Collector, Event, EventDecoder, Frame};
 
 /// Dropping a reply closes its connection, which is how the stateless revision cancels.
 pub struct Reply<'a> {
     pub status: StatusCode,
     pub headers: HeaderMap,
-    pub events: Events,
+    pub events: EventDecoder,
     body: Incoming,
     unread: Bytes,
     connection: Connection,
@@ -26,7 +26,7 @@ pub struct Reply<'a> {
 impl<'a> Reply<'a> {
     pub fn new(response: Response<Incoming>, connection: Connection, pool: &'a Pool) -> Self {
         let (head, body) = response.into_parts();
-        let events = Events::new(MAX_MESSAGE_BYTES);
+        let events = EventDecoder::new(MAX_MESSAGE_BYTES);
         Self {
             status: head.status,
             headers: head.headers,

@@ -11,8 +11,8 @@ use tokio::time::timeout;
 use super::outbox::Outbox;
 use super::stdin::Stdin;
 use super::{Link, Peer, Surroundings};
-use crate::LineReader;
 use crate::error::Fault;
+use byleave_wire::frames::LineReader;
 
 /// A longer line of stderr is dropped whole: cutting it could leave part of a secret that no mask would know.
 const LONGEST_NOTE: usize = 64 << 10;

@@ -9,9 +9,9 @@ use byleave_wire::{Json, JsonError, Message, RpcError};
 use super::calls::{Audience, Question};
 use super::{Peer, without_meta};
 use crate::error::Fault;
-use crate::frames::{Frame, outline_of, parse};
 use crate::http::Heard;
-use crate::questions::capability_for;
+use byleave_wire::frames::{Frame, outline_of, parse};
+use byleave_wire::questions::capability_for;
 
 /// Longer noise is not repeated.
 const LONGEST_NOISE: usize = 4096;

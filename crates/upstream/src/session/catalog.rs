@@ -11,7 +11,7 @@ use tokio::time::timeout;
 
 use super::Session;
 use crate::error::Fault;
-use crate::mirrored_parameters;
+use byleave_wire::mirrored::mirrored_parameters;
 
 /// A server can change without saying so.
 const LONGEST_KEPT: Duration = Duration::from_secs(30);

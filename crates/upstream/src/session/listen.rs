@@ -12,10 +12,10 @@ use tokio::time::{sleep, timeout};
 
 use super::{Session, audience_of};
 use crate::Outgoing;
-use crate::changes::{ACKNOWLEDGED, LISTS, RESOURCE_UPDATED, RESOURCES};
 use crate::error::Fault;
 use crate::http::Resend;
 use crate::peer::{Audience, Caller};
+use byleave_wire::changes::{ACKNOWLEDGED, LISTS, RESOURCE_UPDATED, RESOURCES};
 
 const SUBSCRIBE_PATIENCE: Duration = Duration::from_secs(30);
 const WATCH_PAUSE: Duration = Duration::from_secs(5);

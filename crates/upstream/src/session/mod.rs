@@ -25,9 +25,9 @@ pub use listen::Listener;
 use crate::Outgoing;
 use crate::error::Fault;
 use crate::http::{Post, Resend};
-use crate::mirrored::request_headers;
 use crate::peer::{Audience, Call, Caller, Peer};
 use crate::permission::Origin;
+use byleave_wire::mirrored::request_headers;
 
 /// The capabilities that the map grants one by one.
 const QUESTION_CAPABILITIES: [&str; 3] = ["elicitation", "roots", "sampling"];

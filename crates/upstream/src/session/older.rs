@@ -13,7 +13,7 @@ use crate::Outgoing;
 use crate::error::Fault;
 use crate::http::{Post, Resend};
 use crate::peer::{Audience, Call, Question, Step, Task, without_meta};
-use crate::questions::{ELICIT, missing_capability};
+use byleave_wire::questions::{ELICIT, missing_capability};
 
 /// The state of a round that only asks the person to visit a page. No call waits on it.
 const VISIT: &str = "visit";

@@ -1,6 +1,8 @@
+//! Cutting streams into lines and events.
+
 use std::time::Duration;
 
-use byleave_upstream::frames::{Event, EventKind, Events, Frame, Lines, outline_of};
+use byleave_wire::frames::{Event, EventDecoder, EventKind, Frame, LineDecoder, outline_of};
 use bytes::Bytes;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -10,7 +12,8 @@ fn pieces(text: &str, size: usize) -> impl Iterator<Item = Bytes> {
 }
 
 fn lines(text: &str, size: usize, limit: usize) -> Vec<Frame> {
-    let (mut decoder, mut found) = (Lines::new(limit), Vec::new());
+    let mut decoder = LineDecoder::new(limit);
+    let mut found = Vec::new();
     for mut piece in pieces(text, size) {
         found.extend(std::iter::from_fn(|| decoder.next(&mut piece)));
     }
@@ -18,8 +21,9 @@ fn lines(text: &str, size: usize, limit: usize) -> Vec<Frame> {
     found
 }
 
-fn events(text: &str, size: usize, limit: usize) -> (Vec<Event>, Events) {
-    let (mut decoder, mut found) = (Events::new(limit), Vec::new());
+fn events(text: &str, size: usize, limit: usize) -> (Vec<Event>, EventDecoder) {
+    let mut decoder = EventDecoder::new(limit);
+    let mut found = Vec::new();
     for mut piece in pieces(text, size) {
         found.extend(std::iter::from_fn(|| decoder.next(&mut piece)));
     }
@@ -86,7 +90,8 @@ fn broken_messages_keep_what_can_be_read() {
 #[test]
 fn events_follow_the_standard() {
     let stream = "\u{feff}event: endpoint\rdata:/post\r\r: comment\n\nid: 1\nretry: 20\ndata:\n\n\
-                  data: a\r\ndata\r\ndata:  b\r\n\r\nevent: ping\ndata: c\n\nid: 2\ndata: unfinished\n";
+                  data: a\r\ndata\r\ndata:  b\r\n\r\n\
+                  event: ping\ndata: c\n\nid: 2\ndata: unfinished\n";
     let (found, decoder) = events(stream, 3, 99);
     let expected = [
         (EventKind::Endpoint, "/post"),
@@ -128,10 +133,17 @@ fn an_event_past_the_limit_keeps_its_id_and_the_next_is_read() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    })]
 
     #[test]
-    fn where_a_stream_is_cut_changes_nothing(text in r#"(data:|id:|event:|[ \r\n\u{feff}{}",:\\a1]){0,60}"#, size in 1..9usize) {
+    fn where_a_stream_is_cut_changes_nothing(
+        text in r#"(data:|id:|event:|[ \r\n\u{feff}{}",:\\a1]){0,60}"#,
+        size in 1..9usize,
+    ) {
         prop_assert_eq!(lines(&text, size, 12), lines(&text, 999, 12));
         prop_assert_eq!(events(&text, size, 12).0, events(&text, 999, 12).0);
     }
