@@ -44,6 +44,9 @@ impl Prepared {
                 command, args, env, ..
             } => (std::iter::once(command).chain(args).collect(), env),
             Connection::Url { url, headers, .. } => (vec![url], headers),
+            Connection::Client | Connection::Embedded => {
+                return Err("byleave does not start this server".to_owned());
+            }
         };
         let mut secrets = Vec::new();
         let mut expand = |name: &str, text: &str| {
@@ -71,6 +74,7 @@ impl Prepared {
         let (cwd, oauth) = match &server.connection {
             Connection::Command { cwd, .. } => (cwd.as_ref(), None),
             Connection::Url { oauth, .. } => (None, oauth.as_ref()),
+            Connection::Client | Connection::Embedded => (None, None),
         };
         let names: Vec<_> = named.iter().map(|(name, _)| name).collect();
         let settings = format!(
@@ -125,7 +129,11 @@ impl Prepared {
                 profile: sandbox_profile(&self.dirs, &self.server, person)
                     .map(|profile| beyond.unwrap_or_default().added_to(profile)),
             },
-            Connection::Url { oauth, .. } => {
+            remote => {
+                let oauth = match remote {
+                    Connection::Url { oauth, .. } => oauth,
+                    _ => &None,
+                };
                 let has_own = self
                     .named
                     .iter()

@@ -59,8 +59,8 @@ impl View {
         let chosen = |name: &&String| connection.server.as_ref().is_none_or(|only| only == *name);
         let visible = policy
             .map()
-            .servers
-            .keys()
+            .proxied_servers()
+            .map(|server| &server.name)
             .filter(chosen)
             .filter(|name| policy.sees_server(&caller, name));
         let servers: BTreeMap<_, _> = visible

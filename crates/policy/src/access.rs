@@ -1,69 +1,79 @@
-//! What a caller can see: the intersection of the map, their roles, their agent's grants and their own narrowing.
+//! What a caller can see: the intersection of the map, their roles, their agent's grants and their
+//! own narrowing.
 
 use std::collections::BTreeSet;
 
 use byleave_wire::Json;
 
-use crate::map::{Floor, Kind, Role, Scope};
-use crate::policy::Layer;
-use crate::text::{is_mentioned, is_named, quoted, wildcard};
-use crate::{Caller, Grants, Reason, Server, Tool, Verdict};
+use crate::layer::Layer;
+use crate::map::{Kind, Role, RoleTable, Scope};
+use crate::text::{is_mentioned, is_named, wildcard};
+use crate::{Caller, Cause, Grants, Reason, Server, Tool, Verdict};
+
+/// Stands for a collection that no role mentions by name.
+const UNMENTIONED_COLLECTION: &str = "";
 
 impl Layer {
+    /// Whether the caller is paired with the server and has a role for at least one of its tools.
     pub(crate) fn shows_server(&self, caller: &Caller, name: &str) -> bool {
-        let has_a_tool = |role: &Role| {
+        let Some(server) = self.map.servers.get(name) else {
+            return false;
+        };
+        let lists_a_tool = |role: &Role| {
             role.lists_all_of(name) || self.tools(name).iter().any(|tool| role.lists(tool))
         };
-        self.map.servers.get(name).is_some_and(|server| {
-            is_paired(caller, server)
-                && self
-                    .floors()
-                    .all(|floor| floor.roles_of(caller).any(has_a_tool))
-        })
+
+        is_paired(caller, server)
+            && self
+                .role_tables()
+                .all(|table| table.roles_of(caller).any(lists_a_tool))
     }
 
-    /// Why the caller cannot see the tool.
-    pub(crate) fn concealment(&self, caller: &Caller, tool: &Tool) -> Option<Reason> {
-        let text = if tool.hidden_by.is_some() {
+    /// Why the caller cannot see the tool, if they cannot.
+    pub(crate) fn why_hidden(&self, caller: &Caller, tool: &Tool) -> Option<Reason> {
+        if tool.hidden_by.is_some() {
             return tool.hidden_by.clone();
-        } else if !is_paired(caller, &tool.home) {
-            format!("the agent is not paired with `{}`", tool.server)
-        } else if !self
-            .floors()
-            .all(|floor| floor.roles_of(caller).any(|role| role.lists(tool)))
-        {
-            format!(
-                "no role of {} lists `{}`",
-                quoted(&caller.person),
-                tool.name
-            )
+        }
+
+        let has_role = |table| roles_with_tool(table, caller, Some(tool)).next().is_some();
+        let cause = if !is_paired(caller, &tool.server_config) {
+            Cause::NotPaired {
+                server: tool.server.clone(),
+            }
+        } else if !self.role_tables().all(has_role) {
+            Cause::NoRole {
+                person: caller.person.clone(),
+                tool: tool.name.clone(),
+            }
         } else if caller.narrowing.readonly && !tool.row.only_reads() {
-            format!(
-                "`{}` changes data, and this connection is readonly",
-                tool.name
-            )
+            Cause::HiddenByReadonly {
+                tool: tool.name.clone(),
+            }
         } else if caller.narrowing.owndata && !tool.row.has(Kind::Owner) {
-            format!(
-                "`{}` has no `owner` argument, and this connection is limited to own data",
-                tool.name
-            )
+            Cause::HiddenByOwndata {
+                tool: tool.name.clone(),
+            }
         } else {
             return None;
         };
-        Some(Reason::new(Verdict::Deny, text).at(&tool.row.origin))
+
+        Some(Reason::deny(cause).at(&tool.row.origin))
     }
 
-    /// Whether one role, in each file, has both the tool and the collection.
+    /// Whether, in each file that defines roles, one role has both the tool and the collection.
     pub(crate) fn roles_include(
         &self,
         caller: &Caller,
         tool: Option<&Tool>,
         collection: &str,
     ) -> bool {
-        self.floors()
-            .all(|floor| holding(floor, caller, tool).any(|role| role.includes(collection)))
+        self.role_tables().all(|table| {
+            let mut roles = roles_with_tool(table, caller, tool);
+            roles.any(|role| role.includes(collection))
+        })
     }
 
+    /// Whether the caller may learn that the collection exists.
     pub(crate) fn shows_collection(
         &self,
         caller: &Caller,
@@ -71,37 +81,44 @@ impl Layer {
         tool: Option<&Tool>,
         name: &str,
     ) -> bool {
-        let scopes = tool.map_or(&server.scopes, |tool| &tool.row.scopes);
-        !server.hides(name)
-            && scopes
-                .iter()
-                .all(|scope| scope.outside != Verdict::Deny || scope.has_collection(name))
-            && self.roles_include(caller, tool, name)
-            && grants(caller, server).is_none_or(|grants| grants.reveal(&server.name, name))
-    }
-
-    /// Whether there can be a collection that [`shows_collection`](Self::shows_collection) does not show.
-    pub(crate) fn limits_collections(&self, caller: &Caller, tool: &Tool) -> bool {
-        let is_limit = |scope: &Scope| {
-            scope
-                .collections
-                .as_ref()
-                .is_some_and(|names| !names.iter().any(|it| it == "*"))
+        let scopes = match tool {
+            Some(tool) => &tool.row.scopes,
+            None => &server.scopes,
         };
-        !tool.home.hidden.is_empty()
-            || tool
-                .row
-                .scopes
-                .iter()
-                .any(|scope| scope.outside == Verdict::Deny && is_limit(scope))
-            || self.floors().any(|floor| {
-                holding(floor, caller, Some(tool)).all(|role| role.collections.is_some())
-            })
-            || grants(caller, &tool.home)
-                .is_some_and(|grants| grants.limit_collections(&tool.server))
+        let is_denied_by_scope = scopes
+            .iter()
+            .any(|scope| scope.outside == Verdict::Deny && !scope.has_collection(name));
+        let is_granted =
+            grants(caller, server).is_none_or(|grants| grants.reveal(&server.name, name));
+
+        !server.hides(name)
+            && !is_denied_by_scope
+            && is_granted
+            && self.roles_include(caller, tool, name)
     }
 
-    /// The properties that the caller may not see in these collections, or in any collection if none is named.
+    /// Whether [`shows_collection`](Self::shows_collection) can be false for some collection.
+    pub(crate) fn limits_collections(&self, caller: &Caller, tool: &Tool) -> bool {
+        let server = &tool.server_config;
+
+        let by_scope = tool
+            .row
+            .scopes
+            .iter()
+            .any(|scope| scope.denies_some_collection());
+        let by_roles = self.role_tables().any(|table| {
+            let mut roles = roles_with_tool(table, caller, Some(tool));
+            roles.all(|role| role.collections.is_some())
+        });
+        let by_grants =
+            grants(caller, server).is_some_and(|grants| grants.limit_collections(&server.name));
+
+        !server.hidden.is_empty() || by_scope || by_roles || by_grants
+    }
+
+    /// The properties that the caller may not see in the `named` collections, or in some
+    /// collection if none is named.
+    ///
     /// A property is visible only through a role that has the tool and the collection too.
     pub(crate) fn hidden_properties(
         &self,
@@ -110,61 +127,55 @@ impl Layer {
         named: &[String],
     ) -> BTreeSet<&str> {
         let mut hidden = BTreeSet::new();
-        for floor in self.floors() {
-            let roles: Vec<&Role> = holding(floor, caller, tool).collect();
-            let listed = roles
-                .iter()
-                .flat_map(|role| role.collections.iter().flatten().map(String::as_str));
-            let qualified = roles
-                .iter()
-                .flat_map(|role| &role.hide)
-                .filter_map(|it| Some(it.rsplit_once('.')?.0));
-            // The empty name stands for a collection that no role mentions.
-            let any = listed
-                .chain(qualified)
-                .chain([""])
-                .filter(|_| named.is_empty());
-            for collection in named.iter().map(String::as_str).chain(any) {
-                hidden.extend(hidden_by_all(
-                    roles
-                        .iter()
-                        .copied()
-                        .filter(|role| role.includes(collection)),
-                    collection,
-                ));
+
+        for table in self.role_tables() {
+            let roles: Vec<&Role> = roles_with_tool(table, caller, tool).collect();
+            let collections = if named.is_empty() {
+                possible_collections(&roles)
+            } else {
+                named.iter().map(String::as_str).collect()
+            };
+
+            for collection in collections {
+                let all_roles = roles.iter().copied();
+                let including = all_roles.filter(|role| role.includes(collection));
+                hidden.extend(hidden_by_all(including, collection));
             }
-            hidden.extend(hidden_by_all(roles.iter().copied(), ""));
+            hidden.extend(hidden_by_all(roles.into_iter(), UNMENTIONED_COLLECTION));
         }
         hidden
     }
 
-    /// The properties that the caller may not see whatever the collection.
+    /// The properties that the caller may not see, whatever the collection.
     pub(crate) fn always_hidden_properties(&self, caller: &Caller, tool: &Tool) -> BTreeSet<&str> {
-        self.floors()
-            .flat_map(|floor| hidden_by_all(holding(floor, caller, Some(tool)), ""))
-            .collect()
+        let mut hidden = BTreeSet::new();
+
+        for table in self.role_tables() {
+            let roles = roles_with_tool(table, caller, Some(tool));
+            hidden.extend(hidden_by_all(roles, UNMENTIONED_COLLECTION));
+        }
+        hidden
     }
 
-    /// What the server calls this person. No file says so for the server of a higher one.
+    /// What the server calls the caller's person. A lower file cannot say that for the server of a
+    /// higher one.
     pub(crate) fn id(&self, caller: &Caller, server: &Server) -> Option<&Json> {
-        let mut trusted = self
-            .map
-            .floors
-            .iter()
-            .filter(|floor| floor.rank <= server.rank);
-        trusted.find_map(|floor| floor.people.get(&caller.person)?.id.as_ref())
+        let tables = self.map.role_tables.iter();
+        let mut trusted = tables.filter(|table| table.rank <= server.rank);
+
+        trusted.find_map(|table| table.people.get(&caller.person)?.id.as_ref())
     }
 
-    fn floors(&self) -> impl Iterator<Item = &Floor> {
-        self.map
-            .floors
-            .iter()
-            .filter(|floor| !floor.roles.is_empty())
+    /// The tables of the files that define at least one role.
+    fn role_tables(&self) -> impl Iterator<Item = &RoleTable> {
+        let tables = self.map.role_tables.iter();
+        tables.filter(|table| !table.roles.is_empty())
     }
 }
 
 impl Server {
-    /// Reaches wide, because servers trim, fold and qualify names.
+    /// Whether `hidden` names the collection. The match is generous, because servers trim names,
+    /// fold their case and accept them with a qualifier.
     pub(crate) fn hides(&self, collection: &str) -> bool {
         self.hidden
             .iter()
@@ -173,38 +184,70 @@ impl Server {
 }
 
 impl Scope {
-    /// A wildcard does not cover a name that climbs out of it.
+    /// Whether the scope includes the collection. A wildcard does not cover a name with a `..` in
+    /// it, which could climb out of what the wildcard stands for.
     pub(crate) fn has_collection(&self, name: &str) -> bool {
-        let climbs = || name.split(['/', '\\']).any(|part| part == "..");
-        self.collections.as_ref().is_none_or(|all| {
-            all.iter()
-                .any(|it| it == name || (wildcard(it, name) && !climbs()))
-        })
+        let Some(listed) = &self.collections else {
+            return true;
+        };
+
+        let climbs = name.split(['/', '\\']).any(|part| part == "..");
+        listed
+            .iter()
+            .any(|pattern| pattern == name || (!climbs && wildcard(pattern, name)))
+    }
+
+    fn denies_some_collection(&self) -> bool {
+        let Some(listed) = &self.collections else {
+            return false;
+        };
+
+        self.outside == Verdict::Deny && !listed.iter().any(|pattern| pattern == "*")
     }
 }
 
-/// The grants that limit the caller on this server. Nothing is paired with a client's own tools.
+/// The grants that limit the caller on this server, if any do.
 pub(crate) fn grants<'a>(caller: &'a Caller, server: &Server) -> Option<&'a Grants> {
-    caller.grants.as_ref().filter(|_| !server.is_builtin())
+    if server.needs_pairing() {
+        caller.grants.as_ref()
+    } else {
+        None
+    }
 }
 
 fn is_paired(caller: &Caller, server: &Server) -> bool {
     grants(caller, server).is_none_or(|grants| grants.servers.contains(&server.name))
 }
 
-fn holding<'a>(
-    floor: &'a Floor,
+/// The caller's roles that list the tool. With no tool, it is all of the caller's roles.
+fn roles_with_tool<'a>(
+    table: &'a RoleTable,
     caller: &Caller,
     tool: Option<&Tool>,
 ) -> impl Iterator<Item = &'a Role> {
-    floor
-        .roles_of(caller)
-        .filter(move |role| tool.is_none_or(|tool| role.lists(tool)))
+    let roles = table.roles_of(caller);
+    roles.filter(move |role| tool.is_none_or(|tool| role.lists(tool)))
 }
 
+/// Each collection that these roles mention, and a stand-in for all the others.
+fn possible_collections<'a>(roles: &[&'a Role]) -> Vec<&'a str> {
+    let mut collections = vec![UNMENTIONED_COLLECTION];
+
+    for role in roles {
+        collections.extend(role.collections.iter().flatten().map(String::as_str));
+        for entry in &role.hide {
+            if let Some((collection, _property)) = entry.rsplit_once('.') {
+                collections.push(collection);
+            }
+        }
+    }
+    collections
+}
+
+/// The properties that every one of these roles hides in the collection.
 fn hidden_by_all<'a>(roles: impl Iterator<Item = &'a Role>, collection: &str) -> BTreeSet<&'a str> {
     roles
         .map(|role| role.hides(collection).collect::<BTreeSet<_>>())
-        .reduce(|all, one| &all & &one)
+        .reduce(|by_all, by_one| &by_all & &by_one)
         .unwrap_or_default()
 }

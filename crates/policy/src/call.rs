@@ -1,4 +1,4 @@
-//! From the arguments that came in to the arguments that are judged and sent.
+//! Turns the arguments that came in into the arguments that are judged and sent.
 
 use std::sync::Arc;
 
@@ -14,56 +14,84 @@ pub(crate) const CONFIRMED: &str = "confirmed";
 
 /// A call whose arguments fit the pinned schema. Only [`Policy::prepare`] makes one.
 #[derive(Clone, Debug)]
-pub struct Call {
+pub struct ValidCall {
     tool: Arc<Tool>,
     arguments: Json,
     confirmed: bool,
 }
 
-/// Why arguments cannot be judged. It quotes none of their values.
+/// Why a call's arguments cannot be used. No message quotes one of their values.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct Invalid(String);
+pub enum Invalid {
+    /// The arguments are a list, a string or the like.
+    #[error("the arguments must be an object")]
+    NotAnObject,
 
-impl Call {
+    /// The arguments break the pinned schema. The text says where and how.
+    #[error("{0}")]
+    Schema(String),
+
+    /// The connection is limited to its own data, and the map does not say whose that is.
+    #[error("the map gives {} no `id` under [people], so nothing is their own", quoted(.person))]
+    NoOwnerId { person: String },
+
+    /// The connection is limited to its own data, and the list that would say so is empty.
+    #[error("`{argument}` needs at least one item to hold the owner")]
+    NoPlaceForOwner { argument: String },
+
+    /// A change would write back the marker that stood for a secret in an earlier result.
+    #[error(
+        "the arguments hold a marker that byleave put in place of a secret, and writing it back \
+         would destroy the secret. Change only the parts that hold no marker"
+    )]
+    HoldsMask,
+}
+
+impl ValidCall {
+    /// The tool that is called.
     pub fn tool(&self) -> &Arc<Tool> {
         &self.tool
     }
 
-    /// What is sent.
+    /// The arguments that are judged, and then sent.
     pub fn arguments(&self) -> &Json {
         &self.arguments
     }
 
-    /// Whether the agent answered a handshake. Never true on a server that has none.
+    /// Whether the agent answered a handshake. It is never true for a tool that offers none.
     pub fn confirmed(&self) -> bool {
         self.confirmed
     }
 }
 
 impl Policy {
-    /// Takes `confirmed` off, sets forced arguments and the owner over any given ones, and validates. The arguments
-    /// keep their bytes when nothing changes, so preparing prepared arguments changes nothing.
+    /// Takes `confirmed` off the arguments, sets the forced ones and the owner, and validates them.
+    ///
+    /// Arguments that need no change keep their bytes, so preparing them again changes nothing.
     pub fn prepare(
         &self,
         caller: &Caller,
         tool: &Arc<Tool>,
         mut arguments: Json,
-    ) -> Result<Call, Invalid> {
+    ) -> Result<ValidCall, Invalid> {
         if arguments.is_null() {
             arguments = Json::default();
         }
         if !arguments.is_object() {
-            return Err(Invalid("the arguments must be an object".into()));
+            return Err(Invalid::NotAnObject);
         }
+
         let mut confirmed = false;
-        if let Some(answer) = arguments
-            .get(CONFIRMED)
-            .filter(|_| tool.shakes_hands() || !tool.schema.declares(CONFIRMED))
-        {
-            confirmed = tool.shakes_hands() && answer.as_bool() == Some(true);
-            arguments = arguments.without(&[CONFIRMED]);
+        if let Some(answer) = arguments.get(CONFIRMED) {
+            let offers_handshake = tool.offers_handshake();
+            confirmed = offers_handshake && answer.as_bool() == Some(true);
+
+            // A tool without a handshake may have a `confirmed` argument of its own.
+            if offers_handshake || !tool.schema.declares(CONFIRMED) {
+                arguments = arguments.without(&[CONFIRMED]);
+            }
         }
+
         for (name, value) in &tool.row.force {
             if arguments.get(name).as_ref() != Some(value) {
                 arguments = arguments.with(name, value);
@@ -72,33 +100,41 @@ impl Policy {
         if caller.narrowing.owndata {
             arguments = self.with_owner(caller, tool, arguments)?;
         }
-        tool.schema.validate(&arguments).map_err(Invalid)?;
-        Ok(Call {
+
+        if let Err(mismatch) = tool.schema.validate(&arguments) {
+            return Err(Invalid::Schema(mismatch.to_string()));
+        }
+        Ok(ValidCall {
             tool: Arc::clone(tool),
             arguments,
             confirmed,
         })
     }
 
-    fn with_owner(&self, caller: &Caller, tool: &Tool, arguments: Json) -> Result<Json, Invalid> {
-        let id = self.own.id(caller, &tool.home).ok_or_else(|| {
-            Invalid(format!(
-                "the map gives {} no `id` under [people], so nothing is their own",
-                quoted(&caller.person)
-            ))
-        })?;
-        tool.row
-            .selectors(Kind::Owner)
-            .try_fold(arguments, |arguments, selector| {
-                let owned = selector.rewrite(&arguments, &|_| Some(id.clone()));
-                // An empty or omitted list would restrict the call to nobody, which servers read as everybody.
-                let met = selector.select(&owned, &|_| None);
-                let is_set = !met.is_empty() && met.iter().all(|it| matches!(it, Met::Value(_)));
-                is_set.then_some(owned).ok_or_else(|| {
-                    Invalid(format!(
-                        "`{selector}` needs at least one item to hold the owner"
-                    ))
-                })
-            })
+    /// Sets every `owner` argument to the id of the caller's person.
+    fn with_owner(
+        &self,
+        caller: &Caller,
+        tool: &Tool,
+        mut arguments: Json,
+    ) -> Result<Json, Invalid> {
+        let Some(id) = self.applied.id(caller, &tool.server_config) else {
+            let person = caller.person.clone();
+            return Err(Invalid::NoOwnerId { person });
+        };
+
+        for selector in tool.row.selectors(Kind::Owner) {
+            arguments = selector.rewrite(&arguments, &|_| Some(id.clone()));
+
+            // An empty or omitted list would limit the call to nobody, which servers read as
+            // everybody.
+            let owners = selector.select(&arguments, &|_| None);
+            let all_are_set = owners.iter().all(|owner| matches!(owner, Met::Value(_)));
+            if owners.is_empty() || !all_are_set {
+                let argument = selector.to_string();
+                return Err(Invalid::NoPlaceForOwner { argument });
+            }
+        }
+        Ok(arguments)
     }
 }

@@ -7,29 +7,34 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::Origin;
+use crate::{Audience, Reason};
 
+/// The verdict on one call, with its reasons and all that acting on it requires.
 #[must_use]
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Decision {
     pub verdict: Verdict,
-    /// Never empty. The deciding reason is first.
+    /// The reasons, with the deciding one first. There is always at least one.
     pub because: Vec<Reason>,
-    /// The row's effect, and all that the arguments add.
+    /// The row's effect, and every effect that the arguments add.
     pub effects: BTreeSet<Effect>,
-    /// Any one of them may answer an ask. Empty means the caller's own person.
+    /// For an ask, the people of whom any one may answer it. When the map names nobody, this is
+    /// the caller's own person.
     pub approvers: Vec<String>,
-    pub asks: Asks,
-    /// Whether a rule, scope, hook or doubt spoke against the call, as opposed to its effect alone.
+    /// What can answer the ask. It is `Some` exactly when the verdict is [`Verdict::Ask`].
+    pub confirm: Option<Confirm>,
+    /// Whether a rule, a scope, a hook or an unanalysable argument spoke against the call. It is
+    /// false when the call asks only because of its effect.
     pub objected: bool,
-    /// False when a hook deferred: the caller is answered at once.
+    /// Whether the call may be held open while a person decides. A hook that defers turns it off.
     pub hold: bool,
-    /// Capabilities that the agent lacks, when nothing else denies the call.
+    /// The capabilities that the agent lacks, when nothing else denies the call.
     pub missing_grants: Vec<String>,
+    /// The files, hosts and recipients that the call reaches.
     pub subjects: Vec<Subject>,
 }
 
-/// From the most lenient to the strictest.
+/// Whether a call runs, waits or is refused. The order is from most lenient to strictest.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
 )]
@@ -40,6 +45,7 @@ pub enum Verdict {
     Deny,
 }
 
+/// What a call does to the world.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
 )]
@@ -54,32 +60,23 @@ pub enum Effect {
     Publish,
 }
 
-/// What can answer an ask, from the most lenient to the strictest.
+/// What can answer an ask. The order is from most lenient to strictest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Asks {
-    /// The verdict is not `ask`.
-    No,
-    /// The agent may confirm it.
-    Handshake,
-    /// A write that no rule mentions: an extended approval may cover it.
-    ByDefault,
-    /// Only a person's yes to this very call.
-    Firmly,
+pub enum Confirm {
+    /// The agent itself may confirm the call, by a handshake.
+    Agent,
+    /// It is a write that no rule mentions, so an approval extended to a folder may cover it.
+    Extendable,
+    /// Only a person's approval of this very call will do.
+    PersonOnly,
 }
 
-/// One sentence of a decision, with the verdict that it stands for.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Reason {
-    pub verdict: Verdict,
-    pub text: String,
-    pub origin: Option<Origin>,
-}
-
-/// What a call reaches, for the approver's screen.
+/// Something that a call reaches, as an approver is shown it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Subject {
     Path {
+        /// The selector of the argument that names the path.
         argument: String,
         resolved: PathBuf,
         changed: bool,
@@ -88,17 +85,40 @@ pub enum Subject {
     Recipient(String),
 }
 
-/// A hook's answer.
+/// A hook's answer about a call.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Opinion {
     pub verdict: Verdict,
+    /// Whether the hook wants a person asked without the call being held open.
     pub defer: bool,
+    /// The hook's own words, which may be empty.
     pub reason: String,
-    /// The hook's own [`origin`](crate::Hook::origin).
+    /// The [`origin`](crate::Hook::origin) of the hook that answered.
     pub origin: String,
 }
 
+impl Decision {
+    /// The reasons as sentences for this audience, with the deciding one first.
+    pub fn reasons(&self, audience: Audience) -> Vec<String> {
+        let mut sentences: Vec<String> = self
+            .because
+            .iter()
+            .map(|reason| reason.render(audience))
+            .collect();
+
+        // Reasons that differ only in a redacted value read the same.
+        sentences.dedup();
+        sentences
+    }
+
+    /// Whether the call may do anything other than read.
+    pub fn changes_data(&self) -> bool {
+        self.effects.iter().any(|effect| *effect != Effect::Read)
+    }
+}
+
 impl Verdict {
+    /// The verdict as maps and the log spell it.
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Allow => "allow",
@@ -109,6 +129,7 @@ impl Verdict {
 }
 
 impl Effect {
+    /// The effect as maps and the log spell it.
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Read => "read",
@@ -121,26 +142,9 @@ impl Effect {
         }
     }
 
-    /// Whether no rule or hook can give it a standing yes.
+    /// Whether a call with this effect asks even when a rule or a hook allows it.
     pub fn always_asks(self) -> bool {
         matches!(self, Self::Send | Self::Pay | Self::Delete | Self::Publish)
-    }
-}
-
-impl Reason {
-    pub(crate) fn new(verdict: Verdict, text: impl Into<String>) -> Self {
-        Self {
-            verdict,
-            text: text.into(),
-            origin: None,
-        }
-    }
-
-    pub(crate) fn at(self, origin: &Origin) -> Self {
-        Self {
-            origin: Some(origin.clone()),
-            ..self
-        }
     }
 }
 
@@ -153,14 +157,5 @@ impl fmt::Display for Verdict {
 impl fmt::Display for Effect {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.pad(self.as_str())
-    }
-}
-
-impl fmt::Display for Reason {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.text)?;
-        self.origin
-            .as_ref()
-            .map_or(Ok(()), |origin| write!(formatter, " ({origin})"))
     }
 }

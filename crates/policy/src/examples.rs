@@ -40,7 +40,7 @@ pub enum Expected {
 pub enum Trial {
     /// With the reason, which no client is told.
     Hidden(crate::Reason),
-    Invalid(String),
+    Invalid(crate::Invalid),
     Judged(Decision),
 }
 
@@ -132,9 +132,9 @@ impl Trial {
 
     pub fn because(&self) -> Vec<String> {
         match self {
-            Self::Hidden(reason) => vec![reason.to_string()],
-            Self::Invalid(why) => vec![why.clone()],
-            Self::Judged(decision) => decision.because.iter().map(ToString::to_string).collect(),
+            Self::Hidden(reason) => vec![reason.render(crate::Audience::Agent)],
+            Self::Invalid(why) => vec![why.to_string()],
+            Self::Judged(decision) => decision.reasons(crate::Audience::Agent),
         }
     }
 }
@@ -154,8 +154,10 @@ impl Policy {
             .map(|tool| self.prepare(caller, &tool, arguments))
         {
             Err(reason) => Trial::Hidden(reason),
-            Ok(Err(invalid)) => Trial::Invalid(invalid.to_string()),
-            Ok(Ok(call)) => Trial::Judged(self.judge(caller, &call, &[], facts)),
+            Ok(Err(invalid)) => Trial::Invalid(invalid),
+            Ok(Ok(call)) => self
+                .judge(caller, &call, &[], facts)
+                .map_or_else(Trial::Invalid, Trial::Judged),
         }
     }
 }

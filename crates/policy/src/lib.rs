@@ -12,9 +12,12 @@ mod disk;
 mod examples;
 mod judge;
 pub mod kinds;
+mod layer;
 mod listing;
 mod map;
 mod policy;
+mod reason;
+mod redaction;
 mod resources;
 mod results;
 pub mod review;
@@ -27,9 +30,9 @@ mod template;
 mod text;
 mod tool;
 
-pub use call::{Call, Invalid};
+pub use call::{Invalid, ValidCall};
 pub use caller::{Caller, Grants, Narrowing};
-pub use decision::{Asks, Decision, Effect, Opinion, Reason, Subject, Verdict};
+pub use decision::{Confirm, Decision, Effect, Opinion, Subject, Verdict};
 pub use disk::{Disk, is_store};
 pub use examples::{Example, Expected, Trial};
 pub use kinds::Facts;
@@ -38,6 +41,7 @@ pub use map::{
     MapError, MapErrors, MayRequest, Origin, Period, Rate, Server, Settings, Source, json_schema,
 };
 pub use policy::{Pins, Policy};
+pub use reason::{ArgumentProblem, Audience, Cause, Matched, Quote, Reason, Remark};
 pub use results::Withheld;
 pub use sanitise::Sanitiser;
 pub use template::CallTemplate;

@@ -37,7 +37,7 @@ impl Policy {
             change("inputSchema", &|schema| unseen.remove_from(schema));
             change("outputSchema", &|schema| unseen.remove_from(schema));
         }
-        if tool.shakes_hands() {
+        if tool.offers_handshake() {
             let help = "Leave this out at first: nothing changes, and the answer describes what would. \
                         Then repeat the identical call with this set to true.";
             let confirmed = object! { "type" => "boolean", "description" => help };
@@ -93,10 +93,9 @@ impl Policy {
                 .row
                 .selectors(Kind::Collection)
                 .flat_map(|selector| tool.schema.choices_at(selector));
-            unseen.choices.extend(
-                choices
-                    .filter(|name| !layer.shows_collection(caller, &tool.home, Some(tool), name)),
-            );
+            unseen.choices.extend(choices.filter(|name| {
+                !layer.shows_collection(caller, &tool.server_config, Some(tool), name)
+            }));
             let always = layer.always_hidden_properties(caller, tool);
             unseen
                 .choices

@@ -1,92 +1,74 @@
 //! The map in force: what was applied, narrowed by what the files say now.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+use std::iter;
 use std::sync::Arc;
 
-use byleave_wire::{Catalog, Json, object};
+use byleave_wire::Catalog;
 
+use crate::layer::{Layer, Unpinned};
 use crate::map::fewer_approvers;
-use crate::{BUILTIN, Caller, Hook, Map, MapErrors, MayRequest, Reason, Server, Tool, Verdict};
+use crate::{Caller, Hook, Map, MapErrors, MayRequest, Reason, Tool};
 
-/// The pinned catalogs, by server.
+/// The pinned catalogs, by the name of their server.
 pub type Pins = BTreeMap<String, Catalog>;
 
+/// A map joined with its tools' definitions, ready to say what a caller sees and to judge calls.
 pub struct Policy {
-    pub(crate) own: Layer,
-    /// Each answer is the strictest of `own` and these.
-    edits: Vec<Layer>,
-}
-
-/// One map with its tools.
-pub(crate) struct Layer {
-    pub map: Map,
-    toolboxes: HashMap<String, Toolbox>,
-}
-
-/// The tools of one server that have both a row and a definition.
-#[derive(Default)]
-struct Toolbox {
-    in_order: Vec<Arc<Tool>>,
-    positions: HashMap<String, usize>,
+    pub(crate) applied: Layer,
+    /// Edits that are not applied yet. Every answer is the strictest of `applied` and these.
+    pub(crate) edits: Vec<Layer>,
 }
 
 impl Policy {
-    /// Cheap: schemas, conditions and patterns compile on first use. A row that does not fit its pin is hidden.
+    /// Joins a map with its pins. A row that has no pin, or does not fit it, is hidden.
+    ///
+    /// This is cheap, because schemas, conditions and patterns compile on first use.
     pub fn new(map: Map, pins: &Pins) -> Self {
         Self {
-            own: Layer::new(map, pins, false),
+            applied: Layer::new(map, pins, Unpinned::HasNoTools),
             edits: Vec::new(),
         }
     }
 
-    /// As [`new`](Self::new), but the tools of a server with no pin take any arguments. For trying a map out.
+    /// As [`new`](Self::new), but the tools of a server with no pin take any arguments. This is
+    /// for trying a map out before it is applied.
     pub fn assuming_tools(map: Map, pins: &Pins) -> Self {
         Self {
-            own: Layer::new(map, pins, true),
+            applied: Layer::new(map, pins, Unpinned::TakesAnyArguments),
             edits: Vec::new(),
         }
     }
 
-    /// The mistakes that loading does not look for: rows that do not fit their pins, and conditions that do not
-    /// compile. Until they are mended, such rows are hidden and such conditions count against the call.
+    /// The mistakes that loading does not look for: rows that do not fit their pins, and
+    /// conditions that do not compile.
+    ///
+    /// Until they are mended, such rows are hidden and such conditions count against the call.
     pub fn errors(&self) -> Option<MapErrors> {
-        let map = self.map();
-        let of_rows = map
-            .all_servers()
-            .flat_map(|server| server.rows.values())
-            .flat_map(|row| &row.effect_when);
-        let conditions = map
-            .rules
-            .iter()
-            .filter_map(|rule| rule.when.as_ref())
-            .chain(of_rows.map(|it| it.1.as_ref()));
-        let misfits = self.own.all_tools().flat_map(|tool| tool.misfits());
-        MapErrors::of(
-            conditions
-                .filter_map(|condition| condition.error())
-                .chain(misfits)
-                .collect(),
-        )
+        let conditions = self.map().conditions();
+        let mut errors: Vec<_> = conditions
+            .filter_map(|condition| condition.error())
+            .collect();
+
+        for tool in self.applied.all_tools() {
+            errors.extend(tool.schema_mismatches());
+        }
+        MapErrors::of(errors)
     }
 
+    /// Adds the edited `files` as a layer that can only make answers stricter.
+    ///
     /// Commands, hooks, forced arguments and `confirmation` stay those of `self`.
     #[must_use]
     pub fn narrowed_by(mut self, files: Self) -> Self {
-        self.edits.push(files.own);
+        self.edits.push(files.applied);
         self.edits.extend(files.edits);
-        for tool in self
-            .own
-            .toolboxes
-            .values_mut()
-            .flat_map(|toolbox| &mut toolbox.in_order)
-            .filter_map(Arc::get_mut)
-        {
-            for edited in self
-                .edits
-                .iter()
-                .filter_map(|layer| layer.tool(&tool.server, &tool.name))
-                .collect::<Vec<_>>()
-            {
+
+        for tool in self.applied.all_tools_mut() {
+            for layer in &self.edits {
+                let Some(edited) = layer.tool(&tool.server, &tool.name) else {
+                    continue;
+                };
                 tool.rate = tool.rate.within(edited.rate);
                 tool.idempotent &= edited.idempotent;
             }
@@ -94,10 +76,12 @@ impl Policy {
         self
     }
 
+    /// The applied map, without any edits.
     pub fn map(&self) -> &Map {
-        &self.own.map
+        &self.applied.map
     }
 
+    /// Whether the caller's pairing and roles let them connect to the server.
     pub fn sees_server(&self, caller: &Caller, server: &str) -> bool {
         self.layers()
             .all(|layer| layer.shows_server(caller, server))
@@ -105,63 +89,63 @@ impl Policy {
 
     /// What a server may ask of a client.
     pub fn may_request(&self, server: &str) -> MayRequest {
-        let everywhere = |may: fn(MayRequest) -> bool| {
-            self.layers().all(|layer| {
-                layer
-                    .map
-                    .server(server)
-                    .is_some_and(|it| may(it.may_request))
-            })
-        };
-        MayRequest {
-            sampling: everywhere(|may| may.sampling),
-            elicitation: everywhere(|may| may.elicitation),
-            roots: everywhere(|may| may.roots),
+        let mut permitted = MayRequest::EVERYTHING;
+
+        for layer in self.layers() {
+            let Some(server) = layer.map.server(server) else {
+                return MayRequest::NOTHING;
+            };
+            permitted = permitted.intersection(server.may_request);
         }
+        permitted
     }
 
-    /// The visible tools, in their pinned order.
+    /// The tools that the caller can see, in their pinned order.
     pub fn tools(&self, caller: &Caller, server: &str) -> Vec<Arc<Tool>> {
-        self.own
-            .tools(server)
-            .iter()
+        self.all_tools(server)
             .filter(|tool| self.look_up(caller, server, &tool.name).is_ok())
-            .cloned()
             .collect()
     }
 
-    /// Every tool that has a row and a pin, hidden or not.
+    /// Every tool of the server that has a row and a definition, whether or not it is hidden.
     pub fn all_tools(&self, server: &str) -> impl Iterator<Item = Arc<Tool>> {
-        self.own.tools(server).iter().cloned()
+        self.applied.tools(server).iter().cloned()
     }
 
     /// The grants that the visible tools can need, each with the names of those tools.
     pub fn capabilities(&self, caller: &Caller, server: &str) -> BTreeMap<String, Vec<String>> {
-        let mut needs = BTreeMap::<_, Vec<_>>::new();
+        let mut tools_by_capability = BTreeMap::<String, Vec<String>>::new();
+
         for tool in self.tools(caller, server) {
-            tool.row
-                .capabilities(server)
-                .into_iter()
-                .for_each(|it| needs.entry(it).or_default().push(tool.name.clone()));
+            for capability in tool.row.capabilities(server) {
+                let tools = tools_by_capability.entry(capability).or_default();
+                tools.push(tool.name.clone());
+            }
         }
-        needs
+        tools_by_capability
     }
 
-    /// `None` for a hidden tool as for an unknown one. Built-in tools cannot be hidden, so judging denies them instead.
+    /// The tool, or `None` when it is hidden or unknown.
+    ///
+    /// A client's own tools cannot be hidden from it. They are always returned, and judging denies
+    /// their calls instead.
     pub fn tool(&self, caller: &Caller, server: &str, name: &str) -> Option<Arc<Tool>> {
-        if server == BUILTIN {
-            self.own.tool(server, name).cloned()
-        } else {
-            self.look_up(caller, server, name).ok()
+        let tool = self.applied.tool(server, name)?;
+        if tool.server_config.is_run_by_client() {
+            return Some(Arc::clone(tool));
         }
+
+        self.look_up(caller, server, name).ok()
     }
 
-    /// The tool, or why the caller cannot see it. The reason is for the log and for people, never for the client.
+    /// The tool, or why the caller cannot see it. The reason is for the log and for people. It
+    /// must not reach the client, to whom a hidden tool looks like an unknown one.
     pub fn look_up(&self, caller: &Caller, server: &str, name: &str) -> Result<Arc<Tool>, Reason> {
-        let tool = self.own.visible_tool(caller, server, name)?;
-        self.edits
-            .iter()
-            .try_for_each(|layer| layer.visible_tool(caller, server, name).map(drop))?;
+        let tool = self.applied.visible_tool(caller, server, name)?;
+        for layer in &self.edits {
+            layer.visible_tool(caller, server, name)?;
+        }
+
         Ok(Arc::clone(tool))
     }
 
@@ -170,19 +154,26 @@ impl Policy {
         tool.hooks(self.map())
     }
 
-    /// Empty means the caller's own person.
-    pub fn approvers(&self, tool: &Tool) -> Vec<String> {
-        let edited = self
-            .edits
-            .iter()
-            .filter_map(|layer| layer.tool(&tool.server, &tool.name));
-        edited.fold(tool.row.approvers.clone(), |approvers, edited| {
-            fewer_approvers(&approvers, &edited.row.approvers)
-        })
+    /// The people of whom any one may approve the caller's call of this tool. When the map names
+    /// nobody, that is the caller's own person.
+    pub fn approvers(&self, caller: &Caller, tool: &Tool) -> Vec<String> {
+        let mut approvers = tool.row.approvers.clone();
+        for layer in &self.edits {
+            if let Some(edited) = layer.tool(&tool.server, &tool.name) {
+                approvers = fewer_approvers(&approvers, &edited.row.approvers);
+            }
+        }
+
+        // A map can be tried out before any person exists.
+        if approvers.is_empty() && !caller.person.is_empty() {
+            approvers.push(caller.person.clone());
+        }
+        approvers
     }
 
+    /// The applied layer, and then the edits.
     pub(crate) fn layers(&self) -> impl Iterator<Item = &Layer> {
-        [&self.own].into_iter().chain(&self.edits)
+        iter::once(&self.applied).chain(&self.edits)
     }
 
     /// The tool as each layer has it.
@@ -190,92 +181,9 @@ impl Policy {
         &'a self,
         tool: &'a Tool,
     ) -> impl Iterator<Item = (&'a Layer, &'a Tool)> {
-        self.layers()
-            .filter_map(|layer| Some((layer, layer.tool(&tool.server, &tool.name)?.as_ref())))
-    }
-}
-
-impl Layer {
-    fn new(map: Map, pins: &Pins, assume: bool) -> Self {
-        let toolbox =
-            |server: &Arc<Server>| match pins.get(&server.name).filter(|_| !server.is_builtin()) {
-                Some(catalog) => Toolbox::new(&map, server, &catalog.tools),
-                None if assume || server.is_builtin() => {
-                    let open = object! { "type" => "object", "additionalProperties" => true };
-                    let assumed = server
-                        .rows
-                        .keys()
-                        .map(|name| object! { "name" => name, "inputSchema" => open });
-                    Toolbox::new(&map, server, &assumed.collect::<Vec<_>>())
-                }
-                None => Toolbox::default(),
-            };
-        let toolboxes = map
-            .all_servers()
-            .map(|server| (server.name.clone(), toolbox(server)))
-            .collect();
-        Self { map, toolboxes }
-    }
-
-    pub fn tools(&self, server: &str) -> &[Arc<Tool>] {
-        self.toolboxes
-            .get(server)
-            .map(|toolbox| toolbox.in_order.as_slice())
-            .unwrap_or_default()
-    }
-
-    pub fn all_tools(&self) -> impl Iterator<Item = &Arc<Tool>> {
-        self.map
-            .all_servers()
-            .flat_map(|server| self.tools(&server.name))
-    }
-
-    pub fn tool(&self, server: &str, name: &str) -> Option<&Arc<Tool>> {
-        let toolbox = self.toolboxes.get(server)?;
-        toolbox.in_order.get(*toolbox.positions.get(name)?)
-    }
-
-    pub fn visible_tool(
-        &self,
-        caller: &Caller,
-        server: &str,
-        name: &str,
-    ) -> Result<&Arc<Tool>, Reason> {
-        let tool = self
-            .tool(server, name)
-            .ok_or_else(|| Reason::new(Verdict::Deny, self.absence(server, name)))?;
-        self.concealment(caller, tool).map_or(Ok(tool), Err)
-    }
-
-    fn absence(&self, server: &str, name: &str) -> String {
-        let (shown_server, shown) = (crate::text::quoted(server), crate::text::quoted(name));
-        match self.map.server(server) {
-            None => format!("the map has no server {shown_server}"),
-            Some(it) if it.rows.contains_key(name) => format!("no definition of {shown} is pinned"),
-            Some(_) => format!("the server {shown_server} has no row {shown}"),
-        }
-    }
-}
-
-impl Toolbox {
-    /// Of two definitions with one name, the first counts.
-    fn new(map: &Map, server: &Arc<Server>, definitions: &[Json]) -> Self {
-        let mut toolbox = Self::default();
-        for definition in definitions {
-            let row = definition
-                .get_str("name")
-                .and_then(|name| server.rows.get_key_value(name.as_ref()));
-            if let Some((name, row)) =
-                row.filter(|(name, _)| !toolbox.positions.contains_key(*name))
-            {
-                toolbox
-                    .positions
-                    .insert(name.clone(), toolbox.in_order.len());
-                toolbox
-                    .in_order
-                    .push(Arc::new(Tool::new(map, server, name, row, definition)));
-            }
-        }
-        toolbox
+        self.layers().filter_map(|layer| {
+            let version = layer.tool(&tool.server, &tool.name)?;
+            Some((layer, version.as_ref()))
+        })
     }
 }

@@ -6,8 +6,8 @@ use percent_encoding::percent_decode_str;
 
 use crate::access::grants;
 use crate::kinds::path::{self, Readings};
+use crate::layer::Layer;
 use crate::map::{real_paths, with_real_paths};
-use crate::policy::Layer;
 use crate::rules::{Family, Rule};
 use crate::text::{is_mentioned, wildcard};
 use crate::{Caller, Facts, Policy, Server, Verdict};
@@ -89,7 +89,7 @@ impl Policy {
                 && !layer
                     .map
                     .rules
-                    .near(server, "")
+                    .candidates(server, "")
                     .any(|rule| denies_server(rule))
                 && is_listed(layer, server)
         };
@@ -121,7 +121,7 @@ impl Layer {
             .flat_map(|scope| scope.collections.iter().flatten());
         let of_roles = self
             .map
-            .floors
+            .role_tables
             .iter()
             .flat_map(|floor| floor.roles.values())
             .flat_map(|role| role.collections.iter().flatten());
@@ -162,13 +162,12 @@ impl Layer {
             && !self
                 .map
                 .rules
-                .near(server, "")
+                .candidates(server, "")
                 .filter(restricts)
                 .any(|rule| {
                     let pattern = rule.file_pattern(server.scope_paths());
                     let located = pattern.locate(facts);
-                    file.names()
-                        .any(|name| located.matches(name, file.ignores_case))
+                    file.names().any(|name| located.matches_on_disk(name, file))
                 })
     }
 }

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use byleave_wire::{Json, Kind as JsonKind, object};
 
+use crate::layer::Layer;
 use crate::listing::{map_children, redact};
 use crate::map::{Kind, ResultKind};
-use crate::policy::Layer;
 use crate::selector::{Met, Selector, Step, scalar_text};
 use crate::text::{alike, is_mentioned, is_named};
-use crate::{Call, Caller, Policy, Tool};
+use crate::{Caller, Policy, Tool, ValidCall};
 
 /// How deep JSON inside a string of JSON is followed.
 const MAX_QUOTING: usize = 3;
@@ -38,7 +38,7 @@ impl Policy {
     pub fn filter_call_result(
         &self,
         caller: &Caller,
-        call: &Call,
+        call: &ValidCall,
         result: Json,
     ) -> Result<Json, Withheld> {
         let filter = |result, (layer, tool)| {
@@ -107,7 +107,12 @@ impl<'a> Filter<'a> {
         let selectors = tool.row.results.iter().flatten().filter(matters).collect();
         let sweep = Sweep {
             properties,
-            collections: tool.home.hidden.iter().map(String::as_str).collect(),
+            collections: tool
+                .server_config
+                .hidden
+                .iter()
+                .map(String::as_str)
+                .collect(),
         };
         Self {
             layer,
@@ -208,9 +213,11 @@ impl<'a> Filter<'a> {
             ..
         } = self;
         match kind {
-            ResultKind::Collection => layer.shows_collection(caller, &tool.home, Some(tool), name),
+            ResultKind::Collection => {
+                layer.shows_collection(caller, &tool.server_config, Some(tool), name)
+            }
             ResultKind::Owner => layer
-                .id(caller, &tool.home)
+                .id(caller, &tool.server_config)
                 .and_then(scalar_text)
                 .is_some_and(|id| id == name),
             ResultKind::Property => !self

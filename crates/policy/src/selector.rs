@@ -78,6 +78,26 @@ impl Selector {
         }
     }
 
+    /// The key, if the selector names a top-level argument as a whole.
+    pub fn only_key(&self) -> Option<&str> {
+        match self.0.as_slice() {
+            [Step::Key(key)] => Some(key),
+            _ => None,
+        }
+    }
+
+    /// Whether one of the two names the same place as the other, or a part of it. Lists make no
+    /// difference, because a single value may stand in place of one.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let is_key = |step: &&Step| matches!(step, Step::Key(_));
+
+        let our_keys = self.0.iter().filter(is_key);
+        let their_keys = other.0.iter().filter(is_key);
+        our_keys
+            .zip(their_keys)
+            .all(|(ours, theirs)| ours == theirs)
+    }
+
     /// All that it meets. `null` counts as omitted. `default` gives what stands in at a depth where nothing is.
     pub fn select(&self, value: &Json, default: &dyn Fn(usize) -> Option<Json>) -> Vec<Met> {
         let mut met = Vec::new();

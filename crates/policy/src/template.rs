@@ -32,6 +32,18 @@ impl CallTemplate {
         })
     }
 
+    /// Whether it fills in anything from the other call's result. A template that does not parse
+    /// counts as doing so, because that is the less trusted case.
+    pub fn uses_result(&self) -> bool {
+        let Ok(placeholders) = self.placeholders() else {
+            return true;
+        };
+
+        placeholders
+            .iter()
+            .any(|selector| selector.first_key() == Some("result"))
+    }
+
     /// The selectors of its placeholders. Each starts with `args` or `result`.
     pub(crate) fn placeholders(&self) -> Result<Vec<Selector>, String> {
         let mut found = Vec::new();

@@ -105,6 +105,9 @@ pub fn sandbox_gaps(dirs: &Dirs, server: &Server) -> Vec<String> {
 fn about(server: &Server) -> String {
     let confinement = match server.connection {
         byleave_policy::Connection::Url { .. } => "remote, so only its arguments are bounded",
+        byleave_policy::Connection::Embedded => {
+            "embedded in a program, so only its arguments are bounded"
+        }
         _ if server.sandbox => "in the sandbox",
         _ => "outside the sandbox",
     };

@@ -1,6 +1,6 @@
 //! Opening a request, and telling a caller where its request stands.
 
-use byleave_policy::Asks;
+use byleave_policy::Confirm;
 use byleave_wire::{Digest, random_id};
 use jiff::Timestamp;
 
@@ -20,7 +20,7 @@ impl Asked {
     pub fn call(judged: &Judged) -> Self {
         Self {
             content: digest_of(std::slice::from_ref(judged)),
-            handshake: judged.ruling().asks == Asks::Handshake,
+            handshake: judged.ruling().asks == Some(Confirm::Agent),
             plan_reason: None,
         }
     }

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use byleave_policy::{Asks, BUILTIN, CallTemplate, Effect, Subject, Verdict};
+use byleave_policy::{BUILTIN, CallTemplate, Confirm, Effect, Subject, Verdict};
 use byleave_wire::mcp::META;
 use byleave_wire::{Digest, Exchange};
 
@@ -154,7 +154,7 @@ pub fn describe(judged: &Judged) -> Step {
         files: Vec::new(),
         guard: None,
         undo: Undo::Impossible,
-        extendable: ruling.asks == Asks::ByDefault,
+        extendable: ruling.asks == Some(Confirm::Extendable),
     }
 }
 
@@ -164,7 +164,7 @@ pub fn difference(judged: &Judged, step: &Step, approver: Option<&str>) -> Optio
     let may_answer = match approver {
         _ if ruling.verdict == Verdict::Allow => true,
         Some(person) => ruling.approvers.iter().any(|approver| approver == person),
-        None => ruling.asks == Asks::Handshake,
+        None => ruling.asks == Some(Confirm::Agent),
     };
     let what = if call
         .tool

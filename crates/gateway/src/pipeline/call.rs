@@ -286,7 +286,7 @@ impl Turn<'_> {
                     .err();
                 hidden.map_or_else(
                     || "this connection lists no tool of that name".to_owned(),
-                    |reason| reason.to_string(),
+                    |reason| reason.render(byleave_policy::Audience::Log),
                 )
             }
             Status::Denied => "it is unknown, or hidden from this connection".to_owned(),

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use byleave_auth::Vault;
-use byleave_policy::{Asks, BUILTIN, Disk, Effect, Opinion, Sanitiser, Subject, Tool, Verdict};
+use byleave_policy::{Audience, Confirm, Disk, Effect, Opinion, Subject, Tool, Verdict};
 use byleave_wire::{Json, Method, object, random_id};
 
 use super::{Call, Refusal, Status, Stop, Turn};
@@ -13,7 +13,7 @@ use crate::{hooks, resources};
 pub struct Valid {
     call: Call,
     /// `None` for a method other than a tool call, which looking it up has decided.
-    prepared: Option<byleave_policy::Call>,
+    prepared: Option<byleave_policy::ValidCall>,
 }
 
 pub struct Hooked {
@@ -33,7 +33,7 @@ struct Before {
 /// A call that is not denied. Its arguments are the ones that were judged.
 pub struct Judged {
     call: Call,
-    prepared: Option<byleave_policy::Call>,
+    prepared: Option<byleave_policy::ValidCall>,
     ruling: Ruling,
     before: Before,
 }
@@ -44,7 +44,7 @@ pub struct Ruling {
     pub because: Vec<String>,
     pub effects: BTreeSet<Effect>,
     pub approvers: Vec<String>,
-    pub asks: Asks,
+    pub asks: Option<Confirm>,
     pub objected: bool,
     pub hold: bool,
     pub subjects: Vec<Subject>,
@@ -53,9 +53,9 @@ pub struct Ruling {
 impl Ruling {
     pub fn new(verdict: Verdict, because: impl Into<String>) -> Self {
         let asks = if verdict == Verdict::Ask {
-            Asks::Firmly
+            Some(Confirm::PersonOnly)
         } else {
-            Asks::No
+            None
         };
         let because = vec![because.into()];
         Self {
@@ -84,7 +84,7 @@ impl Judged {
         &self.ruling
     }
 
-    pub fn prepared(&self) -> Option<&byleave_policy::Call> {
+    pub fn prepared(&self) -> Option<&byleave_policy::ValidCall> {
         self.prepared.as_ref()
     }
 
@@ -270,13 +270,15 @@ impl Turn<'_> {
             });
         };
         let (policy, caller) = (self.view.policy(), &self.view.caller);
-        let decision = policy.judge(caller, &prepared, &before.opinions, &self.facts());
+        let decision = policy
+            .judge(caller, &prepared, &before.opinions, &self.facts())
+            .map_err(|invalid| Refusal::new(Status::Invalid, &call, invalid.to_string()))?;
         let mut ruling = Ruling {
             verdict: decision.verdict,
-            because: decision.because.iter().map(ToString::to_string).collect(),
+            because: decision.reasons(Audience::Log),
             effects: decision.effects,
             approvers: decision.approvers,
-            asks: decision.asks,
+            asks: decision.confirm,
             objected: decision.objected,
             hold: decision.hold,
             subjects: decision.subjects,
@@ -292,13 +294,6 @@ impl Turn<'_> {
             }
             .into());
         }
-        // A built-in tool's results never pass the sanitiser, so a marker there is the user's own text.
-        if ruling.changes_data() && call.server != BUILTIN && Sanitiser::holds_mask(&call.arguments)
-        {
-            let why = "the arguments hold a marker that byleave put in place of a secret, and writing it back would destroy \
-                the secret. Change only the parts that hold no marker";
-            return Err(Refusal::new(Status::Invalid, &call, why).into());
-        }
         if ruling.changes_data() && self.is_in_doubt(&call) {
             ruling.because.insert(
                 0,
@@ -306,12 +301,9 @@ impl Turn<'_> {
             );
             (ruling.verdict, ruling.asks, ruling.approvers) = (
                 Verdict::Ask,
-                Asks::Firmly,
-                policy.approvers(prepared.tool()),
+                Some(Confirm::PersonOnly),
+                policy.approvers(caller, prepared.tool()),
             );
-        }
-        if ruling.verdict == Verdict::Ask && ruling.approvers.is_empty() {
-            ruling.approvers = self.approvers(prepared.tool());
         }
         Ok(Judged {
             call,
@@ -345,9 +337,7 @@ impl Turn<'_> {
 
     /// Who answers for this tool. With nobody named, it is the caller's own person.
     pub fn approvers(&self, tool: &Tool) -> Vec<String> {
-        Some(self.view.policy().approvers(tool))
-            .filter(|named| !named.is_empty())
-            .unwrap_or_else(|| vec![self.view.caller.person.clone()])
+        self.view.policy().approvers(&self.view.caller, tool)
     }
 
     pub fn facts(&self) -> Disk {

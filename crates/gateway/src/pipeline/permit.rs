@@ -1,6 +1,6 @@
 //! The grounds on which a judged call may go. There are no others.
 
-use byleave_policy::{Asks, Verdict};
+use byleave_policy::{Confirm, Verdict};
 use byleave_store::{StoreError, Tx};
 use byleave_wire::Exchange;
 
@@ -208,7 +208,7 @@ impl Turn<'_> {
     }
 
     async fn covering_extension(&self, judged: &Judged) -> Result<Option<String>, Stop> {
-        if judged.ruling().asks != Asks::ByDefault {
+        if judged.ruling().asks != Some(Confirm::Extendable) {
             return Ok(None);
         }
         let (call, prefix) = (judged.call(), format!("{}/", self.view.owner));

@@ -346,7 +346,7 @@ impl Execution {
         })?;
         turn.permit_undo(
             turn.real_call(&step.server, tool, arguments)?,
-            template.arguments.text().contains("${result"),
+            template.uses_result(),
             &self.approval,
             self.progress.clone(),
         )

@@ -4,131 +4,149 @@ use std::collections::BTreeSet;
 
 use byleave_wire::Json;
 
-use super::Case;
-use super::scope::{unavailable, unavailable_table};
-use super::survey::Survey;
+use super::LayerCall;
+use super::analysis::CallAnalysis;
 use crate::access::grants;
 use crate::map::Kind;
-use crate::text::{alike, is_mentioned, quoted};
-use crate::{Effect, Reason, Verdict};
+use crate::text::{alike, is_mentioned};
+use crate::{Cause, Effect, Reason};
 
-pub(super) fn object(case: Case, survey: &Survey, objections: &mut Vec<Reason>) {
-    let Case {
-        layer,
-        caller,
-        tool,
-        ..
-    } = case;
-    let deny = |text: String| Reason::new(Verdict::Deny, text);
-    if let Some(effect) = survey
-        .worst_effects()
-        .find(|&effect| caller.narrowing.readonly && effect != Effect::Read)
-    {
-        objections.push(deny(format!(
-            "it could {effect}, and this connection is readonly"
-        )));
-    }
-
-    let collections: Vec<String> = survey
-        .texts_of(Kind::Collection)
-        .map(String::from)
-        .collect();
-    let scope = tool
-        .row
-        .scopes
-        .iter()
-        .find(|scope| scope.bounds(Kind::Collection));
-    let origin = scope.map_or(&tool.row.origin, |scope| &scope.origin);
-    let is_closed =
-        |name: &&String| tool.home.hides(name) || !layer.roles_include(caller, Some(tool), name);
-    objections.extend(
-        collections
-            .iter()
-            .filter(is_closed)
-            .map(|name| deny(unavailable(name)).at(origin)),
-    );
-    let tables = survey
-        .statements
-        .iter()
-        .flat_map(|(_, analysis)| &analysis.tables)
-        .map(ToString::to_string);
-    objections.extend(
-        tables
-            .filter(|table| tool.home.hides(table))
-            .map(|table| deny(unavailable_table(&table)).at(origin)),
-    );
-
-    let hidden = layer.hidden_properties(caller, Some(tool), &collections);
-    let is_used = |property: &&str| {
-        // In SQL a `-` is no part of a name, unless that is quoted.
-        let is_in = |sql: &str| is_mentioned(&sql.replace('-', " "), &property.replace('-', " "));
-        names_property(case.arguments, property) || survey.texts_of(Kind::Sql).any(is_in)
-    };
-    objections.extend(
-        hidden
-            .into_iter()
-            .filter(is_used)
-            .map(|it| deny(format!("the property `{it}` is not available"))),
-    );
+/// Checks the call against the connection's narrowing, the caller's roles and what is hidden.
+pub(super) fn check(call: LayerCall, analysis: &CallAnalysis, objections: &mut Vec<Reason>) {
+    check_readonly(call, analysis, objections);
+    check_collections(call, analysis, objections);
+    check_properties(call, analysis, objections);
 }
 
-/// Whether a hidden property is set, filtered on or sorted by, any of which would reveal or change it.
-fn names_property(value: &Json, property: &str) -> bool {
-    let is_it = |text: &str| {
-        text.split([',', '.'])
-            .any(|part| alike(part.trim_matches([' ', '-', '+']), property))
-    };
-    value.as_str().is_some_and(|text| is_it(&text))
-        || value
-            .members()
-            .any(|(key, member)| is_it(&key) || names_property(&member, property))
-        || value.items().any(|item| names_property(&item, property))
-}
-
-/// A call needs the grant of each of its effects, for each collection that it names.
-pub(super) fn missing_grants(
-    case: Case,
-    survey: &Survey,
+/// Checks that the agent has the grant for each effect, in each collection that the call names.
+/// Returns the capabilities that it lacks.
+pub(super) fn check_grants(
+    call: LayerCall,
+    analysis: &CallAnalysis,
     objections: &mut Vec<Reason>,
 ) -> Vec<String> {
-    let (tool, mut missing) = (case.tool, Vec::new());
-    let Some(grants) = grants(case.caller, &tool.home) else {
+    let tool = call.tool;
+    let mut missing = Vec::new();
+    let Some(grants) = grants(call.caller, &tool.server_config) else {
         return missing;
     };
-    let agent = case.caller.agent.as_deref().unwrap_or("AGENT");
-    let needed: BTreeSet<&str> = survey
-        .effects
-        .iter()
-        .map(|&effect| tool.row.capability_for(effect))
+
+    let effects = analysis.effects.iter();
+    let needed: BTreeSet<&str> = effects
+        .map(|effect| tool.row.capability_for(*effect))
         .collect();
-    for capability in needed
-        .into_iter()
-        .map(|name| format!("{}:{name}", tool.server))
-    {
-        let lacking = survey
-            .texts_of(Kind::Collection)
-            .find(|name| !grants.cover(&capability, Some(name)));
-        let (what, flag) = match lacking.filter(|_| grants.limit_collections(&tool.server)) {
-            Some(name) => {
-                // The agent chose the name, and a person may paste this line into a shell.
-                let is_plain = name.len() < 100
-                    && name
-                        .chars()
-                        .all(|it| it.is_alphanumeric() || "_-./".contains(it));
-                (
-                    format!(" for the collection {}", quoted(name)),
-                    format!(" --collection {}", if is_plain { name } else { "NAME" }),
-                )
-            }
-            None if grants.cover(&capability, None) => continue,
-            None => Default::default(),
-        };
-        let fix = format!("byleave grant {agent} {capability}{flag}");
-        let text = format!(
-            "the agent has no grant `{capability}`{what}; a person can give it with `{fix}`"
-        );
-        objections.push(Reason::new(Verdict::Deny, text));
+
+    for name in needed {
+        let capability = format!("{}:{name}", tool.server);
+
+        let mut uncovered = None;
+        if grants.limit_collections(&tool.server) {
+            let mut collections = analysis.texts_of(Kind::Collection);
+            uncovered = collections.find(|name| !grants.cover(&capability, Some(&name.value)));
+        }
+        if uncovered.is_none() && grants.cover(&capability, None) {
+            continue;
+        }
+
+        objections.push(Reason::deny(Cause::MissingGrant {
+            agent: call.caller.agent.clone(),
+            capability: capability.clone(),
+            collection: uncovered.map(|name| name.quote()),
+        }));
         missing.push(capability);
     }
     missing
+}
+
+fn check_readonly(call: LayerCall, analysis: &CallAnalysis, objections: &mut Vec<Reason>) {
+    if !call.caller.narrowing.readonly {
+        return;
+    }
+
+    let mut effects = analysis.worst_effects().into_iter();
+    if let Some(change) = effects.find(|effect| *effect != Effect::Read) {
+        objections.push(Reason::deny(Cause::ChangeOnReadonly(change)));
+    }
+}
+
+/// Denies collections and tables that are hidden, or beyond the caller's roles.
+fn check_collections(call: LayerCall, analysis: &CallAnalysis, objections: &mut Vec<Reason>) {
+    let row = &call.tool.row;
+    let server = &call.tool.server_config;
+
+    // The reason points at the scope, so that it reads the same as for a collection outside it.
+    let origin = match row
+        .scopes
+        .iter()
+        .find(|scope| scope.bounds(Kind::Collection))
+    {
+        Some(scope) => &scope.origin,
+        None => &row.origin,
+    };
+
+    for collection in analysis.texts_of(Kind::Collection) {
+        let name = &collection.value;
+        let is_in_a_role = call.layer.roles_include(call.caller, Some(call.tool), name);
+
+        if server.hides(name) || !is_in_a_role {
+            let cause = Cause::CollectionUnavailable(collection.quote());
+            objections.push(Reason::deny(cause).at(origin));
+        }
+    }
+
+    for (_, statements) in &analysis.statements {
+        for table in &statements.value.tables {
+            if server.hides(&table.to_string()) {
+                let cause = Cause::TableUnavailable(statements.logging.quote(table));
+                objections.push(Reason::deny(cause).at(origin));
+            }
+        }
+    }
+}
+
+/// Denies a call that sets, filters on or sorts by a hidden property. Any of those would reveal or
+/// change it.
+fn check_properties(call: LayerCall, analysis: &CallAnalysis, objections: &mut Vec<Reason>) {
+    let named = analysis.texts_of(Kind::Collection);
+    let collections: Vec<String> = named.map(|name| name.value.clone()).collect();
+    let hidden = call
+        .layer
+        .hidden_properties(call.caller, Some(call.tool), &collections);
+
+    for property in hidden {
+        let mut queries = analysis.texts_of(Kind::Sql);
+        let is_in_sql = queries.any(|sql| sql_names_property(&sql.value, property));
+
+        if is_in_sql || json_names_property(call.arguments, property) {
+            let property = property.to_owned();
+            objections.push(Reason::deny(Cause::PropertyUnavailable { property }));
+        }
+    }
+}
+
+fn sql_names_property(sql: &str, property: &str) -> bool {
+    // In SQL a `-` is part of a name only when that name is quoted.
+    is_mentioned(&sql.replace('-', " "), &property.replace('-', " "))
+}
+
+/// Whether any key or string within the value names the property.
+fn json_names_property(value: &Json, property: &str) -> bool {
+    if let Some(text) = value.as_str() {
+        return text_names_property(&text, property);
+    }
+
+    for (key, member) in value.members() {
+        if text_names_property(&key, property) || json_names_property(&member, property) {
+            return true;
+        }
+    }
+    value
+        .items()
+        .any(|item| json_names_property(&item, property))
+}
+
+/// Finds the property also in a list such as `name,-salary`, or a path such as `staff.salary`.
+fn text_names_property(text: &str, property: &str) -> bool {
+    let mut parts = text.split([',', '.']);
+    parts.any(|part| alike(part.trim_matches([' ', '-', '+']), property))
 }

@@ -1,229 +1,244 @@
-//! The verdict on one call. Every check adds its objections, and the strictest decides.
+//! The verdict on one call.
+//!
+//! The call's arguments are first read into a [`analysis::CallAnalysis`]. Each check then adds its
+//! objections, and the strictest objection decides. Only when there is none do allow rules and the
+//! call's effects matter.
 
+mod allow;
+mod analysis;
+mod arguments;
+mod base_folders;
+mod cache;
 mod identity;
-mod memo;
 mod protected;
-mod redact;
 mod rules;
 mod scope;
-mod starts;
-mod survey;
+mod unopposed;
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
+use std::mem;
 
 use byleave_wire::Json;
 
-use self::memo::Memo;
-use self::survey::Survey;
-use crate::policy::Layer;
-use crate::text::joined;
+use self::cache::CachedFacts;
+use crate::layer::Layer;
+use crate::map::RelativeTo;
+use crate::reason::Logging;
+use crate::rules::{BoundRule, ConditionError, Rule};
+use crate::selector::Selector;
 use crate::{
-    Asks, Call, Caller, Confirmation, Decision, Effect, Facts, Opinion, Policy, Reason, Tool,
-    Verdict,
+    Caller, Cause, Confirm, Decision, Effect, Facts, Invalid, Opinion, Policy, Reason, Remark,
+    Sanitiser, Tool, ValidCall, Verdict,
 };
 
-/// A call can hold thousands of values that are wrong in the same way.
+/// A call can hold thousands of values that are all wrong in the same way.
 const MAX_REASONS: usize = 12;
 
-/// One call, before one layer of the policy.
+/// One call, as one layer of the policy sees it.
 #[derive(Clone, Copy)]
-struct Case<'a> {
+struct LayerCall<'a> {
     layer: &'a Layer,
     caller: &'a Caller,
+    /// The tool as this layer has it.
     tool: &'a Tool,
+    /// The tool as it was applied. Its redactions and its `confirmation` count in every layer.
+    applied_tool: &'a Tool,
     arguments: &'a Json,
     facts: &'a dyn Facts,
 }
 
 impl Policy {
     /// Decides a call. `opinions` are the answers of its hooks.
+    ///
+    /// The error is for a change whose arguments hold the marker of a masked secret. Whether a
+    /// call is a change is known only once it has been judged.
     pub fn judge(
         &self,
         caller: &Caller,
-        call: &Call,
+        call: &ValidCall,
         opinions: &[Opinion],
         facts: &dyn Facts,
-    ) -> Decision {
-        let (tool, facts) = (call.tool(), &Memo::new(facts));
-        // INVARIANT: only the applied map's hooks and `confirmation` count, in every layer.
-        let confirmation = self
-            .map()
-            .server(&tool.server)
-            .map(|server| server.confirmation)
-            .unwrap_or_default();
-        let hold = !opinions.iter().any(|opinion| opinion.defer);
-        let opinions: Vec<Reason> = opinions
-            .iter()
-            .filter_map(|opinion| self.weigh(opinion, tool))
-            .collect();
-        let decide = |layer: &Layer| match layer.visible_tool(caller, &tool.server, &tool.name) {
-            Ok(tool) => Case {
-                layer,
-                caller,
-                tool,
-                arguments: call.arguments(),
-                facts,
-            }
-            .decide(&opinions, confirmation),
-            Err(reason) => Decision::new(vec![reason], Asks::No, tool.row.effects.clone()),
-        };
-        let mut decision = self
-            .layers()
-            .skip(1)
-            .map(decide)
-            .fold(decide(&self.own), Decision::stricter);
-        if decision.verdict == Verdict::Ask {
-            decision.approvers = self.approvers(tool);
+    ) -> Result<Decision, Invalid> {
+        let tool = call.tool();
+        let facts = CachedFacts::new(facts);
+        let from_hooks = self.reasons_from_hooks(call, opinions);
+
+        let mut decision = self.applied.decide(caller, call, &from_hooks, &facts);
+        for layer in &self.edits {
+            decision = decision.stricter(layer.decide(caller, call, &from_hooks, &facts));
         }
-        decision.hold = hold;
-        redact::reasons(&mut decision.because, call);
-        decision
+
+        if decision.verdict != Verdict::Deny && writes_back_a_mask(&decision, call) {
+            return Err(Invalid::HoldsMask);
+        }
+
+        if decision.verdict == Verdict::Ask {
+            decision.approvers = self.approvers(caller, tool);
+        }
+        decision.hold = !opinions.iter().any(|opinion| opinion.defer);
+        Ok(decision)
     }
 
-    /// A hook's allow is worth one allow rule of its file, and so nothing on the server of a higher one.
-    fn weigh(&self, opinion: &Opinion, tool: &Tool) -> Option<Reason> {
-        let verdict = if opinion.defer {
-            opinion.verdict.max(Verdict::Ask)
-        } else {
-            opinion.verdict
-        };
-        let is_from_below = self
-            .hooks(tool)
-            .iter()
-            .any(|hook| hook.origin == opinion.origin && hook.rank > tool.home.rank);
-        let why = if opinion.reason.is_empty() {
-            String::new()
-        } else {
-            format!(": {}", opinion.reason)
-        };
-        let reason = Reason::new(
-            verdict,
-            format!("a hook says {verdict}{why} ({})", opinion.origin),
-        );
-        (verdict != Verdict::Allow || !is_from_below).then_some(reason)
+    /// The hooks' opinions that count.
+    fn reasons_from_hooks(&self, call: &ValidCall, opinions: &[Opinion]) -> Vec<Reason> {
+        let tool = call.tool();
+        let mut reasons = Vec::new();
+
+        for opinion in opinions {
+            let verdict = if opinion.defer {
+                opinion.verdict.max(Verdict::Ask)
+            } else {
+                opinion.verdict
+            };
+
+            // A hook's allow is worth an allow rule of its file, and so is worth nothing on the
+            // server of a higher file.
+            if verdict == Verdict::Allow && self.is_from_lower_file(opinion, tool) {
+                continue;
+            }
+
+            let remark = match opinion.reason.as_str() {
+                "" => None,
+                words => Some(remark_about(tool, call.arguments(), words)),
+            };
+            let cause = Cause::Hook {
+                verdict,
+                remark,
+                hook: opinion.origin.clone(),
+            };
+            reasons.push(Reason::new(verdict, cause));
+        }
+        reasons
+    }
+
+    fn is_from_lower_file(&self, opinion: &Opinion, tool: &Tool) -> bool {
+        let mut hooks = self.hooks(tool).iter();
+        hooks.any(|hook| hook.origin == opinion.origin && hook.rank > tool.server_config.rank)
     }
 }
 
-impl Case<'_> {
-    fn decide(self, opinions: &[Reason], confirmation: Confirmation) -> Decision {
-        let mut survey = Survey::of(self);
-        let mut objections = std::mem::take(&mut survey.doubts);
-        protected::object(self, &survey, &mut objections);
-        identity::object(self, &survey, &mut objections);
-        scope::object(self, &survey, &mut objections);
-        rules::object(self, &survey, &mut objections);
-        objections.extend(
-            opinions
-                .iter()
-                .filter(|opinion| opinion.verdict != Verdict::Allow)
-                .cloned(),
-        );
+impl Layer {
+    fn decide(
+        &self,
+        caller: &Caller,
+        call: &ValidCall,
+        from_hooks: &[Reason],
+        facts: &dyn Facts,
+    ) -> Decision {
+        let applied_tool = call.tool();
 
-        // A grant is worth naming only when it is all that stands in the way.
-        let is_denied = objections
-            .iter()
-            .any(|reason| reason.verdict == Verdict::Deny);
-        let missing_grants = if is_denied {
-            Vec::new()
-        } else {
-            identity::missing_grants(self, &survey, &mut objections)
+        let tool = match self.visible_tool(caller, &applied_tool.server, &applied_tool.name) {
+            Ok(tool) => tool,
+            Err(reason) => {
+                return Decision::from_objections(vec![reason], &applied_tool.row.effects);
+            }
         };
+
+        let call = LayerCall {
+            layer: self,
+            caller,
+            tool,
+            applied_tool,
+            arguments: call.arguments(),
+            facts,
+        };
+        call.decide(from_hooks)
+    }
+}
+
+impl<'a> LayerCall<'a> {
+    fn decide(self, from_hooks: &[Reason]) -> Decision {
+        let mut analysis = arguments::analyse(self);
+
+        let mut objections = mem::take(&mut analysis.problems);
+        protected::check(self, &analysis, &mut objections);
+        identity::check(self, &analysis, &mut objections);
+        scope::check(self, &analysis, &mut objections);
+        rules::check(self, &analysis, &mut objections);
+
+        let against = from_hooks
+            .iter()
+            .filter(|said| said.verdict != Verdict::Allow);
+        objections.extend(against.cloned());
+
+        // A missing grant is worth naming only when it is all that stands in the way.
+        let mut missing_grants = Vec::new();
+        if !any_denies(&objections) {
+            missing_grants = identity::check_grants(self, &analysis, &mut objections);
+        }
 
         let objected = !objections.is_empty();
-        let (because, asks) = if objections.is_empty() {
-            let allowance =
-                rules::allowance(self, &survey).or_else(|| Some(vec![opinions.first()?.clone()]));
-            self.unopposed(&survey, allowance, confirmation)
+        let mut decision = if objected {
+            Decision::from_objections(objections, &analysis.worst_effects())
         } else {
-            (objections, Asks::Firmly)
+            // No hook objected, so any that spoke allows the call.
+            unopposed::decide(self, &analysis, from_hooks.first())
         };
-        Decision {
-            objected,
-            missing_grants,
-            subjects: survey.subjects(),
-            ..Decision::new(because, asks, survey.worst_effects().collect())
+
+        decision.objected = objected;
+        decision.missing_grants = missing_grants;
+        decision.subjects = analysis.subjects();
+        decision
+    }
+
+    /// The rules of this layer that can match the call.
+    fn rules(self) -> &'a [BoundRule] {
+        self.tool.rules(&self.layer.map)
+    }
+
+    /// Whether the rule's condition holds. A rule without one always applies.
+    fn meets_condition(self, rule: &Rule) -> Result<bool, ConditionError> {
+        match &rule.when {
+            Some(condition) => condition.holds(self.caller, self.tool, self.arguments),
+            None => Ok(true),
         }
     }
 
-    /// The verdict when nothing denies or asks.
-    fn unopposed(
-        self,
-        survey: &Survey,
-        allowance: Option<Vec<Reason>>,
-        confirmation: Confirmation,
-    ) -> (Vec<Reason>, Asks) {
-        let by_default =
-            |verdict, text: String| vec![Reason::new(verdict, text).at(&self.tool.row.origin)];
-        let only =
-            |effects: &[Effect]| survey.effects.iter().all(|effect| effects.contains(effect));
-        let changes = || {
-            joined(
-                survey
-                    .effects
-                    .iter()
-                    .filter(|&&effect| effect != Effect::Read),
-                " and ",
-            )
+    /// A top-level argument, or its default in the schema when it is omitted or null.
+    fn argument_or_default(self, name: &str) -> Option<Json> {
+        match self.arguments.get(name) {
+            Some(value) if !value.is_null() => Some(value),
+            _ => self.tool.schema.default_at(&Selector::key(name).0),
+        }
+    }
+
+    /// Whether the log may hold what is derived from this argument.
+    fn logging_of(self, argument: &Selector) -> Logging {
+        // A resolved path also spells out the argument that it is relative to.
+        let base_is_redacted = match &self.tool.row.relative_to {
+            RelativeTo::Argument(base) => self.applied_tool.redacts(&Selector::key(base)),
+            _ => false,
         };
-        // INVARIANT: this looks at the call's final effects, before any allowance, so no rule or hook lifts it.
-        let why = match (
-            survey.effects.iter().find(|effect| effect.always_asks()),
-            allowance,
-        ) {
-            (Some(effect), _) => format!("a call that would {effect} always asks"),
-            (None, Some(reasons)) => return (reasons, Asks::No),
-            (None, None) if !only(&[Effect::Read]) => {
-                format!("it would {}, and no rule allows that", changes())
-            }
-            (None, None) if survey.leaves_every_scope(self) => "no rule allows this address".into(),
-            (None, None) => {
-                return (
-                    by_default(Verdict::Allow, "it only reads, within its scope".into()),
-                    Asks::No,
-                );
-            }
-        };
-        let asks = match confirmation {
-            Confirmation::Disabled => {
-                return (
-                    by_default(
-                        Verdict::Allow,
-                        "it would ask, but confirmation is disabled".into(),
-                    ),
-                    Asks::No,
-                );
-            }
-            _ if only(&[Effect::Read]) => Asks::Firmly,
-            Confirmation::Handshake if only(&[Effect::Read, Effect::Write, Effect::Delete]) => {
-                Asks::Handshake
-            }
-            _ if only(&[Effect::Read, Effect::Write]) => Asks::ByDefault,
-            _ => Asks::Firmly,
-        };
-        (by_default(Verdict::Ask, why), asks)
+
+        if base_is_redacted || self.applied_tool.redacts(argument) {
+            Logging::Redacted
+        } else {
+            Logging::Logged
+        }
     }
 }
 
 impl Decision {
-    /// Deny, then ask, then allow. Among equals, the earlier reason is first.
-    fn new(mut because: Vec<Reason>, asks: Asks, effects: BTreeSet<Effect>) -> Self {
-        because.sort_by_key(|reason| std::cmp::Reverse(reason.verdict));
+    /// The strictest reason decides. Among equally strict ones, the earlier comes first.
+    ///
+    /// `confirm` says what can answer the call, should the verdict be to ask.
+    fn new(mut because: Vec<Reason>, confirm: Confirm, effects: BTreeSet<Effect>) -> Self {
+        because.sort_by_key(|reason| Reverse(reason.verdict));
         because.dedup();
         because.truncate(MAX_REASONS);
-        let verdict = because
-            .first()
-            .map_or(Verdict::Deny, |reason| reason.verdict);
-        let asks = if verdict == Verdict::Ask {
-            asks
-        } else {
-            Asks::No
+
+        let verdict = match because.first() {
+            Some(strictest) => strictest.verdict,
+            None => Verdict::Deny,
         };
+
         Self {
             verdict,
             because,
             effects,
             approvers: Vec::new(),
-            asks,
+            confirm: (verdict == Verdict::Ask).then_some(confirm),
             objected: false,
             hold: true,
             missing_grants: Vec::new(),
@@ -231,23 +246,48 @@ impl Decision {
         }
     }
 
-    fn stricter(self, other: Self) -> Self {
-        let strictness = |it: &Self| (it.verdict, it.asks, it.missing_grants.is_empty());
-        let (mut stricter, milder) = if strictness(&other) > strictness(&self) {
-            (other, self)
-        } else {
-            (self, other)
-        };
-        stricter.effects.extend(milder.effects);
-        stricter.objected |= milder.objected;
-        if milder.subjects != stricter.subjects {
-            let unseen: Vec<_> = milder
-                .subjects
-                .into_iter()
-                .filter(|it| !stricter.subjects.contains(it))
-                .collect();
-            stricter.subjects.extend(unseen);
-        }
-        stricter
+    /// Only a person can overrule an objection that asks.
+    fn from_objections(objections: Vec<Reason>, effects: &BTreeSet<Effect>) -> Self {
+        Self::new(objections, Confirm::PersonOnly, effects.clone())
     }
+
+    /// The stricter of two layers' decisions, with the effects and subjects of both.
+    fn stricter(mut self, mut other: Self) -> Self {
+        if other.strictness() > self.strictness() {
+            mem::swap(&mut self, &mut other);
+        }
+
+        self.effects.extend(other.effects);
+        self.objected |= other.objected;
+
+        if other.subjects != self.subjects {
+            other
+                .subjects
+                .retain(|subject| !self.subjects.contains(subject));
+            self.subjects.append(&mut other.subjects);
+        }
+        self
+    }
+
+    /// A denial that no grant would lift is stricter than one that a grant would.
+    fn strictness(&self) -> (Verdict, Option<Confirm>, bool) {
+        (self.verdict, self.confirm, self.missing_grants.is_empty())
+    }
+}
+
+fn any_denies(reasons: &[Reason]) -> bool {
+    reasons.iter().any(|reason| reason.verdict == Verdict::Deny)
+}
+
+/// Wraps words that may quote any of the arguments.
+fn remark_about(tool: &Tool, arguments: &Json, words: &str) -> Remark {
+    Remark::new(words.to_owned(), tool.text_for_log(arguments, words))
+}
+
+/// Whether the call would store the marker that stood for a secret in an earlier result. Where
+/// results are never masked, such a marker is the user's own text.
+fn writes_back_a_mask(decision: &Decision, call: &ValidCall) -> bool {
+    decision.changes_data()
+        && call.tool().server_config.has_masked_results()
+        && Sanitiser::holds_mask(call.arguments())
 }

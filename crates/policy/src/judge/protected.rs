@@ -1,15 +1,16 @@
 //! What no scope or rule opens: byleave itself, and files that later run as code.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
-use super::Case;
-use super::survey::{File, Survey, shown};
+use super::LayerCall;
+use super::analysis::{CallAnalysis, File};
 use crate::kinds::Entry;
 use crate::kinds::path::resolve;
 use crate::map::with_real_paths;
-use crate::{Reason, Verdict};
+use crate::{Cause, Reason};
 
-/// Runs of names that make a path one of these files, or put it inside one of these folders, wherever they stand.
+/// Files and folders whose contents later run as code. Each matches at any depth in a path.
 const RUN_AS_CODE: &[&str] = &[
     // Clients' MCP servers, hooks and permissions.
     ".byleave.toml",
@@ -76,112 +77,142 @@ const RUN_AS_CODE: &[&str] = &[
     "Library/LaunchAgents",
 ];
 
-pub(super) fn object(case: Case, survey: &Survey, objections: &mut Vec<Reason>) {
-    let own = survey
-        .addresses
-        .iter()
-        .filter(|address| address.is_own(case.facts));
-    objections.extend(own.map(|address| {
-        Reason::new(
-            Verdict::Deny,
-            format!("`{address}` is byleave's own address"),
-        )
-    }));
-    if survey.files.is_empty() {
+/// Denies byleave's own address and files, and asks about a change to what later runs as code.
+pub(super) fn check(call: LayerCall, analysis: &CallAnalysis, objections: &mut Vec<Reason>) {
+    for address in &analysis.addresses {
+        if address.value.is_own(call.facts) {
+            objections.push(Reason::deny(Cause::OwnAddress(address.quote())));
+        }
+    }
+
+    if analysis.files.is_empty() {
         return;
     }
-    let map = &case.layer.map;
-    let own_files = with_real_paths(&map.own_files, case.facts);
-    let own_folder = with_real_paths([&map.dirs.byleave_home], case.facts);
-    let (named_files, linked_files) = match survey.files.iter().any(File::is_changed) {
-        true => (
-            with_real_paths(&map.named_files, case.facts),
-            link_targets(case),
-        ),
-        false => Default::default(),
-    };
-    for file in &survey.files {
-        let name = || {
-            file.readings
-                .resolved
-                .first()
-                .map(|path| shown(path))
-                .unwrap_or_default()
+    let protected = ProtectedPaths::find(call, analysis);
+    let files = analysis.files.iter();
+    objections.extend(files.filter_map(|file| protected.objection_to(file, call)));
+}
+
+/// The protected places on this machine, both as they are written and with their links resolved.
+struct ProtectedPaths {
+    /// byleave's folder and its map files.
+    own_files: Vec<PathBuf>,
+    own_folder: Vec<PathBuf>,
+    /// The scripts and included settings that the map names.
+    named_in_map: Vec<PathBuf>,
+    /// Where those of [`RUN_AS_CODE`] lead that are links.
+    link_targets: Vec<PathBuf>,
+}
+
+impl ProtectedPaths {
+    fn find(call: LayerCall, analysis: &CallAnalysis) -> Self {
+        let map = &call.layer.map;
+        let mut paths = Self {
+            own_files: with_real_paths(&map.own_files, call.facts),
+            own_folder: with_real_paths([&map.dirs.byleave_home], call.facts),
+            named_in_map: Vec::new(),
+            link_targets: Vec::new(),
         };
-        let holds = |inner: &Path| file.reached().any(|path| inner.starts_with(path));
-        let (verdict, text) = if own_files.iter().any(|own| file.readings.touches(own)) {
-            (
-                Verdict::Deny,
-                "is one of byleave's own files, which are outside every scope",
-            )
-        } else if (file.tree || file.is_changed()) && own_folder.iter().any(|it| holds(it)) {
-            (Verdict::Ask, "holds byleave's own files")
-        } else if file.is_changed()
-            && (later_runs(file, &named_files, case)
-                || linked_files.iter().any(|it| file.readings.touches(it)))
-        {
-            (
-                Verdict::Ask,
-                "later runs as code, so a change to it always asks",
-            )
-        } else {
-            continue;
+
+        // Finding these takes many looks at the disk, and they matter only to a change.
+        if analysis.changes_a_file() {
+            paths.named_in_map = with_real_paths(&map.named_files, call.facts);
+            paths.link_targets = link_targets(call);
+        }
+        paths
+    }
+
+    fn objection_to(&self, file: &File, call: LayerCall) -> Option<Reason> {
+        let quote = || {
+            let path = file.readings.resolved.first();
+            file.quote(path.map_or(Path::new(""), PathBuf::as_path))
         };
-        objections.push(Reason::new(verdict, format!("{} {text}", name())));
+
+        if self.own_files.iter().any(|own| file.readings.touches(own)) {
+            return Some(Reason::deny(Cause::OwnFile(quote())));
+        }
+
+        let holds_own_folder = || self.own_folder.iter().any(|own| contains(file, own));
+        if (file.is_tree || file.is_changed()) && holds_own_folder() {
+            return Some(Reason::ask(Cause::ContainsOwnFiles(quote())));
+        }
+
+        if file.is_changed() && self.runs_as_code(file, call) {
+            return Some(Reason::ask(Cause::RunsAsCode(quote())));
+        }
+        None
+    }
+
+    fn runs_as_code(&self, file: &File, call: LayerCall) -> bool {
+        let mut link_targets = self.link_targets.iter();
+        let mut named_in_map = self.named_in_map.iter();
+
+        file.readings.names().any(is_well_known)
+            || link_targets.any(|target| file.readings.touches(target))
+            || named_in_map.any(|named| replaces(file, named, call))
     }
 }
 
-/// Where the well-known names lead that are links, in the home folder and at the top of the scope.
-fn link_targets(case: Case) -> Vec<PathBuf> {
-    let roots = case
-        .tool
-        .row
-        .scopes
-        .iter()
-        .flat_map(|scope| scope.paths.iter().flatten());
-    let folders = roots
-        .chain([&case.layer.map.dirs.home])
-        .filter_map(|folder| resolve(folder, case.facts).ok());
-    let names = folders.flat_map(|folder| {
-        RUN_AS_CODE
-            .iter()
-            .filter(|it| it.starts_with('.'))
-            .map(move |it| folder.join(it))
-    });
-    names
-        .filter_map(|name| {
-            resolve(&name, case.facts)
-                .ok()
-                .filter(|target| *target != name)
-        })
-        .collect()
+/// Whether `inner` is the file, or is beneath it.
+fn contains(file: &File, inner: &Path) -> bool {
+    file.reached().any(|path| inner.starts_with(path))
 }
 
-fn later_runs(file: &File, named_files: &[PathBuf], case: Case) -> bool {
-    let entry = |path: &Path| case.facts.entry(path).ok().flatten();
+/// Whether changing the file could replace a script or settings file that the map names.
+fn replaces(file: &File, named: &Path, call: LayerCall) -> bool {
+    let entry = |path: &Path| call.facts.entry(path).ok().flatten();
+
+    if file.readings.touches(named) && entry(named) != Some(Entry::Folder) {
+        return true;
+    }
+
     // A folder that is moved into place brings its contents along.
-    let brings =
-        |path: &Path, named: &Path| named.starts_with(path) && (file.tree || entry(path).is_none());
-    let is_named = |named: &PathBuf| {
-        (file.readings.touches(named) && entry(named) != Some(Entry::Folder))
-            || file.reached().any(|it| brings(it, named))
-    };
-    file.readings.names().any(is_well_known) || named_files.iter().any(is_named)
+    file.reached()
+        .any(|path| named.starts_with(path) && (file.is_tree || entry(path).is_none()))
 }
 
-/// True also of the dot-folder that holds one, such as `.git`, which a file or a link could replace.
+/// Follows each dot-file of [`RUN_AS_CODE`] that is a link, in the home folder and at the top of
+/// the scope.
+fn link_targets(call: LayerCall) -> Vec<PathBuf> {
+    let home = &call.layer.map.dirs.home;
+    let mut targets = Vec::new();
+
+    for folder in call.tool.row.scope_paths().chain([home]) {
+        let Ok(folder) = resolve(folder, call.facts) else {
+            continue;
+        };
+
+        for name in RUN_AS_CODE.iter().filter(|name| name.starts_with('.')) {
+            let path = folder.join(name);
+            if let Ok(target) = resolve(&path, call.facts)
+                && target != path
+            {
+                targets.push(target);
+            }
+        }
+    }
+    targets
+}
+
+/// Whether the path is, or is inside, one of [`RUN_AS_CODE`].
 fn is_well_known(path: &Path) -> bool {
-    let names: Vec<_> = path.iter().map(|name| name.to_string_lossy()).collect();
-    let starts_here = |rest: &[std::borrow::Cow<str>], known: &str| {
-        known
-            .split('/')
-            .zip(rest)
-            .all(|(known, name)| known.eq_ignore_ascii_case(name))
-            && (known.starts_with('.') || rest.len() > known.matches('/').count())
-    };
+    let names: Vec<Cow<str>> = path.iter().map(|name| name.to_string_lossy()).collect();
+
     (0..names.len()).any(|start| {
-        RUN_AS_CODE
-            .iter()
-            .any(|known| starts_here(&names[start..], known))
+        let rest = &names[start..];
+        RUN_AS_CODE.iter().any(|known| starts_with(rest, known))
     })
+}
+
+/// Whether the names begin with those of `known`.
+///
+/// A dot-folder on the way to it counts too, because a file or a link could replace a folder such
+/// as `.git`.
+fn starts_with(names: &[Cow<str>], known: &str) -> bool {
+    let mut pairs = known.split('/').zip(names);
+    if !pairs.all(|(known, name)| known.eq_ignore_ascii_case(name)) {
+        return false;
+    }
+
+    known.starts_with('.') || names.len() >= known.split('/').count()
 }

@@ -1,256 +1,220 @@
-//! Rules against a call. A deny or ask needs to match one thing that the call reaches; an allow must cover them all.
+//! Deny and ask rules against a call. Such a rule needs to match only one thing that it reaches.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use super::Case;
-use super::survey::{File, Survey, shown};
-use crate::kinds::url::Address;
-use crate::kinds::{shell, tree};
+use super::analysis::{CallAnalysis, File};
+use super::{LayerCall, any_denies, remark_about};
+use crate::kinds::{Problem, tree};
 use crate::map::Kind;
-use crate::rules::{Bound, Located, Rule, Test};
-use crate::selector::{Selector, scalar_text};
-use crate::text::{quoted, wildcard};
-use crate::{Reason, Verdict};
+use crate::rules::{CommandPattern, LocatedPattern, Rule, Test};
+use crate::selector::scalar_text;
+use crate::text::wildcard;
+use crate::{Cause, Matched, Quote, Reason, Remark, Verdict};
 
-pub(super) fn object(case: Case, survey: &Survey, objections: &mut Vec<Reason>) {
-    let row = &case.tool.row;
+/// Objects for each deny or ask rule that matches, and for a row that is set to ask.
+pub(super) fn check(call: LayerCall, analysis: &CallAnalysis, objections: &mut Vec<Reason>) {
     let mut file_rules = Vec::new();
-    for Bound { rule, tests } in case
-        .rules()
-        .filter(|bound| bound.rule.verdict != Verdict::Allow)
-    {
-        // A condition that fails to evaluate counts as matching.
-        let failure = match case.condition(rule) {
+
+    for bound in call.rules() {
+        let rule = &bound.rule;
+        if rule.verdict == Verdict::Allow {
+            continue;
+        }
+
+        // A condition that fails to evaluate counts as holding.
+        let failed_condition = match call.meets_condition(rule) {
             Ok(false) => continue,
-            Ok(true) => String::new(),
-            Err(why) => format!(", because its condition failed: {why}"),
-        };
-        for test in tests {
-            let files = (!survey.files.is_empty())
-                .then(|| FileRule::new(rule, test, case))
-                .flatten();
-            if let Some(what) = files
-                .as_ref()
-                .map_or_else(|| matched(test, survey, case), |it| it.matched(survey))
-            {
-                let text = format!("the {} rule {rule} matches {what}{failure}", rule.verdict);
-                objections.push(Reason::new(rule.verdict, text).at(&rule.origin));
-            } else if let Some(command) = survey
-                .commands
-                .iter()
-                .find(|command| could_dodge(test, command))
-            {
-                let text = format!(
-                    "cannot tell whether {} is what the rule {rule} matches",
-                    quoted(&command.written)
-                );
-                objections.push(Reason::new(Verdict::Ask, text).at(&rule.origin));
+            Ok(true) => None,
+            Err(error) => {
+                let why = remark_about(call.applied_tool, call.arguments, &error.to_string());
+                Some(Box::new(why))
             }
-            file_rules.extend(files);
-        }
-    }
-    if objections
-        .iter()
-        .all(|reason| reason.verdict != Verdict::Deny)
-    {
-        objections.extend(
-            survey
-                .files
-                .iter()
-                .filter(|file| file.tree)
-                .filter_map(|file| beneath(file, &file_rules, case)),
-        );
-    }
-    let asking = row.modes.iter().filter(|(mode, _)| *mode == Verdict::Ask);
-    objections.extend(
-        asking.map(|(_, origin)| Reason::new(Verdict::Ask, "its mode is `ask`").at(origin)),
-    );
-    if row.drafted {
-        let text = "its row is a draft, which asks until a person checks it and removes `drafted`";
-        objections.push(Reason::new(Verdict::Ask, text).at(&row.origin));
-    }
-}
+        };
 
-/// The reasons for which the call may run unasked, if the allow rules cover it.
-pub(super) fn allowance(case: Case, survey: &Survey) -> Option<Vec<Reason>> {
-    if let Some((_, origin)) = case
-        .tool
-        .row
-        .modes
-        .iter()
-        .find(|(mode, _)| *mode == Verdict::Allow)
-    {
-        return Some(vec![
-            Reason::new(Verdict::Allow, "its mode is `allow`").at(origin),
-        ]);
-    }
-    let reason = |rule: &Rule| {
-        Reason::new(Verdict::Allow, format!("the allow rule {rule} covers it")).at(&rule.origin)
-    };
-    let allows: Vec<(&Rule, &Test)> = case.allows().collect();
-    if let Some((rule, _)) = allows.iter().find(|(_, test)| covers(test, survey, case)) {
-        return Some(vec![reason(rule)]);
-    }
-    // Each command of a line may have a rule of its own. A routine one needs none while the line changes no file.
-    let is_free = |command: &shell::Command| {
-        command.routine && case.tool.row.only_reads() && !survey.files.iter().any(File::is_changed)
-    };
-    let rule_for = |command: &shell::Command| {
-        allows.iter().find(|(_, test)| matches!(test, Test::Commands(pattern) if pattern.matches(&command.text) || pattern.matches(&command.written)))
-    };
-    let needing = survey.commands.iter().filter(|command| !is_free(command));
-    let reasons: Vec<Reason> = needing
-        .map(|command| Some(reason(rule_for(command)?.0)))
-        .collect::<Option<_>>()?;
-    (!reasons.is_empty()).then_some(reasons)
-}
-
-/// Whether an allow rule names this path itself, for the tool whose argument it is.
-pub(super) fn allows_path(case: Case, file: &File, path: &Path) -> bool {
-    let covers = |test: &Test| matches!(test, Test::Files { pattern, .. } if pattern.locate(case.facts).matches(path, false));
-    !file.in_shell && case.allows().any(|(_, test)| covers(test))
-}
-
-pub(super) fn allows_address(case: Case, address: &Address) -> bool {
-    case.allows()
-        .any(|(_, test)| matches!(test, Test::Hosts(hosts) if hosts.covers(address)))
-}
-
-/// What a deny or ask test, other than one of files, finds in the call.
-fn matched(test: &Test, survey: &Survey, case: Case) -> Option<String> {
-    match test {
-        Test::Call => Some("this call".into()),
-        Test::Files { .. } => None,
-        Test::Commands(pattern) => {
-            let forms = survey
-                .commands
-                .iter()
-                .flat_map(|command| &command.forms)
-                .map(String::as_str);
-            forms
-                .chain(survey.texts_of(Kind::Shell).map(str::trim))
-                .find(|form| pattern.matches(form))
-                .map(quoted)
-        }
-        Test::Hosts(hosts) => survey
-            .addresses
-            .iter()
-            .find(|it| hosts.reaches(it))
-            .map(|it| format!("`{it}`")),
-        Test::Recipients(pattern) => survey
-            .recipients
-            .iter()
-            .find(|it| pattern.covers(it))
-            .map(|it| quoted(&it.to_string())),
-        Test::Text(kind, pattern) => {
-            let pattern = pattern.to_lowercase();
-            texts(*kind, survey)
-                .find(|text| wildcard(&pattern, &text.trim().to_lowercase()))
-                .map(|text| quoted(&text))
-        }
-        Test::Parameter(name, pattern) => {
-            let given = case.arguments.get(name).filter(|value| !value.is_null());
-            let value = given.or_else(|| case.tool.schema.default_at(&Selector::key(name).0))?;
-            let same_number = || {
-                value
-                    .as_f64()
-                    .is_some_and(|number| pattern.parse() == Ok(number))
+        for test in &bound.tests {
+            let file_rule = FileRule::locate(rule, test, call, analysis);
+            let matched = match &file_rule {
+                Some(file_rule) => file_rule.find_match(analysis).map(Matched::Value),
+                None => find_match(test, call, analysis),
             };
-            (wildcard(pattern, &scalar_text(&value)?) || same_number()).then(|| format!("`{name}`"))
+
+            if let Some(matched) = matched {
+                objections.push(rule_matches(rule, matched, failed_condition.clone()));
+            } else if let Some(command) = find_possible_match(test, analysis) {
+                objections.push(rule_may_match(rule, command));
+            }
+
+            if let Some(file_rule) = file_rule {
+                file_rules.push(file_rule);
+            }
         }
     }
-}
 
-/// Whether words that are known only at run time could make the command one that the test matches.
-fn could_dodge(test: &Test, command: &shell::Command) -> bool {
-    matches!(test, Test::Commands(pattern) if command.open_starts.iter().any(|start| pattern.may_match(start)))
-}
-
-/// Whether an allow test covers every value of its kind, of which there must be one.
-fn covers(test: &Test, survey: &Survey, case: Case) -> bool {
-    fn all<T>(values: impl Iterator<Item = T>, covered: impl FnMut(T) -> bool) -> bool {
-        let mut values = values.peekable();
-        values.peek().is_some() && values.all(covered)
+    // Searching a tree is slow, and can only ask, so it is skipped for a call that is denied.
+    if !any_denies(objections) {
+        let trees = analysis.files.iter().filter(|file| file.is_tree);
+        objections.extend(trees.filter_map(|tree| search_tree(tree, &file_rules, call)));
     }
-    match test {
-        Test::Call => true,
-        Test::Files { pattern, .. } => {
-            let located = pattern.locate(case.facts);
-            // A server that leaves `~` alone would make a folder of that name. The scope bounds that; rules need not.
-            let exists = |path: &&PathBuf| !matches!(case.facts.entry(path), Ok(None));
-            let links = survey
-                .files
-                .iter()
-                .filter(|it| it.is_changed())
-                .flat_map(|it| &it.readings.when_changed);
-            let reached = survey
-                .files
-                .iter()
-                .flat_map(|file| &file.readings.resolved)
-                .chain(links.filter(exists));
-            all(reached, |path| located.matches(path, false))
+
+    check_row(call, objections);
+}
+
+fn check_row(call: LayerCall, objections: &mut Vec<Reason>) {
+    let row = &call.tool.row;
+
+    for (mode, origin) in &row.modes {
+        if *mode == Verdict::Ask {
+            objections.push(Reason::ask(Cause::Mode(Verdict::Ask)).at(origin));
         }
-        Test::Commands(pattern) => all(survey.texts_of(Kind::Shell), |line| pattern.spells(line)),
-        Test::Hosts(hosts) => all(survey.addresses.iter(), |address| hosts.covers(address)),
-        Test::Recipients(pattern) => all(survey.recipients.iter(), |recipient| {
-            pattern.covers(recipient)
-        }),
-        Test::Text(kind, pattern) => all(texts(*kind, survey), |text| wildcard(pattern, &text)),
-        Test::Parameter(..) => false,
+    }
+    if row.drafted {
+        objections.push(Reason::ask(Cause::Drafted).at(&row.origin));
     }
 }
 
-/// The values of a kind, with a list of recipients taken apart.
-fn texts<'a>(kind: Kind, survey: &'a Survey) -> impl Iterator<Item = String> + 'a {
-    let recipients = survey
-        .recipients
-        .iter()
-        .filter(move |_| kind == Kind::Recipient)
-        .map(ToString::to_string);
-    recipients.chain(
-        survey
-            .texts_of(kind)
-            .filter(move |_| kind != Kind::Recipient)
-            .map(String::from),
-    )
-}
-
-/// A tree asks when a deny or ask rule matches something in it.
-fn beneath(file: &File, rules: &[FileRule], case: Case) -> Option<Reason> {
-    let rule_for = |path: &Path| {
-        rules
-            .iter()
-            .find(|it| it.concerns(file) && it.pattern.matches(path, file.readings.ignores_case))
+fn rule_matches(rule: &Rule, matched: Matched, failed_condition: Option<Box<Remark>>) -> Reason {
+    let cause = Cause::RuleMatches {
+        verdict: rule.verdict,
+        rule: rule.to_string(),
+        matched,
+        failed_condition,
     };
-    if !rules.iter().any(|rule| rule.concerns(file)) {
+    Reason::new(rule.verdict, cause).at(&rule.origin)
+}
+
+fn rule_may_match(rule: &Rule, command: Quote) -> Reason {
+    let cause = Cause::RuleMayMatch {
+        rule: rule.to_string(),
+        command,
+    };
+    Reason::ask(cause).at(&rule.origin)
+}
+
+/// What a test finds in the call. Tests on files are left to [`FileRule`].
+fn find_match(test: &Test, call: LayerCall, analysis: &CallAnalysis) -> Option<Matched> {
+    match test {
+        Test::EveryCall => Some(Matched::WholeCall),
+        Test::Files { .. } => None,
+        Test::Commands(pattern) => find_command(pattern, analysis).map(Matched::Value),
+        Test::Hosts(pattern) => {
+            let mut addresses = analysis.addresses.iter();
+            let address = addresses.find(|address| pattern.reaches(&address.value))?;
+            Some(Matched::Value(address.quote()))
+        }
+        Test::Recipients(pattern) => {
+            let mut recipients = analysis.recipients.iter();
+            let recipient = recipients.find(|recipient| pattern.covers(&recipient.value))?;
+            Some(Matched::Value(recipient.quote()))
+        }
+        Test::Text(kind, pattern) => find_text(*kind, pattern, analysis).map(Matched::Value),
+        Test::Parameter(name, pattern) => {
+            parameter_matches(call, name, pattern).then(|| Matched::Argument(name.clone()))
+        }
+    }
+}
+
+/// Tries every form of every command, and then each line as a whole.
+fn find_command(pattern: &CommandPattern, analysis: &CallAnalysis) -> Option<Quote> {
+    for command in &analysis.commands {
+        let mut forms = command.value.forms.iter();
+        if let Some(form) = forms.find(|form| pattern.matches(form)) {
+            return Some(command.logging.quote(form));
+        }
+    }
+
+    for line in analysis.texts_of(Kind::Shell) {
+        let text = line.value.trim();
+        if pattern.matches(text) {
+            return Some(line.logging.quote(text));
+        }
+    }
+    None
+}
+
+/// Ignores case and surrounding space, as a server may.
+fn find_text(kind: Kind, pattern: &str, analysis: &CallAnalysis) -> Option<Quote> {
+    let pattern = pattern.to_lowercase();
+
+    let mut values = analysis.single_values_of(kind).into_iter();
+    let matching = values.find(|text| wildcard(&pattern, &text.value.trim().to_lowercase()))?;
+    Some(matching.quote())
+}
+
+/// Whether a top-level argument fits the pattern as text, or is the same number.
+fn parameter_matches(call: LayerCall, name: &str, pattern: &str) -> bool {
+    let Some(value) = call.argument_or_default(name) else {
+        return false;
+    };
+    let Some(text) = scalar_text(&value) else {
+        return false;
+    };
+
+    let is_same_number = |number: f64| pattern.parse() == Ok(number);
+    wildcard(pattern, &text) || value.as_f64().is_some_and(is_same_number)
+}
+
+/// A command that the test could match, depending on words that are known only when it runs.
+fn find_possible_match(test: &Test, analysis: &CallAnalysis) -> Option<Quote> {
+    let Test::Commands(pattern) = test else {
+        return None;
+    };
+
+    for command in &analysis.commands {
+        let mut known_starts = command.value.open_starts.iter();
+        if known_starts.any(|start| pattern.may_match(start)) {
+            return Some(command.logging.quote(&command.value.written));
+        }
+    }
+    None
+}
+
+/// Asks when a deny or ask rule matches something beneath a folder that is used whole.
+fn search_tree(folder: &File, rules: &[FileRule], call: LayerCall) -> Option<Reason> {
+    let rules: Vec<&FileRule> = rules.iter().filter(|rule| rule.concerns(folder)).collect();
+    if rules.is_empty() {
         return None;
     }
-    match tree::find(&file.readings, case.facts, |path| rule_for(path).is_some()) {
-        Ok(found) => {
-            let (path, rule) =
-                found.and_then(|path| Some((shown(&path), rule_for(&path)?.rule)))?;
-            let text = format!(
-                "`{}` takes in {path}, which the {} rule {rule} matches",
-                file.argument, rule.verdict
-            );
-            Some(Reason::new(Verdict::Ask, text).at(&rule.origin))
+
+    let rule_for = |path: &Path| rules.iter().find(|rule| rule.matches(folder, path));
+    let found = tree::find(&folder.readings, call.facts, |path| {
+        rule_for(path).is_some()
+    });
+
+    let argument = folder.argument.to_string();
+    match found {
+        Ok(None) => None,
+        Ok(Some(path)) => {
+            let rule = rule_for(&path)?.rule;
+            let cause = Cause::RuleMatchesInTree {
+                argument,
+                path: folder.quote(&path),
+                verdict: rule.verdict,
+                rule: rule.to_string(),
+            };
+            Some(Reason::ask(cause).at(&rule.origin))
         }
-        Err(problem) => Some(Reason::new(
-            Verdict::Ask,
-            format!("cannot tell what `{}` takes in: {problem}", file.argument),
-        )),
+        Err(Problem::Refused(message) | Problem::CannotTell(message)) => {
+            let problem = folder.logging.remark(&message);
+            Some(Reason::ask(Cause::UnsearchableTree { argument, problem }))
+        }
     }
 }
 
-/// A deny or ask rule on files, located for this call.
+/// A deny or ask rule on files, with the links in its pattern resolved for this call.
 struct FileRule<'a> {
     rule: &'a Rule,
-    pattern: Located<'a>,
+    pattern: LocatedPattern<'a>,
     only_changed: bool,
 }
 
 impl<'a> FileRule<'a> {
-    fn new(rule: &'a Rule, test: &'a Test, case: Case) -> Option<Self> {
+    /// `None` when the test is not on files, or the call names none.
+    fn locate(
+        rule: &'a Rule,
+        test: &'a Test,
+        call: LayerCall,
+        analysis: &CallAnalysis,
+    ) -> Option<Self> {
         let Test::Files {
             pattern,
             only_changed,
@@ -258,9 +222,13 @@ impl<'a> FileRule<'a> {
         else {
             return None;
         };
+        if analysis.files.is_empty() {
+            return None;
+        }
+
         Some(Self {
             rule,
-            pattern: pattern.locate(case.facts),
+            pattern: pattern.locate(call.facts),
             only_changed: *only_changed,
         })
     }
@@ -269,34 +237,17 @@ impl<'a> FileRule<'a> {
         !self.only_changed || file.is_changed()
     }
 
-    fn matched(&self, survey: &Survey) -> Option<String> {
-        let mut files = survey.files.iter().filter(|file| self.concerns(file));
-        files
-            .find_map(|file| {
-                file.readings
-                    .names()
-                    .find(|name| self.pattern.matches(name, file.readings.ignores_case))
-            })
-            .map(shown)
-    }
-}
-
-impl<'a> Case<'a> {
-    fn rules(self) -> impl Iterator<Item = &'a Bound> {
-        self.tool.rules(&self.layer.map).iter()
+    /// Whether it matches `path`, which is one of the file's names or is beneath it.
+    fn matches(&self, file: &File, path: &Path) -> bool {
+        self.pattern.matches_on_disk(path, &file.readings)
     }
 
-    /// The allow rules whose condition holds.
-    fn allows(self) -> impl Iterator<Item = (&'a Rule, &'a Test)> {
-        let holding = self.rules().filter(move |it| {
-            it.rule.verdict == Verdict::Allow && self.condition(&it.rule) == Ok(true)
-        });
-        holding.flat_map(|bound| bound.tests.iter().map(|test| (bound.rule.as_ref(), test)))
-    }
-
-    fn condition(self, rule: &Rule) -> Result<bool, String> {
-        rule.when.as_ref().map_or(Ok(true), |when| {
-            when.holds(self.caller, self.tool, self.arguments)
-        })
+    fn find_match(&self, analysis: &CallAnalysis) -> Option<Quote> {
+        for file in analysis.files.iter().filter(|file| self.concerns(file)) {
+            if let Some(name) = file.readings.names().find(|name| self.matches(file, name)) {
+                return Some(file.quote(name));
+            }
+        }
+        None
     }
 }

@@ -2,139 +2,157 @@
 
 use std::path::{Path, PathBuf};
 
-use super::survey::{File, Survey, shown};
-use super::{Case, rules};
-use crate::kinds::shell::Access;
+use super::analysis::{CallAnalysis, File};
+use super::{LayerCall, allow};
 use crate::map::{Kind, RelativeTo, Scope, SqlAccess, real_paths};
-use crate::text::{joined, quoted};
-use crate::{Reason, Verdict};
+use crate::{Cause, Reason, Verdict};
 
-pub(super) fn object(case: Case, survey: &Survey, objections: &mut Vec<Reason>) {
-    let row = &case.tool.row;
+/// Objects to each value that is outside a scope, with the verdict that the scope gives those.
+pub(super) fn check(call: LayerCall, analysis: &CallAnalysis, objections: &mut Vec<Reason>) {
+    let row = &call.tool.row;
+
     for scope in &row.scopes {
-        let outside = paths_outside(case, scope, survey)
-            .into_iter()
-            .chain(others_outside(scope, survey));
-        objections.extend(outside.map(|text| Reason::new(scope.outside, text).at(&scope.origin)));
+        let mut outside = Vec::new();
+        find_paths_outside(call, scope, analysis, &mut outside);
+        find_hosts_outside(scope, analysis, &mut outside);
+        find_recipients_outside(scope, analysis, &mut outside);
+        find_sql_outside(scope, analysis, &mut outside);
+        find_collections_outside(scope, analysis, &mut outside);
+
+        for cause in outside {
+            objections.push(Reason::new(scope.outside, cause).at(&scope.origin));
+        }
     }
-    // Only a shell line can touch files with no `paths` to bound it.
-    if !row.scopes.iter().any(|scope| scope.bounds(Kind::Path)) {
-        let outside = row
-            .scopes
-            .last()
-            .map_or(Verdict::Deny, |scope| scope.outside);
-        let text = |path| format!("{} is outside the scope, which has no `paths`", shown(path));
-        objections.extend(
-            scoped(survey)
-                .flat_map(File::reached)
-                .map(|it| Reason::new(outside, text(it)).at(&row.origin)),
-        );
+
+    if !row.bounds(Kind::Path) {
+        check_unbounded_files(call, analysis, objections);
     }
-    if survey.leaves_every_scope(case) {
-        let private = survey
-            .addresses
-            .iter()
-            .filter(|it| it.is_private() && !rules::allows_address(case, it));
-        objections.extend(
-            private.map(|address| {
-                Reason::new(Verdict::Ask, format!("`{address}` is a private address"))
-            }),
-        );
+    if analysis.has_unbounded_address(call) {
+        check_unbounded_addresses(call, analysis, objections);
     }
 }
 
-/// The one sentence for a collection that is out of scope, hidden or beyond a role, so that none can be told apart.
-pub(super) fn unavailable(collection: &str) -> String {
-    format!("the collection {} is not available", quoted(collection))
-}
-
-fn scoped<'a>(survey: &'a Survey) -> impl Iterator<Item = &'a File<'a>> {
-    survey
-        .files
-        .iter()
-        .filter(|file| file.access != Access::Mention)
-}
-
-fn paths_outside(case: Case, scope: &Scope, survey: &Survey) -> Vec<String> {
-    let Some(paths) = scope.paths.as_ref().filter(|_| !survey.files.is_empty()) else {
-        return Vec::new();
+/// With no `paths` to bound it, every file is outside. Only a shell line can name a file then.
+fn check_unbounded_files(call: LayerCall, analysis: &CallAnalysis, objections: &mut Vec<Reason>) {
+    let row = &call.tool.row;
+    let verdict = match row.scopes.last() {
+        Some(innermost) => innermost.outside,
+        None => Verdict::Deny,
     };
-    let roots: Vec<PathBuf> = paths
+
+    for file in analysis.used_files() {
+        for path in file.reached() {
+            let cause = Cause::NoPathsInScope(file.quote(path));
+            objections.push(Reason::new(verdict, cause).at(&row.origin));
+        }
+    }
+}
+
+/// With no `hosts` to bound it, a private address asks unless an allow rule names it.
+fn check_unbounded_addresses(
+    call: LayerCall,
+    analysis: &CallAnalysis,
+    objections: &mut Vec<Reason>,
+) {
+    for address in &analysis.addresses {
+        if address.value.is_private() && !allow::names_address(call, &address.value) {
+            objections.push(Reason::ask(Cause::PrivateAddress(address.quote())));
+        }
+    }
+}
+
+fn find_paths_outside(
+    call: LayerCall,
+    scope: &Scope,
+    analysis: &CallAnalysis,
+    outside: &mut Vec<Cause>,
+) {
+    let Some(written_roots) = &scope.paths else {
+        return;
+    };
+    if analysis.files.is_empty() {
+        return;
+    }
+
+    let roots: Vec<PathBuf> = written_roots
         .iter()
-        .flat_map(|root| real_paths(root, case.facts))
+        .flat_map(|root| real_paths(root, call.facts))
         .collect();
     let is_inside = |file: &File, path: &Path| {
         roots.iter().any(|root| path.starts_with(root))
-            || (scope.stretches && rules::allows_path(case, file, path))
+            || (scope.extends_to_allowed_paths && allow::names_path(call, file, path))
     };
-    let sentence = |path: &Path| {
-        let hint = match &case.tool.row.relative_to {
-            RelativeTo::Either { working } if path.starts_with(working) => {
-                "; if it was relative or had a `~`, give it in full"
-            }
-            _ => "",
+
+    for file in analysis.used_files() {
+        let Some(path) = file.reached().find(|path| !is_inside(file, path)) else {
+            continue;
         };
-        format!(
-            "{} is outside the scope {}{hint}",
-            shown(path),
-            joined(paths.iter().map(|it| shown(it)), ", ")
-        )
+
+        let may_be_relative = match &call.tool.row.relative_to {
+            RelativeTo::Either { working } => path.starts_with(working),
+            _ => false,
+        };
+        let shown_roots = written_roots.iter().map(|root| root.display().to_string());
+        outside.push(Cause::PathOutsideScope {
+            path: file.quote(path),
+            roots: shown_roots.collect(),
+            may_be_relative,
+        });
+    }
+}
+
+fn find_hosts_outside(scope: &Scope, analysis: &CallAnalysis, outside: &mut Vec<Cause>) {
+    let Some(hosts) = &scope.hosts else {
+        return;
     };
-    scoped(survey)
-        .filter_map(|file| file.reached().find(|path| !is_inside(file, path)))
-        .map(sentence)
-        .collect()
+
+    for address in &analysis.addresses {
+        if !hosts.iter().any(|(_, host)| host.covers(&address.value)) {
+            outside.push(Cause::HostOutsideScope(address.quote()));
+        }
+    }
 }
 
-fn others_outside(scope: &Scope, survey: &Survey) -> Vec<String> {
-    let mut outside = Vec::new();
-    if let Some(hosts) = &scope.hosts {
-        let unlisted = survey
-            .addresses
-            .iter()
-            .filter(|address| !hosts.iter().any(|(_, host)| host.covers(address)));
-        outside.extend(
-            unlisted.map(|address| format!("`{address}` is not among the hosts of the scope")),
-        );
-    }
-    if let Some(listed) = &scope.recipients {
-        let unlisted = survey
-            .recipients
-            .iter()
-            .filter(|recipient| !listed.iter().any(|(_, it)| it.covers(recipient)));
-        outside.extend(unlisted.map(|it| {
-            format!(
-                "{} is not among the recipients of the scope",
-                quoted(&it.to_string())
-            )
-        }));
-    }
-    for (dialect, analysis) in &survey.statements {
-        if analysis.writes && scope.sql == Some(SqlAccess::Read) {
-            outside.push("the SQL changes something, and the scope allows only reading".into());
+fn find_recipients_outside(scope: &Scope, analysis: &CallAnalysis, outside: &mut Vec<Cause>) {
+    let Some(patterns) = &scope.recipients else {
+        return;
+    };
+
+    for recipient in &analysis.recipients {
+        let mut listed = patterns.iter();
+        if !listed.any(|(_, pattern)| pattern.covers(&recipient.value)) {
+            outside.push(Cause::RecipientOutsideScope(recipient.quote()));
         }
-        if let Some(listed) = &scope.tables {
-            let unlisted = analysis
-                .tables
+    }
+}
+
+fn find_sql_outside(scope: &Scope, analysis: &CallAnalysis, outside: &mut Vec<Cause>) {
+    for (dialect, statements) in &analysis.statements {
+        if statements.value.writes && scope.sql == Some(SqlAccess::Read) {
+            outside.push(Cause::SqlWritesInReadScope);
+        }
+
+        let Some(listed) = &scope.tables else {
+            continue;
+        };
+        for table in &statements.value.tables {
+            if !listed
                 .iter()
-                .filter(|table| !listed.iter().any(|it| table.is_covered_by(it, *dialect)));
-            outside.extend(unlisted.map(|table| unavailable_table(&table.to_string())));
+                .any(|name| table.is_covered_by(name, *dialect))
+            {
+                outside.push(Cause::TableUnavailable(statements.logging.quote(table)));
+            }
         }
     }
-    let named = survey
-        .texts_of(Kind::Collection)
-        .filter(|name| !name.trim().is_empty());
-    outside.extend(
-        named
-            .filter(|name| !scope.has_collection(name))
-            .map(unavailable),
-    );
-    outside
 }
 
-pub(super) fn unavailable_table(table: &str) -> String {
-    format!(
-        "the table {} is not among the tables of the scope",
-        quoted(table)
-    )
+fn find_collections_outside(scope: &Scope, analysis: &CallAnalysis, outside: &mut Vec<Cause>) {
+    for collection in analysis.texts_of(Kind::Collection) {
+        // A blank name counts as an omitted one, which already asks.
+        let is_blank = collection.value.trim().is_empty();
+
+        if !is_blank && !scope.has_collection(&collection.value) {
+            outside.push(Cause::CollectionUnavailable(collection.quote()));
+        }
+    }
 }

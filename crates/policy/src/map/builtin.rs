@@ -1,6 +1,5 @@
 //! The rows of clients' built-in tools, under Claude Code's names.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::file::{Kind, RowFile, ScopeFile, ServerFile};
@@ -81,14 +80,8 @@ impl Reader<'_> {
             Verdict::Ask,
         );
         scope.paths.get_or_insert_with(|| vec![project.into()]);
-        scope.stretches = scope.outside == Verdict::Ask;
-        let nothing = Connection::Command {
-            command: String::new(),
-            args: Vec::new(),
-            env: BTreeMap::new(),
-            cwd: None,
-        };
-        let mut server = self.server(BUILTIN, &at, nothing, Some(scope), inherited);
+        scope.extends_to_allowed_paths = scope.outside == Verdict::Ask;
+        let mut server = self.server(BUILTIN, &at, Connection::Client, Some(scope), inherited);
         if adjusted.is_none() {
             server.rank = Rank::MAX;
         }

@@ -52,6 +52,8 @@ pub(crate) struct ServerFile {
     /// Values may hold `${secret:NAME}` and `${env:NAME}`.
     pub headers: Option<BTreeMap<String, String>>,
     pub oauth: Option<ServerOAuth>,
+    /// The server is a program that has the gate inside it as a library. It takes no `command`, `url`, `sandbox` or `reach`.
+    pub embedded: bool,
     /// Whether the kernel confines a stdio server to its scope. On by default.
     pub sandbox: Option<bool>,
     /// The hosts that the server itself needs.

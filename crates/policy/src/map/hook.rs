@@ -13,7 +13,7 @@ use super::values::At;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Hook {
     pub action: HookAction,
     pub timeout: Duration,
@@ -39,6 +39,17 @@ enum Matcher {
     All,
     Names(Vec<String>),
     Pattern(Regex),
+}
+
+impl PartialEq for Matcher {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::All, Self::All) => true,
+            (Self::Names(ours), Self::Names(theirs)) => ours == theirs,
+            (Self::Pattern(ours), Self::Pattern(theirs)) => ours.as_str() == theirs.as_str(),
+            _ => false,
+        }
+    }
 }
 
 impl Hook {

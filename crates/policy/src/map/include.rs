@@ -1,6 +1,7 @@
-//! Rules, from a map file and from the Claude Code settings that it includes.
+//! Gathers the rules of a map file, and of the Claude Code settings that it includes.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use jsonc_parser::ast::Value;
 use jsonc_parser::common::Ranged;
@@ -8,67 +9,33 @@ use jsonc_parser::common::Ranged;
 use super::file::{MapFile, RuleFile};
 use super::reader::Reader;
 use super::source::{Lines, without_mark};
-use super::{Level, MapError, Origin};
+use super::values::At;
+use super::{Level, MapError};
 use crate::Verdict;
-use crate::rules::{Anchors, Rule, Written};
+use crate::rules::{Anchors, Rule, RuleEntry, RuleFileContext};
 
 impl Reader<'_> {
+    /// The file's own rules, and then those of each file that it includes.
     pub(super) fn rules(&self, file: &MapFile, project: &Path) -> Vec<Rule> {
-        let folder = self.source.folder();
-        // No agent works in the folder of the managed or the user's map, so their patterns start from the project.
-        let is_apart = self.source.level == Level::Managed || folder == self.dirs.byleave_home;
-        let working = if is_apart { project } else { folder };
-        let anchors = Anchors {
-            home: &self.dirs.home,
-            slash: folder,
-            working,
-            cwd: &self.dirs.cwd,
+        let context = RuleFileContext {
+            rank: self.rank,
             included: false,
+            anchors: Arc::new(self.anchors(project)),
         };
-        let permissions = &file.permissions;
         let lists = [
-            (Verdict::Deny, &permissions.deny),
-            (Verdict::Ask, &permissions.ask),
-            (Verdict::Allow, &permissions.allow),
+            (Verdict::Deny, &file.permissions.deny),
+            (Verdict::Ask, &file.permissions.ask),
+            (Verdict::Allow, &file.permissions.allow),
         ];
+
         let mut rules = Vec::new();
         for (verdict, list) in lists {
-            let written = list.iter().map(|at| match &at.value {
-                RuleFile::Plain(text) => Written {
-                    text,
-                    when: None,
-                    origin: self.origin(at),
-                },
-                RuleFile::Conditional(it) => Written {
-                    text: &it.tool,
-                    when: it.when.as_deref(),
-                    origin: self.origin(at),
-                },
-            });
-            rules.extend(Rule::read_list(
-                verdict,
-                written,
-                self.rank,
-                &anchors,
-                &mut self.errors.borrow_mut(),
-            ));
+            let entries = list.iter().map(|entry| self.rule_entry(entry)).collect();
+            rules.extend(context.read_list(verdict, entries, &mut self.errors.borrow_mut()));
         }
-        for at in &file.include {
-            let path = self.path(&at.value);
-            let Some(text) = self.source.includes.get(&path) else {
-                self.error(
-                    at,
-                    format!("cannot read {}", path.display()),
-                    "create it, or remove it from `include`",
-                );
-                continue;
-            };
-            let anchors = Anchors {
-                slash: self.settings_root(&path),
-                included: true,
-                ..anchors
-            };
-            match self.included_rules(&path, without_mark(text), &anchors) {
+
+        for include in &file.include {
+            match self.included_rules(include, &context.anchors) {
                 Ok(included) => rules.extend(included),
                 Err(error) => self.errors.borrow_mut().push(error),
             }
@@ -76,84 +43,137 @@ impl Reader<'_> {
         rules
     }
 
-    /// What `/p` starts from: the project for a file in its `.claude`, and otherwise the file's folder.
-    fn settings_root<'a>(&self, settings: &'a Path) -> &'a Path {
-        let folder = settings.parent().unwrap_or(settings);
-        folder
-            .parent()
-            .filter(|&above| folder.ends_with(".claude") && above != self.dirs.home)
-            .unwrap_or(folder)
+    fn anchors(&self, project: &Path) -> Anchors {
+        let folder = self.source.folder();
+
+        // No agent works in the folder of the managed or the user's map, so their relative
+        // patterns start from the project instead.
+        let is_outside_projects =
+            self.source.level == Level::Managed || folder == self.dirs.byleave_home;
+        let project = if is_outside_projects { project } else { folder };
+
+        Anchors {
+            home: self.dirs.home.clone(),
+            slash_root: folder.into(),
+            project: project.into(),
+            cwd: self.dirs.cwd.clone(),
+        }
+    }
+
+    fn rule_entry<'a>(&self, entry: &'a At<RuleFile>) -> RuleEntry<'a> {
+        let (text, when) = match &entry.value {
+            RuleFile::Plain(text) => (text, None),
+            RuleFile::Conditional(rule) => (&rule.tool, rule.when.as_deref()),
+        };
+
+        RuleEntry {
+            text,
+            when,
+            origin: self.origin(entry),
+        }
     }
 
     fn included_rules(
         &self,
-        path: &Path,
-        text: &str,
+        include: &At<String>,
         anchors: &Anchors,
     ) -> Result<Vec<Rule>, MapError> {
-        let lines = Lines::new(path, text);
-        let parsed = jsonc_parser::parse_to_ast(text, &Default::default(), &Default::default())
-            .map_err(|error| {
-                let advice = "this is not JSON: look for a missing quote, bracket or comma";
-                MapError::new(
-                    &lines.origin(error.range().start),
-                    error.kind().to_string(),
-                    advice,
-                )
-            })?;
-        let misshapen = |value: &Value| {
-            let advice = r#"write { "permissions": { "deny": ["Bash(aws *)"] } }"#;
-            MapError::new(
-                &lines.origin(value.start()),
-                "this does not have the shape of a settings file",
-                advice,
-            )
+        let path = self.path(&include.value);
+        let Some(text) = self.source.includes.get(&path) else {
+            let cause = format!("cannot read {}", path.display());
+            let advice = "create it, or remove it from `include`";
+            return Err(MapError::new(&self.origin(include), cause, advice));
         };
+
+        let text = without_mark(text);
+        let lines = Lines::new(&path, text);
+        let document = parse_settings(text, &lines)?;
+        let permissions = members(document.iter(), "permissions", &lines)?;
+
+        let context = RuleFileContext {
+            rank: self.rank,
+            included: true,
+            anchors: Arc::new(Anchors {
+                slash_root: self.settings_root(&path).into(),
+                ..anchors.clone()
+            }),
+        };
+
         let mut rules = Vec::new();
-        let roots: Vec<&Value> = parsed.value.iter().collect();
-        let permissions = members(&roots, "permissions").map_err(misshapen)?;
         for verdict in [Verdict::Deny, Verdict::Ask, Verdict::Allow] {
-            for list in members(&permissions, verdict.as_str()).map_err(misshapen)? {
-                let entries = list
-                    .as_array()
-                    .ok_or_else(|| misshapen(list))?
-                    .elements
-                    .iter()
-                    .map(|entry| {
-                        let origin: Origin = lines.origin(entry.start());
-                        Ok(Written {
-                            text: &entry.as_string_lit().ok_or_else(|| misshapen(entry))?.value,
-                            when: None,
-                            origin,
-                        })
-                    });
-                let entries = entries.collect::<Result<Vec<_>, MapError>>()?;
-                rules.extend(Rule::read_list(
-                    verdict,
-                    entries,
-                    self.rank,
-                    anchors,
-                    &mut self.errors.borrow_mut(),
-                ));
+            for list in members(permissions.iter().copied(), verdict.as_str(), &lines)? {
+                let entries = settings_entries(list, &lines)?;
+                rules.extend(context.read_list(verdict, entries, &mut self.errors.borrow_mut()));
             }
         }
         Ok(rules)
     }
+
+    /// Where `/p` starts in a settings file: at the project for a file in a project's `.claude`,
+    /// and otherwise at the file's own folder.
+    fn settings_root<'a>(&self, settings: &'a Path) -> &'a Path {
+        let folder = settings.parent().unwrap_or(settings);
+
+        match folder.parent() {
+            Some(project) if folder.ends_with(".claude") && project != self.dirs.home => project,
+            _ => folder,
+        }
+    }
 }
 
-/// The values under a key of these objects. A key given twice counts twice, so that no rule is lost.
+/// The document's value, or `None` for an empty file.
+fn parse_settings<'a>(text: &'a str, lines: &Lines) -> Result<Option<Value<'a>>, MapError> {
+    match jsonc_parser::parse_to_ast(text, &Default::default(), &Default::default()) {
+        Ok(parsed) => Ok(parsed.value),
+        Err(error) => {
+            let origin = lines.origin(error.range().start);
+            let advice = "this is not JSON: look for a missing quote, bracket or comma";
+            Err(MapError::new(&origin, error.kind().to_string(), advice))
+        }
+    }
+}
+
+/// The values under one key of these objects. A key that is given twice counts twice, so that no
+/// rule is lost.
 fn members<'a, 'text>(
-    objects: &[&'a Value<'text>],
+    objects: impl Iterator<Item = &'a Value<'text>>,
     key: &str,
-) -> Result<Vec<&'a Value<'text>>, &'a Value<'text>> {
+    lines: &Lines,
+) -> Result<Vec<&'a Value<'text>>, MapError> {
     let mut values = Vec::new();
-    for &object in objects {
-        let properties = object.as_object().ok_or(object)?.properties.iter();
-        values.extend(
-            properties
-                .filter(|property| property.name.as_str() == key)
-                .map(|property| &property.value),
-        );
+
+    for value in objects {
+        let object = value.as_object().ok_or_else(|| misshapen(value, lines))?;
+        for property in &object.properties {
+            if property.name.as_str() == key {
+                values.push(&property.value);
+            }
+        }
     }
     Ok(values)
+}
+
+fn settings_entries<'a>(list: &'a Value, lines: &Lines) -> Result<Vec<RuleEntry<'a>>, MapError> {
+    let array = list.as_array().ok_or_else(|| misshapen(list, lines))?;
+
+    let mut entries = Vec::new();
+    for element in &array.elements {
+        let Some(string) = element.as_string_lit() else {
+            return Err(misshapen(element, lines));
+        };
+        entries.push(RuleEntry {
+            text: &string.value,
+            when: None,
+            origin: lines.origin(element.start()),
+        });
+    }
+    Ok(entries)
+}
+
+fn misshapen(value: &Value, lines: &Lines) -> MapError {
+    MapError::new(
+        &lines.origin(value.start()),
+        "this does not have the shape of a settings file",
+        r#"write { "permissions": { "deny": ["Bash(aws *)"] } }"#,
+    )
 }

@@ -77,7 +77,7 @@ impl Map {
                     .iter()
                     .flat_map(|(reader, file)| reader.rules(file, project)),
             ),
-            floors: files
+            role_tables: files
                 .iter()
                 .map(|(reader, file)| reader.floor(file))
                 .collect(),
@@ -107,7 +107,7 @@ impl Map {
             .iter()
             .filter(|rule| rule.verdict == Verdict::Allow && !rule.included)
             .filter_map(|rule| {
-                let mut rows = rule.named_rows(self);
+                let mut rows = rule.named_rows(self).into_iter();
                 let effect = rows
                     .next()
                     .map(|row| row.effect)
@@ -261,7 +261,7 @@ fn scripts<'a>(
                 cwd.as_ref().unwrap_or(&dirs.cwd),
                 [command].into_iter().chain(args).collect::<Vec<_>>(),
             )),
-            Connection::Url { .. } => None,
+            Connection::Url { .. } | Connection::Client | Connection::Embedded => None,
         });
     let hooks = hooks.iter().filter_map(|hook| match &hook.action {
         HookAction::Command(words) => Some((&hook.folder, words.iter().collect())),

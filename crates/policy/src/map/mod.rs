@@ -26,7 +26,7 @@ pub use file::{Confirmation, Credential, json_schema};
 pub(crate) use file::{Kind, ResultKind, SqlAccess};
 pub use hook::{Hook, HookAction};
 pub(crate) use narrow::fewer_approvers;
-pub(crate) use roles::{Floor, Role};
+pub(crate) use roles::{Role, RoleTable};
 pub(crate) use row::{RelativeTo, Row};
 pub(crate) use scope::{Scope, real_paths, with_real_paths};
 pub use server::{Connection, MayRequest, Server};
@@ -34,7 +34,7 @@ pub use source::{Dirs, Level, Origin, Source};
 pub use values::{Period, Rate};
 
 use crate::Example;
-use crate::rules::Rules;
+use crate::rules::{Condition, Rules};
 use crate::settings::{LogSettings, NotifySettings, OAuthSettings};
 
 pub struct Map {
@@ -50,7 +50,7 @@ pub struct Map {
     pub(crate) builtin: Arc<Server>,
     pub(crate) rules: Rules,
     /// One for each file.
-    pub(crate) floors: Vec<Floor>,
+    pub(crate) role_tables: Vec<RoleTable>,
     pub(crate) dirs: Dirs,
     /// byleave's folder and its map files.
     pub(crate) own_files: Vec<PathBuf>,
@@ -92,7 +92,25 @@ impl Map {
             .count()
     }
 
-    pub(crate) fn server(&self, name: &str) -> Option<&Arc<Server>> {
+    /// Every `when` of a rule and `effect_when` of a row.
+    pub(crate) fn conditions(&self) -> impl Iterator<Item = &Condition> {
+        let of_rules = self.rules.iter().filter_map(|rule| rule.when.as_ref());
+        let of_rows = self
+            .all_servers()
+            .flat_map(|server| server.rows.values())
+            .flat_map(|row| &row.effect_when)
+            .map(|(_, condition)| condition.as_ref());
+
+        of_rules.chain(of_rows)
+    }
+
+    /// The servers that byleave connects to over MCP.
+    pub fn proxied_servers(&self) -> impl Iterator<Item = &Arc<Server>> {
+        self.servers.values().filter(|server| server.is_proxied())
+    }
+
+    /// The server of this name, which may be [`BUILTIN`].
+    pub fn server(&self, name: &str) -> Option<&Arc<Server>> {
         if name == BUILTIN {
             Some(&self.builtin)
         } else {

@@ -64,7 +64,7 @@ impl Reader<'_> {
             ),
         ];
         self.ignore_keys(at, &widening, &above);
-        server.sandbox |= file.sandbox == Some(true);
+        server.sandbox |= file.sandbox == Some(true) && server.is_proxied();
         server.drives_screen |= file.drives_screen;
         server
             .reach

@@ -11,7 +11,7 @@ use crate::text::{alike, nearest, wildcard};
 use crate::{Caller, Tool};
 
 /// The roles and people of one file. A caller must pass the floor of every file that defines roles.
-pub(crate) struct Floor {
+pub(crate) struct RoleTable {
     pub rank: Rank,
     pub roles: BTreeMap<String, Role>,
     pub people: BTreeMap<String, Person>,
@@ -32,7 +32,7 @@ pub(crate) struct Person {
     pub id: Option<Json>,
 }
 
-impl Floor {
+impl RoleTable {
     pub fn roles_of(&self, caller: &Caller) -> impl Iterator<Item = &Role> {
         let named = self
             .people
@@ -97,7 +97,7 @@ impl Role {
 }
 
 impl Reader<'_> {
-    pub(super) fn floor(&self, file: &MapFile) -> Floor {
+    pub(super) fn floor(&self, file: &MapFile) -> RoleTable {
         let roles = file.roles.iter().map(|(name, at)| {
             let role = Role {
                 tools: at.value.tools.clone(),
@@ -129,7 +129,7 @@ impl Reader<'_> {
             }
             (name.clone(), Person { roles, id })
         });
-        Floor {
+        RoleTable {
             rank: self.rank,
             roles: roles.collect(),
             people: people.collect(),

@@ -79,6 +79,28 @@ impl Row {
             .map(|argument| &argument.0)
     }
 
+    /// Whether one of its scopes has the key by which arguments of this kind are judged.
+    pub fn bounds(&self, kind: Kind) -> bool {
+        self.scopes.iter().any(|scope| scope.bounds(kind))
+    }
+
+    /// The `paths` of all its scopes, starting with the outermost.
+    pub fn scope_paths(&self) -> impl Iterator<Item = &PathBuf> {
+        let scopes = self.scopes.iter();
+        scopes.flat_map(|scope| scope.paths.iter().flatten())
+    }
+
+    /// Whether some argument is a path or a tree.
+    pub fn has_path_argument(&self) -> bool {
+        self.has(Kind::Path) || self.has(Kind::Tree)
+    }
+
+    /// Where a file gives the row this `mode`, if one does.
+    pub fn mode_origin(&self, wanted: Verdict) -> Option<&Origin> {
+        let (_, origin) = self.modes.iter().find(|(mode, _)| *mode == wanted)?;
+        Some(origin)
+    }
+
     pub fn is_denied(&self) -> bool {
         self.modes.iter().any(|mode| mode.0 == Verdict::Deny)
     }
@@ -213,7 +235,7 @@ impl Reader<'_> {
     fn check_row(&self, name: &str, at: &At<RowFile>, row: &Row, server: &Server) {
         let file = &at.value;
         // A client's own tools take what they take, and what no scope bounds asks.
-        if !server.is_builtin() {
+        if !server.is_run_by_client() {
             if file.arguments.is_none() && !row.scopes.is_empty() && !row.is_denied() {
                 let advice = r#"add arguments = { path = "path" } or the like, or {} if there is nothing to check"#;
                 self.error(
@@ -326,7 +348,10 @@ impl Reader<'_> {
                 Some(argument) => RelativeTo::Argument(argument.into()),
                 None => RelativeTo::Folder(self.path(text)),
             },
-            (None, _) if server.is_builtin() => RelativeTo::Folder(self.dirs.cwd.clone()),
+            (None, Connection::Client) => RelativeTo::Folder(self.dirs.cwd.clone()),
+            (None, Connection::Embedded) => RelativeTo::Either {
+                working: self.dirs.cwd.clone(),
+            },
             (None, Connection::Command { cwd, .. }) => RelativeTo::Either {
                 working: cwd.clone().unwrap_or_else(|| self.dirs.cwd.clone()),
             },

@@ -22,7 +22,7 @@ pub(crate) struct Scope {
     pub collections: Option<Vec<String>>,
     pub outside: Verdict,
     /// Whether an allow rule's own path counts as inside, as it does for a client's built-in tools.
-    pub stretches: bool,
+    pub extends_to_allowed_paths: bool,
     pub origin: Origin,
 }
 
@@ -147,7 +147,7 @@ impl Reader<'_> {
                 Some(Outside::Deny) => Verdict::Deny,
                 None => outside,
             },
-            stretches: false,
+            extends_to_allowed_paths: false,
             origin: self.origin(at),
         }
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::file::{MapFile, Request, ServerFile};
 use super::reader::Reader;
 use super::values::At;
-use super::{BUILTIN, Confirmation, Credential, Level, Origin, Rank, Row, Scope};
+use super::{Confirmation, Credential, Level, Origin, Rank, Row, Scope};
 use crate::Verdict;
 use crate::kinds::sql::Dialect;
 use crate::settings::ServerOAuth;
@@ -51,6 +51,12 @@ pub enum Connection {
         headers: BTreeMap<String, String>,
         oauth: Option<ServerOAuth>,
     },
+    /// The client runs the tools itself, and asks byleave first. Only [`BUILTIN`](super::BUILTIN)
+    /// has this.
+    Client,
+    /// A program that has the gate inside it as a library. byleave never launches, pins or proxies
+    /// it.
+    Embedded,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -143,8 +149,28 @@ impl Server {
         self.rows.keys().map(String::as_str)
     }
 
-    pub(crate) fn is_builtin(&self) -> bool {
-        self.name == BUILTIN
+    /// Whether byleave connects to it over MCP, and so launches, pins and lists it.
+    pub fn is_proxied(&self) -> bool {
+        matches!(
+            self.connection,
+            Connection::Command { .. } | Connection::Url { .. }
+        )
+    }
+
+    /// Whether the client runs these tools itself, under its own names for them.
+    pub fn is_run_by_client(&self) -> bool {
+        matches!(self.connection, Connection::Client)
+    }
+
+    /// Whether an agent must be paired with it and hold grants on it. A client has its own tools
+    /// whatever byleave grants.
+    pub(crate) fn needs_pairing(&self) -> bool {
+        !self.is_run_by_client()
+    }
+
+    /// Whether its results pass through byleave, which masks the secrets in them.
+    pub(crate) fn has_masked_results(&self) -> bool {
+        !self.is_run_by_client()
     }
 
     fn gather<T: Clone + PartialEq>(&self, key: impl Fn(&Scope) -> Option<Vec<T>>) -> Vec<T> {
@@ -167,6 +193,27 @@ impl Server {
 }
 
 impl MayRequest {
+    pub(crate) const EVERYTHING: Self = Self {
+        sampling: true,
+        elicitation: true,
+        roots: true,
+    };
+
+    pub(crate) const NOTHING: Self = Self {
+        sampling: false,
+        elicitation: false,
+        roots: false,
+    };
+
+    /// What both permit.
+    pub(crate) fn intersection(self, other: Self) -> Self {
+        Self {
+            sampling: self.sampling && other.sampling,
+            elicitation: self.elicitation && other.elicitation,
+            roots: self.roots && other.roots,
+        }
+    }
+
     pub(super) fn of(requests: &[Request]) -> Self {
         Self {
             sampling: requests.contains(&Request::Sampling),
@@ -178,6 +225,10 @@ impl MayRequest {
 
 impl ServerFile {
     pub(super) fn says_how_to_connect(&self) -> bool {
+        self.embedded || self.says_how_to_proxy()
+    }
+
+    fn says_how_to_proxy(&self) -> bool {
         self.says_how_to_launch()
             || self.url.is_some()
             || self.headers.is_some()
@@ -240,7 +291,7 @@ impl Reader<'_> {
             level: self.source.level,
             origin: self.origin(at),
             connection,
-            sandbox: file.sandbox.unwrap_or(true),
+            sandbox: file.sandbox.unwrap_or(!file.embedded),
             reach: self
                 .hosts(file.reach.as_deref().unwrap_or_default())
                 .into_iter()
@@ -290,6 +341,17 @@ impl Reader<'_> {
 
     pub(super) fn connection(&self, name: &str, at: &At<ServerFile>) -> Connection {
         let file = &at.value;
+        if file.embedded {
+            if file.says_how_to_proxy() || file.sandbox.is_some() || file.reach.is_some() {
+                let cause = format!(
+                    "the server `{name}` is embedded, so byleave neither starts nor confines it"
+                );
+                let advice = "remove `command`, `args`, `env`, `cwd`, `url`, `headers`, `oauth`, \
+                              `sandbox` and `reach`, or remove `embedded`";
+                self.error(at, cause, advice);
+            }
+            return Connection::Embedded;
+        }
         if let Some(url) = &file.url {
             if file.says_how_to_launch() {
                 let cause = format!(

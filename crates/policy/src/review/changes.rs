@@ -85,7 +85,7 @@ impl Terms {
             terms.add_server(server);
             let is_hidden = |name| {
                 policy
-                    .own
+                    .applied
                     .tool(&server.name, name)
                     .is_none_or(|tool| tool.hidden_by.is_some())
             };
@@ -141,7 +141,7 @@ impl Terms {
                 format!("has new `[oauth]` settings ({version:.8}), which decide who can sign in"),
             );
         }
-        for floor in &map.floors {
+        for floor in &map.role_tables {
             for (name, role) in &floor.roles {
                 let subject = format!("the role {name}");
                 self.limit(THE_MAP, "limits people to their roles");
@@ -209,7 +209,12 @@ impl Terms {
                 self.limit(name, format!("narrows its {what} to {}", list.join(", ")))
             });
         }
-        if !server.sandbox {
+        if server.connection == crate::Connection::Embedded {
+            self.permit(
+                name,
+                "is embedded in a program that byleave neither starts nor confines",
+            );
+        } else if !server.sandbox {
             self.permit(name, "runs outside the sandbox");
         }
         if server.drives_screen() {
@@ -260,11 +265,11 @@ impl Terms {
         let is_free = row.only_reads()
             || has_mode(Verdict::Allow)
             || server.confirmation == Confirmation::Disabled;
-        if server.is_builtin() && !has_mode(Verdict::Allow) && row.approvers.is_empty() {
+        if server.is_run_by_client() && !has_mode(Verdict::Allow) && row.approvers.is_empty() {
             self.implied.insert(asking);
         } else if row.drafted || has_mode(Verdict::Ask) || !is_free {
             self.permits.insert(asking);
-        } else if !server.is_builtin() || has_mode(Verdict::Allow) {
+        } else if !server.is_run_by_client() || has_mode(Verdict::Allow) {
             self.permit(subject, format!("may {effects} without asking"));
             self.implied.insert(asking);
         }

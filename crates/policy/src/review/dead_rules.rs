@@ -4,14 +4,14 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::{Finding, Severity, Topic};
-use crate::policy::Layer;
-use crate::rules::{Bound, Condition, Rule, Test};
+use crate::layer::Layer;
+use crate::rules::{BoundRule, Condition, Rule, Test};
 use crate::text::{nearest, wildcard};
 use crate::{Facts, Map, Tool, Verdict};
 
 pub(super) fn find(layer: &Layer, facts: &dyn Facts) -> Vec<Finding> {
     let mut found = Vec::new();
-    let mut uses = HashMap::<*const Rule, Vec<(&Tool, &Bound)>>::new();
+    let mut uses = HashMap::<*const Rule, Vec<(&Tool, &BoundRule)>>::new();
     for tool in layer.all_tools() {
         let is_live = |test: &Test| !matches!(test, Test::Parameter(name, _) if !tool.schema.declares(name) && !tool.schema.is_open());
         for bound in tool
@@ -54,12 +54,12 @@ pub(super) fn find(layer: &Layer, facts: &dyn Facts) -> Vec<Finding> {
 fn unused(rule: &Rule, layer: &Layer) -> Option<Finding> {
     let named = layer
         .all_tools()
-        .find(|tool| rule.names(&tool.home, &tool.name, &tool.row));
+        .find(|tool| rule.names(&tool.server_config, &tool.name, &tool.row));
     let (topic, why, advice) = match named {
-        Some(tool) if rule.verdict == Verdict::Allow && rule.rank > tool.home.rank => (
+        Some(tool) if rule.verdict == Verdict::Allow && rule.rank > tool.server_config.rank => (
             Topic::Ignored,
             "is ignored, because a lower level only narrows",
-            format!("move it to {}", tool.home.origin.file.display()),
+            format!("move it to {}", tool.server_config.origin.file.display()),
         ),
         Some(_) => (
             Topic::DeadRule,
@@ -112,17 +112,20 @@ fn misread<'a>(
 
 fn shadowed(
     rule: &Rule,
-    uses: &[(&Tool, &Bound)],
+    uses: &[(&Tool, &BoundRule)],
     map: &Map,
     facts: &dyn Facts,
 ) -> Option<Finding> {
-    let shadow = |&(tool, bound): &(&Tool, &Bound)| {
+    let shadow = |&(tool, bound): &(&Tool, &BoundRule)| {
         if let Some(reason) = &tool.hidden_by {
-            return Some(format!("the tool is hidden: {reason}"));
+            return Some(format!(
+                "the tool is hidden: {}",
+                reason.render(crate::Audience::Agent)
+            ));
         }
         let is_stricter =
-            |other: &&Bound| other.rule.verdict > rule.verdict && other.rule.when.is_none();
-        let takes_all = |other: &&Bound| {
+            |other: &&BoundRule| other.rule.verdict > rule.verdict && other.rule.when.is_none();
+        let takes_all = |other: &&BoundRule| {
             bound.tests.iter().all(|test| {
                 other
                     .tests
@@ -130,7 +133,8 @@ fn shadowed(
                     .any(|wide| includes(wide, test, tool, facts))
             })
         };
-        if let Some(Bound { rule, .. }) = tool.rules(map).iter().filter(is_stricter).find(takes_all)
+        if let Some(BoundRule { rule, .. }) =
+            tool.rules(map).iter().filter(is_stricter).find(takes_all)
         {
             return Some(format!(
                 "it is shadowed by the {} rule {rule} ({})",
@@ -164,7 +168,7 @@ fn shadowed(
 /// Whether `wide` matches all that `narrow` does, which is tried by reading `narrow`'s wildcards as plain text.
 fn includes(wide: &Test, narrow: &Test, tool: &Tool, facts: &dyn Facts) -> bool {
     match (wide, narrow) {
-        (Test::Call, _) => true,
+        (Test::EveryCall, _) => true,
         (
             Test::Files {
                 pattern: wide,
@@ -177,9 +181,7 @@ fn includes(wide: &Test, narrow: &Test, tool: &Tool, facts: &dyn Facts) -> bool 
         ) => {
             let located = wide.locate(facts);
             (!only_changed || *narrow_too || !tool.row.only_reads())
-                && pattern
-                    .spellings()
-                    .all(|path| located.matches(&path, false))
+                && pattern.spellings().all(|path| located.matches(&path))
         }
         (Test::Commands(wide), Test::Commands(narrow)) => {
             narrow.spellings().all(|command| wide.matches(command))

@@ -84,7 +84,7 @@ impl Policy {
     /// For a policy from [`assuming_tools`](Self::assuming_tools) over these same catalogs.
     pub fn findings(&self, catalogs: &Pins, facts: &dyn Facts) -> Vec<Finding> {
         let map = self.map();
-        let mut found = dead_rules::find(&self.own, facts);
+        let mut found = dead_rules::find(&self.applied, facts);
         found.extend(map.ignored.iter().map(|it| {
             Finding::problem(Topic::Ignored, Some(&it.origin), &it.cause, &it.suggestion)
         }));
@@ -104,7 +104,11 @@ impl Policy {
                 .into_iter()
                 .for_each(|catalog| against_catalog(server, &catalog.tools, &mut found));
         }
-        for tool in self.own.all_tools().filter(|tool| tool.hidden_by.is_none()) {
+        for tool in self
+            .applied
+            .all_tools()
+            .filter(|tool| tool.hidden_by.is_none())
+        {
             of_tool(tool, &mut found);
             tool.row
                 .scopes
@@ -113,7 +117,7 @@ impl Policy {
         }
         for hook in map.hooks.iter().filter(|hook| {
             !self
-                .own
+                .applied
                 .all_tools()
                 .any(|tool| hook.matches(&tool.rule_name))
         }) {
@@ -129,12 +133,17 @@ impl Policy {
                 "a whole server is `mcp__SERVER__.*`",
             ));
         }
-        for role in map.floors.iter().flat_map(|floor| floor.roles.values()) {
-            for entry in role
-                .tools
-                .iter()
-                .filter(|entry| !self.own.all_tools().any(|it| Role::entry_lists(entry, it)))
-            {
+        for role in map
+            .role_tables
+            .iter()
+            .flat_map(|floor| floor.roles.values())
+        {
+            for entry in role.tools.iter().filter(|entry| {
+                !self
+                    .applied
+                    .all_tools()
+                    .any(|it| Role::entry_lists(entry, it))
+            }) {
                 let text = format!("`{entry}` in this role names no tool");
                 found.push(Finding::problem(
                     Topic::DeadRule,
@@ -320,7 +329,7 @@ fn too_wide(scope: &Scope, tool: &Tool, home: &Path, facts: &dyn Facts, found: &
         .paths
         .iter()
         .flatten()
-        .filter(|_| !tool.home.is_builtin())
+        .filter(|_| !tool.server_config.is_run_by_client())
         .filter(holds_home);
     let paths = paths.map(|path| (path.display().to_string(), "paths"));
     let hosts = scope

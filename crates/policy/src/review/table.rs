@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use super::changes::confirmation_warning;
+use crate::layer::Layer;
 use crate::map::Kind;
-use crate::policy::Layer;
 use crate::text::joined;
 use crate::{Confirmation, Effect, Origin, Period, Policy, Tool, Verdict};
 
@@ -40,7 +40,7 @@ impl Policy {
     /// A cell that an unapplied edit changes gives both answers, since the stricter one holds.
     pub fn table_of(&self, server: &str) -> Vec<TableRow> {
         let row = |tool: &Tool| {
-            let mut row = TableRow::new(&self.own, tool);
+            let mut row = TableRow::new(&self.applied, tool);
             for layer in self.layers().skip(1) {
                 match layer.tool(server, &tool.name) {
                     Some(edited) => row.note_edit(&TableRow::new(layer, edited)),
@@ -52,7 +52,7 @@ impl Policy {
             }
             row
         };
-        self.own
+        self.applied
             .tools(server)
             .iter()
             .map(|tool| row(tool))
@@ -152,21 +152,24 @@ fn scope(tool: &Tool) -> String {
 
 fn mode(layer: &Layer, tool: &Tool) -> String {
     if let Some(reason) = &tool.hidden_by {
-        return format!("deny, and hidden: {}", reason.text);
+        return format!(
+            "deny, and hidden: {}",
+            reason.cause.render(crate::Audience::Agent)
+        );
     }
     let row = &tool.row;
     let has = |mode| row.modes.iter().any(|it| it.0 == mode);
-    let by_default = match tool.home.confirmation {
+    let by_default = match tool.server_config.confirmation {
         _ if row.drafted => "ask (drafted)",
         _ if has(Verdict::Ask) => "ask",
         Confirmation::Disabled => "allow (confirmation disabled)",
-        _ if row.effects.iter().any(|effect| effect.always_asks()) && !tool.shakes_hands() => {
+        _ if row.effects.iter().any(|effect| effect.always_asks()) && !tool.offers_handshake() => {
             "ask, always"
         }
         _ if has(Verdict::Allow) && !row.effects.contains(&Effect::Delete) => "allow",
         _ if row.has(Kind::Url) && !row.scopes.iter().any(|scope| scope.bounds(Kind::Url)) => "ask",
         _ if !row.may_change_data() => "allow",
-        _ if tool.shakes_hands() => "ask (handshake)",
+        _ if tool.offers_handshake() => "ask (handshake)",
         _ if row.only_reads() => "allow reads, ask otherwise",
         _ => "ask",
     };
@@ -188,9 +191,9 @@ fn approver(tool: &Tool) -> String {
     } else {
         approvers.join(" or ")
     };
-    match tool.home.confirmation {
+    match tool.server_config.confirmation {
         Confirmation::Disabled => format!("nobody by default, else {person}"),
-        _ if tool.shakes_hands() => format!("the agent by default, else {person}"),
+        _ if tool.offers_handshake() => format!("the agent by default, else {person}"),
         _ => person,
     }
 }
@@ -224,9 +227,10 @@ fn unasked(layer: &Layer, tool: &Tool) -> Vec<String> {
     if row.drafted || row.modes.iter().any(|(mode, _)| *mode == Verdict::Ask) {
         return Vec::new();
     }
-    let is_confirmed = tool.home.confirmation == Confirmation::Disabled || tool.shakes_hands();
+    let is_confirmed =
+        tool.server_config.confirmation == Confirmation::Disabled || tool.offers_handshake();
     let mut ways = Vec::from_iter(
-        is_confirmed.then(|| format!("confirmation = \"{}\"", tool.home.confirmation)),
+        is_confirmed.then(|| format!("confirmation = \"{}\"", tool.server_config.confirmation)),
     );
     if !row.effects.iter().any(|effect| effect.always_asks()) {
         ways.extend(
@@ -243,7 +247,7 @@ fn unasked(layer: &Layer, tool: &Tool) -> Vec<String> {
         let hooks = tool
             .hooks(&layer.map)
             .iter()
-            .filter(|hook| hook.rank <= tool.home.rank);
+            .filter(|hook| hook.rank <= tool.server_config.rank);
         ways.extend(hooks.map(|hook| format!("a hook's allow ({})", hook.origin)));
     }
     ways

@@ -1,162 +1,186 @@
 //! Patterns as gitignore has them: `*`, `?` and `[a-z]` stay within a name, and `**` crosses names.
-//! They are matched directly, because compiling a regular expression for each would slow every start.
+//!
+//! They are matched directly, because compiling a regular expression for each would slow every
+//! start.
 
+use std::ops::RangeInclusive;
 use std::path::{Component, Path};
 
-#[derive(Clone)]
+/// A pattern for a relative path.
 pub(super) struct Glob {
     pub text: String,
-    segments: Vec<Segment>,
+    segments: Vec<Element<Name>>,
 }
 
-#[derive(Clone)]
-enum Segment {
-    AnyDepth,
-    Name(Vec<Token>),
+/// Whether a match tells upper case from lower.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Case {
+    Sensitive,
+    Insensitive,
 }
 
-#[derive(Clone)]
-enum Token {
-    AnyText,
+/// One element of a pattern for a sequence, which is the names of a path or the characters of one.
+enum Element<T> {
+    /// Any number of items: `**` among names, and `*` among characters.
+    AnyNumber,
+    /// Exactly one item.
+    One(T),
+}
+
+/// A pattern for one name of a path.
+type Name = Vec<Element<Character>>;
+
+/// A pattern for one character.
+enum Character {
+    Any,
     Literal(char),
     Class {
         negated: bool,
-        ranges: Vec<(char, char)>,
+        ranges: Vec<RangeInclusive<char>>,
     },
 }
 
 impl Glob {
+    /// Makes a pattern from the parts between its slashes.
     pub fn new<'a>(segments: impl IntoIterator<Item = &'a str>) -> Self {
-        let segment = |text| {
-            if text == "**" {
-                Segment::AnyDepth
-            } else {
-                Segment::Name(tokens(text))
-            }
-        };
         let texts: Vec<&str> = segments.into_iter().collect();
+        let parse = |text: &&str| match *text {
+            "**" => Element::AnyNumber,
+            name => Element::One(parse_name(name)),
+        };
+
         Self {
             text: texts.join("/"),
-            segments: texts.into_iter().map(segment).collect(),
+            segments: texts.iter().map(parse).collect(),
         }
     }
 
+    /// Whether a segment matches only itself.
     pub fn is_literal(segment: &str) -> bool {
         !segment.contains(['*', '?', '[', '\\'])
     }
 
-    pub fn matches(&self, path: &Path, ignore_case: bool) -> bool {
-        let names = path
-            .components()
-            .filter(|component| matches!(component, Component::Normal(_)));
-        fits(
-            &self.segments,
-            names,
-            |segment| matches!(segment, Segment::AnyDepth),
-            |segment, name| {
-                let Segment::Name(tokens) = segment else {
-                    return false;
-                };
-                let name = name.as_os_str().to_string_lossy();
-                fits(
-                    tokens,
-                    name.chars(),
-                    |token| matches!(token, Token::AnyText),
-                    |token, &it| token.admits(it, ignore_case),
-                )
-            },
-        )
+    pub fn matches(&self, path: &Path, case: Case) -> bool {
+        let components = path.components();
+        let names = components.filter(|component| matches!(component, Component::Normal(_)));
+
+        sequence_matches(&self.segments, names, |pattern, name| {
+            name_matches(pattern, &name.as_os_str().to_string_lossy(), case)
+        })
     }
 }
 
-impl Token {
-    fn admits(&self, character: char, ignore_case: bool) -> bool {
-        let cases = || {
-            character
-                .to_lowercase()
-                .chain(character.to_uppercase())
-                .filter(|_| ignore_case)
-                .chain([character])
-        };
+impl Character {
+    fn matches(&self, character: char, case: Case) -> bool {
+        if self.matches_exactly(character) {
+            return true;
+        }
+        if case == Case::Sensitive {
+            return false;
+        }
+
+        let mut other_cases = character.to_lowercase().chain(character.to_uppercase());
+        other_cases.any(|other| self.matches_exactly(other))
+    }
+
+    fn matches_exactly(&self, character: char) -> bool {
         match self {
-            Self::AnyText => true,
-            Self::Literal(literal) => {
-                *literal == character || (ignore_case && cases().any(|it| it == *literal))
+            Self::Any => true,
+            Self::Literal(literal) => *literal == character,
+            Self::Class { negated, ranges } => {
+                let is_listed = ranges.iter().any(|range| range.contains(&character));
+                is_listed != *negated
             }
-            Self::Class { negated, ranges } => cases().any(|it| {
-                ranges
-                    .iter()
-                    .any(|&(first, last)| (first..=last).contains(&it))
-                    != *negated
-            }),
         }
     }
 }
 
-fn tokens(mut text: &str) -> Vec<Token> {
-    let mut tokens = Vec::new();
-    loop {
-        let mut characters = text.chars();
-        let Some(character) = characters.next() else {
-            return tokens;
-        };
-        let closed_class = characters
-            .as_str()
-            .split_once(']')
-            .filter(|(inside, _)| character == '[' && !inside.is_empty());
-        tokens.push(match (character, closed_class) {
-            (_, Some((inside, rest))) => {
-                characters = rest.chars();
-                class(inside)
-            }
-            ('*', _) => Token::AnyText,
-            ('?', _) => Token::Class {
-                negated: true,
-                ranges: Vec::new(),
-            },
-            ('\\', _) => Token::Literal(characters.next().unwrap_or('\\')),
-            (literal, _) => Token::Literal(literal),
-        });
-        text = characters.as_str();
-    }
+fn name_matches(pattern: &Name, name: &str, case: Case) -> bool {
+    sequence_matches(pattern, name.chars(), |pattern, character| {
+        pattern.matches(character, case)
+    })
 }
 
-fn class(inside: &str) -> Token {
-    let negation = inside.strip_prefix(['!', '^']);
-    let members: Vec<char> = negation.unwrap_or(inside).chars().collect();
-    let (mut ranges, mut rest) = (Vec::new(), members.as_slice());
+fn parse_name(text: &str) -> Name {
+    let mut elements = Vec::new();
+    let mut characters = text.chars();
+
+    while let Some(character) = characters.next() {
+        // A `[` that opens no class stands for itself.
+        if character == '['
+            && let Some((inside, rest)) = characters.as_str().split_once(']')
+            && !inside.is_empty()
+        {
+            elements.push(Element::One(parse_class(inside)));
+            characters = rest.chars();
+            continue;
+        }
+
+        elements.push(match character {
+            '*' => Element::AnyNumber,
+            '?' => Element::One(Character::Any),
+            '\\' => Element::One(Character::Literal(characters.next().unwrap_or('\\'))),
+            literal => Element::One(Character::Literal(literal)),
+        });
+    }
+    elements
+}
+
+/// Reads what stands between `[` and `]`.
+fn parse_class(inside: &str) -> Character {
+    let after_negation = inside.strip_prefix(['!', '^']);
+    let members: Vec<char> = after_negation.unwrap_or(inside).chars().collect();
+
+    // A single character is a range from itself to itself.
+    let mut ranges = Vec::new();
+    let mut rest = members.as_slice();
     while let [first, '-', last, after @ ..] | [first @ last, after @ ..] = rest {
-        ranges.push((*first, *last));
+        ranges.push(*first..=*last);
         rest = after;
     }
-    Token::Class {
-        negated: negation.is_some(),
+
+    Character::Class {
+        negated: after_negation.is_some(),
         ranges,
     }
 }
 
-/// Matches a sequence in which some parts stand for any number of items. Only the latest of those is ever retried.
-fn fits<P, I: Iterator + Clone>(
-    pattern: &[P],
-    mut items: I,
-    is_many: impl Fn(&P) -> bool,
-    admits: impl Fn(&P, &I::Item) -> bool,
+/// Whether the items fit the pattern.
+///
+/// After a mismatch, the latest [`Element::AnyNumber`] takes one more item and matching resumes
+/// behind it. Earlier ones never need another try, which keeps the time from growing exponentially.
+fn sequence_matches<T, Items: Iterator + Clone>(
+    pattern: &[Element<T>],
+    mut items: Items,
+    item_matches: impl Fn(&T, Items::Item) -> bool,
 ) -> bool {
-    let (mut next, mut retry) = (0, None::<(usize, I)>);
+    let mut position = 0;
+    let mut resume_at: Option<(usize, Items)> = None;
+
     loop {
-        if pattern.get(next).is_some_and(&is_many) {
-            next += 1;
-            retry = Some((next, items.clone()));
+        let expected = match pattern.get(position) {
+            Some(Element::AnyNumber) => {
+                position += 1;
+                resume_at = Some((position, items.clone()));
+                continue;
+            }
+            Some(Element::One(expected)) => Some(expected),
+            None => None,
+        };
+
+        let Some(item) = items.next() else {
+            return expected.is_none();
+        };
+        if expected.is_some_and(|expected| item_matches(expected, item)) {
+            position += 1;
             continue;
         }
-        match (pattern.get(next), items.next(), &mut retry) {
-            (part, None, _) => return part.is_none(),
-            (Some(part), Some(item), _) if admits(part, &item) => next += 1,
-            (_, _, Some((after_many, skipped))) => {
-                skipped.next();
-                (next, items) = (*after_many, skipped.clone());
-            }
-            (_, _, None) => return false,
-        }
+
+        let Some((resume_position, resume_items)) = &mut resume_at else {
+            return false;
+        };
+        resume_items.next();
+        position = *resume_position;
+        items = resume_items.clone();
     }
 }

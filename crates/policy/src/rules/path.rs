@@ -1,177 +1,245 @@
 //! A rule's path pattern: where it starts, and what it matches from there.
 
 use std::collections::BTreeSet;
+use std::iter;
 use std::path::{Path, PathBuf};
 
 use super::Rule;
-use super::glob::Glob;
-use crate::kinds::path::lexical;
+use super::glob::{Case, Glob};
+use crate::Facts;
+use crate::kinds::path::{Readings, lexical};
 use crate::map::with_real_paths;
 use crate::text::alike;
-use crate::{Facts, Verdict};
 
-pub(crate) struct FilePattern {
-    /// Each is a literal start, and what must follow it.
-    stems: Vec<(PathBuf, Glob)>,
-    /// For a relative deny or ask: what matches at any depth, with the folders that it is relative to.
-    floating: Option<(Vec<PathBuf>, Glob)>,
-    exempt: Vec<FilePattern>,
+/// The folders from which the path patterns of one file start.
+#[derive(Clone)]
+pub(crate) struct Anchors {
+    /// Where `~/p` starts.
+    pub home: PathBuf,
+    /// Where `/p` starts, which for Claude Code is the root of the settings and not of the disk.
+    pub slash_root: PathBuf,
+    /// Where `p` and `./p` start.
+    pub project: PathBuf,
+    /// Where a relative deny or ask starts as well.
+    pub cwd: PathBuf,
 }
 
-/// A pattern whose literal parts are also known with their links resolved, as they are now.
-pub(crate) struct Located<'a> {
-    stems: Vec<(PathBuf, &'a Glob)>,
-    floating: Option<(Vec<PathBuf>, &'a Glob)>,
-    exempt: Vec<Located<'a>>,
+/// A rule's pattern, read as a path for the tools of one scope.
+pub(crate) struct FilePattern {
+    /// The literal part of the pattern, joined to each folder from which it starts.
+    stems: Vec<PathBuf>,
+    /// What must follow one of the stems.
+    glob: Glob,
+    /// A relative deny or ask also matches at any depth.
+    floating: Option<Floating>,
+    exceptions: Vec<FilePattern>,
+}
+
+/// A pattern that matches at any depth.
+struct Floating {
+    /// The folders that the pattern is relative to.
+    bases: Vec<PathBuf>,
+    glob: Glob,
+}
+
+/// A pattern whose literal parts are also known with their links resolved, as those are now.
+pub(crate) struct LocatedPattern<'a> {
+    pattern: &'a FilePattern,
+    stems: Vec<PathBuf>,
+    floating_bases: Vec<PathBuf>,
+    exceptions: Vec<LocatedPattern<'a>>,
 }
 
 impl FilePattern {
-    /// `roots` are the folders of the tool's scope, which a relative pattern starts from as well as the working one.
+    /// `roots` are the folders of the tool's scope. A relative pattern starts from each of them,
+    /// and from the project.
     pub(super) fn new(text: &str, rule: &Rule, roots: &[PathBuf]) -> Self {
-        let exempt = rule
-            .exempt
-            .iter()
-            .map(|exempt| Self::one(exempt, rule, roots))
-            .collect();
-        Self {
-            exempt,
-            ..Self::one(text, rule, roots)
+        let mut pattern = Self::without_exceptions(text, rule, roots);
+
+        for exception in &rule.exceptions {
+            let exception = Self::without_exceptions(exception, rule, roots);
+            pattern.exceptions.push(exception);
         }
+        pattern
     }
 
-    fn one(text: &str, rule: &Rule, roots: &[PathBuf]) -> Self {
-        let (folders, restricts) = (&rule.folders, rule.verdict != Verdict::Allow);
-        let top = || {
-            folders
-                .working
-                .ancestors()
-                .last()
-                .map(PathBuf::from)
-                .unwrap_or_default()
-        };
+    fn without_exceptions(text: &str, rule: &Rule, roots: &[PathBuf]) -> Self {
         let mut segments: Vec<&str> = text
             .split('/')
             .filter(|segment| !matches!(*segment, "" | "."))
             .collect();
-        let is_relative = !text.starts_with('/') && segments.first() != Some(&"~");
-        let mut starts = if text.starts_with("//") || (restricts && text.starts_with("**/")) {
-            vec![top()]
-        } else if text.starts_with('/') {
-            // Claude Code starts this from the settings' own root. Most people mean the top of the file system.
-            let also_absolute = restricts
-                || (!rule.included && segments.first().is_some_and(|it| Glob::is_literal(it)));
-            [folders.slash.clone()]
-                .into_iter()
-                .chain(also_absolute.then(top))
-                .collect()
-        } else if is_relative {
-            let all = roots
-                .iter()
-                .chain([&folders.working])
-                .chain(restricts.then_some(&folders.cwd));
-            all.cloned().collect::<BTreeSet<_>>().into_iter().collect()
-        } else {
+
+        let is_in_home = !text.starts_with('/') && segments.first() == Some(&"~");
+        let starts = if is_in_home {
             segments.remove(0);
-            vec![folders.home.clone()]
+            vec![rule.anchors.home.clone()]
+        } else {
+            starting_folders(text, &segments, rule, roots)
         };
-        let is_plain = is_relative
-            && !text.starts_with("./")
-            && !text.starts_with("../")
-            && !text.starts_with("**/");
-        let is_bare_name = is_plain && segments.len() == 1;
-        // What names a folder covers all beneath it. In an allow rule, `notes/*` stays within one level.
-        if restricts || segments.iter().all(|segment| Glob::is_literal(segment)) {
+
+        let mut anchors = ["/", "./", "../", "**/"].into_iter();
+        let is_anchored = is_in_home || anchors.any(|anchor| text.starts_with(anchor));
+        let is_bare_name = !is_anchored && segments.len() == 1;
+
+        // What names a folder covers all beneath it. In an allow rule, though, `notes/*` stays
+        // within one level.
+        if rule.restricts() || segments.iter().all(|segment| Glob::is_literal(segment)) {
             segments.push("**");
         }
-        let floating = (is_plain && restricts).then(|| {
-            (
-                starts.clone(),
-                Glob::new(["**"].into_iter().chain(segments.clone())),
-            )
-        });
-        if is_bare_name && !restricts {
+
+        let mut floating = None;
+        if rule.restricts() && !is_anchored {
+            floating = Some(Floating {
+                bases: starts.clone(),
+                glob: Glob::new(iter::once("**").chain(segments.iter().copied())),
+            });
+        }
+
+        // As in gitignore, a name with no slash matches at any depth.
+        if !rule.restricts() && is_bare_name {
             segments.insert(0, "**");
         }
-        let (literal, rest) = segments.split_at(
-            segments
-                .iter()
-                .take_while(|segment| Glob::is_literal(segment))
-                .count(),
-        );
-        starts.iter_mut().for_each(|start| start.extend(literal));
-        let glob = Glob::new(rest.iter().copied());
-        Self {
-            stems: starts
-                .iter()
-                .map(|start| (lexical(start), glob.clone()))
-                .collect(),
-            floating,
-            exempt: Vec::new(),
-        }
-    }
 
-    /// The pattern written out from each place where it starts.
-    pub fn spellings(&self) -> impl Iterator<Item = PathBuf> {
-        self.stems.iter().map(|(stem, glob)| stem.join(&glob.text))
-    }
-
-    pub fn locate(&self, facts: &dyn Facts) -> Located<'_> {
-        Located {
-            stems: self
-                .stems
-                .iter()
-                .flat_map(|(stem, glob)| {
-                    with_real_paths([stem], facts)
-                        .into_iter()
-                        .map(move |stem| (stem, glob))
-                })
-                .collect(),
-            floating: self
-                .floating
-                .as_ref()
-                .map(|(bases, glob)| (with_real_paths(bases, facts), glob)),
-            exempt: self
-                .exempt
-                .iter()
-                .map(|exempt| exempt.locate(facts))
-                .collect(),
-        }
-    }
-}
-
-impl Located<'_> {
-    pub fn matches(&self, path: &Path, ignore_case: bool) -> bool {
-        let follows = |(stem, glob): &(PathBuf, &Glob)| {
-            beneath(path, stem, ignore_case).is_some_and(|rest| glob.matches(rest, ignore_case))
+        let first_wildcard = segments
+            .iter()
+            .position(|segment| !Glob::is_literal(segment));
+        let (literal, rest) = segments.split_at(first_wildcard.unwrap_or(segments.len()));
+        let stem = |mut start: PathBuf| {
+            start.extend(literal);
+            lexical(&start)
         };
-        let floats =
-            |(bases, glob): &(Vec<PathBuf>, &Glob)| glob.matches(tail(path, bases), ignore_case);
-        (self.stems.iter().any(follows) || self.floating.as_ref().is_some_and(floats))
-            && !self.exempt.iter().any(|exempt| exempt.matches(path, false))
+
+        Self {
+            stems: starts.into_iter().map(stem).collect(),
+            glob: Glob::new(rest.iter().copied()),
+            floating,
+            exceptions: Vec::new(),
+        }
+    }
+
+    /// The pattern, written out from each folder where it starts.
+    pub fn spellings(&self) -> impl Iterator<Item = PathBuf> {
+        self.stems.iter().map(|stem| stem.join(&self.glob.text))
+    }
+
+    /// Resolves the links in its literal parts, so that it can be matched against real paths.
+    pub fn locate(&self, facts: &dyn Facts) -> LocatedPattern<'_> {
+        let floating_bases = match &self.floating {
+            Some(floating) => with_real_paths(&floating.bases, facts),
+            None => Vec::new(),
+        };
+        let exceptions = self.exceptions.iter();
+
+        LocatedPattern {
+            pattern: self,
+            stems: with_real_paths(&self.stems, facts),
+            floating_bases,
+            exceptions: exceptions.map(|pattern| pattern.locate(facts)).collect(),
+        }
     }
 }
 
-/// The part of a path that a floating pattern sees, so that `src/**` does not match a project that is kept in `~/src`.
-fn tail<'a>(path: &'a Path, bases: &[PathBuf]) -> &'a Path {
-    match bases
-        .iter()
-        .filter_map(|base| path.strip_prefix(base).ok())
-        .max_by_key(|rest| rest.as_os_str().len())
+impl LocatedPattern<'_> {
+    /// Whether it matches the path in exactly this case, as an allow rule must.
+    pub fn matches(&self, path: &Path) -> bool {
+        self.matches_in(path, Case::Sensitive)
+    }
+
+    /// Whether it matches the path, ignoring case if the file system of `file` does.
+    pub fn matches_on_disk(&self, path: &Path, file: &Readings) -> bool {
+        if file.ignores_case {
+            self.matches_in(path, Case::Insensitive)
+        } else {
+            self.matches(path)
+        }
+    }
+
+    fn matches_in(&self, path: &Path, case: Case) -> bool {
+        let mut beneath_stems = self
+            .stems
+            .iter()
+            .filter_map(|stem| beneath(path, stem, case));
+        let matches = beneath_stems.any(|rest| self.pattern.glob.matches(rest, case))
+            || self.matches_at_any_depth(path, case);
+
+        // An exception loosens the rule, so it is matched as narrowly as an allow.
+        matches
+            && !self
+                .exceptions
+                .iter()
+                .any(|exception| exception.matches(path))
+    }
+
+    fn matches_at_any_depth(&self, path: &Path, case: Case) -> bool {
+        let Some(floating) = &self.pattern.floating else {
+            return false;
+        };
+
+        let visible = below_outermost(path, &self.floating_bases);
+        floating.glob.matches(visible, case)
+    }
+}
+
+/// The folders from which a pattern starts, unless it is one that starts with `~`.
+fn starting_folders(text: &str, segments: &[&str], rule: &Rule, roots: &[PathBuf]) -> Vec<PathBuf> {
+    let anchors = &rule.anchors;
+    let disk_root = anchors.project.ancestors().last();
+    let disk_root = disk_root.unwrap_or(&anchors.project).to_owned();
+
+    if text.starts_with("//") || (rule.restricts() && text.starts_with("**/")) {
+        return vec![disk_root];
+    }
+
+    if text.starts_with('/') {
+        // Claude Code starts this from the root of its settings, but most people mean the root of
+        // the disk.
+        let starts_literally = segments
+            .first()
+            .is_some_and(|first| Glob::is_literal(first));
+        let mut folders = vec![anchors.slash_root.clone()];
+        if rule.restricts() || (!rule.included && starts_literally) {
+            folders.push(disk_root);
+        }
+        return folders;
+    }
+
+    let mut folders: BTreeSet<&PathBuf> = roots.iter().collect();
+    folders.insert(&anchors.project);
+    if rule.restricts() {
+        folders.insert(&anchors.cwd);
+    }
+    folders.into_iter().cloned().collect()
+}
+
+/// The part of a path that a floating pattern sees. Leaving the base out keeps `src/**` from
+/// matching the whole of a project that lives in `~/src`.
+fn below_outermost<'a>(path: &'a Path, bases: &[PathBuf]) -> &'a Path {
+    let remainders = bases.iter().filter_map(|base| path.strip_prefix(base).ok());
+    let Some(longest) = remainders.max_by_key(|rest| rest.as_os_str().len()) else {
+        return path;
+    };
+
+    // A base itself is matched by its own name.
+    if longest.as_os_str().is_empty()
+        && let Some(name) = path.file_name()
     {
-        Some(rest) if rest.as_os_str().is_empty() => path.file_name().map_or(rest, Path::new),
-        Some(rest) => rest,
-        None => path,
+        return Path::new(name);
     }
+    longest
 }
 
-fn beneath<'a>(path: &'a Path, stem: &Path, ignore_case: bool) -> Option<&'a Path> {
-    if !ignore_case {
+/// The rest of the path, if it starts with `stem`.
+fn beneath<'a>(path: &'a Path, stem: &Path, case: Case) -> Option<&'a Path> {
+    if case == Case::Sensitive {
         return path.strip_prefix(stem).ok();
     }
+
     let mut rest = path.iter();
-    let same = stem.iter().all(|name| {
-        rest.next()
-            .is_some_and(|it| alike(&it.to_string_lossy(), &name.to_string_lossy()))
-    });
-    same.then_some(rest.as_path())
+    for expected in stem {
+        let name = rest.next()?;
+        if !alike(&name.to_string_lossy(), &expected.to_string_lossy()) {
+            return None;
+        }
+    }
+    Some(rest.as_path())
 }

@@ -132,12 +132,14 @@ impl Judge<'_> {
             &tool,
             object! { "value" => self.scene.fill(value) },
         );
-        self.policy.judge(
-            &caller,
-            &call.unwrap_or_else(|invalid| panic!("{invalid}")),
-            &[],
-            &*self.facts,
-        )
+        self.policy
+            .judge(
+                &caller,
+                &call.unwrap_or_else(|invalid| panic!("{invalid}")),
+                &[],
+                &*self.facts,
+            )
+            .unwrap()
     }
 
     pub fn allows(&self, tool: &str, value: &str) -> bool {
@@ -152,7 +154,7 @@ impl Judge<'_> {
             .map(|value| (value, self.decide(tool, value)))
             .filter(|it| it.1.verdict != verdict);
         let report = |(value, decision): (&&str, Decision)| {
-            let because: Vec<String> = decision.because.iter().map(ToString::to_string).collect();
+            let because: Vec<String> = decision.reasons(byleave_policy::Audience::Agent);
             format!(
                 "{value:.200}\n    got {:?}: {because:?}\n",
                 decision.verdict

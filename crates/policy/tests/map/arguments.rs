@@ -1,6 +1,6 @@
 //! Selectors, schemas, scopes and what no scope opens.
 
-use byleave_policy::{CallTemplate, Effect, Subject};
+use byleave_policy::{Audience, CallTemplate, Effect, Subject};
 
 use super::*;
 
@@ -390,7 +390,7 @@ fn a_decision_says_what_the_call_reaches_and_not_what_is_redacted() {
     );
     let refused = decision(&policy, "mail", json!({ "to": "patient@other.test" }), &[]);
     assert_eq!(
-        refused.because[0].text,
+        refused.because[0].cause.render(Audience::Log),
         "[redacted] is not among the recipients of the scope"
     );
 }
@@ -427,9 +427,8 @@ fn no_part_of_a_redacted_value_is_quoted() {
     let map = map.replace(r#""shell" } }"#, r#""shell" }, log.redact = ["command"] }"#);
     let policy = World::new().policy(&format!("{map}[permissions]\ndeny = ['Bash(aws *)']"));
     let reasons = |tool, arguments| {
-        trial(&policy, &person("dana"), tool, arguments)
-            .because()
-            .join("\n")
+        let decision = decision(&policy, tool, arguments, &[]);
+        decision.reasons(Audience::Log).join("\n")
     };
     let statement = reasons(
         "query",

@@ -34,7 +34,7 @@ fn a_fetch_that_no_rule_allows_asks_firmly() {
         json!({ "url": "example.com" }),
     );
     assert!(
-        matches!(asked, Trial::Judged(decision) if decision.asks == byleave_policy::Asks::Firmly)
+        matches!(asked, Trial::Judged(decision) if decision.confirm == Some(byleave_policy::Confirm::PersonOnly))
     );
 }
 
@@ -98,7 +98,10 @@ fn a_map_adjusts_them_and_lower_levels_then_only_narrow() {
         )
         .unwrap();
     assert_eq!(
-        policy.judge(&caller, &call, &[], &Disk::default()).verdict,
+        policy
+            .judge(&caller, &call, &[], &Disk::default())
+            .unwrap()
+            .verdict,
         Verdict::Deny
     );
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use byleave_policy::Level::{Managed, Project, User};
-use byleave_policy::{Asks, Confirmation};
+use byleave_policy::{Confirm, Confirmation};
 
 use super::*;
 
@@ -188,8 +188,8 @@ fn an_edit_narrows_at_once_and_widens_nothing() {
     );
     let asked = decision(&policy, "write", json!({ "path": "a" }), &[]);
     assert_eq!(
-        (asked.asks, asked.approvers),
-        (Asks::ByDefault, vec!["dana".to_owned()])
+        (asked.confirm, asked.approvers),
+        (Some(Confirm::Extendable), vec!["dana".to_owned()])
     );
     assert_eq!(
         policy

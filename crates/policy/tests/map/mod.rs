@@ -3,9 +3,11 @@
 mod access;
 mod arguments;
 mod builtin;
+mod embedded;
 mod levels;
 mod mistakes;
 mod promises;
+mod reasons;
 mod results;
 mod review;
 mod rules;
@@ -159,7 +161,9 @@ fn decision(policy: &Policy, tool: &str, arguments: Value, opinions: &[Opinion])
             Json::of(&arguments),
         )
         .unwrap();
-    policy.judge(&caller, &call, opinions, &Disk::default())
+    policy
+        .judge(&caller, &call, opinions, &Disk::default())
+        .unwrap()
 }
 
 fn opinion(verdict: Verdict, origin: &str) -> Opinion {

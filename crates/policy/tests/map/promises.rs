@@ -1,6 +1,6 @@
 //! What holds for every map.
 
-use byleave_policy::{Asks, Confirmation};
+use byleave_policy::{Cause, Confirm, Confirmation};
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 use proptest::test_runner::{Config, RngSeed};
@@ -82,7 +82,7 @@ fn verdicts(policy: &Policy, opinions: &[Opinion]) -> Vec<(Verdict, bool)> {
                 let decision = decision(policy, tool, arguments, opinions);
                 (
                     decision.verdict,
-                    decision.because[0].text.ends_with("no rule allows that"),
+                    matches!(decision.because[0].cause, Cause::NoRuleAllowsChange(_)),
                 )
             })
     };
@@ -131,16 +131,22 @@ proptest! {
 
 #[test]
 fn confirmation_answers_only_what_would_ask_by_default() {
-    use Asks::{ByDefault, Firmly, Handshake, No};
+    let extendable = Some(Confirm::Extendable);
+    let person_only = Some(Confirm::PersonOnly);
+    let agent = Some(Confirm::Agent);
     let cases = [
-        ("write", json!({ "path": "a" }), [ByDefault, Handshake, No]),
-        ("remove", json!({ "path": "a" }), [Firmly, Handshake, No]),
-        ("run", json!({ "command": "make" }), [Firmly, Firmly, No]),
-        ("pay", json!({}), [Firmly, Firmly, No]),
-        ("write", json!({ "path": "ruled" }), [Firmly; 3]),
-        ("write", json!({ "path": ".bashrc" }), [Firmly; 3]),
-        ("note", json!({}), [Firmly; 3]),
-        ("search", json!({ "path": "a" }), [Firmly; 3]),
+        ("write", json!({ "path": "a" }), [extendable, agent, None]),
+        ("remove", json!({ "path": "a" }), [person_only, agent, None]),
+        (
+            "run",
+            json!({ "command": "make" }),
+            [person_only, person_only, None],
+        ),
+        ("pay", json!({}), [person_only, person_only, None]),
+        ("write", json!({ "path": "ruled" }), [person_only; 3]),
+        ("write", json!({ "path": ".bashrc" }), [person_only; 3]),
+        ("note", json!({}), [person_only; 3]),
+        ("search", json!({ "path": "a" }), [person_only; 3]),
     ];
     for (index, confirmation) in [
         Confirmation::Person,
@@ -156,13 +162,13 @@ fn confirmation_answers_only_what_would_ask_by_default() {
         ));
         for (tool, arguments, asks) in &cases {
             let decision = decision(&policy, tool, arguments.clone(), &[]);
-            let verdict = if asks[index] == No {
+            let verdict = if asks[index].is_none() {
                 Verdict::Allow
             } else {
                 Verdict::Ask
             };
             assert_eq!(
-                (decision.verdict, decision.asks),
+                (decision.verdict, decision.confirm),
                 (verdict, asks[index]),
                 "{confirmation} {tool} {arguments}"
             );

@@ -46,7 +46,7 @@ pub fn all(map: &Map) -> Vec<Launch> {
             real: Real::Hook(hook.action.clone()),
         }
     });
-    let servers = map.servers.values().map(|server| Launch {
+    let servers = map.proxied_servers().map(|server| Launch {
         shown: of_server(server),
         real: Real::Server(server.connection.clone()),
     });
@@ -85,6 +85,7 @@ fn of_server(server: &Server) -> String {
 
 pub fn of_connection(connection: &Connection) -> String {
     match connection {
+        Connection::Client | Connection::Embedded => String::new(),
         Connection::Url { url, headers, .. } => format!("\n  reaches  {}", address(url, headers)),
         Connection::Command {
             command,

@@ -191,11 +191,12 @@ impl<'a> Change<'a> {
         let catalogs = inspect_all(
             &self.context.dirs(),
             self.store,
-            self.map.servers.values(),
+            self.map.proxied_servers(),
             person.name(),
         )?;
         let mut pins = Pins::new();
-        for (name, catalog) in self.map.servers.keys().cloned().zip(catalogs) {
+        let names = self.map.proxied_servers().map(|server| server.name.clone());
+        for (name, catalog) in names.zip(catalogs) {
             let kept = self.pins_before.get(&name).cloned();
             let what_now = if kept.is_some() {
                 "Its tools stay pinned as they were"

@@ -28,8 +28,7 @@ pub fn catalogs(
             .is_some_and(|it| it.connection == server.connection)
     };
     let servers: Vec<_> = map
-        .servers
-        .values()
+        .proxied_servers()
         .filter(|server| is_unchanged(server))
         .collect();
     let mut catalogs = applied.pins.clone();

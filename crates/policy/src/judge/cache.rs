@@ -1,4 +1,6 @@
-//! Scopes, rules and arguments share most of their folders, so each is looked at once in a call.
+//! Remembers what is on disk for the length of one judgement.
+//!
+//! Scopes, rules and arguments share most of their folders, so each is looked at only once.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -8,12 +10,12 @@ use std::path::{Path, PathBuf};
 
 use crate::kinds::{Entry, Facts};
 
-pub(super) struct Memo<'a> {
+pub(super) struct CachedFacts<'a> {
     facts: &'a dyn Facts,
     entries: RefCell<BTreeMap<OsString, Option<Entry>>>,
 }
 
-impl<'a> Memo<'a> {
+impl<'a> CachedFacts<'a> {
     pub fn new(facts: &'a dyn Facts) -> Self {
         Self {
             facts,
@@ -22,11 +24,12 @@ impl<'a> Memo<'a> {
     }
 }
 
-impl Facts for Memo<'_> {
+impl Facts for CachedFacts<'_> {
     fn entry(&self, path: &Path) -> io::Result<Option<Entry>> {
         if let Some(&entry) = self.entries.borrow().get(path.as_os_str()) {
             return Ok(entry);
         }
+
         let entry = self.facts.entry(path)?;
         self.entries.borrow_mut().insert(path.into(), entry);
         Ok(entry)

@@ -1,0 +1,151 @@
+//! Allow rules against a call. Such a rule must cover everything of its kind that the call reaches.
+
+use std::path::Path;
+
+use super::LayerCall;
+use super::analysis::{CallAnalysis, File};
+use crate::kinds::shell;
+use crate::kinds::url::Address;
+use crate::map::Kind;
+use crate::rules::{FilePattern, Rule, Test};
+use crate::text::wildcard;
+use crate::{Cause, Reason, Verdict};
+
+/// Why the call may run unasked, if its row's mode or the allow rules say that it may.
+pub(super) fn reasons(call: LayerCall, analysis: &CallAnalysis) -> Option<Vec<Reason>> {
+    if let Some(origin) = call.tool.row.mode_origin(Verdict::Allow) {
+        return Some(vec![Reason::allow(Cause::Mode(Verdict::Allow)).at(origin)]);
+    }
+
+    let rules = applicable_rules(call);
+    for (rule, test) in &rules {
+        if covers_call(test, call, analysis) {
+            return Some(vec![allowed_by(rule)]);
+        }
+    }
+
+    reasons_for_each_command(&rules, call, analysis)
+}
+
+/// Whether an allow rule names this very path, for the tool whose argument it is.
+pub(super) fn names_path(call: LayerCall, file: &File, path: &Path) -> bool {
+    if file.is_in_shell {
+        return false;
+    }
+
+    applicable_rules(call).iter().any(|(_, test)| match test {
+        Test::Files { pattern, .. } => pattern.locate(call.facts).matches(path),
+        _ => false,
+    })
+}
+
+/// Whether an allow rule covers this address.
+pub(super) fn names_address(call: LayerCall, address: &Address) -> bool {
+    applicable_rules(call).iter().any(|(_, test)| match test {
+        Test::Hosts(pattern) => pattern.covers(address),
+        _ => false,
+    })
+}
+
+/// The allow rules whose condition holds, each with its test.
+fn applicable_rules(call: LayerCall<'_>) -> Vec<(&Rule, &Test)> {
+    let mut rules = Vec::new();
+
+    for bound in call.rules() {
+        let rule = bound.rule.as_ref();
+        if rule.verdict == Verdict::Allow && call.meets_condition(rule) == Ok(true) {
+            rules.extend(bound.tests.iter().map(|test| (rule, test)));
+        }
+    }
+    rules
+}
+
+fn allowed_by(rule: &Rule) -> Reason {
+    let cause = Cause::AllowedByRule {
+        rule: rule.to_string(),
+    };
+    Reason::allow(cause).at(&rule.origin)
+}
+
+/// Each command of a shell line may be covered by a rule of its own.
+fn reasons_for_each_command(
+    rules: &[(&Rule, &Test)],
+    call: LayerCall,
+    analysis: &CallAnalysis,
+) -> Option<Vec<Reason>> {
+    // A routine command needs no rule, as long as the line changes no file.
+    let routine_is_free = call.tool.row.only_reads() && !analysis.changes_a_file();
+
+    let mut reasons = Vec::new();
+    for command in &analysis.commands {
+        let command = &command.value;
+        if command.routine && routine_is_free {
+            continue;
+        }
+
+        let (rule, _) = rules
+            .iter()
+            .find(|(_, test)| covers_command(test, command))?;
+        reasons.push(allowed_by(rule));
+    }
+
+    if reasons.is_empty() {
+        return None;
+    }
+    Some(reasons)
+}
+
+fn covers_command(test: &Test, command: &shell::Command) -> bool {
+    let Test::Commands(pattern) = test else {
+        return false;
+    };
+
+    pattern.matches(&command.text) || pattern.matches(&command.written)
+}
+
+/// Whether the test covers every value of its kind. There must be at least one.
+fn covers_call(test: &Test, call: LayerCall, analysis: &CallAnalysis) -> bool {
+    match test {
+        Test::EveryCall => true,
+        Test::Files { pattern, .. } => covers_files(pattern, call, analysis),
+        Test::Commands(pattern) => {
+            let lines = analysis.texts_of(Kind::Shell);
+            some_and_all(lines, |line| pattern.is_exactly(&line.value))
+        }
+        Test::Hosts(pattern) => {
+            some_and_all(&analysis.addresses, |host| pattern.covers(&host.value))
+        }
+        Test::Recipients(pattern) => {
+            some_and_all(&analysis.recipients, |to| pattern.covers(&to.value))
+        }
+        Test::Text(kind, pattern) => {
+            let texts = analysis.single_values_of(*kind);
+            some_and_all(texts, |text| wildcard(pattern, &text.value))
+        }
+        Test::Parameter(..) => false,
+    }
+}
+
+fn covers_files(pattern: &FilePattern, call: LayerCall, analysis: &CallAnalysis) -> bool {
+    let mut paths = Vec::new();
+
+    for file in &analysis.files {
+        paths.extend(&file.readings.resolved);
+
+        // A server that does not expand `~` would create a folder of that name. The scope bounds
+        // that, so a rule has to cover such a reading only once it exists.
+        if file.is_changed() {
+            let readings = file.readings.when_changed.iter();
+            paths.extend(readings.filter(|path| !matches!(call.facts.entry(path), Ok(None))));
+        }
+    }
+
+    let pattern = pattern.locate(call.facts);
+    some_and_all(paths, |path| pattern.matches(path))
+}
+
+/// Whether there is at least one value, and all of them are covered.
+fn some_and_all<T>(values: impl IntoIterator<Item = T>, is_covered: impl FnMut(T) -> bool) -> bool {
+    let mut values = values.into_iter().peekable();
+    values.peek().is_some() && values.all(is_covered)
+}
