@@ -1,80 +1,54 @@
-//! Who a message or payment goes to: mail addresses, and names such as channels and accounts.
+//! Who a message or a payment goes to: mail addresses, and names such as channels and accounts.
 
 use std::fmt;
 
-use super::{Problem, excerpt};
+use super::{Message, Problem, excerpt};
 
+/// The punctuation that a mailbox may hold. `%` and `!` are missing on purpose: they ask the
+/// address's domain to relay the message to another.
+const MAILBOX_PUNCTUATION: &str = "._+-'=&#$/~^";
+
+/// One party that a call sends something to.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Recipient {
-    /// Both parts in lower case.
+    /// A mail address, with both parts in lower case.
     Address { mailbox: String, domain: String },
-    /// `#general`, `C024BE91L`, `@dana`, an account number: compared exactly.
+    /// Anything else, such as `#general`, `@dana` or an account number. It is compared exactly.
     Name(String),
+}
+
+/// An entry of `recipients`: an address, a name, a domain (`example.com`, `@example.com` or
+/// `*@example.com`), its subdomains (`*.example.com`), or `*`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Pattern(Covered);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Covered {
+    Anyone,
+    Domain(String),
+    /// Every domain with this suffix, which starts with a dot.
+    Subdomains(String),
+    One(Recipient),
 }
 
 /// Reads one recipient, or several between commas or semicolons. Blank text names nobody.
 pub fn parse(text: &str) -> Result<Vec<Recipient>, Problem> {
-    let refuse =
-        |why: &'static str| Problem::Refused(super::Message::new().quote(text).say(" ").say(why));
-    if text.contains(|character: char| {
-        character.is_control() || matches!(character, '\u{2028}' | '\u{2029}')
-    }) {
-        return Err(refuse("holds a line break or control character"));
+    let refuse = |why| Err(Problem::Refused(Message::new().quote(text).say(why)));
+
+    if text.contains(is_line_break_or_control) {
+        return refuse(" holds a line break or control character");
     }
-    let mut quoted = false;
-    let separates = |character| {
-        quoted ^= character == '"';
-        !quoted && matches!(character, ',' | ';')
-    };
-    let parts = text
-        .split(separates)
-        .map(str::trim)
-        .filter(|part| !part.is_empty());
-    parts
-        .map(|part| {
-            one(part).ok_or_else(|| refuse("is not an address that every mail program reads alike"))
-        })
-        .collect()
-}
 
-fn one(text: &str) -> Option<Recipient> {
-    if !text.trim_start_matches('@').contains('@') {
-        return Some(Recipient::Name(text.to_owned()));
+    let mut recipients = Vec::new();
+
+    for item in split_list(text) {
+        let Some(recipient) = parse_one(item) else {
+            return refuse(" is not an address that every mail program reads alike");
+        };
+        recipients.push(recipient);
     }
-    let address = match text.strip_suffix('>').and_then(|text| text.split_once('<')) {
-        // Lax programs would find another address in such a display name.
-        Some((name, address))
-            if name.contains(['@', '\\', '>']) && name.trim().trim_matches('"') != address =>
-        {
-            None
-        }
-        Some((name, address)) => (name.matches('"').count() % 2 == 0).then_some(address),
-        None => Some(text),
-    };
-    let (mailbox, domain) = address?.split_once('@')?;
-    // `%` and `!` ask the listed domain to relay the message to another.
-    let is_plain =
-        |character: char| character.is_alphanumeric() || "._+-'=&#$/~^".contains(character);
-    (!mailbox.is_empty() && mailbox.chars().all(is_plain)).then_some(())?;
-    Some(Recipient::Address {
-        mailbox: lower(mailbox),
-        domain: domain_of(domain)?,
-    })
-}
 
-fn domain_of(text: &str) -> Option<String> {
-    let is_label = |label: &str| {
-        !label.is_empty()
-            && label
-                .chars()
-                .all(|c| c.is_alphanumeric() || c == '-' || c == '_')
-    };
-    text.split('.').all(is_label).then(|| lower(text))
-}
-
-/// ASCII only: full case folding would turn the Kelvin sign into a `k`.
-fn lower(text: &str) -> String {
-    text.to_ascii_lowercase()
+    Ok(recipients)
 }
 
 impl fmt::Display for Recipient {
@@ -86,65 +60,149 @@ impl fmt::Display for Recipient {
     }
 }
 
-/// An entry of `recipients`: an address, a name, a domain (`example.com`, `@example.com` or `*@example.com`), its
-/// subdomains (`*.example.com`), or `*`.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Pattern(Covered);
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-enum Covered {
-    Anyone,
-    Domain(String),
-    /// The ending, with its leading dot.
-    Subdomains(String),
-    One(Recipient),
-}
-
 impl Pattern {
+    /// Reads a pattern. The error is a sentence for the map's author.
     pub fn parse(text: &str) -> Result<Self, String> {
-        let domain = text.strip_prefix("*@").unwrap_or(text);
-        let covered = match domain.strip_prefix("*.") {
-            _ if text == "*" => Some(Covered::Anyone),
-            Some(parent) => {
-                domain_of(parent).map(|parent| Covered::Subdomains(format!(".{parent}")))
-            }
-            None if domain != text => domain_of(domain).map(Covered::Domain),
-            None if text.contains('*') => None,
-            None => parse(text)
-                .ok()
-                .filter(|all| all.len() == 1)
-                .and_then(|mut all| all.pop())
-                .map(Covered::One),
-        };
-        covered.map(Self).ok_or_else(|| {
-            format!(
+        match Covered::parse(text) {
+            Some(covered) => Ok(Self(covered)),
+            None => Err(format!(
                 "{} is not a recipient; write `dana@example.com`, `*@example.com` or `#general`",
                 excerpt(text)
-            )
-        })
+            )),
+        }
     }
 
+    /// Whether the recipient is one of those that the pattern stands for.
     pub fn covers(&self, recipient: &Recipient) -> bool {
         match (&self.0, recipient) {
             (Covered::Anyone, _) => true,
             (Covered::Domain(listed), Recipient::Address { domain, .. }) => listed == domain,
-            (Covered::Subdomains(ending), Recipient::Address { domain, .. }) => {
-                domain.ends_with(ending)
+            (Covered::Subdomains(suffix), Recipient::Address { domain, .. }) => {
+                domain.ends_with(suffix)
             }
-            // `example.com` and `@first.last` look the same as a domain and as a handle, so they are both.
+            (Covered::Domain(_) | Covered::Subdomains(_), Recipient::Name(_)) => false,
+            // `example.com` and `@first.last` could each be a domain or a handle, so they are both.
             (Covered::One(Recipient::Name(name)), Recipient::Address { domain, .. }) => {
-                name.contains('.')
-                    && name
-                        .strip_prefix('@')
-                        .unwrap_or(name)
-                        .eq_ignore_ascii_case(domain)
+                let listed = name.strip_prefix('@').unwrap_or(name);
+                listed.contains('.') && listed.eq_ignore_ascii_case(domain)
             }
             (Covered::One(listed), _) => listed == recipient,
-            (Covered::Domain(_) | Covered::Subdomains(_), Recipient::Name(_)) => false,
         }
     }
 
+    /// Whether it covers everyone.
     pub fn is_boundless(&self) -> bool {
         self.0 == Covered::Anyone
     }
+}
+
+impl Covered {
+    fn parse(text: &str) -> Option<Self> {
+        if text == "*" {
+            return Some(Self::Anyone);
+        }
+
+        let any_mailbox_at = text.strip_prefix("*@");
+
+        if let Some(parent) = any_mailbox_at.unwrap_or(text).strip_prefix("*.") {
+            return Some(Self::Subdomains(format!(".{}", parse_domain(parent)?)));
+        }
+
+        if let Some(domain) = any_mailbox_at {
+            return Some(Self::Domain(parse_domain(domain)?));
+        }
+
+        if text.contains('*') {
+            return None;
+        }
+
+        match parse(text).ok()?.as_slice() {
+            [recipient] => Some(Self::One(recipient.clone())),
+            _ => None,
+        }
+    }
+}
+
+fn is_line_break_or_control(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{2028}' | '\u{2029}')
+}
+
+/// The trimmed, non-empty items between the commas and semicolons that are outside quotes.
+fn split_list(text: &str) -> impl Iterator<Item = &str> {
+    let mut is_in_quotes = false;
+
+    let is_separator = move |character| {
+        if character == '"' {
+            is_in_quotes = !is_in_quotes;
+        }
+        !is_in_quotes && matches!(character, ',' | ';')
+    };
+
+    text.split(is_separator)
+        .map(str::trim)
+        .filter(|item| !item.is_empty())
+}
+
+/// `None` for an address that mail programs could read in different ways.
+fn parse_one(text: &str) -> Option<Recipient> {
+    let is_mail_address = text.trim_start_matches('@').contains('@');
+
+    if !is_mail_address {
+        return Some(Recipient::Name(text.to_owned()));
+    }
+
+    let (mailbox, domain) = without_display_name(text)?.split_once('@')?;
+
+    if !is_plain_mailbox(mailbox) {
+        return None;
+    }
+
+    // Only ASCII is folded, because full case folding would turn the Kelvin sign into a `k`.
+    Some(Recipient::Address {
+        mailbox: mailbox.to_ascii_lowercase(),
+        domain: parse_domain(domain)?,
+    })
+}
+
+/// The address in `Dana <dana@example.com>`, or the whole text if it has no display name.
+fn without_display_name(text: &str) -> Option<&str> {
+    let Some(inside) = text.strip_suffix('>') else {
+        return Some(text);
+    };
+    let Some((name, address)) = inside.split_once('<') else {
+        return Some(text);
+    };
+
+    // A lax program would find another address in such a display name.
+    let repeats_address = name.trim().trim_matches('"') == address;
+    if name.contains(['@', '\\', '>']) && !repeats_address {
+        return None;
+    }
+
+    let has_open_quote = name.matches('"').count() % 2 == 1;
+    if has_open_quote {
+        return None;
+    }
+
+    Some(address)
+}
+
+fn is_plain_mailbox(mailbox: &str) -> bool {
+    let is_plain =
+        |character: char| character.is_alphanumeric() || MAILBOX_PUNCTUATION.contains(character);
+
+    !mailbox.is_empty() && mailbox.chars().all(is_plain)
+}
+
+/// The domain in lower case, if it is one.
+fn parse_domain(text: &str) -> Option<String> {
+    let is_plain = |character: char| character.is_alphanumeric() || matches!(character, '-' | '_');
+
+    for label in text.split('.') {
+        if label.is_empty() || !label.chars().all(is_plain) {
+            return None;
+        }
+    }
+
+    Some(text.to_ascii_lowercase())
 }

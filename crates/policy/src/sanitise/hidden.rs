@@ -1,79 +1,119 @@
-//! Terminal escapes and tag characters: text that a model reads and a person does not see.
+//! Terminal escape sequences and Unicode tag characters: text that a model reads and a person does
+//! not see. The sequences are those of ECMA-48.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 const ESCAPE: u8 = 0x1b;
+const BELL: u8 = 0x07;
+
+/// The first bytes, in UTF-8, of the C1 control characters and of the tag characters.
+const C1_LEAD: u8 = 0xc2;
+const TAG_LEAD: u8 = 0xf3;
+
+/// The C1 controls that mean the same as `ESC P`, `ESC [` and `ESC ]`.
+const DCS: u8 = 0x90;
+const CSI: u8 = 0x9b;
+const OSC: u8 = 0x9d;
+
+const BLACK_FLAG: &str = "🏴";
 
 /// The tags that follow a black flag in the flags of England, Scotland and Wales.
-const FLAGS: [&str; 3] = [
+const FLAG_TAGS: [&str; 3] = [
     "\u{e0067}\u{e0062}\u{e0065}\u{e006e}\u{e0067}\u{e007f}",
     "\u{e0067}\u{e0062}\u{e0073}\u{e0063}\u{e0074}\u{e007f}",
     "\u{e0067}\u{e0062}\u{e0077}\u{e006c}\u{e0073}\u{e007f}",
 ];
 
-pub fn find(text: &str) -> Vec<Range<usize>> {
+/// Where each escape sequence and tag character is, in order.
+pub(super) fn find(text: &str) -> Vec<Range<usize>> {
     let bytes = text.as_bytes();
-    let (mut found, mut from) = (Vec::new(), 0);
-    while let Some(offset) = memchr::memchr3(ESCAPE, 0xc2, 0xf3, &bytes[from..]) {
-        let (before, rest) = bytes.split_at(from + offset);
-        let flag = FLAGS
-            .iter()
-            .find(|flag| rest.starts_with(flag.as_bytes()) && before.ends_with("🏴".as_bytes()));
-        let hidden = length(rest).filter(|_| flag.is_none());
-        from = before.len() + hidden.or(flag.map(|flag| flag.len())).unwrap_or(1);
-        found.extend(hidden.map(|_| before.len()..from));
+    let mut found = Vec::new();
+    let mut position = 0;
+
+    while let Some(offset) = memchr::memchr3(ESCAPE, C1_LEAD, TAG_LEAD, &bytes[position..]) {
+        let start = position + offset;
+        let (before, rest) = bytes.split_at(start);
+
+        if let Some(length) = flag_tags_length(before, rest) {
+            position = start + length;
+        } else if let Some(length) = hidden_length(rest) {
+            position = start + length;
+            found.push(start..position);
+        } else {
+            position = start + 1;
+        }
     }
+
     found
 }
 
-/// Whether JSON holds one that is not spelled as an escape, as `ESC` always is.
-pub fn is_unescaped_in(json: &[u8]) -> bool {
-    memchr::memchr2_iter(0xc2, 0xf3, json).any(|at| length(&json[at..]).is_some())
+/// Whether JSON holds hidden text that is not written as `\u…`. An `ESC` always is written so.
+pub(super) fn is_unescaped_in(json: &[u8]) -> bool {
+    let mut candidates = memchr::memchr2_iter(C1_LEAD, TAG_LEAD, json);
+
+    candidates.any(|position| hidden_length(&json[position..]).is_some())
 }
 
 /// Whether this code point starts an escape sequence.
-pub fn introduces(code: u8) -> bool {
-    matches!(code, ESCAPE | 0x90 | 0x9b | 0x9d)
+pub(super) fn starts_escape_sequence(code: u8) -> bool {
+    matches!(code, ESCAPE | DCS | CSI | OSC)
 }
 
-fn length(text: &[u8]) -> Option<usize> {
+/// The length of the tags that `rest` starts with, if they complete a real flag.
+fn flag_tags_length(before: &[u8], rest: &[u8]) -> Option<usize> {
+    if !before.ends_with(BLACK_FLAG.as_bytes()) {
+        return None;
+    }
+
+    let tags = FLAG_TAGS
+        .iter()
+        .find(|tags| rest.starts_with(tags.as_bytes()))?;
+
+    Some(tags.len())
+}
+
+/// The length of the escape sequence or tag character that the text starts with.
+fn hidden_length(text: &[u8]) -> Option<usize> {
     match text {
-        [ESCAPE, b'[', rest @ ..] => Some(2 + control_sequence(rest)),
-        [ESCAPE, b']' | b'P' | b'X' | b'^' | b'_', rest @ ..] => Some(2 + control_string(rest)),
-        [ESCAPE, rest @ ..] => Some(1 + ending_in(rest, b' '..=b'/', b'0'..=b'~')),
-        // Badly decoded text is full of these, so the letters after one stay.
-        [0xc2, 0x9b, rest @ ..] if rest.first().is_some_and(u8::is_ascii_digit) => {
-            Some(2 + control_sequence(rest))
+        [ESCAPE, b'[', rest @ ..] => Some(2 + control_sequence_length(rest)),
+        [ESCAPE, b']' | b'P' | b'X' | b'^' | b'_', rest @ ..] => {
+            Some(2 + control_string_length(rest))
         }
-        [0xc2, code, ..] if introduces(*code) => Some(2),
-        [0xf3, 0xa0, 0x80 | 0x81, _, ..] => Some(4),
+        [ESCAPE, rest @ ..] => Some(1 + sequence_length(rest, b' '..=b'/', b'0'..=b'~')),
+        // Wrongly decoded text is full of C1 controls, so the letters after one are kept.
+        [C1_LEAD, CSI, b'0'..=b'9', ..] => Some(2 + control_sequence_length(&text[2..])),
+        [C1_LEAD, DCS | CSI | OSC, ..] => Some(2),
+        // U+E0000 to U+E007F.
+        [TAG_LEAD, 0xa0, 0x80 | 0x81, _, ..] => Some(4),
         _ => None,
     }
 }
 
-fn control_sequence(text: &[u8]) -> usize {
-    ending_in(text, b' '..=b'?', b'@'..=b'~')
+/// The length of the parameters and the final letter, as in `1;31m`.
+fn control_sequence_length(text: &[u8]) -> usize {
+    sequence_length(text, b' '..=b'?', b'@'..=b'~')
 }
 
-/// The length of some `middle` bytes and one `last`, or nothing if the text is not that.
-fn ending_in(
-    text: &[u8],
-    middle: std::ops::RangeInclusive<u8>,
-    last: std::ops::RangeInclusive<u8>,
-) -> usize {
+/// The length of any number of `middle` bytes and one `last`. Zero if the text does not start so.
+fn sequence_length(text: &[u8], middle: RangeInclusive<u8>, last: RangeInclusive<u8>) -> usize {
     let count = text.iter().take_while(|byte| middle.contains(byte)).count();
-    if text.get(count).is_some_and(|byte| last.contains(byte)) {
-        count + 1
-    } else {
-        0
+
+    match text.get(count) {
+        Some(byte) if last.contains(byte) => count + 1,
+        _ => 0,
     }
 }
 
-/// Up to its terminator. With none, the text after the introducer is kept, and so becomes visible.
-fn control_string(text: &[u8]) -> usize {
-    match memchr::memchr2(0x07, ESCAPE, text).map(|at| (at, &text[at..])) {
-        Some((at, [0x07, ..])) => at + 1,
-        Some((at, [ESCAPE, b'\\', ..])) => at + 2,
+/// The length of a control string, such as a link's address, with its terminator. Zero if it has
+/// none, so that its text is kept and becomes visible.
+fn control_string_length(text: &[u8]) -> usize {
+    let Some(end) = memchr::memchr2(BELL, ESCAPE, text) else {
+        return 0;
+    };
+
+    match text[end..] {
+        [BELL, ..] => end + 1,
+        [ESCAPE, b'\\', ..] => end + 2,
         _ => 0,
     }
 }

@@ -1,4 +1,7 @@
-//! One vectorised search for everything that could be the start of a secret.
+//! One vectorised search for everything that could be part of a secret.
+//!
+//! Nearly every result is clean, so the search looks for short fixed strings, called anchors, and
+//! only an anchor that is found leads to a closer look.
 
 use std::ops::Range;
 
@@ -6,111 +9,150 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind, Input, Match, MatchKind};
 use byleave_wire::Secret;
 use memchr::memmem;
 
-use super::{formats, hidden, spellings};
+use super::{credentials, escapes, hidden, spellings};
 
-/// How JSON spells ASCII and control characters, and the first half of a tag character.
-const ESCAPES: [&str; 5] = ["\\u00", "\\udb40", "\\uDB40", "\\uDb40", "\\udB40"];
-const SHORTEST_ANCHOR: usize = 3;
+/// How JSON starts an escape of an ASCII or control character, and of a tag character.
+const ESCAPE_ANCHORS: [&str; 5] = ["\\u00", "\\udb40", "\\uDB40", "\\uDb40", "\\udB40"];
 
-pub struct Scanner {
+const MIN_ANCHOR_BYTES: usize = 3;
+const MAX_ANCHOR_BYTES: usize = 32;
+
+/// Finds known secrets and credentials in text.
+pub(super) struct Scanner {
+    /// Every spelling of every known secret.
     spellings: Vec<Secret>,
-    /// A part of each spelling comes first, then the formats' anchors and the escapes. `None` only past the search's
-    /// limit on size.
-    anchors: Option<AhoCorasick>,
-    anchored: usize,
+    /// Finds the anchors of the spellings, then those of credentials and escapes. `None` if there
+    /// are too many to build it.
+    automaton: Option<AhoCorasick>,
+    /// How many of the automaton's patterns are anchors of spellings.
+    spelling_anchors: usize,
 }
 
 impl Scanner {
     pub fn new(secrets: &[Secret]) -> Self {
         let spellings: Vec<Secret> = secrets.iter().flat_map(spellings::of).collect();
-        let own: Vec<&str> = spellings
+
+        let mut anchors: Vec<&str> = spellings
             .iter()
-            .filter_map(|spelling| anchor(spelling.expose()))
+            .filter_map(|spelling| anchor_of(spelling.expose()))
             .collect();
-        let anchored = own.len();
-        let all = own
-            .into_iter()
-            .chain(formats::ANCHORS)
-            .chain(formats::LABELS)
-            .chain(ESCAPES);
-        let mut builder = AhoCorasick::builder();
-        let anchors = builder
+        let spelling_anchors = anchors.len();
+
+        anchors.extend(credentials::ANCHORS);
+        anchors.extend(credentials::AWS_SECRET_LABELS);
+        anchors.extend(ESCAPE_ANCHORS);
+
+        let automaton = AhoCorasick::builder()
             .match_kind(MatchKind::LeftmostFirst)
             .kind(Some(AhoCorasickKind::NoncontiguousNFA))
-            .build(all)
+            .build(anchors)
             .ok();
+
         Self {
             spellings,
-            anchors,
-            anchored,
+            automaton,
+            spelling_anchors,
         }
     }
 
     /// False only if no string in this JSON needs cleaning, however it is spelled.
-    pub fn suspects_json(&self, json: &[u8]) -> bool {
-        let suspects = |hit: Match| {
-            let rest = &json[hit.start()..];
-            match rest {
-                _ if hit.pattern().as_usize() < self.anchored => true,
-                [b'\\', b'u', b'0', b'0', code @ ..] => escaped_code(code).is_some_and(|code| {
-                    hidden::introduces(code)
-                        || spellings::is_plain(code.into())
-                        || matches!(code, b' ' | b'\\')
-                }),
-                [b'\\', ..] => true,
-                // Escapes are usual inside these, so they are read only once decoded.
-                _ if formats::LABELS
-                    .iter()
-                    .chain([&formats::PRIVATE_KEY])
-                    .any(|it| rest.starts_with(it.as_bytes())) =>
-                {
-                    true
-                }
-                _ => formats::at(json, hit.start()).is_some(),
-            }
-        };
-        !self.is_complete() || self.hits(json).any(suspects) || hidden::is_unescaped_in(json)
+    pub fn may_need_cleaning(&self, json: &[u8]) -> bool {
+        !self.anchors_every_spelling()
+            || self.anchors_in(json).any(|hit| self.is_suspect(json, hit))
+            || hidden::is_unescaped_in(json)
     }
 
     /// Where the secrets and credentials are in plain text. The ranges may overlap.
-    pub fn secrets(&self, text: &[u8]) -> Vec<Range<usize>> {
-        let (mut found, mut may_hold_own) = (Vec::new(), !self.is_complete());
-        for hit in self.hits(text) {
-            may_hold_own |= hit.pattern().as_usize() < self.anchored;
-            found.extend(formats::at(text, hit.start()));
+    pub fn find_secrets(&self, text: &[u8]) -> Vec<Range<usize>> {
+        let mut found = Vec::new();
+        let mut may_hold_spelling = !self.anchors_every_spelling();
+
+        for hit in self.anchors_in(text) {
+            may_hold_spelling |= self.is_spelling_anchor(hit);
+
+            if let Some(credential) = credentials::at(text, hit.start()) {
+                found.push(credential);
+            }
         }
-        for spelling in self
-            .spellings
-            .iter()
-            .filter(|_| may_hold_own)
-            .map(Secret::expose)
-        {
-            found.extend(
-                memmem::find_iter(text, spelling).map(|start| start..start + spelling.len()),
-            );
+
+        if !may_hold_spelling {
+            return found;
         }
+
+        for spelling in self.spellings.iter().map(Secret::expose) {
+            for start in memmem::find_iter(text, spelling) {
+                found.push(start..start + spelling.len());
+            }
+        }
+
         found
     }
 
-    fn is_complete(&self) -> bool {
-        self.anchors.is_some() && self.anchored == self.spellings.len()
+    /// Whether an anchor that was found in JSON is reason to decode and clean its strings.
+    fn is_suspect(&self, json: &[u8], hit: Match) -> bool {
+        if self.is_spelling_anchor(hit) {
+            return true;
+        }
+
+        let from_anchor = &json[hit.start()..];
+
+        if let Some(digits) = from_anchor.strip_prefix(b"\\u00") {
+            return hex_byte(digits).is_some_and(is_suspect_when_escaped);
+        }
+
+        let is_tag_escape = from_anchor.starts_with(b"\\");
+
+        is_tag_escape
+            || credentials::usually_holds_escapes(from_anchor)
+            || credentials::at(json, hit.start()).is_some()
     }
 
-    /// Also those that overlap.
-    fn hits(&self, text: &[u8]) -> impl Iterator<Item = Match> {
-        let from = move |start: usize| self.anchors.as_ref()?.find(Input::new(text).range(start..));
-        std::iter::successors(from(0), move |hit| from(hit.start() + 1))
+    fn is_spelling_anchor(&self, hit: Match) -> bool {
+        hit.pattern().as_usize() < self.spelling_anchors
+    }
+
+    /// Whether a text without any anchor is certain to hold no known secret.
+    fn anchors_every_spelling(&self) -> bool {
+        self.automaton.is_some() && self.spelling_anchors == self.spellings.len()
+    }
+
+    /// Every anchor in the text, also those that overlap.
+    fn anchors_in(&self, text: &[u8]) -> impl Iterator<Item = Match> {
+        let first = self.next_anchor(text, 0);
+
+        std::iter::successors(first, |hit| self.next_anchor(text, hit.start() + 1))
+    }
+
+    fn next_anchor(&self, text: &[u8], start: usize) -> Option<Match> {
+        let input = Input::new(text).range(start..);
+
+        self.automaton.as_ref()?.find(input)
     }
 }
 
-/// The longest part that looks the same in every JSON spelling.
-fn anchor(spelling: &str) -> Option<&str> {
+/// The longest part of a spelling that JSON writers do not escape, unless it is too short to use.
+fn anchor_of(spelling: &str) -> Option<&str> {
     let longest = spelling
-        .split(|character| !spellings::is_plain(character))
+        .split(|character| !escapes::is_never_escaped(character))
         .max_by_key(|part| part.len())?;
-    (longest.len() >= SHORTEST_ANCHOR).then(|| longest.get(..32).unwrap_or(longest))
+
+    if longest.len() < MIN_ANCHOR_BYTES {
+        return None;
+    }
+
+    longest.get(..longest.len().min(MAX_ANCHOR_BYTES))
 }
 
-fn escaped_code(digits: &[u8]) -> Option<u8> {
-    u8::from_str_radix(str::from_utf8(digits.get(..2)?).ok()?, 16).ok()
+/// Whether `\u00XX` for this code could start hidden text, or keep an anchor from being found.
+fn is_suspect_when_escaped(code: u8) -> bool {
+    hidden::starts_escape_sequence(code)
+        || escapes::is_never_escaped(code.into())
+        || matches!(code, b' ' | b'\\')
+}
+
+/// The value of the two hexadecimal digits that the text starts with.
+fn hex_byte(text: &[u8]) -> Option<u8> {
+    let digits = str::from_utf8(text.get(..2)?).ok()?;
+
+    u8::from_str_radix(digits, 16).ok()
 }

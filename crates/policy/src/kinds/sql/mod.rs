@@ -1,6 +1,14 @@
 //! What a piece of SQL does, and to which tables.
+//!
+//! The text is first cut into statements by the database's own lexical rules ([`split`]). Each
+//! statement is then parsed ([`statement`]), and its syntax tree is searched for changes, tables
+//! and function calls ([`walk`]).
 
+mod calls;
+mod depth;
+mod effects;
 mod functions;
+mod pragma;
 mod split;
 mod statement;
 mod table;
@@ -8,12 +16,13 @@ mod walk;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Problem, add_doubt};
-use split::Backslash;
+use super::{Message, Problem, add_doubt};
+use split::Escaping;
 pub use table::Table;
 
-const MAX_BYTES: usize = 4 << 20;
+const MAX_MEBIBYTES: usize = 4;
 
+/// The database whose SQL a server takes.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, schemars::JsonSchema,
 )]
@@ -27,67 +36,78 @@ pub enum Dialect {
     Sqlite,
 }
 
+/// All that the statements of one text do.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Analysis {
-    /// It changes data, the schema or the session. Also set whenever `deletes` is.
+    /// Whether they change data, the schema or the session. Also set whenever `deletes` is.
     pub writes: bool,
-    /// It deletes, drops or truncates.
+    /// Whether they delete, drop or truncate.
     pub deletes: bool,
-    /// Sorted, and each once.
+    /// The tables that they name, sorted and each once.
     pub tables: Vec<Table>,
-    /// What else it may do. Any entry means "cannot tell".
-    pub unknown: Vec<String>,
-}
-
-impl Analysis {
-    fn doubt(&mut self, why: String) {
-        add_doubt(&mut self.unknown, why);
-    }
+    /// Why they may do more than this. If there is any such reason, the call asks.
+    pub unknown: Vec<Message>,
 }
 
 /// Reads every statement of the text. One that cannot be read does not hide the others.
 pub fn analyse(text: &str, dialect: Dialect) -> Result<Analysis, Problem> {
-    if text.len() > MAX_BYTES {
-        return Err(Problem::Refused(
-            format!("SQL may be at most {} MiB long", MAX_BYTES >> 20).into(),
-        ));
+    if text.len() > MAX_MEBIBYTES << 20 {
+        let why = format!("SQL may be at most {MAX_MEBIBYTES} MiB long");
+        return Err(Problem::Refused(why.into()));
     }
+
     if text.contains('\0') {
         return Err(Problem::Refused("SQL may not hold a NUL character".into()));
     }
+
     let mut analysis = Analysis::default();
-    // A server's settings move the end of a string that holds `\'` or `\"`, so the text is read under each.
-    let readings = [
-        (Backslash::AsUsual, true),
-        (
-            Backslash::Reversed,
-            dialect != Dialect::Sqlite && (text.contains("\\'") || text.contains("\\\"")),
-        ),
-        (
-            Backslash::NotInDoubleQuotes,
-            dialect == Dialect::MySql && text.contains("\\\""),
-        ),
-    ];
-    for (backslash, _) in readings.into_iter().filter(|(_, applies)| *applies) {
-        let script = split::statements(text, dialect, backslash);
-        let mut doubts = Vec::from_iter(script.doubt.map(String::from));
-        for sql in &script.statements {
-            if let Err(why) = statement::read(sql, dialect, &mut analysis) {
-                if backslash == Backslash::AsUsual {
-                    statement::guess(sql, &mut analysis);
-                }
-                doubts.push(why);
-            }
-        }
-        for why in doubts {
-            analysis.doubt(match backslash {
-                Backslash::AsUsual => why,
-                _ => "where a string with a backslash ends depends on the server's settings".into(),
-            });
-        }
+    analysis.read_with_default_settings(text, dialect);
+
+    for escaping in Escaping::alternatives_for(text, dialect) {
+        analysis.read_with_other_settings(text, dialect, escaping);
     }
+
     analysis.writes |= analysis.deletes;
     analysis.tables.sort_unstable();
     analysis.tables.dedup();
+
     Ok(analysis)
+}
+
+impl Analysis {
+    fn read_with_default_settings(&mut self, text: &str, dialect: Dialect) {
+        let script = split::statements(text, dialect, Escaping::Default);
+
+        if let Some(ambiguity) = script.ambiguity {
+            self.cannot_tell(ambiguity.to_string());
+        }
+
+        for sql in &script.statements {
+            if let Err(error) = statement::read(sql, dialect, self) {
+                statement::guess_effects(sql, self);
+                self.cannot_tell(error.message(sql));
+            }
+        }
+    }
+
+    /// A server's settings can move the end of a string that holds `\'` or `\"`, and so turn the
+    /// rest of that string into SQL.
+    fn read_with_other_settings(&mut self, text: &str, dialect: Dialect, escaping: Escaping) {
+        let script = split::statements(text, dialect, escaping);
+        let mut is_understood = script.ambiguity.is_none();
+
+        for sql in &script.statements {
+            is_understood &= statement::read(sql, dialect, self).is_ok();
+        }
+
+        if !is_understood {
+            self.cannot_tell(
+                "where a string with a backslash ends depends on the server's settings",
+            );
+        }
+    }
+
+    fn cannot_tell(&mut self, why: impl Into<Message>) {
+        add_doubt(&mut self.unknown, why.into());
+    }
 }

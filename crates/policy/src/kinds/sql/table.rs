@@ -1,51 +1,53 @@
-//! Names, as each database looks them up.
+//! The names of tables, as each database looks them up.
 
 use std::fmt;
 
-use sqlparser::ast::Ident;
+use sqlparser::ast::{Ident, ObjectName};
 
 use super::Dialect;
 
-/// A table's name in parts, in the case in which the database looks it up.
+/// A table's name in its dotted parts, in the case in which the database looks it up.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Table(Vec<String>);
 
 impl Table {
+    /// Whether an entry of `tables` covers it: `notes`, `app.notes`, `app.*` or `*`.
+    ///
+    /// A name with no schema is in the default one, `public` or `main`.
+    pub fn is_covered_by(&self, listed: &str, dialect: Dialect) -> bool {
+        let listed: Vec<&str> = listed.split('.').collect();
+
+        match (listed.as_slice(), self.parts()) {
+            (["*"], _) => true,
+            ([listed_name], [schema, name]) => {
+                default_schema(name, dialect) == Some(schema)
+                    && part_matches(listed_name, name, dialect)
+            }
+            ([listed_schema, listed_name], [name]) => {
+                let Some(schema) = default_schema(name, dialect) else {
+                    return false;
+                };
+
+                part_matches(listed_schema, schema, dialect)
+                    && part_matches(listed_name, name, dialect)
+            }
+            (listed, parts) => {
+                let mut pairs = listed.iter().zip(parts);
+
+                listed.len() == parts.len()
+                    && pairs.all(|(listed, part)| part_matches(listed, part, dialect))
+            }
+        }
+    }
+
     pub(super) fn named<'a>(parts: impl IntoIterator<Item = &'a Ident>, dialect: Dialect) -> Self {
-        Self(parts.into_iter().map(|part| fold(part, dialect)).collect())
+        let folded = parts.into_iter().map(|part| fold_case(part, dialect));
+
+        Self(folded.collect())
     }
 
     pub(super) fn parts(&self) -> &[String] {
         &self.0
-    }
-
-    /// Whether an entry of `tables` covers it: `notes`, `app.notes`, `app.*` or `*`. A name with no schema is in the
-    /// usual one, `public` or `main`.
-    pub fn is_covered_by(&self, listed: &str, dialect: Dialect) -> bool {
-        let fits = |listed: &str, name: &str| {
-            listed == "*"
-                || listed == name
-                || (dialect != Dialect::MySql && listed.to_ascii_lowercase() == name)
-        };
-        let listed: Vec<&str> = listed.split('.').collect();
-        let parts: Vec<&str> = self.0.iter().map(String::as_str).collect();
-        match (listed.as_slice(), parts.as_slice()) {
-            (["*"], _) => true,
-            ([listed], [schema, name]) => {
-                usual_schema(name, dialect) == Some(schema) && fits(listed, name)
-            }
-            ([schema, listed], [name]) => {
-                usual_schema(name, dialect).is_some_and(|usual| fits(schema, usual))
-                    && fits(listed, name)
-            }
-            _ => {
-                listed.len() == parts.len()
-                    && listed
-                        .iter()
-                        .zip(&parts)
-                        .all(|(listed, name)| fits(listed, name))
-            }
-        }
     }
 }
 
@@ -55,7 +57,8 @@ impl fmt::Display for Table {
     }
 }
 
-pub(super) fn fold(name: &Ident, dialect: Dialect) -> String {
+/// An identifier in the case in which the database looks it up.
+pub(super) fn fold_case(name: &Ident, dialect: Dialect) -> String {
     match dialect {
         Dialect::PostgreSql if name.quote_style.is_some() => name.value.clone(),
         Dialect::PostgreSql | Dialect::Sqlite => name.value.to_ascii_lowercase(),
@@ -63,7 +66,23 @@ pub(super) fn fold(name: &Ident, dialect: Dialect) -> String {
     }
 }
 
-fn usual_schema(table: &str, dialect: Dialect) -> Option<&'static str> {
+/// The identifiers of a dotted name.
+pub(super) fn identifiers(name: &ObjectName) -> impl Iterator<Item = &Ident> {
+    name.0.iter().filter_map(|part| part.as_ident())
+}
+
+/// Compares one part of an entry of `tables` with one part of a name.
+fn part_matches(listed: &str, part: &str, dialect: Dialect) -> bool {
+    if listed == "*" || listed == part {
+        return true;
+    }
+
+    // MySQL's table names are file names, in which case matters.
+    dialect != Dialect::MySql && listed.to_ascii_lowercase() == part
+}
+
+/// The schema in which a name with none is found. MySQL's depends on the connection.
+fn default_schema(table: &str, dialect: Dialect) -> Option<&'static str> {
     match dialect {
         Dialect::PostgreSql if table.starts_with("pg_") => Some("pg_catalog"),
         Dialect::PostgreSql => Some("public"),

@@ -1,140 +1,149 @@
-//! Collects effects, tables and functions from a statement's tree.
+//! Visits every node of a statement's syntax tree, to find its changes, tables and calls.
 
 use std::collections::HashMap;
 use std::convert::Infallible;
 use std::ops::ControlFlow;
 
 use sqlparser::ast::{
-    AccessExpr, AlterTableOperation, BinaryOperator, CopySource, CreateTableLikeKind, Expr,
-    FromTable, Ident, InTarget, MergeAction, ObjectName, ObjectType, Query, RenameTableNameKind,
-    Select, SetExpr, ShowCreateObject, Statement, TableAlias, TableFactor, TableObject, Visit,
-    Visitor,
+    AccessExpr, BinaryOperator, Expr, Ident, InTarget, ObjectName, Query, Select, SetExpr,
+    Statement, TableAlias, TableFactor, Visit, Visitor,
 };
 
-use super::functions::{self, Behaviour, Pragma};
-use super::table::fold;
-use super::{Analysis, Dialect, Table};
-use crate::kinds::excerpt;
+use super::calls::{self, AttributeCalls};
+use super::table::{fold_case, identifiers};
+use super::{Analysis, Dialect, Table, effects};
+use crate::kinds::Message;
 
-pub fn statement(statement: &Statement, dialect: Dialect, analysis: &mut Analysis) {
-    // The parser keeps what follows such a `SHOW` as mere words.
+/// The walk never stops early.
+const CONTINUE: ControlFlow<Infallible> = ControlFlow::Continue(());
+
+/// Adds all that the statement does to the analysis.
+pub(super) fn statement(statement: &Statement, dialect: Dialect, analysis: &mut Analysis) {
+    // The parser keeps what follows such a `SHOW` as mere words, so there is no tree to visit.
     if matches!(statement, Statement::ShowVariable { .. }) {
         return;
     }
-    let before = (analysis.writes, analysis.deletes);
+
+    let wrote_before = analysis.writes;
+    let deleted_before = analysis.deletes;
+
     let mut walk = Walk {
         dialect,
         analysis,
-        scopes: Vec::new(),
-        relation_is_call: false,
-        calls: HashMap::new(),
-        fields: Vec::new(),
+        with_clauses: Vec::new(),
+        next_relation_is_call: false,
+        attribute_calls: AttributeCalls::default(),
     };
     let ControlFlow::Continue(()) = statement.visit(&mut walk);
-    walk.fields_of_calls();
-    if only_plans(statement) {
-        (analysis.writes, analysis.deletes) = before;
-    }
-}
+    walk.attribute_calls.record(walk.analysis);
 
-/// `EXPLAIN` without `ANALYZE` runs nothing.
-fn only_plans(statement: &Statement) -> bool {
-    let Statement::Explain {
-        analyze: false,
-        options,
-        statement,
-        ..
-    } = statement
-    else {
-        return false;
-    };
-    let analyses = options
-        .iter()
-        .flatten()
-        .any(|option| option.name.value.to_ascii_lowercase().starts_with("analy"));
-    !analyses
-        && matches!(
-            **statement,
-            Statement::Insert(_) | Statement::Update(_) | Statement::Delete(_)
-        )
+    if effects::only_plans_a_change(statement) {
+        analysis.writes = wrote_before;
+        analysis.deletes = deleted_before;
+    }
 }
 
 struct Walk<'a> {
     dialect: Dialect,
     analysis: &'a mut Analysis,
-    scopes: Vec<Scope>,
-    /// The parser reports a function in `FROM` as a relation too.
-    relation_is_call: bool,
-    /// By alias, the columns that every function in `FROM` with that alias is sure to have.
-    calls: HashMap<String, Vec<String>>,
-    /// Every `alias.name`.
-    fields: Vec<(String, String)>,
+    /// One for each query that encloses the current node, from the outermost.
+    with_clauses: Vec<WithClause>,
+    /// The parser reports a function in `FROM` a second time, as a relation.
+    next_relation_is_call: bool,
+    attribute_calls: AttributeCalls,
 }
 
-/// The `WITH` queries of one query. Each hides a table of its name only from where it is defined on.
-struct Scope {
+/// The common table expressions (CTEs) of one query. Each hides a table of the same name, but only
+/// from the end of its own definition, or from its start if the clause is recursive.
+#[derive(Default)]
+struct WithClause {
+    /// The position of each CTE, by name.
     positions: HashMap<String, usize>,
+    /// The address of each CTE's body, by which the walk knows when it leaves one.
     bodies: Vec<*const Query>,
+    /// How many of the bodies the walk has left.
     defined: usize,
-    recursive: bool,
+    is_recursive: bool,
+}
+
+impl WithClause {
+    fn of(query: &Query, dialect: Dialect) -> Self {
+        let mut clause = Self::default();
+
+        let Some(with) = &query.with else {
+            return clause;
+        };
+
+        // SQLite lets a CTE refer to itself without the word `RECURSIVE`.
+        clause.is_recursive = with.recursive || dialect == Dialect::Sqlite;
+
+        for (position, cte) in with.cte_tables.iter().enumerate() {
+            let name = fold_case(&cte.alias.name, dialect);
+
+            clause.positions.insert(name, position);
+            clause.bodies.push(&raw const *cte.query);
+        }
+
+        clause
+    }
+
+    /// Notes that the walk has left a query that is directly inside this clause's query.
+    fn leave(&mut self, query: &Query) {
+        if let Some(&body) = self.bodies.get(self.defined)
+            && std::ptr::eq(body, query)
+        {
+            self.defined += 1;
+        }
+    }
+
+    /// Whether the name means one of these CTEs at the current node.
+    fn defines(&self, name: &str) -> bool {
+        let Some(&position) = self.positions.get(name) else {
+            return false;
+        };
+
+        position < self.defined || (self.is_recursive && position == self.defined)
+    }
 }
 
 impl Visitor for Walk<'_> {
     type Break = Infallible;
 
     fn pre_visit_statement(&mut self, statement: &Statement) -> ControlFlow<Infallible> {
-        self.effects(statement);
-        ControlFlow::Continue(())
+        effects::record(statement, self.dialect, self.analysis);
+        CONTINUE
     }
 
     fn pre_visit_query(&mut self, query: &Query) -> ControlFlow<Infallible> {
-        let tables = || query.with.iter().flat_map(|with| &with.cte_tables);
-        self.scopes.push(Scope {
-            positions: tables()
-                .map(|table| fold(&table.alias.name, self.dialect))
-                .zip(0..)
-                .collect(),
-            bodies: tables().map(|table| &raw const *table.query).collect(),
-            defined: 0,
-            recursive: self.dialect == Dialect::Sqlite
-                || query.with.as_ref().is_some_and(|with| with.recursive),
-        });
-        self.analysis.writes |= !query.locks.is_empty();
-        let mut operands = vec![&*query.body];
-        while let Some(operand) = operands.pop() {
-            match operand {
-                SetExpr::SetOperation { left, right, .. } => operands.extend([&**left, &**right]),
-                SetExpr::Table(table) => {
-                    self.table(table.schema_name.iter().chain(&table.table_name))
-                }
-                _ => {}
-            }
+        self.with_clauses.push(WithClause::of(query, self.dialect));
+
+        // `FOR UPDATE` and its like block other sessions.
+        if !query.locks.is_empty() {
+            self.analysis.writes = true;
         }
-        ControlFlow::Continue(())
+
+        self.add_table_operands(&query.body);
+        CONTINUE
     }
 
     fn post_visit_query(&mut self, query: &Query) -> ControlFlow<Infallible> {
-        self.scopes.pop();
-        if let Some(scope) = self.scopes.last_mut()
-            && scope.bodies.get(scope.defined) == Some(&(&raw const *query))
-        {
-            scope.defined += 1;
+        self.with_clauses.pop();
+
+        if let Some(enclosing) = self.with_clauses.last_mut() {
+            enclosing.leave(query);
         }
-        ControlFlow::Continue(())
+
+        CONTINUE
     }
 
     fn pre_visit_select(&mut self, select: &Select) -> ControlFlow<Infallible> {
-        for target in select.into.iter().flat_map(|into| &into.targets) {
-            self.analysis.writes = true;
-            match target {
-                Expr::Identifier(name) if self.dialect == Dialect::PostgreSql => self.table([name]),
-                Expr::CompoundIdentifier(parts) => self.table(parts),
-                _ => self
-                    .analysis
-                    .doubt("`INTO` writes to a file or a variable".into()),
+        if let Some(into) = &select.into {
+            for target in &into.targets {
+                self.add_into_target(target);
             }
         }
-        ControlFlow::Continue(())
+
+        CONTINUE
     }
 
     fn pre_visit_table_factor(&mut self, factor: &TableFactor) -> ControlFlow<Infallible> {
@@ -145,51 +154,70 @@ impl Visitor for Walk<'_> {
                 args: Some(_),
                 ..
             } => {
-                self.relation_is_call = true;
-                self.call_in_from(name, alias.as_ref());
+                self.next_relation_is_call = true;
+                self.add_call_in_from(name, alias.as_ref());
             }
-            TableFactor::Function { name, alias, .. } => self.call_in_from(name, alias.as_ref()),
+            TableFactor::Function { name, alias, .. } => {
+                self.add_call_in_from(name, alias.as_ref());
+            }
             TableFactor::UNNEST { alias, .. } => {
-                self.call_in_from(&vec![Ident::new("unnest")].into(), alias.as_ref())
+                let name = ObjectName::from(vec![Ident::new("unnest")]);
+                self.add_call_in_from(&name, alias.as_ref());
             }
             _ => {}
         }
-        ControlFlow::Continue(())
+
+        CONTINUE
     }
 
     fn pre_visit_relation(&mut self, relation: &ObjectName) -> ControlFlow<Infallible> {
-        let table = Table::named(parts(relation), self.dialect);
-        let name = table.parts().last().map_or("", String::as_str);
-        if std::mem::take(&mut self.relation_is_call)
-            || (table.parts().len() == 1 && self.names_no_table(name))
+        if self.next_relation_is_call {
+            self.next_relation_is_call = false;
+            return CONTINUE;
+        }
+
+        let table = Table::named(identifiers(relation), self.dialect);
+
+        if let [name] = table.parts()
+            && self.is_not_a_table(name)
         {
-            return ControlFlow::Continue(());
+            return CONTINUE;
         }
-        if self.dialect == Dialect::Sqlite && name.starts_with("pragma_") {
-            self.call(parts(relation));
+
+        // In SQLite, `FROM pragma_optimize` runs that pragma.
+        if self.dialect == Dialect::Sqlite
+            && let Some(name) = table.parts().last()
+            && name.starts_with("pragma_")
+        {
+            self.add_call(identifiers(relation));
         }
+
         self.analysis.tables.push(table);
-        ControlFlow::Continue(())
+        CONTINUE
     }
 
-    /// PostgreSQL reads `SELECT a and FROM t` as a column labelled `and`, and the parser as `a AND "from"`.
+    /// PostgreSQL reads `SELECT a and FROM t` as a column labelled `and`. The parser reads it as
+    /// `a AND "from"`, and so would miss the table.
     fn pre_visit_ident(&mut self, name: &Ident) -> ControlFlow<Infallible> {
-        if name.quote_style.is_none()
-            && ["from", "into"]
-                .iter()
-                .any(|it| name.value.eq_ignore_ascii_case(it))
-        {
-            self.analysis.doubt(format!(
-                "{} stands where a name or a value should",
-                excerpt(&name.value)
-            ));
+        let is_clause_keyword =
+            name.value.eq_ignore_ascii_case("from") || name.value.eq_ignore_ascii_case("into");
+
+        if is_clause_keyword && name.quote_style.is_none() {
+            let why = Message::new()
+                .quote(&name.value)
+                .say(" stands where a name or a value should");
+            self.analysis.cannot_tell(why);
         }
-        ControlFlow::Continue(())
+
+        CONTINUE
     }
 
     fn pre_visit_expr(&mut self, expression: &Expr) -> ControlFlow<Infallible> {
+        let is_postgresql = self.dialect == Dialect::PostgreSql;
+
         match expression {
-            Expr::Function(function) => self.call(parts(&function.name)),
+            Expr::Function(function) => self.add_call(identifiers(&function.name)),
+            // SQLite's `x IN f(1)`.
             Expr::In {
                 target:
                     InTarget::Table {
@@ -197,257 +225,111 @@ impl Visitor for Walk<'_> {
                         args: Some(_),
                     },
                 ..
-            } => self.call(parts(name)),
+            } => self.add_call(identifiers(name)),
             Expr::BinaryOp {
                 op: BinaryOperator::PGCustomBinaryOperator(name),
                 ..
-            } if name.len() > 1 && name.first().is_some_and(|schema| schema != "pg_catalog") => {
-                self.analysis.doubt(format!(
-                    "the operator {} is not known to be harmless",
-                    excerpt(&name.join("."))
-                ));
+            } => self.add_named_operator(name),
+            Expr::CompoundFieldAccess { root, access_chain } if is_postgresql => {
+                self.add_field_accesses(root, access_chain);
             }
-            // PostgreSQL reads `(x).f` as `f(x)` when `x` has no field of that name.
-            Expr::CompoundFieldAccess { root, access_chain }
-                if self.dialect == Dialect::PostgreSql =>
-            {
-                for (position, access) in access_chain.iter().enumerate() {
-                    match (&**root, access) {
-                        (Expr::Identifier(alias), AccessExpr::Dot(Expr::Identifier(field)))
-                            if position == 0 =>
-                        {
-                            self.field(alias, field);
-                        }
-                        (_, AccessExpr::Dot(Expr::Identifier(field)))
-                            if !is_usual_field(&field.value) =>
-                        {
-                            self.call([field]);
-                        }
-                        _ => {}
-                    }
-                }
-            }
-            Expr::CompoundIdentifier(parts) if self.dialect == Dialect::PostgreSql => {
+            Expr::CompoundIdentifier(parts) if is_postgresql => {
                 if let [.., alias, field] = parts.as_slice() {
-                    self.field(alias, field);
+                    self.attribute_calls.add_reference(alias, field);
                 }
             }
             _ => {}
         }
-        ControlFlow::Continue(())
+
+        CONTINUE
     }
 }
 
 impl Walk<'_> {
-    /// Tables that are changed are named here, since a `WITH` query never stands in for one.
-    fn effects(&mut self, statement: &Statement) {
-        match statement {
-            Statement::Query(_)
-            | Statement::Explain { .. }
-            | Statement::ExplainTable { .. }
-            | Statement::ShowCharset(_)
-            | Statement::ShowCollation { .. }
-            | Statement::ShowColumns { .. }
-            | Statement::ShowDatabases { .. }
-            | Statement::ShowSchemas { .. }
-            | Statement::ShowStatus { .. }
-            | Statement::ShowTables { .. }
-            | Statement::ShowVariables { .. }
-            | Statement::ShowViews { .. } => return,
-            Statement::ShowCreate {
-                obj_type: ShowCreateObject::Table | ShowCreateObject::View,
-                obj_name,
-            } => {
-                return self.table(parts(obj_name));
-            }
-            Statement::Insert(insert) => {
-                if let TableObject::TableName(name) = &insert.table {
-                    self.table(parts(name));
+    /// Records the table in `… UNION TABLE notes`, which the parser does not report as a relation.
+    fn add_table_operands(&mut self, body: &SetExpr) {
+        let mut operands = vec![body];
+
+        while let Some(operand) = operands.pop() {
+            match operand {
+                SetExpr::SetOperation { left, right, .. } => {
+                    operands.push(left);
+                    operands.push(right);
                 }
-            }
-            Statement::Update(update) => self.target(&update.table.relation),
-            Statement::Delete(delete) => {
-                let (FromTable::WithFromKeyword(tables) | FromTable::WithoutKeyword(tables)) =
-                    &delete.from;
-                tables.iter().for_each(|table| self.target(&table.relation));
-                self.analysis.deletes = true;
-            }
-            Statement::Merge(merge) => {
-                self.target(&merge.table);
-                self.analysis.deletes |= merge
-                    .clauses
-                    .iter()
-                    .any(|it| matches!(it.action, MergeAction::Delete { .. }));
-            }
-            Statement::Truncate(truncate) => {
-                truncate
-                    .table_names
-                    .iter()
-                    .for_each(|table| self.table(parts(&table.name)));
-                self.analysis.deletes = true;
-            }
-            Statement::Drop {
-                object_type: ObjectType::Table | ObjectType::View,
-                names,
-                ..
-            } => {
-                names.iter().for_each(|name| self.table(parts(name)));
-                self.analysis.deletes = true;
-            }
-            Statement::CreateTable(create) => {
-                let like = create.like.iter().map(|like| match like {
-                    CreateTableLikeKind::Parenthesized(like) | CreateTableLikeKind::Plain(like) => {
-                        &like.name
-                    }
-                });
-                like.chain(create.inherits.iter().flatten())
-                    .for_each(|name| self.table(parts(name)));
-                self.analysis.deletes |= create.or_replace;
-            }
-            Statement::CreateView(create) => self.table(parts(&create.name)),
-            Statement::AlterTable(alter) => alter
-                .operations
-                .iter()
-                .for_each(|operation| self.alteration(operation)),
-            Statement::CreateIndex(_)
-            | Statement::StartTransaction { .. }
-            | Statement::Commit { .. }
-            | Statement::Rollback { .. }
-            | Statement::Savepoint { .. }
-            | Statement::ReleaseSavepoint { .. } => {}
-            other => {
-                if let Statement::Copy {
-                    source: CopySource::Table { table_name, .. },
-                    ..
-                } = other
-                {
-                    self.table(parts(table_name));
+                SetExpr::Table(table) => {
+                    self.add_table(table.schema_name.iter().chain(&table.table_name));
                 }
-                let text = other.to_string();
-                self.analysis.deletes |= text.starts_with("DROP");
-                self.analysis.doubt(format!(
-                    "{} does more than read or change rows",
-                    excerpt(&text)
-                ));
+                _ => {}
             }
         }
+    }
+
+    /// Records the target of `SELECT … INTO`.
+    fn add_into_target(&mut self, target: &Expr) {
         self.analysis.writes = true;
-    }
 
-    fn alteration(&mut self, operation: &AlterTableOperation) {
-        use AlterTableOperation::{
-            AddColumn, AddConstraint, AlterColumn, ChangeColumn, ModifyColumn, RenameColumn,
-        };
-        match operation {
-            AddColumn { .. } | AddConstraint { .. } | AlterColumn { .. } => {}
-            ChangeColumn { .. } | ModifyColumn { .. } | RenameColumn { .. } => {}
-            AlterTableOperation::RenameTable { table_name } => {
-                let (RenameTableNameKind::As(name) | RenameTableNameKind::To(name)) = table_name;
-                self.table(parts(name));
-            }
-            other => match other.to_string() {
-                text if text.starts_with("DROP") => self.analysis.deletes = true,
-                text => self
-                    .analysis
-                    .doubt(format!("{} does more than change columns", excerpt(&text))),
-            },
+        match target {
+            Expr::Identifier(name) if self.dialect == Dialect::PostgreSql => self.add_table([name]),
+            Expr::CompoundIdentifier(parts) => self.add_table(parts),
+            _ => self
+                .analysis
+                .cannot_tell("`INTO` writes to a file or a variable"),
         }
     }
 
-    fn target(&mut self, factor: &TableFactor) {
-        if let TableFactor::Table { name, .. } = factor {
-            self.table(parts(name));
+    /// Records PostgreSQL's `OPERATOR(schema.+)`, which calls a function of that schema.
+    fn add_named_operator(&mut self, name: &[String]) {
+        if let [schema, _, ..] = name
+            && schema != "pg_catalog"
+        {
+            let why = Message::new()
+                .say("the operator ")
+                .quote(&name.join("."))
+                .say(" is not known to be harmless");
+            self.analysis.cannot_tell(why);
         }
     }
 
-    fn table<'a>(&mut self, parts: impl IntoIterator<Item = &'a Ident>) {
-        self.analysis.tables.push(Table::named(parts, self.dialect));
-    }
+    /// PostgreSQL reads `(x).f` as `f(x)` when `x` has no field of that name.
+    fn add_field_accesses(&mut self, root: &Expr, accesses: &[AccessExpr]) {
+        for (position, access) in accesses.iter().enumerate() {
+            let AccessExpr::Dot(Expr::Identifier(field)) = access else {
+                continue;
+            };
 
-    fn names_no_table(&self, name: &str) -> bool {
-        let defines = |scope: &Scope| {
-            scope
-                .positions
-                .get(name)
-                .is_some_and(|&position| position < scope.defined + usize::from(scope.recursive))
-        };
-        self.scopes.iter().any(defines)
-            || (self.dialect == Dialect::MySql && name.eq_ignore_ascii_case("dual"))
-    }
-
-    fn call_in_from(&mut self, name: &ObjectName, alias: Option<&TableAlias>) {
-        self.call(parts(name));
-        let Some(function) = parts(name).last().map(|name| fold(name, self.dialect)) else {
-            return;
-        };
-        let label = alias.map_or_else(|| function.clone(), |alias| fold(&alias.name, self.dialect));
-        let listed = alias.iter().flat_map(|alias| &alias.columns);
-        let mut columns: Vec<String> = listed
-            .map(|column| fold(&column.name, self.dialect))
-            .collect();
-        // A function's one column takes the alias as its name, but the JSON functions name their own.
-        if columns.is_empty() && !function.starts_with("json") {
-            columns.push(label.clone());
-        }
-        self.calls
-            .entry(label)
-            .and_modify(|known| known.retain(|it| columns.contains(it)))
-            .or_insert(columns);
-    }
-
-    fn field(&mut self, alias: &Ident, field: &Ident) {
-        self.fields
-            .push((fold(alias, self.dialect), fold(field, self.dialect)));
-    }
-
-    /// After `FROM unnest(…) x`, PostgreSQL reads `x.f` as `f(x)` too.
-    fn fields_of_calls(&mut self) {
-        for (alias, field) in std::mem::take(&mut self.fields) {
-            let is_call = self
-                .calls
-                .get(&alias)
-                .is_some_and(|columns| !columns.contains(&field));
-            if is_call && !is_usual_field(&field) {
-                self.call([&Ident::with_quote('"', field)]);
+            if position == 0
+                && let Expr::Identifier(alias) = root
+            {
+                self.attribute_calls.add_reference(alias, field);
+            } else if !calls::is_builtin_column(&field.value) {
+                self.add_call([field]);
             }
         }
     }
 
-    fn call<'a>(&mut self, parts: impl IntoIterator<Item = &'a Ident>) {
-        let function = Table::named(parts, self.dialect);
-        let behaviour = match function.parts() {
-            [name] => self.behaviour(name),
-            [schema, name] if schema == "pg_catalog" && self.dialect == Dialect::PostgreSql => {
-                self.behaviour(name)
-            }
-            _ => Behaviour::Unknown,
-        };
-        self.analysis.writes |= matches!(behaviour, Behaviour::Writes | Behaviour::Escapes);
-        if matches!(behaviour, Behaviour::Unknown | Behaviour::Escapes) {
-            self.analysis.doubt(format!(
-                "the function {} is not known to be harmless",
-                excerpt(&function.to_string())
-            ));
+    fn add_call_in_from(&mut self, name: &ObjectName, alias: Option<&TableAlias>) {
+        self.add_call(identifiers(name));
+
+        if let Some(function) = identifiers(name).last() {
+            self.attribute_calls
+                .add_function(function, alias, self.dialect);
         }
     }
 
-    fn behaviour(&self, name: &str) -> Behaviour {
-        match (
-            self.dialect,
-            name.strip_prefix("pragma_").map(functions::pragma),
-        ) {
-            (Dialect::Sqlite, Some(Pragma::Other)) => Behaviour::Escapes,
-            (Dialect::Sqlite, Some(_)) => Behaviour::Harmless,
-            (Dialect::MySql, _) => functions::behaviour(&name.to_ascii_lowercase(), self.dialect),
-            _ => functions::behaviour(name, self.dialect),
-        }
+    fn add_call<'a>(&mut self, name: impl IntoIterator<Item = &'a Ident>) {
+        calls::record(name, self.dialect, self.analysis);
     }
-}
 
-fn parts(name: &ObjectName) -> impl Iterator<Item = &Ident> {
-    name.0.iter().filter_map(|part| part.as_ident())
-}
+    fn add_table<'a>(&mut self, name: impl IntoIterator<Item = &'a Ident>) {
+        self.analysis.tables.push(Table::named(name, self.dialect));
+    }
 
-fn is_usual_field(name: &str) -> bool {
-    matches!(name, "key" | "value" | "ordinality")
+    /// Whether a name in `FROM` means a CTE, or MySQL's placeholder `DUAL`.
+    fn is_not_a_table(&self, name: &str) -> bool {
+        if self.dialect == Dialect::MySql && name.eq_ignore_ascii_case("dual") {
+            return true;
+        }
+
+        self.with_clauses.iter().any(|clause| clause.defines(name))
+    }
 }

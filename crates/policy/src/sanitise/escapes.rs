@@ -1,0 +1,110 @@
+//! Reads the backslash escapes of JSON wherever they stand in a text, which need not be JSON.
+
+use std::ops::Range;
+
+/// The length of `\uXXXX`.
+const UNICODE_ESCAPE_LENGTH: usize = 6;
+
+/// A text with its escapes read, which remembers where each part came from.
+pub(super) struct Unescaped {
+    pub text: String,
+    /// The position after each escape, in order.
+    offsets: Vec<Offset>,
+}
+
+/// One position, in the unescaped text and in its source.
+struct Offset {
+    unescaped: usize,
+    source: usize,
+}
+
+impl Unescaped {
+    /// `None` if the text has no escapes. A backslash that starts no escape stays.
+    pub fn of(source: &str) -> Option<Self> {
+        let mut text = String::new();
+        let mut offsets = Vec::new();
+        let mut rest = source;
+
+        while let Some(backslash) = rest.find('\\') {
+            let (before, from_backslash) = rest.split_at(backslash);
+            text.push_str(before);
+
+            let Some((character, length)) = read_escape(from_backslash) else {
+                text.push('\\');
+                rest = &from_backslash[1..];
+                continue;
+            };
+
+            text.push(character);
+            rest = from_backslash.get(length..)?;
+            offsets.push(Offset {
+                unescaped: text.len(),
+                source: source.len() - rest.len(),
+            });
+        }
+
+        if offsets.is_empty() {
+            return None;
+        }
+
+        text.push_str(rest);
+        Some(Self { text, offsets })
+    }
+
+    /// The part of the source that a part of the unescaped text came from.
+    pub fn source_range(&self, range: Range<usize>) -> Range<usize> {
+        self.source_position(range.start)..self.source_position(range.end)
+    }
+
+    fn source_position(&self, position: usize) -> usize {
+        let escapes_before = self
+            .offsets
+            .partition_point(|offset| offset.unescaped <= position);
+
+        match self.offsets[..escapes_before].last() {
+            Some(offset) => offset.source + (position - offset.unescaped),
+            None => position,
+        }
+    }
+}
+
+/// Whether every JSON writer leaves this character as it is, unless it means to hide it.
+pub(super) fn is_never_escaped(character: char) -> bool {
+    character.is_ascii_alphanumeric() || matches!(character, '-' | '.' | '_')
+}
+
+/// The character of the escape that the text starts with, and the escape's length in bytes.
+fn read_escape(text: &str) -> Option<(char, usize)> {
+    let character = match text.as_bytes().get(1)? {
+        b'u' => return read_unicode_escape(text),
+        b'b' => '\u{8}',
+        b'f' => '\u{c}',
+        b'n' => '\n',
+        b'r' => '\r',
+        b't' => '\t',
+        &literal @ (b'"' | b'\'' | b'/' | b'\\') => char::from(literal),
+        _ => return None,
+    };
+
+    Some((character, 2))
+}
+
+/// Reads one `\uXXXX`, or two that are a surrogate pair.
+fn read_unicode_escape(text: &str) -> Option<(char, usize)> {
+    let first = code_unit(text)?;
+
+    if let Some(character) = char::from_u32(first.into()) {
+        return Some((character, UNICODE_ESCAPE_LENGTH));
+    }
+
+    let second = code_unit(text.get(UNICODE_ESCAPE_LENGTH..)?)?;
+    let character = char::decode_utf16([first, second]).next()?.ok()?;
+
+    Some((character, 2 * UNICODE_ESCAPE_LENGTH))
+}
+
+fn code_unit(text: &str) -> Option<u16> {
+    let digits = text.get(..UNICODE_ESCAPE_LENGTH)?.strip_prefix("\\u")?;
+
+    u16::from_str_radix(digits, 16).ok()
+}
