@@ -1,11 +1,11 @@
-//! Work that must stay off the runtime's thread.
+//! Running work that blocks, such as a transaction, off the thread that serves calls.
 
 use crate::AuthError;
 
+/// Runs `work` on a thread of the blocking pool. It finishes even if the caller stops waiting.
 pub async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, AuthError> + Send + 'static,
 ) -> Result<T, AuthError> {
-    tokio::task::spawn_blocking(work)
-        .await
-        .map_err(|error| AuthError::Invalid(error.to_string()))?
+    let task = tokio::task::spawn_blocking(work);
+    task.await.map_err(AuthError::internal)?
 }

@@ -1,4 +1,4 @@
-//! What an agent has been granted, and how granting and revoking change it. Pure.
+//! What an agent has been granted, and how granting and revoking change that. No I/O happens here.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -11,10 +11,10 @@ use serde::{Deserialize, Serialize};
 use crate::AuthError;
 use crate::error::invalid;
 
-/// The collections that a grant covers. `None` is all of them.
+/// The collections that a grant covers. `None` means all of them.
 pub type Collections = Option<BTreeSet<String>>;
 
-/// `SERVER:NAME`. It is also the OAuth scope that asks for it.
+/// Something that can be granted, written `SERVER:NAME`. That is also its OAuth scope.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct Capability {
@@ -22,25 +22,37 @@ pub struct Capability {
     name: String,
 }
 
+/// All of one agent's grants.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Granted {
+    /// The collections that were chosen at pairing. A grant that names none covers these.
+    pub collections: Collections,
+    /// Each capability has its own collections, so that widening one never widens another.
+    pub capabilities: BTreeMap<Capability, Collections>,
+}
+
 impl Capability {
+    /// The capability to read from a server.
     pub fn read(server: &str) -> Result<Self, AuthError> {
         format!("{server}:read").parse()
     }
 
-    pub fn server(&self) -> &str {
-        &self.server
-    }
-
-    pub fn is_read(&self) -> bool {
-        self.name == "read"
-    }
-
-    /// The capabilities in an OAuth `scope` value. Other scopes, such as `openid`, mean nothing here.
+    /// The capabilities in an OAuth `scope` value. Other scopes, such as `openid`, are skipped.
     pub fn in_scope(scope: &str) -> BTreeSet<Self> {
         scope
             .split(' ')
             .filter_map(|scope| scope.parse().ok())
             .collect()
+    }
+
+    /// The server's name in the map.
+    pub fn server(&self) -> &str {
+        &self.server
+    }
+
+    /// Whether it is `SERVER:read`.
+    pub fn is_read(&self) -> bool {
+        self.name == "read"
     }
 }
 
@@ -48,13 +60,10 @@ impl FromStr for Capability {
     type Err = AuthError;
 
     fn from_str(text: &str) -> Result<Self, AuthError> {
-        let usable = |part: &str| {
-            !part.is_empty() && !part.contains(['*', '\n', '\t']) && reveal(part) == part
-        };
         match text.split_once(':') {
-            Some((server, name)) if usable(server) && usable(name) => Ok(Self {
-                server: server.into(),
-                name: name.into(),
+            Some((server, name)) if is_plain(server) && is_plain(name) => Ok(Self {
+                server: server.to_owned(),
+                name: name.to_owned(),
             }),
             _ => invalid!(
                 "`{}` is not a capability: write SERVER:NAME, such as files:write",
@@ -62,6 +71,11 @@ impl FromStr for Capability {
             ),
         }
     }
+}
+
+/// Whether half of a capability names exactly one thing, and shows as it is written.
+fn is_plain(part: &str) -> bool {
+    !part.is_empty() && !part.contains(['*', '\n', '\t']) && reveal(part) == part
 }
 
 impl fmt::Display for Capability {
@@ -84,28 +98,24 @@ impl From<Capability> for String {
     }
 }
 
-/// Each capability carries its own collections, so that widening one never widens another.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Granted {
-    /// Chosen at pairing: what a grant covers when it names no collection.
-    pub collections: Collections,
-    pub capabilities: BTreeMap<Capability, Collections>,
-}
-
 impl Granted {
+    /// The grants of a new pairing: each of `capabilities`, for the same `collections`.
     pub fn new(
         capabilities: impl IntoIterator<Item = Capability>,
         collections: Collections,
     ) -> Self {
+        let capabilities = capabilities
+            .into_iter()
+            .map(|capability| (capability, collections.clone()))
+            .collect();
+
         Self {
-            capabilities: capabilities
-                .into_iter()
-                .map(|each| (each, collections.clone()))
-                .collect(),
             collections,
+            capabilities,
         }
     }
 
+    /// The servers on which the agent has any capability.
     pub fn servers(&self) -> BTreeSet<String> {
         self.capabilities
             .keys()
@@ -113,57 +123,75 @@ impl Granted {
             .collect()
     }
 
+    /// Grants a capability for more collections. If none are named, those of the pairing are meant.
     pub(crate) fn add(&mut self, capability: Capability, collections: Collections) {
         let added = collections.or_else(|| self.collections.clone());
-        let held = self
-            .capabilities
-            .remove(&capability)
-            .unwrap_or(Some(BTreeSet::new()));
-        self.capabilities.insert(capability, union(held, added));
+
+        let covered = match self.capabilities.remove(&capability) {
+            Some(held) => union(held, added),
+            None => added,
+        };
+        self.capabilities.insert(capability, covered);
     }
 
-    /// Takes collections from one capability or from all. A capability left with none goes too.
-    pub(crate) fn take(
+    /// Takes collections from one capability, or from all. A capability left with none goes too.
+    pub(crate) fn remove_collections(
         &mut self,
         only: Option<&Capability>,
-        taken: &BTreeSet<String>,
+        removed: &BTreeSet<String>,
     ) -> Result<(), AuthError> {
-        let chosen = self
-            .capabilities
-            .iter_mut()
-            .filter(|(capability, _)| only.is_none_or(|only| only == *capability));
-        for (capability, held) in chosen {
-            let Some(held) = held else {
+        for (capability, covered) in &mut self.capabilities {
+            if only.is_some_and(|only| only != capability) {
+                continue;
+            }
+
+            let Some(covered) = covered else {
                 invalid!(
                     "{capability} covers every collection, so none can be taken from it: \
                      revoke it whole, then grant it with --collection for those that stay"
                 );
             };
-            held.retain(|collection| !taken.contains(collection));
+            covered.retain(|collection| !removed.contains(collection));
         }
         self.capabilities
-            .retain(|_, held| held.as_ref().is_none_or(|held| !held.is_empty()));
-        if let (None, Some(paired)) = (only, &mut self.collections) {
-            paired.retain(|collection| !taken.contains(collection));
+            .retain(|_, covered| !covers_nothing(covered));
+
+        // Otherwise the next grant that names no collection would bring them back.
+        if only.is_none()
+            && let Some(paired) = &mut self.collections
+        {
+            paired.retain(|collection| !removed.contains(collection));
         }
         Ok(())
     }
 
+    /// These grants in the form that the policy judges.
     pub(crate) fn to_policy(&self) -> Grants {
+        let capabilities = self
+            .capabilities
+            .iter()
+            .map(|(capability, covered)| (capability.to_string(), covered.clone()))
+            .collect();
+
         Grants {
             servers: self.servers(),
             collections: None,
-            capabilities: self
-                .capabilities
-                .iter()
-                .map(|(name, held)| (name.to_string(), held.clone()))
-                .collect(),
+            capabilities,
         }
     }
 }
 
 fn union(one: Collections, other: Collections) -> Collections {
-    Some(one?.into_iter().chain(other?).collect())
+    // If either is all collections, so is the union.
+    let mut both = one?;
+    let mut other = other?;
+
+    both.append(&mut other);
+    Some(both)
+}
+
+fn covers_nothing(collections: &Collections) -> bool {
+    collections.as_ref().is_some_and(BTreeSet::is_empty)
 }
 
 #[cfg(test)]
@@ -193,7 +221,9 @@ mod tests {
     fn a_revoked_collection_does_not_return_with_the_next_grant() {
         let mut granted = Granted::new([capability("kb:read")], only(&["a", "b"]));
         granted.add(capability("kb:notes"), only(&["b"]));
-        granted.take(None, &only(&["b"]).unwrap()).unwrap();
+        granted
+            .remove_collections(None, &only(&["b"]).unwrap())
+            .unwrap();
         granted.add(capability("kb:files"), None);
         assert_eq!(
             granted,
@@ -208,7 +238,7 @@ mod tests {
     fn one_collection_cannot_be_taken_from_all() {
         assert!(
             Granted::new([capability("kb:read")], None)
-                .take(None, &only(&["a"]).unwrap())
+                .remove_collections(None, &only(&["a"]).unwrap())
                 .is_err()
         );
     }

@@ -1,17 +1,21 @@
-//! Who is calling: people, agents and their grants, stored secrets, and OAuth in its three roles.
+//! Who is calling: people, their agents and grants, stored secrets, and OAuth in its three roles.
 //!
-//! | Role | Module |
-//! |---|---|
-//! | Resource server: checks the tokens of clients | [`ResourceServer`] |
-//! | Authorization server: issues them | [`issuer`], with sign-in at the organisation's [`provider`] |
-//! | Client: gets tokens for servers | [`login`], [`UpstreamTokens`] |
+//! | OAuth role | Job | Where |
+//! |---|---|---|
+//! | Resource server | Checks the tokens of clients | [`ResourceServer`] |
+//! | Authorization server | Issues those tokens | [`issuer`], with sign-in at the [`provider`] |
+//! | Client | Gets tokens for MCP servers | [`login`], [`UpstreamTokens`] |
 //!
-//! No step of a sign-in leaves state in a process, so any replica can serve the next one.
+//! No step of a sign-in leaves state in a process, so any replica can serve the next one. The time
+//! always comes from the store's clock.
+//!
+//! The feature `passkeys` adds the module of that name. It is off by default, because WebAuthn
+//! brings many dependencies that only the web inbox needs.
 
 pub mod agents;
 mod blocking;
 mod change;
-mod clock;
+mod credential;
 mod directory;
 mod error;
 mod grants;
@@ -19,15 +23,17 @@ pub mod issuer;
 pub mod login;
 mod name;
 mod oauth;
-mod passphrase;
+#[cfg(feature = "passkeys")]
+pub mod passkeys;
 pub mod people;
 pub mod provider;
 mod resource;
 mod vault;
 pub mod web;
 
-pub use directory::{Credential, Directory, Identity, Token};
-pub use error::AuthError;
+pub use credential::{Credential, Token};
+pub use directory::{Directory, Identity};
+pub use error::{AuthError, LoginNeed};
 pub use grants::{Capability, Collections, Granted};
 pub use login::UpstreamTokens;
 pub use oauth::Callback;

@@ -7,20 +7,27 @@ use crate::error::invalid;
 
 const MAX_CHARS: usize = 128;
 
+/// Fails for a name that could mislead a reader or a shell. `kind` is such as "a person".
 pub fn check(kind: &str, name: &str) -> Result<(), AuthError> {
     if name.chars().count() > MAX_CHARS {
         invalid!("the name of {kind} may have at most {MAX_CHARS} characters");
     }
-    let plain = name
-        .chars()
-        .all(|c| !c.is_ascii() || c.is_ascii_alphanumeric() || "-_.@+".contains(c));
-    if name.is_empty() || name.starts_with(['-', '.']) || !plain || reveal(name) != name {
+
+    let starts_well = !name.is_empty() && !name.starts_with(['-', '.']);
+    let has_hidden_characters = reveal(name) != name;
+    if !starts_well || has_hidden_characters || !name.chars().all(is_allowed) {
         invalid!(
-            "`{}` cannot name {kind}: use letters, digits and - _ . @ +, and do not start with - or .",
+            "`{}` cannot name {kind}: use letters, digits and - _ . @ +, \
+             and do not start with - or .",
             reveal_line(name)
         );
     }
     Ok(())
+}
+
+/// Every script is allowed. Only ASCII has characters that mean something to a shell.
+fn is_allowed(character: char) -> bool {
+    !character.is_ascii() || character.is_ascii_alphanumeric() || "-_.@+".contains(character)
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, IsTerminal, Read};
 
 use anyhow::{Context as _, Result, bail};
-use byleave_auth::{MAX_SECRET_BYTES, SignedIn, people};
+use byleave_auth::{FreshProof, MAX_SECRET_BYTES, SignedIn, people};
 use byleave_store::Store;
 use byleave_wire::{Secret, reveal_line};
 use dialoguer::Password;
@@ -24,13 +24,19 @@ pub struct SignIn {
 
 impl SignIn {
     pub fn person(&self, store: &Store) -> Result<SignedIn> {
+        let (person, _) = self.person_with_proof(store)?;
+        Ok(person)
+    }
+
+    /// As [`Self::person`], with the evidence that they gave their passphrase just now.
+    pub fn person_with_proof(&self, store: &Store) -> Result<(SignedIn, FreshProof)> {
         let name = self.choose_name(store)?;
         let passphrase = if self.passphrase_stdin {
             next_line()?.context("stdin is empty; give the passphrase on its first line")?
         } else {
             prompt(Password::new().with_prompt(format!("Passphrase of {}", reveal_line(&name))))?
         };
-        Ok(people::sign_in(store, &name, &passphrase)?)
+        Ok(people::sign_in_with_proof(store, &name, &passphrase)?)
     }
 
     /// `action` completes "only the owner or an admin may …".

@@ -1,4 +1,5 @@
-//! Where people answer requests: the web pages, the view that the terminal shares, and notifications.
+//! Where people answer requests: the web pages, the view of a request that the terminal shares with
+//! them, and notifications.
 
 mod headers;
 pub mod hosting;
@@ -6,7 +7,6 @@ mod notify;
 mod oauth;
 mod page;
 mod pages;
-mod passkeys;
 pub mod presence;
 mod session;
 mod settings;
@@ -16,9 +16,10 @@ pub mod view;
 use std::sync::Arc;
 
 use axum::{Router, middleware};
-use byleave_auth::Vault;
+use byleave_auth::passkeys::RelyingParty;
+use byleave_auth::{AuthError, Vault};
 use byleave_policy::{Dirs, Settings};
-use byleave_store::{Store, StoreError};
+use byleave_store::Store;
 use url::Url;
 
 pub use crate::notify::Notifier;
@@ -26,7 +27,7 @@ use crate::page::Problem;
 use crate::session::Session;
 use crate::settings::LiveSettings;
 
-/// What the pages are served from.
+/// The state that every page is served from.
 #[derive(Clone)]
 pub struct Inbox {
     store: Store,
@@ -37,7 +38,7 @@ pub struct Inbox {
 }
 
 impl Inbox {
-    /// Reads nothing yet, so it costs a starting process no time.
+    /// The inbox that `host` serves. It reads nothing yet, so it does not slow a process's start.
     pub fn new(store: &Store, dirs: &Dirs, host: &hosting::Host) -> Self {
         Self {
             store: store.clone(),
@@ -51,18 +52,24 @@ impl Inbox {
         Vault::new(&self.store, &self.dirs.byleave_home)
     }
 
-    async fn settings(&self) -> Result<Arc<Settings>, StoreError> {
+    fn relying_party(&self) -> Result<RelyingParty, AuthError> {
+        RelyingParty::new(&self.vault(), &self.base_url)
+    }
+
+    async fn settings(&self) -> Result<Arc<Settings>, Problem> {
         let settings = self.settings.clone();
-        self.store.read_async(move |tx| settings.read(tx)).await
+        let read = self.store.read_async(move |tx| settings.read(tx));
+        read.await.map_err(Problem::internal)
     }
 }
 
-/// Every page, OAuth's too. The server in front must check `Host`, and `Origin` with its port.
+/// The routes of every page, and of OAuth's endpoints.
+///
+/// The server in front must check the `Host` header, and the `Origin` header with its port.
 pub fn router(inbox: Inbox) -> Router {
     Router::new()
         .merge(pages::routes())
         .merge(sign_in::routes())
-        .merge(passkeys::routes())
         .merge(oauth::routes())
         .fallback(async || Problem::not_found("There is no page at this address."))
         .layer(middleware::from_fn(headers::add))

@@ -12,17 +12,67 @@ use byleave_wire::reveal;
 
 use crate::Session;
 
+/// What every handler of a page returns.
 pub(crate) type Page = Result<Response, Problem>;
 
 /// What `layout.html` needs. Every template that extends it has a field `frame`.
 #[derive(Default)]
 pub(crate) struct Frame {
+    /// The name of whoever is signed in.
     pub person: Option<String>,
     /// The path of the current tab.
     pub tab: &'static str,
 }
 
+/// Why a page cannot be given, in words for the person.
+pub(crate) struct Problem {
+    pub status: StatusCode,
+    pub text: String,
+}
+
+/// The escaper of every template. Markup stays text, and hidden characters are made visible.
+#[derive(Clone, Copy)]
+pub(crate) struct Revealing;
+
+#[derive(Template)]
+#[template(path = "message.html")]
+struct ProblemPage<'a> {
+    frame: Frame,
+    heading: &'a str,
+    text: &'a str,
+}
+
+/// A template as a response with the status 200.
+pub(crate) fn render(template: &impl Template) -> Page {
+    render_with_status(StatusCode::OK, template)
+}
+
+pub(crate) fn render_with_status(status: StatusCode, template: &impl Template) -> Page {
+    let html = template.render().map_err(Problem::internal)?;
+    Ok((status, response::Html(html)).into_response())
+}
+
+/// An error's message with a capital letter and a full stop.
+pub(crate) fn sentence(message: &impl fmt::Display) -> String {
+    let message = message.to_string();
+    let mut characters = message.trim_end_matches('.').chars();
+
+    match characters.next() {
+        Some(first) => format!("{}{}.", first.to_uppercase(), characters.as_str()),
+        None => String::new(),
+    }
+}
+
+/// Runs work that blocks, such as a passphrase's hash or a diff, off the thread that serves calls.
+pub(crate) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Problem> + Send + 'static,
+) -> Result<T, Problem> {
+    let task = tokio::task::spawn_blocking(work);
+    task.await.map_err(Problem::internal)?
+}
+
 impl Frame {
+    /// The frame of a page for a signed-in person, under the tab with this path.
     pub fn of(session: &Session, tab: &'static str) -> Self {
         Self {
             person: Some(session.name().to_owned()),
@@ -34,6 +84,7 @@ impl Frame {
         self.tab == path
     }
 
+    /// The path and the label of each tab.
     pub fn tabs(&self) -> [(&'static str, &'static str); 6] {
         [
             ("/", "Inbox"),
@@ -46,24 +97,10 @@ impl Frame {
     }
 }
 
-pub(crate) fn render(template: &impl Template) -> Page {
-    Ok(response::Html(template.render().map_err(Problem::internal)?).into_response())
-}
-
-/// The escaper of every template: markup stays text, and hidden characters show.
-#[derive(Clone, Copy)]
-pub(crate) struct Revealing;
-
 impl Escaper for Revealing {
     fn write_escaped_str<W: fmt::Write>(&self, out: W, text: &str) -> fmt::Result {
         Html.write_escaped_str(out, &reveal(text))
     }
-}
-
-/// Why a page cannot be given, in words for the person.
-pub(crate) struct Problem {
-    pub status: StatusCode,
-    pub text: String,
 }
 
 impl Problem {
@@ -74,6 +111,10 @@ impl Problem {
         }
     }
 
+    pub fn bad_request(text: impl Into<String>) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, text)
+    }
+
     pub fn forbidden(text: impl Into<String>) -> Self {
         Self::new(StatusCode::FORBIDDEN, text)
     }
@@ -82,16 +123,15 @@ impl Problem {
         Self::new(StatusCode::NOT_FOUND, text)
     }
 
-    /// The cause goes to the operator, not to a visitor who may be nobody.
+    /// A failure of byleave's. The cause goes to the operator, since the visitor may be a stranger.
     pub fn internal(cause: impl fmt::Display) -> Self {
         tracing::error!(
             "the inbox could not serve a page: {}",
             reveal(&cause.to_string())
         );
-        Self::new(
-            StatusCode::INTERNAL_SERVER_ERROR,
-            "byleave could not do that. The cause is in its diagnostics.",
-        )
+
+        let text = "byleave could not do that. The cause is in its diagnostics.";
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, text)
     }
 }
 
@@ -104,50 +144,21 @@ impl From<StoreError> for Problem {
 impl From<AuthError> for Problem {
     fn from(error: AuthError) -> Self {
         match error {
-            AuthError::Store(error) => error.into(),
-            refusal => Self::forbidden(sentence(&refusal)),
+            AuthError::Store(_) | AuthError::Internal(_) => Self::internal(error),
+            _ => Self::forbidden(sentence(&error)),
         }
     }
 }
 
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
-        #[derive(Template)]
-        #[template(path = "message.html")]
-        struct Message<'a> {
-            frame: Frame,
-            heading: &'a str,
-            text: &'a str,
-        }
-        let heading = self.status.canonical_reason().unwrap_or("Error");
-        let page = Message {
+        let page = ProblemPage {
             frame: Frame::default(),
-            heading,
+            heading: self.status.canonical_reason().unwrap_or("Error"),
             text: &self.text,
-        }
-        .render();
-        (self.status, response::Html(page.unwrap_or_default())).into_response()
+        };
+
+        // If even this page cannot be rendered, the status still says what happened.
+        render_with_status(self.status, &page).unwrap_or_else(|_| self.status.into_response())
     }
-}
-
-/// An error's message with a capital and a full stop.
-pub(crate) fn sentence(message: &impl fmt::Display) -> String {
-    let message = message.to_string();
-    let mut letters = message.trim_end_matches('.').chars();
-    letters
-        .next()
-        .into_iter()
-        .flat_map(char::to_uppercase)
-        .chain(letters)
-        .chain(['.'])
-        .collect()
-}
-
-/// Runs work that blocks, such as a passphrase's hash or a diff, off the thread that serves calls.
-pub(crate) async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, Problem> + Send + 'static,
-) -> Result<T, Problem> {
-    tokio::task::spawn_blocking(work)
-        .await
-        .map_err(Problem::internal)?
 }

@@ -2,37 +2,60 @@
 
 use std::sync::Arc;
 
-use byleave_gateway::maps::Applied;
+use byleave_gateway::maps::{Applied, MapsError};
 use byleave_policy::{Dirs, Map, Settings};
-use byleave_store::{StoreError, Tx};
+use byleave_store::Tx;
 use parking_lot::Mutex;
 
-type AtEpoch = (i64, Arc<Settings>);
-
-/// Reads only what was applied: an edited file must not be able to add a webhook or a way to sign in.
+/// The applied settings, cached until the store's epoch moves.
+///
+/// The map's files are not read, because editing one must not add a webhook or a way to sign in.
 #[derive(Clone)]
 pub(crate) struct LiveSettings {
     dirs: Dirs,
-    at_epoch: Arc<Mutex<Option<AtEpoch>>>,
+    cached: Arc<Mutex<Option<CachedSettings>>>,
+}
+
+struct CachedSettings {
+    epoch: i64,
+    settings: Arc<Settings>,
 }
 
 impl LiveSettings {
     pub fn new(dirs: &Dirs) -> Self {
         Self {
             dirs: dirs.clone(),
-            at_epoch: Arc::default(),
+            cached: Arc::default(),
         }
     }
 
-    pub fn read(&self, tx: &mut Tx) -> Result<Arc<Settings>, StoreError> {
-        let (epoch, mut known) = (tx.epoch()?, self.at_epoch.lock());
-        if let Some((_, settings)) = known.as_ref().filter(|(read_at, _)| *read_at == epoch) {
-            return Ok(Arc::clone(settings));
+    /// The settings as of this transaction.
+    ///
+    /// If they cannot be read, the defaults are no substitute: those would let byleave issue tokens
+    /// where the map leaves that to a provider.
+    pub fn read(&self, tx: &mut Tx) -> Result<Arc<Settings>, MapsError> {
+        let epoch = tx.epoch()?;
+        let mut cached = self.cached.lock();
+        if let Some(cached) = &*cached
+            && cached.epoch == epoch
+        {
+            return Ok(Arc::clone(&cached.settings));
         }
-        let map = Applied::load(tx, &self.dirs)?
-            .and_then(|applied| Map::load(&applied.sources, &self.dirs).ok());
-        let settings = Arc::new(map.map(|map| map.settings).unwrap_or_default());
-        *known = Some((epoch, Arc::clone(&settings)));
+
+        let settings = Arc::new(applied_settings(tx, &self.dirs)?);
+        *cached = Some(CachedSettings {
+            epoch,
+            settings: Arc::clone(&settings),
+        });
         Ok(settings)
     }
+}
+
+fn applied_settings(tx: &mut Tx, dirs: &Dirs) -> Result<Settings, MapsError> {
+    let Some(applied) = Applied::load(tx, dirs)? else {
+        return Ok(Settings::default());
+    };
+
+    let map = Map::load(&applied.sources, dirs).map_err(MapsError::Outdated)?;
+    Ok(map.settings)
 }

@@ -1,4 +1,7 @@
-//! Who a client says it is. Every client is a public one: it holds no secret, and proves itself by PKCE.
+//! Who a client says it is.
+//!
+//! Every client is a public one: it holds no secret, and PKCE ties its code to it. It either
+//! registers itself, or has for its id the URL of a metadata document.
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -9,153 +12,130 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use url::Url;
 
-use super::Refusal;
+use super::{ErrorCode, OAuthError};
 use crate::error::invalid;
-use crate::oauth::{Reach, quoted, secure_url};
+use crate::oauth::{OAuthHttp, quoted, secure_url};
 use crate::{AuthError, web};
 
 const ID_PREFIX: &str = "byleave_client_";
 const MAX_ID_BYTES: usize = 2048;
 const MAX_NAME_CHARS: usize = 80;
 
+/// An OAuth client that asks for a person's consent.
 pub struct Client {
     pub id: String,
-    /// The client's own claim.
+    /// What the client calls itself. Nothing checks it.
     pub name: String,
-    /// The host of its metadata document, which alone vouches for the name.
+    /// The host that publishes its metadata document, if it has one. That much is verified.
     pub publisher: Option<String>,
     redirect_uris: Vec<String>,
 }
 
 /// What a client sends to register, and what its metadata document holds.
 #[derive(Deserialize)]
-struct Description {
+struct ClientMetadata {
     client_id: Option<String>,
     client_name: Option<String>,
     redirect_uris: Vec<String>,
+    /// The way of authenticating that it prefers.
     token_endpoint_auth_method: Option<String>,
-    /// A client that can do several lists them here, and its favourite above.
+    /// All the ways that it has, if it has several.
     #[serde(default)]
     token_endpoint_auth_methods_supported: Vec<String>,
 }
 
-/// A registered client's id is its registration: a nonce, its name and its redirect addresses.
+/// What a registered client's id encodes: a nonce, its name and its redirect URIs.
 ///
-/// Anyone may register, so a stored or signed record would prove no more, and strangers could fill the store.
-/// Consent is bound to the whole id, so an altered one is another client.
+/// Registrations are not stored, because anyone may register, and strangers could fill the store.
+/// They need no signature either: consent is bound to the whole id, so an altered id is simply
+/// another client.
 #[derive(Serialize, Deserialize)]
-struct Registration(String, String, Vec<String>);
+struct EncodedRegistration(String, String, Vec<String>);
 
-/// Answers a registration by RFC 7591. Redirect addresses that are not HTTPS or loopback are left out.
-pub fn register(body: &[u8]) -> Result<Value, Refusal> {
-    let malformed = |why: &str| Refusal::new("invalid_client_metadata", why);
-    let described: Description = serde_json::from_slice(body)
-        .map_err(|_| malformed("send a JSON object with a list of redirect_uris"))?;
-    let name = described.name();
-    let uris: Vec<_> = described
-        .redirect_uris
-        .into_iter()
-        .filter(|uri| secure_url(uri).is_ok())
-        .collect();
-    if uris.is_empty() {
-        return Err(Refusal::new(
-            "invalid_redirect_uri",
-            "a redirect URI must be HTTPS, or HTTP on loopback",
-        ));
+/// Answers a client's request to register (RFC 7591).
+///
+/// Redirect URIs that are neither HTTPS nor loopback are left out.
+pub fn register(body: &[u8], now: Timestamp) -> Result<Value, OAuthError> {
+    let Ok(metadata) = serde_json::from_slice::<ClientMetadata>(body) else {
+        let advice = "send a JSON object with a list of redirect_uris";
+        return Err(ErrorCode::InvalidClientMetadata.because(advice));
+    };
+
+    let name = metadata.display_name();
+    let mut redirect_uris = metadata.redirect_uris;
+    redirect_uris.retain(|uri| secure_url(uri).is_ok());
+    if redirect_uris.is_empty() {
+        let rule = "a redirect URI must be HTTPS, or HTTP on loopback";
+        return Err(ErrorCode::InvalidRedirectUri.because(rule));
     }
-    let registration = json!(Registration(random_id(), name.clone(), uris.clone()));
-    let id = format!(
-        "{ID_PREFIX}{}",
-        URL_SAFE_NO_PAD.encode(registration.to_string())
-    );
+
+    let registration = EncodedRegistration(random_id(), name.clone(), redirect_uris.clone());
+    let id = registration.to_client_id();
     if id.len() > MAX_ID_BYTES {
-        return Err(malformed("the redirect URIs are too many or too long"));
+        let cause = "the redirect URIs are too many or too long";
+        return Err(ErrorCode::InvalidClientMetadata.because(cause));
     }
+
     Ok(json!({
         "client_id": id,
-        "client_id_issued_at": Timestamp::now().as_second(),
+        "client_id_issued_at": now.as_second(),
         "client_name": name,
-        "redirect_uris": uris,
+        "redirect_uris": redirect_uris,
         "token_endpoint_auth_method": "none",
         "grant_types": ["authorization_code", "refresh_token"],
         "response_types": ["code"],
     }))
 }
 
-impl Description {
-    fn name(&self) -> String {
-        let name = self
-            .client_name
-            .as_deref()
-            .map(str::trim)
-            .filter(|name| !name.is_empty());
-        name.unwrap_or("Unnamed client")
-            .chars()
-            .take(MAX_NAME_CHARS)
-            .collect()
-    }
-
-    fn can_be_public(&self) -> bool {
-        let favourite = self.token_endpoint_auth_method.as_deref().unwrap_or("none");
-        let has_none = self
-            .token_endpoint_auth_methods_supported
-            .iter()
-            .any(|method| method == "none");
-        favourite == "none" || (favourite == "private_key_jwt" && has_none)
-    }
-}
-
 impl Client {
+    /// The client that has this id. If the id is a URL, this fetches the document there.
     pub(super) async fn find(id: &str, settings: &OAuthSettings) -> Result<Self, AuthError> {
         if id.len() > MAX_ID_BYTES {
             invalid!("the client id is longer than {MAX_ID_BYTES} bytes");
         }
         if id.starts_with("https://") {
-            return Self::published(id, settings).await;
+            return Self::fetch(id, settings).await;
         }
-        let encoded = id
-            .strip_prefix(ID_PREFIX)
-            .and_then(|encoded| URL_SAFE_NO_PAD.decode(encoded).ok());
-        match encoded.and_then(|encoded| serde_json::from_slice(&encoded).ok()) {
-            Some(Registration(_, name, redirect_uris))
-                if name.chars().count() <= MAX_NAME_CHARS =>
-            {
-                Ok(Self {
-                    id: id.into(),
-                    name,
-                    publisher: None,
-                    redirect_uris,
-                })
-            }
-            _ => invalid!(
+
+        match EncodedRegistration::from_client_id(id) {
+            Some(EncodedRegistration(_, name, redirect_uris)) => Ok(Self {
+                id: id.to_owned(),
+                name,
+                publisher: None,
+                redirect_uris,
+            }),
+            None => invalid!(
                 "the client {} is not registered here; have it register again",
                 quoted(id)
             ),
         }
     }
 
-    /// The address to send the browser back to. It must be the client's own, and may be left out if it has only one.
-    pub(super) fn redirect<'a>(&'a self, asked: Option<&'a str>) -> Result<&'a str, AuthError> {
-        match (asked, self.redirect_uris.as_slice()) {
-            (None, [only]) => Ok(only),
-            (None, _) => {
-                invalid!("the client must name one of its redirect addresses in redirect_uri")
-            }
-            (Some(asked), own)
-                if own
-                    .iter()
-                    .any(|own| own == asked || differ_in_local_port(own, asked)) =>
-            {
-                Ok(asked)
-            }
-            (Some(asked), _) => invalid!(
+    /// Where to send the browser back to.
+    ///
+    /// It must be one of the client's own URIs. A client that has only one need not name it.
+    pub(super) fn redirect_uri<'a>(&'a self, asked: Option<&'a str>) -> Result<&'a str, AuthError> {
+        let Some(asked) = asked else {
+            let [only] = self.redirect_uris.as_slice() else {
+                invalid!("the client must name one of its redirect addresses in redirect_uri");
+            };
+            return Ok(only);
+        };
+
+        let is_registered = self
+            .redirect_uris
+            .iter()
+            .any(|own| own == asked || same_but_for_loopback_port(own, asked));
+        if !is_registered {
+            invalid!(
                 "the client did not register the redirect address {}",
                 quoted(asked)
-            ),
+            );
         }
+        Ok(asked)
     }
 
-    async fn published(id: &str, settings: &OAuthSettings) -> Result<Self, AuthError> {
+    async fn fetch(id: &str, settings: &OAuthSettings) -> Result<Self, AuthError> {
         let url = secure_url(id)?;
         if url.path() == "/" || url.as_str() != id {
             invalid!(
@@ -163,43 +143,91 @@ impl Client {
                 quoted(id)
             );
         }
-        let named = settings
+
+        let private_hosts = settings
             .private_hosts
             .iter()
             .filter_map(|host| Url::parse(&format!("https://{host}")).ok());
-        let document: Description = Reach::new(named)
-            .get(&url)
-            .await?
-            .json("the client's metadata")?;
-        if document.client_id.as_deref() != Some(id) {
+        let response = OAuthHttp::trusting(private_hosts).get(&url).await?;
+        let metadata: ClientMetadata = response.json("the client's metadata")?;
+
+        if metadata.client_id.as_deref() != Some(id) {
             invalid!("the document at {} describes another client id", quoted(id));
         }
-        // To take it without the proof that it promises would let anyone use its stolen refresh token.
-        if !document.can_be_public() {
+        // Such a client counts on a stolen refresh token being useless without its secret or key.
+        if !metadata.can_be_public() {
             invalid!(
                 "the client at {} proves itself by a secret or a key; byleave takes only `none`",
                 quoted(id)
             );
         }
-        let (name, publisher) = (document.name(), url.host_str().map(Into::into));
+
         Ok(Self {
-            id: id.into(),
-            name,
-            publisher,
-            redirect_uris: document.redirect_uris,
+            id: id.to_owned(),
+            name: metadata.display_name(),
+            publisher: url.host_str().map(str::to_owned),
+            redirect_uris: metadata.redirect_uris,
         })
     }
 }
 
+impl ClientMetadata {
+    fn display_name(&self) -> String {
+        let name = self.client_name.as_deref().unwrap_or_default().trim();
+        if name.is_empty() {
+            return "Unnamed client".to_owned();
+        }
+        name.chars().take(MAX_NAME_CHARS).collect()
+    }
+
+    /// Whether it is willing to use the token endpoint without authenticating.
+    fn can_be_public(&self) -> bool {
+        let supported = &self.token_endpoint_auth_methods_supported;
+
+        match self.token_endpoint_auth_method.as_deref() {
+            None | Some("none") => true,
+            Some("private_key_jwt") => supported.iter().any(|method| method == "none"),
+            Some(_) => false,
+        }
+    }
+}
+
+impl EncodedRegistration {
+    fn to_client_id(&self) -> String {
+        let encoded = URL_SAFE_NO_PAD.encode(json!(self).to_string());
+        format!("{ID_PREFIX}{encoded}")
+    }
+
+    fn from_client_id(id: &str) -> Option<Self> {
+        let encoded = id.strip_prefix(ID_PREFIX)?;
+        let json = URL_SAFE_NO_PAD.decode(encoded).ok()?;
+        let registration: Self = serde_json::from_slice(&json).ok()?;
+
+        // Anyone can write an id, so the limit that registering applies is checked again.
+        let Self(_, name, _) = &registration;
+        if name.chars().count() > MAX_NAME_CHARS {
+            return None;
+        }
+        Some(registration)
+    }
+}
+
 /// A program on the person's machine listens on whichever port is free (RFC 8252).
-fn differ_in_local_port(one: &str, other: &str) -> bool {
-    let portless = |text| {
-        let mut url = Url::parse(text)
-            .ok()
-            .filter(|url| url.scheme() == "http" && web::is_loopback(url))?;
-        url.set_port(None).ok().map(|()| url)
-    };
-    portless(one).is_some_and(|one| portless(other) == Some(one))
+fn same_but_for_loopback_port(one: &str, other: &str) -> bool {
+    match (loopback_without_port(one), loopback_without_port(other)) {
+        (Some(one), Some(other)) => one == other,
+        _ => false,
+    }
+}
+
+fn loopback_without_port(uri: &str) -> Option<Url> {
+    let mut url = Url::parse(uri).ok()?;
+    if url.scheme() != "http" || !web::is_loopback(&url) {
+        return None;
+    }
+
+    url.set_port(None).ok()?;
+    Some(url)
 }
 
 #[cfg(test)]
@@ -207,15 +235,13 @@ mod tests {
     use super::*;
 
     fn accepts(registered: &str, asked: &str) -> bool {
-        let redirect_uris = vec![registered.into()];
-        Client {
+        let client = Client {
             id: String::new(),
             name: String::new(),
             publisher: None,
-            redirect_uris,
-        }
-        .redirect(Some(asked))
-        .is_ok()
+            redirect_uris: vec![registered.into()],
+        };
+        client.redirect_uri(Some(asked)).is_ok()
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! byleave as an authorization server. A person's consent pairs the client as one of their agents.
+//! byleave as an OAuth authorization server. A person's consent pairs the client as their agent.
 
 mod clients;
 mod consent;
@@ -12,44 +12,58 @@ use url::Url;
 pub use self::clients::{Client, register};
 pub use self::consent::Authorization;
 use self::parameters::Parameters;
-pub(crate) use self::tokens::look_up;
+pub(crate) use self::tokens::find_access_token;
 pub use self::tokens::{exchange, revoke};
 use crate::AuthError;
 
-/// The body of an error reply, as OAuth words it.
+/// The body of an error response from the registration, token or revocation endpoint.
 #[derive(Debug, Serialize)]
-pub struct Refusal {
-    error: &'static str,
+pub struct OAuthError {
+    error: ErrorCode,
     error_description: String,
 }
 
-impl Refusal {
-    fn new(error: &'static str, description: impl ToString) -> Self {
-        Self {
-            error,
-            error_description: description.to_string(),
+/// The error codes of OAuth that byleave uses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum ErrorCode {
+    InvalidClientMetadata,
+    InvalidGrant,
+    InvalidRedirectUri,
+    InvalidRequest,
+    InvalidTarget,
+    TemporarilyUnavailable,
+    UnsupportedGrantType,
+}
+
+impl OAuthError {
+    /// Whether the fault is byleave's, so that the client should keep its tokens and try again.
+    pub fn is_transient(&self) -> bool {
+        self.error == ErrorCode::TemporarilyUnavailable
+    }
+}
+
+impl ErrorCode {
+    fn because(self, description: impl Into<String>) -> OAuthError {
+        OAuthError {
+            error: self,
+            error_description: description.into(),
         }
     }
-
-    /// Whether the fault is ours, so that the client should keep its tokens and try again.
-    pub fn is_passing(&self) -> bool {
-        self.error == "temporarily_unavailable"
-    }
 }
 
-impl From<AuthError> for Refusal {
+impl From<AuthError> for OAuthError {
+    /// The cause goes to the operator, and not to the client, which may be anyone's.
     fn from(error: AuthError) -> Self {
         tracing::error!("cannot answer an OAuth client: {error}");
-        Self::new(
-            "temporarily_unavailable",
-            "the gateway cannot use its store",
-        )
+        ErrorCode::TemporarilyUnavailable.because("the gateway cannot use its store")
     }
 }
 
-/// The document of RFC 8414.
+/// The authorization server metadata (RFC 8414) of the gateway at `base`.
 pub fn metadata(base: &Url) -> Value {
     let issuer = identifier(base);
+
     json!({
         "issuer": issuer,
         "authorization_endpoint": format!("{issuer}/authorize"),
@@ -67,6 +81,7 @@ pub fn metadata(base: &Url) -> Value {
     })
 }
 
+/// The issuer identifier of the gateway at `base`.
 pub(crate) fn identifier(base: &Url) -> String {
     base.origin().ascii_serialization()
 }

@@ -1,4 +1,4 @@
-//! Finding out who issues a server's tokens, and what to ask for.
+//! Finding out who issues a server's tokens, and what to ask that issuer for.
 
 use std::collections::BTreeSet;
 
@@ -10,162 +10,204 @@ use url::Url;
 use super::Target;
 use super::challenge::Challenge;
 use crate::error::{invalid, remote};
-use crate::oauth::{Metadata, REQUEST_TIMEOUT, Reach, is_secure, quoted, same_issuer, well_known};
+use crate::oauth::{
+    IssuerMetadata, OAuthHttp, REQUEST_TIMEOUT, is_secure, quoted, same_issuer, well_known,
+};
 use crate::{AuthError, web};
 
-const RESOURCE_METADATA: &str = "oauth-protected-resource";
+const WELL_KNOWN_NAME: &str = "oauth-protected-resource";
 
-/// From whom, for what, and with which scopes tokens are asked.
+/// The revision of MCP in which [`probe`] asks.
+const PROBE_REVISION: &str = "2026-07-28";
+
+/// The tokens that a server wants: from which issuer, for which resource, and with which scopes.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Terms {
-    pub authority: Metadata,
+pub struct TokenSpec {
+    #[serde(rename = "authority")]
+    pub issuer: IssuerMetadata,
     pub resource: String,
     pub scopes: BTreeSet<String>,
 }
 
-/// The document of RFC 9728.
+/// A server's protected resource metadata (RFC 9728).
 #[derive(Deserialize)]
-struct Resource {
+struct ResourceMetadata {
     resource: String,
     authorization_servers: Vec<String>,
     scopes_supported: Option<BTreeSet<String>>,
 }
 
-impl Terms {
+impl TokenSpec {
+    /// Fetches the metadata of the server and of its issuer, starting from the server's challenge.
     pub async fn discover(target: &Target, challenge: &Challenge) -> Result<Self, AuthError> {
-        let (reach, url) = (target.reach()?, canonical(target)?);
-        let resource = match find_resource(&reach, &url, challenge).await? {
-            Some(resource) if covers(&resource.resource, &url) => resource,
-            Some(other) => {
-                remote!(
-                    "{} sent the metadata of another resource, {}",
-                    target.server,
-                    quoted(&other.resource)
-                )
-            }
-            // Before 2025-06-18, a server was its own authorization server.
-            None => Resource {
-                resource: url.as_str().trim_end_matches('/').into(),
-                authorization_servers: vec![url.origin().ascii_serialization()],
-                scopes_supported: None,
-            },
+        let http = target.http()?;
+        let url = resource_url(target)?;
+
+        let metadata = match ResourceMetadata::fetch(&http, &url, challenge).await? {
+            Some(metadata) if covers(&metadata.resource, &url) => metadata,
+            Some(other) => remote!(
+                "{} sent the metadata of another resource, {}",
+                target.server,
+                quoted(&other.resource)
+            ),
+            None => ResourceMetadata::implied_by(&url),
         };
-        let issuer = choose_issuer(target, &resource)?;
-        let authority = Metadata::fetch(&reach, issuer, &Metadata::places(issuer)?).await?;
-        let mut scopes: BTreeSet<_> = target.oauth.scopes.iter().cloned().collect();
-        if scopes.is_empty() || challenge.lacks_scope {
-            scopes.extend(challenge.scopes.iter().cloned());
-        }
-        if scopes.is_empty() {
-            scopes = resource.scopes_supported.unwrap_or_default();
-        }
+
+        let issuer = choose_issuer(target, &metadata)?;
+        let locations = IssuerMetadata::locations(issuer)?;
         Ok(Self {
-            authority,
-            resource: resource.resource,
-            scopes,
+            issuer: IssuerMetadata::fetch(&http, issuer, &locations).await?,
+            scopes: choose_scopes(target, challenge, &metadata),
+            resource: metadata.resource,
         })
     }
 
+    /// The scopes as the value of a `scope` parameter.
     pub fn scope(&self) -> String {
-        self.scopes
-            .iter()
-            .map(String::as_str)
-            .collect::<Vec<_>>()
-            .join(" ")
+        let scopes: Vec<&str> = self.scopes.iter().map(String::as_str).collect();
+        scopes.join(" ")
     }
 }
 
-/// Asks the server for its tools without a token, to hear its challenge.
+/// Asks the server for its tools without a token, to get its challenge.
 pub async fn probe(target: &Target) -> Result<Challenge, AuthError> {
     let url = target.parsed_url()?;
-    let revision = "2026-07-28";
     let meta = json!({
-        "io.modelcontextprotocol/protocolVersion": revision,
+        "io.modelcontextprotocol/protocolVersion": PROBE_REVISION,
         "io.modelcontextprotocol/clientCapabilities": {},
     });
+    let message = json!({
+        "jsonrpc": "2.0",
+        "id": 0,
+        "method": "tools/list",
+        "params": { "_meta": meta },
+    });
+
     let request = web::client_for(&url)?
         .post(url)
         .timeout(REQUEST_TIMEOUT)
         .header(ACCEPT, "application/json, text/event-stream")
         .header(CONNECTION, "close")
-        .header("MCP-Protocol-Version", revision)
+        .header("MCP-Protocol-Version", PROBE_REVISION)
         .header("Mcp-Method", "tools/list")
-        .json(&json!({ "jsonrpc": "2.0", "id": 0, "method": "tools/list", "params": { "_meta": meta } }));
-    match request.send().await {
-        Ok(response) => {
-            let headers = response
-                .headers()
-                .get_all(WWW_AUTHENTICATE)
-                .iter()
-                .filter_map(|value| value.to_str().ok());
-            Ok(Challenge::parse(&headers.collect::<Vec<_>>().join(", ")))
-        }
+        .json(&message);
+    let response = match request.send().await {
+        Ok(response) => response,
         Err(error) => remote!("cannot reach {}: {}", target.server, web::describe(error)),
-    }
+    };
+
+    let headers = response.headers().get_all(WWW_AUTHENTICATE);
+    let values: Vec<&str> = headers
+        .iter()
+        .filter_map(|value| value.to_str().ok())
+        .collect();
+    Ok(Challenge::parse(&values.join(", ")))
 }
 
-async fn find_resource(
-    reach: &Reach,
-    url: &Url,
-    challenge: &Challenge,
-) -> Result<Option<Resource>, AuthError> {
-    if let Some(named) = &challenge.resource_metadata {
-        let Ok(named) = url.join(named) else {
-            remote!("{} is not an address", quoted(named))
-        };
-        return reach
-            .get(&named)
-            .await?
-            .json("its resource metadata")
-            .map(Some);
+impl ResourceMetadata {
+    /// The document that the challenge names, or else the one at a well-known location.
+    async fn fetch(
+        http: &OAuthHttp,
+        url: &Url,
+        challenge: &Challenge,
+    ) -> Result<Option<Self>, AuthError> {
+        if let Some(named) = &challenge.resource_metadata {
+            let Ok(location) = url.join(named) else {
+                remote!("{} is not an address", quoted(named));
+            };
+            let response = http.get(&location).await?;
+            return Ok(Some(response.json("its resource metadata")?));
+        }
+
+        let mut root = url.clone();
+        root.set_path("/");
+        let mut locations = vec![
+            well_known(url, WELL_KNOWN_NAME),
+            well_known(&root, WELL_KNOWN_NAME),
+        ];
+        locations.dedup();
+
+        for location in locations {
+            let response = http.get(&location).await?;
+            if response.status.is_success()
+                && let Some(metadata) = response.parse()
+            {
+                return Ok(Some(metadata));
+            }
+        }
+        Ok(None)
     }
-    let mut root = url.clone();
-    root.set_path("/");
-    let mut places = vec![
-        well_known(url, RESOURCE_METADATA),
-        well_known(&root, RESOURCE_METADATA),
-    ];
-    places.dedup();
-    for place in places {
-        if let Ok(resource) = reach.get(&place).await?.json("its resource metadata") {
-            return Ok(Some(resource));
+
+    /// Before MCP's revision 2025-06-18, a server published none of this, and was its own issuer.
+    fn implied_by(url: &Url) -> Self {
+        Self {
+            resource: url.as_str().trim_end_matches('/').to_owned(),
+            authorization_servers: vec![url.origin().ascii_serialization()],
+            scopes_supported: None,
         }
     }
-    Ok(None)
 }
 
-fn choose_issuer<'a>(target: &'a Target, resource: &'a Resource) -> Result<&'a str, AuthError> {
-    let (server, settings, offered) = (
-        &target.server,
-        &target.oauth,
-        &resource.authorization_servers,
-    );
-    match (&settings.issuer, offered.first()) {
-        (Some(named), _) => Ok(offered
+/// The issuer that the map names, or else the first that the server names.
+fn choose_issuer<'a>(
+    target: &'a Target,
+    metadata: &'a ResourceMetadata,
+) -> Result<&'a str, AuthError> {
+    let server = &target.server;
+    let offered = &metadata.authorization_servers;
+
+    if let Some(configured) = &target.oauth.issuer {
+        // The server's spelling is preferred. It may differ by a final slash.
+        let as_offered = offered
             .iter()
-            .find(|issuer| same_issuer(issuer, named))
-            .unwrap_or(named)),
-        // Otherwise the server could have the credential sent wherever it likes.
-        (None, Some(issuer))
-            if settings.client_secret.is_some() || settings.private_key.is_some() =>
-        {
-            invalid!(
-                "{server} has a client credential but no `oauth.issuer`; it names {}, so set that if the client is \
-             registered there",
-                quoted(issuer)
-            )
-        }
-        (None, Some(issuer)) => Ok(issuer),
-        (None, None) => remote!("{server} names no authorization server"),
+            .find(|issuer| same_issuer(issuer, configured));
+        return Ok(as_offered.unwrap_or(configured));
     }
+
+    let Some(issuer) = offered.first() else {
+        remote!("{server} names no authorization server");
+    };
+
+    // Otherwise the server could have the client's credential sent wherever it likes.
+    if target.oauth.client_secret.is_some() || target.oauth.private_key.is_some() {
+        invalid!(
+            "{server} has a client credential but no `oauth.issuer`; it names {}, \
+             so set that if the client is registered there",
+            quoted(issuer)
+        );
+    }
+    Ok(issuer)
 }
 
-/// The address that a token would be for, without the parts that may hold a key.
-fn canonical(target: &Target) -> Result<Url, AuthError> {
+/// The scopes in the map, or else those in the challenge, or else all that the server lists.
+///
+/// Scopes for which the server has refused a call are added to those in the map.
+fn choose_scopes(
+    target: &Target,
+    challenge: &Challenge,
+    metadata: &ResourceMetadata,
+) -> BTreeSet<String> {
+    let mut scopes: BTreeSet<String> = target.oauth.scopes.iter().cloned().collect();
+
+    if scopes.is_empty() || challenge.lacks_scope {
+        scopes.extend(challenge.scopes.iter().cloned());
+    }
+    if scopes.is_empty() {
+        scopes = metadata.scopes_supported.clone().unwrap_or_default();
+    }
+    scopes
+}
+
+/// The URL that a token would be for: the server's, without the parts that may hold a key.
+fn resource_url(target: &Target) -> Result<Url, AuthError> {
     let mut url = target.parsed_url()?;
     url.set_query(None);
     url.set_fragment(None);
-    let _ = (url.set_username(""), url.set_password(None));
+
+    // These fail only for a URL with no host, which is refused below.
+    let _ = url.set_username("");
+    let _ = url.set_password(None);
+
     if !is_secure(&url) {
         invalid!(
             "a token would travel unencrypted to {}; give it an HTTPS address in the map",
@@ -175,16 +217,21 @@ fn canonical(target: &Target) -> Result<Url, AuthError> {
     Ok(url)
 }
 
-/// Whether a resource is the server's address, or a folder above it. Otherwise a server could have us fetch,
-/// and hand it, a token that is good elsewhere.
+/// Whether `resource` is the server's URL, or a path above it.
+///
+/// Without this check, a server could have byleave get, and send it, a token that works elsewhere.
 fn covers(resource: &str, url: &Url) -> bool {
-    Url::parse(resource).is_ok_and(|resource| {
-        let beneath = url
-            .path()
-            .strip_prefix(resource.path().trim_end_matches('/'));
-        resource.origin() == url.origin()
-            && beneath.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-    })
+    let Ok(resource) = Url::parse(resource) else {
+        return false;
+    };
+    let Some(rest) = url
+        .path()
+        .strip_prefix(resource.path().trim_end_matches('/'))
+    else {
+        return false;
+    };
+
+    resource.origin() == url.origin() && (rest.is_empty() || rest.starts_with('/'))
 }
 
 #[cfg(test)]
@@ -195,23 +242,23 @@ mod tests {
 
     #[test]
     fn no_token_is_for_plain_http_beyond_this_machine() {
-        let place = |url: &str| {
+        let resource = |url: &str| {
             let target = Target {
                 server: "wiki".into(),
                 url: Secret::new(url),
                 oauth: Default::default(),
             };
-            canonical(&target).ok().map(String::from)
+            resource_url(&target).ok().map(String::from)
         };
         assert_eq!(
-            place("https://u:p@a.test/mcp?key=k").as_deref(),
+            resource("https://u:p@a.test/mcp?key=k").as_deref(),
             Some("https://a.test/mcp")
         );
         assert_eq!(
-            place("http://localhost:1/mcp").as_deref(),
+            resource("http://localhost:1/mcp").as_deref(),
             Some("http://localhost:1/mcp")
         );
-        assert_eq!(place("http://a.test/mcp"), None);
+        assert_eq!(resource("http://a.test/mcp"), None);
     }
 
     #[test]

@@ -1,15 +1,16 @@
-//! What an authorization server says about itself.
+//! What an authorization server publishes about itself, and where to find that.
 
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::{Reach, pkce_challenge, quoted, secure_url};
+use super::{OAuthHttp, pkce_challenge, quoted, secure_url};
 use crate::AuthError;
 use crate::error::remote;
 
+/// The parts of an authorization server's metadata (RFC 8414) that byleave uses.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Metadata {
+pub struct IssuerMetadata {
     pub issuer: String,
     pub authorization_endpoint: String,
     pub token_endpoint: String,
@@ -24,89 +25,106 @@ pub struct Metadata {
     pub client_id_metadata_document_supported: bool,
 }
 
-impl Metadata {
-    /// Where an issuer's metadata may be: by RFC 8414, then by OpenID's two rules.
-    pub fn places(issuer: &str) -> Result<Vec<Url>, AuthError> {
+impl IssuerMetadata {
+    /// Where an issuer's metadata may be: by RFC 8414, and then by OpenID Connect's two rules.
+    pub fn locations(issuer: &str) -> Result<Vec<Url>, AuthError> {
         let issuer = secure_url(issuer)?;
-        let mut appended = issuer.clone();
-        appended.set_path(&format!(
-            "{}/.well-known/openid-configuration",
-            issuer.path().trim_end_matches('/')
-        ));
-        let inserted = ["oauth-authorization-server", "openid-configuration"]
-            .map(|name| well_known(&issuer, name));
-        let mut places: Vec<_> = inserted.into_iter().chain([appended]).collect();
-        places.dedup();
-        Ok(places)
+
+        let issuer_path = issuer.path().trim_end_matches('/');
+        let mut beneath_issuer = issuer.clone();
+        beneath_issuer.set_path(&format!("{issuer_path}/.well-known/openid-configuration"));
+
+        let mut locations = vec![
+            well_known(&issuer, "oauth-authorization-server"),
+            well_known(&issuer, "openid-configuration"),
+            beneath_issuer,
+        ];
+        locations.dedup();
+        Ok(locations)
     }
 
-    pub async fn fetch(reach: &Reach, issuer: &str, places: &[Url]) -> Result<Self, AuthError> {
-        for place in places {
-            let reply = reach.get(place).await?;
-            let Some(found) = reply
-                .parse::<Self>()
-                .filter(|found| reply.status.is_success() && !found.issuer.is_empty())
-            else {
+    /// The metadata at the first of `locations` that has any. It must name `issuer`.
+    pub async fn fetch(
+        http: &OAuthHttp,
+        issuer: &str,
+        locations: &[Url],
+    ) -> Result<Self, AuthError> {
+        for location in locations {
+            let response = http.get(location).await?;
+            let Some(metadata) = response.parse::<Self>() else {
                 continue;
             };
-            if !same_issuer(&found.issuer, issuer) {
+            if !response.status.is_success() || metadata.issuer.is_empty() {
+                continue;
+            }
+
+            if !same_issuer(&metadata.issuer, issuer) {
                 remote!(
                     "the metadata of {} names another issuer, {}",
                     quoted(issuer),
-                    quoted(&found.issuer)
+                    quoted(&metadata.issuer)
                 );
             }
-            return Ok(found);
+            return Ok(metadata);
         }
+
         remote!(
             "{} publishes no authorization server metadata",
             quoted(issuer)
         )
     }
 
-    /// Where to send a browser for an authorization code.
+    /// Where to send a browser for an authorization code. Empty parameters are left out.
     pub fn authorization_url(
         &self,
-        verifier: &str,
+        pkce_verifier: &str,
         parameters: &[(&str, &str)],
     ) -> Result<Url, AuthError> {
         let mut url = secure_url(&self.authorization_endpoint)?;
+        let given = parameters.iter().filter(|(_, value)| !value.is_empty());
+
         url.query_pairs_mut()
             .append_pair("response_type", "code")
-            .append_pair("code_challenge", &pkce_challenge(verifier))
+            .append_pair("code_challenge", &pkce_challenge(pkce_verifier))
             .append_pair("code_challenge_method", "S256")
-            .extend_pairs(parameters.iter().filter(|(_, value)| !value.is_empty()));
+            .extend_pairs(given);
         Ok(url)
     }
 
-    pub fn has_pkce(&self) -> bool {
-        self.code_challenge_methods_supported
-            .iter()
-            .flatten()
-            .any(|method| method == "S256")
+    /// Whether it offers PKCE with SHA-256.
+    pub fn supports_pkce(&self) -> bool {
+        lists(&self.code_challenge_methods_supported, "S256")
     }
 
-    /// A server that lists no method takes HTTP Basic.
-    pub fn takes(&self, method: &str) -> bool {
-        match &self.token_endpoint_auth_methods_supported {
-            Some(methods) => methods.iter().any(|listed| listed == method),
-            None => method == "client_secret_basic",
+    /// Whether it names this scope among those that it knows.
+    pub fn supports_scope(&self, scope: &str) -> bool {
+        lists(&self.scopes_supported, scope)
+    }
+
+    /// Whether clients may authenticate in this way. A server that lists none takes HTTP Basic.
+    pub fn supports_auth_method(&self, method: &str) -> bool {
+        if self.token_endpoint_auth_methods_supported.is_none() {
+            return method == "client_secret_basic";
         }
+        lists(&self.token_endpoint_auth_methods_supported, method)
     }
 }
 
-/// `/.well-known/NAME` between the host and the path.
+/// The URL with `/.well-known/NAME` between its host and its path, and without its query.
 pub fn well_known(url: &Url, name: &str) -> Url {
-    let mut place = url.clone();
-    place.set_path(&format!(
-        "/.well-known/{name}{}",
-        url.path().trim_end_matches('/')
-    ));
-    place.set_query(None);
-    place
+    let path = url.path().trim_end_matches('/');
+
+    let mut location = url.clone();
+    location.set_path(&format!("/.well-known/{name}{path}"));
+    location.set_query(None);
+    location
 }
 
-/// With or without a final slash, an issuer has its metadata at the same place, and so is the same party.
+/// Whether two issuers are the same party. A final slash does not move their metadata.
 pub fn same_issuer(one: &str, other: &str) -> bool {
     one.trim_end_matches('/') == other.trim_end_matches('/')
+}
+
+fn lists(list: &Option<Vec<String>>, wanted: &str) -> bool {
+    list.iter().flatten().any(|listed| listed == wanted)
 }

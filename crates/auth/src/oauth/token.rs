@@ -1,32 +1,43 @@
-//! Asking an authorization server for tokens, and to end them.
+//! Asking an authorization server to issue tokens, and to revoke them.
 
 use byleave_wire::Secret;
-use reqwest::Method;
+use reqwest::{Method, RequestBuilder};
 use serde::Deserialize;
 use serde_json::Value;
 use url::form_urlencoded::byte_serialize;
 
-use super::fetch::Reply;
-use super::{Metadata, Reach, assertion, quoted, secure_url};
+use super::http::OAuthResponse;
+use super::{IssuerMetadata, OAuthHttp, quoted, secure_url};
 use crate::error::remote;
 use crate::{AuthError, Vault};
 
-/// byleave, as an authorization server knows it.
-pub struct Client {
-    pub id: String,
-    pub proof: ClientProof,
+const JWT_ASSERTION: &str = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer";
+
+/// byleave as a client of one authorization server.
+///
+/// Each request consumes it, because a signed assertion may be used only once.
+pub struct TokenClient<'a> {
+    pub http: OAuthHttp,
+    pub issuer: &'a IssuerMetadata,
+    pub client_id: &'a str,
+    pub auth: ClientAuth,
 }
 
-pub enum ClientProof {
+/// How a client shows the token endpoint who it is.
+pub enum ClientAuth {
+    /// It is a public client, and only gives its id.
     None,
+    /// With its secret, in the `Authorization` header.
     Basic(Secret),
+    /// With its secret, in the form.
     Post(Secret),
-    /// In PEM form.
-    PrivateKey(Secret),
+    /// With a JWT that it has signed.
+    Assertion(Secret),
 }
 
+/// A token endpoint's successful response.
 #[derive(Deserialize)]
-pub struct Tokens {
+pub struct IssuedTokens {
     pub access_token: String,
     pub refresh_token: Option<String>,
     pub id_token: Option<String>,
@@ -35,158 +46,150 @@ pub struct Tokens {
     token_type: Option<String>,
 }
 
+/// Why no tokens were issued.
 pub enum TokenError {
-    /// The grant is no good, and asking again will not help.
-    Ended(AuthError),
-    /// Anything else, which may pass.
-    Failed(AuthError),
+    /// The code or refresh token is no good, and asking again will not help.
+    InvalidGrant(AuthError),
+    /// Anything else. It may pass, so the refresh token is worth keeping.
+    Other(AuthError),
 }
 
+/// A token endpoint's refusal. Its description is not read, because servers quote the token in it.
 #[derive(Deserialize)]
-struct Refusal {
+struct ErrorBody {
     error: String,
+}
+
+impl TokenClient<'_> {
+    /// Asks for tokens. `grant` holds the form's fields, apart from those that identify the client.
+    pub async fn request_tokens(self, grant: &[(&str, &str)]) -> Result<IssuedTokens, TokenError> {
+        let issuer = quoted(&self.issuer.issuer);
+        let response = self.post(&self.issuer.token_endpoint, grant).await?;
+
+        if let Some(ErrorBody { error: code }) = response.parse() {
+            let error = AuthError::Remote(format!("{issuer} refused a token: {}", quoted(&code)));
+            if code == "invalid_grant" && !response.status.is_server_error() {
+                return Err(TokenError::InvalidGrant(error));
+            }
+            return Err(TokenError::Other(error));
+        }
+
+        let tokens: IssuedTokens = response.json("a token")?;
+        if !tokens.has_bearer_token() {
+            let error = AuthError::Remote(format!("{issuer} issued no bearer token"));
+            return Err(TokenError::Other(error));
+        }
+        Ok(tokens)
+    }
+
+    /// Has the server revoke a token (RFC 7009). A server that does not offer that is not asked.
+    pub async fn revoke(self, token: &str) -> Result<(), AuthError> {
+        let Some(endpoint) = &self.issuer.revocation_endpoint else {
+            return Ok(());
+        };
+
+        let response = self.post(endpoint, &[("token", token)]).await?;
+        if !response.status.is_success() {
+            remote!(
+                "{} answered {}",
+                quoted(&self.issuer.issuer),
+                response.status
+            );
+        }
+        Ok(())
+    }
+
+    /// Posts a form as this client. Fields with an empty value are left out.
+    async fn post(
+        &self,
+        endpoint: &str,
+        fields: &[(&str, &str)],
+    ) -> Result<OAuthResponse, AuthError> {
+        let endpoint = secure_url(endpoint)?;
+        let mut form = fields.to_vec();
+        form.retain(|(_, value)| !value.is_empty());
+
+        let request = self.http.request(Method::POST, &endpoint).await?;
+        let request = self.authenticate(request, &mut form);
+        OAuthResponse::receive(request.form(&form), &endpoint).await
+    }
+
+    fn authenticate<'form>(
+        &'form self,
+        request: RequestBuilder,
+        form: &mut Vec<(&'form str, &'form str)>,
+    ) -> RequestBuilder {
+        match &self.auth {
+            ClientAuth::Basic(secret) => {
+                // OAuth has both parts form-encoded before they go into the header.
+                let user = form_encoded(self.client_id);
+                let password = form_encoded(secret.expose());
+                return request.basic_auth(user, Some(password));
+            }
+            ClientAuth::None => form.push(("client_id", self.client_id)),
+            ClientAuth::Post(secret) => {
+                form.push(("client_id", self.client_id));
+                form.push(("client_secret", secret.expose()));
+            }
+            ClientAuth::Assertion(assertion) => {
+                form.push(("client_id", self.client_id));
+                form.push(("client_assertion_type", JWT_ASSERTION));
+                form.push(("client_assertion", assertion.expose()));
+            }
+        }
+        request
+    }
+}
+
+impl ClientAuth {
+    /// From the `client_secret` in a map, which may hold references, in a way that `issuer` takes.
+    pub async fn from_setting(
+        vault: &Vault,
+        client_secret: Option<&str>,
+        issuer: &IssuerMetadata,
+    ) -> Result<Self, AuthError> {
+        let Some(client_secret) = client_secret else {
+            return Ok(Self::None);
+        };
+
+        let secret = vault.expand_async(client_secret).await?;
+        if issuer.supports_auth_method("client_secret_basic") {
+            Ok(Self::Basic(secret))
+        } else {
+            Ok(Self::Post(secret))
+        }
+    }
+}
+
+impl IssuedTokens {
+    /// How long the access token lasts, if the server said.
+    pub fn lifetime_seconds(&self) -> Option<i64> {
+        match self.expires_in.as_ref()? {
+            Value::String(seconds) => seconds.parse().ok(),
+            seconds => seconds.as_i64(),
+        }
+    }
+
+    fn has_bearer_token(&self) -> bool {
+        let token_type = self.token_type.as_deref().unwrap_or("bearer");
+        token_type.eq_ignore_ascii_case("bearer") && !self.access_token.is_empty()
+    }
 }
 
 impl From<AuthError> for TokenError {
     fn from(error: AuthError) -> Self {
-        Self::Failed(error)
+        Self::Other(error)
     }
 }
 
 impl From<TokenError> for AuthError {
     fn from(error: TokenError) -> Self {
-        let (TokenError::Ended(error) | TokenError::Failed(error)) = error;
-        error
+        match error {
+            TokenError::InvalidGrant(error) | TokenError::Other(error) => error,
+        }
     }
 }
 
-impl Tokens {
-    pub fn lifetime_seconds(&self) -> Option<i64> {
-        self.expires_in
-            .as_ref()
-            .and_then(|value| value.as_i64().or_else(|| value.as_str()?.parse().ok()))
-    }
-}
-
-impl ClientProof {
-    /// From a `client_secret` in the map, which may hold references.
-    pub async fn from_setting(
-        vault: &Vault,
-        secret: Option<&str>,
-        server: &Metadata,
-    ) -> Result<Self, AuthError> {
-        let Some(secret) = secret else {
-            return Ok(Self::None);
-        };
-        let secret = vault.expand_async(secret).await?;
-        Ok(if server.takes("client_secret_basic") {
-            Self::Basic(secret)
-        } else {
-            Self::Post(secret)
-        })
-    }
-}
-
-impl Client {
-    pub async fn ask(
-        &self,
-        reach: &Reach,
-        server: &Metadata,
-        grant: &[(&str, &str)],
-    ) -> Result<Tokens, TokenError> {
-        let reply = self
-            .post(reach, server, &server.token_endpoint, grant)
-            .await?;
-        // The description is left out, because servers quote the token in it.
-        if let Some(Refusal { error }) = reply.parse() {
-            let refused = AuthError::Remote(format!(
-                "{} refused a token: {}",
-                quoted(&server.issuer),
-                quoted(&error)
-            ));
-            let ended = error == "invalid_grant" && !reply.status.is_server_error();
-            return Err(if ended {
-                TokenError::Ended(refused)
-            } else {
-                TokenError::Failed(refused)
-            });
-        }
-        let tokens: Tokens = reply.json("a token")?;
-        let is_bearer = tokens
-            .token_type
-            .as_ref()
-            .is_none_or(|kind| kind.eq_ignore_ascii_case("bearer"));
-        if !is_bearer || tokens.access_token.is_empty() {
-            return Err(AuthError::Remote(format!(
-                "{} issued no bearer token",
-                quoted(&server.issuer)
-            ))
-            .into());
-        }
-        Ok(tokens)
-    }
-
-    /// Has the server end a token, if it offers that (RFC 7009).
-    pub async fn revoke(
-        &self,
-        reach: &Reach,
-        server: &Metadata,
-        token: &str,
-    ) -> Result<(), AuthError> {
-        let Some(endpoint) = &server.revocation_endpoint else {
-            return Ok(());
-        };
-        let status = self
-            .post(reach, server, endpoint, &[("token", token)])
-            .await?
-            .status;
-        if !status.is_success() {
-            remote!("{} answered {status}", quoted(&server.issuer));
-        }
-        Ok(())
-    }
-
-    /// Adds the client's proof. Fields with an empty value are left out.
-    async fn post(
-        &self,
-        reach: &Reach,
-        server: &Metadata,
-        endpoint: &str,
-        fields: &[(&str, &str)],
-    ) -> Result<Reply, AuthError> {
-        let signed;
-        let mut form: Vec<_> = fields
-            .iter()
-            .copied()
-            .filter(|(_, value)| !value.is_empty())
-            .collect();
-        match &self.proof {
-            ClientProof::None => form.push(("client_id", &self.id)),
-            ClientProof::Basic(_) => {}
-            ClientProof::Post(secret) => {
-                form.extend([("client_id", &*self.id), ("client_secret", secret.expose())])
-            }
-            ClientProof::PrivateKey(key) => {
-                signed = assertion::sign(key, &self.id, &server.issuer)?;
-                form.extend([
-                    ("client_id", &*self.id),
-                    (
-                        "client_assertion_type",
-                        "urn:ietf:params:oauth:client-assertion-type:jwt-bearer",
-                    ),
-                    ("client_assertion", &signed),
-                ]);
-            }
-        }
-        let escaped = |text: &str| byte_serialize(text.as_bytes()).collect::<String>();
-        let complete = |request: reqwest::RequestBuilder| match &self.proof {
-            ClientProof::Basic(secret) => request
-                .basic_auth(escaped(&self.id), Some(escaped(secret.expose())))
-                .form(&form),
-            _ => request.form(&form),
-        };
-        reach
-            .send(Method::POST, &secure_url(endpoint)?, complete)
-            .await
-    }
+fn form_encoded(text: &str) -> String {
+    byte_serialize(text.as_bytes()).collect()
 }

@@ -1,4 +1,7 @@
-//! Which person an account at the provider is. It is bound by its subject: a name only labels a new account.
+//! Which person an account at the provider is. Every function here blocks.
+//!
+//! An account is recognised by its subject, which never changes. Its name or address matters only
+//! at its first sign-in, so whoever is given that address later does not become the same person.
 
 use std::collections::BTreeSet;
 
@@ -6,176 +9,204 @@ use byleave_policy::settings::ProviderSettings;
 use byleave_store::{Entry, Store, Tx};
 use byleave_wire::Digest;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::Claims;
-use crate::agents::{self, Agent, AgentProof};
-use crate::change::record;
-use crate::error::invalid;
+use crate::agents::{self, Agent, AuthMethod};
+use crate::change::record_change;
+use crate::error::{forbidden, invalid};
 use crate::oauth::quoted;
-use crate::people::{self, Person, Proof, Standing};
+use crate::people::{self, AccountType, Person, SignInMethod};
 use crate::{AuthError, Capability, Granted, SignedIn, name};
 
-/// The name of the person that an issuer's subject is.
+/// A person's name. It is stored under a digest of their issuer and subject.
 #[derive(Serialize, Deserialize)]
-struct Subject(String);
+struct NameOfSubject(String);
 
-impl Entry for Subject {
+impl Entry for NameOfSubject {
     const KIND: &'static str = "provider_subject";
 }
 
-/// Finds or makes the person, and keeps their groups for the agents that act for them.
+/// Finds or adds the person, and stores their groups for the agents that act for them.
 pub fn sign_in(
     store: &Store,
     settings: &ProviderSettings,
     claims: &Claims,
 ) -> Result<SignedIn, AuthError> {
-    let groups = claims.list(&settings.groups_claim);
-    // Lost groups are written down even when that ends the person's admission.
-    store.write(|tx| {
-        let Some((name, mut person)) = known(tx, settings, claims)? else {
-            return Ok(());
-        };
-        if person.groups == groups {
-            return Ok(());
-        }
-        person.groups = groups;
-        tx.put(&name, &person, None)?;
-        record(
-            tx,
-            &name,
-            "person groups",
-            &json!({ "person": name, "groups": person.groups }),
-        )
-    })?;
+    // This has its own transaction, so that a lost group is stored even if that refuses the person.
+    store.write(|tx| update_groups(tx, settings, claims))?;
+
     store.write(|tx| admit(tx, settings, claims))
 }
 
-/// Finds or makes the person, and the agent that their client is. Returns the agent's name too.
+/// Finds or adds the person, and pairs their client with `scopes`. Also returns the agent's name.
 pub fn pair_client(
     store: &Store,
     settings: &ProviderSettings,
     claims: &Claims,
     scopes: &BTreeSet<Capability>,
 ) -> Result<(SignedIn, String), AuthError> {
-    let client = ["client_id", "azp", "cid", "appid"]
-        .iter()
-        .find_map(|claim| claims.text(claim))
-        .unwrap_or("client");
+    let client_id = claims.client_id().unwrap_or("client");
+
     store.write(|tx| {
         let person = admit(tx, settings, claims)?;
-        let name = agents::name_for_client(&person, client, client);
-        let stored = tx.get::<Agent>(&name)?;
-        let before = stored.as_ref().map(|agent| agent.granted.clone());
-        let fresh = || {
-            Agent::new(
-                person.name(),
-                Granted::default(),
-                AgentProof::Provider { scopes_grant: true },
-            )
-        };
-        let mut agent = stored.unwrap_or_else(fresh);
-        if matches!(agent.proof, AgentProof::Provider { scopes_grant: true }) {
-            scopes
-                .iter()
-                .for_each(|scope| agent.granted.add(scope.clone(), None));
-        }
-        if before.as_ref() != Some(&agent.granted) {
-            agents::save(
-                tx,
-                person.name(),
-                if before.is_some() { "grant" } else { "pair" },
-                &name,
-                &agent,
-            )?;
+        let name = agents::name_for_client(&person, client_id, client_id);
+
+        match tx.get::<Agent>(&name)? {
+            Some(agent) => grant_new_scopes(tx, &name, agent, scopes)?,
+            None => {
+                let granted = Granted::new(scopes.iter().cloned(), None);
+                let method = AuthMethod::Provider { scopes_grant: true };
+                let agent = Agent::new(person.name(), granted, method, tx.now());
+                agents::save_grants(tx, person.name(), "pair", &name, &agent)?;
+            }
         }
         Ok((person, name))
     })
 }
 
-fn admit(tx: &mut Tx, settings: &ProviderSettings, claims: &Claims) -> Result<SignedIn, AuthError> {
+fn grant_new_scopes(
+    tx: &mut Tx,
+    name: &str,
+    mut agent: Agent,
+    scopes: &BTreeSet<Capability>,
+) -> Result<(), AuthError> {
+    if !matches!(agent.method, AuthMethod::Provider { scopes_grant: true }) {
+        return Ok(());
+    }
+
+    let before = agent.granted.clone();
+    for scope in scopes {
+        agent.granted.add(scope.clone(), None);
+    }
+
+    // Every new token comes this way, and most bring nothing that is worth a line in the log.
+    if agent.granted == before {
+        return Ok(());
+    }
+    agents::save_grants(tx, &agent.person, "grant", name, &agent)
+}
+
+fn update_groups(
+    tx: &mut Tx,
+    settings: &ProviderSettings,
+    claims: &Claims,
+) -> Result<(), AuthError> {
+    let Some((name, mut person)) = find_by_subject(tx, settings, claims)? else {
+        return Ok(());
+    };
+
+    // Providers list groups in no fixed order, and a new order is no change.
     let groups = claims.list(&settings.groups_claim);
-    if let Some((name, person)) = known(tx, settings, claims)? {
+    if BTreeSet::from_iter(&groups) == BTreeSet::from_iter(&person.groups) {
+        return Ok(());
+    }
+
+    person.groups = groups;
+    tx.put(&name, &person, None)?;
+
+    let details = json!({ "person": name, "groups": person.groups });
+    record_change(tx, &name, "person groups", &details)
+}
+
+/// The person that these claims describe. They are added, if this is their first visit.
+fn admit(tx: &mut Tx, settings: &ProviderSettings, claims: &Claims) -> Result<SignedIn, AuthError> {
+    if let Some((name, person)) = find_by_subject(tx, settings, claims)? {
+        let groups = claims.list(&settings.groups_claim);
         if !person.is_admitted(&groups, &settings.admit_groups) {
-            return Err(AuthError::Forbidden(format!(
-                "{name} is no longer in a group that is admitted here"
-            )));
+            forbidden!("{name} is no longer in a group that is admitted here");
         }
         return Ok(SignedIn::new(&name, &person));
     }
 
-    let name = name_of(settings, claims)?;
-    let (issuer, subject) = (settings.issuer.clone(), subject(claims)?.to_owned());
-    let person = match tx.get::<Person>(name)? {
-        Some(invited) if invited.proof == Proof::Invited => {
-            let person = Person {
-                proof: Proof::Provider {
-                    issuer,
-                    subject,
-                    invited: true,
-                },
-                groups,
-                ..invited
-            };
-            tx.put(name, &person, None)?;
-            record(
-                tx,
-                name,
-                "person bound",
-                &json!({ "person": name, "issuer": settings.issuer }),
-            )?;
-            person
-        }
-        Some(_) => {
-            return Err(AuthError::Forbidden(format!(
-                "the name {name} belongs to another account here"
-            )));
-        }
-        None => {
-            let proof = Proof::Provider {
-                issuer,
-                subject,
-                invited: false,
-            };
-            let person = Person {
-                groups,
-                ..Person::new(Standing::Member, proof)
-            };
-            if !person.is_admitted(&person.groups, &settings.admit_groups)
-                || tx.count::<Person>("")? == 0
-            {
-                return Err(AuthError::Forbidden(format!(
-                    "{name} has no account here; an admin can run `byleave person add {name} --oidc`"
-                )));
-            }
-            people::insert(tx, name, name, &person)?;
-            person
-        }
+    let name = claimed_name(settings, claims)?;
+    let signed_in = match tx.get::<Person>(name)? {
+        Some(person) => bind_invited(tx, settings, claims, name, person)?,
+        None => add_through_group(tx, settings, claims, name)?,
     };
-    tx.put(&subject_key(settings, claims)?, &Subject(name.into()), None)?;
+
+    let key = subject_key(settings, claims)?;
+    tx.put(&key, &NameOfSubject(name.to_owned()), None)?;
+    Ok(signed_in)
+}
+
+/// Binds a person whom an admin added by name to the first account that bears the name.
+fn bind_invited(
+    tx: &mut Tx,
+    settings: &ProviderSettings,
+    claims: &Claims,
+    name: &str,
+    mut person: Person,
+) -> Result<SignedIn, AuthError> {
+    if person.method != SignInMethod::Invited {
+        forbidden!("the name {name} belongs to another account here");
+    }
+
+    person.groups = claims.list(&settings.groups_claim);
+    person.method = SignInMethod::Provider {
+        issuer: settings.issuer.clone(),
+        subject: claims.subject()?.to_owned(),
+        invited: true,
+    };
+    tx.put(name, &person, None)?;
+
+    let details = json!({ "person": name, "issuer": settings.issuer });
+    record_change(tx, name, "person bound", &details)?;
     Ok(SignedIn::new(name, &person))
 }
 
-fn known(
+/// Adds a member whom nobody invited, if they are in one of the groups that the map admits.
+fn add_through_group(
+    tx: &mut Tx,
+    settings: &ProviderSettings,
+    claims: &Claims,
+    name: &str,
+) -> Result<SignedIn, AuthError> {
+    let method = SignInMethod::Provider {
+        issuer: settings.issuer.clone(),
+        subject: claims.subject()?.to_owned(),
+        invited: false,
+    };
+    let mut person = Person::new(AccountType::Member, method, tx.now());
+    person.groups = claims.list(&settings.groups_claim);
+
+    // A member must not be the first person, or no owner could ever be added.
+    let has_owner = tx.count::<Person>("")? > 0;
+    if !has_owner || !person.is_admitted(&person.groups, &settings.admit_groups) {
+        forbidden!(
+            "{name} has no account here; an admin can run `byleave person add {name} --oidc`"
+        );
+    }
+    people::insert(tx, name, name, person)
+}
+
+fn find_by_subject(
     tx: &mut Tx,
     settings: &ProviderSettings,
     claims: &Claims,
 ) -> Result<Option<(String, Person)>, AuthError> {
-    let Some(Subject(name)) = tx.get(&subject_key(settings, claims)?)? else {
+    let Some(NameOfSubject(name)) = tx.get(&subject_key(settings, claims)?)? else {
         return Ok(None);
     };
-    // The person may have been removed since, and the name given to another.
-    let is_same = |person: &Person| {
-        matches!(&person.proof, Proof::Provider { issuer, subject, .. }
-            if *issuer == settings.issuer && claims.text("sub") == Some(subject))
+    let Some(person) = tx.get::<Person>(&name)? else {
+        return Ok(None);
     };
-    Ok(tx
-        .get::<Person>(&name)?
-        .filter(is_same)
-        .map(|person| (name, person)))
+
+    // The person may have been removed since, and the name given to another.
+    let SignInMethod::Provider {
+        issuer, subject, ..
+    } = &person.method
+    else {
+        return Ok(None);
+    };
+    if *issuer != settings.issuer || subject != claims.subject()? {
+        return Ok(None);
+    }
+    Ok(Some((name, person)))
 }
 
-fn name_of<'a>(settings: &ProviderSettings, claims: &'a Claims) -> Result<&'a str, AuthError> {
+/// The name that a new account gets.
+fn claimed_name<'a>(settings: &ProviderSettings, claims: &'a Claims) -> Result<&'a str, AuthError> {
     let claim = &settings.name_claim;
     let Some(name) = claims.text(claim) else {
         invalid!(
@@ -183,25 +214,19 @@ fn name_of<'a>(settings: &ProviderSettings, claims: &'a Claims) -> Result<&'a st
             quoted(claim)
         );
     };
-    let verified = claims.0.get("email_verified");
-    if claim == "email"
-        && verified != Some(&Value::Bool(true))
-        && claims.text("email_verified") != Some("true")
-    {
+
+    if claim == "email" && !claims.is_email_verified() {
         invalid!(
             "the provider has not verified the address {}; verify it, or set `name_claim`",
             quoted(name)
         );
     }
-    name::check("a person", name).map(|()| name)
-}
 
-fn subject(claims: &Claims) -> Result<&str, AuthError> {
-    claims
-        .text("sub")
-        .ok_or_else(|| AuthError::Invalid("the token names no subject".into()))
+    name::check("a person", name)?;
+    Ok(name)
 }
 
 fn subject_key(settings: &ProviderSettings, claims: &Claims) -> Result<String, AuthError> {
-    Ok(Digest::of_parts([&settings.issuer, subject(claims)?]).to_string())
+    let digest = Digest::of_parts([&settings.issuer, claims.subject()?]);
+    Ok(digest.to_string())
 }

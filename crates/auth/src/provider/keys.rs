@@ -1,124 +1,172 @@
-//! The provider's public keys, fetched when they are old or a token names a new one.
+//! The provider's public keys. They are fetched again when they are old, or a token names a new one.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use byleave_store::Store;
 use jsonwebtoken::jwk::{Jwk, PublicKeyUse};
 use jsonwebtoken::{AlgorithmFamily, DecodingKey, Header};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Provider;
 use crate::AuthError;
 use crate::error::{invalid, remote};
-use crate::oauth::secure_url;
 
-const FRESH_FOR: Duration = Duration::from_secs(10 * 60);
-/// While the provider is down, its keys stay in use this long.
-const USABLE_FOR: Duration = Duration::from_secs(24 * 60 * 60);
-/// Tokens that name made-up keys cannot make us ask more often than this.
-const PAUSE: Duration = Duration::from_secs(2);
+const FRESH_FOR: Duration = Duration::from_mins(10);
 
-#[derive(Default)]
-pub struct Keys {
-    held: parking_lot::Mutex<Option<KeySet>>,
-    /// Locked while fetching, so that one request serves all who wait.
-    last_asked: tokio::sync::Mutex<Option<Instant>>,
+/// While the provider is down, its keys stay in use for this long.
+const USABLE_FOR: Duration = Duration::from_hours(24);
+
+/// Tokens that name made-up keys cannot make byleave ask the provider more often than this.
+const TIME_BETWEEN_FETCHES: Duration = Duration::from_secs(2);
+
+/// The keys that were last fetched. Its times are uptimes of the store's clock.
+pub struct KeyCache {
+    store: Store,
+    cached: parking_lot::Mutex<Option<CachedKeys>>,
+    /// It is locked during a fetch, so that one request serves everyone who waits.
+    last_fetch: tokio::sync::Mutex<Option<Duration>>,
 }
 
-struct KeySet {
+struct CachedKeys {
+    published: PublishedKeys,
+    fetched_at: Duration,
+}
+
+/// The keys that an issuer publishes.
+pub struct PublishedKeys {
     issuer: String,
     keys: Vec<Jwk>,
-    fetched: Instant,
 }
 
+/// A JSON Web Key Set whose keys have not been parsed yet.
 #[derive(Deserialize)]
-struct Published {
+pub struct KeySetDocument {
     keys: Vec<Value>,
 }
 
-impl Keys {
-    /// The issuer as it spells itself, and the key that a token's header names.
-    pub async fn find(
-        &self,
-        provider: &Provider,
-        header: &Header,
-    ) -> Result<(String, DecodingKey), AuthError> {
-        if let Some(found) = self.held(header, FRESH_FOR) {
-            return Ok(found);
-        }
-        let mut last_asked = self.last_asked.lock().await;
-        let mut fetched = Ok(());
-        if last_asked.is_none_or(|at| at.elapsed() >= PAUSE) {
-            // Set before as well, because a client that hangs up cancels the fetch.
-            *last_asked = Some(Instant::now());
-            fetched = fetch(provider)
-                .await
-                .map(|set| *self.held.lock() = Some(set));
-            *last_asked = Some(Instant::now());
-        }
-        match self.held(header, USABLE_FOR) {
-            Some(found) => Ok(found),
-            None => {
-                fetched?;
-                if self
-                    .held
-                    .lock()
-                    .as_ref()
-                    .is_none_or(|set| set.fetched.elapsed() >= USABLE_FOR)
-                {
-                    remote!("the provider's keys could not be fetched");
-                }
-                invalid!("the token is not signed by any key that the provider publishes")
-            }
+/// The key with which to verify a token.
+pub struct Signer {
+    /// As the provider spells it, which may differ from the map by a final slash.
+    pub issuer: String,
+    pub key: DecodingKey,
+}
+
+impl KeyCache {
+    pub fn new(store: &Store) -> Self {
+        Self {
+            store: store.clone(),
+            cached: parking_lot::Mutex::default(),
+            last_fetch: tokio::sync::Mutex::default(),
         }
     }
 
-    fn held(&self, header: &Header, max_age: Duration) -> Option<(String, DecodingKey)> {
-        let held = self.held.lock();
-        let set = held
-            .as_ref()
-            .filter(|set| set.fetched.elapsed() < max_age)?;
-        let named = set
-            .keys
-            .iter()
-            .filter(|key| header.kid.is_none() || key.common.key_id == header.kid);
-        let key = named
-            .filter(|key| {
-                key.common
-                    .public_key_use
-                    .as_ref()
-                    .is_none_or(|purpose| *purpose == PublicKeyUse::Signature)
-            })
-            .filter(|key| {
-                key.common
-                    .key_algorithm
-                    .is_none_or(|only| only == header.alg.into())
-            })
-            .filter_map(|key| DecodingKey::from_jwk(key).ok())
-            // A shared key that is published lets anyone sign.
-            .find(|key| {
-                key.family() != AlgorithmFamily::Hmac
-                    && key.family().algorithms().contains(&header.alg)
-            })?;
-        Some((set.issuer.clone(), key))
+    /// The key that a token's header names. `fetch` runs only if the cached keys will not do.
+    pub async fn find(
+        &self,
+        header: &Header,
+        fetch: impl Future<Output = Result<PublishedKeys, AuthError>>,
+    ) -> Result<Signer, AuthError> {
+        if let Some(signer) = self.find_cached(header, FRESH_FOR) {
+            return Ok(signer);
+        }
+
+        let refreshed = self.refresh(fetch).await;
+        if let Some(signer) = self.find_cached(header, USABLE_FOR) {
+            return Ok(signer);
+        }
+
+        // Without current keys, nothing is known against the token.
+        refreshed?;
+        if !self.has_usable_keys() {
+            remote!("the provider's keys could not be fetched");
+        }
+        invalid!("the token is not signed by any key that the provider publishes")
+    }
+
+    /// Fetches the keys, unless that was tried a moment ago.
+    async fn refresh(
+        &self,
+        fetch: impl Future<Output = Result<PublishedKeys, AuthError>>,
+    ) -> Result<(), AuthError> {
+        let mut last_fetch = self.last_fetch.lock().await;
+        if last_fetch.is_some_and(|at| self.age_of(at) < TIME_BETWEEN_FETCHES) {
+            return Ok(());
+        }
+
+        // The time is noted beforehand too, because a client that hangs up cancels the fetch.
+        *last_fetch = Some(self.store.clock().uptime());
+        let fetched = fetch.await;
+        let fetched_at = self.store.clock().uptime();
+        *last_fetch = Some(fetched_at);
+
+        let published = fetched?;
+        *self.cached.lock() = Some(CachedKeys {
+            published,
+            fetched_at,
+        });
+        Ok(())
+    }
+
+    fn find_cached(&self, header: &Header, max_age: Duration) -> Option<Signer> {
+        let cached = self.cached.lock();
+        let cached = cached.as_ref()?;
+        if self.age_of(cached.fetched_at) >= max_age {
+            return None;
+        }
+
+        let PublishedKeys { issuer, keys } = &cached.published;
+        let key = keys.iter().find_map(|key| key_for(header, key))?;
+        Some(Signer {
+            issuer: issuer.clone(),
+            key,
+        })
+    }
+
+    fn has_usable_keys(&self) -> bool {
+        match &*self.cached.lock() {
+            Some(cached) => self.age_of(cached.fetched_at) < USABLE_FOR,
+            None => false,
+        }
+    }
+
+    fn age_of(&self, uptime: Duration) -> Duration {
+        self.store.clock().uptime().saturating_sub(uptime)
     }
 }
 
-async fn fetch(provider: &Provider) -> Result<KeySet, AuthError> {
-    let (reach, metadata) = provider.discover().await?;
-    let Some(place) = &metadata.jwks_uri else {
-        remote!("the provider publishes no keys")
-    };
-    let published: Published = reach.get(&secure_url(place)?).await?.json("its keys")?;
-    // One key of an unknown kind must not spoil the rest.
-    let keys = published
-        .keys
-        .into_iter()
-        .filter_map(|key| serde_json::from_value(key).ok())
-        .collect();
-    Ok(KeySet {
-        issuer: metadata.issuer,
-        keys,
-        fetched: Instant::now(),
-    })
+impl PublishedKeys {
+    /// A key of an unknown kind is skipped, so that it does not spoil the others.
+    pub fn new(issuer: String, document: KeySetDocument) -> Self {
+        let keys = document
+            .keys
+            .into_iter()
+            .filter_map(|key| serde_json::from_value(key).ok())
+            .collect();
+        Self { issuer, keys }
+    }
+}
+
+/// The published key in usable form, if it may verify a token that has this header.
+fn key_for(header: &Header, published: &Jwk) -> Option<DecodingKey> {
+    let declared = &published.common;
+    let is_named = header.kid.is_none() || declared.key_id == header.kid;
+    let is_for_signing = matches!(
+        declared.public_key_use,
+        None | Some(PublicKeyUse::Signature)
+    );
+    let allows_algorithm = declared
+        .key_algorithm
+        .is_none_or(|only| only == header.alg.into());
+    if !is_named || !is_for_signing || !allows_algorithm {
+        return None;
+    }
+
+    let key = DecodingKey::from_jwk(published).ok()?;
+    let family = key.family();
+
+    // Anyone could sign with a symmetric key that has been published.
+    if family == AlgorithmFamily::Hmac || !family.algorithms().contains(&header.alg) {
+        return None;
+    }
+    Some(key)
 }

@@ -1,12 +1,13 @@
 //! Filling `${secret:NAME}` and `${env:NAME}` into a setting.
 
 use byleave_wire::Secret;
+use url::Url;
 
-use super::key::KEY_VARIABLE;
+use super::{KEY_VARIABLE, looks_secret};
 use crate::AuthError;
 use crate::error::invalid;
 
-/// byleave's own credentials, which no setting may hand to a server.
+/// The variables that hold byleave's own credentials, which no setting may hand to a server.
 pub const OWN_VARIABLES: [&str; 4] = [
     KEY_VARIABLE,
     "BYLEAVE_AGENT_SECRET",
@@ -14,92 +15,62 @@ pub const OWN_VARIABLES: [&str; 4] = [
     "BYLEAVE_STORE",
 ];
 
-const SECRET_FRAGMENTS: [&str; 10] = [
-    "token",
-    "secret",
-    "passw",
-    "passphrase",
-    "cookie",
-    "credential",
-    "bearer",
-    "authorization",
-    "apikey",
-    "webhook",
-];
-/// These are also parts of harmless words, such as `keyboard`, `path` and `author`.
-const SECRET_WORDS: [&str; 9] = [
-    "key",
-    "keys",
-    "pass",
-    "auth",
-    "pat",
-    "dsn",
-    "jwt",
-    "pw",
-    "signature",
-];
-
+/// A setting whose references have been filled in.
 #[derive(Debug)]
 pub struct Expanded {
     pub value: Secret,
-    /// The values that were filled in, to mask wherever they turn up.
+    /// The secret values that were filled in. They are to be masked wherever they turn up.
     pub secrets: Vec<Secret>,
 }
 
-/// Whether the name of a variable or header suggests that its value is a credential. Other values, such as
-/// folders and regions, are common in honest results, which masking would spoil.
-pub fn looks_secret(name: &str) -> bool {
-    let name = name.to_lowercase();
-    let words: Vec<_> = name
-        .split(|c: char| !c.is_alphabetic())
-        .filter(|word| !word.is_empty())
-        .collect();
-    let is_secret = |word: &&str| SECRET_WORDS.contains(word) || word.ends_with("key");
-    let names_a_place = matches!(words.last(), Some(&("file" | "path" | "dir" | "sock")));
-    !names_a_place
-        && (SECRET_FRAGMENTS.iter().any(|part| name.contains(part)) || words.iter().any(is_secret))
-}
-
-/// What is filled in is never read for references again.
+/// Fills in the references in `text`. What is filled in is never searched for more references.
 pub fn expand(
     text: &str,
-    secret: impl Fn(&str) -> Result<Secret, AuthError>,
-    variable: impl Fn(&str) -> Option<String>,
+    read_secret: impl Fn(&str) -> Result<Secret, AuthError>,
+    read_variable: impl Fn(&str) -> Option<String>,
 ) -> Result<Expanded, AuthError> {
     let mut pieces = text.split("${");
     let mut value = pieces.next().unwrap_or_default().to_owned();
     let mut secrets = Vec::new();
+
     for piece in pieces {
         let Some((source @ ("secret" | "env"), rest)) = piece.split_once(':') else {
-            value.extend(["${", piece]);
+            // It is not one of byleave's references, so it stays for the server to read.
+            value.push_str("${");
+            value.push_str(piece);
             continue;
         };
-        let Some((name, rest)) = rest.split_once('}') else {
-            invalid!("a `${{{source}:` lacks its closing `}}`")
+        let Some((reference, text_after)) = rest.split_once('}') else {
+            invalid!("a `${{{source}:` lacks its closing `}}`");
         };
-        let (name, default) = name
-            .split_once(":-")
-            .map_or((name, None), |(name, default)| (name, Some(default)));
-        let filling = if source == "secret" {
-            secret(name)?
-        } else {
-            from_environment(name, default, &variable)?
+        let (name, default) = match reference.split_once(":-") {
+            Some((name, default)) => (name, Some(default)),
+            None => (reference, None),
         };
-        value.extend([filling.expose(), rest]);
-        if source == "secret" || looks_secret(name) || holds_password(&filling) {
+
+        let filling = match source {
+            "secret" => read_secret(name)?,
+            _ => variable_or_default(name, default, &read_variable)?,
+        };
+        value.push_str(filling.expose());
+        value.push_str(text_after);
+
+        if source == "secret" || looks_secret(name) || is_url_with_password(&filling) {
             secrets.push(filling);
         }
     }
+
     Ok(Expanded {
         value: Secret::new(value),
         secrets,
     })
 }
 
-fn from_environment(
+/// As in a shell, the default also stands in for a variable that is set but empty.
+fn variable_or_default(
     name: &str,
     default: Option<&str>,
-    variable: impl Fn(&str) -> Option<String>,
+    read_variable: impl Fn(&str) -> Option<String>,
 ) -> Result<Secret, AuthError> {
     if OWN_VARIABLES
         .iter()
@@ -107,17 +78,17 @@ fn from_environment(
     {
         invalid!("{name} is byleave's own credential, and is never handed to a server");
     }
-    match variable(name)
-        .filter(|value| default.is_none() || !value.is_empty())
-        .or(default.map(Into::into))
-    {
-        Some(value) => Ok(Secret::new(value)),
-        None => invalid!("the environment variable {name} is not set"),
+
+    match (read_variable(name), default) {
+        (Some(value), Some(default)) if value.is_empty() => Ok(Secret::new(default)),
+        (Some(value), _) => Ok(Secret::new(value)),
+        (None, Some(default)) => Ok(Secret::new(default)),
+        (None, None) => Err(AuthError::VariableNotSet(name.to_owned())),
     }
 }
 
-fn holds_password(value: &Secret) -> bool {
-    url::Url::parse(value.expose()).is_ok_and(|url| url.password().is_some())
+fn is_url_with_password(value: &Secret) -> bool {
+    Url::parse(value.expose()).is_ok_and(|url| url.password().is_some())
 }
 
 #[cfg(test)]

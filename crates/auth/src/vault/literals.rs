@@ -3,14 +3,69 @@
 use byleave_wire::Secret;
 use url::Url;
 
-use super::looks_secret;
-
 /// The fewest bytes that a written-out value needs to count as a secret.
 ///
 /// A setting such as `AUTH_MODE=none` is no secret, and masking every "none" would spoil results.
 pub const SHORTEST_SECRET: usize = 8;
 
 const AUTHORIZATION_SCHEMES: [&str; 3] = ["bearer", "basic", "token"];
+
+/// A name that holds one of these anywhere suggests a credential.
+const SECRET_FRAGMENTS: [&str; 10] = [
+    "token",
+    "secret",
+    "passw",
+    "passphrase",
+    "cookie",
+    "credential",
+    "bearer",
+    "authorization",
+    "apikey",
+    "webhook",
+];
+
+/// These count only as whole words, since they are also in `keyboard`, `path` and `author`.
+const SECRET_WORDS: [&str; 9] = [
+    "key",
+    "keys",
+    "pass",
+    "auth",
+    "pat",
+    "dsn",
+    "jwt",
+    "pw",
+    "signature",
+];
+
+/// A name that ends in one of these says where a credential is, as `TOKEN_FILE` does.
+const LOCATION_WORDS: [&str; 4] = ["file", "path", "dir", "sock"];
+
+/// Whether the name of a variable or header suggests that its value is a credential.
+///
+/// Other values, such as folders and regions, are common in honest results, which masking them
+/// would spoil.
+pub fn looks_secret(name: &str) -> bool {
+    let name = name.to_lowercase();
+    let words: Vec<&str> = name
+        .split(|character: char| !character.is_alphabetic())
+        .filter(|word| !word.is_empty())
+        .collect();
+
+    if words
+        .last()
+        .is_some_and(|last| LOCATION_WORDS.contains(last))
+    {
+        return false;
+    }
+
+    let has_fragment = SECRET_FRAGMENTS
+        .iter()
+        .any(|fragment| name.contains(fragment));
+    let has_word = words
+        .iter()
+        .any(|word| SECRET_WORDS.contains(word) || word.ends_with("key"));
+    has_fragment || has_word
+}
 
 /// Pairs each word of a command line with the flag before it, or with "" if it follows no flag.
 pub fn flagged<'a>(

@@ -1,5 +1,4 @@
 //! Secrets at rest. They are encrypted in the store, under a key that is kept outside it.
-//! The public methods block, unless they are async.
 
 mod expand;
 mod key;
@@ -15,35 +14,38 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-pub use self::expand::{Expanded, OWN_VARIABLES, looks_secret};
+pub use self::expand::{Expanded, OWN_VARIABLES};
 use self::key::Key;
-pub use self::key::Sealed;
-pub use self::literals::{SHORTEST_SECRET, flagged, literal_secrets};
+pub use self::key::{KEY_VARIABLE, Sealed};
+pub use self::literals::{SHORTEST_SECRET, flagged, literal_secrets, looks_secret};
 use crate::blocking::blocking;
-use crate::change::{record, remove_all};
+use crate::change::{record_change, remove_all};
 use crate::error::invalid;
-use crate::{AuthError, SignedIn, login, name};
+use crate::{AuthError, SignedIn, login, name, people};
 
+/// The size of the longest value that can be stored as a secret.
 pub const MAX_SECRET_BYTES: usize = 64 * 1024;
 
+/// A store's secrets, and the key that encrypts them. Every method that is not async blocks.
 #[derive(Clone)]
 pub struct Vault {
     store: Store,
     key_file: Arc<PathBuf>,
 }
 
+/// A secret. It is stored under its name.
 #[derive(Serialize, Deserialize)]
-struct Stored {
+struct StoredSecret {
     value: Sealed,
     set_at: Timestamp,
 }
 
-impl Entry for Stored {
+impl Entry for StoredSecret {
     const KIND: &'static str = "secret";
 }
 
 impl Vault {
-    /// Touches nothing until a secret is needed.
+    /// The vault whose key is in byleave's `home`. It reads nothing until a secret is needed.
     pub fn new(store: &Store, home: &Path) -> Self {
         Self {
             store: store.clone(),
@@ -51,6 +53,7 @@ impl Vault {
         }
     }
 
+    /// Stores a secret, in place of any of that name. Only an admin may.
     pub fn set(&self, by: &SignedIn, name: &str, value: &Secret) -> Result<(), AuthError> {
         by.require_admin("set secrets")?;
         name::check("a secret", name)?;
@@ -60,53 +63,59 @@ impl Vault {
         if value.expose().len() > MAX_SECRET_BYTES {
             invalid!("a secret may have at most {MAX_SECRET_BYTES} bytes");
         }
+
         self.store.write(|tx| {
-            let value = self.seal_in(tx, &label(name), &value.expose())?;
-            tx.put(
-                name,
-                &Stored {
-                    value,
-                    set_at: Timestamp::now(),
-                },
-                None,
-            )?;
-            record(tx, by.name(), "secret set", &json!({ "secret": name }))
+            people::require_current(tx, by)?;
+
+            let stored = StoredSecret {
+                value: self.seal_in(tx, &label(name), &value.expose())?,
+                set_at: tx.now(),
+            };
+            tx.put(name, &stored, None)?;
+            record_change(tx, by.name(), "secret set", &json!({ "secret": name }))
         })
     }
 
+    /// Removes a secret. Only an admin may.
     pub fn remove(&self, by: &SignedIn, name: &str) -> Result<(), AuthError> {
         by.require_admin("remove secrets")?;
+
         self.store.write(|tx| {
-            if !tx.remove::<Stored>(name)? {
+            people::require_current(tx, by)?;
+
+            if !tx.remove::<StoredSecret>(name)? {
                 invalid!("there is no secret named {name}; `byleave secret list` shows them");
             }
-            record(tx, by.name(), "secret remove", &json!({ "secret": name }))
+            record_change(tx, by.name(), "secret remove", &json!({ "secret": name }))
         })
     }
 
-    /// Forgets every secret and every sign-in to a server, so that another key can replace a lost one.
+    /// Removes every secret and every sign-in to a server, so that a new key can replace a lost one.
     pub fn reset(&self, by: &SignedIn) -> Result<(), AuthError> {
         by.require_admin("remove secrets")?;
+
         self.store.write(|tx| {
-            remove_all::<Stored>(tx, "")?;
-            login::forget(tx, None)?;
+            people::require_current(tx, by)?;
+
+            remove_all::<StoredSecret>(tx, "")?;
+            login::remove_all_tokens(tx)?;
             Key::release(tx)?;
-            record(tx, by.name(), "secret reset", &json!({}))
+            record_change(tx, by.name(), "secret reset", &json!({}))
         })
     }
 
     /// The name of each secret, and when it was set.
     pub fn list(&self) -> Result<Vec<(String, Timestamp)>, AuthError> {
-        let stored = self.store.read(|tx| tx.list::<Stored>(""))?;
-        Ok(stored
+        let stored = self.store.read(|tx| tx.list::<StoredSecret>(""))?;
+        let listed = stored
             .into_iter()
-            .map(|(name, stored)| (name, stored.set_at))
-            .collect())
+            .map(|(name, secret)| (name, secret.set_at));
+        Ok(listed.collect())
     }
 
     /// The value of every stored secret, for masking. If any cannot be read, none is returned.
     pub fn all_secrets(&self, tx: &mut Tx) -> Result<Vec<Secret>, AuthError> {
-        let stored = tx.list::<Stored>("")?;
+        let stored = tx.list::<StoredSecret>("")?;
         if stored.is_empty() {
             // A store that never held a secret has no key.
             return Ok(Vec::new());
@@ -114,37 +123,40 @@ impl Vault {
 
         let key = Key::load(&self.key_file)?;
         let mut secrets = Vec::new();
-        for (name, stored) in stored {
-            let value: String = key.open(&label(&name), &stored.value)?;
+        for (name, secret) in stored {
+            let value: String = key.open(&label(&name), &secret.value)?;
             secrets.push(Secret::new(value));
         }
         Ok(secrets)
     }
 
-    /// Replaces each `${secret:NAME}`, `${env:NAME}` and `${env:NAME:-default}`. All other text stays as it is.
+    /// Fills in each `${secret:NAME}`, `${env:NAME}` and `${env:NAME:-default}`, and nothing else.
     pub fn expand(&self, text: &str) -> Result<Expanded, AuthError> {
         expand::expand(text, |name| self.get(name), |name| std::env::var(name).ok())
     }
 
-    /// Encrypts a value so that it opens only under the same label. It takes a transaction of its own.
-    pub fn seal(&self, label: &str, value: &impl Serialize) -> Result<Sealed, AuthError> {
-        self.store
-            .write(|tx| Key::load_or_create(tx, &self.key_file))?
-            .seal(label, value)
-    }
-
-    pub fn open<T: DeserializeOwned>(&self, label: &str, sealed: &Sealed) -> Result<T, AuthError> {
-        Key::load(&self.key_file)?.open(label, sealed)
-    }
-
     /// The value that [`Self::expand`] gives, without blocking.
     pub async fn expand_async(&self, text: &str) -> Result<Secret, AuthError> {
-        let (vault, text) = (self.clone(), text.to_owned());
-        blocking(move || Ok(vault.expand(&text)?.value)).await
+        let vault = self.clone();
+        let text = text.to_owned();
+
+        let expanded = blocking(move || vault.expand(&text)).await?;
+        Ok(expanded.value)
     }
 
-    pub(crate) fn store(&self) -> &Store {
-        &self.store
+    /// Encrypts a value so that it opens only under the same label.
+    ///
+    /// It runs a transaction of its own, so it must not be called inside one.
+    pub fn seal(&self, label: &str, value: &impl Serialize) -> Result<Sealed, AuthError> {
+        let key = self
+            .store
+            .write(|tx| Key::load_or_create(tx, &self.key_file))?;
+        key.seal(label, value)
+    }
+
+    /// Decrypts what [`Self::seal`] made.
+    pub fn open<T: DeserializeOwned>(&self, label: &str, sealed: &Sealed) -> Result<T, AuthError> {
+        Key::load(&self.key_file)?.open(label, sealed)
     }
 
     /// As [`Self::seal`], inside a writing transaction.
@@ -157,17 +169,22 @@ impl Vault {
         Key::load_or_create(tx, &self.key_file)?.seal(label, value)
     }
 
+    pub(crate) fn store(&self) -> &Store {
+        &self.store
+    }
+
     fn get(&self, name: &str) -> Result<Secret, AuthError> {
         name::check("a secret", name)?;
-        match self.store.read(|tx| tx.get::<Stored>(name))? {
-            Some(stored) => self
-                .open::<String>(&label(name), &stored.value)
-                .map(Secret::new),
-            None => invalid!("the secret {name} is not set; run `byleave secret set {name}`"),
-        }
+        let Some(stored) = self.store.read(|tx| tx.get::<StoredSecret>(name))? else {
+            return Err(AuthError::SecretNotSet(name.to_owned()));
+        };
+
+        let value: String = self.open(&label(name), &stored.value)?;
+        Ok(Secret::new(value))
     }
 }
 
+/// The label binds a value to its name, so that it cannot be copied to another name in the store.
 fn label(name: &str) -> String {
     format!("secret {name}")
 }

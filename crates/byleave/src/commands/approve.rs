@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use byleave_auth::SignedIn;
 use byleave_gateway::approvals::{ApprovalError, Approvals, MAX_EXTENSION, Request};
 use byleave_inbox::view::{self, RequestView, Terminal};
 use byleave_store::Store;
@@ -69,19 +70,15 @@ fn approve(args: &Args, store: &Store, approvals: &Approvals, request: Request) 
         );
         return Ok(Finding::Negative);
     }
-    let person = args.sign_in.person(store)?;
-    if !request
-        .approvers
-        .iter()
-        .any(|approver| approver == person.name())
-    {
+    let (person, proof) = args.sign_in.person_with_proof(store)?;
+    if !person.is_named_in(&request.approvers, request.created_at) {
         return tell(Err(ApprovalError::NotApprover(request.approvers)));
     }
     if args.extend.is_some() && request.extendable_folder().is_none() {
         return Err(ApprovalError::NotExtendable.into());
     }
     // A reader that has gone away has not seen the request, so a closed pipe must not pass for success.
-    show(approvals, &request, person.name(), args.extend)
+    show(approvals, &request, &person, args.extend)
         .map_err(|error| anyhow::anyhow!("nothing was approved: {error}"))?;
     if !confirm("Approve this?", args.yes)? {
         say!(
@@ -90,14 +87,14 @@ fn approve(args: &Args, store: &Store, approvals: &Approvals, request: Request) 
         );
         return Ok(Finding::Negative);
     }
-    tell(approvals.approve(&request.id, &person, args.extend))
+    tell(approvals.approve(&request.id, &person, Some(&proof), args.extend))
 }
 
 /// Prints all that the web inbox would show.
 pub(super) fn show(
     approvals: &Approvals,
     request: &Request,
-    viewer: &str,
+    viewer: &SignedIn,
     extend: Option<Duration>,
 ) -> Result<()> {
     let mut view = RequestView::new(approvals, request, viewer)?;

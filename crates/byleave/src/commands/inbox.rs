@@ -35,7 +35,7 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
     }
     let store = context.store()?;
     let person = args.sign_in.person(&store)?;
-    stay_present(&store, person.name())?;
+    stay_present(&store, &person)?;
     let mut sitting = Sitting {
         approvals: Approvals::new(&store),
         store,
@@ -65,10 +65,8 @@ impl Sitting {
             if generation != seen {
                 self.still_signed_in()?;
                 let is_mine = |request: &Request| {
-                    request
-                        .approvers
-                        .iter()
-                        .any(|name| name == self.person.name())
+                    self.person
+                        .is_named_in(&request.approvers, request.created_at)
                 };
                 let mut waiting = self.approvals.pending()?.into_iter().filter(is_mine);
                 if let Some(request) = waiting.find(|request| !self.skipped.contains(&request.id)) {
@@ -89,7 +87,7 @@ impl Sitting {
     /// False when the person leaves.
     fn answer(&mut self, request: &Request) -> Result<bool> {
         say!("\n{}", "─".repeat(40));
-        show(&self.approvals, request, self.person.name(), None)?;
+        show(&self.approvals, request, &self.person, None)?;
         forget_typing()?;
         let terms = extension_terms(request, EXTENSION);
         let choices = format!(
@@ -130,6 +128,7 @@ impl Sitting {
 
     /// After a wrong passphrase the request still waits, and is shown again.
     fn approve(&self, request: &Request, extend: Option<Duration>) -> Result<()> {
+        let mut proof = None;
         if request.needs_fresh_proof {
             let prompt = "A mapped server can drive this screen. Passphrase";
             let passphrase = Secret::new(
@@ -138,18 +137,21 @@ impl Sitting {
                     .report(false)
                     .interact()?,
             );
-            match people::sign_in(&self.store, self.person.name(), &passphrase) {
+            match people::sign_in_with_proof(&self.store, self.person.name(), &passphrase) {
                 Err(refusal @ (AuthError::WrongPassphrase | AuthError::BackOff { .. })) => {
                     note!("Not approved: {refusal}.");
                     return Ok(());
                 }
-                proved => proved?,
-            };
+                Err(error) => return Err(error.into()),
+                Ok((_, given)) => proof = Some(given),
+            }
         }
-        tell(
-            self.approvals
-                .approve(&request.id, &self.still_signed_in()?, extend),
-        )
+        tell(self.approvals.approve(
+            &request.id,
+            &self.still_signed_in()?,
+            proof.as_ref(),
+            extend,
+        ))
         .map(drop)
     }
 
@@ -162,14 +164,15 @@ impl Sitting {
 }
 
 /// Lets calls be held for this person, also while the main thread waits for a key.
-fn stay_present(store: &Store, name: &str) -> Result<()> {
-    presence::keep(store, name)?;
-    let (store, name) = (store.clone(), name.to_owned());
+fn stay_present(store: &Store, person: &SignedIn) -> Result<()> {
+    presence::keep(store, person)?;
+    let store = store.clone();
+    let person = person.clone();
     thread::spawn(move || {
         loop {
             thread::sleep(PRESENT_EVERY);
             // The main thread reports a store that stays out of reach.
-            let _ = presence::keep(&store, &name);
+            let _ = presence::keep(&store, &person);
         }
     });
     Ok(())

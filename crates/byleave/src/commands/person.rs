@@ -114,7 +114,7 @@ fn list(store: &Store, json: bool) -> Result<Finding> {
         let describe = |(name, person): &(String, Person)| {
             json!({
                 "person": name,
-                "standing": person.standing.as_str(),
+                "standing": person.account_type.as_str(),
                 "sign_in": signs_in(person),
                 "groups": person.groups,
                 "added_at": person.added_at,
@@ -126,7 +126,7 @@ fn list(store: &Store, json: bool) -> Result<Finding> {
     for (name, person) in &people {
         say!(
             "{name}: {}, signs in by {}",
-            person.standing.as_str(),
+            person.account_type.as_str(),
             signs_in(person)
         );
     }

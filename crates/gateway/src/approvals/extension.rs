@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use byleave_store::Entry;
+use byleave_store::{Entry, PersonId};
 use byleave_wire::{Json, object};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -18,6 +18,7 @@ pub struct Extension {
     pub approval: Approval,
     pub agent: Option<String>,
     pub person: String,
+    pub person_id: PersonId,
     pub server: String,
     pub tool: String,
     pub folder: PathBuf,

@@ -8,7 +8,7 @@ pub(crate) mod waiters;
 
 use std::time::Duration;
 
-use byleave_auth::{Directory, SignedIn};
+use byleave_auth::{Directory, FreshProof, SignedIn};
 use byleave_policy::Subject;
 use byleave_store::{Entry, Store, StoreError, Tx};
 use byleave_wire::Digest;
@@ -32,6 +32,8 @@ pub enum ApprovalError {
     Settled(&'static str),
     #[error("only {} may answer this request", .0.join(" or "))]
     NotApprover(Vec<String>),
+    #[error("a mapped server can drive this screen, so approving needs your passphrase or passkey")]
+    NeedsFreshProof,
     #[error(
         "only a single write to a folder that no rule asks about can be extended, and for an hour at most"
     )]
@@ -99,15 +101,20 @@ impl Approvals {
         &self,
         id: &str,
         person: &SignedIn,
+        proof: Option<&FreshProof>,
         extend: Option<Duration>,
     ) -> Result<Request, ApprovalError> {
         let by = person.name();
         self.store.write(|tx| {
             let mut request = answerable(tx, id)?;
-            if !request.approvers.iter().any(|approver| approver == by) {
+            if !person.is_named_in(&request.approvers, request.created_at) {
                 return Err(ApprovalError::NotApprover(request.approvers));
             }
+            if request.needs_fresh_proof && !proof.is_some_and(|proof| proof.is_for(person)) {
+                return Err(ApprovalError::NeedsFreshProof);
+            }
             let approval = Approval {
+                by_id: Some(person.id().clone()),
                 request: request.id.clone(),
                 by: by.to_owned(),
                 at: Timestamp::now(),
@@ -116,7 +123,7 @@ impl Approvals {
             request.expires_at = ledger::after(request.lifetime);
             ledger::save(tx, &request)?;
             ledger::log_answer(tx, by, "approve", &request)?;
-            for (key, _) in destinations(by, &request) {
+            for (key, _) in destinations(person.storage_name(), &request) {
                 tx.put(&key, &Familiar, None)?;
             }
             extend.map_or(Ok(()), |duration| {
@@ -146,10 +153,14 @@ impl Approvals {
     }
 
     /// The request's hosts and recipients that this person has never approved.
-    pub fn unfamiliar(&self, person: &str, request: &Request) -> Result<Vec<Subject>, StoreError> {
+    pub fn unfamiliar(
+        &self,
+        person: &SignedIn,
+        request: &Request,
+    ) -> Result<Vec<Subject>, StoreError> {
         self.store.read(|tx| {
             let mut unfamiliar = Vec::new();
-            for (key, subject) in destinations(person, request) {
+            for (key, subject) in destinations(person.storage_name(), request) {
                 if tx.get::<Familiar>(&key)?.is_none() {
                     unfamiliar.push(subject.clone());
                 }
@@ -221,6 +232,7 @@ fn add_extension(
         approval,
         agent: request.agent.clone(),
         person: request.person.clone(),
+        person_id: request.person_id.clone(),
         server: step.server.clone(),
         tool: step.tool.clone(),
         folder,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use byleave_policy::{Effect, Subject};
-use byleave_store::Entry;
+use byleave_store::{Entry, PersonId};
 use byleave_wire::{Digest, Json};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -18,6 +18,7 @@ pub struct Request {
     pub id: String,
     pub agent: Option<String>,
     pub person: String,
+    pub person_id: PersonId,
     /// Any one of them may answer. Empty for a handshake, which the agent confirms itself.
     pub approvers: Vec<String>,
     /// For a plan, the reason in the agent's own words. A single call has none, and one step.
@@ -107,6 +108,8 @@ pub enum State {
 pub struct Approval {
     pub request: String,
     pub by: String,
+    /// `None` for a handshake.
+    pub by_id: Option<PersonId>,
     pub at: Timestamp,
 }
 
@@ -118,6 +121,7 @@ impl Approval {
         Self {
             request: request.to_owned(),
             by: Self::AGENT.to_owned(),
+            by_id: None,
             at: Timestamp::now(),
         }
     }

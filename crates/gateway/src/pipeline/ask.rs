@@ -83,6 +83,7 @@ impl Turn<'_> {
             id: random_id(),
             agent: view.caller.agent.clone(),
             person: view.caller.person.clone(),
+            person_id: view.identity.person_id.clone(),
             approvers,
             steps,
             needs_fresh_proof: map.servers.values().any(|server| server.drives_screen()),

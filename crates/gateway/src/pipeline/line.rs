@@ -80,7 +80,7 @@ impl Line {
             agent: self.view.caller.agent.as_deref(),
             person: &self.view.caller.person,
             person_id: &self.view.identity.person_id,
-            approver_id: None,
+            approver_id: approval.and_then(|approval| approval.by_id.as_ref()),
             method: &self.method,
             server: &self.server,
             tool: &self.name,

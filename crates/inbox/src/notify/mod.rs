@@ -9,9 +9,10 @@ use std::time::{Duration, Instant};
 use byleave_auth::{Directory, Vault};
 use byleave_gateway::Reach;
 use byleave_gateway::approvals::Request;
+use byleave_gateway::maps::MapsError;
 use byleave_policy::Dirs;
 use byleave_policy::settings::NotifySettings;
-use byleave_store::{Store, StoreError};
+use byleave_store::Store;
 use byleave_wire::reveal_line;
 use futures_util::future::{BoxFuture, join, join_all};
 use parking_lot::Mutex;
@@ -70,13 +71,14 @@ impl Notifier {
         Some(hosting::link(&base, id))
     }
 
-    async fn audience(&self, request: &Request) -> Result<Audience, StoreError> {
+    async fn audience(&self, request: &Request) -> Result<Audience, MapsError> {
         let (settings, approvers) = (self.settings.clone(), request.approvers.clone());
         let read = self.store.read_async(move |tx| {
+            let directory = Directory::load(tx)?;
             Ok(Audience {
                 settings: settings.read(tx)?.notify.clone(),
-                has_inbox_open: presence::any_of(tx, &approvers)?,
-                includes_owner: Directory::load(tx)?
+                has_inbox_open: presence::any_of(tx, &directory, &approvers)?,
+                includes_owner: directory
                     .owner()
                     .is_some_and(|owner| approvers.iter().any(|name| name == owner)),
             })
@@ -84,7 +86,7 @@ impl Notifier {
         read.await
     }
 
-    async fn tell(&self, request: &Request) -> Result<bool, StoreError> {
+    async fn tell(&self, request: &Request) -> Result<bool, MapsError> {
         let audience = self.audience(request).await?;
         let notice = Notice {
             request,

@@ -1,22 +1,24 @@
-//! The page where a person pairs an OAuth client. It is shown for every request, whatever they allowed before.
+//! The page where a person pairs an OAuth client.
+//!
+//! It is shown for every request, whatever the person has allowed that client before.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use askama::Template;
 use axum::extract::State;
-use axum::http::{StatusCode, Uri};
+use axum::http::Uri;
 use axum::response::{IntoResponse, Redirect};
 use axum::routing::get;
 use axum::{Form, Router};
 use byleave_auth::agents::BEFORE_PAIRING;
 use byleave_auth::issuer::Authorization;
-use byleave_auth::{AuthError, Capability, Granted, web};
+use byleave_auth::{Capability, Collections, Granted, web};
 use byleave_policy::{Caller, Policy};
 use serde::Deserialize;
 
-use super::policy;
-use crate::page::{Frame, Page, Problem, blocking, render, sentence};
-use crate::sign_in::Proof;
+use super::policy_in_force;
+use crate::page::{Frame, Page, Problem, blocking, render, render_with_status, sentence};
+use crate::sign_in::ProofFields;
 use crate::{Inbox, Session};
 
 pub(super) fn routes() -> Router<Inbox> {
@@ -25,102 +27,107 @@ pub(super) fn routes() -> Router<Inbox> {
 
 #[derive(Template)]
 #[template(path = "oauth/consent.html")]
-struct Consent {
+struct ConsentPage {
     frame: Frame,
+    /// Where the form is sent. It repeats the client's query, which is checked again then.
     action: String,
     authorization: Authorization,
+    /// What the person has granted this client before.
     earlier: Option<Granted>,
     choices: Vec<Choice>,
-    /// An agent that drives a browser could use a session that is open in it.
+    /// Whether a mapped server drives a browser, so that an agent could use an open session.
     needs_proof: bool,
     problem: Option<String>,
 }
 
+/// One box that the person can tick.
 struct Choice {
     capability: Capability,
+    /// The tools that need the capability.
     tools: Vec<String>,
     asked_for: bool,
     ticked: bool,
 }
 
 #[derive(Deserialize)]
-struct Answer {
+struct ConsentForm {
+    /// The button that was pressed. Anything but `allow` refuses.
     answer: String,
+    /// Names, separated by commas.
     #[serde(default)]
     collections: String,
     #[serde(flatten)]
-    proof: Proof,
-    /// A ticked box is a field that has its capability for a name.
+    proof: ProofFields,
+    /// Each ticked box is a field whose name is its capability.
     #[serde(flatten)]
     ticked: BTreeMap<String, String>,
 }
 
 async fn show(State(inbox): State<Inbox>, session: Session, uri: Uri) -> Page {
-    render(&Consent::prepare(&inbox, &session, &uri).await?)
+    render(&ConsentPage::prepare(&inbox, &session, &uri).await?)
 }
 
 async fn answer(
     State(inbox): State<Inbox>,
     session: Session,
     uri: Uri,
-    Form(form): Form<Answer>,
+    Form(form): Form<ConsentForm>,
 ) -> Page {
-    let mut consent = Consent::prepare(&inbox, &session, &uri).await?;
+    let mut page = ConsentPage::prepare(&inbox, &session, &uri).await?;
     if form.answer != "allow" {
-        return Ok(Redirect::to(consent.authorization.refuse().as_str()).into_response());
+        return Ok(Redirect::to(page.authorization.refuse().as_str()).into_response());
     }
-    for choice in &mut consent.choices {
+
+    // Only the boxes that the page offers count, whatever else the form holds.
+    let mut capabilities = BTreeSet::new();
+    for choice in &mut page.choices {
         choice.ticked = form.ticked.contains_key(&choice.capability.to_string());
+        if choice.ticked {
+            capabilities.insert(choice.capability.clone());
+        }
     }
-    let ticked = consent.choices.iter().filter(|choice| choice.ticked);
-    let capabilities: BTreeSet<_> = ticked.map(|choice| choice.capability.clone()).collect();
     if capabilities.is_empty() {
-        return consent.again(Problem::new(
-            StatusCode::BAD_REQUEST,
-            "Tick at least one box, or refuse.",
-        ));
+        return page.show_again(Problem::bad_request("Tick at least one box, or refuse."));
     }
-    if consent.needs_proof
+
+    if page.needs_proof
         && let Err(problem) = form.proof.check(&inbox, session.name()).await
     {
-        return consent.again(problem);
+        return page.show_again(problem);
     }
-    let names = form
-        .collections
-        .split(',')
-        .map(str::trim)
-        .filter(|name| !name.is_empty());
-    let collections =
-        Some(names.map(Into::into).collect::<BTreeSet<_>>()).filter(|names| !names.is_empty());
-    let onward = blocking(move || {
-        Ok(consent
+
+    let collections = parse_collections(&form.collections);
+    blocking(move || {
+        let redirect = page
             .authorization
-            .approve(&inbox.store, capabilities, collections)?)
+            .approve(&inbox.store, capabilities, collections)?;
+        Ok(Redirect::to(redirect.as_str()).into_response())
     })
-    .await?;
-    Ok(Redirect::to(onward.as_str()).into_response())
+    .await
 }
 
-impl Consent {
+impl ConsentPage {
     async fn prepare(inbox: &Inbox, session: &Session, uri: &Uri) -> Result<Self, Problem> {
         let settings = inbox.settings().await?;
-        let unsound = |error: AuthError| Problem::new(StatusCode::BAD_REQUEST, sentence(&error));
         let query = uri.query().unwrap_or_default();
-        let checked =
-            Authorization::check(query, &inbox.base_url, &settings.oauth, &session.person).await;
-        let authorization = checked.map_err(unsound)?;
-        let (inbox, session, action) = (inbox.clone(), session.clone(), uri.to_string());
+        let authorization =
+            Authorization::check(query, &inbox.base_url, &settings.oauth, &session.person)
+                .await
+                .map_err(|error| Problem::bad_request(sentence(&error)))?;
+
+        let inbox = inbox.clone();
+        let session = session.clone();
+        let action = uri.to_string();
         blocking(move || {
-            let (policy, earlier) = (policy(&inbox)?, authorization.earlier(&inbox.store)?);
+            let policy = policy_in_force(&inbox)?;
+            let earlier = authorization.earlier_grants(&inbox.store)?;
+            let mut servers = policy.map().servers.values();
+
             Ok(Self {
                 frame: Frame::of(&session, ""),
                 action,
                 choices: choices(&policy, &session.caller(), &authorization, earlier.as_ref()),
-                needs_proof: policy
-                    .map()
-                    .servers
-                    .values()
-                    .any(|server| server.drives_screen()),
+                needs_proof: servers.any(|server| server.drives_screen()),
                 authorization,
                 earlier,
                 problem: None,
@@ -129,9 +136,9 @@ impl Consent {
         .await
     }
 
-    fn again(mut self, problem: Problem) -> Page {
+    fn show_again(mut self, problem: Problem) -> Page {
         self.problem = Some(problem.text);
-        Ok((problem.status, render(&self)?).into_response())
+        render_with_status(problem.status, &self)
     }
 
     fn returns_to_this_machine(&self) -> bool {
@@ -143,57 +150,87 @@ impl Consent {
     }
 }
 
-/// Everything that the person's roles reach. A first consent starts read-only, whatever the client asks for.
+/// A box for everything that the person's roles reach, by server, and with each server's read first.
 fn choices(
     policy: &Policy,
     person: &Caller,
     authorization: &Authorization,
     earlier: Option<&Granted>,
 ) -> Vec<Choice> {
-    let mut offered = BTreeMap::new();
-    for server in policy
-        .map()
-        .servers
-        .keys()
-        .filter(|server| policy.sees_server(person, server))
-    {
-        offered.extend(Capability::read(server).ok().map(|read| (read, Vec::new())));
-        let needed = policy.capabilities(person, server).into_iter();
-        offered.extend(needed.filter_map(|(name, tools)| Some((name.parse().ok()?, tools))));
+    let mut offered = capabilities_within_roles(policy, person);
+
+    // What the client holds stays on the page, or answering would revoke it unseen.
+    if let Some(earlier) = earlier {
+        for held in earlier.capabilities.keys() {
+            offered.entry(held.clone()).or_default();
+        }
     }
-    // What is held stays on the page, or answering would revoke it unseen.
-    for held in earlier
-        .iter()
-        .flat_map(|earlier| earlier.capabilities.keys())
-    {
-        offered.entry(held.clone()).or_default();
-    }
-    let named: BTreeSet<_> = authorization
+
+    let named_servers: BTreeSet<&str> = authorization
         .servers()
-        .filter(|name| policy.sees_server(person, name))
+        .filter(|server| policy.sees_server(person, server))
         .collect();
-    let choice = |(capability, tools): (Capability, _)| {
+
+    let mut choices = Vec::new();
+    for (capability, tools) in offered {
         let asked_for = authorization.wanted.contains(&capability);
-        let reads_named = capability.is_read() && named.contains(capability.server());
+        let reads_named_server =
+            capability.is_read() && named_servers.contains(capability.server());
+
         let ticked = match earlier {
             Some(earlier) => {
-                reads_named || asked_for || earlier.capabilities.contains_key(&capability)
+                reads_named_server || asked_for || earlier.capabilities.contains_key(&capability)
             }
-            None => reads_named || (capability.is_read() && named.is_empty()),
+            // A first consent starts with only reads ticked, whatever the client asks for.
+            None => reads_named_server || (capability.is_read() && named_servers.is_empty()),
         };
-        Choice {
+        choices.push(Choice {
             capability,
             tools,
             asked_for,
             ticked,
-        }
-    };
-    let mut choices: Vec<_> = offered.into_iter().map(choice).collect();
-    choices.sort_by_key(|choice| {
-        (
-            choice.capability.server().to_owned(),
-            !choice.capability.is_read(),
-        )
+        });
+    }
+
+    choices.sort_by_key(|Choice { capability, .. }| {
+        (capability.server().to_owned(), !capability.is_read())
     });
     choices
+}
+
+/// Each capability that the person could use, with the tools that need it.
+fn capabilities_within_roles(
+    policy: &Policy,
+    person: &Caller,
+) -> BTreeMap<Capability, Vec<String>> {
+    let mut capabilities = BTreeMap::new();
+
+    for server in policy.map().servers.keys() {
+        if !policy.sees_server(person, server) {
+            continue;
+        }
+
+        // A server's read is offered even if no tool needs it.
+        if let Ok(read) = Capability::read(server) {
+            capabilities.insert(read, Vec::new());
+        }
+        for (name, tools) in policy.capabilities(person, server) {
+            if let Ok(capability) = name.parse() {
+                capabilities.insert(capability, tools);
+            }
+        }
+    }
+    capabilities
+}
+
+/// A field with no names in it means every collection.
+fn parse_collections(field: &str) -> Collections {
+    let names: BTreeSet<String> = field
+        .split(',')
+        .map(str::trim)
+        .filter(|name| !name.is_empty())
+        .map(str::to_owned)
+        .collect();
+
+    if names.is_empty() { None } else { Some(names) }
 }

@@ -1,4 +1,4 @@
-//! The routes of OAuth: byleave's own endpoints, consent, and signing in elsewhere.
+//! The routes of OAuth: byleave's own endpoints, the consent page, and signing in elsewhere.
 
 mod consent;
 mod endpoints;
@@ -6,6 +6,8 @@ mod provider;
 mod servers;
 
 use axum::Router;
+use axum::http::HeaderMap;
+use axum::http::header::HOST;
 use byleave_gateway::maps;
 use byleave_policy::Policy;
 
@@ -21,10 +23,16 @@ pub(crate) fn routes() -> Router<Inbox> {
         .merge(servers::routes())
 }
 
-/// Blocks.
-fn policy(inbox: &Inbox) -> Result<Policy, Problem> {
+/// The policy that calls are judged by now. It blocks.
+fn policy_in_force(inbox: &Inbox) -> Result<Policy, Problem> {
     match maps::current(&inbox.store, &inbox.dirs).map_err(Problem::internal)? {
         Some((_, in_force)) => Ok(in_force.policy),
         None => Err(Problem::not_found("No map has been applied yet.")),
     }
+}
+
+/// The `Host` header, which the server in front has checked. It is empty if there is none.
+fn host_header(headers: &HeaderMap) -> &str {
+    let host = headers.get(HOST).and_then(|host| host.to_str().ok());
+    host.unwrap_or_default()
 }

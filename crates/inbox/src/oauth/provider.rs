@@ -1,10 +1,11 @@
-//! Signing in at the organisation's provider. That opens a session here and nothing more: a client still needs
-//! the person's consent.
+//! Signing in at the organisation's identity provider.
+//!
+//! That opens a session in the inbox and nothing more. A client still needs the person's consent.
 
 use axum::Router;
 use axum::extract::{Query, State};
 use axum::http::HeaderMap;
-use axum::http::header::{COOKIE, HOST, SET_COOKIE};
+use axum::http::header::{COOKIE, SET_COOKIE};
 use axum::response::{IntoResponse, Redirect};
 use axum::routing::get;
 use byleave_auth::provider::{Attempt, Provider};
@@ -14,11 +15,14 @@ use byleave_wire::Secret;
 use serde::Deserialize;
 use url::form_urlencoded;
 
+use super::host_header;
 use crate::page::{Page, Problem};
 use crate::{Inbox, session};
 
 const START: &str = "/oidc/start";
 const CALLBACK: &str = "/oidc/callback";
+
+/// How long a person has to sign in at the provider.
 const ATTEMPT_SECONDS: u32 = 600;
 
 pub(super) fn routes() -> Router<Inbox> {
@@ -27,39 +31,50 @@ pub(super) fn routes() -> Router<Inbox> {
         .route(CALLBACK, get(callback))
 }
 
-/// Where to sign in with the organisation's provider and then go on to `next`, if there is one.
-pub(crate) fn provider_link(settings: &Settings, next: &str) -> Option<String> {
-    settings.oauth.provider.as_ref()?.client_id.as_ref()?;
-    Some(format!("{START}?{}", encode(&[("next", next)])))
-}
-
 #[derive(Deserialize)]
-struct Start {
+struct StartQuery {
     #[serde(default)]
     next: String,
+}
+
+/// What the browser keeps while it is at the provider.
+///
+/// The cookie opens nothing by itself. It only ties the provider's answer to the browser that asked.
+struct AttemptCookie {
+    secret: Secret,
+    /// The path to go on to after signing in.
+    next: String,
+}
+
+/// The link to sign in at the provider and then go on to `next`, if the settings allow for that.
+pub(crate) fn provider_link(settings: &Settings, next: &str) -> Option<String> {
+    let provider = settings.oauth.provider.as_ref()?;
+
+    // Without a client id, the provider only issues tokens to agents.
+    provider.client_id.is_some().then(|| start_path(next))
 }
 
 async fn start(
     State(inbox): State<Inbox>,
     headers: HeaderMap,
-    Query(Start { next }): Query<Start>,
+    Query(query): Query<StartQuery>,
 ) -> Page {
-    // The provider sends the browser back to one name of this machine, and the cookie must be on that name.
-    if !is_at_base(&inbox, &headers) {
-        return Ok(Redirect::to(&own_url(
-            &inbox,
-            &format!("{START}?{}", encode(&[("next", &next)])),
-        ))
-        .into_response());
+    // This machine has several names. The provider sends the browser back to just one of them, so
+    // the cookie must be set on that one.
+    if web::is_loopback(&inbox.base_url) && inbox.base_url.authority() != host_header(&headers) {
+        let location = absolute_url(&inbox, &start_path(&query.next));
+        return Ok(Redirect::to(&location).into_response());
     }
-    let attempt = attempt(&inbox, Secret::random(""));
-    let onward = provider(&inbox).await?.begin(&attempt).await?;
-    let kept = encode(&[("secret", attempt.secret.expose()), ("next", &next)]);
-    Ok((
-        [(SET_COOKIE, cookie(&inbox, &kept, ATTEMPT_SECONDS))],
-        Redirect::to(onward.as_str()),
-    )
-        .into_response())
+
+    let cookie = AttemptCookie {
+        secret: Secret::random(""),
+        next: query.next,
+    };
+    let provider = configured_provider(&inbox).await?;
+    let location = provider.begin(&cookie.attempt(&inbox)).await?;
+
+    let header = set_cookie(&inbox, &cookie.encode(), ATTEMPT_SECONDS);
+    Ok(([(SET_COOKIE, header)], Redirect::to(location.as_str())).into_response())
 }
 
 async fn callback(
@@ -67,83 +82,91 @@ async fn callback(
     headers: HeaderMap,
     Query(callback): Query<Callback>,
 ) -> Page {
-    let cookies = headers
-        .get_all(COOKIE)
-        .iter()
-        .filter_map(|line| line.to_str().ok())
-        .flat_map(|line| line.split(';'));
-    let prefix = format!("{}=", cookie_name(&inbox));
-    let kept = cookies
-        .filter_map(|cookie| cookie.trim().strip_prefix(&prefix))
-        .next()
-        .unwrap_or_default();
-    let field = |name: &str| {
-        form_urlencoded::parse(kept.as_bytes())
-            .find(|(key, _)| key == name)
-            .map(|pair| pair.1)
-    };
-    let Some(secret) = field("secret") else {
+    let Some(cookie) = AttemptCookie::find(&inbox, &headers) else {
         return Err(Problem::forbidden(
             "This sign-in took too long, or was not begun in this browser. Start again.",
         ));
     };
-    let attempt = attempt(&inbox, Secret::new(secret));
-    let person = provider(&inbox)
-        .await?
-        .finish(&inbox.vault(), &attempt, &callback)
-        .await?;
-    let page = session::begin(&inbox, &person, &field("next").unwrap_or_default()).await?;
-    Ok(([(SET_COOKIE, cookie(&inbox, "", 0))], page).into_response())
+
+    let provider = configured_provider(&inbox).await?;
+    let attempt = cookie.attempt(&inbox);
+    let person = provider.finish(&inbox.vault(), &attempt, &callback).await?;
+    let page = session::begin(&inbox, &person, &cookie.next).await?;
+
+    let delete_cookie = set_cookie(&inbox, "", 0);
+    Ok(([(SET_COOKIE, delete_cookie)], page).into_response())
 }
 
-async fn provider(inbox: &Inbox) -> Result<Provider, Problem> {
-    let settings = inbox.settings().await?.oauth.provider.clone();
-    settings
-        .map(Provider::new)
-        .ok_or_else(|| Problem::not_found("The map names no identity provider."))
-}
-
-fn attempt(inbox: &Inbox, secret: Secret) -> Attempt {
-    Attempt {
-        secret,
-        redirect_uri: own_url(inbox, CALLBACK),
+async fn configured_provider(inbox: &Inbox) -> Result<Provider, Problem> {
+    match &inbox.settings().await?.oauth.provider {
+        Some(settings) => Ok(Provider::new(&inbox.store, settings.clone())),
+        None => Err(Problem::not_found("The map names no identity provider.")),
     }
 }
 
-fn own_url(inbox: &Inbox, path: &str) -> String {
-    format!("{}{path}", inbox.base_url.origin().ascii_serialization())
+impl AttemptCookie {
+    fn find(inbox: &Inbox, headers: &HeaderMap) -> Option<Self> {
+        let prefix = format!("{}=", cookie_name(inbox));
+        let value = headers
+            .get_all(COOKIE)
+            .iter()
+            .filter_map(|header| header.to_str().ok())
+            .flat_map(|header| header.split(';'))
+            .find_map(|cookie| cookie.trim().strip_prefix(&prefix))?;
+
+        let field = |name: &str| {
+            let mut fields = form_urlencoded::parse(value.as_bytes());
+            let (_, text) = fields.find(|(key, _)| key == name)?;
+            Some(text.into_owned())
+        };
+        Some(Self {
+            secret: Secret::new(field("secret")?),
+            next: field("next").unwrap_or_default(),
+        })
+    }
+
+    fn encode(&self) -> String {
+        form_encoded(&[("secret", self.secret.expose()), ("next", &self.next)])
+    }
+
+    fn attempt(&self, inbox: &Inbox) -> Attempt {
+        Attempt {
+            secret: self.secret.clone(),
+            redirect_uri: absolute_url(inbox, CALLBACK),
+        }
+    }
 }
 
-fn is_at_base(inbox: &Inbox, headers: &HeaderMap) -> bool {
-    let host = headers
-        .get(HOST)
-        .and_then(|host| host.to_str().ok())
-        .unwrap_or_default();
-    !web::is_loopback(&inbox.base_url) || inbox.base_url.authority() == host
+/// The value of a `Set-Cookie` header.
+fn set_cookie(inbox: &Inbox, value: &str, seconds: u32) -> String {
+    let name = cookie_name(inbox);
+    let secure = if is_https(inbox) { "; Secure" } else { "" };
+
+    format!("{name}={value}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}")
 }
 
+/// The prefix `__Host-` keeps other hosts of the domain from setting the cookie. It needs HTTPS.
 fn cookie_name(inbox: &Inbox) -> &'static str {
-    if inbox.base_url.scheme() == "https" {
+    if is_https(inbox) {
         "__Host-byleave-attempt"
     } else {
         "byleave-attempt"
     }
 }
 
-/// It opens nothing by itself: it only ties the provider's answer to the browser that asked.
-fn cookie(inbox: &Inbox, value: &str, seconds: u32) -> String {
-    let secure = if inbox.base_url.scheme() == "https" {
-        "; Secure"
-    } else {
-        ""
-    };
-    format!(
-        "{}={value}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}",
-        cookie_name(inbox)
-    )
+fn is_https(inbox: &Inbox) -> bool {
+    inbox.base_url.scheme() == "https"
 }
 
-fn encode(pairs: &[(&str, &str)]) -> String {
+fn start_path(next: &str) -> String {
+    format!("{START}?{}", form_encoded(&[("next", next)]))
+}
+
+fn absolute_url(inbox: &Inbox, path: &str) -> String {
+    format!("{}{path}", inbox.base_url.origin().ascii_serialization())
+}
+
+fn form_encoded(pairs: &[(&str, &str)]) -> String {
     form_urlencoded::Serializer::new(String::new())
         .extend_pairs(pairs)
         .finish()

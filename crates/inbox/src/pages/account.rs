@@ -5,11 +5,11 @@ use axum::extract::{Path, State};
 use axum::response::{IntoResponse, Redirect};
 use axum::routing::{get, post};
 use axum::{Form, Router};
+use byleave_auth::passkeys::{self, StoredPasskey};
 use serde::Deserialize;
 
-use crate::page::{Frame, Page, blocking, render};
-use crate::passkeys::{self, StoredPasskey};
-use crate::sign_in::Proof;
+use crate::page::{Frame, Page, Problem, blocking, render, render_with_status};
+use crate::sign_in::ProofFields;
 use crate::{Inbox, Session};
 
 const PATH: &str = "/account";
@@ -17,30 +17,44 @@ const PATH: &str = "/account";
 pub(super) fn routes() -> Router<Inbox> {
     Router::new()
         .route(PATH, get(show))
-        .route("/account/passkeys/begin", post(begin))
-        .route("/account/passkeys/finish", post(finish))
-        .route("/account/passkeys/{id}/remove", post(remove))
+        .route("/account/passkeys/begin", post(begin_passkey))
+        .route("/account/passkeys/finish", post(finish_passkey))
+        .route("/account/passkeys/{id}/remove", post(remove_passkey))
 }
 
 #[derive(Template)]
 #[template(path = "account.html")]
-struct Account {
+struct AccountPage {
     frame: Frame,
     passkeys: Vec<StoredPasskey>,
-    /// Set once the person has proved themselves, and may create a passkey.
+    /// It is set once the person has proved who they are, and may create a passkey.
     challenge: Option<String>,
     problem: Option<String>,
 }
 
-impl Account {
-    async fn of(inbox: &Inbox, session: Session) -> Result<Self, byleave_store::StoreError> {
-        let frame = Frame::of(&session, PATH);
+#[derive(Deserialize)]
+struct BeginForm {
+    label: String,
+    #[serde(flatten)]
+    proof: ProofFields,
+}
+
+#[derive(Deserialize)]
+struct FinishForm {
+    /// The browser's response to the challenge, as JSON.
+    passkey: String,
+}
+
+impl AccountPage {
+    async fn load(inbox: &Inbox, session: &Session) -> Result<Self, Problem> {
+        let name = session.name().to_owned();
         let passkeys = inbox
             .store
-            .read_async(move |tx| passkeys::list(tx, session.name()))
+            .read_async(move |tx| passkeys::list(tx, &name))
             .await?;
+
         Ok(Self {
-            frame,
+            frame: Frame::of(session, PATH),
             passkeys,
             challenge: None,
             problem: None,
@@ -49,54 +63,55 @@ impl Account {
 }
 
 async fn show(State(inbox): State<Inbox>, session: Session) -> Page {
-    render(&Account::of(&inbox, session).await?)
+    render(&AccountPage::load(&inbox, &session).await?)
 }
 
-#[derive(Deserialize)]
-struct NewPasskey {
-    label: String,
-    #[serde(flatten)]
-    proof: Proof,
-}
+async fn begin_passkey(
+    State(inbox): State<Inbox>,
+    session: Session,
+    Form(form): Form<BeginForm>,
+) -> Page {
+    let mut page = AccountPage::load(&inbox, &session).await?;
 
-/// A session is not enough: whatever drives the browser could add a passkey of its own.
-async fn begin(State(inbox): State<Inbox>, session: Session, Form(form): Form<NewPasskey>) -> Page {
-    let proved = form.proof.check(&inbox, session.name()).await;
-    let account = Account::of(&inbox, session).await?;
-    match proved {
-        Ok(person) => {
-            let challenge =
-                blocking(move || passkeys::begin_registration(&inbox, &person, form.label)).await?;
-            render(&Account {
-                challenge: Some(challenge.to_string()),
-                ..account
-            })
+    let proof = match form.proof.check(&inbox, session.name()).await {
+        Ok((_, proof)) => proof,
+        Err(problem) => {
+            page.problem = Some(problem.text);
+            return render_with_status(problem.status, &page);
         }
-        Err(problem) => Ok((
-            problem.status,
-            render(&Account {
-                problem: Some(problem.text),
-                ..account
-            })?,
-        )
-            .into_response()),
-    }
+    };
+
+    blocking(move || {
+        let relying_party = inbox.relying_party()?;
+        let challenge = relying_party.begin_registration(&session.person, &proof, &form.label)?;
+
+        page.challenge = Some(challenge.to_string());
+        render(&page)
+    })
+    .await
 }
 
-#[derive(Deserialize)]
-struct Created {
-    passkey: String,
+async fn finish_passkey(
+    State(inbox): State<Inbox>,
+    session: Session,
+    Form(form): Form<FinishForm>,
+) -> Page {
+    blocking(move || {
+        let relying_party = inbox.relying_party()?;
+        relying_party.finish_registration(&session.person, &form.passkey)?;
+        Ok(Redirect::to(PATH).into_response())
+    })
+    .await
 }
 
-async fn finish(State(inbox): State<Inbox>, session: Session, Form(form): Form<Created>) -> Page {
-    blocking(move || passkeys::finish_registration(&inbox, &session.person, &form.passkey)).await?;
-    Ok(Redirect::to(PATH).into_response())
-}
-
-async fn remove(State(inbox): State<Inbox>, session: Session, Path(id): Path<String>) -> Page {
+async fn remove_passkey(
+    State(inbox): State<Inbox>,
+    session: Session,
+    Path(id): Path<String>,
+) -> Page {
     inbox
         .store
-        .write_async(move |tx| passkeys::remove(tx, session.name(), &id))
+        .write_async(move |tx| passkeys::remove(tx, &session.person, &id))
         .await?;
     Ok(Redirect::to(PATH).into_response())
 }

@@ -1,4 +1,4 @@
-//! The paired agents, and revoking them or their grants.
+//! The page that lists the paired agents, and revokes them or their grants.
 
 use askama::Template;
 use axum::extract::State;
@@ -22,51 +22,53 @@ pub(super) fn routes() -> Router<Inbox> {
 
 #[derive(Template)]
 #[template(path = "agents.html")]
-struct Agents {
+struct AgentsPage {
     frame: Frame,
     agents: Vec<(String, Agent)>,
 }
 
-impl Agents {
+#[derive(Deserialize)]
+struct RevokeForm {
+    agent: String,
+    /// Without one, the whole pairing is revoked.
+    capability: Option<Capability>,
+}
+
+impl AgentsPage {
+    /// The note beside a grant. One that covers every collection has none.
     fn covering(&self, collections: &Collections) -> String {
-        collections
-            .as_ref()
-            .map(|only| format!("only {}", Vec::from_iter(only.iter().cloned()).join(", ")))
-            .unwrap_or_default()
+        let Some(collections) = collections else {
+            return String::new();
+        };
+
+        let names: Vec<&str> = collections.iter().map(String::as_str).collect();
+        format!("only {}", names.join(", "))
     }
 }
 
 async fn show(State(inbox): State<Inbox>, session: Session) -> Page {
     blocking(move || {
-        render(&Agents {
+        render(&AgentsPage {
             frame: Frame::of(&session, PATH),
-            agents: visible(&inbox, &session)?,
+            agents: visible_agents(&inbox, &session)?,
         })
     })
     .await
 }
 
-#[derive(Deserialize)]
-struct Revocation {
-    agent: String,
-    /// The whole pairing if there is none.
-    capability: Option<Capability>,
-}
-
 async fn revoke(
     State(inbox): State<Inbox>,
     session: Session,
-    Form(form): Form<Revocation>,
+    Form(form): Form<RevokeForm>,
 ) -> Page {
     blocking(move || {
-        if !visible(&inbox, &session)?
-            .iter()
-            .any(|(name, _)| *name == form.agent)
-        {
+        let visible = visible_agents(&inbox, &session)?;
+        if !visible.iter().any(|(name, _)| *name == form.agent) {
             return Err(Problem::not_found(
                 "There is no such agent, or it is not yours to revoke.",
             ));
         }
+
         agents::revoke(
             &inbox.store,
             &inbox.dirs.byleave_home,
@@ -80,8 +82,13 @@ async fn revoke(
     .await
 }
 
-fn visible(inbox: &Inbox, session: &Session) -> Result<Vec<(String, Agent)>, Problem> {
+/// An admin sees every agent, and a member their own.
+fn visible_agents(inbox: &Inbox, session: &Session) -> Result<Vec<(String, Agent)>, Problem> {
     let mut agents = agents::list(&inbox.store)?;
-    agents.retain(|(_, agent)| session.oversees(&agent.person));
+
+    // A name is enough here, because a person's agents are removed with them.
+    if !session.person.is_admin() {
+        agents.retain(|(_, agent)| agent.person == session.name());
+    }
     Ok(agents)
 }

@@ -1,4 +1,4 @@
-//! The extended approvals that are in force, and ending them.
+//! The page that lists the extended approvals in force, and ends them.
 
 use askama::Template;
 use axum::Router;
@@ -21,19 +21,20 @@ pub(super) fn routes() -> Router<Inbox> {
 
 #[derive(Template)]
 #[template(path = "extensions.html")]
-struct Extensions {
+struct ExtensionsPage {
     frame: Frame,
+    /// It changes with the list, which tells the script to replace the list on an open page.
     version: Digest,
     extensions: Vec<Extension>,
 }
 
 async fn show(State(inbox): State<Inbox>, session: Session) -> Page {
     blocking(move || {
-        let extensions = visible(&inbox, &session)?;
-        let version = Digest::of_parts(extensions.iter().map(Extension::id));
-        render(&Extensions {
+        let extensions = visible_extensions(&inbox, &session)?;
+
+        render(&ExtensionsPage {
             frame: Frame::of(&session, PATH),
-            version,
+            version: Digest::of_parts(extensions.iter().map(Extension::id)),
             extensions,
         })
     })
@@ -42,21 +43,24 @@ async fn show(State(inbox): State<Inbox>, session: Session) -> Page {
 
 async fn revoke(State(inbox): State<Inbox>, session: Session, Path(id): Path<String>) -> Page {
     blocking(move || {
-        if visible(&inbox, &session)?
-            .iter()
-            .any(|extension| extension.id() == id)
-        {
+        // One that has expired since the page was shown needs no revoking, so that is no error.
+        let visible = visible_extensions(&inbox, &session)?;
+        if visible.iter().any(|extension| extension.id() == id) {
             Approvals::new(&inbox.store).revoke_extension(&id, session.name())?;
         }
+
         Ok(Redirect::to(PATH).into_response())
     })
     .await
 }
 
-fn visible(inbox: &Inbox, session: &Session) -> Result<Vec<Extension>, Problem> {
+/// An admin sees every extension. A member sees those of their agents, and those that they gave.
+fn visible_extensions(inbox: &Inbox, session: &Session) -> Result<Vec<Extension>, Problem> {
     let mut extensions = Approvals::new(&inbox.store).extensions()?;
+
     extensions.retain(|extension| {
-        session.oversees(&extension.person) || extension.approval.by == session.name()
+        let gave_it = extension.approval.by_id.as_ref() == Some(session.person.id());
+        gave_it || session.oversees(&extension.person_id)
     });
     Ok(extensions)
 }

@@ -1,4 +1,7 @@
-//! The log: the newest calls, filtered, and one call in full.
+//! The pages of the log: the newest calls, filtered, and one call in full.
+//!
+//! An admin sees every call. A member sees only their own, and none of an earlier holder of their
+//! name.
 
 use askama::Template;
 use axum::Router;
@@ -14,7 +17,7 @@ use crate::view::{self, Quote};
 use crate::{Inbox, Session};
 
 const PATH: &str = "/log";
-const CALLS_A_PAGE: usize = 50;
+const CALLS_PER_PAGE: usize = 50;
 const PREVIEW_CHARS: usize = 160;
 
 pub(super) fn routes() -> Router<Inbox> {
@@ -23,59 +26,71 @@ pub(super) fn routes() -> Router<Inbox> {
         .route("/log/{id}", get(show))
 }
 
-/// The filter form. An empty field filters nothing.
+/// The form above the list. An empty field filters nothing.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Wanted {
+struct FilterForm {
     agent: String,
     server: String,
     tool: String,
     verdict: String,
     outcome: String,
+    /// The id of the last call on the previous page.
     before: Option<i64>,
 }
 
 #[derive(Template)]
 #[template(path = "log.html")]
-struct Calls {
+struct LogPage {
     frame: Frame,
-    wanted: Wanted,
-    /// Newest first.
+    form: FilterForm,
+    /// The newest comes first.
     calls: Vec<LoggedCall>,
-    /// Where the next page starts, if there is one.
+    /// The `before` of the next page, if there is one.
     older: Option<i64>,
 }
 
 #[derive(Template)]
 #[template(path = "call.html")]
-struct OneCall {
+struct CallPage {
     frame: Frame,
     logged: LoggedCall,
     quotes: Vec<Quote>,
 }
 
-async fn list(State(inbox): State<Inbox>, session: Session, Query(wanted): Query<Wanted>) -> Page {
-    let given = |text: &str| Some(text.trim().to_owned()).filter(|text| !text.is_empty());
-    let filter = Filter {
-        person: (!session.person.is_admin()).then(|| session.name().to_owned()),
-        agent: given(&wanted.agent),
-        server: given(&wanted.server),
-        tool: given(&wanted.tool),
-        verdict: given(&wanted.verdict),
-        outcome: given(&wanted.outcome),
-        before: wanted.before.map(CallId),
-        last: Some(CALLS_A_PAGE + 1),
+async fn list(
+    State(inbox): State<Inbox>,
+    session: Session,
+    Query(form): Query<FilterForm>,
+) -> Page {
+    let mut filter = Filter {
+        agent: filled_in(&form.agent),
+        server: filled_in(&form.server),
+        tool: filled_in(&form.tool),
+        verdict: filled_in(&form.verdict),
+        outcome: filled_in(&form.outcome),
+        before: form.before.map(CallId),
+        // The extra call shows whether there is another page.
+        last: Some(CALLS_PER_PAGE + 1),
         ..Filter::default()
     };
+    if !session.person.is_admin() {
+        filter.person_identity = Some(session.person.log_identity().clone());
+    }
+
     blocking(move || {
         let mut calls = inbox.store.calls(&filter)?;
         calls.reverse();
-        let has_more = calls.len() > CALLS_A_PAGE;
-        calls.truncate(CALLS_A_PAGE);
-        let older = calls.last().filter(|_| has_more).map(|call| call.id.0);
-        render(&Calls {
+
+        let mut older = None;
+        if calls.len() > CALLS_PER_PAGE {
+            calls.truncate(CALLS_PER_PAGE);
+            older = calls.last().map(|call| call.id.0);
+        }
+
+        render(&LogPage {
             frame: Frame::of(&session, PATH),
-            wanted,
+            form,
             calls,
             older,
         })
@@ -84,32 +99,36 @@ async fn list(State(inbox): State<Inbox>, session: Session, Query(wanted): Query
 }
 
 async fn show(State(inbox): State<Inbox>, session: Session, Path(id): Path<i64>) -> Page {
-    blocking(move || {
-        let call = inbox
-            .store
-            .call(CallId(id))?
-            .filter(|call| session.oversees(&call.person));
-        let call = call.ok_or_else(|| {
-            Problem::not_found("There is no such call, or it is not yours to see.")
-        })?;
-        render(&OneCall {
+    blocking(move || match inbox.store.call(CallId(id))? {
+        Some(call) if may_see(&session, &call) => render(&CallPage {
             frame: Frame::of(&session, PATH),
             quotes: view::arguments::quote(&call.arguments),
             logged: call,
-        })
+        }),
+        _ => Err(Problem::not_found(
+            "There is no such call, or it is not yours to see.",
+        )),
     })
     .await
 }
 
+fn may_see(session: &Session, call: &LoggedCall) -> bool {
+    session.person.is_admin() || session.person.log_identity().owns(call)
+}
+
+fn filled_in(field: &str) -> Option<String> {
+    match field.trim() {
+        "" => None,
+        text => Some(text.to_owned()),
+    }
+}
+
+/// What a call was made to: its server and tool or, if it has neither, its method.
 fn target(call: &LoggedCall) -> String {
-    let named: Vec<&str> = [&*call.server, &*call.tool]
-        .into_iter()
-        .filter(|name| !name.is_empty())
-        .collect();
-    if named.is_empty() {
-        call.method.clone()
-    } else {
-        named.join(" / ")
+    match (call.server.as_str(), call.tool.as_str()) {
+        ("", "") => call.method.clone(),
+        ("", name) | (name, "") => name.to_owned(),
+        (server, tool) => format!("{server} / {tool}"),
     }
 }
 
@@ -117,8 +136,8 @@ fn preview(text: &str) -> String {
     text.chars().take(PREVIEW_CHARS).collect()
 }
 
+/// A time in this machine's time zone.
 fn local(time: &Timestamp, format: &str) -> String {
-    time.to_zoned_datetime(TimeZone::system())
-        .strftime(format)
-        .to_string()
+    let zoned = time.to_zoned_datetime(TimeZone::system());
+    zoned.strftime(format).to_string()
 }

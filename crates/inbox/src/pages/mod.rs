@@ -14,26 +14,18 @@ use axum::routing::{MethodRouter, get};
 
 use crate::Inbox;
 
+const STYLE: &str = include_str!("../../assets/inbox.css");
+const SCRIPT: &str = include_str!("../../assets/inbox.js");
+const ICON: &str = include_str!("../../assets/icon.svg");
+
 pub(crate) fn routes() -> Router<Inbox> {
     Router::new()
-        .route(
-            "/assets/inbox.css",
-            asset(
-                "text/css; charset=utf-8",
-                include_str!("../../assets/inbox.css"),
-            ),
-        )
+        .route("/assets/inbox.css", asset("text/css; charset=utf-8", STYLE))
         .route(
             "/assets/inbox.js",
-            asset(
-                "text/javascript; charset=utf-8",
-                include_str!("../../assets/inbox.js"),
-            ),
+            asset("text/javascript; charset=utf-8", SCRIPT),
         )
-        .route(
-            "/assets/icon.svg",
-            asset("image/svg+xml", include_str!("../../assets/icon.svg")),
-        )
+        .route("/assets/icon.svg", asset("image/svg+xml", ICON))
         .merge(account::routes())
         .merge(agents::routes())
         .merge(extensions::routes())

@@ -10,6 +10,7 @@ mod terminal;
 
 use std::collections::HashSet;
 
+use byleave_auth::SignedIn;
 use byleave_gateway::approvals::{Approvals, FileState, Request, Step, Undo};
 use byleave_policy::{Effect, Subject};
 use byleave_store::StoreError;
@@ -70,7 +71,11 @@ pub enum Role {
 
 impl RequestView {
     /// Blocks: it reads the store, and the files that the request would change.
-    pub fn new(approvals: &Approvals, request: &Request, viewer: &str) -> Result<Self, StoreError> {
+    pub fn new(
+        approvals: &Approvals,
+        request: &Request,
+        viewer: &SignedIn,
+    ) -> Result<Self, StoreError> {
         let mut warnings: Vec<String> = approvals
             .unfamiliar(viewer, request)?
             .iter()

@@ -213,7 +213,7 @@ impl Tour {
 
     fn answer(&self, id: &str) -> Result<()> {
         let approvals = Approvals::new(&self.store);
-        let view = RequestView::new(&approvals, &approvals.find(id)?, self.person.name())?;
+        let view = RequestView::new(&approvals, &approvals.find(id)?, &self.person)?;
         say!("\n  You see this, and outside the tour you would sign in first:\n");
         say!(
             "{}\n",
@@ -230,7 +230,7 @@ impl Tour {
             say!("  There is no terminal, so the tour approves for you.");
         }
         if confirm("  Approve?", unattended)? {
-            approvals.approve(id, &self.person, None)?;
+            approvals.approve(id, &self.person, None, None)?;
         } else {
             approvals.reject(id, self.person.name(), Some("not today"))?;
         }
