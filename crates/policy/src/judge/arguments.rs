@@ -272,10 +272,10 @@ impl<'call, 'analysis> ArgumentReader<'call, 'analysis> {
 
     fn add_line(&mut self, line: shell::Analysis) {
         let is_routine = line.commands.iter().all(|command| command.routine);
-        if !is_routine || !line.unknown.is_empty() {
+        if !is_routine || !line.unanalysable.is_empty() {
             self.analysis.effects.insert(Effect::Execute);
         }
-        self.report_unknowns(&line.unknown);
+        self.report_unknowns(&line.unanalysable);
 
         for command in line.commands {
             self.analysis.commands.push(self.found(command));

@@ -445,7 +445,7 @@ fn only_plain_reading_is_routine() {
             &Disk::default(),
         )
         .unwrap();
-        analysis.unknown.is_empty() && analysis.commands.iter().all(|command| command.routine)
+        analysis.unanalysable.is_empty() && analysis.commands.iter().all(|command| command.routine)
     };
     let routine = [
         "ls -la sub",

@@ -13,7 +13,7 @@ use std::path::{Component, Path, PathBuf};
 use unicode_normalization::UnicodeNormalization;
 
 use super::tree::Search;
-use super::{Facts, Message, Problem, excerpt};
+use super::{Facts, Message, Problem};
 use walk::{NameMatching, Walk};
 
 const MAX_BYTES: usize = 4096;
@@ -216,11 +216,6 @@ pub(super) fn unreadable(path: &Path, error: &io::Error) -> Problem {
         .say(format!(" cannot be examined: {error}"));
 
     Problem::CannotTell(message)
-}
-
-/// The start of a path, in backticks.
-pub(super) fn shown(path: &Path) -> String {
-    excerpt(&path.to_string_lossy())
 }
 
 /// Appends an item unless the list already holds it.

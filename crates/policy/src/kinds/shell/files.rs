@@ -1,127 +1,160 @@
 //! Records the files that redirections and commands touch.
 
-use std::path::Path;
+use std::path::{Component, Path};
 
-use super::expand::{Arg, PIPE};
-use super::lex::Redirect;
-use super::options::Flag;
-use super::{Access, File, Shell};
-use crate::kinds::{Entry, excerpt, path, tree};
+use super::analyser::Analyser;
+use super::catalog::Meaning;
+use super::expansion::{Arg, PROCESS_SUBSTITUTION_PATH};
+use super::options::GivenOption;
+use super::syntax::Redirect;
+use super::{Access, File, Unanalysable};
+use crate::kinds::path::{self, Readings};
+use crate::kinds::{Entry, tree};
 
-impl Shell<'_> {
-    /// Returns what a here-document or here-string gives the command to read.
-    pub(super) fn redirect(&mut self, redirect: &Redirect, folder: &Path) -> Option<Arg> {
-        if redirect.operator.starts_with("<<") {
-            return Some(self.expand_whole(&redirect.target, folder));
-        }
+/// A longer argument is text, since no path is that long.
+const MAX_PATH_BYTES: usize = 4096;
+
+/// Resolving a path costs about this many steps of work.
+const STEPS_PER_PATH: usize = 4;
+
+/// Looking at this many entries of a tree counts as one step of work.
+const ENTRIES_PER_STEP: usize = 16;
+
+/// How far a command reaches from a path.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Extent {
+    Itself,
+    /// Everything beneath it too, if it is a folder.
+    Tree,
+}
+
+impl Analyser<'_> {
+    /// Records the file of a redirection other than a here-document or here-string.
+    pub fn record_redirection(&mut self, redirect: &Redirect, folder: &Path) {
+        let is_standard_input = matches!(redirect.descriptor.as_deref(), None | Some("0"));
+        let duplicates = matches!(redirect.operator, "<&" | ">&");
+
         for target in self.expand(&redirect.target, folder) {
-            let is_descriptor = target
-                .value()
-                .is_some_and(|text| text.trim_end_matches('-').parse::<u32>().is_ok());
-            let is_input = redirect
-                .descriptor
-                .as_deref()
-                .is_none_or(|descriptor| descriptor == "0");
-            match redirect.operator {
-                "<&" | ">&" if target.is("-") || target.is("1") || target.is("2") => {}
-                "<" if is_input => self.file(&target, folder, Access::Read, false),
-                // `/dev/stdout` would open such a file again, for writing.
-                "<" | "<&" | ">&" if is_descriptor || redirect.operator != ">&" => {
-                    self.doubt("a file is passed on under another descriptor");
-                    self.file(&target, folder, Access::Mention, false);
-                }
-                _ => self.file(&target, folder, Access::Write, false),
+            if duplicates && target.is_one_of(&["-", "1", "2"]) {
+                continue;
             }
+
+            // A file that is open under another descriptor can be opened again for writing,
+            // through `/dev/stdout`.
+            let uses_other_descriptor = match redirect.operator {
+                "<" => !is_standard_input,
+                "<&" => true,
+                ">&" => is_descriptor(&target),
+                _ => false,
+            };
+
+            let access = if uses_other_descriptor {
+                self.report(Unanalysable::FileOnOtherDescriptor);
+                Access::Mention
+            } else if redirect.operator == "<" {
+                Access::Read
+            } else {
+                Access::Write
+            };
+            self.record_file(&target, folder, access, Extent::Itself);
         }
-        None
     }
 
-    pub(super) fn file(&mut self, arg: &Arg, folder: &Path, access: Access, tree: bool) {
+    /// Records the file that an argument names.
+    pub fn record_file(&mut self, arg: &Arg, folder: &Path, access: Access, extent: Extent) {
         let Some(name) = arg.value() else {
             if access != Access::Mention {
-                self.doubt(format!(
-                    "the file {} is known only when the line runs",
-                    excerpt(&arg.source)
-                ));
+                self.report(Unanalysable::DynamicFile {
+                    word: arg.source.to_string(),
+                });
             }
             return;
         };
-        let is_stream = matches!(name, "/dev/null" | "/dev/stdout" | "/dev/stderr" | PIPE)
-            || (access != Access::Write
-                && matches!(name, "/dev/stdin" | "/dev/zero" | "/dev/urandom"));
+
         if name.starts_with("/dev/tcp/") || name.starts_with("/dev/udp/") {
-            self.doubt("bash opens a network connection for `/dev/tcp` and `/dev/udp`");
+            self.report(Unanalysable::NetworkRedirection);
         }
-        let path = folder.join(name);
-        if !is_stream
-            && (access != Access::Mention || (!name.is_empty() && self.entry(&path).is_some()))
-        {
-            self.touch(&path, access, tree);
-        }
-    }
-
-    /// Notes whatever in these arguments names a file that exists: `file`, `--option=file`, `@file` or `HEAD:file`.
-    pub(super) fn mentions(&mut self, args: &[Arg], folder: &Path) {
-        for arg in args.iter().filter(|arg| arg.text.len() < 4096) {
-            let tail = arg
-                .text
-                .rsplit(['=', '@', ':', '<'])
-                .next()
-                .filter(|tail| tail.len() < arg.text.len());
-            for text in [arg.text.as_str()].into_iter().chain(tail) {
-                self.file(&arg.part(text), folder, Access::Mention, false);
-            }
-        }
-    }
-
-    pub(super) fn option_files(&mut self, flags: &[Flag], folder: &Path) {
-        for flag in flags {
-            match (flag.mark, &flag.value) {
-                (Some('<' | '^' | '$'), Some(value)) => {
-                    self.file(value, folder, Access::Read, false)
-                }
-                (Some('>'), Some(value)) => self.file(value, folder, Access::Write, false),
-                _ => {}
-            }
-        }
-    }
-
-    pub(super) fn touch(&mut self, path: &Path, access: Access, tree: bool) {
-        if !self.spend(4) {
+        if is_stream(name, access) {
             return;
         }
+
+        let path = folder.join(name);
+        if access == Access::Mention && (name.is_empty() || !self.exists(&path)) {
+            return;
+        }
+
+        self.record_path(&path, access, extent);
+    }
+
+    /// Records whatever in these arguments names a file that exists: `file`, `--option=file`,
+    /// `@file` or `HEAD:file`.
+    pub fn record_mentions(&mut self, args: &[Arg], folder: &Path) {
+        for arg in args {
+            if arg.text.len() >= MAX_PATH_BYTES {
+                continue;
+            }
+
+            self.record_file(arg, folder, Access::Mention, Extent::Itself);
+            if let Some((_, ending)) = arg.text.rsplit_once(['=', '@', ':', '<']) {
+                let ending = arg.with_text(ending);
+                self.record_file(&ending, folder, Access::Mention, Extent::Itself);
+            }
+        }
+    }
+
+    /// Records the files that options take as their values.
+    pub fn record_option_files(&mut self, options: &[GivenOption], folder: &Path) {
+        for option in options {
+            let Some(value) = &option.value else {
+                continue;
+            };
+
+            let access = match option.meaning {
+                Some(Meaning::InputFile | Meaning::NameAndInputFile | Meaning::PatternFile) => {
+                    Access::Read
+                }
+                Some(Meaning::OutputFileOrStdout) if value.is("-") => continue,
+                Some(Meaning::OutputFile | Meaning::OutputFileOrStdout | Meaning::TargetFolder) => {
+                    Access::Write
+                }
+                _ => continue,
+            };
+            self.record_file(value, folder, access, Extent::Itself);
+        }
+    }
+
+    /// Records an absolute path.
+    pub fn record_path(&mut self, path: &Path, access: Access, extent: Extent) {
+        if !self.spend(STEPS_PER_PATH) {
+            return;
+        }
+
+        // A word that is merely mentioned may be no path at all, so it is no fault if it cannot be
+        // resolved.
         let readings = path::exact(path, self.facts);
-        let readings = if access == Access::Mention {
-            readings.ok()
-        } else {
-            self.accept(readings)
+        let readings = match access {
+            Access::Mention => readings.ok(),
+            _ => self.ok_or_report(readings),
         };
-        let Some(readings) = readings else { return };
-        if access != Access::List
-            && self
-                .touched
-                .linked
-                .iter()
-                .any(|place| passes(path, &readings, place))
-        {
-            self.doubt(format!(
-                "{} may lead through a link that the line itself makes",
-                path::shown(path)
-            ));
+        let Some(readings) = readings else {
+            return;
+        };
+
+        if access != Access::List && self.may_pass_new_link(path, &readings) {
+            self.report(Unanalysable::PathThroughNewLink {
+                path: path.to_owned(),
+            });
         }
         if access == Access::Write {
-            self.touched.note_write(path, &readings);
+            self.history.note_write(path, &readings);
         }
-        if self
-            .touched
+
+        let is_new = self
+            .history
             .recorded
-            .insert((path.to_owned(), access, tree))
-        {
-            let tree = tree
-                && readings
-                    .resolved
-                    .iter()
-                    .any(|path| self.entry(path) == Some(Entry::Folder));
+            .insert((path.to_owned(), access, extent));
+        if is_new {
+            let tree = extent == Extent::Tree && self.resolves_to_folder(&readings);
             self.analysis.files.push(File {
                 readings,
                 access,
@@ -130,61 +163,107 @@ impl Shell<'_> {
         }
     }
 
-    /// Says what is left out of the search that was just recorded at `position`, if one was.
-    pub(super) fn narrow_search(&mut self, position: usize, search: tree::Search) {
-        if let Some(file) = self
-            .analysis
-            .files
-            .get_mut(position)
-            .filter(|_| !self.touched.changed_ignoring)
-        {
-            self.touched.skipped_hidden |= search.skips_hidden;
-            file.readings.search = search;
-            // Another search of that folder may leave out less.
-            self.touched.recorded.retain(|(_, _, tree)| !tree);
-        }
-    }
+    /// Records a file or folder that is searched, with what the search leaves out.
+    pub fn record_search(
+        &mut self,
+        arg: &Arg,
+        folder: &Path,
+        access: Access,
+        search: tree::Search,
+    ) {
+        let position = self.analysis.files.len();
+        self.record_file(arg, folder, access, Extent::Tree);
 
-    /// For a search that follows links, adds every place outside `root` that it would come to.
-    pub(super) fn follow_links(&mut self, root: &Path) {
-        let (true, Ok(readings)) = (self.spend(1), path::exact(root, self.facts)) else {
+        if self.history.changed_ignore_file {
+            return;
+        }
+        let Some(file) = self.analysis.files.get_mut(position) else {
             return;
         };
-        let (mut outside, mut seen) = (Vec::new(), 0);
-        let search = tree::find(&readings, self.facts, |name| {
-            outside.extend(
-                (!readings.names().any(|root| name.starts_with(root))).then(|| name.to_owned()),
-            );
-            seen += 1;
+
+        self.history.relied_on_ignore_files |= search.skips_hidden;
+        file.readings.search = search;
+
+        // Another search of the same folder may leave out less, so it must be recorded again.
+        let recorded = &mut self.history.recorded;
+        recorded.retain(|(_, _, extent)| *extent != Extent::Tree);
+    }
+
+    /// For a command that follows links, records every place outside `root` that it would reach.
+    pub fn record_link_targets(&mut self, root: &Path) {
+        if !self.spend(1) {
+            return;
+        }
+        let Ok(readings) = path::exact(root, self.facts) else {
+            return;
+        };
+
+        let mut outside = Vec::new();
+        let mut entry_count = 0;
+        let walk = tree::find(&readings, self.facts, |found| {
+            entry_count += 1;
+            if !readings.names().any(|root| found.starts_with(root)) {
+                outside.push(found.to_owned());
+            }
             false
         });
-        self.accept(search);
-        self.spend(seen / 16);
+        self.ok_or_report(walk);
+        self.spend(entry_count / ENTRIES_PER_STEP);
+
         for target in outside {
-            if !self
-                .touched
-                .recorded
-                .contains(&(target.clone(), Access::Read, true))
-            {
-                self.touch(&target, Access::Read, true);
-                self.nested(|shell| shell.follow_links(&target));
+            let key = (target.clone(), Access::Read, Extent::Tree);
+            if !self.history.recorded.contains(&key) {
+                self.record_path(&target, Access::Read, Extent::Tree);
+                self.nested(|analyser| analyser.record_link_targets(&target));
             }
         }
     }
 
-    pub(super) fn entry(&self, path: &Path) -> Option<Entry> {
+    /// What is at a path, without following a link in its last component.
+    pub fn entry(&self, path: &Path) -> Option<Entry> {
         self.facts.entry(path).ok().flatten()
     }
 
-    pub(super) fn is_folder(&self, path: &Path) -> bool {
+    /// Whether anything is at a path, be it a broken link.
+    pub fn exists(&self, path: &Path) -> bool {
+        self.entry(path).is_some()
+    }
+
+    /// Whether a path is a folder, or a link to one.
+    pub fn is_folder(&self, path: &Path) -> bool {
         self.entry(&path.join(".")) == Some(Entry::Folder)
+    }
+
+    fn resolves_to_folder(&self, readings: &Readings) -> bool {
+        let mut resolved = readings.resolved.iter();
+
+        resolved.any(|path| self.entry(path) == Some(Entry::Folder))
+    }
+
+    /// Whether the way to a path may go by a link that the line makes.
+    fn may_pass_new_link(&self, path: &Path, readings: &Readings) -> bool {
+        // With `..`, a path can go by a link without ending beneath it.
+        let climbs = path.components().any(|part| part == Component::ParentDir);
+
+        let mut new_links = self.history.new_links.iter();
+        new_links.any(|link| climbs || readings.touches(link))
     }
 }
 
-/// Whether the way to `path` goes by `place`, even if `..` leads back out of it.
-fn passes(path: &Path, readings: &path::Readings, place: &Path) -> bool {
-    readings.touches(place)
-        || path
-            .components()
-            .any(|component| component == std::path::Component::ParentDir)
+/// Whether the target of `>&` is a descriptor, such as `3` or `3-`, and not a file.
+fn is_descriptor(target: &Arg) -> bool {
+    let Some(text) = target.value() else {
+        return false;
+    };
+
+    text.trim_end_matches('-').parse::<u32>().is_ok()
+}
+
+/// Whether a name is that of a device or pipe, which holds nothing to protect.
+fn is_stream(name: &str, access: Access) -> bool {
+    match name {
+        "/dev/null" | "/dev/stdout" | "/dev/stderr" | PROCESS_SUBSTITUTION_PATH => true,
+        "/dev/stdin" | "/dev/zero" | "/dev/urandom" => access != Access::Write,
+        _ => false,
+    }
 }

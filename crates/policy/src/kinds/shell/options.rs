@@ -1,174 +1,225 @@
 //! Sorts a command's arguments into options and operands, as `getopt` would.
 
-use super::expand::Arg;
+use super::catalog::{Meaning, OptionTable};
+use super::expansion::Arg;
+use crate::kinds::lists;
 
-/// A command's options, between spaces, each with a mark for what it does:
-///
-/// | Mark | The option |
-/// |---|---|
-/// | none | takes no separate value |
-/// | `=` | takes a value |
-/// | `%` | takes the rest of its own word as a value |
-/// | `&`, `$` | takes a name, and then a value or a file to read |
-/// | `<`, `>` | takes a file to read, or to write |
-/// | `?`, `^` | takes the pattern or script, or a file that holds it, in place of the first operand |
-/// | `*`, `@` | descends into folders; and follows the links there |
-/// | `+` | makes the command change what it would only read |
-/// | `!` | runs programs, or opens files that the line does not name |
-///
-/// Every option that takes a value must be listed, since the value could pass for another option.
-#[derive(Clone, Copy)]
-pub struct Spec(pub &'static str);
+/// How many letters of a cluster such as `-abc` are read. A longer one counts as opaque.
+const MAX_CLUSTER_LETTERS: usize = 64;
 
-const MARKS: [char; 12] = ['=', '%', '&', '$', '<', '>', '?', '^', '*', '@', '+', '!'];
-
-pub struct Flag {
+/// One option, as a command line gives it.
+pub struct GivenOption {
+    /// Its name with the dashes, such as `-r` or `--recursive`.
     pub name: String,
-    /// `None` for an option that is not listed, and a space for one that is listed without a mark.
-    pub mark: Option<char>,
+    /// `None` for an option that the program's table does not list.
+    pub meaning: Option<Meaning>,
     pub value: Option<Arg>,
-    /// It comes after an operand.
-    pub is_late: bool,
-    /// Its value is a word of its own.
-    pub is_apart: bool,
+    /// Whether its value is a word of its own, as in `-n 5`, and not attached, as in `-n5`.
+    pub has_separate_value: bool,
+    /// Whether an operand comes before it.
+    pub follows_operand: bool,
 }
 
+/// A command's arguments, sorted.
 #[derive(Default)]
-pub struct Parsed {
-    pub flags: Vec<Flag>,
+pub struct Arguments {
+    pub options: Vec<GivenOption>,
     pub operands: Vec<Arg>,
 }
 
-impl Parsed {
-    pub fn has_mark(&self, marks: &str) -> bool {
-        self.flags
-            .iter()
-            .any(|flag| flag.mark.is_some_and(|mark| marks.contains(mark)))
+impl GivenOption {
+    /// Whether the program's table gives it this meaning.
+    pub fn means(&self, meaning: Meaning) -> bool {
+        self.meaning == Some(meaning)
     }
 
-    pub fn find(&self, names: &[&str]) -> Option<&Flag> {
-        self.flags
-            .iter()
-            .rfind(|flag| names.contains(&flag.name.as_str()))
+    /// Whether its name is one of `names`, which has spaces between them.
+    pub fn is_named(&self, names: &str) -> bool {
+        lists(names, &self.name)
     }
 }
 
-impl Spec {
-    /// Options may follow operands, as GNU programs allow.
-    pub fn parse(self, args: &[Arg]) -> Parsed {
-        let (mut parsed, mut rest) = (Parsed::default(), args);
-        while let [first, after @ ..] = rest {
-            if first.is("--") {
-                parsed.operands.extend_from_slice(after);
+impl Arguments {
+    /// Sorts all the arguments. Options may follow operands, as GNU programs allow.
+    pub fn parse(table: OptionTable, args: &[Arg]) -> Self {
+        let mut parser = Parser::new(table, args);
+
+        while let Some(arg) = parser.rest.split_off_first() {
+            if arg.is("--") {
+                parser.parsed.operands.extend_from_slice(parser.rest);
                 break;
             }
-            let earlier = parsed.flags.len();
-            rest = self.option(rest, &mut parsed.flags).unwrap_or_else(|| {
-                parsed.operands.push(first.clone());
-                after
-            });
-            parsed.flags[earlier..]
-                .iter_mut()
-                .for_each(|flag| flag.is_late = !parsed.operands.is_empty());
+
+            if is_option(arg) {
+                parser.option(arg);
+            } else {
+                parser.parsed.operands.push(arg.clone());
+            }
         }
-        parsed
+
+        parser.parsed
     }
 
-    /// Whether an operand would be a marked option, were the `--` before it only some unlisted option's value.
-    pub fn may_be_option(self, operand: &Arg) -> bool {
-        let mut flags = Vec::new();
-        self.option(std::slice::from_ref(operand), &mut flags);
-        flags
+    /// Takes only the options before the first operand. All the rest are operands.
+    pub fn parse_leading(table: OptionTable, args: &[Arg]) -> Self {
+        let mut parser = Parser::new(table, args);
+
+        while let [arg, rest @ ..] = parser.rest
+            && is_option(arg)
+        {
+            parser.rest = rest;
+            if arg.is("--") {
+                break;
+            }
+            parser.option(arg);
+        }
+
+        parser.parsed.operands = parser.rest.to_vec();
+        parser.parsed
+    }
+
+    /// Whether an option with this meaning is given.
+    pub fn has(&self, meaning: Meaning) -> bool {
+        self.options.iter().any(|option| option.means(meaning))
+    }
+
+    /// Whether an option with one of these names is given.
+    pub fn has_named(&self, names: &str) -> bool {
+        self.options.iter().any(|option| option.is_named(names))
+    }
+
+    /// The values of the options with this meaning, in order.
+    pub fn values(&self, meaning: Meaning) -> impl Iterator<Item = &Arg> {
+        self.options
             .iter()
-            .any(|flag| flag.mark.is_some_and(|mark| mark != ' '))
+            .filter(move |option| option.means(meaning))
+            .filter_map(|option| option.value.as_ref())
     }
 
-    /// The options before the first operand, and everything from there on.
-    pub fn leading(self, mut args: &[Arg]) -> (Vec<Flag>, &[Arg]) {
-        let mut flags = Vec::new();
-        loop {
-            match args {
-                [first, after @ ..] if first.is("--") => return (flags, after),
-                _ => match self.option(args, &mut flags) {
-                    Some(rest) => args = rest,
-                    None => return (flags, args),
-                },
+    /// An operand that would be a significant option, if the `--` before it were only the value of
+    /// an option that the table does not list.
+    pub fn disguised_option(&self, table: OptionTable) -> Option<&Arg> {
+        for operand in &self.operands {
+            let alone = Self::parse(table, std::slice::from_ref(operand));
+
+            for option in alone.options {
+                if !matches!(option.meaning, None | Some(Meaning::Switch)) {
+                    return Some(operand);
+                }
             }
+        }
+
+        None
+    }
+}
+
+/// A `-` alone is an operand, which usually stands for the standard input.
+fn is_option(arg: &Arg) -> bool {
+    arg.text.starts_with('-') && arg.text != "-"
+}
+
+struct Parser<'a> {
+    table: OptionTable,
+    /// The arguments that have not been taken yet.
+    rest: &'a [Arg],
+    parsed: Arguments,
+}
+
+impl<'a> Parser<'a> {
+    fn new(table: OptionTable, args: &'a [Arg]) -> Self {
+        Self {
+            table,
+            rest: args,
+            parsed: Arguments::default(),
         }
     }
 
-    /// Takes the first argument, and its value, if it is an option.
-    fn option<'a>(self, args: &'a [Arg], flags: &mut Vec<Flag>) -> Option<&'a [Arg]> {
-        let (first, mut rest) = args.split_first()?;
-        let letters = first
-            .text
-            .strip_prefix('-')
-            .filter(|letters| !letters.is_empty())?;
-        let mut add = |name: String, mark: Option<char>, attached: Option<&str>| {
-            let mut value = attached.map(|text| first.part(text));
-            let is_apart = value.is_none() && takes_value(mark);
-            if matches!(mark, Some('&' | '$')) {
-                rest.split_off_first();
-            }
-            if is_apart {
-                value = rest.split_off_first().cloned();
-            }
-            flags.push(Flag {
-                name,
-                mark,
-                value,
-                is_late: false,
-                is_apart,
-            });
+    /// Adds the options in one word, and takes a value that follows it.
+    fn option(&mut self, word: &Arg) {
+        if word.text.starts_with("--") {
+            self.long_option(word);
+        } else {
+            self.cluster(word);
+        }
+    }
+
+    fn long_option(&mut self, word: &Arg) {
+        let (name, attached) = match word.text.split_once('=') {
+            Some((name, value)) => (name, Some(word.with_text(value))),
+            None => (word.text.as_str(), None),
         };
-        if letters.starts_with('-') {
-            let (name, value) = first
-                .text
-                .split_once('=')
-                .map_or((&*first.text, None), |(name, it)| (name, Some(it)));
-            // An abbreviation could stand for any of the listed options.
-            let abbreviates = || {
-                self.entries()
-                    .any(|(listed, mark)| mark != ' ' && listed.starts_with(name))
-            };
-            add(
-                name.to_owned(),
-                self.mark(name).or_else(|| abbreviates().then_some('!')),
-                value,
-            );
-            return Some(rest);
+
+        // Programs differ on whether they accept an abbreviation, and so on what the next word is.
+        let mut meaning = self.meaning_of(name);
+        if meaning.is_none() && self.abbreviates_significant_option(name) {
+            meaning = Some(Meaning::Opaque);
         }
-        for (at, letter) in letters.char_indices().take(64) {
+
+        self.add(name, meaning, attached);
+    }
+
+    fn cluster(&mut self, word: &Arg) {
+        let mut letters = word.text.chars();
+        letters.next();
+
+        for _ in 0..MAX_CLUSTER_LETTERS {
+            let Some(letter) = letters.next() else {
+                return;
+            };
             let name = format!("-{letter}");
-            let mark = self.mark(&name).or((at >= 63).then_some('!'));
-            let attached = letters
-                .get(at + letter.len_utf8()..)
-                .filter(|text| !text.is_empty());
-            let takes_the_rest = takes_value(mark) || mark == Some('%');
-            add(name, mark, attached.filter(|_| takes_the_rest));
-            if takes_the_rest {
-                break;
+            let meaning = self.meaning_of(&name);
+
+            let rest = letters.as_str();
+            if !rest.is_empty() && meaning.is_some_and(Meaning::accepts_attached_value) {
+                self.add(&name, meaning, Some(word.with_text(rest)));
+                return;
+            }
+            self.add(&name, meaning, None);
+        }
+
+        self.add(&word.text, Some(Meaning::Opaque), None);
+    }
+
+    fn add(&mut self, name: &str, meaning: Option<Meaning>, attached: Option<Arg>) {
+        // The name that comes before the value is of no interest.
+        if matches!(
+            meaning,
+            Some(Meaning::NameAndValue | Meaning::NameAndInputFile)
+        ) {
+            self.rest.split_off_first();
+        }
+
+        let has_separate_value = attached.is_none() && meaning.is_some_and(Meaning::needs_value);
+        let value = if has_separate_value {
+            self.rest.split_off_first().cloned()
+        } else {
+            attached
+        };
+
+        self.parsed.options.push(GivenOption {
+            name: name.to_owned(),
+            meaning,
+            value,
+            has_separate_value,
+            follows_operand: !self.parsed.operands.is_empty(),
+        });
+    }
+
+    fn meaning_of(&self, name: &str) -> Option<Meaning> {
+        let (_, meaning) = self.table.iter().find(|(names, _)| lists(names, name))?;
+
+        Some(*meaning)
+    }
+
+    fn abbreviates_significant_option(&self, name: &str) -> bool {
+        for (names, meaning) in self.table {
+            let mut names = names.split_ascii_whitespace();
+
+            if *meaning != Meaning::Switch && names.any(|listed| listed.starts_with(name)) {
+                return true;
             }
         }
-        Some(rest)
-    }
 
-    fn mark(self, name: &str) -> Option<char> {
-        self.entries()
-            .find(|(listed, _)| *listed == name)
-            .map(|(_, mark)| mark)
+        false
     }
-
-    fn entries(self) -> impl Iterator<Item = (&'static str, char)> {
-        self.0
-            .split_ascii_whitespace()
-            .map(|entry| match entry.strip_suffix(MARKS) {
-                Some(name) => (name, entry.chars().next_back().unwrap_or(' ')),
-                None => (entry, ' '),
-            })
-    }
-}
-
-fn takes_value(mark: Option<char>) -> bool {
-    matches!(mark, Some('=' | '&' | '$' | '<' | '>' | '?' | '^'))
 }

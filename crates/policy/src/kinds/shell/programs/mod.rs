@@ -1,0 +1,75 @@
+//! Works out what a command does with its arguments.
+//!
+//! `familiar` handles every program that an entry of the catalog describes in full. The other
+//! modules are for those whose arguments are a language of their own.
+
+mod builtins;
+mod byleave;
+mod familiar;
+mod find;
+mod git;
+mod runners;
+mod scripts;
+mod searches;
+mod transfers;
+mod wrappers;
+
+use super::analyser::{Analyser, Outcome};
+use super::command::{Behaviour, Invocation};
+use super::files::Extent;
+use super::{Access, catalog};
+
+impl Analyser<'_> {
+    /// Records a command, its files, and any command that it starts.
+    pub fn follow_program(&mut self, invocation: Invocation) -> Outcome {
+        self.refuse_widening_byleave(invocation);
+
+        if let Some(outcome) = self.follow_builtin(invocation) {
+            return outcome;
+        }
+        if let Some(outcome) = self.follow_wrapper(invocation) {
+            return outcome;
+        }
+
+        let behaviour = match invocation.program() {
+            "git" => self.follow_git(invocation),
+            "find" => self.follow_find(invocation),
+            "dd" => self.follow_dd(invocation),
+            name => match catalog::program(name) {
+                Some(program) => self.follow_familiar(invocation, program),
+                None => self.follow_unfamiliar(invocation),
+            },
+        };
+
+        self.record_command(invocation, behaviour);
+        invocation.stays_in_folder()
+    }
+
+    fn follow_unfamiliar(&mut self, invocation: Invocation) -> Behaviour {
+        self.record_mentions(invocation.args(), invocation.folder);
+
+        Behaviour::DoesMore
+    }
+
+    /// `dd` names its files as `if=input` and `of=output`.
+    fn follow_dd(&mut self, invocation: Invocation) -> Behaviour {
+        let folder = invocation.folder;
+
+        for arg in invocation.args() {
+            if let Some(input) = arg.text.strip_prefix("if=") {
+                self.record_file(&arg.with_text(input), folder, Access::Read, Extent::Itself);
+            } else if let Some(output) = arg.text.strip_prefix("of=") {
+                self.record_file(
+                    &arg.with_text(output),
+                    folder,
+                    Access::Write,
+                    Extent::Itself,
+                );
+            } else if arg.is_dynamic() {
+                self.record_file(arg, folder, Access::Write, Extent::Itself);
+            }
+        }
+
+        Behaviour::DoesMore
+    }
+}
