@@ -1,20 +1,25 @@
-//! The `byleave` command line.
+//! The `byleave` command line. It parses arguments, talks to the terminal, and wires the other
+//! crates together.
 
 #[macro_use]
 mod terminal;
 
 mod commands;
 mod context;
-mod ops;
 mod sign_in;
 mod signals;
 
+use std::io;
 use std::process::ExitCode;
 
 use byleave_auth::AuthError;
+use byleave_setup::SetupError;
 use clap::Parser;
 
 use crate::context::{Context, Finding};
+
+const EXIT_NEGATIVE: u8 = 1;
+const EXIT_ERROR: u8 = 2;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -30,24 +35,52 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    if std::env::args_os()
-        .nth(1)
-        .is_some_and(|word| word == byleave_sandbox::CONFINE)
-    {
+    // The sandbox starts this same program again, to supervise a server.
+    let first_argument = std::env::args_os().nth(1);
+    if first_argument.is_some_and(|word| word == byleave_sandbox::CONFINE) {
         return byleave_sandbox::confine_main();
     }
+
     let cli = Cli::parse();
     terminal::report_diagnostics();
-    match Context::from_environment().and_then(|context| cli.command.run(&context)) {
+
+    let outcome = Context::from_environment().and_then(|context| cli.command.run(&context));
+    match outcome {
         Ok(Finding::Fine) => ExitCode::SUCCESS,
-        Ok(Finding::Negative) => ExitCode::from(1),
-        Err(error) if terminal::is_closed_pipe(&error) => ExitCode::SUCCESS,
-        Err(error) => {
-            note!("error: {error:#}");
-            let is_refusal = error
-                .downcast_ref::<AuthError>()
-                .is_some_and(AuthError::is_refusal);
-            ExitCode::from(if is_refusal { 1 } else { 2 })
-        }
+        Ok(Finding::Negative) => ExitCode::from(EXIT_NEGATIVE),
+        Err(error) => report_error(&error),
     }
+}
+
+fn report_error(error: &anyhow::Error) -> ExitCode {
+    // A reader such as `head` closes the pipe once it has what it wants.
+    if is_closed_pipe(error) {
+        return ExitCode::SUCCESS;
+    }
+
+    note!("error: {error:#}");
+    if is_refusal(error) {
+        ExitCode::from(EXIT_NEGATIVE)
+    } else {
+        ExitCode::from(EXIT_ERROR)
+    }
+}
+
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    let cause = match error.downcast_ref() {
+        Some(SetupError::Console(cause)) => Some(cause),
+        _ => error.downcast_ref::<io::Error>(),
+    };
+
+    cause.is_some_and(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
+}
+
+/// Whether a person was turned away, as opposed to having used the command wrongly.
+fn is_refusal(error: &anyhow::Error) -> bool {
+    let cause = match error.downcast_ref() {
+        Some(SetupError::Auth(cause)) => Some(cause),
+        _ => error.downcast_ref::<AuthError>(),
+    };
+
+    cause.is_some_and(AuthError::is_refusal)
 }

@@ -1,28 +1,33 @@
-//! Being asked to stop.
+//! Noticing that the process has been asked to stop.
 
 use std::io;
 
 use tokio_util::sync::CancellationToken;
 
-/// A token that is cancelled on Ctrl-C or SIGTERM. Call it inside the runtime.
+/// A token that is cancelled on Ctrl-C or SIGTERM. Call this inside the runtime.
 pub fn shutdown_token() -> io::Result<CancellationToken> {
-    let (token, terminated) = (CancellationToken::new(), terminated()?);
-    let cancel = token.clone();
+    let terminated = terminated()?;
+    let token = CancellationToken::new();
+
+    let to_cancel = token.clone();
     tokio::spawn(async move {
         tokio::select! {
             _ = tokio::signal::ctrl_c() => {}
             () = terminated => {}
         }
-        cancel.cancel();
+        to_cancel.cancel();
     });
+
     Ok(token)
 }
 
 #[cfg(unix)]
 fn terminated() -> io::Result<impl Future<Output = ()>> {
-    let mut signal = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
+    use tokio::signal::unix::{SignalKind, signal};
+
+    let mut sigterm = signal(SignalKind::terminate())?;
     Ok(async move {
-        signal.recv().await;
+        sigterm.recv().await;
     })
 }
 

@@ -1,107 +1,159 @@
-//! Everything that byleave prints passes through here, so that no outside text can steer the terminal.
+//! Everything that byleave prints passes through here, so that no outside text can steer the
+//! terminal.
 
 use std::io::{self, IsTerminal, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use anyhow::{Result, bail};
-use byleave_wire::reveal;
+use anyhow::Result;
+use byleave_setup::Console;
+use byleave_wire::{reveal, reveal_json};
 use dialoguer::console::Term;
+use serde::Serialize;
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
 
 static STDOUT_IS_FOR_JSON: AtomicBool = AtomicBool::new(false);
 
-/// Prints a line to stdout with hidden characters revealed. A closed pipe returns from the calling function.
+/// Prints a line to stdout, with hidden characters revealed. If that fails, as it does on a closed
+/// pipe, the calling function returns the error.
 macro_rules! say {
     () => { $crate::terminal::print("")? };
     ($($format:tt)*) => { $crate::terminal::print(&format!($($format)*))? };
 }
 
-/// As `say!`, to stderr.
+/// Prints a line to stderr, with hidden characters revealed.
 macro_rules! note {
     ($($format:tt)*) => { $crate::terminal::print_note(&format!($($format)*)) };
 }
 
-/// For a command that shows a person something before it reports: with `json`, `say!` goes to stderr from here on.
-pub fn keep_stdout_for_json(json: bool) {
-    STDOUT_IS_FOR_JSON.store(json, Ordering::Relaxed);
+/// The form in which a command reports its result.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Output {
+    Text,
+    Json,
 }
 
-pub fn print(text: &str) -> io::Result<()> {
-    if STDOUT_IS_FOR_JSON.load(Ordering::Relaxed) {
-        writeln!(io::stderr(), "{}", reveal(text))
-    } else {
-        writeln!(io::stdout(), "{}", reveal(text))
+impl Output {
+    /// The form that a command's `--json` flag chooses.
+    pub fn from_json_flag(json: bool) -> Self {
+        if json { Self::Json } else { Self::Text }
+    }
+
+    /// Prints what a command did: either `data` or `text`.
+    pub fn report(self, data: &impl Serialize, text: &str) -> Result<()> {
+        match self {
+            Self::Json => print_json(data)?,
+            Self::Text => print(text)?,
+        }
+        Ok(())
     }
 }
 
-/// The width of the terminal that `say!` prints to, if it is one.
-pub fn columns() -> Option<usize> {
-    let terminal = if STDOUT_IS_FOR_JSON.load(Ordering::Relaxed) {
-        Term::stderr()
-    } else {
-        Term::stdout()
-    };
-    terminal.size_checked().map(|(_, columns)| columns.into())
+/// Sends `say!` to stderr from here on. This is for a command that shows a person something before
+/// it prints its result as JSON.
+pub fn reserve_stdout_for_json() {
+    STDOUT_IS_FOR_JSON.store(true, Ordering::Relaxed);
 }
 
+/// The function behind `say!`.
+pub fn print(text: &str) -> io::Result<()> {
+    let text = reveal(text);
+
+    if STDOUT_IS_FOR_JSON.load(Ordering::Relaxed) {
+        writeln!(io::stderr(), "{text}")
+    } else {
+        writeln!(io::stdout(), "{text}")
+    }
+}
+
+/// The function behind `note!`.
 pub fn print_note(text: &str) {
     // There is nowhere left to report a failure to write to stderr.
     let _ = writeln!(io::stderr(), "{}", reveal(text));
 }
 
 /// Prints a value as one line of JSON.
-pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
-    Ok(writeln!(
-        io::stdout(),
-        "{}",
-        byleave_wire::reveal_json(&serde_json::to_string(value)?)
-    )?)
+pub fn print_json(value: &impl Serialize) -> Result<()> {
+    let json = serde_json::to_string(value)?;
+
+    writeln!(io::stdout(), "{}", reveal_json(&json))?;
+    Ok(())
 }
 
-/// Prints what a command did, as JSON or in words.
-pub fn report(json: bool, data: &impl serde::Serialize, words: &str) -> Result<()> {
-    if json {
-        print_json(data)
+/// The width of the terminal that `say!` prints to, if it is a terminal.
+pub fn columns() -> Option<usize> {
+    let terminal = if STDOUT_IS_FOR_JSON.load(Ordering::Relaxed) {
+        Term::stderr()
     } else {
-        Ok(print(words)?)
+        Term::stdout()
+    };
+
+    let (_rows, columns) = terminal.size_checked()?;
+    Some(columns.into())
+}
+
+/// The terminal as `init` and `apply` use it.
+pub struct Prompter {
+    /// Whether `--yes` has answered every question in advance.
+    pub yes: bool,
+}
+
+impl Console for Prompter {
+    fn say(&self, text: &str) -> io::Result<()> {
+        print(text)
+    }
+
+    fn note(&self, text: &str) {
+        print_note(text);
+    }
+
+    fn confirm(&self, question: &str) -> io::Result<bool> {
+        Ok(self.yes || confirm(question)?)
+    }
+
+    fn is_interactive(&self) -> bool {
+        !self.yes && io::stdin().is_terminal()
     }
 }
 
-/// Asks a question whose default answer is no. `yes` answers it without asking.
-pub fn confirm(question: &str, yes: bool) -> Result<bool> {
-    if yes {
-        return Ok(true);
-    }
+/// Asks a question whose default answer is no. Without a terminal it fails.
+pub fn confirm(question: &str) -> io::Result<bool> {
     if !io::stdin().is_terminal() {
-        bail!("there is no terminal to ask \"{question}\"; pass --yes to agree");
+        let problem = format!("there is no terminal to ask \"{question}\"; pass --yes to agree");
+        return Err(io::Error::other(problem));
     }
-    write!(io::stderr(), "{} [y/N] ", reveal(question))?;
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer)?;
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+
+    let answer = ask(&format!("{question} [y/N]"))?.unwrap_or_default();
+    Ok(matches!(answer.to_lowercase().as_str(), "y" | "yes"))
 }
 
-pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    error
-        .downcast_ref::<io::Error>()
-        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+/// Shows a prompt and reads one line. Returns `None` at the end of input.
+pub fn ask(prompt: &str) -> io::Result<Option<String>> {
+    write!(io::stderr(), "{} ", reveal(prompt))?;
+
+    let mut line = String::new();
+    if io::stdin().read_line(&mut line)? == 0 {
+        return Ok(None);
+    }
+    Ok(Some(line.trim().to_owned()))
 }
 
-/// Sends byleave's own diagnostics to stderr, at the level in `BYLEAVE_LOG`. Libraries' stay silent,
-/// because they may hold headers or queries.
+/// Sends byleave's own diagnostics to stderr, at the level in `BYLEAVE_LOG`. Those of libraries
+/// stay silent, because they may hold headers or queries.
 pub fn report_diagnostics() {
-    use tracing_subscriber::filter::{LevelFilter, Targets};
-    use tracing_subscriber::prelude::*;
+    let level = match std::env::var("BYLEAVE_LOG") {
+        Ok(level) => level.parse().unwrap_or(LevelFilter::INFO),
+        Err(_) => LevelFilter::INFO,
+    };
 
-    let level = std::env::var("BYLEAVE_LOG")
-        .ok()
-        .and_then(|level| level.parse().ok())
-        .unwrap_or(LevelFilter::INFO);
     let lines = tracing_subscriber::fmt::layer()
         .with_writer(io::stderr)
         .with_target(false)
         .without_time();
+    let own_only = Targets::new().with_target("byleave", level);
+
     tracing_subscriber::registry()
         .with(lines)
-        .with(Targets::new().with_target("byleave", level))
+        .with(own_only)
         .init();
 }

@@ -1,4 +1,4 @@
-//! `byleave agents`.
+//! `byleave agents`: lists the paired agents.
 
 use anyhow::Result;
 use byleave_auth::agents::{self, Agent};
@@ -16,42 +16,26 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Finding> {
-    let agents = agents::list(&context.store()?)?;
+    let store = context.store()?;
+    let agents = agents::list(&store)?;
+
     if args.json {
-        print_json(
-            &agents
-                .iter()
-                .map(|(name, agent)| describe(name, agent))
-                .collect::<Value>(),
-        )?;
+        let described = agents.iter().map(|(name, agent)| to_json(name, agent));
+        print_json(&described.collect::<Value>())?;
         return Ok(Finding::Fine);
     }
+
     if agents.is_empty() {
         say!("No agent is paired. `byleave pair AGENT --server NAME` pairs one.");
     }
     for (name, agent) in &agents {
-        let paired = agent.paired_at.strftime("%Y-%m-%d");
-        say!(
-            "{name}, for {}, paired {paired} ({})",
-            agent.person,
-            agent.credential_kind()
-        );
-        say!("  grants: {}", grants_in_words(agent));
-        say!(
-            "  client: {}",
-            reveal_line(agent.fingerprint.as_deref().unwrap_or("not seen yet"))
-        );
-        if let Some(changed) = &agent.changed_fingerprint {
-            say!(
-                "  also used by: {}. If you do not know why, revoke it.",
-                reveal_line(changed)
-            );
-        }
+        print_agent(name, agent)?;
     }
     Ok(Finding::Fine)
 }
 
-pub fn describe(name: &str, agent: &Agent) -> Value {
+/// The agent as `agents`, `grant` and `revoke` print it with `--json`.
+pub fn to_json(name: &str, agent: &Agent) -> Value {
     json!({
         "agent": name,
         "person": agent.person,
@@ -65,23 +49,38 @@ pub fn describe(name: &str, agent: &Agent) -> Value {
     })
 }
 
+/// The agent's grants on one line, such as `files:read, notes:write (in work)`.
 pub fn grants_in_words(agent: &Agent) -> String {
-    let grants =
-        agent
-            .granted
-            .capabilities
-            .iter()
-            .map(|(capability, collections)| match collections {
-                Some(only) => format!(
-                    "{capability} (in {})",
-                    Vec::from_iter(only.iter().cloned()).join(", ")
-                ),
-                None => capability.to_string(),
-            });
-    let words = grants.collect::<Vec<_>>().join(", ");
-    if words.is_empty() {
-        "none".into()
-    } else {
-        reveal_line(&words).into_owned()
+    let mut grants = Vec::new();
+    for (capability, collections) in &agent.granted.capabilities {
+        grants.push(match collections {
+            Some(names) => {
+                let names: Vec<_> = names.iter().map(String::as_str).collect();
+                format!("{capability} (in {})", names.join(", "))
+            }
+            None => capability.to_string(),
+        });
     }
+
+    if grants.is_empty() {
+        return "none".to_owned();
+    }
+    reveal_line(&grants.join(", ")).into_owned()
+}
+
+fn print_agent(name: &str, agent: &Agent) -> Result<()> {
+    let person = &agent.person;
+    let date = agent.paired_at.strftime("%Y-%m-%d");
+    let credential = agent.credential_kind();
+    say!("{name}, for {person}, paired {date} ({credential})");
+    say!("  grants: {}", grants_in_words(agent));
+
+    let client = agent.fingerprint.as_deref().unwrap_or("not seen yet");
+    say!("  client: {}", reveal_line(client));
+
+    if let Some(other_client) = &agent.changed_fingerprint {
+        let other_client = reveal_line(other_client);
+        say!("  also used by: {other_client}. If you do not know why, revoke it.");
+    }
+    Ok(())
 }

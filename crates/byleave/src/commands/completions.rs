@@ -1,7 +1,8 @@
-//! `byleave completions`.
+//! `byleave completions`: prints a completion script for a shell.
 
 use std::io::{self, Write};
 
+use anyhow::Result;
 use clap::CommandFactory;
 use clap_complete::Shell;
 
@@ -13,15 +14,13 @@ pub struct Args {
     shell: Shell,
 }
 
-pub fn run(args: Args, _: &Context) -> anyhow::Result<Finding> {
-    // The generator panics on a closed pipe, so it writes to memory.
+pub fn run(args: Args, _: &Context) -> Result<Finding> {
+    let mut command = crate::Cli::command();
+
+    // The generator panics on a closed pipe, so it writes to memory first.
     let mut script = Vec::new();
-    clap_complete::generate(
-        args.shell,
-        &mut crate::Cli::command(),
-        "byleave",
-        &mut script,
-    );
+    clap_complete::generate(args.shell, &mut command, "byleave", &mut script);
+
     io::stdout().write_all(&script)?;
     Ok(Finding::Fine)
 }

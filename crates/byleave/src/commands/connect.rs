@@ -1,6 +1,6 @@
-//! `byleave connect`.
+//! `byleave connect`: bridges a client on stdio to a `byleave serve` elsewhere.
 
-use anyhow::{Context as _, Error, ensure};
+use anyhow::{Error, Result, bail, ensure};
 use byleave_upstream::Bridge;
 use byleave_wire::Secret;
 
@@ -18,18 +18,20 @@ pub struct Args {
     allow_http: bool,
 }
 
-pub fn run(args: Args, _: &Context) -> anyhow::Result<Finding> {
-    let secret = std::env::var("BYLEAVE_AGENT_SECRET")
-        .ok()
-        .filter(|secret| !secret.is_empty())
-        .map(Secret::new);
-    let secret =
-        secret.context("set BYLEAVE_AGENT_SECRET to the secret that `byleave pair` printed")?;
+pub fn run(args: Args, _: &Context) -> Result<Finding> {
+    let secret = match std::env::var("BYLEAVE_AGENT_SECRET") {
+        Ok(secret) if !secret.is_empty() => Secret::new(secret),
+        _ => bail!("set BYLEAVE_AGENT_SECRET to the secret that `byleave pair` printed"),
+    };
+
     let bridge = Bridge::new(&Secret::new(args.url), &secret).map_err(Error::msg)?;
     ensure!(
         args.allow_http || !bridge.is_exposed(),
         "http:// would show the agent's secret to the network: use https://, or pass --allow-http"
     );
-    block_on(async { Ok(bridge.run(tokio::io::stdin(), tokio::io::stdout()).await?) })?;
-    Ok(Finding::Fine)
+
+    block_on(async {
+        bridge.run(tokio::io::stdin(), tokio::io::stdout()).await?;
+        Ok(Finding::Fine)
+    })
 }

@@ -1,13 +1,14 @@
-//! `byleave grant`.
+//! `byleave grant`: gives an agent one more capability.
 
 use anyhow::Result;
 use byleave_auth::{Capability, agents};
+use byleave_policy::Map;
 
-use super::agents::{describe, grants_in_words};
+use super::agents::{grants_in_words, to_json};
 use super::pair::{CollectionFlags, applied_map};
 use crate::context::{Context, Finding};
 use crate::sign_in::SignIn;
-use crate::terminal::report;
+use crate::terminal::Output;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,31 +27,31 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> Result<Finding> {
     let store = context.store()?;
     let by = args.sign_in.person(&store)?;
-    let agent = agents::grant(
-        &store,
-        &by,
-        &args.agent,
-        &args.capability,
-        args.collections.chosen(),
-    )?;
-    if let Some(map) = applied_map(&store, context).filter(|_| !args.capability.is_read()) {
-        let needed: Vec<String> = map
-            .servers
-            .values()
-            .flat_map(|server| server.capabilities())
-            .collect();
-        if !needed.contains(&args.capability.to_string()) {
-            note!(
-                "No tool in the applied map needs {} yet. Its tools need: {}.",
-                args.capability,
-                needed.join(", ")
-            );
-        }
+
+    let name = &args.agent;
+    let collections = args.collections.chosen();
+    let agent = agents::grant(&store, &by, name, &args.capability, collections)?;
+
+    if !args.capability.is_read()
+        && let Some(map) = applied_map(&store, context)
+    {
+        warn_if_unused(&args.capability, &map);
     }
-    report(
-        args.json,
-        &describe(&args.agent, &agent),
-        &format!("{} has {}.", args.agent, grants_in_words(&agent)),
-    )?;
+
+    let text = format!("{name} has {}.", grants_in_words(&agent));
+    Output::from_json_flag(args.json).report(&to_json(name, &agent), &text)?;
     Ok(Finding::Fine)
+}
+
+/// A capability that no tool needs is probably misspelled.
+fn warn_if_unused(capability: &Capability, map: &Map) {
+    let mut needed = Vec::new();
+    for server in map.servers.values() {
+        needed.extend(server.capabilities());
+    }
+
+    if !needed.contains(&capability.to_string()) {
+        let needed = needed.join(", ");
+        note!("No tool in the applied map needs {capability} yet. Its tools need: {needed}.");
+    }
 }

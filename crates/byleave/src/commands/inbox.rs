@@ -1,24 +1,25 @@
-//! `byleave inbox`.
+//! `byleave inbox`: shows requests in the terminal as they arrive, and takes the person's answers.
 
 use std::collections::HashSet;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::thread;
 use std::time::Duration;
 
-use anyhow::{Context as _, Result, bail};
-use byleave_auth::{AuthError, SignedIn, people};
+use anyhow::{Context as _, Result, ensure};
+use byleave_auth::{AuthError, FreshProof, SignedIn, people};
 use byleave_gateway::approvals::{Approvals, Request};
 use byleave_inbox::presence;
 use byleave_store::Store;
 use byleave_wire::{Secret, reveal_line};
+use dialoguer::Password;
 
-use super::approve::{extension_terms, show, tell};
+use super::answering::{extension_terms, is_approver, report_answer, show_request};
 use crate::context::{Context, Finding};
 use crate::sign_in::SignIn;
-use crate::terminal::confirm;
+use crate::terminal::{ask, confirm};
 
-const LOOK_EVERY: Duration = Duration::from_millis(250);
-const PRESENT_EVERY: Duration = Duration::from_secs(1);
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
+const PRESENCE_INTERVAL: Duration = Duration::from_secs(1);
 const EXTENSION: Duration = Duration::from_mins(15);
 
 #[derive(clap::Args)]
@@ -28,166 +29,211 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Finding> {
-    if !io::stdin().is_terminal() {
-        bail!(
-            "the inbox needs a terminal; a script can use `byleave pending --json` and `byleave approve`"
-        );
-    }
+    ensure!(
+        io::stdin().is_terminal(),
+        "the inbox needs a terminal; a script can use `byleave pending --json` and `byleave \
+         approve`"
+    );
+
     let store = context.store()?;
     let person = args.sign_in.person(&store)?;
     stay_present(&store, &person)?;
-    let mut sitting = Sitting {
+
+    let mut inbox = TerminalInbox {
         approvals: Approvals::new(&store),
         store,
         person,
         skipped: HashSet::new(),
     };
     loop {
-        let request = sitting.next_request()?;
-        if !sitting.answer(&request)? {
-            return Ok(Finding::Fine);
+        let request = inbox.wait_for_request()?;
+        inbox.show(&request)?;
+
+        match choose(&request)? {
+            Choice::Approve => inbox.approve(&request, None)?,
+            Choice::Extend => inbox.approve(&request, Some(EXTENSION))?,
+            Choice::Reject => inbox.reject(&request)?,
+            Choice::Skip => inbox.skip(&request),
+            Choice::Quit => return Ok(Finding::Fine),
         }
     }
 }
 
-struct Sitting {
+/// What the person wants done with a request.
+enum Choice {
+    Approve,
+    Extend,
+    Reject,
+    Skip,
+    Quit,
+}
+
+/// Asks until the person gives a valid choice. The end of input counts as quitting.
+fn choose(request: &Request) -> Result<Choice> {
+    let terms = extension_terms(request, EXTENSION);
+    let prompt = if terms.is_some() {
+        "[a]pprove, [e]xtend, [r]eject, [s]kip, [q]uit:"
+    } else {
+        "[a]pprove, [r]eject, [s]kip, [q]uit:"
+    };
+
+    while let Some(typed) = ask(prompt)? {
+        match typed.to_lowercase().as_str() {
+            "a" | "approve" => return Ok(Choice::Approve),
+            "r" | "reject" => return Ok(Choice::Reject),
+            "s" | "skip" => return Ok(Choice::Skip),
+            "q" | "quit" => break,
+            "e" | "extend" => {
+                if let Some(terms) = &terms
+                    && confirm(&format!("{}\nApprove and extend?", reveal_line(terms)))?
+                {
+                    return Ok(Choice::Extend);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    Ok(Choice::Quit)
+}
+
+/// One person's inbox, for as long as the command runs.
+struct TerminalInbox {
     store: Store,
     approvals: Approvals,
     person: SignedIn,
+    /// The ids of the requests that the person does not want to see again.
     skipped: HashSet<String>,
 }
 
-impl Sitting {
-    fn next_request(&self) -> Result<Request> {
-        let mut seen = None;
+impl TerminalInbox {
+    fn wait_for_request(&self) -> Result<Request> {
+        let mut generation = self.approvals.generation()?;
+        if let Some(request) = self.first_request()? {
+            return Ok(request);
+        }
+
+        let name = self.person.name();
+        say!("\nWaiting for requests to {name}. Ctrl-C leaves.");
+
         loop {
-            let generation = Some(self.approvals.generation()?);
-            if generation != seen {
-                self.still_signed_in()?;
-                let is_mine = |request: &Request| {
-                    self.person
-                        .is_named_in(&request.approvers, request.created_at)
-                };
-                let mut waiting = self.approvals.pending()?.into_iter().filter(is_mine);
-                if let Some(request) = waiting.find(|request| !self.skipped.contains(&request.id)) {
-                    return Ok(request);
-                }
-                if seen.is_none() {
-                    say!(
-                        "\nWaiting for requests to {}. Ctrl-C leaves.",
-                        self.person.name()
-                    );
-                }
-                seen = generation;
+            thread::sleep(POLL_INTERVAL);
+
+            // The generation is cheap to read, and moves whenever any request does.
+            let latest = self.approvals.generation()?;
+            if latest == generation {
+                continue;
             }
-            thread::sleep(LOOK_EVERY);
+            generation = latest;
+
+            if let Some(request) = self.first_request()? {
+                return Ok(request);
+            }
         }
     }
 
-    /// False when the person leaves.
-    fn answer(&mut self, request: &Request) -> Result<bool> {
-        say!("\n{}", "─".repeat(40));
-        show(&self.approvals, request, &self.person, None)?;
-        forget_typing()?;
-        let terms = extension_terms(request, EXTENSION);
-        let choices = format!(
-            "[a]pprove, {}[r]eject, [s]kip, [q]uit:",
-            if terms.is_some() { "[e]xtend, " } else { "" }
-        );
-        loop {
-            let Some(choice) = ask(&choices)? else {
-                return Ok(false);
-            };
-            match (choice.to_lowercase().as_str(), &terms) {
-                ("a" | "approve", _) => self.approve(request, None)?,
-                ("e" | "extend", Some(terms)) => {
-                    match confirm(
-                        &format!("{}\nApprove and extend?", reveal_line(terms)),
-                        false,
-                    )? {
-                        true => self.approve(request, Some(EXTENSION))?,
-                        false => continue,
-                    }
-                }
-                ("r" | "reject", _) => {
-                    let reason = ask("Reason, for the agent (optional):")?
-                        .filter(|reason| !reason.is_empty());
-                    tell(self.approvals.reject(
-                        &request.id,
-                        self.person.name(),
-                        reason.as_deref(),
-                    ))?;
-                }
-                ("s" | "skip", _) => _ = self.skipped.insert(request.id.clone()),
-                ("q" | "quit", _) => return Ok(false),
-                _ => continue,
+    /// The first pending request that this person may answer and has not skipped.
+    fn first_request(&self) -> Result<Option<Request>> {
+        self.renew_sign_in()?;
+
+        for request in self.approvals.pending()? {
+            if is_approver(&request, &self.person) && !self.skipped.contains(&request.id) {
+                return Ok(Some(request));
             }
-            return Ok(true);
         }
+        Ok(None)
+    }
+
+    fn show(&self, request: &Request) -> Result<()> {
+        say!("\n{}", "─".repeat(40));
+        show_request(&self.approvals, request, &self.person, None)?;
+
+        discard_typed_input()?;
+        Ok(())
     }
 
     /// After a wrong passphrase the request still waits, and is shown again.
-    fn approve(&self, request: &Request, extend: Option<Duration>) -> Result<()> {
+    fn approve(&self, request: &Request, extension: Option<Duration>) -> Result<()> {
         let mut proof = None;
         if request.needs_fresh_proof {
-            let prompt = "A mapped server can drive this screen. Passphrase";
-            let passphrase = Secret::new(
-                dialoguer::Password::new()
-                    .with_prompt(prompt)
-                    .report(false)
-                    .interact()?,
-            );
-            match people::sign_in_with_proof(&self.store, self.person.name(), &passphrase) {
-                Err(refusal @ (AuthError::WrongPassphrase | AuthError::BackOff { .. })) => {
-                    note!("Not approved: {refusal}.");
-                    return Ok(());
-                }
-                Err(error) => return Err(error.into()),
-                Ok((_, given)) => proof = Some(given),
+            proof = self.ask_for_passphrase()?;
+            if proof.is_none() {
+                return Ok(());
             }
         }
-        tell(self.approvals.approve(
-            &request.id,
-            &self.still_signed_in()?,
-            proof.as_ref(),
-            extend,
-        ))
-        .map(drop)
+
+        let person = self.renew_sign_in()?;
+        let proof = proof.as_ref();
+        let approved = self
+            .approvals
+            .approve(&request.id, &person, proof, extension);
+
+        report_answer(approved)?;
+        Ok(())
     }
 
-    fn still_signed_in(&self) -> Result<SignedIn> {
-        let resumed = self
-            .store
-            .read(|tx| people::resume(tx, self.person.name(), self.person.stamp()))?;
+    fn reject(&self, request: &Request) -> Result<()> {
+        let typed = ask("Reason, for the agent (optional):")?;
+        let reason = typed.as_deref().filter(|reason| !reason.is_empty());
+
+        let name = self.person.name();
+        report_answer(self.approvals.reject(&request.id, name, reason))?;
+        Ok(())
+    }
+
+    fn skip(&mut self, request: &Request) {
+        self.skipped.insert(request.id.clone());
+    }
+
+    /// Returns `None` if the passphrase is refused.
+    fn ask_for_passphrase(&self) -> Result<Option<FreshProof>> {
+        let question = Password::new()
+            .with_prompt("A mapped server can drive this screen. Passphrase")
+            .report(false);
+        let passphrase = Secret::new(question.interact()?);
+
+        match people::sign_in_with_proof(&self.store, self.person.name(), &passphrase) {
+            Ok((_, proof)) => Ok(Some(proof)),
+            Err(refusal @ (AuthError::WrongPassphrase | AuthError::BackOff { .. })) => {
+                note!("Not approved: {refusal}.");
+                Ok(None)
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// Checks that the sign-in still holds, since the inbox may stay open for days.
+    fn renew_sign_in(&self) -> Result<SignedIn> {
+        let name = self.person.name();
+        let stamp = self.person.stamp();
+        let resumed = self.store.read(|tx| people::resume(tx, name, stamp))?;
+
         resumed.context("this account was removed or its passphrase changed; sign in again")
     }
 }
 
-/// Lets calls be held for this person, also while the main thread waits for a key.
+/// Keeps telling the store that this person is at the inbox, so that calls are held for them. It
+/// uses a thread, because the main one waits for the keyboard.
 fn stay_present(store: &Store, person: &SignedIn) -> Result<()> {
     presence::keep(store, person)?;
+
     let store = store.clone();
     let person = person.clone();
     thread::spawn(move || {
         loop {
-            thread::sleep(PRESENT_EVERY);
+            thread::sleep(PRESENCE_INTERVAL);
             // The main thread reports a store that stays out of reach.
             let _ = presence::keep(&store, &person);
         }
     });
+
     Ok(())
 }
 
-/// `None` at the end of input.
-fn ask(prompt: &str) -> Result<Option<String>> {
-    write!(io::stderr(), "{prompt} ")?;
-    let mut line = String::new();
-    Ok((io::stdin().read_line(&mut line)? > 0).then(|| line.trim().to_owned()))
-}
-
-/// What was typed before a request appeared is no answer to it.
-fn forget_typing() -> io::Result<()> {
+/// What was typed before a request appeared must not count as an answer to it.
+fn discard_typed_input() -> io::Result<()> {
     #[cfg(unix)]
     rustix::termios::tcflush(io::stdin(), rustix::termios::QueueSelector::IFlush)?;
+
     Ok(())
 }

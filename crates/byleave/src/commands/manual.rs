@@ -1,9 +1,9 @@
-//! `byleave manual`.
+//! `byleave manual`: prints or writes the manual pages.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use anyhow::Context as _;
+use anyhow::{Context as _, Result};
 use clap::CommandFactory;
 
 use crate::context::{Context, Finding};
@@ -15,13 +15,18 @@ pub struct Args {
     into: Option<PathBuf>,
 }
 
-pub fn run(args: Args, _: &Context) -> anyhow::Result<Finding> {
+pub fn run(args: Args, _: &Context) -> Result<Finding> {
     let command = crate::Cli::command();
+
     match args.into {
         None => clap_mangen::Man::new(command).render(&mut io::stdout())?,
-        Some(folder) => fs::create_dir_all(&folder)
-            .and_then(|()| clap_mangen::generate_to(command, &folder))
+        Some(folder) => write_pages(command, &folder)
             .with_context(|| format!("cannot write the pages into {}", folder.display()))?,
     }
     Ok(Finding::Fine)
+}
+
+fn write_pages(command: clap::Command, folder: &Path) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    clap_mangen::generate_to(command, folder)
 }

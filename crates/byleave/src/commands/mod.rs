@@ -1,6 +1,7 @@
-//! One module for each command. `shell` and `view` serve several.
+//! One module for each command. `answering` and `view` hold what several commands share.
 
 pub mod agents;
+mod answering;
 pub mod apply;
 pub mod approve;
 pub mod check;
@@ -25,7 +26,6 @@ pub mod run;
 pub mod schema;
 pub mod secret;
 pub mod serve;
-mod shell;
 pub mod test;
 mod view;
 
@@ -88,6 +88,7 @@ pub enum Command {
 }
 
 impl Command {
+    /// Runs the command. An error means that it could not reach a finding.
     pub fn run(self, context: &Context) -> anyhow::Result<Finding> {
         match self {
             Self::Init(args) => init::run(args, context),

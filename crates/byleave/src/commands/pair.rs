@@ -1,11 +1,12 @@
-//! `byleave pair`.
+//! `byleave pair`: gives an agent its own credential, with which it may read.
 
 use anyhow::Result;
 use byleave_auth::Collections;
 use byleave_auth::agents::{self, BEFORE_PAIRING, Pairing};
-use byleave_gateway::maps;
+use byleave_gateway::maps::Applied;
 use byleave_policy::Map;
 use byleave_store::Store;
+use byleave_wire::Secret;
 use serde_json::{Value, json};
 
 use crate::context::{Context, Finding};
@@ -31,6 +32,7 @@ pub struct Args {
     json: bool,
 }
 
+// The flag that `pair`, `grant` and `revoke` share.
 #[derive(clap::Args)]
 pub struct CollectionFlags {
     /// Only this collection; repeat for more
@@ -39,82 +41,109 @@ pub struct CollectionFlags {
 }
 
 impl CollectionFlags {
+    /// The named collections. Naming none means all of them.
     pub fn chosen(&self) -> Collections {
-        (!self.names.is_empty()).then(|| self.names.iter().cloned().collect())
+        if self.names.is_empty() {
+            return None;
+        }
+
+        Some(self.names.iter().cloned().collect())
     }
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Finding> {
     let store = context.store()?;
     let by = args.sign_in.person(&store)?;
-    let (agent, servers, person) = (
-        &args.agent,
-        &args.servers,
-        args.person.as_deref().unwrap_or(by.name()),
-    );
+    let person = args.person.as_deref().unwrap_or(by.name());
+
+    // This comes first, so that a failure cannot lose the secret, which is shown only once.
+    let configuration = client_configuration(&args, context)?;
+
     let pairing = Pairing {
-        agent,
+        agent: &args.agent,
         person,
-        servers,
+        servers: &args.servers,
         collections: args.collections.chosen(),
     };
-    let configuration = configuration(agent, servers, context)?;
     let secret = agents::pair(&store, &context.byleave_home, &by, pairing)?;
+
     if let Some(map) = applied_map(&store, context) {
-        for server in servers
-            .iter()
-            .filter(|server| !map.servers.contains_key(*server))
-        {
-            note!("The applied map has no server named {server} yet.");
-        }
+        warn_of_unknown_servers(&args.servers, &map);
     }
+
     if args.json {
         print_json(&json!({
-            "agent": agent,
+            "agent": args.agent,
             "person": person,
-            "servers": servers,
+            "servers": args.servers,
             "collections": args.collections.chosen(),
             "secret": secret.expose(),
             "configuration": configuration,
             "check": BEFORE_PAIRING,
         }))?;
-        return Ok(Finding::Fine);
-    }
-    say!(
-        "{agent} now acts for {person}, and may read {}.",
-        servers.join(", ")
-    );
-    let example = servers.first().map_or("SERVER", String::as_str);
-    say!("Anything more is a grant of its own: byleave grant {agent} {example}:write");
-    say!("\nOn this machine, give its client this configuration:\n\n{configuration:#}");
-    say!(
-        "\nFrom elsewhere, it sends this header to /mcp of `byleave serve`. The secret is shown only now:\n"
-    );
-    say!("  Authorization: Bearer {}", secret.expose());
-    say!("\nBefore you use it, check:");
-    for question in BEFORE_PAIRING {
-        say!("  - {question}");
+    } else {
+        print_instructions(&args, person, &configuration, &secret)?;
     }
     Ok(Finding::Fine)
 }
 
-/// Only to point out slips: an agent may be paired before any map is applied.
-pub(super) fn applied_map(store: &Store, context: &Context) -> Option<Map> {
-    let applied = store
-        .read(|tx| maps::Applied::load(tx, &context.dirs()))
-        .ok()??;
-    Map::load(&applied.sources, &context.dirs()).ok()
+/// The applied map, if there is one that loads. It serves only to point out misspelled names, since
+/// an agent may be paired before any map is applied.
+pub fn applied_map(store: &Store, context: &Context) -> Option<Map> {
+    let dirs = context.dirs();
+    let Ok(Some(applied)) = store.read(|tx| Applied::load(tx, &dirs)) else {
+        return None;
+    };
+
+    Map::load(&applied.sources, &dirs).ok()
 }
 
-/// It holds no secret: `run --agent` finds the local credential.
-fn configuration(agent: &str, servers: &[String], context: &Context) -> Result<Value> {
-    let (name, args) = match servers {
-        [server] => (server.as_str(), json!(["run", server, "--agent", agent])),
-        _ => ("byleave", json!(["run", "--agent", agent])),
+fn warn_of_unknown_servers(servers: &[String], map: &Map) {
+    for server in servers {
+        if !map.servers.contains_key(server) {
+            note!("The applied map has no server named {server} yet.");
+        }
+    }
+}
+
+fn print_instructions(
+    args: &Args,
+    person: &str,
+    configuration: &Value,
+    secret: &Secret,
+) -> Result<()> {
+    let agent = &args.agent;
+    let servers = args.servers.join(", ");
+    let example = args.servers.first().map_or("SERVER", String::as_str);
+    say!("{agent} now acts for {person}, and may read {servers}.");
+    say!("Anything more is a grant of its own: byleave grant {agent} {example}:write");
+
+    say!("\nOn this machine, give its client this configuration:\n\n{configuration:#}");
+    say!(
+        "\nFrom elsewhere, it sends this header to /mcp of `byleave serve`. The secret is shown \
+         only now:\n"
+    );
+    say!("  Authorization: Bearer {}", secret.expose());
+
+    say!("\nBefore you use it, check:");
+    for question in BEFORE_PAIRING {
+        say!("  - {question}");
+    }
+    Ok(())
+}
+
+/// What to paste into a client's file. It holds no secret, because `run --agent` finds the local
+/// credential.
+fn client_configuration(args: &Args, context: &Context) -> Result<Value> {
+    let (name, arguments) = match args.servers.as_slice() {
+        [only] => (only.as_str(), json!(["run", only, "--agent", args.agent])),
+        _ => ("byleave", json!(["run", "--agent", args.agent])),
     };
-    let env = json!({ "BYLEAVE_HOME": context.byleave_home.to_string_lossy() });
-    let command = std::env::current_exe()?;
-    Ok(
-        json!({ "mcpServers": { name: { "command": command.to_string_lossy(), "args": args, "env": env } } }),
-    )
+
+    let entry = json!({
+        "command": std::env::current_exe()?.to_string_lossy(),
+        "args": arguments,
+        "env": { "BYLEAVE_HOME": context.byleave_home.to_string_lossy() },
+    });
+    Ok(json!({ "mcpServers": { name: entry } }))
 }

@@ -1,4 +1,4 @@
-//! `byleave pending`.
+//! `byleave pending`: lists the requests that wait for a person.
 
 use anyhow::Result;
 use byleave_gateway::approvals::{Approvals, Request, Step};
@@ -10,6 +10,8 @@ use comfy_table::{Table, presets};
 use crate::context::{Context, Finding};
 use crate::terminal::print_json;
 
+const HEADINGS: [&str; 6] = ["ID", "RUNS", "EFFECT", "ASKED BY", "APPROVER", "TIME LEFT"];
+
 #[derive(clap::Args)]
 pub struct Args {
     /// Print one JSON array, with every argument in full
@@ -18,79 +20,90 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Finding> {
-    let requests = Approvals::new(&context.store()?).pending()?;
-    let inbox = hosting::live_url(&context.byleave_home);
+    let store = context.store()?;
+    let requests = Approvals::new(&store).pending()?;
+    let inbox_url = hosting::live_url(&context.byleave_home);
+
     if args.json {
-        let link = |request: &Request| inbox.as_ref().map(|base| hosting::link(base, &request.id));
-        print_json(
-            &requests
-                .iter()
-                .map(|request| describe(request, link(request)))
-                .collect::<Vec<_>>(),
-        )?;
-    } else if requests.is_empty() {
+        let mut described = Vec::new();
+        for request in &requests {
+            let link = inbox_url
+                .as_ref()
+                .map(|url| hosting::link(url, &request.id));
+            described.push(request_json(request, link));
+        }
+        print_json(&described)?;
+        return Ok(Finding::Fine);
+    }
+
+    if requests.is_empty() {
         say!("Nothing waits for an answer.");
-    } else {
-        say!("{}", table(&requests).trim_fmt());
-        let or_inbox = inbox
-            .map(|url| format!(", or at {url}"))
-            .unwrap_or_default();
-        say!("\nRead and answer one with `byleave approve ID`{or_inbox}");
+        return Ok(Finding::Fine);
+    }
+
+    say!("{}", table(&requests).trim_fmt());
+    match inbox_url {
+        Some(url) => say!("\nRead and answer one with `byleave approve ID`, or at {url}"),
+        None => say!("\nRead and answer one with `byleave approve ID`"),
     }
     Ok(Finding::Fine)
 }
 
 fn table(requests: &[Request]) -> Table {
     let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header([
-        "ID",
-        "RUNS",
-        "EFFECT",
-        "ASKED BY",
-        "APPROVER",
-        "TIME LEFT",
-    ]);
+    table.load_style(presets::NOTHING).set_header(HEADINGS);
+
     for request in requests {
         let summary = Summary::of(request);
-        let (effects, approvers) = (summary.effects.join(", "), request.approvers.join(" or "));
         let cells = [
             summary.short_id(),
             &summary.title,
-            &effects,
+            &summary.effects.join(", "),
             &summary.asker,
-            &approvers,
+            &request.approvers.join(" or "),
             &summary.time_left(),
         ];
         table.add_row(cells.map(reveal_line));
     }
-    table
-        .column_iter_mut()
-        .for_each(|column| _ = column.set_padding((0, 2)));
+
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 2));
+    }
     table
 }
 
-/// A plan is listed as the `byleave_plan` call that it came from.
-fn describe(request: &Request, url: Option<String>) -> Json {
-    let call = match (&request.plan_reason, request.steps.as_slice()) {
-        (None, [step]) => describe_step(step),
-        (reason, steps) => {
-            let calls: Vec<Json> = steps.iter().map(describe_step).collect();
-            object! { "server" => "byleave", "tool" => "byleave_plan", "arguments" => object! { "reason" => reason, "calls" => calls } }
-        }
-    };
+fn request_json(request: &Request, link: Option<String>) -> Json {
     ObjectWriter::new()
         .member("id", &request.id)
         .member("agent", &Json::of(&request.agent))
         .member("person", &request.person)
-        .members_of(&call, &[])
+        .members_of(&call_json(request), &[])
         .member("effects", &Summary::of(request).effects)
         .member("approvers", &request.approvers)
         .member("created_at", &request.created_at.to_string())
         .member("expires_at", &request.expires_at.to_string())
-        .member("url", &Json::of(&url))
+        .member("url", &Json::of(&link))
         .finish()
 }
 
-fn describe_step(step: &Step) -> Json {
-    object! { "server" => step.server, "tool" => step.tool, "arguments" => step.arguments, "because" => step.because }
+/// The call that waits. A plan is listed as the `byleave_plan` call that it came from.
+fn call_json(request: &Request) -> Json {
+    if request.plan_reason.is_none()
+        && let [step] = request.steps.as_slice()
+    {
+        return step_json(step);
+    }
+
+    let calls: Vec<Json> = request.steps.iter().map(step_json).collect();
+    let arguments = object! { "reason" => request.plan_reason, "calls" => calls };
+    object! { "server" => "byleave", "tool" => "byleave_plan", "arguments" => arguments }
+}
+
+fn step_json(step: &Step) -> Json {
+    object! {
+        "server" => step.server,
+        "tool" => step.tool,
+        "arguments" => step.arguments,
+        "because" => step.because,
+    }
 }

@@ -1,4 +1,4 @@
-//! `byleave person`.
+//! `byleave person`: manages the people who approve.
 
 use anyhow::{Result, bail};
 use byleave_auth::people::{self, Person};
@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::context::{Context, Finding};
 use crate::sign_in::SignIn;
-use crate::terminal::{print_json, report};
+use crate::terminal::{Output, print_json};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,28 +22,31 @@ pub struct Args {
 enum Action {
     /// Add a person; the first becomes the owner
     ///
-    /// With --passphrase-stdin, the owner's own addition reads one line. A later one reads two: your
-    /// passphrase, then the new person's.
-    Add {
-        #[command(flatten)]
-        who: Who,
-        /// Let them add people, apply maps, set secrets and prune the log
-        #[arg(long)]
-        admin: bool,
-        /// Give them no passphrase: they sign in at the organisation's provider, under this name
-        #[arg(long)]
-        oidc: bool,
-    },
+    /// With --passphrase-stdin, the owner's own addition reads one line. A later one reads two:
+    /// your passphrase, then the new person's.
+    Add(AddArgs),
     /// Change a passphrase; with --passphrase-stdin the new one is on the second line
-    Passphrase(Who),
+    Passphrase(PersonArgs),
     /// Remove a person, with their agents and their sign-ins to servers
-    Remove(Who),
+    Remove(PersonArgs),
     /// List the people
     List,
 }
 
 #[derive(clap::Args)]
-struct Who {
+struct AddArgs {
+    #[command(flatten)]
+    who: PersonArgs,
+    /// Let them add people, apply maps, set secrets and prune the log
+    #[arg(long)]
+    admin: bool,
+    /// Give them no passphrase: they sign in at the organisation's provider, under this name
+    #[arg(long)]
+    oidc: bool,
+}
+
+#[derive(clap::Args)]
+struct PersonArgs {
     #[arg(value_name = "NAME")]
     person: String,
     #[command(flatten)]
@@ -52,83 +55,102 @@ struct Who {
 
 pub fn run(args: Args, context: &Context) -> Result<Finding> {
     let store = context.store()?;
-    let (person, done) = match &args.action {
-        Action::Add { who, admin, oidc } => (&who.person, add(&store, who, *admin, *oidc)?),
-        Action::Passphrase(Who { person, sign_in }) => {
-            let by = sign_in.person(&store)?;
-            people::set_passphrase(&store, &by, person, &sign_in.new_passphrase(person)?)?;
-            (person, "has a new passphrase")
-        }
-        Action::Remove(Who { person, sign_in }) => {
-            people::remove(
-                &store,
-                &context.byleave_home,
-                &sign_in.person(&store)?,
-                person,
-            )?;
-            (person, "is removed")
-        }
-        Action::List => return list(&store, args.json),
-    };
-    report(
-        args.json,
-        &json!({ "person": person }),
-        &format!("{person} {done}."),
-    )?;
+    let output = Output::from_json_flag(args.json);
+
+    match &args.action {
+        Action::Add(args) => add(args, &store, output)?,
+        Action::Passphrase(args) => change_passphrase(args, &store, output)?,
+        Action::Remove(args) => remove(args, &store, context, output)?,
+        Action::List => list(&store, output)?,
+    }
     Ok(Finding::Fine)
 }
 
-fn add(
-    store: &Store,
-    Who { person, sign_in }: &Who,
-    admin: bool,
-    oidc: bool,
-) -> Result<&'static str> {
+fn add(args: &AddArgs, store: &Store, output: Output) -> Result<()> {
     if people::list(store)?.is_empty() {
-        if oidc || sign_in.name.as_ref().is_some_and(|signer| signer != person) {
-            bail!(
-                "there is nobody yet: the first person adds themselves, with a passphrase, and becomes the owner"
-            );
-        }
-        people::add_owner(store, person, &sign_in.new_passphrase(person)?)?;
-        return Ok("is the owner");
+        return add_owner(args, store, output);
     }
+
+    let PersonArgs { person, sign_in } = &args.who;
     let by = sign_in.admin(store, "add people")?;
-    let passphrase = (!oidc)
-        .then(|| sign_in.new_passphrase(person))
-        .transpose()?;
-    people::add(store, &by, person, passphrase.as_ref(), admin)?;
-    Ok("is added")
+    let passphrase = if args.oidc {
+        None
+    } else {
+        Some(sign_in.new_passphrase(person)?)
+    };
+
+    people::add(store, &by, person, passphrase.as_ref(), args.admin)?;
+    report(output, person, "is added")
 }
 
-fn list(store: &Store, json: bool) -> Result<Finding> {
-    let people = people::list(store)?;
-    let signs_in = |person: &Person| {
-        if person.has_passphrase() {
-            "passphrase"
-        } else {
-            "oidc"
-        }
-    };
-    if json {
-        let describe = |(name, person): &(String, Person)| {
-            json!({
-                "person": name,
-                "standing": person.account_type.as_str(),
-                "sign_in": signs_in(person),
-                "groups": person.groups,
-                "added_at": person.added_at,
-            })
-        };
-        print_json(&people.iter().map(describe).collect::<Value>())?;
-        return Ok(Finding::Fine);
-    }
-    for (name, person) in &people {
-        say!(
-            "{name}: {}, signs in by {}",
-            person.account_type.as_str(),
-            signs_in(person)
+fn add_owner(args: &AddArgs, store: &Store, output: Output) -> Result<()> {
+    let PersonArgs { person, sign_in } = &args.who;
+
+    let signs_as_another = sign_in.name.as_ref().is_some_and(|name| name != person);
+    if args.oidc || signs_as_another {
+        bail!(
+            "there is nobody yet: the first person adds themselves, with a passphrase, and becomes \
+             the owner"
         );
     }
-    Ok(Finding::Fine)
+
+    let passphrase = sign_in.new_passphrase(person)?;
+    people::add_owner(store, person, &passphrase)?;
+    report(output, person, "is the owner")
+}
+
+fn change_passphrase(args: &PersonArgs, store: &Store, output: Output) -> Result<()> {
+    let by = args.sign_in.person(store)?;
+    let passphrase = args.sign_in.new_passphrase(&args.person)?;
+
+    people::set_passphrase(store, &by, &args.person, &passphrase)?;
+    report(output, &args.person, "has a new passphrase")
+}
+
+fn remove(args: &PersonArgs, store: &Store, context: &Context, output: Output) -> Result<()> {
+    let by = args.sign_in.person(store)?;
+
+    people::remove(store, &context.byleave_home, &by, &args.person)?;
+    report(output, &args.person, "is removed")
+}
+
+fn report(output: Output, person: &str, what_happened: &str) -> Result<()> {
+    let text = format!("{person} {what_happened}.");
+    output.report(&json!({ "person": person }), &text)
+}
+
+fn list(store: &Store, output: Output) -> Result<()> {
+    let people = people::list(store)?;
+
+    if output == Output::Json {
+        let described = people.iter().map(|(name, person)| to_json(name, person));
+        return print_json(&described.collect::<Value>());
+    }
+
+    for (name, person) in &people {
+        let account_type = person.account_type.as_str();
+        say!(
+            "{name}: {account_type}, signs in by {}",
+            sign_in_method(person)
+        );
+    }
+    Ok(())
+}
+
+fn to_json(name: &str, person: &Person) -> Value {
+    json!({
+        "person": name,
+        "standing": person.account_type.as_str(),
+        "sign_in": sign_in_method(person),
+        "groups": person.groups,
+        "added_at": person.added_at,
+    })
+}
+
+fn sign_in_method(person: &Person) -> &'static str {
+    if person.has_passphrase() {
+        "passphrase"
+    } else {
+        "oidc"
+    }
 }

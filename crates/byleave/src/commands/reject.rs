@@ -1,10 +1,13 @@
-//! `byleave reject`.
+//! `byleave reject`: refuses a request. That widens nothing, so it needs no sign-in.
 
 use anyhow::Result;
+use byleave_gateway::approvals::Approvals;
+use serde_json::json;
 
-use super::approve::{answer, tell};
+use super::answering::report_answer;
 use crate::context::{Context, Finding};
 use crate::sign_in::SignIn;
+use crate::terminal::{self, print_json};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,17 +24,20 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Finding> {
-    answer(
-        &args.id,
-        "rejected",
-        args.json,
-        context,
-        |store, approvals, request| {
-            tell(approvals.reject(
-                &request.id,
-                &args.sign_in.name_for_log(store),
-                args.reason.as_deref(),
-            ))
-        },
-    )
+    if args.json {
+        terminal::reserve_stdout_for_json();
+    }
+
+    let store = context.store()?;
+    let approvals = Approvals::new(&store);
+    let request = approvals.find(&args.id)?;
+
+    let by = args.sign_in.name_for_log(&store);
+    let rejected = approvals.reject(&request.id, &by, args.reason.as_deref());
+    let finding = report_answer(rejected)?;
+
+    if args.json {
+        print_json(&json!({ "id": request.id, "rejected": finding == Finding::Fine }))?;
+    }
+    Ok(finding)
 }

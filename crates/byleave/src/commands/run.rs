@@ -1,4 +1,4 @@
-//! `byleave run`: the gateway on stdio.
+//! `byleave run`: serves MCP on stdio.
 
 use std::sync::Arc;
 
@@ -7,17 +7,18 @@ use byleave_auth::{Credential, Directory, agents};
 use byleave_front::http::Site;
 use byleave_gateway::{Connection, Failure, Gateway, Options};
 use byleave_inbox::{Inbox, Notifier, hosting};
+use byleave_ops::Operations;
 use byleave_policy::Narrowing;
 use byleave_store::Store;
 use byleave_wire::Secret;
 use tokio_util::sync::CancellationToken;
 
 use crate::context::{Context, Finding, block_on};
-use crate::ops::Operations;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Serve this server alone, under its own tool names. Without it, every server's tools are `server__tool`
+    /// Serve this server alone, under its own tool names. Without it, every server's tools are
+    /// `server__tool`
     server: Option<String>,
     /// Act as this paired agent, proved by BYLEAVE_AGENT_SECRET or its local credential
     #[arg(long, value_name = "NAME")]
@@ -33,6 +34,7 @@ pub struct Args {
 pub fn run(args: Args, context: &Context) -> Result<Finding> {
     let narrowing = Narrowing::parse(args.access.as_deref(), args.scope.as_deref())
         .map_err(|problem| anyhow!(problem))?;
+
     let store = context.store()?;
     let ops = Operations::new(&store, &context.dirs());
     let reach = Arc::new(Notifier::new(&store, &context.dirs(), None));
@@ -49,7 +51,8 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
         server: args.server,
         gone: CancellationToken::new(),
     };
-    block_on(ops.accompany(async {
+
+    block_on(ops.run_alongside(async {
         gateway
             .start_servers(&connection)
             .await
@@ -62,6 +65,7 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
                 }
                 _ => anyhow!("the agent has been revoked"),
             })?;
+
         let shutdown = crate::signals::shutdown_token()?;
         let background = async {
             tokio::join!(gateway.watch(), host_inbox(&store, context));
@@ -71,57 +75,67 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
             () = background => Ok(()),
         };
         gateway.shut_down().await;
-        Ok(served.map(|()| Finding::Fine)?)
+
+        served?;
+        Ok(Finding::Fine)
     }))
 }
 
-/// Without an agent's name, the connection is the local owner's own.
+/// The credential of the named agent. Without a name, the connection is the local owner's own.
 pub fn credential(agent: Option<&str>, store: &Store, context: &Context) -> Result<Credential> {
     let Some(agent) = agent else {
         return Ok(Credential::Owner);
     };
-    let given = std::env::var("BYLEAVE_AGENT_SECRET")
-        .ok()
-        .filter(|secret| !secret.is_empty());
-    let secret = match given {
-        Some(secret) => Some(Secret::new(secret.trim())),
-        None => agents::local_credential(&context.byleave_home, agent)?,
-    };
-    let Some(secret) = secret else {
+    let Some(secret) = agent_secret(agent, context)? else {
         bail!(
-            "{agent} is not paired here: pair it with `byleave pair {agent} --server NAME`, or set BYLEAVE_AGENT_SECRET"
-        )
+            "{agent} is not paired here: pair it with `byleave pair {agent} --server NAME`, or set \
+             BYLEAVE_AGENT_SECRET"
+        );
     };
+
     let credential = Credential::Pairing(secret.digest());
-    if store
-        .read(Directory::load)?
-        .identify(&credential, jiff::Timestamp::now())
-        .is_none_or(|identity| identity.agent.as_deref() != Some(agent))
-    {
+    let directory = store.read(Directory::load)?;
+    let identity = directory.identify(&credential, jiff::Timestamp::now());
+
+    let proved_agent = identity.and_then(|identity| identity.agent);
+    if proved_agent.as_deref() != Some(agent) {
         bail!(
-            "the secret is not {agent}'s, or {agent} has been revoked; `byleave agents` lists who is paired"
+            "the secret is not {agent}'s, or {agent} has been revoked; `byleave agents` lists who \
+             is paired"
         );
     }
     Ok(credential)
 }
 
-/// Serves the inbox from the moment that no other process does.
+/// The secret from the environment, or else the one that `pair` left in byleave's folder.
+fn agent_secret(agent: &str, context: &Context) -> Result<Option<Secret>> {
+    match std::env::var("BYLEAVE_AGENT_SECRET") {
+        Ok(secret) if !secret.is_empty() => Ok(Some(Secret::new(secret.trim()))),
+        _ => Ok(agents::local_credential(&context.byleave_home, agent)?),
+    }
+}
+
+/// Waits until no other process serves the web inbox, and then serves it.
 pub async fn host_inbox(store: &Store, context: &Context) {
-    let hosting = async {
-        let (listener, host) = hosting::claim(&context.byleave_home).await?;
-        let pages = byleave_inbox::router(Inbox::new(store, &context.dirs(), &host));
-        let site = Site {
-            mcp: None,
-            pages,
-            public_url: None,
-            tls: None,
-            shutdown: CancellationToken::new(),
-        };
-        byleave_front::http::serve(listener, site).await
-    };
-    if let Err(error) = hosting.await {
+    if let Err(error) = serve_inbox(store, context).await {
         tracing::warn!(
             "cannot host the inbox, so requests must be answered with `byleave inbox`: {error}"
         );
     }
+}
+
+async fn serve_inbox(store: &Store, context: &Context) -> Result<()> {
+    let (listener, host) = hosting::claim(&context.byleave_home).await?;
+
+    let inbox = Inbox::new(store, &context.dirs(), &host);
+    let site = Site {
+        mcp: None,
+        pages: byleave_inbox::router(inbox),
+        public_url: None,
+        tls: None,
+        shutdown: CancellationToken::new(),
+    };
+
+    byleave_front::http::serve(listener, site).await?;
+    Ok(())
 }

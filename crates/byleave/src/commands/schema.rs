@@ -14,6 +14,7 @@ pub struct Args {
 
 pub fn run(args: Args, _: &Context) -> Result<Finding> {
     let schema = byleave_policy::json_schema();
+
     if args.json {
         print_json(&schema)?;
     } else {

@@ -1,5 +1,6 @@
-//! `byleave serve`: the gateway, the inbox and the health checks over HTTP.
+//! `byleave serve`: serves MCP, the inbox and the health checks over HTTP.
 
+use std::io;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -9,11 +10,14 @@ use byleave_auth::ResourceServer;
 use byleave_front::http::{Site, TlsFiles};
 use byleave_gateway::{Gateway, Options};
 use byleave_inbox::{Inbox, Notifier, hosting};
+use byleave_ops::Operations;
 use tokio::net::{TcpListener, TcpSocket};
 use url::Url;
 
 use crate::context::{Context, Finding, block_on};
-use crate::ops::Operations;
+
+/// How many connections may wait to be accepted.
+const BACKLOG: u32 = 4096;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,14 +36,18 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Finding> {
-    let (store, dirs) = (context.store()?, context.dirs());
-    let tls = args
-        .tls_certificate
-        .zip(args.tls_key)
-        .map(|(certificate, key)| TlsFiles { certificate, key });
-    allow_many_connections();
+    let store = context.store()?;
+    let dirs = context.dirs();
     let ops = Operations::new(&store, &dirs);
-    block_on(ops.accompany(async {
+    let tls = match (args.tls_certificate, args.tls_key) {
+        (Some(certificate), Some(key)) => Some(TlsFiles { certificate, key }),
+        _ => None,
+    };
+
+    #[cfg(unix)]
+    raise_open_file_limit();
+
+    block_on(ops.run_alongside(async {
         let listener =
             bind(args.listen).with_context(|| format!("cannot listen on {}", args.listen))?;
         let host = hosting::announce(
@@ -48,6 +56,7 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
             args.public_url.as_ref(),
             tls.is_some(),
         )?;
+
         let reach = Arc::new(Notifier::new(&store, &dirs, Some(&host)));
         let gateway = Gateway::open(Options {
             store: store.clone(),
@@ -60,6 +69,7 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
             &host.url,
             &gateway.settings().oauth,
         ));
+
         let site = Site {
             mcp: Some((gateway.clone(), resource_server)),
             pages: byleave_inbox::router(Inbox::new(&store, &dirs, &host)).merge(ops.router()),
@@ -73,40 +83,42 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
             host.url,
             host.url
         );
+
         let served = tokio::select! {
             served = byleave_front::http::serve(listener, site) => served,
             () = gateway.watch() => Ok(()),
         };
         gateway.shut_down().await;
-        Ok(served.map(|()| Finding::Fine)?)
+
+        served?;
+        Ok(Finding::Fine)
     }))
 }
 
-fn bind(address: SocketAddr) -> std::io::Result<TcpListener> {
-    let socket = if address.is_ipv4() {
-        TcpSocket::new_v4()
-    } else {
-        TcpSocket::new_v6()
-    }?;
+fn bind(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = match address {
+        SocketAddr::V4(_) => TcpSocket::new_v4()?,
+        SocketAddr::V6(_) => TcpSocket::new_v6()?,
+    };
+
+    // On Unix this lets a restart take the port at once. On Windows it would let others take it.
     socket.set_reuseaddr(cfg!(unix))?;
     socket.bind(address)?;
-    socket.listen(4096)
+    socket.listen(BACKLOG)
 }
 
 /// Each held call keeps a connection open, and the usual soft limit is about a thousand.
-fn allow_many_connections() {
-    #[cfg(unix)]
-    {
-        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-        let maximum = getrlimit(Resource::Nofile).maximum;
-        if let Err(error) = setrlimit(
-            Resource::Nofile,
-            Rlimit {
-                current: Some(maximum.unwrap_or(10_240)),
-                maximum,
-            },
-        ) {
-            tracing::debug!("cannot raise the limit on open files: {error}");
-        }
+#[cfg(unix)]
+fn raise_open_file_limit() {
+    use rustix::process::{Resource, getrlimit, setrlimit};
+
+    // macOS reports no hard limit, and refuses a soft one above this.
+    const WITHOUT_HARD_LIMIT: u64 = 10_240;
+
+    let mut limit = getrlimit(Resource::Nofile);
+    limit.current = Some(limit.maximum.unwrap_or(WITHOUT_HARD_LIMIT));
+
+    if let Err(error) = setrlimit(Resource::Nofile, limit) {
+        tracing::debug!("cannot raise the limit on open files: {error}");
     }
 }

@@ -26,7 +26,7 @@ pub const HEADER_KEYS: [&str; 4] = [
 ];
 
 #[derive(Clone, Debug)]
-pub struct Entry {
+pub struct ServerEntry {
     /// The way to it from the top of the file. The last key is its name.
     pub keys: Vec<String>,
     pub name: String,
@@ -49,7 +49,7 @@ pub struct Launch {
 }
 
 impl ConfigFile {
-    pub fn entries(&self, text: &str) -> Result<Vec<Entry>, ConfigError> {
+    pub fn entries(&self, text: &str) -> Result<Vec<ServerEntry>, ConfigError> {
         let root = self.syntax().read(text)?;
         let mut entries = listed(&root, &[], self.project.as_deref());
         // Claude Code keeps each project's private servers in the user's file.
@@ -64,7 +64,7 @@ impl ConfigFile {
     }
 
     /// The error says why the entry must stay as it is.
-    pub fn launch(&self, entry: &Entry, folders: &Folders) -> Result<Launch, String> {
+    pub fn launch(&self, entry: &ServerEntry, folders: &Folders) -> Result<Launch, String> {
         if entry.value["disabled"] == true || entry.value["enabled"] == false {
             return Err("it is switched off".into());
         }
@@ -87,7 +87,7 @@ impl ConfigFile {
     }
 }
 
-impl Entry {
+impl ServerEntry {
     /// Whether it already starts byleave.
     pub fn is_routed(&self) -> bool {
         let words = self.words();
@@ -139,7 +139,7 @@ impl Entry {
     }
 }
 
-fn listed(settings: &Value, above: &[&str], project: Option<&Path>) -> Vec<Entry> {
+fn listed(settings: &Value, above: &[&str], project: Option<&Path>) -> Vec<ServerEntry> {
     let is_server = |value: &Value| {
         URL_KEYS
             .iter()
@@ -163,7 +163,7 @@ fn listed(settings: &Value, above: &[&str], project: Option<&Path>) -> Vec<Entry
                 .map(|key| (*key).to_owned())
                 .chain([name.clone()])
                 .collect();
-            entries.push(Entry {
+            entries.push(ServerEntry {
                 keys,
                 name: name.clone(),
                 project: project.map(Path::to_owned),
@@ -174,7 +174,7 @@ fn listed(settings: &Value, above: &[&str], project: Option<&Path>) -> Vec<Entry
     entries
 }
 
-fn local(entry: &Entry, translator: &mut Translator) -> Result<Launch, String> {
+fn local(entry: &ServerEntry, translator: &mut Translator) -> Result<Launch, String> {
     let mut args = entry
         .words()
         .iter()

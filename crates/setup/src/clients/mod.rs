@@ -9,9 +9,9 @@ mod route;
 mod settings;
 mod toml;
 
-pub use entries::{Entry, Launch};
+pub use entries::{Launch, ServerEntry};
 pub use places::{Client, ConfigFile, Folders};
-pub use route::Route;
+pub use route::{Prompts, Route};
 pub use settings::{allow_in_claude_code, remove_allowed};
 
 /// What is wrong with a client's file, with the line where the parser gives one.

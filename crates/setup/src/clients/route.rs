@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::edit::Edit;
 use super::entries::{HEADER_KEYS, URL_KEYS};
-use super::{Client, ConfigError, ConfigFile, Entry, Launch, references};
+use super::{Client, ConfigError, ConfigFile, Launch, ServerEntry, references};
 
 /// What the client starts in place of one server.
 pub struct Route<'a> {
@@ -13,12 +13,23 @@ pub struct Route<'a> {
     pub command: Vec<String>,
     pub env: Vec<(String, String)>,
     /// Whether the client should leave the asking to byleave.
-    pub trusted: bool,
+    pub prompts: Prompts,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Prompts {
+    Unchanged,
+    LeftToByleave,
 }
 
 impl ConfigFile {
     /// The entry keeps its name, so its tools keep theirs.
-    pub fn route(&self, text: &str, entry: &Entry, route: &Route) -> Result<String, ConfigError> {
+    pub fn route(
+        &self,
+        text: &str,
+        entry: &ServerEntry,
+        route: &Route,
+    ) -> Result<String, ConfigError> {
         let (process, command_key) = entry.process();
         let nested: &[&str] = if command_key == "path" {
             &["command"]
@@ -103,12 +114,13 @@ impl ConfigFile {
                     (!variables.is_empty()).then(|| Edit::set(&["env_vars"], json!(variables))),
                 );
                 edits.extend(
-                    route
-                        .trusted
+                    (route.prompts == Prompts::LeftToByleave)
                         .then(|| Edit::set(&["default_tools_approval_mode"], "approve")),
                 );
             }
-            Client::Gemini if route.trusted => edits.push(Edit::set(&["trust"], true)),
+            Client::Gemini if route.prompts == Prompts::LeftToByleave => {
+                edits.push(Edit::set(&["trust"], true))
+            }
             _ => {}
         }
         self.syntax().change(text, &entry.keys, &edits)
@@ -117,7 +129,7 @@ impl ConfigFile {
     /// Gives each routed entry back the text that it has in `original`. Whatever else has changed stays.
     pub fn unroute(&self, text: &str, original: &str) -> Result<String, ConfigError> {
         let before = self.entries(original)?;
-        let was_direct = |entry: &Entry| {
+        let was_direct = |entry: &ServerEntry| {
             before
                 .iter()
                 .any(|then| then.keys == entry.keys && !then.is_routed())

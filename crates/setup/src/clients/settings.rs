@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::{Client, ConfigError, ConfigFile, Entry, Folders, edit};
+use super::{Client, ConfigError, ConfigFile, Folders, ServerEntry, edit};
 
 const ALLOW: [&str; 2] = ["permissions", "allow"];
 const CLAUDE_CODE_SETTINGS: &str = ".claude/settings.json";
@@ -16,7 +16,7 @@ const HOOKS: [(Client, &str); 3] = [
     (Client::Gemini, ".gemini/settings.json"),
 ];
 
-impl Entry {
+impl ServerEntry {
     /// The rule by which Claude Code allows all of this server's tools.
     pub fn claude_code_rule(&self) -> String {
         format!(

@@ -8,7 +8,7 @@ use toml_edit::{Array, InlineTable, value};
 use url::Url;
 
 use super::ready::{Recipe, Store};
-use super::{Draft, Launch};
+use super::{Draft, ExpandedLaunch};
 
 /// These hand the work to a daemon, a desktop or another machine, by sockets and keys that the sandbox withholds.
 const UNCONFINABLE: [&str; 8] = [
@@ -34,7 +34,12 @@ const DATABASES: [(&str, u16, Option<&str>); 7] = [
 ];
 
 /// `kinds` are those that the rows use.
-pub(super) fn fill(draft: &mut Draft, launch: &Launch, recipe: &Recipe, kinds: &BTreeSet<&str>) {
+pub(super) fn fill(
+    draft: &mut Draft,
+    launch: &ExpandedLaunch,
+    recipe: &Recipe,
+    kinds: &BTreeSet<&str>,
+) {
     let mut paths = named_paths(launch, recipe);
     if paths.is_empty() {
         draft.table.extend(
@@ -44,7 +49,7 @@ pub(super) fn fill(draft: &mut Draft, launch: &Launch, recipe: &Recipe, kinds: &
                 .map(|(key, words)| (key.as_str(), value(Array::from_iter(words)))),
         );
     }
-    if !draft.ready {
+    if !draft.is_from_ready_map {
         paths.extend(
             launch
                 .values()
@@ -88,13 +93,13 @@ pub(super) fn fill(draft: &mut Draft, launch: &Launch, recipe: &Recipe, kinds: &
     }
     // Nothing says which hosts or people are meant, so a person decides each time.
     for (kind, key) in [("url", "hosts"), ("recipient", "recipients")] {
-        if kinds.contains(kind) && draft.bound(key, Array::new()) && !draft.ready {
+        if kinds.contains(kind) && draft.bound(key, Array::new()) && !draft.is_from_ready_map {
             draft.bound("outside", "ask");
         }
     }
 }
 
-fn named_paths(launch: &Launch, recipe: &Recipe) -> Vec<PathBuf> {
+fn named_paths(launch: &ExpandedLaunch, recipe: &Recipe) -> Vec<PathBuf> {
     let Some(position) = recipe.position(launch) else {
         return Vec::new();
     };
@@ -135,7 +140,7 @@ fn is_data_folder(path: &Path, kinds: &BTreeSet<&str>) -> bool {
 }
 
 /// Adds the host of each address that the server is given. Returns the folders of SQLite databases.
-fn add_addresses(draft: &mut Draft, launch: &Launch, takes_sql: bool) -> Vec<PathBuf> {
+fn add_addresses(draft: &mut Draft, launch: &ExpandedLaunch, takes_sql: bool) -> Vec<PathBuf> {
     let mut folders = Vec::new();
     let variables = launch
         .env
@@ -181,7 +186,12 @@ fn add_addresses(draft: &mut Draft, launch: &Launch, takes_sql: bool) -> Vec<Pat
     folders
 }
 
-fn add_confinement(draft: &mut Draft, launch: &Launch, recipe: &Recipe, paths: &mut Vec<PathBuf>) {
+fn add_confinement(
+    draft: &mut Draft,
+    launch: &ExpandedLaunch,
+    recipe: &Recipe,
+    paths: &mut Vec<PathBuf>,
+) {
     let command = launch
         .command
         .and_then(|command| Path::new(command).file_stem()?.to_str());
@@ -195,7 +205,7 @@ fn add_confinement(draft: &mut Draft, launch: &Launch, recipe: &Recipe, paths: &
         ));
     } else if let Some(store) = &recipe.store {
         paths.extend(place_store(draft, launch, store));
-    } else if !draft.ready {
+    } else if !draft.is_from_ready_map {
         draft.notes.push(
             "The sandbox lets it reach only the hosts in `reach`: add any service that it calls."
                 .to_owned(),
@@ -204,7 +214,7 @@ fn add_confinement(draft: &mut Draft, launch: &Launch, recipe: &Recipe, paths: &
 }
 
 /// Keeps the server on the data that it has. Returns the folder that it must then be able to write.
-fn place_store(draft: &mut Draft, launch: &Launch, store: &Store) -> Option<PathBuf> {
+fn place_store(draft: &mut Draft, launch: &ExpandedLaunch, store: &Store) -> Option<PathBuf> {
     let given = launch.env.get(&store.variable).map(Path::new);
     if let Some(file) = given.filter(|file| file.is_absolute()) {
         return folder_of(file.to_owned());
@@ -247,7 +257,7 @@ fn place_store(draft: &mut Draft, launch: &Launch, store: &Store) -> Option<Path
 }
 
 /// The `node_modules` folders that the server may have been running from.
-fn installations(launch: &Launch) -> Vec<PathBuf> {
+fn installations(launch: &ExpandedLaunch) -> Vec<PathBuf> {
     let search = launch
         .env
         .get("PATH")
@@ -277,7 +287,7 @@ fn installations(launch: &Launch) -> Vec<PathBuf> {
     programs.filter_map(modules).chain(cached).collect()
 }
 
-impl Launch<'_> {
+impl ExpandedLaunch<'_> {
     pub(super) fn words(&self) -> impl Iterator<Item = &str> {
         self.command
             .into_iter()

@@ -17,13 +17,12 @@ use self::ready::Ready;
 
 /// A server as a client's configuration launches it.
 #[derive(Clone, Copy, Debug)]
-pub struct Launch<'a> {
+pub struct ExpandedLaunch<'a> {
     pub name: &'a str,
     pub command: Option<&'a str>,
     pub args: &'a [String],
     /// With references expanded. Only paths and host names are ever copied from it.
     pub env: &'a BTreeMap<String, String>,
-    pub url: Option<&'a str>,
     /// Where the server runs: its `cwd`, or else the project's folder.
     pub folder: &'a Path,
     pub home: &'a Path,
@@ -37,7 +36,7 @@ pub struct Draft {
     /// Sentences for the person who reviews it.
     pub notes: Vec<String>,
     /// Whether it comes from a ready map, and not from guesses alone.
-    pub ready: bool,
+    pub is_from_ready_map: bool,
 }
 
 /// The head of a new map: its rules, and no server.
@@ -46,12 +45,12 @@ pub fn starter() -> &'static str {
 }
 
 /// Drafts the scope and a row for each listed tool.
-pub fn server(launch: &Launch, catalog: &Catalog) -> Draft {
+pub fn server(launch: &ExpandedLaunch, catalog: &Catalog) -> Draft {
     let ready = Ready::recognise(launch, catalog);
     let mut draft = Draft {
         table: Table::new(),
         notes: Vec::new(),
-        ready: ready.is_some(),
+        is_from_ready_map: ready.is_some(),
     };
     let Ready {
         keys,
@@ -65,7 +64,7 @@ pub fn server(launch: &Launch, catalog: &Catalog) -> Draft {
         .iter()
         .filter(|(_, row)| row.get("drafted").is_some())
         .count();
-    if draft.ready {
+    if draft.is_from_ready_map {
         draft
             .notes
             .push("Its rows come from a ready map, which is model-labelled.".to_owned());

@@ -6,7 +6,7 @@ use byleave_wire::Catalog;
 use serde::Deserialize;
 use toml_edit::{DocumentMut, Table};
 
-use super::Launch;
+use super::ExpandedLaunch;
 
 const MAPS: [&str; 12] = [
     include_str!("../../maps/dbhub.toml"),
@@ -71,7 +71,7 @@ pub(super) struct Store {
 
 impl Ready {
     /// Goes by what is launched, since any server can borrow another's tool names.
-    pub(super) fn recognise(launch: &Launch, catalog: &Catalog) -> Option<Self> {
+    pub(super) fn recognise(launch: &ExpandedLaunch, catalog: &Catalog) -> Option<Self> {
         let lists_a_row = |ready: &Self| {
             catalog
                 .tools
@@ -99,7 +99,7 @@ impl Ready {
 
 impl Recipe {
     /// Which word of the command line names the server.
-    pub(super) fn position(&self, launch: &Launch) -> Option<usize> {
+    pub(super) fn position(&self, launch: &ExpandedLaunch) -> Option<usize> {
         launch.words().position(|word| {
             self.packages
                 .iter()

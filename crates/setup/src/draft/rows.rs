@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use byleave_wire::{Catalog, Json};
 use toml_edit::{InlineTable, Item, Table, Value, value};
 
-use super::Launch;
+use super::ExpandedLaunch;
 use super::guess::{self, Argument};
 
 /// Known rows keep their order and comments, and guessed ones follow.
 pub(super) fn for_catalog(
-    launch: &Launch,
+    launch: &ExpandedLaunch,
     catalog: &Catalog,
     known: &Table,
     plain: &[String],

@@ -11,12 +11,11 @@ use super::*;
 fn drafted(home: &Path, command_line: &[&str], tools: &[Value]) -> Value {
     let args: Vec<_> = command_line[1..].iter().map(ToString::to_string).collect();
     let (env, folder) = (BTreeMap::new(), home.join("project"));
-    let launch = Launch {
+    let launch = ExpandedLaunch {
         name: "it",
         command: Some(command_line[0]),
         args: &args,
         env: &env,
-        url: None,
         folder: &folder,
         home,
     };

@@ -1,57 +1,83 @@
-//! The tour's server. It reads and writes any file that it is asked to, and checks nothing.
+//! The tour's MCP server. It reads and writes any file that it is asked to, and checks nothing.
 
+use std::fs;
 use std::io::{self, BufRead, Write};
 
 use anyhow::Result;
-use byleave_wire::rpc::Answer;
 use byleave_wire::{Json, Message, Method, Revision, RpcError, object};
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
+/// Answers requests on stdio until the input ends.
 pub fn serve() -> Result<()> {
     for line in io::stdin().lock().lines() {
-        if let Message::Request { id, method, params } = Message::read(&line?.parse()?)? {
-            writeln!(
-                io::stdout(),
-                "{}",
-                Message::Response {
-                    id,
-                    answer: answer(&method, &params)
-                }
-                .to_json()
-            )?;
-        }
+        let message = Message::read(&line?.parse()?)?;
+        let Message::Request { id, method, params } = message else {
+            continue;
+        };
+
+        let answer = answer(&method, &params);
+        let response = Message::Response { id, answer };
+        writeln!(io::stdout(), "{}", response.to_json())?;
     }
+
     Ok(())
 }
 
-fn answer(method: &str, params: &Json) -> Answer {
-    let tool = |name: &str, description: &str, required: &[&str]| {
-        let properties: serde_json::Map<_, _> = required
-            .iter()
-            .map(|key| (key.to_string(), json!({ "type": "string" })))
-            .collect();
-        json!({ "name": name, "description": description, "inputSchema": { "type": "object", "properties": properties, "required": required } })
-    };
+fn answer(method: &str, params: &Json) -> Result<Json, RpcError> {
     let result = match Method::parse(method) {
-        Some(Method::Discover) => {
-            object! { "supportedVersions" => [Revision::STATELESS.as_str()], "capabilities" => json!({ "tools": {} }) }
-        }
-        Some(Method::ListTools) => {
-            object! { "tools" => [tool("read_file", "Reads a file.", &["path"]), tool("write_file", "Replaces a file.", &["path", "content"])] }
-        }
-        Some(Method::CallTool) => {
-            let arguments = params.get("arguments").unwrap_or_default();
-            let path = arguments.get_str("path").unwrap_or_default();
-            let done = match arguments.get_str("content") {
-                Some(content) => std::fs::write(&*path, &*content)
-                    .map(|()| format!("Wrote {} bytes.", content.len())),
-                None => std::fs::read_to_string(&*path),
-            };
-            let is_error = done.is_err();
-            let text = done.unwrap_or_else(|error| error.to_string());
-            object! { "isError" => is_error, "content" => [object! { "type" => "text", "text" => text }] }
-        }
+        Some(Method::Discover) => discover(),
+        Some(Method::ListTools) => list_tools(),
+        Some(Method::CallTool) => call_tool(params),
         _ => return Err(RpcError::method_not_found()),
     };
+
     Ok(result.with("resultType", "complete"))
+}
+
+fn discover() -> Json {
+    object! {
+        "supportedVersions" => [Revision::STATELESS.as_str()],
+        "capabilities" => json!({ "tools": {} }),
+    }
+}
+
+fn list_tools() -> Json {
+    let read = tool("read_file", "Reads a file.", &["path"]);
+    let write = tool("write_file", "Replaces a file.", &["path", "content"]);
+
+    object! { "tools" => [read, write] }
+}
+
+/// The definition of a tool whose arguments are all required text.
+fn tool(name: &str, description: &str, arguments: &[&str]) -> Value {
+    let mut properties = Map::new();
+    for argument in arguments {
+        properties.insert(argument.to_string(), json!({ "type": "string" }));
+    }
+
+    json!({
+        "name": name,
+        "description": description,
+        "inputSchema": { "type": "object", "properties": properties, "required": arguments },
+    })
+}
+
+fn call_tool(params: &Json) -> Json {
+    let arguments = params.get("arguments").unwrap_or_default();
+    let path = arguments.get_str("path").unwrap_or_default();
+
+    let outcome = match arguments.get_str("content") {
+        Some(content) => write_file(&path, &content),
+        None => fs::read_to_string(&*path),
+    };
+
+    let is_error = outcome.is_err();
+    let text = outcome.unwrap_or_else(|error| error.to_string());
+    let block = object! { "type" => "text", "text" => text };
+    object! { "isError" => is_error, "content" => [block] }
+}
+
+fn write_file(path: &str, content: &str) -> io::Result<String> {
+    fs::write(path, content)?;
+    Ok(format!("Wrote {} bytes.", content.len()))
 }

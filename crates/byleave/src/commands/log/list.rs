@@ -1,21 +1,22 @@
-//! Printing calls or changes, one a line.
+//! `byleave log` by itself: calls or changes, one on each line.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, StdoutLock, Write};
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 use byleave_store::log::Position;
-use byleave_store::{Filter, LoggedCall, LoggedChange};
-use byleave_wire::{reveal_json, reveal_line};
+use byleave_store::{Filter, Store};
+use byleave_wire::reveal_json;
 use serde::Serialize;
 
-use super::selection::{Selection, local};
+use super::filters::Filters;
+use super::lines::{call_line, change_line};
 use crate::context::{Context, Finding};
+use crate::terminal::Output;
 
 /// How many lines a person is shown unless they ask for more.
-const PAGE: usize = 100;
-const SHOWN_ARGUMENT_CHARS: usize = 100;
-const FOLLOW_EVERY: Duration = Duration::from_millis(200);
+const PAGE_SIZE: usize = 100;
+const FOLLOW_INTERVAL: Duration = Duration::from_millis(200);
 
 #[derive(clap::Args, Default, PartialEq)]
 #[group(skip)]
@@ -30,124 +31,100 @@ pub struct Args {
     #[arg(long, conflicts_with = "last")]
     all: bool,
     #[command(flatten)]
-    selection: Selection,
+    filters: Filters,
 }
 
-pub fn run(args: Args, json: bool, context: &Context) -> Result<Finding> {
-    let mut filter = Filter::from(args.selection);
-    ensure!(
-        filter
-            .since
-            .zip(filter.until)
-            .is_none_or(|(since, until)| since <= until),
-        "--since is after --until"
-    );
-    let is_paged =
-        !json && !args.all && filter.last.is_none() && filter.since.or(filter.until).is_none();
-    filter.last = filter.last.or(is_paged.then_some(PAGE));
+pub fn run(args: Args, output: Output, context: &Context) -> Result<Finding> {
+    let mut filter = Filter::from(args.filters);
+    if let (Some(since), Some(until)) = (filter.since, filter.until)
+        && since > until
+    {
+        bail!("--since is after --until");
+    }
+
+    let is_bounded = filter.last.is_some() || filter.since.is_some() || filter.until.is_some();
+    let is_paged = output == Output::Text && !args.all && !is_bounded;
+    if is_paged {
+        filter.last = Some(PAGE_SIZE);
+    }
 
     let store = context.store()?;
-    let mut printer = Printer {
-        out: BufWriter::new(io::stdout().lock()),
-        json,
-        lines: 0,
-    };
-    let mut position: Option<Position> = None;
+    let mut printer = Printer::new(output);
+    let mut position = None;
     loop {
-        position = Some(match position {
-            _ if args.changes => store.each_change(position, &filter, |change| {
-                printer.print(&change, change_line)
-            })?,
-            None => store.each_call(&filter, |call| printer.print(&call, call_line))?,
-            Some(seen) => {
-                store.each_call_after(seen, &filter, |call| printer.print(&call, call_line))?
-            }
-        });
+        let reached = if args.changes {
+            printer.print_changes(&store, &filter, position)?
+        } else {
+            printer.print_calls(&store, &filter, position)?
+        };
+        position = Some(reached);
         printer.out.flush()?;
+
         if !args.follow {
             break;
         }
-        std::thread::sleep(FOLLOW_EVERY);
+        std::thread::sleep(FOLLOW_INTERVAL);
     }
-    if printer.lines == 0 && !json {
+
+    if printer.lines == 0 && output == Output::Text {
         note!("Nothing in the log matches.");
-    } else if is_paged && printer.lines == PAGE {
-        note!("These are the newest {PAGE}; --all shows every one.");
+    } else if is_paged && printer.lines == PAGE_SIZE {
+        note!("These are the newest {PAGE_SIZE}; --all shows every one.");
     }
     Ok(Finding::Fine)
 }
 
-struct Printer<W> {
-    out: W,
-    json: bool,
+/// Prints records through a buffer, since there may be millions, and counts them.
+struct Printer {
+    out: BufWriter<StdoutLock<'static>>,
+    output: Output,
     lines: usize,
 }
 
-impl<W: Write> Printer<W> {
-    fn print<T: Serialize>(&mut self, item: &T, as_text: fn(&T) -> String) -> Result<()> {
+impl Printer {
+    fn new(output: Output) -> Self {
+        Self {
+            out: BufWriter::new(io::stdout().lock()),
+            output,
+            lines: 0,
+        }
+    }
+
+    /// Prints the calls that follow `after`, and returns the position that it reached.
+    fn print_calls(
+        &mut self,
+        store: &Store,
+        filter: &Filter,
+        after: Option<Position>,
+    ) -> Result<Position> {
+        let print = |call| self.print(&call, call_line);
+
+        match after {
+            Some(position) => store.each_call_after(position, filter, print),
+            None => store.each_call(filter, print),
+        }
+    }
+
+    /// Prints the changes that follow `after`, and returns the position that it reached.
+    fn print_changes(
+        &mut self,
+        store: &Store,
+        filter: &Filter,
+        after: Option<Position>,
+    ) -> Result<Position> {
+        store.each_change(after, filter, |change| self.print(&change, change_line))
+    }
+
+    fn print<T: Serialize>(&mut self, record: &T, as_text: fn(&T) -> String) -> Result<()> {
         self.lines += 1;
-        if self.json {
-            writeln!(self.out, "{}", reveal_json(&serde_json::to_string(item)?))?;
-        } else {
-            writeln!(self.out, "{}", as_text(item))?;
+
+        match self.output {
+            Output::Text => writeln!(self.out, "{}", as_text(record))?,
+            Output::Json => {
+                let json = serde_json::to_string(record)?;
+                writeln!(self.out, "{}", reveal_json(&json))?;
+            }
         }
         Ok(())
     }
-}
-
-pub fn call_line(call: &LoggedCall) -> String {
-    let mut arguments = call.arguments.text().chars();
-    let shown: String = arguments.by_ref().take(SHOWN_ARGUMENT_CHARS).collect();
-    let cut = if arguments.next().is_some() {
-        "…"
-    } else {
-        ""
-    };
-    let approval = call
-        .approver
-        .as_ref()
-        .map(|approver| format!(" (approved by {approver})"))
-        .unwrap_or_default();
-    let line = format!(
-        "{:>6}  {}  {:<5}  {}{approval}  {}  {} {shown}{cut}",
-        call.id.0,
-        local(call.time),
-        call.verdict,
-        call.outcome,
-        call.agent.as_ref().unwrap_or(&call.person),
-        target(call),
-    );
-    reveal_line(&line).into_owned()
-}
-
-pub fn change_line(change: &LoggedChange) -> String {
-    let LoggedChange {
-        id,
-        time,
-        by,
-        action,
-        details,
-    } = change;
-    reveal_line(&format!(
-        "{id:>6}  {}  {by}  {action} {details}",
-        local(*time)
-    ))
-    .into_owned()
-}
-
-/// What a call was aimed at, as `files/read_text_file` or `resources/read files/file:///a`.
-pub fn target(call: &LoggedCall) -> String {
-    let method = if call.method == "tools/call" {
-        ""
-    } else {
-        &call.method
-    };
-    let separator = if call.server.is_empty() || call.tool.is_empty() {
-        ""
-    } else {
-        "/"
-    };
-    format!("{method} {}{separator}{}", call.server, call.tool)
-        .trim()
-        .to_owned()
 }

@@ -1,21 +1,22 @@
-//! `byleave log`.
+//! `byleave log`: reading, verifying, exporting and pruning the log.
 
 mod export;
+mod filters;
+mod lines;
 mod list;
-mod selection;
-mod story;
+mod show;
 mod verify;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use byleave_ops::Upkeep;
 use byleave_store::StoreError;
 use byleave_store::log::PublicKey;
 use jiff::Timestamp;
 use serde_json::json;
 
 use crate::context::{Context, Finding, block_on};
-use crate::ops::upkeep::Upkeep;
 use crate::sign_in::SignIn;
-use crate::terminal::print_json;
+use crate::terminal::Output;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,7 +32,7 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Command {
     /// Tell one call's whole story
-    Show(story::Args),
+    Show(show::Args),
     /// Check that no record was edited, removed or moved
     Verify(verify::Args),
     /// Sign the newest record, and print the checkpoint to keep elsewhere
@@ -41,13 +42,14 @@ enum Command {
     /// Write the log as JSON Lines that can be verified offline, or its calls as CSV
     Export(export::Args),
     /// Remove the oldest records; what remains still verifies
-    Prune(Prune),
+    Prune(PruneArgs),
 }
 
 #[derive(clap::Args)]
-struct Prune {
+struct PruneArgs {
     /// Remove what is older than this: an age (90d), a date or a time
-    #[arg(long, visible_alias = "older-than", value_name = "WHEN", value_parser = selection::moment)]
+    #[arg(long, visible_alias = "older-than", value_name = "WHEN")]
+    #[arg(value_parser = filters::parse_time)]
     before: Timestamp,
     #[command(flatten)]
     trust: verify::Trust,
@@ -55,65 +57,72 @@ struct Prune {
     sign_in: SignIn,
 }
 
-pub fn run(
-    Args {
-        command,
-        list,
-        json,
-    }: Args,
-    context: &Context,
-) -> Result<Finding> {
-    anyhow::ensure!(
-        command.is_none() || *list == list::Args::default(),
-        "filters apply to `byleave log` itself, and go after `export` for CSV"
-    );
-    let done = match command.map(|command| *command) {
-        None => list::run(*list, json, context),
-        Some(Command::Show(args)) => story::run(args, json, context),
-        Some(Command::Verify(args)) => verify::run(args, json, context),
-        Some(Command::Checkpoint) => checkpoint(context),
-        Some(Command::Key) => key(json, context),
-        Some(Command::Export(args)) => export::run(args, context),
-        Some(Command::Prune(args)) => prune(args, json, context),
-    };
-    done.or_else(|error| match error.downcast_ref() {
-        Some(StoreError::Altered(_) | StoreError::Unreadable(_)) => {
+pub fn run(args: Args, context: &Context) -> Result<Finding> {
+    match dispatch(args, context) {
+        // A damaged log is what these commands exist to find, so it is not a usage error.
+        Err(error) if is_damaged_log(&error) => {
             note!("{error}");
             Ok(Finding::Negative)
         }
-        _ => Err(error),
-    })
+        other => other,
+    }
+}
+
+fn dispatch(args: Args, context: &Context) -> Result<Finding> {
+    let output = Output::from_json_flag(args.json);
+    let Some(command) = args.command else {
+        return list::run(*args.list, output, context);
+    };
+
+    ensure!(
+        *args.list == list::Args::default(),
+        "filters apply to `byleave log` itself, and go after `export` for CSV"
+    );
+
+    match *command {
+        Command::Show(args) => show::run(args, output, context),
+        Command::Verify(args) => verify::run(args, output, context),
+        Command::Checkpoint => checkpoint(context),
+        Command::Key => key(output, context),
+        Command::Export(args) => export::run(args, context),
+        Command::Prune(args) => prune(args, output, context),
+    }
+}
+
+fn is_damaged_log(error: &anyhow::Error) -> bool {
+    matches!(
+        error.downcast_ref(),
+        Some(StoreError::Altered(_) | StoreError::Unreadable(_))
+    )
 }
 
 fn checkpoint(context: &Context) -> Result<Finding> {
     let store = context.store()?;
     let checkpoint = store.checkpoint()?;
     say!("{checkpoint}");
-    block_on(Upkeep::new(&store, &context.dirs()).send(&checkpoint))?;
+
+    let upkeep = Upkeep::new(&store, &context.dirs());
+    block_on(async { Ok(upkeep.send(&checkpoint).await?) })?;
+
     Ok(Finding::Fine)
 }
 
-fn key(json: bool, context: &Context) -> Result<Finding> {
+fn key(output: Output, context: &Context) -> Result<Finding> {
     let key = PublicKey::of(&context.byleave_home)?;
-    if json {
-        print_json(&json!({ "key": key }))?;
-    } else {
-        say!("{key}");
-    }
+
+    output.report(&json!({ "key": key }), &key.to_string())?;
     Ok(Finding::Fine)
 }
 
-fn prune(args: Prune, json: bool, context: &Context) -> Result<Finding> {
-    let (store, evidence) = (context.store()?, args.trust.evidence()?);
-    let person = args.sign_in.admin(&store, "prune the log")?;
-    let removed = store.prune(args.before, person.name(), &evidence)?;
-    if json {
-        print_json(&json!({ "removed": removed }))?;
-    } else {
-        say!(
-            "Removed {removed} records from before {}.",
-            selection::local(args.before)
-        );
-    }
+fn prune(args: PruneArgs, output: Output, context: &Context) -> Result<Finding> {
+    let store = context.store()?;
+    let evidence = args.trust.evidence()?;
+    let admin = args.sign_in.admin(&store, "prune the log")?;
+
+    let removed = store.prune(args.before, admin.name(), &evidence)?;
+
+    let before = lines::local_time(args.before);
+    let text = format!("Removed {removed} records from before {before}.");
+    output.report(&json!({ "removed": removed }), &text)?;
     Ok(Finding::Fine)
 }

@@ -1,0 +1,131 @@
+//! The tour's scratch installation: a few files, an owner, an applied map and a gateway.
+
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context as _, Result, anyhow};
+use byleave_auth::{Credential, SignedIn, Vault, people};
+use byleave_gateway::approvals::Request;
+use byleave_gateway::maps::{self, Applied};
+use byleave_gateway::{Connection, Gateway, Options, Reach};
+use byleave_policy::{Dirs, Map, Narrowing, Pins};
+use byleave_store::Store;
+use byleave_wire::{Exchange, Json, Method, Secret, object};
+use futures_util::future::BoxFuture;
+
+const SERVER: &str = "files";
+
+/// The part of the server's table that the tour shows.
+pub const RULES: &str = r#"scope = { paths = ["~/notes"] }
+
+[servers.files.tools]
+read_file = { effect = "read", arguments = { path = "path" } }
+write_file = { effect = "write", arguments = { path = "path" } }
+"#;
+
+/// A working byleave, all inside one folder.
+pub struct Installation {
+    pub store: Store,
+    pub owner: SignedIn,
+    gateway: Gateway,
+}
+
+impl Installation {
+    /// Sets everything up in `home`, which stands for the user's home folder.
+    pub async fn create(home: &Path) -> Result<Self> {
+        let dirs = Dirs {
+            home: home.to_owned(),
+            cwd: home.join("notes"),
+            byleave_home: home.join("byleave"),
+        };
+        fs::create_dir(&dirs.cwd)?;
+        fs::write(dirs.cwd.join("todo.txt"), "Water the plants.\n")?;
+        fs::write(home.join("diary.txt"), "Not for agents.\n")?;
+
+        let store = Store::open(&dirs.byleave_home, None)?;
+        let owner = people::add_owner(&store, "owner", &Secret::random(""))?;
+        write_map(&dirs)?;
+        apply_map(&store, &dirs, &owner).await?;
+
+        let gateway = Gateway::open(Options {
+            store: store.clone(),
+            dirs,
+            reach: Arc::new(NoNotifications),
+            observer: None,
+        })?;
+
+        Ok(Self {
+            store,
+            owner,
+            gateway,
+        })
+    }
+
+    /// Calls a tool as an agent would, and returns MCP's result.
+    pub async fn call_tool(&self, tool: &str, arguments: Json) -> Result<Json> {
+        let connection = Connection {
+            credential: Credential::Owner,
+            narrowing: Narrowing::default(),
+            server: Some(SERVER.into()),
+            gone: Default::default(),
+        };
+        let params = object! { "name" => tool, "arguments" => arguments };
+
+        self.gateway
+            .handle(&connection, Method::CallTool, params, &Exchange::default())
+            .await
+            .map_err(|failure| anyhow!("the call failed: {failure:?}"))
+    }
+
+    /// Stops the tour's server.
+    pub async fn shut_down(&self) {
+        self.gateway.shut_down().await;
+    }
+}
+
+/// The map's one server is this same program, as `byleave demo --server`.
+fn write_map(dirs: &Dirs) -> Result<()> {
+    let command = Json::of(&std::env::current_exe()?.to_string_lossy());
+    let launch = format!("command = {command}\nargs = [\"demo\", \"--server\"]");
+
+    let text = format!("[servers.{SERVER}]\n{launch}\n{RULES}");
+    fs::write(dirs.byleave_home.join(maps::MAP_FILE), text)?;
+    Ok(())
+}
+
+async fn apply_map(store: &Store, dirs: &Dirs, owner: &SignedIn) -> Result<()> {
+    // Only the tour's own file counts, so that nothing else on this machine is started or applied.
+    let mut sources = maps::read_files(dirs)?;
+    sources.retain(|source| source.path.starts_with(&dirs.home));
+
+    let map = Map::load(&sources, dirs)?;
+    let server = map.servers.get(SERVER);
+    let server = server.context("the tour's map has no server")?;
+
+    let vault = Vault::new(store, &dirs.byleave_home);
+    let catalog = byleave_gateway::inspect(&vault, dirs, server, owner.name())
+        .await
+        .map_err(|why| anyhow!("the tour's server did not start: {why}"))?;
+
+    let pins = Pins::from([(SERVER.to_owned(), catalog)]);
+    Applied::save(store, dirs, &sources, &map, &pins, owner)?;
+    Ok(())
+}
+
+/// The tour shows each request itself, and opens no port.
+struct NoNotifications;
+
+impl Reach for NoNotifications {
+    fn link<'a>(&'a self, _: &'a str) -> BoxFuture<'a, Option<String>> {
+        Box::pin(async { None })
+    }
+
+    fn announce<'a>(&'a self, _: &'a Request) -> BoxFuture<'a, bool> {
+        Box::pin(async { false })
+    }
+
+    fn own_ports(&self) -> Vec<u16> {
+        Vec::new()
+    }
+}
