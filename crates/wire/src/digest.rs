@@ -14,21 +14,25 @@ use crate::Json;
 pub struct Digest(pub [u8; 32]);
 
 impl Digest {
+    /// The digest of some bytes.
     pub fn of(bytes: impl AsRef<[u8]>) -> Self {
         Self(Sha256::digest(bytes).into())
     }
 
-    /// Each part is preceded by its length, so that different splits of the same bytes differ.
+    /// The digest of a list. Each part is preceded by its length, so that different splits of the
+    /// same bytes differ.
     pub fn of_parts<P: AsRef<[u8]>>(parts: impl IntoIterator<Item = P>) -> Self {
         let mut hasher = Sha256::new();
         for part in parts {
-            hasher.update((part.as_ref().len() as u64).to_be_bytes());
+            let length = part.as_ref().len() as u64;
+            hasher.update(length.to_be_bytes());
             hasher.update(part);
         }
         Self(hasher.finalize().into())
     }
 
-    /// The same for values that differ only in key order, white space or the spelling of escapes.
+    /// A digest that is the same for values that differ only in key order, white space or the
+    /// spelling of escapes.
     pub fn of_json(value: &Json) -> Self {
         Self::of(value.canonical().bytes())
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::Json;
 
-/// The asking side of one request.
+/// What is known about the client that sent a request, and the way to notify it.
 #[derive(Clone, Default)]
 pub struct Exchange {
     /// The client's name and version. It is self-declared, and never an identity.
@@ -17,10 +17,12 @@ pub struct Exchange {
     pub events: Option<Events>,
 }
 
-/// Takes a request's notifications, as method and params, in order. It never blocks.
+/// Receives the notifications that belong to one request, each as its method and params, in order.
+/// It must not block.
 pub type Events = Arc<dyn Fn(&str, Json) + Send + Sync>;
 
 impl Exchange {
+    /// Sends the client a notification, if it can be reached.
     pub fn notify(&self, method: &str, params: Json) {
         if let Some(events) = &self.events {
             events(method, params);

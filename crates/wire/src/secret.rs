@@ -12,15 +12,18 @@ use crate::Digest;
 pub struct Secret(Zeroizing<String>);
 
 impl Secret {
+    /// Wraps text that must stay secret.
     pub fn new(text: impl Into<String>) -> Self {
         Self(Zeroizing::new(text.into()))
     }
 
     /// 256 random bits behind a prefix that lets scanners recognise it.
     pub fn random(prefix: &str) -> Self {
-        Self::new(format!("{prefix}{}", hex::encode(random_bytes::<32>())))
+        let digits = hex::encode(random_bytes::<32>());
+        Self::new(format!("{prefix}{digits}"))
     }
 
+    /// The text itself. Call this only where the secret is used.
     pub fn expose(&self) -> &str {
         &self.0
     }
@@ -31,6 +34,7 @@ impl Secret {
     }
 }
 
+/// Compares in constant time.
 impl PartialEq for Secret {
     fn eq(&self, other: &Self) -> bool {
         self.0.as_bytes().ct_eq(other.0.as_bytes()).into()

@@ -5,7 +5,10 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-/// Controls, format and direction marks, what renders as nothing, and spaces that pass for the ordinary one.
+use crate::json::remove_line_breaks;
+
+/// Control, format and direction characters, whatever renders as nothing, and the spaces that pass
+/// for the ordinary one.
 const HIDDEN: &str = r"[\p{Cc}\p{Cf}\p{Co}\p{Z}\p{Default_Ignorable_Code_Point}\u{2800}--[ \n\t]]";
 
 /// Writes each invisible, control or direction character as `\u{…}`. Line feeds and tabs stay.
@@ -15,18 +18,20 @@ pub fn reveal(text: &str) -> Cow<'_, str> {
 
 /// As [`reveal`], for JSON text: the result is one line of JSON with the same meaning.
 pub fn reveal_json(json: &str) -> Cow<'_, str> {
-    let escape = |hidden: &str| {
-        hidden
-            .encode_utf16()
-            .map(|unit| format!("\\u{unit:04x}"))
-            .collect()
-    };
-    if json.contains(['\n', '\r']) {
-        return replace_hidden(&json.replace(['\n', '\r'], ""), escape)
-            .into_owned()
-            .into();
+    if !json.contains(['\n', '\r']) {
+        return replace_hidden(json, json_escapes);
     }
-    replace_hidden(json, escape)
+
+    let mut bytes = json.as_bytes().to_vec();
+    remove_line_breaks(&mut bytes, 0);
+    let line = String::from_utf8_lossy(&bytes);
+    Cow::Owned(replace_hidden(&line, json_escapes).into_owned())
+}
+
+/// Writes all of `text` as `\uXXXX` escapes.
+fn json_escapes(text: &str) -> String {
+    let units = text.encode_utf16();
+    units.map(|unit| format!("\\u{unit:04x}")).collect()
 }
 
 /// As [`reveal`], for text that must stay on one line.
@@ -45,11 +50,12 @@ fn replace_hidden(text: &str, escape: impl Fn(&str) -> String) -> Cow<'_, str> {
         reason = "a constant pattern that the tests compile"
     )]
     static PATTERN: LazyLock<Regex> = LazyLock::new(|| Regex::new(HIDDEN).expect("valid pattern"));
-    if text
-        .bytes()
-        .all(|byte| matches!(byte, b' '..=b'~' | b'\n' | b'\t'))
-    {
+
+    // Most text is plain ASCII, and then the pattern need not even be compiled.
+    let is_plain = |byte: u8| matches!(byte, b' '..=b'~' | b'\n' | b'\t');
+    if text.bytes().all(is_plain) {
         return Cow::Borrowed(text);
     }
+
     PATTERN.replace_all(text, |found: &Captures| escape(&found[0]))
 }

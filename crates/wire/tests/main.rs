@@ -110,16 +110,35 @@ fn half_a_surrogate_pair_is_noticed() {
 
 #[test]
 fn serde_json_gives_no_key_a_meaning() {
-    let value = json(r#"{"$serde_json::private::RawValue":"1"}"#).to_value();
-    assert_eq!(value["$serde_json::private::RawValue"], "1");
+    for key in [
+        "$serde_json::private::RawValue",
+        "$serde_json::private::Number",
+    ] {
+        for inner in ["1", r#""1""#] {
+            let text = format!(r#"[{{"{key}": {inner}}},{{"a":{{"{key}":{inner}}}}}]"#);
+
+            let items: Vec<Json> = serde_json::from_str(&text).unwrap();
+            assert_eq!(serde_json::to_string(&items).unwrap(), text);
+            assert_eq!(items[0].to_value()[key].to_string(), inner);
+        }
+    }
+}
+
+#[test]
+fn what_is_stored_may_wrap_the_deepest_message() {
+    let wrapped = "[".repeat(MAX_DEPTH + 8) + &"]".repeat(MAX_DEPTH + 8);
+
+    let stored: Json = serde_json::from_str(&wrapped).unwrap();
+    assert_eq!(stored.text(), wrapped);
 }
 
 #[test]
 fn an_envelope_has_one_reading() {
     let read = |text| Message::read(&json(text));
-    assert!(
-        matches!(read(r#"{"jsonrpc":"2.0","id":"7","method":"m"}"#), Ok(Message::Request { id, .. }) if id.text() == "\"7\"")
-    );
+
+    let request = read(r#"{"jsonrpc":"2.0","id":"7","method":"m"}"#);
+    assert!(matches!(request, Ok(Message::Request { id, .. }) if id.text() == r#""7""#));
+
     for text in [
         r#"{"jsonrpc":"2.0","id":1,"method":"a","Method":"b"}"#,
         r#"{"jsonrpc":"2.0","id":1,"method":"a","result":{}}"#,
@@ -183,19 +202,31 @@ fn any_text() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
 
     #[test]
     fn we_read_what_serde_json_writes(value in any_value()) {
         let parsed = json(&format!("{value:#}"));
         prop_assert_eq!(&parsed.to_value(), &value);
         prop_assert_eq!(&json(&parsed.pretty()), &parsed);
-        prop_assert_eq!(&object! { "key" => parsed }.get("key").unwrap().canonical().to_value(), &value);
-        let nested = ObjectWriter::new().object("empty", |it| it).object("full", |it| it.member("a", &parsed).member("b", "{"));
-        let nested = nested.member("last", &parsed).into_line();
+
+        let member = object! { "key" => parsed }.get("key").unwrap();
+        prop_assert_eq!(&member.canonical().to_value(), &value);
+
+        let nested = ObjectWriter::new()
+            .object("empty", |empty| empty)
+            .object("full", |full| full.member("a", &parsed).member("b", "{"))
+            .member("last", &parsed)
+            .into_line();
+        let full = serde_json::json!({ "a": value, "b": "{" });
+        let expected = serde_json::json!({ "empty": {}, "full": full, "last": value });
         prop_assert!(!nested.contains(&b'\n'));
-        let expected = serde_json::json!({ "empty": {}, "full": { "a": value, "b": "{" }, "last": value });
         prop_assert_eq!(serde_json::from_slice::<Value>(&nested).unwrap(), expected);
+
         let mut line = Vec::new();
         parsed.write_line(&mut line);
         prop_assert_eq!(line.iter().position(|byte| *byte == b'\n'), Some(line.len() - 1));
@@ -203,7 +234,9 @@ proptest! {
     }
 
     #[test]
-    fn a_long_string_ends_where_serde_json_says_or_is_refused_by_both(texts in prop::collection::vec(long_string(), 40)) {
+    fn a_long_string_ends_where_serde_json_says_or_is_refused_by_both(
+        texts in prop::collection::vec(long_string(), 40),
+    ) {
         for text in texts {
             let ours = text.parse::<Json>().ok().map(|json| json.to_value());
             prop_assert_eq!(ours, serde_json::from_str::<Value>(&text).ok(), "{}", text);

@@ -1,9 +1,12 @@
-//! One pass over the bytes that checks them and notes where each value lies.
+//! The one pass over a document that checks it and builds its index.
 
-use std::borrow::Cow;
-
+use super::index::{Children, Index, Node};
 use super::{MAX_DEPTH, MAX_MESSAGE_BYTES, string};
 
+/// How many characters of a duplicate key an error quotes.
+const MAX_QUOTED_KEY_CHARS: usize = 80;
+
+/// Why some bytes are not accepted as JSON.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum JsonError {
     #[error("the message is larger than the limit of {} MiB", MAX_MESSAGE_BYTES >> 20)]
@@ -18,133 +21,79 @@ pub enum JsonError {
     Syntax(usize),
 }
 
-/// Values in source order. An object's children alternate between key and value.
-#[derive(Default)]
-pub struct Index {
-    pub nodes: Vec<Node>,
-    pub lone_surrogate: bool,
-}
-
+/// How long and how deep a document may be.
 #[derive(Clone, Copy)]
-pub struct Node {
-    pub start: u32,
-    pub end: u32,
-    /// The position of the first node that is not inside this one.
-    after: u32,
-    /// For a string: whether it must be decoded to be read.
-    escaped: bool,
+pub struct Limits {
+    bytes: usize,
+    depth: usize,
 }
 
-impl Node {
-    #[inline]
-    pub fn source(self, bytes: &[u8]) -> &[u8] {
-        &bytes[self.start as usize..self.end as usize]
-    }
+impl Limits {
+    /// For outside input.
+    pub const MESSAGE: Self = Self {
+        bytes: MAX_MESSAGE_BYTES,
+        depth: MAX_DEPTH,
+    };
 
-    /// The text of a string.
-    #[inline]
-    pub fn decoded(self, bytes: &[u8]) -> Cow<'_, str> {
-        let quoted = self.source(bytes);
-        if self.escaped {
-            string::decode(quoted)
-        } else {
-            string::utf8(string::contents(quoted)).into()
-        }
-    }
-
-    /// Whether this string is `text`. Most differ in length, which takes no look at their bytes.
-    #[inline]
-    pub fn spells(self, bytes: &[u8], text: &str) -> bool {
-        if self.escaped {
-            return self.decoded(bytes) == text;
-        }
-        (self.end - self.start) as usize == text.len() + 2
-            && string::contents(self.source(bytes)) == text.as_bytes()
-    }
+    /// For what byleave wrote, which may wrap outside input. The index holds 32-bit offsets.
+    pub const OWN: Self = Self {
+        bytes: i32::MAX as usize,
+        depth: 2 * MAX_DEPTH,
+    };
 }
 
-#[derive(Clone)]
-pub struct Children<'a> {
-    nodes: &'a [Node],
-    next: u32,
-    after: u32,
-}
-
-impl<'a> Children<'a> {
-    #[inline]
-    pub fn of(nodes: &'a [Node], parent: u32) -> Self {
-        Self {
-            nodes,
-            next: parent + 1,
-            after: nodes.get(parent as usize).map_or(0, |node| node.after),
-        }
-    }
-}
-
-impl Iterator for Children<'_> {
-    type Item = (u32, Node);
-
-    #[inline]
-    fn next(&mut self) -> Option<(u32, Node)> {
-        let position = self.next;
-        let node = *self
-            .nodes
-            .get(position as usize)
-            .filter(|_| position < self.after)?;
-        self.next = node.after;
-        Some((position, node))
-    }
-}
-
-/// Checks and indexes outside input.
-pub fn check(bytes: &[u8]) -> Result<Index, JsonError> {
-    if bytes.len() > MAX_MESSAGE_BYTES {
+/// Checks and indexes a document.
+pub fn check(bytes: &[u8], limits: Limits) -> Result<Index, JsonError> {
+    if bytes.len() > limits.bytes {
         return Err(JsonError::TooLarge);
     }
-    simdutf8::basic::from_utf8(bytes).map_err(|_| JsonError::NotUtf8)?;
-    Scanner::run(bytes, MAX_DEPTH)
+    if simdutf8::basic::from_utf8(bytes).is_err() {
+        return Err(JsonError::NotUtf8);
+    }
+
+    Scanner::run(bytes, limits.depth)
 }
 
-/// Indexes what we wrote, which may wrap outside input in a few more levels.
+/// Indexes a document that this crate wrote. If it is malformed, it has no members or items.
 pub fn index(bytes: &[u8]) -> Index {
-    Scanner::run(bytes, 2 * MAX_DEPTH).unwrap_or_default()
+    Scanner::run(bytes, Limits::OWN.depth).unwrap_or_default()
 }
 
 struct Scanner<'a> {
     bytes: &'a [u8],
-    at: usize,
+    /// The offset of the next byte to read.
+    offset: usize,
     index: Index,
 }
 
 impl Scanner<'_> {
-    fn run(bytes: &[u8], depth: usize) -> Result<Index, JsonError> {
-        let index = Index {
-            nodes: Vec::with_capacity(32),
-            lone_surrogate: false,
-        };
+    fn run(bytes: &[u8], max_depth: usize) -> Result<Index, JsonError> {
         let mut scanner = Scanner {
             bytes,
-            at: 0,
-            index,
+            offset: 0,
+            index: Index {
+                nodes: Vec::with_capacity(32),
+                has_lone_surrogate: false,
+            },
         };
-        scanner.value(depth)?;
-        match scanner.skip_space() {
-            None => Ok(scanner.index),
-            Some(_) => Err(scanner.syntax_error()),
+
+        scanner.value(max_depth)?;
+        if scanner.skip_space().is_some() {
+            return Err(scanner.syntax_error());
         }
+        Ok(scanner.index)
     }
 
     fn value(&mut self, depth_left: usize) -> Result<(), JsonError> {
-        let first = self.skip_space();
+        let first_byte = self.skip_space();
         let position = self.index.nodes.len();
         self.index.nodes.push(Node {
-            start: self.at as u32,
-            end: 0,
-            after: 0,
-            escaped: false,
+            start: self.offset as u32,
+            ..Node::default()
         });
-        match first {
-            Some(b'"') => self.index.nodes[position].escaped = self.string()?,
+
+        match first_byte {
+            Some(b'"') => self.index.nodes[position].has_escape = self.string()?,
             Some(b'{') => self.container(b'}', depth_left)?,
             Some(b'[') => self.container(b']', depth_left)?,
             Some(b't') => self.literal(b"true")?,
@@ -152,143 +101,177 @@ impl Scanner<'_> {
             Some(b'n') => self.literal(b"null")?,
             _ => self.number()?,
         }
+
         let after = self.index.nodes.len() as u32;
         let node = &mut self.index.nodes[position];
-        (node.end, node.after) = (self.at as u32, after);
-        if first == Some(b'{') {
-            self.check_keys(position as u32)
-        } else {
-            Ok(())
+        node.end = self.offset as u32;
+        node.after = after;
+
+        if first_byte == Some(b'{') {
+            self.check_keys(position as u32)?;
         }
+        Ok(())
     }
 
+    /// Reads an array or an object, which ends with the byte `close`.
     fn container(&mut self, close: u8, depth_left: usize) -> Result<(), JsonError> {
         let depth_left = depth_left.checked_sub(1).ok_or(JsonError::TooDeep)?;
-        self.at += 1;
-        if self.skip_space() != Some(close) {
-            loop {
-                if close == b'}' {
-                    if self.skip_space() != Some(b'"') {
-                        return Err(self.syntax_error());
-                    }
-                    self.value(depth_left)?;
-                    self.skip_space();
-                    self.literal(b":")?;
-                }
-                self.value(depth_left)?;
-                if self.skip_space() != Some(b',') {
-                    break;
-                }
-                self.at += 1;
+        let is_object = close == b'}';
+
+        self.offset += 1;
+        let mut has_more = self.skip_space() != Some(close);
+        while has_more {
+            if is_object {
+                self.key()?;
             }
+            self.value(depth_left)?;
+
+            self.skip_space();
+            has_more = self.take_one_of(b",");
         }
+
         self.literal(&[close])
     }
 
-    fn check_keys(&self, object: u32) -> Result<(), JsonError> {
-        let keys = || {
-            Children::of(&self.index.nodes, object)
-                .step_by(2)
-                .map(|(_, key)| key)
-        };
-        // Unescaped keys that differ in their length or their first byte differ, and those of most objects do.
-        let mut marks = 0u128;
-        let is_new = |key: Node| {
-            let mark = 1
-                << ((key.end - key.start + 7 * u32::from(self.bytes[key.start as usize + 1]))
-                    % u128::BITS);
-            let was_free = marks & mark == 0;
-            marks |= mark;
-            was_free && !key.escaped
-        };
-        if keys().all(is_new) {
-            return Ok(());
+    /// Reads a key and the colon after it.
+    fn key(&mut self) -> Result<(), JsonError> {
+        if self.skip_space() != Some(b'"') {
+            return Err(self.syntax_error());
         }
-        let mut names: Vec<_> = keys().map(|key| key.decoded(self.bytes)).collect();
-        names.sort_unstable();
-        let duplicate = names.windows(2).find(|pair| pair[0] == pair[1]);
-        duplicate.map_or(Ok(()), |pair| {
-            Err(JsonError::DuplicateKey(pair[0].chars().take(80).collect()))
-        })
+
+        // A string holds nothing, so it needs no depth.
+        self.value(0)?;
+        self.skip_space();
+        self.literal(b":")
     }
 
-    /// Returns whether the string holds an escape.
+    /// Refuses an object that has a key twice.
+    fn check_keys(&self, object: u32) -> Result<(), JsonError> {
+        if self.keys_plainly_differ(object) {
+            return Ok(());
+        }
+
+        let keys = self.keys_of(object);
+        let mut names: Vec<_> = keys.map(|key| key.decoded(self.bytes)).collect();
+        names.sort_unstable();
+
+        for pair in names.windows(2) {
+            if pair[0] == pair[1] {
+                let quoted = pair[0].chars().take(MAX_QUOTED_KEY_CHARS).collect();
+                return Err(JsonError::DuplicateKey(quoted));
+            }
+        }
+        Ok(())
+    }
+
+    /// A test that most objects pass without any allocation: keys with no escapes differ if a hash
+    /// of their length and first byte does.
+    fn keys_plainly_differ(&self, object: u32) -> bool {
+        let mut seen_hashes = 0_u128;
+        for key in self.keys_of(object) {
+            let length = key.end - key.start;
+            let first_byte = self.bytes[key.start as usize + 1];
+            let hash = (length + 7 * u32::from(first_byte)) % u128::BITS;
+
+            let bit = 1 << hash;
+            if key.has_escape || seen_hashes & bit != 0 {
+                return false;
+            }
+            seen_hashes |= bit;
+        }
+        true
+    }
+
+    fn keys_of(&self, object: u32) -> impl Iterator<Item = Node> {
+        let children = Children::of(&self.index.nodes, object);
+        children.step_by(2).map(|(_, key)| key)
+    }
+
+    /// Reads a string, and says whether it holds an escape.
     fn string(&mut self) -> Result<bool, JsonError> {
         let bytes = self.bytes;
-        let plain_until = string::next_special(bytes, self.at + 1);
-        let mut at = plain_until;
+        let first_special = string::next_special(bytes, self.offset + 1);
+
+        let mut offset = first_special;
         loop {
-            match bytes[at..] {
+            match bytes[offset..] {
                 [b'"', ..] => break,
-                [b'\\', b'n', ..] => at = string::skip_simple_blocks(bytes, at + 2),
-                [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'r' | b't', ..] => at += 2,
+                // A line break suggests a long text with many more simple escapes.
+                [b'\\', b'n', ..] => offset = string::skip_simple_blocks(bytes, offset + 2),
+                [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'r' | b't', ..] => offset += 2,
                 _ => {
-                    let (character, length) =
-                        string::unicode_escape(&bytes[at..]).ok_or(JsonError::Syntax(at))?;
-                    self.index.lone_surrogate |= character.is_none();
-                    at += length;
+                    let Some(escape) = string::unicode_escape(&bytes[offset..]) else {
+                        return Err(JsonError::Syntax(offset));
+                    };
+                    self.index.has_lone_surrogate |= escape.character.is_none();
+                    offset += escape.length;
                 }
             }
-            at = string::next_special(bytes, at);
+            offset = string::next_special(bytes, offset);
         }
-        self.at = at + 1;
-        Ok(at != plain_until)
+
+        self.offset = offset + 1;
+        Ok(offset != first_special)
     }
 
     fn number(&mut self) -> Result<(), JsonError> {
-        self.take(b"-");
-        if !self.take(b"0") {
+        self.take_one_of(b"-");
+        if !self.take_one_of(b"0") {
             self.digits()?;
         }
-        if self.take(b".") {
+
+        if self.take_one_of(b".") {
             self.digits()?;
         }
-        if self.take(b"eE") {
-            self.take(b"+-");
+
+        if self.take_one_of(b"eE") {
+            self.take_one_of(b"+-");
             self.digits()?;
         }
         Ok(())
     }
 
+    /// Reads one or more digits.
     fn digits(&mut self) -> Result<(), JsonError> {
-        let count = self.bytes[self.at..]
-            .iter()
-            .take_while(|byte| byte.is_ascii_digit())
-            .count();
-        self.at += count;
+        let rest = &self.bytes[self.offset..];
+        let count = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
         if count == 0 {
-            Err(self.syntax_error())
-        } else {
-            Ok(())
-        }
-    }
-
-    fn take(&mut self, any_of: &[u8]) -> bool {
-        let found = self
-            .bytes
-            .get(self.at)
-            .is_some_and(|byte| any_of.contains(byte));
-        self.at += usize::from(found);
-        found
-    }
-
-    fn literal(&mut self, word: &[u8]) -> Result<(), JsonError> {
-        if !self.bytes[self.at..].starts_with(word) {
             return Err(self.syntax_error());
         }
-        self.at += word.len();
+
+        self.offset += count;
+        Ok(())
+    }
+
+    /// Moves past the next byte if it is one of these, and says whether it was.
+    fn take_one_of(&mut self, wanted: &[u8]) -> bool {
+        let next = self.bytes.get(self.offset);
+        let is_wanted = next.is_some_and(|byte| wanted.contains(byte));
+        if is_wanted {
+            self.offset += 1;
+        }
+        is_wanted
+    }
+
+    /// Reads exactly these bytes.
+    fn literal(&mut self, word: &[u8]) -> Result<(), JsonError> {
+        if !self.bytes[self.offset..].starts_with(word) {
+            return Err(self.syntax_error());
+        }
+
+        self.offset += word.len();
         Ok(())
     }
 
     /// Moves to the next byte that is not white space, and returns it.
     fn skip_space(&mut self) -> Option<u8> {
-        while let Some(b' ' | b'\t' | b'\n' | b'\r') = self.bytes.get(self.at) {
-            self.at += 1;
+        while let Some(b' ' | b'\t' | b'\n' | b'\r') = self.bytes.get(self.offset) {
+            self.offset += 1;
         }
-        self.bytes.get(self.at).copied()
+        self.bytes.get(self.offset).copied()
     }
 
     fn syntax_error(&self) -> JsonError {
-        JsonError::Syntax(self.at)
+        JsonError::Syntax(self.offset)
     }
 }

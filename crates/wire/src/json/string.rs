@@ -2,84 +2,139 @@
 
 use std::borrow::Cow;
 
-/// The position of the first quote, backslash or control character from `at` on, or the length of `bytes`.
+/// A word in which every byte is 1.
+const ONES: u64 = u64::MAX / 255;
+
+/// The length of `\uXXXX`.
+const UNIT_ESCAPE_BYTES: usize = 6;
+
+/// How many bytes [`skip_simple_blocks`] tests at once.
+const BLOCK: usize = 32;
+
+/// The offset of the first quote, backslash or control character from `offset` on, or the length of
+/// `bytes` if there is none.
 #[inline]
-pub fn next_special(bytes: &[u8], mut at: usize) -> usize {
-    const ONES: u64 = u64::MAX / 255;
-    // Eight bytes a step. Subtracting sets a byte's top bit only where it was below the subtrahend.
-    let below = |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit)) & !word;
-    while let Some(chunk) = bytes[at..].first_chunk::<8>() {
+pub fn next_special(bytes: &[u8], mut offset: usize) -> usize {
+    while let Some(chunk) = bytes[offset..].first_chunk::<8>() {
         let word = u64::from_le_bytes(*chunk);
-        let equal = |byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
-        let found = (below(word, 0x20) | equal(b'"') | equal(b'\\')) & (ONES << 7);
-        if found != 0 {
-            return at + found.trailing_zeros() as usize / 8;
+        let special = mark_below(word, 0x20) | mark_equal(word, b'"') | mark_equal(word, b'\\');
+        if special != 0 {
+            return offset + special.trailing_zeros() as usize / 8;
         }
-        at += 8;
+        offset += 8;
     }
-    at + bytes[at..]
-        .iter()
-        .take_while(|&&byte| byte >= 0x20 && byte != b'"' && byte != b'\\')
-        .count()
+
+    while let Some(&byte) = bytes.get(offset) {
+        if byte < 0x20 || byte == b'"' || byte == b'\\' {
+            break;
+        }
+        offset += 1;
+    }
+    offset
 }
 
-/// Skips whole blocks of a string whose only escapes are quotes, tabs and line ends, as in most code and prose.
-/// `at` must not be inside an escape, and the result is not.
+/// Sets the top bit of the lowest byte of `word` that is below `limit`, as subtracting borrows only
+/// there. Higher bytes may be marked wrongly.
+#[inline]
+fn mark_below(word: u64, limit: u8) -> u64 {
+    let differences = word.wrapping_sub(ONES * u64::from(limit));
+    differences & !word & (ONES << 7)
+}
+
+/// As [`mark_below`], for the lowest byte that equals `byte`.
+#[inline]
+fn mark_equal(word: u64, byte: u8) -> u64 {
+    mark_below(word ^ (ONES * u64::from(byte)), 1)
+}
+
+/// Skips whole blocks of a string whose only escapes are quotes, tabs and line ends, as in most
+/// code and prose. `offset` must not be inside an escape, and the result is not.
 #[inline(never)]
-pub fn skip_simple_blocks(bytes: &[u8], mut at: usize) -> usize {
-    const BLOCK: usize = 32;
-    // With no branch, so that the compiler can test many bytes at once.
-    let is_unusual = |byte: u8, next: u8| {
-        let is_simple = (next == b'"') | (next == b'n') | (next == b't') | (next == b'r');
-        (byte < 0x20) | ((byte == b'\\') & !is_simple) | ((byte != b'\\') & (next == b'"'))
-    };
-    while let Some(block) = bytes[at..].first_chunk::<{ BLOCK + 1 }>()
-        && block[0] != b'"'
-        && (0..BLOCK).fold(0, |any, at| {
-            any | u8::from(is_unusual(block[at], block[at + 1]))
-        }) == 0
+pub fn skip_simple_blocks(bytes: &[u8], mut offset: usize) -> usize {
+    while let Some(block) = bytes[offset..].first_chunk::<{ BLOCK + 1 }>()
+        && is_simple_block(block)
     {
-        at += BLOCK + usize::from(block[BLOCK - 1] == b'\\');
+        let ends_inside_escape = block[BLOCK - 1] == b'\\';
+        offset += BLOCK + usize::from(ends_inside_escape);
     }
-    at
+    offset
 }
 
-/// Reads a leading `\uXXXX`, or a surrogate pair of them: the character, if it is one, and the escape's length.
-pub fn unicode_escape(bytes: &[u8]) -> Option<(Option<char>, usize)> {
-    let unit = |at: usize| {
-        let digits = bytes.get(at..at + 6)?.strip_prefix(b"\\u")?;
-        digits.iter().try_fold(0u16, |unit, &digit| {
-            Some(unit << 4 | char::from(digit).to_digit(16)? as u16)
-        })
+/// Takes a block and the byte after it. The loop has no branch, so that the compiler can test many
+/// bytes at once.
+#[inline]
+fn is_simple_block(block: &[u8; BLOCK + 1]) -> bool {
+    if block[0] == b'"' {
+        return false;
+    }
+
+    let mut unusual = 0_u8;
+    for offset in 0..BLOCK {
+        let byte = block[offset];
+        let next = block[offset + 1];
+
+        let is_simple_escape = (next == b'"') | (next == b'n') | (next == b't') | (next == b'r');
+        let starts_other_escape = (byte == b'\\') & !is_simple_escape;
+        let precedes_closing_quote = (byte != b'\\') & (next == b'"');
+        unusual |= u8::from((byte < 0x20) | starts_other_escape | precedes_closing_quote);
+    }
+    unusual == 0
+}
+
+/// One escape sequence.
+pub struct Escape {
+    /// `None` for half a surrogate pair.
+    pub character: Option<char>,
+    /// In bytes.
+    pub length: usize,
+}
+
+/// Reads a leading `\uXXXX`, or a surrogate pair of them.
+pub fn unicode_escape(bytes: &[u8]) -> Option<Escape> {
+    let first = escaped_unit(bytes)?;
+    let character = match char::from_u32(first.into()) {
+        Some(character) => Some(character),
+        None => complete_pair(first, &bytes[UNIT_ESCAPE_BYTES..]),
     };
-    let first = unit(0)?;
-    let character =
-        char::decode_utf16(std::iter::once(first).chain(std::iter::once(6).filter_map(unit)))
-            .next()?
-            .ok();
-    Some((character, 6 * character.map_or(1, char::len_utf16)))
+
+    let units = character.map_or(1, char::len_utf16);
+    Some(Escape {
+        character,
+        length: units * UNIT_ESCAPE_BYTES,
+    })
+}
+
+/// The character that the surrogate `first` makes with the escape that starts `rest`, if any.
+fn complete_pair(first: u16, rest: &[u8]) -> Option<char> {
+    let second = escaped_unit(rest)?;
+    char::decode_utf16([first, second]).next()?.ok()
+}
+
+/// The UTF-16 code unit of a leading `\uXXXX`.
+fn escaped_unit(bytes: &[u8]) -> Option<u16> {
+    let digits = bytes.get(..UNIT_ESCAPE_BYTES)?.strip_prefix(b"\\u")?;
+
+    let mut unit = 0;
+    for &digit in digits {
+        unit = unit << 4 | char::from(digit).to_digit(16)? as u16;
+    }
+    Some(unit)
 }
 
 /// Decodes a quoted string that has passed the scanner.
 pub fn decode(quoted: &[u8]) -> Cow<'_, str> {
-    let mut rest = utf8(contents(quoted));
+    let mut rest = utf8(unquoted(quoted));
     let mut decoded = String::new();
-    while let Some(at) = memchr::memchr(b'\\', rest.as_bytes()) {
+
+    while let Some(backslash) = memchr::memchr(b'\\', rest.as_bytes()) {
+        let escape = any_escape(&rest.as_bytes()[backslash..]);
+
         decoded.reserve(rest.len());
-        decoded.push_str(&rest[..at]);
-        let escape = &rest.as_bytes()[at..];
-        let (character, length) = match escape.get(1) {
-            Some(b'b') => (Some('\u{8}'), 2),
-            Some(b'f') => (Some('\u{c}'), 2),
-            Some(b'n') => (Some('\n'), 2),
-            Some(b'r') => (Some('\r'), 2),
-            Some(b't') => (Some('\t'), 2),
-            Some(&plain @ (b'"' | b'\\' | b'/')) => (Some(char::from(plain)), 2),
-            _ => unicode_escape(escape).unwrap_or((None, 1)),
-        };
-        decoded.push(character.unwrap_or(char::REPLACEMENT_CHARACTER));
-        rest = &rest[at + length..];
+        decoded.push_str(&rest[..backslash]);
+        decoded.push(escape.character.unwrap_or(char::REPLACEMENT_CHARACTER));
+        rest = &rest[backslash + escape.length..];
     }
+
     if decoded.is_empty() {
         Cow::Borrowed(rest)
     } else {
@@ -87,14 +142,40 @@ pub fn decode(quoted: &[u8]) -> Cow<'_, str> {
     }
 }
 
-/// Every document is UTF-8, and values begin and end on ASCII.
+/// Reads the escape that starts `bytes`.
+#[inline]
+fn any_escape(bytes: &[u8]) -> Escape {
+    const MALFORMED: Escape = Escape {
+        character: None,
+        length: 1,
+    };
+
+    let character = match bytes.get(1) {
+        Some(b'b') => '\u{8}',
+        Some(b'f') => '\u{c}',
+        Some(b'n') => '\n',
+        Some(b'r') => '\r',
+        Some(b't') => '\t',
+        Some(&plain @ (b'"' | b'\\' | b'/')) => char::from(plain),
+        _ => return unicode_escape(bytes).unwrap_or(MALFORMED),
+    };
+
+    Escape {
+        character: Some(character),
+        length: 2,
+    }
+}
+
+/// Part of a document as text. This cannot fail, because every document is UTF-8 and values begin
+/// and end on ASCII.
 #[inline(never)]
 pub fn utf8(bytes: &[u8]) -> &str {
     simdutf8::basic::from_utf8(bytes).unwrap_or_default()
 }
 
+/// The bytes between a string's quotes.
 #[inline]
-pub fn contents(quoted: &[u8]) -> &[u8] {
+pub fn unquoted(quoted: &[u8]) -> &[u8] {
     match quoted {
         [b'"', contents @ .., b'"'] => contents,
         _ => &[],
