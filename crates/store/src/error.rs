@@ -1,4 +1,6 @@
-//! What can go wrong with the store. No message holds the store's URL, which may hold a password.
+//! What can go wrong with the store.
+//!
+//! No message holds the store's URL, which may hold a password.
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
@@ -6,6 +8,7 @@ use std::time::Duration;
 
 use crate::InFlight;
 
+/// Why the store could not be read or written.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum StoreError {
     #[error("the store failed: {0}")]
@@ -13,7 +16,8 @@ pub enum StoreError {
     #[error("the store is busy: another process has kept it locked")]
     Busy,
     #[error(
-        "the store has format {found}, and this byleave reads formats up to {known}: upgrade byleave"
+        "the store has format {found}, and this byleave reads formats up to {known}: \
+         upgrade byleave"
     )]
     TooNew { found: i64, known: i64 },
     #[error("BYLEAVE_STORE must be a URL such as postgres://user@host/database: {0}")]
@@ -26,9 +30,10 @@ pub enum StoreError {
     Altered(String),
 }
 
+/// Why a call was not recorded, and so must not be sent.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum RecordError {
-    /// Nothing was recorded. Reload, and judge the call again.
+    /// The epoch has moved. Reload, and judge the call again.
     #[error("the map, a person or a grant changed while the call was being judged")]
     Stale,
     /// The call's rate has no room for it yet.
@@ -42,6 +47,10 @@ pub enum RecordError {
 }
 
 impl StoreError {
+    pub(crate) fn database(cause: impl ToString) -> Self {
+        Self::Database(cause.to_string())
+    }
+
     pub(crate) fn file(path: &Path, cause: impl ToString) -> Self {
         Self::File {
             path: path.to_owned(),
@@ -54,24 +63,25 @@ impl From<rusqlite::Error> for StoreError {
     fn from(error: rusqlite::Error) -> Self {
         match error.sqlite_error_code() {
             Some(rusqlite::ErrorCode::DatabaseBusy) => Self::Busy,
-            _ => Self::Database(error.to_string()),
+            _ => Self::database(error),
         }
     }
 }
 
-impl From<postgres::Error> for StoreError {
-    fn from(error: postgres::Error) -> Self {
+impl From<tokio_postgres::Error> for StoreError {
+    fn from(error: tokio_postgres::Error) -> Self {
         // The server's "detail" may quote a whole row, so only its message is kept.
-        Self::Database(
-            error
-                .as_db_error()
-                .map_or_else(|| with_cause(&error), |said| said.message().to_owned()),
-        )
+        match error.as_db_error() {
+            Some(server_error) => Self::database(server_error.message()),
+            None => Self::Database(with_cause(&error)),
+        }
     }
 }
 
+/// An error's message, followed by that of its cause.
 pub(crate) fn with_cause(error: &dyn Error) -> String {
-    error
-        .source()
-        .map_or_else(|| error.to_string(), |cause| format!("{error}: {cause}"))
+    match error.source() {
+        Some(cause) => format!("{error}: {cause}"),
+        None => error.to_string(),
+    }
 }

@@ -54,12 +54,12 @@ impl PersonIdentity {
     pub fn owns(&self, call: &LoggedCall) -> bool {
         match &call.person_id {
             Some(id) => *id == self.id,
-            None => call.person == self.name && self.existed_at(call.time),
+            None => self.was_called(&call.person, call.time),
         }
     }
 
-    /// Whether the person had been added by `time`, to the microsecond that the log keeps.
-    pub(crate) fn existed_at(&self, time: Timestamp) -> bool {
-        time.as_microsecond() >= self.added_at.as_microsecond()
+    /// Whether `name` meant this person at `time`, to the microsecond that the log keeps.
+    pub(crate) fn was_called(&self, name: &str, time: Timestamp) -> bool {
+        name == self.name && time.as_microsecond() >= self.added_at.as_microsecond()
     }
 }

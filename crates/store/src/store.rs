@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::database::{Database, MAX_READERS};
 use crate::recorder::Recorder;
@@ -12,17 +12,18 @@ use crate::{
     Admission, CallId, CallRecord, Clock, Ending, RecordError, StoreError, SystemClock, Tx,
 };
 
-/// Dropping the last clone writes the outcomes that are still queued.
+/// An open store. Clones share its connections, and dropping the last one writes the records that
+/// are still queued.
 #[derive(Clone)]
-pub struct Store(pub(crate) Arc<Shared>);
+pub struct Store(Arc<Shared>);
 
-pub(crate) struct Shared {
-    pub home: PathBuf,
-    pub database: Arc<Database>,
+struct Shared {
+    home: PathBuf,
+    database: Arc<Database>,
     recorder: Recorder,
-    /// Tasks wait here for their turn, so that thousands of them do not take a thread each.
-    read_turns: Arc<Semaphore>,
-    write_turns: Arc<Semaphore>,
+    /// Tasks wait for these permits, so that thousands of them do not take a thread each.
+    read_permits: Arc<Semaphore>,
+    write_permits: Arc<Semaphore>,
 }
 
 impl Store {
@@ -38,12 +39,17 @@ impl Store {
         clock: Arc<dyn Clock>,
     ) -> Result<Self, StoreError> {
         let database = Arc::new(Database::open(Location::new(home, url)?, clock)?);
+
+        // Half the pool is left for callers that block.
+        let read_permits = Arc::new(Semaphore::new(MAX_READERS / 2));
+        let write_permits = Arc::new(Semaphore::new(2));
+
         Ok(Self(Arc::new(Shared {
             home: home.to_owned(),
             recorder: Recorder::new(Arc::clone(&database)),
             database,
-            read_turns: Semaphore::new(MAX_READERS / 2).into(),
-            write_turns: Semaphore::new(2).into(),
+            read_permits,
+            write_permits,
         })))
     }
 
@@ -70,6 +76,7 @@ impl Store {
         self.0.database.write(work)
     }
 
+    /// As [`Self::read`], on a thread that may block.
     pub async fn read_async<T, E>(
         &self,
         work: impl FnOnce(&mut Tx) -> Result<T, E> + Send + 'static,
@@ -78,11 +85,12 @@ impl Store {
         T: Send + 'static,
         E: From<StoreError> + Send + 'static,
     {
-        self.in_turn(&self.0.read_turns, |database| database.read(work))
+        self.run_blocking(&self.0.read_permits, |database| database.read(work))
             .await
     }
 
-    /// Once begun, the write runs to its end even if this future is dropped.
+    /// As [`Self::write`], on a thread that may block. Once begun, the write runs to its end even
+    /// if this future is dropped.
     pub async fn write_async<T, E>(
         &self,
         work: impl FnOnce(&mut Tx) -> Result<T, E> + Send + 'static,
@@ -91,38 +99,34 @@ impl Store {
         T: Send + 'static,
         E: From<StoreError> + Send + 'static,
     {
-        self.in_turn(&self.0.write_turns, |database| database.write(work))
+        self.run_blocking(&self.0.write_permits, |database| database.write(work))
             .await
     }
 
-    /// Runs queries that block, such as those of the log, in a reader's turn.
+    /// Runs queries that block, such as those of the log, on a thread that may block.
     pub async fn query<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Self) -> Result<T, StoreError> + Send + 'static,
     ) -> Result<T, StoreError> {
         let store = self.clone();
-        self.in_turn(&self.0.read_turns, move |_| work(&store))
+        self.run_blocking(&self.0.read_permits, move |_| work(&store))
             .await
     }
 
     /// The epoch as it is now.
     pub async fn epoch(&self) -> Result<i64, StoreError> {
         let database = &self.0.database;
-        // Writers never keep SQLite's readers waiting, and the read costs less than a hand-over would.
+
+        // Writers never keep SQLite's readers waiting, and this read costs less than a move to
+        // another thread would.
         if database.location.is_local()
             && let Some(mut reader) = database.reader_if_free()
         {
-            return Tx::new(reader.connection()?, false, database.clock.now()).epoch();
+            return reader.epoch();
         }
-        self.in_turn(&self.0.read_turns, |database| {
-            Tx::new(
-                database.reader()?.connection()?,
-                false,
-                database.clock.now(),
-            )
-            .epoch()
-        })
-        .await
+
+        self.run_blocking(&self.0.read_permits, |database| database.reader()?.epoch())
+            .await
     }
 
     /// Records a call if it is admitted. `Ok` means committed, and synced if the admission asks.
@@ -154,34 +158,53 @@ impl Store {
         self.0.recorder.flush().await;
     }
 
-    /// Whether a call could be recorded now. It writes only after a failure, to learn whether that has passed.
+    /// Checks that a call could be recorded now. It writes only after a commit has failed, to learn
+    /// whether the failure has passed.
     pub async fn check_health(&self) -> Result<(), StoreError> {
         if !self.0.recorder.is_failing() {
-            return self.epoch().await.map(drop);
+            self.epoch().await?;
+            return Ok(());
         }
-        self.write_async(|tx| tx.advance("recoveries")).await?;
+
+        self.write_async(|tx| tx.increment("recoveries")).await?;
         self.0.recorder.note_recovery();
         Ok(())
     }
 
-    async fn in_turn<T: Send + 'static, E: From<StoreError> + Send + 'static>(
+    pub(crate) fn home(&self) -> &Path {
+        &self.0.home
+    }
+
+    pub(crate) fn database(&self) -> &Database {
+        &self.0.database
+    }
+
+    /// Waits for a permit, and then runs `work` on a thread that may block.
+    async fn run_blocking<T: Send + 'static, E: From<StoreError> + Send + 'static>(
         &self,
-        turns: &Arc<Semaphore>,
+        permits: &Arc<Semaphore>,
         work: impl FnOnce(&Database) -> Result<T, E> + Send + 'static,
     ) -> Result<T, E> {
-        let turn = match Arc::clone(turns).try_acquire_owned() {
-            Ok(turn) => Some(turn),
-            Err(_) => tokio::time::timeout(3 * TIMEOUT, Arc::clone(turns).acquire_owned())
-                .await
-                .ok()
-                .and_then(Result::ok),
-        };
-        let (turn, database) = (turn.ok_or(StoreError::Busy)?, Arc::clone(&self.0.database));
-        let done = tokio::task::spawn_blocking(move || {
-            let _turn = turn;
+        let permit = acquire(permits).await?;
+        let database = Arc::clone(&self.0.database);
+
+        let task = tokio::task::spawn_blocking(move || {
+            let _permit = permit;
             work(&database)
         });
-        done.await
-            .map_err(|error| StoreError::Database(error.to_string()))?
+        task.await.map_err(StoreError::database)?
+    }
+}
+
+async fn acquire(permits: &Arc<Semaphore>) -> Result<OwnedSemaphorePermit, StoreError> {
+    // A free permit needs no timer.
+    if let Ok(permit) = Arc::clone(permits).try_acquire_owned() {
+        return Ok(permit);
+    }
+
+    let waiting = Arc::clone(permits).acquire_owned();
+    match tokio::time::timeout(3 * TIMEOUT, waiting).await {
+        Ok(Ok(permit)) => Ok(permit),
+        _ => Err(StoreError::Busy),
     }
 }

@@ -12,18 +12,23 @@ use super::key::{PublicKey, SigningKey};
 use crate::sql::Value;
 use crate::{Entry, Store, StoreError, Tx, private_file};
 
-/// The entry that says where a pruned log starts, and the prefix of all other checkpoints.
-pub(super) const START: &str = "start";
-pub(super) const HEADS: &str = "head/";
+/// The key of the checkpoint that says where a pruned log starts.
+pub(super) const START_KEY: &str = "start";
 
-/// Says that record `seq` had this hash, which depends on every record up to it. It displays as one line of JSON.
+/// The keys of all other checkpoints start with this.
+pub(super) const HEAD_KEY_PREFIX: &str = "head/";
+
+/// A signed statement that record `seq` had this hash, which depends on every record up to it.
+///
+/// It displays as one line of JSON.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "type", rename = "checkpoint")]
 pub struct Checkpoint {
     pub seq: i64,
     pub hash: Digest,
+    /// When it was signed.
     pub time: Timestamp,
-    /// The records up to this one were removed on purpose.
+    /// Whether the records up to this one were removed on purpose.
     pub pruned: bool,
     pub key: PublicKey,
     signature: String,
@@ -34,28 +39,21 @@ impl Entry for Checkpoint {
 }
 
 impl Checkpoint {
-    pub(super) fn sign(
-        key: &SigningKey,
-        Link { seq, hash }: Link,
-        pruned: bool,
-        time: Timestamp,
-    ) -> Self {
-        let unsigned = Self {
-            seq,
-            hash,
-            time,
-            pruned,
-            key: key.public,
-            signature: String::new(),
-        };
-        Self {
-            signature: key.sign(&unsigned.statement()),
-            ..unsigned
-        }
+    /// Signs that `link` is in the log.
+    pub(super) fn of_head(link: Link, key: &SigningKey, time: Timestamp) -> Self {
+        Self::unsigned(link, key, time).signed(key)
     }
 
+    /// Signs that the records up to and including `link` were pruned.
+    pub(super) fn of_pruned(link: Link, key: &SigningKey, time: Timestamp) -> Self {
+        let mut checkpoint = Self::unsigned(link, key, time);
+        checkpoint.pruned = true;
+        checkpoint.signed(key)
+    }
+
+    /// Whether the signature was made by the key that the checkpoint names.
     pub(super) fn is_authentic(&self) -> bool {
-        self.key.signed(&self.statement(), &self.signature)
+        self.key.verifies(&self.statement(), &self.signature)
     }
 
     pub(super) fn link(&self) -> Link {
@@ -65,11 +63,28 @@ impl Checkpoint {
         }
     }
 
-    /// Sorts as `seq` does.
+    /// The key under which the checkpoint of a record is stored. These sort as the numbers do.
     pub(super) fn entry_key(seq: i64) -> String {
-        format!("{HEADS}{seq:020}")
+        format!("{HEAD_KEY_PREFIX}{seq:020}")
     }
 
+    fn unsigned(link: Link, key: &SigningKey, time: Timestamp) -> Self {
+        Self {
+            seq: link.seq,
+            hash: link.hash,
+            time,
+            pruned: false,
+            key: key.public,
+            signature: String::new(),
+        }
+    }
+
+    fn signed(mut self, key: &SigningKey) -> Self {
+        self.signature = key.sign(&self.statement());
+        self
+    }
+
+    /// The text that is signed. The manual specifies it, so that others can verify it.
     fn statement(&self) -> String {
         format!(
             "byleave checkpoint 1\n{}\n{}\n{:.9}\n{}\n",
@@ -80,72 +95,93 @@ impl Checkpoint {
 
 impl fmt::Display for Checkpoint {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&serde_json::to_string(self).map_err(|_| fmt::Error)?)
+        let json = serde_json::to_string(self).map_err(|_| fmt::Error)?;
+        formatter.write_str(&json)
     }
 }
 
 impl Store {
     /// Signs the newest record, unless this home has signed it already. Blocks.
     ///
-    /// Refuses a log that has lost what this home last signed, so that a rewritten log never gains a signature.
+    /// It refuses a log that has lost what this home last signed, so that a rewritten log never
+    /// gains a signature.
     pub fn checkpoint(&self) -> Result<Checkpoint, StoreError> {
-        let (key, last) = (SigningKey::of(&self.0.home)?, self.last_checkpoint()?);
+        let key = SigningKey::of(self.home())?;
+        let last = self.last_checkpoint()?;
+
         let checkpoint = self.write(|tx| {
-            let (head, _) = chain::head_and_epoch(tx.sql)?;
+            let head = chain::head(tx.sql)?;
+
             if let Some(last) = &last {
-                self.check_still_held(tx, last, key.public)?;
+                if !is_accounted_for(tx, last, key.public)? {
+                    return Err(self.lost_checkpoint_error(last));
+                }
                 if last.link() == head && last.key == key.public {
                     return Ok(last.clone());
                 }
             }
-            let checkpoint = Checkpoint::sign(&key, head, false, tx.now());
-            tx.put(&Checkpoint::entry_key(head.seq), &checkpoint, None)
-                .map(|()| checkpoint)
+
+            let checkpoint = Checkpoint::of_head(head, &key, tx.now());
+            tx.put(&Checkpoint::entry_key(head.seq), &checkpoint, None)?;
+            Ok(checkpoint)
         })?;
+
         if last.as_ref() != Some(&checkpoint) {
             private_file::write(&self.last_checkpoint_file(), &format!("{checkpoint}\n"))?;
         }
         Ok(checkpoint)
     }
 
-    /// The last one that this home signed. It is kept in a file, beyond the reach of whoever can edit the database.
+    /// The last checkpoint that this home signed. It is kept in a file, beyond the reach of someone
+    /// who can only edit the database.
     pub fn last_checkpoint(&self) -> Result<Option<Checkpoint>, StoreError> {
         let path = self.last_checkpoint_file();
-        let parsed = private_file::read(&path)?
-            .map(|text| serde_json::from_str(text.expose()))
-            .transpose();
-        parsed.map_err(|error| StoreError::file(&path, format!("it is not a checkpoint: {error}")))
+        let Some(text) = private_file::read(&path)? else {
+            return Ok(None);
+        };
+
+        match serde_json::from_str(text.expose()) {
+            Ok(checkpoint) => Ok(Some(checkpoint)),
+            Err(error) => Err(StoreError::file(
+                &path,
+                format!("it is not a checkpoint: {error}"),
+            )),
+        }
     }
 
     fn last_checkpoint_file(&self) -> PathBuf {
-        self.0.home.join(format!(
-            "log-checkpoint-{}.json",
-            self.0.database.location.label()
-        ))
+        let label = self.database().location.label();
+        self.home().join(format!("log-checkpoint-{label}.json"))
     }
 
-    fn check_still_held(
-        &self,
-        tx: &mut Tx,
-        last: &Checkpoint,
-        own: PublicKey,
-    ) -> Result<(), StoreError> {
-        let query = "SELECT hash FROM log WHERE seq = $1";
-        let held = tx.sql.all(query, &[Value::Int(last.seq)], |row| {
-            row.bytes(0).map(chain::stored_hash)
-        })?;
-        let prunes_it = |start: Checkpoint| {
-            start.pruned && start.seq >= last.seq && start.key == own && start.is_authentic()
-        };
-        if held == [last.hash] || tx.get(START)?.is_some_and(prunes_it) {
-            return Ok(());
-        }
-        Err(StoreError::Altered(format!(
-            "record {} is not the one that was signed at {:.0}. Run `byleave log verify`. If you restored or replaced \
-             the database on purpose, move {} elsewhere",
+    fn lost_checkpoint_error(&self, last: &Checkpoint) -> StoreError {
+        StoreError::Altered(format!(
+            "record {} is not the one that was signed at {:.0}. Run `byleave log verify`. If you \
+             restored or replaced the database on purpose, move {} elsewhere",
             last.seq,
             last.time,
             self.last_checkpoint_file().display(),
-        )))
+        ))
     }
+}
+
+/// Whether the log still holds the record that `last` signed, or this home's key has pruned it.
+fn is_accounted_for(
+    tx: &mut Tx,
+    last: &Checkpoint,
+    own_key: PublicKey,
+) -> Result<bool, StoreError> {
+    const SELECT: &str = "SELECT hash FROM log WHERE seq = $1";
+
+    let held_hash = tx.sql.optional(SELECT, &[Value::Int(last.seq)], |row| {
+        Ok(chain::stored_hash(row.bytes(0)?))
+    })?;
+    if held_hash == Some(last.hash) {
+        return Ok(true);
+    }
+
+    let Some(start) = tx.get::<Checkpoint>(START_KEY)? else {
+        return Ok(false);
+    };
+    Ok(start.pruned && start.seq >= last.seq && start.key == own_key && start.is_authentic())
 }

@@ -1,33 +1,77 @@
-//! Finding records without an index that every write would pay for.
+//! Finding records without a database index, which every write would pay for.
 //!
-//! Each record carries a 64-bit tag of short hashes of the fields that filters name. When a block of records is full,
-//! its tags are copied into one row. A filter reads those rows, and then only the records whose tags fit.
+//! Each record carries a 64-bit tag, made of short hashes of the fields that filters name. When a
+//! block of records is full it is sealed: its tags are copied into one row. A search reads those
+//! rows, and then only the records whose tags fit.
 
-use std::ops::RangeInclusive;
+use jiff::Timestamp;
 
 use crate::StoreError;
 use crate::sql::{Connection, Value};
 
-const BLOCK: i64 = 1024;
+const RECORDS_PER_BLOCK: i64 = 1024;
 
-/// A tag's fields, as shift and width. They are part of the stored format.
-type Field = (u32, u32);
-const KIND: Field = (61, 2);
-const OUTCOME: Field = (53, 8);
-/// In an outcome's tag.
-const CALL: Field = (0, 53);
-/// In a call's tag.
-const TOOL: Field = (0, 16);
-const AGENT: Field = (16, 12);
-const PERSON: Field = (28, 11);
-const SERVER: Field = (39, 10);
-const VERDICT: Field = (49, 4);
+/// Some of a tag's bits. Their layout is part of the stored format.
+#[derive(Clone, Copy)]
+struct Field {
+    shift: u32,
+    width: u32,
+}
 
-const IS_CALL: i64 = 1;
-const IS_OUTCOME: i64 = 2;
-const IS_CHANGE: i64 = 3;
+// The fields of every tag.
+const KIND: Field = Field::new(61, 2);
+const OUTCOME: Field = Field::new(53, 8);
 
-/// What a call has, or what a filter wants.
+// The rest of an outcome's tag.
+const CALL: Field = Field::new(0, 53);
+
+// The rest of a call's tag.
+const TOOL: Field = Field::new(0, 16);
+const AGENT: Field = Field::new(16, 12);
+const PERSON: Field = Field::new(28, 11);
+const SERVER: Field = Field::new(39, 10);
+const VERDICT: Field = Field::new(49, 4);
+
+// The values of `KIND`.
+const KIND_CALL: i64 = 1;
+const KIND_OUTCOME: i64 = 2;
+const KIND_CHANGE: i64 = 3;
+
+impl Field {
+    const fn new(shift: u32, width: u32) -> Self {
+        Self { shift, width }
+    }
+
+    const fn max_value(self) -> i64 {
+        (1 << self.width) - 1
+    }
+
+    const fn mask(self) -> i64 {
+        self.max_value() << self.shift
+    }
+
+    /// The bits of a tag that has this value here.
+    const fn encode(self, value: i64) -> i64 {
+        (value & self.max_value()) << self.shift
+    }
+
+    /// The bits of a tag that has this text here: its FNV-1a hash, reduced so that it is never
+    /// zero. A collision costs only time, because readers check the record itself.
+    fn encode_text(self, text: &str) -> i64 {
+        let mut hash = 0x811c_9dc5_u32;
+        for byte in text.bytes() {
+            hash = (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
+        }
+
+        self.encode(1 + i64::from(hash) % self.max_value())
+    }
+
+    fn decode(self, tag: Tag) -> i64 {
+        (tag.0 >> self.shift) & self.max_value()
+    }
+}
+
+/// The indexed fields of a call, or the values that a filter wants them to have.
 pub(super) struct Facets<'a> {
     pub agent: Option<&'a str>,
     pub person: Option<&'a str>,
@@ -36,181 +80,203 @@ pub(super) struct Facets<'a> {
     pub verdict: Option<&'a str>,
 }
 
-impl<'a> Facets<'a> {
-    pub fn of(fields: [&'a Option<String>; 5]) -> Self {
-        let [agent, person, server, tool, verdict] = fields.map(Option::as_deref);
-        Self {
-            agent,
-            person,
-            server,
-            tool,
-            verdict,
-        }
-    }
-
-    fn fields(&self) -> impl Iterator<Item = (Field, &str)> {
-        [
-            (AGENT, self.agent),
-            (PERSON, self.person),
-            (SERVER, self.server),
-            (TOOL, self.tool),
-            (VERDICT, self.verdict),
-        ]
-        .into_iter()
-        .filter_map(|(field, text)| Some((field, text?)))
-    }
-
-    /// A test that passes the tag of every call with these facets, and few others.
-    pub fn sieve(&self) -> impl Fn(Tag) -> bool + use<> {
-        let mask = self
-            .fields()
-            .fold(place(KIND, -1), |mask, (field, _)| mask | place(field, -1));
-        let wanted = Tag::call(self, None).0;
-        move |tag| tag.0 & mask == wanted
-    }
-}
-
-/// Zero stands for a record that was pruned.
+/// A summary of one record. Zero stands for a record that was pruned.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Tag(pub i64);
 
 impl Tag {
-    pub const CHANGE: Self = Self(place(KIND, IS_CHANGE));
+    pub const CHANGE: Self = Self(KIND.encode(KIND_CHANGE));
 
     pub fn call(facets: &Facets, outcome: Option<&str>) -> Self {
-        let fields = facets
-            .fields()
-            .chain(outcome.map(|outcome| (OUTCOME, outcome)));
-        Self(fields.fold(place(KIND, IS_CALL), |tag, (field, text)| {
-            tag | place(field, short_hash(field, text))
-        }))
+        let mut bits = TagPattern::call(facets).bits;
+        if let Some(outcome) = outcome {
+            bits |= OUTCOME.encode_text(outcome);
+        }
+        Self(bits)
     }
 
     pub fn outcome(call: i64, outcome: &str) -> Self {
-        Self(
-            place(KIND, IS_OUTCOME)
-                | place(OUTCOME, short_hash(OUTCOME, outcome))
-                | place(CALL, call),
-        )
+        Self(KIND.encode(KIND_OUTCOME) | OUTCOME.encode_text(outcome) | CALL.encode(call))
     }
 
-    /// The call whose outcome this is.
-    pub fn outcome_of(self) -> Option<i64> {
-        self.holds(KIND, IS_OUTCOME)
-            .then_some(self.0 & place(CALL, -1))
+    /// If this is the tag of an outcome, the number of its call.
+    pub fn ended_call(self) -> Option<i64> {
+        if KIND.decode(self) != KIND_OUTCOME {
+            return None;
+        }
+        Some(CALL.decode(self))
     }
 
-    /// A test that passes every tag with this outcome, and few others.
-    pub fn outcome_sieve(outcome: &str) -> impl Fn(Self) -> bool + use<> {
-        let hash = short_hash(OUTCOME, outcome);
-        move |tag| tag.holds(OUTCOME, hash)
-    }
-
-    pub fn lacks_outcome(self) -> bool {
-        self.holds(OUTCOME, 0)
-    }
-
-    fn holds(self, field: Field, value: i64) -> bool {
-        self.0 & place(field, -1) == place(field, value)
+    /// Whether this is the tag of a call whose outcome, if any, is in a later record.
+    pub fn is_call_without_outcome(self) -> bool {
+        KIND.decode(self) == KIND_CALL && OUTCOME.decode(self) == 0
     }
 }
 
-const fn place((shift, width): Field, value: i64) -> i64 {
-    (value & ((1 << width) - 1)) << shift
+/// The values that some fields of a tag must have.
+#[derive(Clone, Copy)]
+pub(super) struct TagPattern {
+    mask: i64,
+    bits: i64,
 }
 
-/// FNV-1a, never zero. A collision costs only time, because readers check the record itself.
-fn short_hash((_, width): Field, text: &str) -> i64 {
-    let hash = text.bytes().fold(0x811c_9dc5_u32, |hash, byte| {
-        (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
-    });
-    1 + i64::from(hash) % ((1 << width) - 1)
+impl TagPattern {
+    /// Matches the tag of every call with these facets, and few others.
+    pub fn call(facets: &Facets) -> Self {
+        let fields = [
+            (AGENT, facets.agent),
+            (PERSON, facets.person),
+            (SERVER, facets.server),
+            (TOOL, facets.tool),
+            (VERDICT, facets.verdict),
+        ];
+
+        let mut mask = KIND.mask();
+        let mut bits = KIND.encode(KIND_CALL);
+        for (field, text) in fields {
+            if let Some(text) = text {
+                mask |= field.mask();
+                bits |= field.encode_text(text);
+            }
+        }
+        Self { mask, bits }
+    }
+
+    /// Matches every tag with this outcome, and few others.
+    pub fn outcome(outcome: &str) -> Self {
+        Self {
+            mask: OUTCOME.mask(),
+            bits: OUTCOME.encode_text(outcome),
+        }
+    }
+
+    pub fn matches(self, tag: Tag) -> bool {
+        tag.0 & self.mask == self.bits
+    }
 }
 
-/// The tags of one block's records, and the span of their times.
+/// The tags of one block's records, and the span of their times in microseconds since 1970.
 pub(super) struct Block {
     pub number: i64,
-    pub times: RangeInclusive<i64>,
+    pub earliest: i64,
+    pub latest: i64,
     pub tags: Vec<Tag>,
 }
 
 impl Block {
-    pub fn records(&self) -> impl DoubleEndedIterator<Item = (i64, Tag)> {
-        let first = first_of(self.number);
-        self.tags
-            .iter()
-            .enumerate()
-            .map(move |(offset, &tag)| (first.saturating_add(offset as i64), tag))
-    }
+    /// Builds a block from the records themselves.
+    pub fn from_records(sql: &mut Connection, number: i64) -> Result<Self, StoreError> {
+        const SELECT: &str = "SELECT seq, time, tag FROM log WHERE seq >= $1 AND seq < $2";
 
-    pub fn tag(&self, seq: i64) -> Option<Tag> {
-        self.tags
-            .get(usize::try_from(seq - first_of(self.number)).ok()?)
-            .copied()
-    }
-
-    /// From the records themselves.
-    pub fn gather(sql: &mut Connection, number: i64) -> Result<Self, StoreError> {
-        let first = first_of(number);
-        let (mut earliest, mut latest, mut tags) =
-            (i64::MAX, i64::MIN, vec![Tag::default(); BLOCK as usize]);
-        let query = "SELECT seq, time, tag FROM log WHERE seq >= $1 AND seq < $2";
-        sql.each(
-            query,
-            &[first, first.saturating_add(BLOCK)].map(Value::Int),
-            |row| {
-                let time = row.int(1)?;
-                (earliest, latest) = (earliest.min(time), latest.max(time));
-                tags[(row.int(0)? - first) as usize] = Tag(row.int(2)?);
-                Ok(())
-            },
-        )?;
-        Ok(Self {
+        let mut block = Self {
             number,
-            times: earliest..=latest,
-            tags,
-        })
+            earliest: i64::MAX,
+            latest: i64::MIN,
+            tags: vec![Tag::default(); RECORDS_PER_BLOCK as usize],
+        };
+
+        let first = first_seq_of(number);
+        let end = first.saturating_add(RECORDS_PER_BLOCK);
+        sql.each(SELECT, &[Value::Int(first), Value::Int(end)], |row| {
+            let time = row.int(1)?;
+            block.earliest = block.earliest.min(time);
+            block.latest = block.latest.max(time);
+
+            if let Some(offset) = block.offset_of(row.int(0)?) {
+                block.tags[offset] = Tag(row.int(2)?);
+            }
+            Ok(())
+        })?;
+
+        Ok(block)
     }
 
-    /// Up to `count` sealed blocks numbered below `before`, newest first.
+    /// Up to `count` sealed blocks that are numbered below `before`, newest first.
     pub fn sealed(sql: &mut Connection, before: i64, count: i64) -> Result<Vec<Self>, StoreError> {
-        let query = "SELECT block, earliest, latest, tags FROM log_blocks WHERE block < $1 ORDER BY block DESC LIMIT $2";
-        sql.all(query, &[before, count].map(Value::Int), |row| {
-            let tags = row.bytes(3)?.as_chunks().0.iter().take(BLOCK as usize);
-            let tags = tags.map(|&bytes| Tag(i64::from_le_bytes(bytes))).collect();
+        const SELECT: &str = "
+            SELECT block, earliest, latest, tags FROM log_blocks
+            WHERE block < $1 ORDER BY block DESC LIMIT $2";
+
+        sql.all(SELECT, &[Value::Int(before), Value::Int(count)], |row| {
+            let (stored_tags, _) = row.bytes(3)?.as_chunks();
+            let stored_tags = stored_tags.iter().take(RECORDS_PER_BLOCK as usize);
+
             Ok(Self {
                 number: row.int(0)?,
-                times: row.int(1)?..=row.int(2)?,
-                tags,
+                earliest: row.int(1)?,
+                latest: row.int(2)?,
+                tags: stored_tags
+                    .map(|&bytes| Tag(i64::from_le_bytes(bytes)))
+                    .collect(),
             })
         })
     }
+
+    /// Each record's number and tag, oldest first.
+    pub fn records(&self) -> impl DoubleEndedIterator<Item = (i64, Tag)> + ExactSizeIterator {
+        let first = first_seq_of(self.number);
+        let tags = self.tags.iter().enumerate();
+        tags.map(move |(offset, &tag)| (first.saturating_add(offset as i64), tag))
+    }
+
+    /// Where a record's tag is in `tags`, if the record belongs to this block.
+    pub fn offset_of(&self, seq: i64) -> Option<usize> {
+        let offset = seq.checked_sub(first_seq_of(self.number))?;
+        let offset = usize::try_from(offset).ok()?;
+        (offset < self.tags.len()).then_some(offset)
+    }
+
+    /// Whether this block has that tag for the record, and spans its time.
+    pub fn agrees_with(&self, seq: i64, tag: Tag, time: i64) -> bool {
+        let has_tag = self
+            .offset_of(seq)
+            .is_some_and(|offset| self.tags[offset] == tag);
+        has_tag && (self.earliest..=self.latest).contains(&time)
+    }
 }
 
+/// The number of the block that holds a record.
 pub(crate) fn block_of(seq: i64) -> i64 {
-    seq / BLOCK
+    seq / RECORDS_PER_BLOCK
 }
 
-pub(super) fn first_of(block: i64) -> i64 {
-    block.saturating_mul(BLOCK)
+/// The number of a block's first record.
+pub(super) fn first_seq_of(block: i64) -> i64 {
+    block.saturating_mul(RECORDS_PER_BLOCK)
 }
 
-/// Every block before the head's is sealed.
+/// The number of the first sealed block that holds a record from `since` or later.
+pub(super) fn first_sealed_block_since(
+    sql: &mut Connection,
+    since: Timestamp,
+) -> Result<Option<i64>, StoreError> {
+    const SELECT: &str = "SELECT block FROM log_blocks WHERE latest >= $1 ORDER BY block LIMIT 1";
+
+    sql.optional(SELECT, &[since.into()], |row| row.int(0))
+}
+
+/// Seals a block that is full. Every block before the head's is sealed.
 pub(super) fn seal(sql: &mut Connection, number: i64) -> Result<(), StoreError> {
-    let block = Block::gather(sql, number)?;
+    let block = Block::from_records(sql, number)?;
     let tags: Vec<u8> = block
         .tags
         .iter()
         .flat_map(|tag| tag.0.to_le_bytes())
         .collect();
-    let [number, earliest, latest] =
-        [number, *block.times.start(), *block.times.end()].map(Value::Int);
-    // A row left behind by a cut tail must not stop the log from growing.
-    sql.execute("DELETE FROM log_blocks WHERE block = $1", &[number])?;
+
+    // If the end of the log was cut off, a row that is left from before must not stop it growing.
     sql.execute(
-        "INSERT INTO log_blocks VALUES ($1, $2, $3, $4)",
-        &[number, earliest, latest, Value::Bytes(&tags)],
-    )
+        "DELETE FROM log_blocks WHERE block = $1",
+        &[Value::Int(number)],
+    )?;
+
+    let values = [
+        Value::Int(number),
+        Value::Int(block.earliest),
+        Value::Int(block.latest),
+        Value::Bytes(&tags),
+    ];
+    sql.execute("INSERT INTO log_blocks VALUES ($1, $2, $3, $4)", &values)
 }
 
 #[cfg(test)]
@@ -219,19 +285,19 @@ mod tests {
 
     use super::*;
 
+    fn are_distinct(field: Field, words: &str) -> bool {
+        let hashes: BTreeSet<_> = words
+            .split(' ')
+            .map(|word| field.encode_text(word))
+            .collect();
+        hashes.len() == words.split(' ').count()
+    }
+
     #[test]
     fn verdicts_and_common_outcomes_have_distinct_hashes() {
-        let distinct = |field, words: &str| {
-            let hashes: BTreeSet<_> = words
-                .split(' ')
-                .map(|word| short_hash(field, word))
-                .collect();
-            hashes.len() == words.split(' ').count()
-        };
-        assert!(distinct(VERDICT, "allow ask deny"));
-        assert!(distinct(
-            OUTCOME,
-            "ok tool_error failed outcome_unknown denied confirmation_required rejected"
-        ));
+        let outcomes = "ok tool_error failed outcome_unknown denied confirmation_required rejected";
+
+        assert!(are_distinct(VERDICT, "allow ask deny"));
+        assert!(are_distinct(OUTCOME, outcomes));
     }
 }

@@ -10,12 +10,17 @@ use serde::{Deserialize, Serialize};
 
 use crate::{StoreError, private_file};
 
-const FILE: &str = "log.key";
+const KEY_FILE: &str = "log.key";
 
-/// Written as 64 hexadecimal digits.
+/// The key that verifies a home's checkpoints. It is written as 64 hexadecimal digits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct PublicKey([u8; 32]);
+
+/// The error for text that is not a [`PublicKey`].
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[error("a public key is 64 hexadecimal digits")]
+pub struct InvalidPublicKey;
 
 impl PublicKey {
     /// This home's key, which is made if there is none.
@@ -25,41 +30,57 @@ impl PublicKey {
 
     /// This home's key, if it has one.
     pub fn existing(home: &Path) -> Result<Option<Self>, StoreError> {
-        home.join(FILE).exists().then(|| Self::of(home)).transpose()
+        if !home.join(KEY_FILE).exists() {
+            return Ok(None);
+        }
+        Self::of(home).map(Some)
     }
 
-    pub(super) fn signed(&self, message: &str, signature: &str) -> bool {
+    /// Whether `signature`, in hexadecimal, is this key's signature of the message.
+    pub(super) fn verifies(&self, message: &str, signature: &str) -> bool {
+        let Ok(signature) = hex::decode(signature) else {
+            return false;
+        };
+
         let key = UnparsedPublicKey::new(&ED25519, self.0);
-        hex::decode(signature)
-            .is_ok_and(|signature| key.verify(message.as_bytes(), &signature).is_ok())
+        key.verify(message.as_bytes(), &signature).is_ok()
     }
 }
 
+/// The private key of a home.
 pub(super) struct SigningKey {
     pair: Ed25519KeyPair,
     pub public: PublicKey,
 }
 
 impl SigningKey {
+    /// This home's key, which is made if there is none.
     pub fn of(home: &Path) -> Result<Self, StoreError> {
-        let path = home.join(FILE);
+        let path = home.join(KEY_FILE);
         private_file::write_once(&path, || Secret::random(""))?;
-        let key = private_file::read(&path)?.and_then(|seed| {
-            let pair =
-                Ed25519KeyPair::from_seed_unchecked(&hex::decode(seed.expose()).ok()?).ok()?;
-            Some(Self {
-                public: PublicKey(pair.public_key().as_ref().try_into().ok()?),
-                pair,
-            })
-        });
-        key.ok_or_else(|| {
-            StoreError::file(
-                &path,
-                "it must hold 64 hexadecimal digits; restore it from a backup",
-            )
+
+        if let Some(seed) = private_file::read(&path)?
+            && let Some(key) = Self::from_seed(&seed)
+        {
+            return Ok(key);
+        }
+
+        let cause = "it must hold 64 hexadecimal digits; restore it from a backup";
+        Err(StoreError::file(&path, cause))
+    }
+
+    fn from_seed(seed: &Secret) -> Option<Self> {
+        let seed = hex::decode(seed.expose()).ok()?;
+        let pair = Ed25519KeyPair::from_seed_unchecked(&seed).ok()?;
+        let public = pair.public_key().as_ref().try_into().ok()?;
+
+        Some(Self {
+            pair,
+            public: PublicKey(public),
         })
     }
 
+    /// The message's signature, in hexadecimal.
     pub fn sign(&self, message: &str) -> String {
         hex::encode(self.pair.sign(message.as_bytes()))
     }
@@ -72,17 +93,17 @@ impl fmt::Display for PublicKey {
 }
 
 impl FromStr for PublicKey {
-    type Err = &'static str;
+    type Err = InvalidPublicKey;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         hex::FromHex::from_hex(text)
             .map(Self)
-            .map_err(|_| "a public key is 64 hexadecimal digits")
+            .map_err(|_| InvalidPublicKey)
     }
 }
 
 impl TryFrom<String> for PublicKey {
-    type Error = &'static str;
+    type Error = InvalidPublicKey;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
         text.parse()

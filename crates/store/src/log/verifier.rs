@@ -1,4 +1,5 @@
-//! Checks a run of records against their hashes and against checkpoints, wherever they come from.
+//! Checking a run of records against their hashes and against checkpoints, whether they come from a
+//! store or from an export.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,9 +15,11 @@ use super::key::PublicKey;
 pub struct Evidence {
     /// The keys that may sign. For a store, none means this home's.
     pub keys: Vec<PublicKey>,
+    /// Checkpoints that were kept elsewhere, which the log must still agree with.
     pub checkpoints: Vec<Checkpoint>,
 }
 
+/// What verifying a log found.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Report {
     /// How many records were found sound.
@@ -27,9 +30,11 @@ pub struct Report {
     pub signed_through: i64,
     /// Other replicas' keys. Their signatures are sound, but nothing says whose they are.
     pub unknown_keys: BTreeSet<PublicKey>,
+    /// `None` if the log is intact.
     pub problem: Option<Problem>,
 }
 
+/// The first thing that is wrong with a log.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Problem {
     /// The first record that cannot be trusted.
@@ -37,115 +42,142 @@ pub struct Problem {
     pub cause: String,
 }
 
+/// What to do with a checkpoint that is soundly signed by a key that is not trusted.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum UnknownKeys {
+    Refuse,
+    /// Check the log against it, and name the key in the report.
+    List,
+}
+
+/// What a checkpoint says of one record.
+struct Expectation {
+    hash: Digest,
+    is_trusted: bool,
+}
+
+/// Takes checkpoints and then records in order, and stops at the first problem.
 pub(super) struct Verifier {
-    keys: Vec<PublicKey>,
-    admits_unknown_keys: bool,
-    /// By record: what checkpoints say its hash is, and whether their key is trusted.
-    expected: BTreeMap<i64, Vec<(Digest, bool)>>,
-    pub head: Link,
+    trusted_keys: Vec<PublicKey>,
+    unknown_keys: UnknownKeys,
+    /// The checkpoints of records that are still to come, by record.
+    expected: BTreeMap<i64, Vec<Expectation>>,
+    head: Link,
     report: Report,
 }
 
 impl Verifier {
-    pub fn new(keys: Vec<PublicKey>, admits_unknown_keys: bool) -> Self {
+    pub fn new(trusted_keys: Vec<PublicKey>, unknown_keys: UnknownKeys) -> Self {
         Self {
-            keys,
-            admits_unknown_keys,
+            trusted_keys,
+            unknown_keys,
             expected: BTreeMap::new(),
             head: Link::default(),
             report: Report::default(),
         }
     }
 
+    /// The last record that was accepted.
+    pub fn head(&self) -> Link {
+        self.head
+    }
+
     /// Begins after the records that `start` says were pruned.
     pub fn start_after(&mut self, start: &Checkpoint) -> Result<(), Problem> {
+        let Checkpoint { seq, key, .. } = *start;
+
         if !start.pruned {
-            return Err(self.next_is_bad(
-                "records are missing, and no signed note says that they were pruned",
-            ));
+            let cause = "records are missing, and no signed note says that they were pruned";
+            return Err(self.problem_at_next(cause));
         }
-        if !self.keys.contains(&start.key) {
-            let cause = format!(
-                "records up to {} were pruned by {}, which is not a trusted key",
-                start.seq, start.key
-            );
-            return Err(self.next_is_bad(&cause));
+        if !self.trusted_keys.contains(&key) {
+            let cause =
+                format!("records up to {seq} were pruned by {key}, which is not a trusted key");
+            return Err(self.problem_at_next(cause));
         }
         self.expect(start)?;
-        (self.head, self.report.pruned_through) = (start.link(), start.seq);
-        // Nothing is left to hold older checkpoints against.
-        self.expected = self.expected.split_off(&start.seq);
-        self.meet_checkpoints()
+
+        self.head = start.link();
+        self.report.pruned_through = seq;
+
+        // The records that older checkpoints speak of are gone.
+        self.expected = self.expected.split_off(&seq);
+        self.compare_head_with_checkpoints()
     }
 
-    /// Takes a checkpoint of the latest record, or of one still to come.
+    /// Takes a checkpoint of the latest record, or of one that is still to come.
     pub fn expect(&mut self, checkpoint: &Checkpoint) -> Result<(), Problem> {
         let Checkpoint { seq, key, hash, .. } = *checkpoint;
-        let is_trusted = self.keys.contains(&key);
+
         if !checkpoint.is_authentic() {
-            return Err(self.unsigned_are_bad(format!(
-                "the checkpoint of record {seq} has a false signature"
-            )));
+            let cause = format!("the checkpoint of record {seq} has a false signature");
+            return Err(self.problem_at_first_unsigned(cause));
         }
-        if !is_trusted && !self.admits_unknown_keys {
-            let cause = format!(
-                "the checkpoint of record {seq} is signed by {key}, which is not a trusted key"
-            );
-            return Err(self.unsigned_are_bad(cause));
+
+        let is_trusted = self.trusted_keys.contains(&key);
+        if !is_trusted {
+            if self.unknown_keys == UnknownKeys::Refuse {
+                let cause = format!(
+                    "the checkpoint of record {seq} is signed by {key}, which is not a trusted key"
+                );
+                return Err(self.problem_at_first_unsigned(cause));
+            }
+            self.report.unknown_keys.insert(key);
         }
-        self.report
-            .unknown_keys
-            .extend((!is_trusted).then_some(key));
+
         if seq >= self.head.seq {
-            self.expected
-                .entry(seq)
-                .or_default()
-                .push((hash, is_trusted));
+            let expectations = self.expected.entry(seq).or_default();
+            expectations.push(Expectation { hash, is_trusted });
         }
-        self.meet_checkpoints()
+        self.compare_head_with_checkpoints()
     }
 
-    /// Checks the next record. `accept` counts it.
+    /// Checks the number and hash of the next record, without moving on to it.
     pub fn check(&self, link: Link, body: &[u8]) -> Result<(), Problem> {
         let due = self.head.next(body);
+
         if link.seq != due.seq {
-            return Err(self.next_is_bad(&format!(
+            let cause = format!(
                 "it is missing or out of place: record {} stands there",
                 link.seq
-            )));
+            );
+            return Err(self.problem_at_next(cause));
         }
-        if link != due {
-            return Err(self.next_is_bad("it does not match its hash, so it was edited or moved"));
+        if link.hash != due.hash {
+            let cause = "it does not match its hash, so it was edited or moved";
+            return Err(self.problem_at_next(cause));
         }
         Ok(())
     }
 
+    /// Moves on to a record that has been checked.
     pub fn accept(&mut self, link: Link) -> Result<(), Problem> {
         self.head = link;
-        self.meet_checkpoints()
+        self.compare_head_with_checkpoints()
     }
 
-    /// Called when there are no more records.
+    /// Checks that nothing is missing, once there are no more records.
     pub fn check_end(&self) -> Result<(), Problem> {
-        match self.expected.last_key_value() {
-            Some((seq, _)) => Err(self.next_is_bad(&format!(
-                "it is missing: a checkpoint shows records up to {seq}"
-            ))),
-            None if self.head.seq == self.report.pruned_through => {
-                Err(self.next_is_bad("the log has no records"))
-            }
-            None => Ok(()),
+        if let Some((seq, _)) = self.expected.last_key_value() {
+            let cause = format!("it is missing: a checkpoint shows records up to {seq}");
+            return Err(self.problem_at_next(cause));
         }
+        if self.head.seq == self.report.pruned_through {
+            return Err(self.problem_at_next("the log has no records"));
+        }
+        Ok(())
     }
 
     pub fn is_signed_to_the_end(&self) -> bool {
         self.report.signed_through == self.head.seq
     }
 
-    pub fn report(self, problem: Option<Problem>) -> Report {
-        let sound_through = problem
-            .as_ref()
-            .map_or(self.head.seq, |problem| problem.record - 1);
+    pub fn into_report(self, problem: Option<Problem>) -> Report {
+        let sound_through = match &problem {
+            Some(problem) => problem.record - 1,
+            None => self.head.seq,
+        };
+
         Report {
             records: (sound_through - self.report.pruned_through).max(0),
             problem,
@@ -153,37 +185,38 @@ impl Verifier {
         }
     }
 
-    pub fn next_is_bad(&self, cause: &str) -> Problem {
+    /// A problem with the record after the last that was accepted.
+    pub fn problem_at_next(&self, cause: impl Into<String>) -> Problem {
         Problem {
             record: self.head.seq.saturating_add(1),
-            cause: cause.to_owned(),
+            cause: cause.into(),
         }
     }
 
-    pub fn unsigned_are_bad(&self, cause: String) -> Problem {
+    /// A problem that could lie in any record that no trusted checkpoint covers.
+    pub fn problem_at_first_unsigned(&self, cause: impl Into<String>) -> Problem {
+        let last_signed = self.report.signed_through.max(self.report.pruned_through);
+
         Problem {
-            record: self
-                .report
-                .signed_through
-                .max(self.report.pruned_through)
-                .saturating_add(1),
-            cause,
+            record: last_signed.saturating_add(1),
+            cause: cause.into(),
         }
     }
 
-    fn meet_checkpoints(&mut self) -> Result<(), Problem> {
-        let Some(expected) = self.expected.remove(&self.head.seq) else {
+    fn compare_head_with_checkpoints(&mut self) -> Result<(), Problem> {
+        let Link { seq, hash } = self.head;
+        let Some(expectations) = self.expected.remove(&seq) else {
             return Ok(());
         };
-        if expected.iter().any(|(hash, _)| *hash != self.head.hash) {
-            let cause = format!(
-                "the records from there to {} are not the ones that were signed",
-                self.head.seq
-            );
-            return Err(self.unsigned_are_bad(cause));
+
+        if expectations.iter().any(|expected| expected.hash != hash) {
+            let cause =
+                format!("the records from there to {seq} are not the ones that were signed");
+            return Err(self.problem_at_first_unsigned(cause));
         }
-        if expected.iter().any(|(_, is_trusted)| *is_trusted) {
-            self.report.signed_through = self.head.seq;
+
+        if expectations.iter().any(|expected| expected.is_trusted) {
+            self.report.signed_through = seq;
         }
         Ok(())
     }

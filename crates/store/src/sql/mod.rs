@@ -102,7 +102,7 @@ impl From<Timestamp> for Value<'_> {
 
 /// A statement that applies to any number of items.
 ///
-/// SQLite runs it once for each item. PostgreSQL is sent many items in one statement, which saves
+/// Each driver chooses how many items to put in one statement. For PostgreSQL that is many, to save
 /// round trips.
 pub struct Batch {
     pub start: &'static str,
@@ -137,6 +137,12 @@ pub trait Row {
     /// A column of text or of bytes.
     fn bytes(&self, column: usize) -> Result<&[u8], StoreError>;
 
+    /// A column that holds UTF-8.
+    fn text(&self, column: usize) -> Result<String, StoreError> {
+        Ok(String::from_utf8_lossy(self.bytes(column)?).into_owned())
+    }
+
+    /// A column of exactly 32 bytes.
     fn digest(&self, column: usize) -> Result<Digest, StoreError> {
         match self.bytes(column)?.try_into() {
             Ok(bytes) => Ok(Digest(bytes)),
@@ -232,7 +238,7 @@ impl Connection {
         Ok(found.unwrap_or(0))
     }
 
-    /// Runs a query for each of the items, and gives every row to `each`.
+    /// Runs a query that selects rows by a list of distinct items, and gives each row to `each`.
     pub fn read_batch<const N: usize>(
         &mut self,
         batch: &Batch,

@@ -1,4 +1,4 @@
-//! SQLite in write-ahead mode, shared by any number of processes.
+//! The driver for SQLite, in write-ahead mode, which any number of processes can share.
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -9,8 +9,8 @@ use rusqlite::{OpenFlags, ToSql, params_from_iter};
 use super::{Batch, Begin, Driver, EachRow, Items, Row, TIMEOUT, Value};
 use crate::StoreError;
 
-/// `tidy` normally empties the write-ahead file long before the automatic limit, which would make a call wait.
-/// The last line is a read, which opens that file and its index.
+/// `maintain` normally empties the write-ahead file long before the automatic limit is reached,
+/// which would make a call wait. The last line is a read, which opens that file and its index.
 const SETTINGS: &str = "
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = FULL;
@@ -22,116 +22,160 @@ const SETTINGS: &str = "
     PRAGMA trusted_schema = OFF;
     PRAGMA schema_version;";
 
+/// Enough for every statement that is run more than once.
+const CACHED_STATEMENTS: usize = 40;
+
+/// How many items of a long batch are read with one statement.
+const LONG_LIST: usize = 32;
+
+const SHORTEST_RETRY_DELAY: Duration = Duration::from_micros(50);
+const LONGEST_RETRY_DELAY: Duration = Duration::from_millis(2);
+
+/// One connection to the database's file.
 pub struct Sqlite {
     connection: rusqlite::Connection,
+    /// Whether commits are synced at present.
     syncs: bool,
-    /// The database, and the index through which processes find each other's writes, with their inodes.
-    files: [(PathBuf, Option<u64>); 2],
+    /// The database, and the index through which processes find each other's writes.
+    files: [OpenFile; 2],
 }
 
 impl Sqlite {
     pub fn open(path: &Path) -> Result<Self, StoreError> {
-        let open = || {
-            let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-            let connection = rusqlite::Connection::open_with_flags(path, flags)?;
-            connection.busy_timeout(Duration::ZERO)?;
-            connection.set_prepared_statement_cache_capacity(32);
-            patiently(|| Ok(connection.execute_batch(SETTINGS)?))?;
-            let files = ["db", "db-shm"].map(|extension| path.with_extension(extension));
-            Ok(Self {
-                connection,
-                syncs: true,
-                files: files.map(|file| (file.clone(), inode(&file))),
-            })
+        let connection = match connect(path) {
+            Ok(connection) => connection,
+            Err(StoreError::Database(cause)) => return Err(StoreError::file(path, cause)),
+            Err(other) => return Err(other),
         };
-        open().map_err(|error| match error {
-            StoreError::Database(cause) => StoreError::file(path, cause),
-            other => other,
+
+        Ok(Self {
+            connection,
+            syncs: true,
+            files: [
+                OpenFile::at(path.to_owned()),
+                OpenFile::at(path.with_extension("db-shm")),
+            ],
         })
     }
 
-    fn command(&self, sql: &str) -> Result<(), StoreError> {
+    fn execute(&self, sql: &str) -> Result<(), StoreError> {
         self.connection.prepare_cached(sql)?.raw_execute()?;
         Ok(())
     }
 
-    fn begin_writing(&mut self, sync: bool) -> Result<(), StoreError> {
-        // SQLite would go on writing to a deleted file, where no record is kept and no revocation arrives.
-        if let Some((file, _)) = self
-            .files
-            .iter()
-            .find(|(file, opened)| inode(file) != *opened)
-        {
-            return Err(StoreError::file(
-                file,
-                "it was removed or replaced; restart byleave",
-            ));
+    /// Takes the write lock, or fails with [`StoreError::Busy`] at once.
+    fn try_begin_writing(&mut self, begin: Begin) -> Result<(), StoreError> {
+        for file in &self.files {
+            file.check_still_in_place()?;
         }
+
+        let sync = begin == Begin::Write { sync: true };
         if sync != self.syncs {
-            self.connection.pragma_update(
-                None,
-                "synchronous",
-                if sync { "FULL" } else { "NORMAL" },
-            )?;
+            let level = if sync { "FULL" } else { "NORMAL" };
+            self.connection.pragma_update(None, "synchronous", level)?;
             self.syncs = sync;
         }
-        self.command("BEGIN IMMEDIATE")
+
+        self.execute("BEGIN IMMEDIATE")
     }
 }
 
-#[cfg(unix)]
-fn inode(path: &Path) -> Option<u64> {
-    path.metadata()
-        .ok()
-        .as_ref()
-        .map(std::os::unix::fs::MetadataExt::ino)
+fn connect(path: &Path) -> Result<rusqlite::Connection, StoreError> {
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    let connection = rusqlite::Connection::open_with_flags(path, flags)?;
+
+    connection.busy_timeout(Duration::ZERO)?;
+    connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
+    retry_while_busy(|| Ok(connection.execute_batch(SETTINGS)?))?;
+    Ok(connection)
 }
 
-/// Elsewhere an open file cannot be removed.
-#[cfg(not(unix))]
-fn inode(_: &Path) -> Option<u64> {
-    None
-}
-
-/// SQLite's own waiting sleeps so long that a busy process starves the others, and it skips some locks.
-fn patiently<T>(mut attempt: impl FnMut() -> Result<T, StoreError>) -> Result<T, StoreError> {
+/// Used in place of SQLite's own waiting, which skips some locks, and sleeps for so long that a
+/// busy process starves the others.
+fn retry_while_busy<T>(
+    mut attempt: impl FnMut() -> Result<T, StoreError>,
+) -> Result<T, StoreError> {
     let mut waiting_since = None;
     loop {
         let result = attempt();
         if !matches!(result, Err(StoreError::Busy)) {
             return result;
         }
+
         let waited = waiting_since.get_or_insert_with(Instant::now).elapsed();
         if waited > TIMEOUT {
             return result;
         }
-        std::thread::sleep((waited / 8).clamp(Duration::from_micros(50), Duration::from_millis(2)));
+
+        let delay = (waited / 8).clamp(SHORTEST_RETRY_DELAY, LONGEST_RETRY_DELAY);
+        std::thread::sleep(delay);
     }
+}
+
+/// A file that SQLite has open.
+struct OpenFile {
+    path: PathBuf,
+    inode: Option<u64>,
+}
+
+impl OpenFile {
+    fn at(path: PathBuf) -> Self {
+        Self {
+            inode: inode(&path),
+            path,
+        }
+    }
+
+    /// SQLite would go on writing to a deleted file, where no record is kept and no revocation
+    /// arrives.
+    fn check_still_in_place(&self) -> Result<(), StoreError> {
+        if inode(&self.path) != self.inode {
+            let cause = "it was removed or replaced; restart byleave";
+            return Err(StoreError::file(&self.path, cause));
+        }
+        Ok(())
+    }
+}
+
+#[cfg(unix)]
+fn inode(path: &Path) -> Option<u64> {
+    use std::os::unix::fs::MetadataExt;
+
+    let metadata = path.metadata().ok()?;
+    Some(metadata.ino())
+}
+
+/// On other systems an open file cannot be removed.
+#[cfg(not(unix))]
+fn inode(_path: &Path) -> Option<u64> {
+    None
 }
 
 impl Driver for Sqlite {
     fn begin(&mut self, begin: Begin) -> Result<(), StoreError> {
         match begin {
-            Begin::Read => self.command("BEGIN"),
-            Begin::Write { sync } => patiently(|| self.begin_writing(sync)),
-            Begin::WriteIfFree => self.begin_writing(false),
+            Begin::Read => self.execute("BEGIN"),
+            Begin::Write { .. } => retry_while_busy(|| self.try_begin_writing(begin)),
+            Begin::WriteIfFree => self.try_begin_writing(begin),
         }
     }
 
     fn commit(&mut self) -> Result<(), StoreError> {
-        self.command("COMMIT")
+        self.execute("COMMIT")
     }
 
     fn roll_back(&mut self) {
         // This fails only when an error has already rolled the transaction back.
-        let _ = self.command("ROLLBACK");
+        let _ = self.execute("ROLLBACK");
     }
 
     fn query(&mut self, sql: &str, values: &[Value], each: EachRow) -> Result<(), StoreError> {
-        // A reader is kept out, before its first row, while another process recovers from a crash.
-        patiently(|| {
+        // A reader is kept out while another process recovers from a crash. That happens before its
+        // first row, so no row is given twice.
+        retry_while_busy(|| {
             let mut statement = self.connection.prepare_cached(sql)?;
             let mut rows = statement.query(params_from_iter(values))?;
+
             while let Some(row) = rows.next()? {
                 each(row)?;
             }
@@ -140,9 +184,23 @@ impl Driver for Sqlite {
     }
 
     fn read_batch(&mut self, batch: &Batch, items: Items, each: EachRow) -> Result<(), StoreError> {
-        let sql = batch.statement(1);
-        for values in items {
-            self.query(&sql, values, each)?;
+        // Outside a transaction each statement takes and releases file locks, so a long list is
+        // read with few statements. They all have one length, so that only one is cached.
+        let mut items: Vec<&[Value]> = items.collect();
+        let items_per_statement = if items.len() < LONG_LIST {
+            1
+        } else {
+            LONG_LIST
+        };
+        let sql = batch.statement(items_per_statement);
+
+        // The last statement is filled up with copies of its last item, which select no more rows.
+        if let Some(&last) = items.last() {
+            items.resize(items.len().next_multiple_of(items_per_statement), last);
+        }
+
+        for items in items.chunks(items_per_statement) {
+            self.query(&sql, &items.concat(), each)?;
         }
         Ok(())
     }
@@ -156,26 +214,25 @@ impl Driver for Sqlite {
     }
 
     fn has_table(&mut self, name: &str) -> Result<bool, StoreError> {
-        patiently(|| {
-            Ok(self
-                .connection
-                .prepare("SELECT 1 FROM sqlite_schema WHERE name = $1")?
-                .exists([name])?)
+        const SELECT: &str = "SELECT 1 FROM sqlite_schema WHERE name = $1";
+
+        retry_while_busy(|| {
+            let mut statement = self.connection.prepare(SELECT)?;
+            Ok(statement.exists([name])?)
         })
     }
 
     fn define(&mut self, statements: &str) -> Result<(), StoreError> {
-        Ok(self.connection.execute_batch(
-            &statements
-                .replace("BYTES", "BLOB")
-                .replace("ROW_NUMBER", "INTEGER"),
-        )?)
+        let statements = statements
+            .replace("BYTES", "BLOB")
+            .replace("ROW_NUMBER", "INTEGER");
+        Ok(self.connection.execute_batch(&statements)?)
     }
 
     fn maintain(&mut self) -> Result<(), StoreError> {
-        Ok(self
-            .connection
-            .execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?)
+        self.connection
+            .execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?;
+        Ok(())
     }
 }
 
@@ -192,14 +249,16 @@ impl ToSql for Value<'_> {
 
 impl Row for rusqlite::Row<'_> {
     fn int(&self, column: usize) -> Result<i64, StoreError> {
-        self.get_ref(column)?
-            .as_i64()
-            .map_err(|error| StoreError::Unreadable(error.to_string()))
+        let value = self.get_ref(column)?;
+        value.as_i64().map_err(wrong_type)
     }
 
     fn bytes(&self, column: usize) -> Result<&[u8], StoreError> {
-        self.get_ref(column)?
-            .as_bytes()
-            .map_err(|error| StoreError::Unreadable(error.to_string()))
+        let value = self.get_ref(column)?;
+        value.as_bytes().map_err(wrong_type)
     }
+}
+
+fn wrong_type(error: rusqlite::types::FromSqlError) -> StoreError {
+    StoreError::Unreadable(error.to_string())
 }
