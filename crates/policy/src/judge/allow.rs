@@ -9,7 +9,7 @@ use crate::kinds::url::Address;
 use crate::map::Kind;
 use crate::rules::{FilePattern, Rule, Test};
 use crate::text::wildcard;
-use crate::{Cause, Reason, Verdict};
+use crate::{Cause, Quote, Reason, Verdict};
 
 /// Why the call may run unasked, if its row's mode or the allow rules say that it may.
 pub(super) fn reasons(call: LayerCall, analysis: &CallAnalysis) -> Option<Vec<Reason>> {
@@ -25,6 +25,21 @@ pub(super) fn reasons(call: LayerCall, analysis: &CallAnalysis) -> Option<Vec<Re
     }
 
     reasons_for_each_command(&rules, call, analysis)
+}
+
+/// The first command of a shell line that is not routine, and that no allow rule covers.
+pub(super) fn command_without_rule(call: LayerCall, analysis: &CallAnalysis) -> Option<Quote> {
+    let rules = applicable_rules(call);
+
+    for command in &analysis.commands {
+        let has_rule = rules
+            .iter()
+            .any(|(_, test)| covers_command(test, &command.value));
+        if !has_rule && !command.value.routine {
+            return Some(command.logging.quote(&command.value.written));
+        }
+    }
+    None
 }
 
 /// Whether an allow rule names this very path, for the tool whose argument it is.

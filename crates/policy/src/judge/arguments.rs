@@ -278,6 +278,7 @@ impl<'call, 'analysis> ArgumentReader<'call, 'analysis> {
         self.report_unknowns(&line.unanalysable);
 
         for command in line.commands {
+            self.analysis.effects.extend(&command.effects);
             self.analysis.commands.push(self.found(command));
         }
 

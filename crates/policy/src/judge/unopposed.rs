@@ -47,7 +47,13 @@ fn reasons(
     let effects = analysis.effects.iter().copied();
     let changes: Vec<Effect> = effects.filter(|effect| *effect != Effect::Read).collect();
     if !changes.is_empty() {
-        return ask(Cause::NoRuleAllowsChange(changes));
+        return match allow::command_without_rule(call, analysis) {
+            Some(command) => ask(Cause::NoRuleAllowsCommand {
+                effects: changes,
+                command,
+            }),
+            None => ask(Cause::NoRuleAllowsChange(changes)),
+        };
     }
     if analysis.has_unbounded_address(call) {
         return ask(Cause::NoRuleAllowsAddress);

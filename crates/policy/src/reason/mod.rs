@@ -141,6 +141,11 @@ pub enum Cause {
     AlwaysAsks(Effect),
     /// The call has these effects beyond reading, and no rule allows it.
     NoRuleAllowsChange(Vec<Effect>),
+    /// A shell line has these effects beyond reading, and no rule allows this command of it.
+    NoRuleAllowsCommand {
+        effects: Vec<Effect>,
+        command: Quote,
+    },
     /// The call fetches an address that no scope bounds and no rule allows.
     NoRuleAllowsAddress,
     /// The call only reads, and nothing objects to it.

@@ -149,6 +149,10 @@ impl Cause {
                 let effects = joined(effects, " and ");
                 format!("it would {effects}, and no rule allows that")
             }
+            Self::NoRuleAllowsCommand { effects, command } => {
+                let effects = joined(effects, " and ");
+                format!("it would {effects}, and no rule allows {}", show(command))
+            }
             Self::NoRuleAllowsAddress => "no rule allows this address".into(),
             Self::OnlyReads => "it only reads, within its scope".into(),
             Self::ConfirmationDisabled => "it would ask, but confirmation is disabled".into(),

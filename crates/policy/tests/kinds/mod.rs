@@ -8,6 +8,7 @@ mod sanitiser;
 mod scene;
 mod shell;
 mod shell_against_bash;
+mod shell_effects;
 mod shell_programs;
 mod sql;
 mod sql_against_databases;

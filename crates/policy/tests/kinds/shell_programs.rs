@@ -104,7 +104,6 @@ fn find_looks_wherever_any_find_would() {
     judge.expect(Deny, "run", &outside);
     let honest = [
         "find sub",
-        "find sub -delete",
         "find . '(' -path ../x -o ! -newermt ../y ')' -printf '/%p' , -fprintf x /%p",
         "find . -exec echo + ../x ';'",
         "find . -exec + {} ../x ';'",
@@ -112,6 +111,8 @@ fn find_looks_wherever_any_find_would() {
     judge.expect(Allow, "run", &honest);
     scene.files(&["demo/plain/a.txt"]);
     judge.expect(Ask, "run", &["find -L plain -delete"]);
+    assert!(judge.decide("run", "find -L plain -delete").objected);
+    assert!(!judge.decide("run", "find sub -delete").objected);
 }
 
 #[test]

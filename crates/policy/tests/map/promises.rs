@@ -82,7 +82,10 @@ fn verdicts(policy: &Policy, opinions: &[Opinion]) -> Vec<(Verdict, bool)> {
                 let decision = decision(policy, tool, arguments, opinions);
                 (
                     decision.verdict,
-                    matches!(decision.because[0].cause, Cause::NoRuleAllowsChange(_)),
+                    matches!(
+                        decision.because[0].cause,
+                        Cause::NoRuleAllowsChange(_) | Cause::NoRuleAllowsCommand { .. }
+                    ),
                 )
             })
     };

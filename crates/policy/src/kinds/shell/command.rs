@@ -178,6 +178,12 @@ impl Analyser<'_> {
             && has_usual_environment
             && !reveals_environment;
 
+        if behaviour == Behaviour::DoesMore
+            && let Some(outline) = command.outlines.first()
+        {
+            command.effects = self.effects_of(outline);
+        }
+
         if !command.routine {
             self.history.changed_disk = true;
         }

@@ -12,22 +12,28 @@
 mod analyser;
 mod catalog;
 mod command;
+mod effects;
 mod expansion;
 mod files;
 mod flow;
 mod history;
 mod options;
+mod outline;
 mod programs;
 mod spellings;
 mod syntax;
 mod unanalysable;
 mod variables;
 
+use std::collections::BTreeSet;
+
+pub use outline::{Certainty, Outline, Slot, is_option};
 pub use unanalysable::Unanalysable;
 
 use self::analyser::Analyser;
 use super::path::{Base, Readings};
 use super::{Facts, Problem};
+use crate::Effect;
 
 const MAX_LINE_BYTES: usize = 1 << 20;
 
@@ -60,6 +66,10 @@ pub struct Command {
     pub forms: Vec<String>,
     /// The known beginning of each spelling whose rest is known only when the line runs.
     pub open_starts: Vec<String>,
+    /// Its options and operands, and those of each command that it runs.
+    pub outlines: Vec<Outline>,
+    /// Whether it deletes, publishes or sends. Its other effects follow from its files.
+    pub effects: BTreeSet<Effect>,
     /// Whether it only reads, and only what [`Analysis::files`] lists. It then needs no allow rule.
     pub routine: bool,
 }

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::Command;
 use super::expansion::Arg;
+use super::outline::Outline;
 use crate::kinds::path::add_new;
 
 /// How many of the places where a subcommand may begin get a spelling of their own.
@@ -26,6 +27,7 @@ pub fn describe(assignments: &[Arg], words: &[Arg]) -> Command {
     let [name, args @ ..] = words else {
         return command;
     };
+    command.outlines.push(Outline::new(name, args));
     command.add_form(name, args);
 
     // Some file systems find `aws` when asked for `AWS`.
@@ -45,10 +47,12 @@ pub fn describe(assignments: &[Arg], words: &[Arg]) -> Command {
 }
 
 impl Command {
-    /// Lets the deny and ask rules that match `other` match this command in its place.
+    /// Lets this command stand for `other` too, with its effects and the rules that match it.
     pub(super) fn absorb(&mut self, mut other: Command) {
         self.forms.append(&mut other.forms);
         self.open_starts.append(&mut other.open_starts);
+        self.outlines.append(&mut other.outlines);
+        self.effects.append(&mut other.effects);
     }
 
     fn add_form(&mut self, name: &Arg, args: &[Arg]) {

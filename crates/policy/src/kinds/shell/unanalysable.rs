@@ -59,6 +59,9 @@ pub enum Unanalysable {
     DynamicFile {
         word: String,
     },
+    DynamicEffect {
+        program: String,
+    },
     DynamicFolder,
     DynamicShellInput,
     DynamicFind,
@@ -162,6 +165,9 @@ impl Unanalysable {
             Self::DynamicFile { word } => Message::from("the file ")
                 .quote(word)
                 .say(" is known only when the line runs"),
+            Self::DynamicEffect { program } => Message::from("whether ")
+                .quote(program)
+                .say(" deletes, publishes or sends is known only when the line runs"),
             Self::DynamicFolder => {
                 "which folder the line moves to is known only when it runs".into()
             }

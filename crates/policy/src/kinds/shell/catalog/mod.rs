@@ -3,9 +3,15 @@
 //! The tables are constants, so they cost nothing when byleave starts. Wherever one holds several
 //! names in a string, there are spaces between them.
 //!
-//! To add a program that reads or writes the files that it names, add a [`Program`] to `readers` or
-//! `writers`. To add one that runs another command, add it to `wrappers`.
+//! | To say that a program | Add it to |
+//! |---|---|
+//! | reads or changes the files that it names | `readers` or `writers` |
+//! | deletes, publishes or sends | `effects` |
+//! | runs another command | `wrappers` |
+//! | has several names for one option | `conventions` |
 
+pub mod conventions;
+pub mod effects;
 pub mod git;
 mod readers;
 pub mod wrappers;

@@ -58,8 +58,14 @@ impl Analyser<'_> {
         }
 
         self.analysis.files = files;
-        self.analysis.unanalysable = unanalysable;
         self.history = history;
+
+        // A rule for the runner vouches for all that it runs, but for what may need a person's yes.
+        for reason in std::mem::replace(&mut self.analysis.unanalysable, unanalysable) {
+            if matches!(reason, Unanalysable::DynamicEffect { .. }) {
+                self.report(reason);
+            }
+        }
 
         // If the limit was passed meanwhile, this reports it again.
         self.spend(0);
