@@ -8,7 +8,7 @@ import pytest
 
 from harness import status, tool, until
 from harness.authority import Authority
-from harness.oauth import OAuthClient, Visitor, fetch, knock
+from harness.oauth import OAuthClient, Visitor, fetch, knock, sign_in_at_provider
 from harness.storage import sql
 
 AUDIENCE = "https://gateway.test/mcp"
@@ -129,37 +129,26 @@ def test_revoking_holds_against_new_tokens_until_a_person_grants_again(home, pro
     assert knock(gateway, token).status == 401
 
 
-def sign_in(gateway, provider, claims, cookie=None):
-    """Goes through the provider, and returns byleave's last reply."""
-    provider.claims = claims
-    start = fetch(f"{gateway.url}/oidc/start?next=/agents")
-    if not start.headers["Set-Cookie"]:
-        start = fetch(start.onward)
-    assert "HttpOnly; SameSite=Lax" in start.headers["Set-Cookie"]
-    gateway.cookie = start.headers["Set-Cookie"].partition(";")[0]
-    return fetch(fetch(start.onward).onward, headers={"Cookie": gateway.cookie if cookie is None else cookie})
-
-
 def test_signing_in_takes_the_same_browser_and_an_admitted_account(home, provider):
     home.apply(provider.table + 'client_id = "byleave"', provider.rows)
     gateway = home.serve()
-    assert 'data-next="/agents"' in sign_in(gateway, provider, SAM).text
+    assert 'data-next="/agents"' in sign_in_at_provider(gateway, provider, SAM).text
     guest = {"sub": "u2", "email": "eve@example.com", "email_verified": True}
     refused = [
-        sign_in(gateway, provider, SAM, cookie=gateway.cookie),
-        sign_in(gateway, provider, SAM, cookie=""),
-        sign_in(gateway, provider, SAM | {"nonce": "another"}),
-        sign_in(gateway, provider, SAM | {"aud": "another client"}),
-        sign_in(gateway, provider, SAM | {"aud": ["byleave", "another client"]}),
-        sign_in(gateway, provider, SAM | {"groups": []}),
-        sign_in(gateway, provider, guest),
+        sign_in_at_provider(gateway, provider, SAM, cookie=gateway.cookie),
+        sign_in_at_provider(gateway, provider, SAM, cookie=""),
+        sign_in_at_provider(gateway, provider, SAM | {"nonce": "another"}),
+        sign_in_at_provider(gateway, provider, SAM | {"aud": "another client"}),
+        sign_in_at_provider(gateway, provider, SAM | {"aud": ["byleave", "another client"]}),
+        sign_in_at_provider(gateway, provider, SAM | {"groups": []}),
+        sign_in_at_provider(gateway, provider, guest),
     ]
     assert [(reply.status, "data-session" in reply.text) for reply in refused] == [(403, False)] * 7
     assert "byleave person add eve@example.com --oidc" in refused[-1].text
 
     home.signed("person", "add", "eve@example.com", "--oidc")
-    assert "data-session" in sign_in(gateway, provider, guest).text
-    assert sign_in(gateway, provider, guest | {"sub": "u3"}).status == 403
+    assert "data-session" in sign_in_at_provider(gateway, provider, guest).text
+    assert sign_in_at_provider(gateway, provider, guest | {"sub": "u3"}).status == 403
     assert fetch(f"{gateway.url}/sign-in", {"name": "eve@example.com", "passphrase": ""}).status == 403
 
 
@@ -169,13 +158,13 @@ def sams_client(home, provider):
     home.apply(provider.table + 'client_id = "byleave"', provider.rows)
     gateway = home.serve()
     client = OAuthClient(gateway.url)
-    return gateway, client, client.connect(Visitor(page=sign_in(gateway, provider, SAM)))
+    return gateway, client, client.connect(Visitor(page=sign_in_at_provider(gateway, provider, SAM)))
 
 
 def test_a_persons_tokens_work_only_while_their_group_is_admitted(home, provider, sams_client):
     gateway, _, tokens = sams_client
     for groups, expected in [([], 401), (["staff"], 200)]:
-        sign_in(gateway, provider, SAM | {"groups": groups})
+        sign_in_at_provider(gateway, provider, SAM | {"groups": groups})
         assert knock(gateway, tokens["access_token"]).status == expected
     home.apply(provider.table.replace("staff", "board") + 'client_id = "byleave"', provider.rows)
     assert knock(gateway, tokens["access_token"]).status == 401
@@ -187,3 +176,12 @@ def test_refreshing_does_not_put_off_the_next_sign_in_at_the_provider(home, sams
     a_week_and_a_day = 8 * 24 * 3600 * 10**6
     sql(home, f"UPDATE entries SET expires = expires - {a_week_and_a_day} WHERE kind = 'oauth_voucher'")
     assert client.refresh(tokens).json["error"] == "invalid_grant"
+
+
+def test_settings_that_cannot_be_read_do_not_make_byleave_the_issuer(home, provider, gateway):
+    metadata = f"{gateway.url}/.well-known/oauth-protected-resource/mcp"
+    assert fetch(metadata).json["authorization_servers"] == [provider.url]
+
+    sql(home, "UPDATE entries SET value = replace(value, 'admit_groups', 'no_such_key') WHERE kind = 'map'")
+    sql(home, "UPDATE counters SET value = value + 1 WHERE name = 'epoch'")
+    assert fetch(metadata).status == 500

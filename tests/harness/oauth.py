@@ -73,6 +73,17 @@ def log_in(home, server, *flags, person=OWNER, visit=lambda address: fetch(fetch
     return process.wait(), output
 
 
+def sign_in_at_provider(gateway, provider, claims, cookie=None):
+    """Goes through the provider, and returns byleave's last reply."""
+    provider.claims = claims
+    start = fetch(f"{gateway.url}/oidc/start?next=/agents")
+    if not start.headers["Set-Cookie"]:
+        start = fetch(start.onward)
+    assert "HttpOnly; SameSite=Lax" in start.headers["Set-Cookie"]
+    gateway.cookie = start.headers["Set-Cookie"].partition(";")[0]
+    return fetch(fetch(start.onward).onward, headers={"Cookie": gateway.cookie if cookie is None else cookie})
+
+
 class Visitor:
     """A person with a session in the inbox: from their passphrase, or from the `page` that ended a sign-in."""
 

@@ -24,6 +24,12 @@ def sql(home, statements):
             database.executescript(statements)
 
 
+def epoch(home):
+    """The number that tells every process of a home on SQLite to reload."""
+    with contextlib.closing(sqlite3.connect(home.folder / "byleave.db")) as database:
+        return database.execute("SELECT value FROM counters WHERE name = 'epoch'").fetchone()[0]
+
+
 def resident_mib(process):
     return int(Path(f"/proc/{process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") / 2**20
 
