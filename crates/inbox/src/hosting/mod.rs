@@ -1,194 +1,208 @@
-//! Which process is the inbox, and where.
+//! Which process hosts the inbox, and where.
 //!
-//! A host holds a file lock for as long as it listens. The system drops the lock with the process, so
-//! nobody is sent to a port that a dead host has left to a stranger, and a successor starts at once.
+//! A `serve` always hosts it. Without one, the `run` processes of a home elect one of themselves.
+//! A host holds a file lock for as long as it listens, and the system drops that lock with the
+//! process. So nobody is sent to a port that a dead host has left to a stranger, and a successor
+//! starts at once.
 
+mod locks;
 mod port;
 
-use std::fs::{self, File, TryLockError};
-use std::io;
+use std::fs::{File, TryLockError};
 use std::net::{Ipv4Addr, SocketAddr};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::oneshot;
 use url::Url;
 
-use self::port::{listen, reserve_twin};
+use self::locks::{Address, HostFiles, Lock};
 
-/// How long a link waits for some process to take the post, and then for that one to listen.
-const ELECTION: Duration = Duration::from_secs(1);
-const TAKING_OFFICE: Duration = Duration::from_secs(10);
-const RETRY: Duration = Duration::from_millis(10);
+/// How long a link waits for some process to claim the inbox.
+const WAIT_FOR_CLAIM: Duration = Duration::from_secs(1);
 
-/// Proof that this process is the inbox at `url`. Keep it for as long as the listener.
+/// How long a link waits for a process that has claimed the inbox to start listening.
+const WAIT_FOR_LISTENER: Duration = Duration::from_secs(10);
+
+const POLL_INTERVAL: Duration = Duration::from_millis(10);
+
+/// This process's place as the host of the inbox at `url`. Keep it for as long as the listener.
 pub struct Host {
     pub url: Url,
     /// Behind a proxy, this is not the port of `url`.
     pub(crate) port: u16,
     _locks: Vec<File>,
-    _twin: Option<TcpSocket>,
+    _ipv6_reservation: Option<TcpSocket>,
 }
 
-/// For `run`: waits until no other process of this home hosts the inbox, then listens on the home's port.
+/// For `run`: waits until no other process of this home hosts the inbox, and then listens.
 pub async fn claim(home: &Path) -> io::Result<(TcpListener, Host)> {
-    let (post, serve) = (Post::of_run(home), Post::of_serve(home));
-    let claim = on_own_thread({
-        let post = post.clone();
-        move || {
-            let claim = post.open("claim")?;
-            claim.lock()?;
-            serve.open("live")?.lock_shared()?;
-            Ok(claim)
-        }
-    })
-    .await?;
-    let (listener, twin) = listen(home, post.address().map(|(port, _)| port)).await?;
-    let port = listener.local_addr()?.port();
+    let claim = wait_for_claim(home).await?;
+
+    // An address that cannot be read costs only the old links, so any port will do then.
+    let files = HostFiles::of_run(home);
+    let last_port = match files.last_address() {
+        Ok(Some(address)) => Some(address.port),
+        Ok(None) | Err(_) => None,
+    };
+    let bound = port::listen(home, last_port).await?;
+
+    let port = bound.listener.local_addr()?.port();
     let url = web_url("http", &format!("localhost:{port}"))?;
-    let live = post.publish(port, &url)?;
-    Ok((
-        listener,
-        Host {
-            url,
-            port,
-            _locks: vec![live, claim],
-            _twin: twin,
-        },
-    ))
+    let address = Address { port, url };
+    let live = files.publish(&address)?;
+
+    let host = Host {
+        url: address.url,
+        port,
+        _locks: vec![live, claim],
+        _ipv6_reservation: bound.ipv6_reservation,
+    };
+    Ok((bound.listener, host))
 }
 
-/// For `serve`: makes its listener the inbox of this home. Of several, other processes link to the first.
+/// For `serve`: makes its listener the inbox of this home.
+///
+/// If a home has several `serve` processes, its other processes link to the first.
 pub fn announce(
     home: &Path,
     address: SocketAddr,
     public_url: Option<&Url>,
     tls: bool,
 ) -> io::Result<Host> {
-    let port = address.port();
-    let by_name = address.ip() == Ipv4Addr::LOCALHOST || address.ip() == Ipv4Addr::UNSPECIFIED;
-    let (authority, twin) = match by_name.then(|| reserve_twin(port)) {
-        Some(Ok(twin)) => (format!("localhost:{port}"), twin),
-        Some(Err(_)) => (format!("127.0.0.1:{port}"), None),
-        None if address.ip().is_unspecified() => (format!("[::1]:{port}"), None),
-        None => (address.to_string(), None),
-    };
+    let (authority, ipv6_reservation) = local_authority(address);
+    let scheme = if tls { "https" } else { "http" };
     let url = match public_url {
-        Some(url) if matches!(url.scheme(), "http" | "https") && url.path() == "/" => url.clone(),
-        Some(_) => {
-            return Err(io::Error::other(
-                "the public URL must have no path, as in https://byleave.example.com",
-            ));
-        }
-        None => web_url(if tls { "https" } else { "http" }, &authority)?,
+        Some(url) => checked_public_url(url)?,
+        None => web_url(scheme, &authority)?,
     };
-    let post = Post::of_serve(home);
-    let claim = post.open("claim")?;
+    let address = Address {
+        port: address.port(),
+        url,
+    };
+
+    let files = HostFiles::of_serve(home);
+    let claim = files.open(Lock::Claim)?;
     let locks = match claim.try_lock() {
-        Ok(()) => vec![post.publish(port, &url)?, claim],
+        Ok(()) => vec![files.publish(&address)?, claim],
         Err(TryLockError::WouldBlock) => Vec::new(),
         Err(TryLockError::Error(error)) => return Err(error),
     };
+
     Ok(Host {
-        url,
-        port,
+        url: address.url,
+        port: address.port,
         _locks: locks,
-        _twin: twin,
+        _ipv6_reservation: ipv6_reservation,
     })
 }
 
-/// The inbox that a process of this home is hosting right now.
+/// The URL of the inbox that a process of this home is hosting now, if one can be found.
 pub fn live_url(home: &Path) -> Option<Url> {
-    live_addresses(home).next().map(|(_, url)| url)
+    let addresses = live_addresses(home).ok()?;
+    let first = addresses.into_iter().next()?;
+    Some(first.url)
 }
 
 /// The ports on which processes of this home are listening.
-pub fn ports(home: &Path) -> Vec<u16> {
-    live_addresses(home).map(|(port, _)| port).collect()
+///
+/// Calls to those ports are refused, so a caller must not take a failure for an empty list.
+pub fn ports(home: &Path) -> io::Result<Vec<u16>> {
+    let addresses = live_addresses(home)?;
+    Ok(addresses.iter().map(|address| address.port).collect())
 }
 
-/// The address of a request's page. It signs nobody in.
+/// The URL of a request's page. It signs nobody in.
 pub fn link(base: &Url, id: &str) -> String {
     format!("{}/requests/{id}", base.origin().ascii_serialization())
-}
-
-fn live_addresses(home: &Path) -> impl Iterator<Item = (u16, Url)> {
-    [Post::of_serve(home), Post::of_run(home)]
-        .into_iter()
-        .filter(|post| post.is_held("live"))
-        .filter_map(|post| post.address())
 }
 
 /// As [`live_url`], but gives a host that is starting or taking over the time to do so.
 pub(crate) async fn await_url(home: &Path) -> Option<Url> {
     let started = Instant::now();
+
     loop {
-        let patience = if Post::of_run(home).is_held("claim") {
-            TAKING_OFFICE
+        let is_claimed = matches!(HostFiles::of_run(home).is_held(Lock::Claim), Ok(true));
+        let timeout = if is_claimed {
+            WAIT_FOR_LISTENER
         } else {
-            ELECTION
+            WAIT_FOR_CLAIM
         };
-        match live_url(home) {
-            None if started.elapsed() < patience => tokio::time::sleep(RETRY).await,
-            found => return found,
+
+        let url = live_url(home);
+        if url.is_some() || started.elapsed() >= timeout {
+            return url;
         }
+        tokio::time::sleep(POLL_INTERVAL).await;
     }
 }
 
-/// The files of one kind of host: `claim` elects it, and `live` vouches for its `address`.
-#[derive(Clone)]
-struct Post(PathBuf);
+/// A `serve` comes before a `run`.
+fn live_addresses(home: &Path) -> io::Result<Vec<Address>> {
+    let mut addresses = Vec::new();
 
-impl Post {
-    fn of_run(home: &Path) -> Self {
-        Self(home.join("inbox").join("run"))
+    for files in [HostFiles::of_serve(home), HostFiles::of_run(home)] {
+        if let Some(address) = files.live_address()? {
+            addresses.push(address);
+        }
     }
+    Ok(addresses)
+}
 
-    fn of_serve(home: &Path) -> Self {
-        Self(home.join("inbox").join("serve"))
-    }
+/// Waits until this process holds the claim among the `run` processes, and no `serve` is live.
+async fn wait_for_claim(home: &Path) -> io::Result<File> {
+    let run = HostFiles::of_run(home);
+    let serve = HostFiles::of_serve(home);
+    let wait = move || {
+        let claim = run.open(Lock::Claim)?;
+        claim.lock()?;
+        serve.open(Lock::Live)?.lock_shared()?;
+        Ok(claim)
+    };
 
-    fn open(&self, lock: &str) -> io::Result<File> {
-        self.0.parent().map(fs::create_dir_all).transpose()?;
-        File::options()
-            .create(true)
-            .truncate(false)
-            .write(true)
-            .open(self.0.with_extension(lock))
-    }
+    // The wait may last as long as the process. In the runtime's own pool of blocking threads, it
+    // would keep the runtime from shutting down.
+    let (sender, receiver) = oneshot::channel();
+    thread::Builder::new()
+        .name("inbox-claim".into())
+        .spawn(move || {
+            // If nobody waits for the claim any more, dropping it releases the lock.
+            let _ = sender.send(wait());
+        })?;
+    receiver.await.map_err(io::Error::other)?
+}
 
-    fn publish(&self, port: u16, url: &Url) -> io::Result<File> {
-        fs::write(self.0.with_extension("address"), format!("{port} {url}\n"))?;
-        let live = self.open("live")?;
-        // Others only ever hold this lock for an instant.
-        live.lock()?;
-        Ok(live)
-    }
+/// The host and port by which a browser on this machine reaches a listener.
+///
+/// The name `localhost` is preferred, since passkeys need a name. It is safe only while no other
+/// program can have the same port on IPv6, so the reservation of that port is returned too.
+fn local_authority(address: SocketAddr) -> (String, Option<TcpSocket>) {
+    let ip = address.ip();
+    let port = address.port();
 
-    fn is_held(&self, lock: &str) -> bool {
-        let file = File::open(self.0.with_extension(lock));
-        file.is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    if ip == Ipv4Addr::LOCALHOST || ip == Ipv4Addr::UNSPECIFIED {
+        match port::reserve_on_ipv6(port) {
+            Ok(reservation) => (format!("localhost:{port}"), reservation),
+            Err(_) => (format!("127.0.0.1:{port}"), None),
+        }
+    } else if ip.is_unspecified() {
+        (format!("[::1]:{port}"), None)
+    } else {
+        (address.to_string(), None)
     }
+}
 
-    fn address(&self) -> Option<(u16, Url)> {
-        let text = fs::read_to_string(self.0.with_extension("address")).ok()?;
-        let (port, url) = text.split_once(' ')?;
-        port.parse().ok().zip(url.parse().ok())
+fn checked_public_url(url: &Url) -> io::Result<Url> {
+    if !matches!(url.scheme(), "http" | "https") || url.path() != "/" {
+        return Err(io::Error::other(
+            "the public URL must have no path, as in https://byleave.example.com",
+        ));
     }
+    Ok(url.clone())
 }
 
 fn web_url(scheme: &str, authority: &str) -> io::Result<Url> {
     Url::parse(&format!("{scheme}://{authority}")).map_err(io::Error::other)
-}
-
-/// The wait may last as long as the process, and must not hold up the runtime's shutdown.
-async fn on_own_thread(
-    wait: impl FnOnce() -> io::Result<File> + Send + 'static,
-) -> io::Result<File> {
-    let (sender, receiver) = oneshot::channel();
-    std::thread::Builder::new()
-        .name("inbox-claim".into())
-        .spawn(move || drop(sender.send(wait())))?;
-    receiver.await.map_err(io::Error::other)?
 }

@@ -1,58 +1,75 @@
-//! The loopback port of a home's inbox.
+//! Choosing the loopback port on which a `run` process hosts the inbox.
 
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::ops::Range;
 use std::path::Path;
-use std::time::Duration;
 
 use byleave_wire::Digest;
 use tokio::net::{TcpListener, TcpSocket};
 
-use super::RETRY;
+use super::POLL_INTERVAL;
 
-/// Below the ports that systems hand out to outgoing connections.
+/// These are below the ports that systems give to outgoing connections.
 const PORTS: Range<u16> = 20_000..32_000;
-/// A host that is exiting may drop its lock a moment before its socket.
-const HANDOVER: Duration = Duration::from_secs(2);
 
-/// Keeps the remembered port if it can, so that earlier links and sessions still work.
-pub async fn listen(
-    home: &Path,
-    remembered: Option<u16>,
-) -> io::Result<(TcpListener, Option<TcpSocket>)> {
-    if let Some(port) = remembered {
-        for _ in 0..HANDOVER.div_duration_f32(RETRY) as u32 {
-            match bind(port).await {
-                Ok(bound) => return Ok(bound),
-                Err(_) => tokio::time::sleep(RETRY).await,
+/// How often the last host's port is tried, which takes about two seconds in all. A host that is
+/// exiting may drop its lock a moment before its socket.
+const TRIES_AT_LAST_PORT: u32 = 200;
+
+/// A port on `localhost` that this process holds.
+pub struct BoundPort {
+    pub listener: TcpListener,
+    /// See [`reserve_on_ipv6`].
+    pub ipv6_reservation: Option<TcpSocket>,
+}
+
+/// Listens on the last host's port if it can, so that earlier links and sessions still work.
+pub async fn listen(home: &Path, last_port: Option<u16>) -> io::Result<BoundPort> {
+    if let Some(port) = last_port {
+        for _ in 0..TRIES_AT_LAST_PORT {
+            if let Ok(bound) = bind(port).await {
+                return Ok(bound);
             }
+            tokio::time::sleep(POLL_INTERVAL).await;
         }
     }
-    // Each home starts somewhere else, and so seldom takes the port that an idle one remembers.
+
+    // Each home starts its search somewhere else, and so seldom takes an idle home's last port.
     let [high, low, ..] = Digest::of(home.as_os_str().as_encoded_bytes()).0;
     let start = usize::from(u16::from_be_bytes([high, low])) % PORTS.len();
+
     for port in PORTS.cycle().skip(start).take(PORTS.len()) {
         match bind(port).await {
-            Err(error) if error.kind() == io::ErrorKind::AddrInUse => {}
-            bound => return bound,
+            Err(error) if error.kind() == io::ErrorKind::AddrInUse => continue,
+            outcome => return outcome,
         }
     }
     Err(io::ErrorKind::AddrInUse.into())
 }
 
-async fn bind(port: u16) -> io::Result<(TcpListener, Option<TcpSocket>)> {
-    let twin = reserve_twin(port)?;
-    Ok((TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?, twin))
+/// Keeps other programs off this port of `::1`, which browsers try first for `localhost`.
+///
+/// The socket is bound but does not listen, so a browser is refused there and goes on to IPv4. It
+/// is `None` on a machine without IPv6.
+pub fn reserve_on_ipv6(port: u16) -> io::Result<Option<TcpSocket>> {
+    let Ok(socket) = TcpSocket::new_v6() else {
+        return Ok(None);
+    };
+
+    match socket.bind((Ipv6Addr::LOCALHOST, port).into()) {
+        Ok(()) => Ok(Some(socket)),
+        Err(error) if error.kind() == io::ErrorKind::AddrInUse => Err(error),
+        Err(_) => Ok(None),
+    }
 }
 
-/// Browsers try `localhost` on IPv6 first. Bound but not listening, that port refuses them and no stranger can have it.
-pub fn reserve_twin(port: u16) -> io::Result<Option<TcpSocket>> {
-    let bound = TcpSocket::new_v6()
-        .and_then(|twin| twin.bind((Ipv6Addr::LOCALHOST, port).into()).map(|()| twin));
-    match bound {
-        Err(error) if error.kind() == io::ErrorKind::AddrInUse => Err(error),
-        // Any other failure means that this machine has no IPv6.
-        bound => Ok(bound.ok()),
-    }
+async fn bind(port: u16) -> io::Result<BoundPort> {
+    let ipv6_reservation = reserve_on_ipv6(port)?;
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
+
+    Ok(BoundPort {
+        listener,
+        ipv6_reservation,
+    })
 }

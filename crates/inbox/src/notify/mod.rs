@@ -1,8 +1,10 @@
 //! Telling approvers of a request. A notification carries the link, and none of the arguments.
 
 mod desktop;
+mod notice;
 mod webhook;
 
+use std::io;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -12,80 +14,78 @@ use byleave_gateway::approvals::Request;
 use byleave_gateway::maps::MapsError;
 use byleave_policy::Dirs;
 use byleave_policy::settings::NotifySettings;
-use byleave_store::Store;
-use byleave_wire::reveal_line;
+use byleave_store::{Store, Tx};
 use futures_util::future::{BoxFuture, join, join_all};
 use parking_lot::Mutex;
 use url::Url;
 
+use self::notice::Notice;
 use crate::hosting::{self, Host};
 use crate::presence;
 use crate::settings::LiveSettings;
 use crate::view::Summary;
 
-/// How long a reply waits for webhooks, so that they leave even if the client then closes the process.
+/// How long the reply to a call waits for webhooks, so that they leave even if the client then ends
+/// this process.
 const WEBHOOK_HEAD_START: Duration = Duration::from_secs(1);
+
 const PORTS_FRESH_FOR: Duration = Duration::from_secs(1);
 
+/// Tells approvers of new requests, on the desktop and by webhook, and knows where the inbox is.
 pub struct Notifier {
     store: Store,
     home: PathBuf,
     settings: LiveSettings,
-    /// A `serve` links to itself.
-    served: Option<(Url, u16)>,
-    ports: Mutex<Option<(Instant, Vec<u16>)>>,
+    /// It is set in a `serve`, which links to its own inbox.
+    own_inbox: Option<OwnInbox>,
+    ports: Mutex<Option<CachedPorts>>,
 }
 
-/// What every channel says.
-struct Notice<'a> {
-    request: &'a Request,
-    summary: Summary,
-    link: Option<String>,
+struct OwnInbox {
+    url: Url,
+    port: u16,
 }
 
+struct CachedPorts {
+    ports: Vec<u16>,
+    read_at: Instant,
+}
+
+/// How a request's approvers can be reached.
 struct Audience {
     settings: NotifySettings,
     has_inbox_open: bool,
-    /// The desktop that this process can reach is the owner's.
+    /// The only desktop that this process can reach is the owner's.
     includes_owner: bool,
 }
 
 impl Notifier {
     /// `served` is this process's own inbox, if it is a `serve`.
     pub fn new(store: &Store, dirs: &Dirs, served: Option<&Host>) -> Self {
-        let served = served.map(|host| (host.url.clone(), host.port));
+        let own_inbox = served.map(|host| OwnInbox {
+            url: host.url.clone(),
+            port: host.port,
+        });
+
         Self {
             store: store.clone(),
             home: dirs.byleave_home.clone(),
             settings: LiveSettings::new(dirs),
-            served,
+            own_inbox,
             ports: Mutex::default(),
         }
     }
 
+    /// The URL of a request's page, if any process hosts the inbox.
     async fn page_of(&self, id: &str) -> Option<String> {
-        let base = match &self.served {
-            Some((url, _)) => url.clone(),
+        let base = match &self.own_inbox {
+            Some(inbox) => inbox.url.clone(),
             None => hosting::await_url(&self.home).await?,
         };
         Some(hosting::link(&base, id))
     }
 
-    async fn audience(&self, request: &Request) -> Result<Audience, MapsError> {
-        let (settings, approvers) = (self.settings.clone(), request.approvers.clone());
-        let read = self.store.read_async(move |tx| {
-            let directory = Directory::load(tx)?;
-            Ok(Audience {
-                settings: settings.read(tx)?.notify.clone(),
-                has_inbox_open: presence::any_of(tx, &directory, &approvers)?,
-                includes_owner: directory
-                    .owner()
-                    .is_some_and(|owner| approvers.iter().any(|name| name == owner)),
-            })
-        });
-        read.await
-    }
-
+    /// Sends every notification. Returns whether an approver is likely to see the request now.
     async fn tell(&self, request: &Request) -> Result<bool, MapsError> {
         let audience = self.audience(request).await?;
         let notice = Notice {
@@ -93,15 +93,58 @@ impl Notifier {
             summary: Summary::of(request),
             link: self.page_of(&request.id).await,
         };
+
+        // Each delivery is a task of its own, so that its retries go on after the head start.
         let vault = Vault::new(&self.store, &self.home);
-        let deliveries = webhook::deliveries(&audience.settings, &notice)
-            .map(|delivery| tokio::spawn(delivery.send(vault.clone())));
+        let mut deliveries = Vec::new();
+        for delivery in webhook::deliveries(&audience.settings, &notice) {
+            deliveries.push(tokio::spawn(delivery.send(vault.clone())));
+        }
         let webhooks = tokio::time::timeout(WEBHOOK_HEAD_START, join_all(deliveries));
-        let desktop = async {
-            audience.settings.desktop && audience.includes_owner && desktop::show(&notice).await
+
+        let uses_desktop = audience.settings.desktop && audience.includes_owner;
+        let desktop = async { uses_desktop && desktop::show(&notice).await };
+
+        let (is_on_desktop, _) = join(desktop, webhooks).await;
+        Ok(is_on_desktop || audience.has_inbox_open)
+    }
+
+    async fn audience(&self, request: &Request) -> Result<Audience, MapsError> {
+        let settings = self.settings.clone();
+        let approvers = request.approvers.clone();
+
+        let read = move |tx: &mut Tx| {
+            let directory = Directory::load(tx)?;
+            let is_owner = |name: &String| directory.owner() == Some(name);
+
+            Ok(Audience {
+                settings: settings.read(tx)?.notify.clone(),
+                has_inbox_open: presence::any_of(tx, &directory, &approvers)?,
+                includes_owner: approvers.iter().any(is_owner),
+            })
         };
-        let (shown, _) = join(desktop, webhooks).await;
-        Ok(shown || audience.has_inbox_open)
+        self.store.read_async(read).await
+    }
+
+    /// The ports on which this process and the others of its home listen.
+    fn listening_ports(&self) -> io::Result<Vec<u16>> {
+        let mut cached = self.ports.lock();
+        if let Some(cached) = &*cached
+            && cached.read_at.elapsed() <= PORTS_FRESH_FOR
+        {
+            return Ok(cached.ports.clone());
+        }
+
+        let mut ports = hosting::ports(&self.home)?;
+        if let Some(inbox) = &self.own_inbox {
+            ports.push(inbox.port);
+        }
+
+        *cached = Some(CachedPorts {
+            ports: ports.clone(),
+            read_at: Instant::now(),
+        });
+        Ok(ports)
     }
 }
 
@@ -120,44 +163,8 @@ impl Reach for Notifier {
     }
 
     fn own_ports(&self) -> Vec<u16> {
-        let mut cache = self.ports.lock();
-        cache.take_if(|(read_at, _)| read_at.elapsed() > PORTS_FRESH_FOR);
-        let read = || {
-            let own = self.served.as_ref().map(|(_, port)| *port);
-            (
-                Instant::now(),
-                hosting::ports(&self.home).into_iter().chain(own).collect(),
-            )
-        };
-        cache.get_or_insert_with(read).1.clone()
-    }
-}
-
-impl Notice<'_> {
-    /// The sentence and where to answer, for channels that read `&`, `<` and `>` as markup.
-    fn escaped(&self) -> String {
-        self.text()
-            .replace('&', "&amp;")
-            .replace('<', "&lt;")
-            .replace('>', "&gt;")
-    }
-
-    fn text(&self) -> String {
-        let Summary {
-            asker,
-            title,
-            effects,
-            ..
-        } = &self.summary;
-        let approvers = self.request.approvers.join(" or ");
-        let sentence = format!(
-            "{title} ({}) waits for {approvers}. Asked by {asker}.",
-            effects.join(", ")
-        );
-        let answer = self
-            .link
-            .clone()
-            .unwrap_or_else(|| format!("byleave approve {}", self.summary.short_id()));
-        format!("{}\n{answer}", reveal_line(&sentence))
+        // While it is not known which ports are byleave's, any of them may be.
+        self.listening_ports()
+            .unwrap_or_else(|_| (0..=u16::MAX).collect())
     }
 }

@@ -1,51 +1,67 @@
-//! What `quote.html` needs to lay out another's text.
+//! What `quote.html` needs to lay out text that is not byleave's.
 
 use byleave_wire::reveal;
 
-use crate::view::{Line, Quote, Role};
+use crate::view::{Line, LineKind, Quote};
+
+/// A stretch of a line whose characters are either all visible or all hidden.
+pub(super) struct Run {
+    pub is_hidden: bool,
+    pub text: String,
+}
 
 impl Quote {
+    /// Its CSS class.
     pub(super) fn class(&self) -> &'static str {
         match self.lines.as_slice() {
-            [
-                Line {
-                    role: Role::Plain, ..
-                },
-            ] => "one",
-            [
-                Line {
-                    role: Role::Plain, ..
-                },
-                ..,
-            ] => "many",
+            [only] if only.kind == LineKind::Plain => "one",
+            [first, ..] if first.kind == LineKind::Plain => "many",
             _ => "diff",
         }
     }
 }
 
 impl Line {
+    /// Its CSS class, if it needs one.
     pub(super) fn class(&self) -> Option<&'static str> {
-        match self.role {
-            Role::Plain | Role::Kept => None,
-            Role::Added => Some("added"),
-            Role::Removed => Some("removed"),
-            Role::Gap => Some("gap"),
+        match self.kind {
+            LineKind::Plain | LineKind::Kept => None,
+            LineKind::Added => Some("added"),
+            LineKind::Removed => Some("removed"),
+            LineKind::Remark => Some("gap"),
         }
     }
 
-    /// Runs of text, each with whether it is hidden characters. Their escapes are marked, and typed look-alikes are not.
-    pub(super) fn runs(&self) -> Vec<(bool, String)> {
+    /// The line in runs, so that the page can highlight the escapes of hidden characters.
+    ///
+    /// Text that was typed to look like such an escape is not highlighted, and so can be told apart.
+    pub(super) fn runs(&self) -> Vec<Run> {
         if reveal(&self.text) == self.text {
-            return vec![(false, self.text.clone())];
+            let text = self.text.clone();
+            return vec![Run {
+                is_hidden: false,
+                text,
+            }];
         }
-        let mut runs: Vec<(bool, String)> = Vec::new();
-        for letter in self.text.chars() {
-            let hidden = reveal(letter.encode_utf8(&mut [0; 4])).len() != letter.len_utf8();
+
+        let mut runs: Vec<Run> = Vec::new();
+        for character in self.text.chars() {
+            let is_hidden = is_hidden(character);
+
             match runs.last_mut() {
-                Some((run_is_hidden, run)) if *run_is_hidden == hidden => run.push(letter),
-                _ => runs.push((hidden, letter.into())),
+                Some(run) if run.is_hidden == is_hidden => run.text.push(character),
+                _ => runs.push(Run {
+                    is_hidden,
+                    text: character.into(),
+                }),
             }
         }
         runs
     }
+}
+
+fn is_hidden(character: char) -> bool {
+    let mut buffer = [0; 4];
+    let text: &str = character.encode_utf8(&mut buffer);
+    reveal(text) != text
 }

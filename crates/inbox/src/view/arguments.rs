@@ -1,69 +1,95 @@
-//! Every argument, in full, in the form that is easiest to read.
+//! A call's arguments as quotes: every one, in full, in the form that is easiest to read.
+
+use std::borrow::Cow;
 
 use byleave_wire::{Json, Kind};
 
 use super::Quote;
 
-/// Indenting multiplies a deeply nested value's size, so a larger one stays on one line.
-const MAX_INDENTED_BYTES: usize = 64 << 10;
-/// A value that fits on a line is not indented.
+/// A value that is shorter than this fits on a line, and is not indented.
 const ONE_LINE_BYTES: usize = 80;
-/// Past these, a value that holds paragraphs is shown as JSON and not taken apart.
+
+/// Indenting multiplies the size of a deeply nested value, so one that is larger is not indented.
+const MAX_INDENTED_BYTES: usize = 64 * 1024;
+
+// A value with text of several lines inside it is taken apart, so that the text shows as lines.
+// Past any of these limits it is shown as JSON instead.
 const MAX_PARTS: usize = 50;
 const MAX_DEPTH: usize = 3;
 const MAX_NAME_BYTES: usize = 100;
 
+/// A quote for each argument, or for each of its parts.
 pub(crate) fn quote(arguments: &Json) -> Vec<Quote> {
     let mut quotes = Vec::new();
+
     for (key, value) in arguments.members() {
-        add(&mut quotes, &spell(&key), &value, 0);
+        add_quotes(&mut quotes, &key_as_name(&key), &value, 0);
     }
     quotes
 }
 
-fn add(quotes: &mut Vec<Quote>, name: &str, value: &Json, depth: usize) {
-    // Decoding would hide half a surrogate pair behind U+FFFD.
-    let text = value
-        .as_str()
-        .filter(|text| !(value.has_lone_surrogate() && text.contains('\u{fffd}')));
-    if let Some(text) = text {
-        return quotes.push(Quote::of_text(name, &text_note(&text), &text));
+fn add_quotes(quotes: &mut Vec<Quote>, name: &str, value: &Json, depth: usize) {
+    if let Some(text) = faithful_text(value) {
+        quotes.push(Quote::of_text(name, &note_on_text(&text), &text));
+        return;
     }
-    if depth < MAX_DEPTH && name.len() < MAX_NAME_BYTES && value.text().contains("\\n") {
-        let members = value
-            .members()
-            .map(|(key, member)| (format!("{name}.{}", spell(&key)), member));
-        let items = value
-            .items()
-            .enumerate()
-            .map(|(index, item)| (format!("{name}[{index}]"), item));
-        let parts: Vec<_> = members.chain(items).take(MAX_PARTS + 1).collect();
+
+    let holds_line_breaks = value.text().contains("\\n");
+    if holds_line_breaks && depth < MAX_DEPTH && name.len() < MAX_NAME_BYTES {
+        let parts = named_parts(name, value);
+
         if (1..=MAX_PARTS).contains(&parts.len()) {
-            return parts
-                .iter()
-                .for_each(|(name, part)| add(quotes, name, part, depth + 1));
+            for (part_name, part) in &parts {
+                add_quotes(quotes, part_name, part, depth + 1);
+            }
+            return;
         }
     }
-    // One spelling for each string, so that no letter hides behind an escape.
-    let plain = value.canonical();
-    let indented = (ONE_LINE_BYTES..MAX_INDENTED_BYTES).contains(&plain.bytes().len());
-    let note = if value.kind() == Kind::Number {
-        "the agent's number"
-    } else {
-        "the agent's JSON"
-    };
-    quotes.push(Quote::of_text(
-        name,
-        note,
-        &if indented {
-            plain.pretty()
-        } else {
-            plain.to_string()
-        },
-    ));
+
+    quotes.push(quote_as_json(name, value));
 }
 
-fn text_note(text: &str) -> String {
+/// The text of a string, unless decoding would hide half a surrogate pair behind U+FFFD.
+fn faithful_text(value: &Json) -> Option<Cow<'_, str>> {
+    let text = value.as_str()?;
+
+    if value.has_lone_surrogate() && text.contains('\u{fffd}') {
+        return None;
+    }
+    Some(text)
+}
+
+/// An object's members or an array's items, with their paths. It stops one past [`MAX_PARTS`].
+fn named_parts(name: &str, value: &Json) -> Vec<(String, Json)> {
+    let mut parts = Vec::new();
+
+    for (key, member) in value.members().take(MAX_PARTS + 1) {
+        parts.push((format!("{name}.{}", key_as_name(&key)), member));
+    }
+    for (index, item) in value.items().take(MAX_PARTS + 1).enumerate() {
+        parts.push((format!("{name}[{index}]"), item));
+    }
+    parts
+}
+
+fn quote_as_json(name: &str, value: &Json) -> Quote {
+    // The canonical form spells each string in one way, so that no letter hides behind an escape.
+    let canonical = value.canonical();
+    let text = if (ONE_LINE_BYTES..MAX_INDENTED_BYTES).contains(&canonical.bytes().len()) {
+        canonical.pretty()
+    } else {
+        canonical.to_string()
+    };
+
+    let note = match value.kind() {
+        Kind::Number => "the agent's number",
+        _ => "the agent's JSON",
+    };
+    Quote::of_text(name, note, &text)
+}
+
+/// The note gives the length where the eye could miss some of the text: blank space, or a long tail.
+fn note_on_text(text: &str) -> String {
     match text.chars().count() {
         0 => "the agent's text, empty".to_owned(),
         ..=ONE_LINE_BYTES if text.trim() == text => "the agent's text".to_owned(),
@@ -72,13 +98,11 @@ fn text_note(text: &str) -> String {
     }
 }
 
-/// A key that could pass for a path or a sentence is quoted.
-fn spell(key: &str) -> String {
-    let plain = !key.is_empty()
-        && key
-            .chars()
-            .all(|letter| letter.is_ascii_alphanumeric() || "_-$".contains(letter));
-    if plain {
+/// A key that could pass for a path or for a sentence gets quotation marks.
+fn key_as_name(key: &str) -> String {
+    let is_plain = |character: char| character.is_ascii_alphanumeric() || "_-$".contains(character);
+
+    if !key.is_empty() && key.chars().all(is_plain) {
         key.to_owned()
     } else {
         Json::of(key).to_string()
@@ -90,18 +114,13 @@ mod tests {
     use super::*;
 
     fn shown(arguments: &str) -> Vec<String> {
-        let lines = |quote: &Quote| {
-            quote
-                .lines
-                .iter()
-                .map(|line| line.text.as_str())
-                .collect::<Vec<_>>()
-                .join("⏎")
-        };
-        quote(&arguments.parse().unwrap())
-            .iter()
-            .map(|quote| format!("{}={}", quote.name, lines(quote)))
-            .collect()
+        let mut shown = Vec::new();
+
+        for quote in quote(&arguments.parse().unwrap()) {
+            let lines: Vec<String> = quote.lines.into_iter().map(|line| line.text).collect();
+            shown.push(format!("{}={}", quote.name, lines.join("⏎")));
+        }
+        shown
     }
 
     #[test]

@@ -1,26 +1,40 @@
 //! What a write would do to a file.
 //!
-//! Only the server knows for certain, so a diff is an aid beside the arguments and says what it assumes.
+//! Only the server knows for certain. So a diff is an aid beside the arguments, and says what it
+//! assumes about the tool.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use byleave_gateway::approvals::Step;
 use byleave_wire::Json;
 use similar::{ChangeTag, TextDiff};
 
-use super::{Line, Quote, Role};
+use super::{Line, LineKind, Quote};
 
-const WHOLE_CONTENT: [&str; 4] = ["content", "contents", "file_text", "text"];
-const REPLACEMENTS: [(&str, &str); 3] = [
+/// The names that tools give to the argument with a file's new content.
+const CONTENT_ARGUMENTS: [&str; 4] = ["content", "contents", "file_text", "text"];
+
+/// The names that tools give to the text to replace, and to its replacement.
+const REPLACEMENT_ARGUMENTS: [(&str, &str); 3] = [
     ("oldText", "newText"),
     ("old_string", "new_string"),
     ("old_str", "new_str"),
 ];
+
 const MAX_EDITS: usize = 100;
 const CONTEXT_LINES: usize = 3;
-/// After this the diff is still right, but coarser.
-const PATIENCE: Duration = Duration::from_millis(500);
 
+/// A diff that takes longer is still correct, but may mark more lines than it must.
+const DIFF_TIMEOUT: Duration = Duration::from_millis(500);
+
+/// A file's content after a call, if the tool works as assumed.
+struct Prediction {
+    content: String,
+    assumption: String,
+}
+
+/// The diff of a call that changes one text file, in a way that its arguments make plain.
 pub(super) fn predict(step: &Step) -> Option<Quote> {
     // A write through a link is bound to both the link and its target.
     let files: Vec<_> = step
@@ -31,91 +45,121 @@ pub(super) fn predict(step: &Step) -> Option<Quote> {
     let [file] = files.as_slice() else {
         return None;
     };
+
     let before = String::from_utf8(file.content()?).ok()?;
-    let (after, assumption) = match WHOLE_CONTENT
-        .iter()
-        .find_map(|key| Some((key, step.arguments.get_str(key)?)))
-    {
-        Some((key, content))
-            if step.tool.contains("append")
-                || step.arguments.get_str("mode").as_deref() == Some("append") =>
-        {
-            (
-                format!("{before}{content}"),
-                format!("if {key} is added to the end of the file"),
-            )
-        }
-        Some((key, content)) => (
-            content.into_owned(),
-            format!("if {key} becomes the whole file"),
-        ),
-        None => (
-            edited(&before, &step.arguments)?,
-            "if each edit replaces its exact match".to_owned(),
-        ),
-    };
+    let after = predict_content(step, &before)?;
     Some(Quote {
         name: "Change to the file".to_owned(),
-        note: assumption,
-        lines: lines(&before, &after),
+        note: after.assumption,
+        lines: diff_lines(&before, &after.content),
     })
 }
 
-fn edited(before: &str, arguments: &Json) -> Option<String> {
-    let edits: Vec<Json> = arguments
-        .get("edits")
-        .map_or_else(|| vec![arguments.clone()], |edits| edits.items().collect());
+fn predict_content(step: &Step, before: &str) -> Option<Prediction> {
+    let Some((name, content)) = content_argument(&step.arguments) else {
+        return Some(Prediction {
+            content: apply_edits(before, &step.arguments)?,
+            assumption: "if each edit replaces its exact match".to_owned(),
+        });
+    };
+
+    let mode = step.arguments.get_str("mode");
+    if step.tool.contains("append") || mode.as_deref() == Some("append") {
+        return Some(Prediction {
+            content: format!("{before}{content}"),
+            assumption: format!("if {name} is added to the end of the file"),
+        });
+    }
+
+    Some(Prediction {
+        content: content.into_owned(),
+        assumption: format!("if {name} becomes the whole file"),
+    })
+}
+
+/// The name and the value of the argument with the file's new content, if there is one.
+fn content_argument(arguments: &Json) -> Option<(&'static str, Cow<'_, str>)> {
+    for name in CONTENT_ARGUMENTS {
+        if let Some(content) = arguments.get_str(name) {
+            return Some((name, content));
+        }
+    }
+    None
+}
+
+/// Applies the list in the argument `edits`, or else the one edit that the arguments are.
+fn apply_edits(before: &str, arguments: &Json) -> Option<String> {
+    let edits: Vec<Json> = match arguments.get("edits") {
+        Some(edits) => edits.items().collect(),
+        None => vec![arguments.clone()],
+    };
     if edits.len() > MAX_EDITS {
         return None;
     }
-    edits.iter().try_fold(before.to_owned(), |text, edit| {
-        let (old, new) = REPLACEMENTS
-            .iter()
-            .find_map(|(old, new)| edit.get_str(old).zip(edit.get_str(new)))?;
-        // Servers disagree on what to do with no match, or several.
-        (text.matches(&*old).count() == 1).then(|| text.replacen(&*old, &new, 1))
-    })
+
+    let mut text = before.to_owned();
+    for edit in &edits {
+        let (old, new) = replacement_in(edit)?;
+
+        // Servers disagree on what to do when there is no match, or there are several.
+        if text.matches(&*old).count() != 1 {
+            return None;
+        }
+        text = text.replacen(&*old, &new, 1);
+    }
+    Some(text)
 }
 
-fn lines(before: &str, after: &str) -> Vec<Line> {
-    let gap = |text: String| Line {
-        role: Role::Gap,
-        text,
-    };
+fn replacement_in(edit: &Json) -> Option<(Cow<'_, str>, Cow<'_, str>)> {
+    for (old_name, new_name) in REPLACEMENT_ARGUMENTS {
+        if let Some(old) = edit.get_str(old_name)
+            && let Some(new) = edit.get_str(new_name)
+        {
+            return Some((old, new));
+        }
+    }
+    None
+}
+
+fn diff_lines(before: &str, after: &str) -> Vec<Line> {
     let diff = TextDiff::configure()
-        .timeout(PATIENCE)
+        .timeout(DIFF_TIMEOUT)
         .diff_lines(before, after);
     let mut lines = Vec::new();
+
     for hunk in diff.grouped_ops(CONTEXT_LINES) {
-        let start = hunk
+        let lines_above = hunk
             .first()
             .map_or(0, |operation| operation.old_range().start);
-        lines.extend((start > 0).then(|| gap(format!("from line {}", start + 1))));
+        if lines_above > 0 {
+            lines.push(Line::new(
+                LineKind::Remark,
+                format!("from line {}", lines_above + 1),
+            ));
+        }
+
         for change in hunk
             .iter()
             .flat_map(|operation| diff.iter_changes(operation))
         {
-            let role = match change.tag() {
-                ChangeTag::Equal => Role::Kept,
-                ChangeTag::Insert => Role::Added,
-                ChangeTag::Delete => Role::Removed,
+            let kind = match change.tag() {
+                ChangeTag::Equal => LineKind::Kept,
+                ChangeTag::Insert => LineKind::Added,
+                ChangeTag::Delete => LineKind::Removed,
             };
             let text: &str = change.value();
-            lines.push(Line {
-                role,
-                text: text.strip_suffix('\n').unwrap_or(text).to_owned(),
-            });
-            lines.extend(
-                (change.missing_newline() && role != Role::Kept)
-                    .then(|| gap("no line break at the end".into())),
-            );
+            lines.push(Line::new(kind, text.strip_suffix('\n').unwrap_or(text)));
+
+            if change.missing_newline() && kind != LineKind::Kept {
+                lines.push(Line::new(LineKind::Remark, "no line break at the end"));
+            }
         }
     }
+
     if lines.is_empty() {
-        vec![gap("nothing changes".into())]
-    } else {
-        lines
+        lines.push(Line::new(LineKind::Remark, "nothing changes"));
     }
+    lines
 }
 
 #[cfg(test)]
@@ -124,7 +168,7 @@ mod tests {
 
     #[test]
     fn edits_apply_in_order_and_only_to_a_single_match() {
-        let edit = |arguments: &str| edited("a b b", &arguments.parse().unwrap());
+        let edit = |arguments: &str| apply_edits("a b b", &arguments.parse().unwrap());
         let chain = r#"{"edits":[{"oldText":"a","newText":"c"},{"oldText":"c b","newText":"d"}]}"#;
         assert_eq!(edit(chain).as_deref(), Some("d b"));
         assert_eq!(edit(r#"{"old_string":"b","new_string":"c"}"#), None);
@@ -133,15 +177,15 @@ mod tests {
 
     #[test]
     fn a_changed_line_ending_is_a_change() {
-        let shown: Vec<_> = lines("a\r\n", "a\n")
+        let shown: Vec<_> = diff_lines("a\r\n", "a\n")
             .into_iter()
-            .map(|line| (line.role, line.text))
+            .map(|line| (line.kind, line.text))
             .collect();
         assert_eq!(
             shown,
             [
-                (Role::Removed, "a\r".to_owned()),
-                (Role::Added, "a".to_owned())
+                (LineKind::Removed, "a\r".to_owned()),
+                (LineKind::Added, "a".to_owned())
             ]
         );
     }
