@@ -1,7 +1,8 @@
 //! Starts child servers, confines them with the kernel, and ends their whole process tree.
 //!
-//! [`spawn`] runs the current binary again as `byleave __confine`. That supervisor starts the server on the very pipes
-//! that it was given, so nothing relays a message, and holds one end of a socket whose closing ends the tree.
+//! [`spawn`] runs the current binary again as `byleave __confine`. That process, the supervisor,
+//! starts the server on the very pipes that it was given, so no message is relayed. It also holds
+//! one end of a socket, the lifeline, and ends the server's tree when the other end closes.
 
 mod admitted;
 mod child;
@@ -11,6 +12,7 @@ mod confine;
 mod environment;
 #[cfg(unix)]
 mod supervisor;
+mod text;
 
 use std::io;
 use std::path::PathBuf;
@@ -26,37 +28,47 @@ pub use child::{Child, spawn};
 pub const CONFINE: &str = "__confine";
 
 /// What to add to the message when a confined server fails to start.
-pub const ADVICE: &str = "The sandbox may be the cause: add the folders that this server needs to its `scope.paths` and \
-                          the hosts to its `reach`, or set `sandbox = false` for it.";
+pub const ADVICE: &str = "The sandbox may be the cause: add the folders that this server needs to \
+    its `scope.paths` and the hosts to its `reach`, or set `sandbox = false` for it.";
 
 /// What a confined server may touch, besides what its runtime needs.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Profile {
+    /// The files and folders that it may read.
     pub read: Vec<PathBuf>,
+    /// The files and folders that it may read and change.
     pub write: Vec<PathBuf>,
-    /// Host patterns, as the map writes them.
+    /// The hosts that it may connect to, as patterns in the map's syntax.
     pub hosts: Vec<String>,
     /// Whether a person may approve a host outside the scope: see [`admit`].
     pub admits_hosts: bool,
     /// byleave's own files, which stay hidden even beneath `read` and `write`.
     pub never: Vec<PathBuf>,
-    /// A private folder that is kept between runs. It is created if need be, and may lie beneath `never`.
+    /// A private folder that is kept between runs. It is created if need be, and may lie beneath
+    /// `never`.
     pub scratch: PathBuf,
 }
 
 /// How a server is launched.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Program {
+    /// A path, or a name to look up in `PATH`.
     pub command: String,
     pub args: Vec<String>,
+    /// The server's own variables, which take the place of any that it would inherit.
     pub env: Vec<(String, Secret)>,
+    /// The working directory. With `None` it is byleave's.
     pub cwd: Option<PathBuf>,
 }
 
+/// Why a server did not start.
 #[derive(Debug, thiserror::Error)]
 pub enum SandboxError {
+    /// The supervisor could not be run, or ended without a report.
     #[error("cannot start the process that supervises the server: {0}")]
     Supervisor(#[from] io::Error),
+
+    /// The supervisor could not confine or run the server. The text is its report.
     #[error("{0}")]
     Start(String),
 }
@@ -65,11 +77,14 @@ pub enum SandboxError {
 pub fn confine_main() -> ExitCode {
     #[cfg(unix)]
     return supervisor::main();
+
     #[cfg(not(unix))]
     ExitCode::from(2)
 }
 
-/// The parts of the profile that this machine cannot enforce, one sentence each. The first call blocks briefly.
+/// The parts of the profile that this machine cannot enforce, in one sentence each.
+///
+/// The first call blocks briefly, while a child process tries out the kernel's namespaces.
 pub fn gaps(profile: &Profile) -> Vec<String> {
     confine::gaps(profile)
 }

@@ -11,7 +11,9 @@ use tokio::process::{ChildStderr, ChildStdin, ChildStdout, Command};
 
 use crate::{Profile, Program, SandboxError};
 
-/// A running server. Take its pipes as from tokio's `Child`. Dropping it ends the server's whole process tree.
+/// A running server. Take its pipes as from tokio's `Child`.
+///
+/// Dropping it ends the server's whole process tree.
 #[derive(Debug)]
 pub struct Child {
     pub stdin: Option<ChildStdin>,
@@ -22,24 +24,23 @@ pub struct Child {
 }
 
 impl Child {
-    /// Waits until the server has exited and all that it started is gone. Death by signal N reads as status 128 + N.
+    /// Waits until the server has exited and all that it started is gone.
+    ///
+    /// Death by signal N is reported as status 128 + N.
     pub async fn wait(&mut self) -> io::Result<ExitStatus> {
         self.process.wait().await
     }
 }
 
-/// Starts a server with piped stdio and an allowlisted environment, confined if there is a profile.
+/// Starts a server with piped standard streams and an allowlisted environment. It is confined if
+/// there is a profile.
 pub async fn spawn(program: &Program, profile: Option<&Profile>) -> Result<Child, SandboxError> {
     let (mut process, lifeline) = platform::start(program, profile).await?;
-    let (stdin, stdout, stderr) = (
-        process.stdin.take(),
-        process.stdout.take(),
-        process.stderr.take(),
-    );
+
     Ok(Child {
-        stdin,
-        stdout,
-        stderr,
+        stdin: process.stdin.take(),
+        stdout: process.stdout.take(),
+        stderr: process.stderr.take(),
         process,
         _lifeline: lifeline,
     })

@@ -1,4 +1,6 @@
-//! What the supervisor and the keeper tell each other while the server starts.
+//! What the supervisor and the init process tell each other while the server starts.
+//!
+//! Each message is one packet: a tag byte, any text, and any socket as ancillary data.
 
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
@@ -11,68 +13,101 @@ use rustix::net::{
 
 use super::net::Listener;
 
-pub(super) enum Message {
+const READY: u8 = b'R';
+const FAILED: u8 = b'F';
+const DIRECT_LISTENER: u8 = b'D';
+const PROXY_LISTENER: u8 = b'P';
+const DNS_LISTENER: u8 = b'N';
+
+const MAX_PACKET: usize = 4096;
+const SPACE_FOR_ONE_SOCKET: usize = rustix::cmsg_space!(ScmRights(1));
+
+/// One message of the exchange.
+pub(super) enum SetupMessage {
+    /// The sender has done its part, and the other side may go on.
     Ready,
+    /// The sandbox could not be set up, for this reason.
     Failed(String),
+    /// A socket that init has opened inside the sandbox, for the supervisor to serve.
     Listener(Listener),
 }
 
+/// One end of the connection.
 pub(super) struct Channel(OwnedFd);
 
 impl Channel {
-    pub(super) fn pair() -> io::Result<(Self, Self)> {
+    /// Both ends. Neither is inherited by the server.
+    pub fn pair() -> io::Result<(Self, Self)> {
         let (one, other) = rustix::net::socketpair(
             AddressFamily::UNIX,
             SocketType::SEQPACKET,
             SocketFlags::CLOEXEC,
             None,
         )?;
+
         Ok((Self(one), Self(other)))
     }
 
-    pub(super) fn send(&self, message: Message) -> io::Result<()> {
+    /// Sends a message, and closes this side's copy of any socket in it.
+    pub fn send(&self, message: SetupMessage) -> io::Result<()> {
         let (tag, text, socket) = match &message {
-            Message::Ready => (b"R", "", None),
-            Message::Failed(why) => (b"F", why.as_str(), None),
-            Message::Listener(Listener::Direct(socket)) => (b"D", "", Some(socket.as_fd())),
-            Message::Listener(Listener::Proxy(socket)) => (b"P", "", Some(socket.as_fd())),
-            Message::Listener(Listener::Names(socket)) => (b"N", "", Some(socket.as_fd())),
+            SetupMessage::Ready => (READY, "", None),
+            SetupMessage::Failed(why) => (FAILED, why.as_str(), None),
+            SetupMessage::Listener(listener) => match listener {
+                Listener::Direct(socket) => (DIRECT_LISTENER, "", Some(socket.as_fd())),
+                Listener::Proxy(socket) => (PROXY_LISTENER, "", Some(socket.as_fd())),
+                Listener::Dns(socket) => (DNS_LISTENER, "", Some(socket.as_fd())),
+            },
         };
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-        let mut control = SendAncillaryBuffer::new(&mut space);
+
+        let mut space = [MaybeUninit::uninit(); SPACE_FOR_ONE_SOCKET];
+        let mut ancillary = SendAncillaryBuffer::new(&mut space);
+
         if socket.is_some() {
-            control.push(SendAncillaryMessage::ScmRights(socket.as_slice()));
+            ancillary.push(SendAncillaryMessage::ScmRights(socket.as_slice()));
         }
-        let parts = [IoSlice::new(tag), IoSlice::new(text.as_bytes())];
-        rustix::net::sendmsg(&self.0, &parts, &mut control, SendFlags::NOSIGNAL)?;
+
+        let tag = [tag];
+        let packet = [IoSlice::new(&tag), IoSlice::new(text.as_bytes())];
+        rustix::net::sendmsg(&self.0, &packet, &mut ancillary, SendFlags::NOSIGNAL)?;
+
         Ok(())
     }
 
-    pub(super) fn receive(&self) -> io::Result<Message> {
-        let mut bytes = [0; 4096];
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-        let mut control = RecvAncillaryBuffer::new(&mut space);
+    /// Waits for a message. It is an error if the other side has gone.
+    pub fn receive(&self) -> io::Result<SetupMessage> {
+        let mut packet = [0; MAX_PACKET];
+        let mut space = [MaybeUninit::uninit(); SPACE_FOR_ONE_SOCKET];
+        let mut ancillary = RecvAncillaryBuffer::new(&mut space);
+
         let received = rustix::net::recvmsg(
             &self.0,
-            &mut [IoSliceMut::new(&mut bytes)],
-            &mut control,
+            &mut [IoSliceMut::new(&mut packet)],
+            &mut ancillary,
             RecvFlags::CMSG_CLOEXEC,
         )?;
-        let socket = control.drain().find_map(|message| match message {
+
+        let socket = ancillary.drain().find_map(|message| match message {
             RecvAncillaryMessage::ScmRights(mut sockets) => sockets.next(),
             _ => None,
         });
-        match (&bytes[..received.bytes], socket) {
-            (b"R", None) => Ok(Message::Ready),
-            ([b'F', why @ ..], None) => {
-                Ok(Message::Failed(String::from_utf8_lossy(why).into_owned()))
-            }
-            (b"D", Some(socket)) => Ok(Message::Listener(Listener::Direct(socket.into()))),
-            (b"P", Some(socket)) => Ok(Message::Listener(Listener::Proxy(socket.into()))),
-            (b"N", Some(socket)) => Ok(Message::Listener(Listener::Names(socket.into()))),
-            _ => Err(io::Error::other(
-                "the sandbox ended while it was being set up",
-            )),
-        }
+
+        decode(&packet[..received.bytes], socket)
+            .ok_or_else(|| io::Error::other("the sandbox ended while it was being set up"))
     }
+}
+
+fn decode(packet: &[u8], socket: Option<OwnedFd>) -> Option<SetupMessage> {
+    let (&tag, text) = packet.split_first()?;
+
+    let message = match tag {
+        READY => SetupMessage::Ready,
+        FAILED => SetupMessage::Failed(String::from_utf8_lossy(text).into_owned()),
+        DIRECT_LISTENER => SetupMessage::Listener(Listener::Direct(socket?.into())),
+        PROXY_LISTENER => SetupMessage::Listener(Listener::Proxy(socket?.into())),
+        DNS_LISTENER => SetupMessage::Listener(Listener::Dns(socket?.into())),
+        _ => return None,
+    };
+
+    Some(message)
 }

@@ -1,100 +1,149 @@
 //! Confinement on Linux.
 //!
-//! The supervisor forks a keeper, which confines itself, starts the server and waits for it. With namespaces the keeper
-//! is process 1 of a world that holds only what the [`Plan`] lists, and whose only network is the sockets that it hands
-//! back to the supervisor. Without them, Landlock holds what it can and [`gaps`] names the rest.
+//! The supervisor forks an init process, which confines itself, starts the server and waits for it.
+//! With namespaces, init is process 1 of a system that holds only what the [`Layout`] lists. Its
+//! only network is the listening sockets that it hands back to the supervisor. Without namespaces,
+//! Landlock enforces what it can, and [`gaps`] names the rest.
 
 mod channel;
+mod layout;
 mod mounts;
 mod namespaces;
 mod needs;
 mod net;
-mod plan;
 mod restrict;
 mod secrets;
 mod support;
 mod system_calls;
 
+use std::fs;
 use std::io;
+use std::path::{Path, PathBuf};
 
 use rustix::process::{Pid, Signal, WaitOptions};
 
-use self::channel::{Channel, Message};
-use self::net::Gate;
-use self::plan::Plan;
-use crate::supervisor::{self, Order, tree};
+use self::channel::{Channel, SetupMessage};
+use self::layout::Layout;
+use self::net::Egress;
+use crate::environment::Environment;
+use crate::supervisor::{self, Launch, tree};
 use crate::{ADVICE, Profile};
 
-pub(crate) use namespaces::work as namespaces_work;
-pub(crate) use support::{PROBE, gaps};
+pub(crate) use support::{PROBE, gaps, probe};
 
-/// Starts the keeper, and returns it once the server runs.
-pub(crate) fn start(order: &Order, profile: &Profile) -> io::Result<Pid> {
-    let isolated = namespaces_work();
-    if !isolated {
-        supervisor::say(
+/// How a server is kept apart from the rest of the machine.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Isolation {
+    /// It has its own user, mount, process, IPC and network namespaces.
+    Namespaces,
+    /// Namespaces are not allowed here, so only Landlock and seccomp restrict it.
+    LandlockOnly,
+}
+
+/// Starts the init process, and returns it once the server runs.
+pub(crate) fn start(launch: &Launch, profile: &Profile) -> io::Result<Pid> {
+    let isolation = if namespaces::are_usable() {
+        Isolation::Namespaces
+    } else {
+        supervisor::warn(
             "user namespaces are not allowed here; `byleave check` lists what is not enforced",
         );
-    }
-    let plan = Plan::new(order, profile, isolated).map_err(blame_sandbox)?;
-    let gate = Gate::new(&plan.hosts, profile, &order.env).map_err(blame_sandbox)?;
-    let (keeper, channel) =
-        namespaces::fork(isolated, |channel| keep(order, &plan, &gate, channel))?;
+        Isolation::LandlockOnly
+    };
+
+    let layout = Layout::new(launch, profile, isolation).map_err(with_advice)?;
+    let egress = Egress::new(&layout.hosts, profile, &launch.env).map_err(with_advice)?;
+
+    let (init, channel) = namespaces::fork(isolation, |channel| {
+        run_init(launch, &layout, &egress, channel)
+    })?;
 
     let mut listeners = Vec::new();
+
     loop {
         match channel.receive()? {
-            Message::Listener(listener) => listeners.push(listener),
-            Message::Failed(why) => return Err(blame_sandbox(io::Error::other(why))),
-            Message::Ready => break,
+            SetupMessage::Listener(listener) => listeners.push(listener),
+            SetupMessage::Failed(why) => return Err(with_advice(io::Error::other(why))),
+            SetupMessage::Ready => break,
         }
     }
-    gate.serve(listeners)?;
-    Ok(keeper)
+
+    egress.serve(listeners)?;
+    Ok(init)
 }
 
-/// The keeper's whole life. Returns the server's status.
-fn keep(order: &Order, plan: &Plan, gate: &Gate, channel: &Channel) -> io::Result<u8> {
-    let proxy_variables = confine_self(plan, gate, channel)?;
-    let server = order.run(|command| command.envs(&plan.env).envs(proxy_variables))?;
-    outlast_request_to_stop();
+/// The whole life of the init process. Returns the server's status.
+fn run_init(
+    launch: &Launch,
+    layout: &Layout,
+    egress: &Egress,
+    channel: &Channel,
+) -> io::Result<u8> {
+    let proxy_variables = confine_self(layout, egress, channel)?;
+
+    let mut command = launch.to_command();
+    command.envs(&layout.env).envs(proxy_variables);
+    let server = launch.spawn(&mut command)?;
+
+    ignore_sigterm();
     supervisor::release_pipes()?;
-    channel.send(Message::Ready)?;
+    channel.send(SetupMessage::Ready)?;
+
+    // As process 1, init also reaps the orphans of the server's children.
     loop {
-        match rustix::io::retry_on_intr(|| rustix::process::wait(WaitOptions::empty()))? {
-            Some((pid, status)) if pid == server => return Ok(tree::exit_code(status)),
-            _orphan => {}
+        let exited = rustix::io::retry_on_intr(|| rustix::process::wait(WaitOptions::empty()))?;
+
+        if let Some((pid, status)) = exited
+            && pid == server
+        {
+            return Ok(tree::exit_code(status));
         }
     }
 }
 
-/// SIGTERM goes to the whole group, and the keeper's exit would cut short the server's time to stop.
+/// Confines this process and all that it will start. Returns the variables that point the server
+/// to the sandbox's proxy, if it has one.
+fn confine_self(layout: &Layout, egress: &Egress, channel: &Channel) -> io::Result<Environment> {
+    rustix::process::setsid()?;
+    rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
+
+    if layout.isolation == Isolation::Namespaces {
+        mounts::enter(layout)?;
+        net::make_every_address_local()?;
+    }
+
+    let endpoints = egress.listen(layout.isolation)?;
+
+    for listener in endpoints.listeners {
+        channel.send(SetupMessage::Listener(listener))?;
+    }
+
+    restrict::apply(layout, &endpoints.ports)?;
+    Ok(endpoints.proxy_variables)
+}
+
+/// SIGTERM goes to the whole process group. If init exited on it, the kernel would kill the server
+/// before it had time to stop.
 #[expect(unsafe_code, reason = "signal(2) has no safe wrapper")]
-fn outlast_request_to_stop() {
+fn ignore_sigterm() {
     // SAFETY: no handler is installed.
     unsafe { libc::signal(libc::SIGTERM, libc::SIG_IGN) };
 }
 
-fn confine_self(plan: &Plan, gate: &Gate, channel: &Channel) -> io::Result<Vec<(String, String)>> {
-    rustix::process::setsid()?;
-    rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
-    if plan.isolated {
-        mounts::enter(plan)?;
-        net::make_every_address_local()?;
-    }
-    let entrance = gate.listen(plan.isolated)?;
-    for listener in entrance.listeners {
-        channel.send(Message::Listener(listener))?;
-    }
-    restrict::apply(plan, entrance.ports.as_deref())?;
-    Ok(entrance.variables)
-}
-
-fn blame_sandbox(error: io::Error) -> io::Error {
+fn with_advice(error: io::Error) -> io::Error {
     io::Error::other(format!("{error}. {ADVICE}"))
 }
 
-/// Adds the path to an error.
-fn at<E: Into<io::Error>>(path: &std::path::Path) -> impl FnOnce(E) -> io::Error {
+/// Returns a function that adds the path to an error's message.
+fn with_path<E: Into<io::Error>>(path: &Path) -> impl FnOnce(E) -> io::Error {
     move |error| io::Error::other(format!("{}: {}", path.display(), error.into()))
+}
+
+/// The paths of a folder's entries. Every caller lists a folder in order to share its entries, so
+/// one that cannot be listed safely has none.
+fn folder_entries(folder: &Path) -> Vec<PathBuf> {
+    match fs::read_dir(folder) {
+        Ok(entries) => entries.flatten().map(|entry| entry.path()).collect(),
+        Err(_) => Vec::new(),
+    }
 }

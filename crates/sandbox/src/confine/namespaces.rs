@@ -1,4 +1,6 @@
-//! Forks the keeper into new user, mount, process, IPC and network namespaces.
+//! Forks the init process into new user, mount, process, IPC and network namespaces.
+//!
+//! Everything here forks, so the calling process must have only one thread.
 
 use std::fs;
 use std::io;
@@ -6,8 +8,8 @@ use std::path::Path;
 
 use rustix::process::{Pid, Signal, WaitOptions, getegid, geteuid};
 
-use super::channel::{Channel, Message};
-use super::{mounts, net};
+use super::channel::{Channel, SetupMessage};
+use super::{Isolation, mounts, net};
 
 const EVERY_NAMESPACE: libc::c_int = libc::CLONE_NEWUSER
     | libc::CLONE_NEWNS
@@ -15,33 +17,67 @@ const EVERY_NAMESPACE: libc::c_int = libc::CLONE_NEWUSER
     | libc::CLONE_NEWIPC
     | libc::CLONE_NEWNET;
 
-/// Tries each privileged step, since some systems allow the namespaces and then refuse their use.
-/// The process must have one thread.
-pub(crate) fn work() -> bool {
-    let trial = fork(true, |channel| {
-        mounts::rehearse()?;
+/// Whether a sandbox with namespaces can be set up here.
+///
+/// A child tries each privileged step, since some systems allow the namespaces to be made and then
+/// refuse their use.
+pub(super) fn are_usable() -> bool {
+    let trial = fork(Isolation::Namespaces, |channel| {
+        mounts::try_privileged_steps()?;
         net::make_every_address_local()?;
-        channel.send(Message::Ready).map(|()| 0)
+        channel.send(SetupMessage::Ready)?;
+        Ok(0)
     });
-    trial.is_ok_and(|(child, channel)| {
-        let verdict = channel.receive();
-        let _ = rustix::process::waitpid(Some(child), WaitOptions::empty());
-        matches!(verdict, Ok(Message::Ready))
-    })
+
+    let Ok((child, channel)) = trial else {
+        return false;
+    };
+
+    let outcome = channel.receive();
+    let _ = rustix::process::waitpid(Some(child), WaitOptions::empty());
+
+    matches!(outcome, Ok(SetupMessage::Ready))
 }
 
-/// Runs `body` in a copy of this process, which must have one thread. An error comes back on the channel.
+/// Runs `body` in a copy of this process, which exits with the status that `body` returns. An
+/// error from `body` comes back on the channel.
+pub(super) fn fork(
+    isolation: Isolation,
+    body: impl FnOnce(&Channel) -> io::Result<u8>,
+) -> io::Result<(Pid, Channel)> {
+    let (parent_end, child_end) = Channel::pair()?;
+
+    let Some(child) = clone_process(isolation)? else {
+        // With this copy closed, the child sees the channel end if the parent dies.
+        drop(parent_end);
+        run_child(&child_end, body)
+    };
+
+    if isolation == Isolation::Namespaces
+        && let Err(error) = map_ids(child)
+    {
+        rustix::process::kill_process(child, Signal::KILL)?;
+        rustix::process::waitpid(Some(child), WaitOptions::empty())?;
+        return Err(error);
+    }
+
+    parent_end.send(SetupMessage::Ready)?;
+    Ok((child, parent_end))
+}
+
+/// Like fork(2), this returns twice: with the child's id in the parent, and `None` in the child.
 #[expect(
     unsafe_code,
     reason = "only clone(2) puts its child in a new process namespace and leaves the caller outside"
 )]
-pub(super) fn fork(
-    isolated: bool,
-    body: impl FnOnce(&Channel) -> io::Result<u8>,
-) -> io::Result<(Pid, Channel)> {
-    let (ours, theirs) = Channel::pair()?;
-    let flags = libc::SIGCHLD | if isolated { EVERY_NAMESPACE } else { 0 };
-    // SAFETY: with no stack and no shared memory this is fork(2), and with one thread no lock is held in the copy.
+fn clone_process(isolation: Isolation) -> io::Result<Option<Pid>> {
+    let flags = match isolation {
+        Isolation::Namespaces => libc::SIGCHLD | EVERY_NAMESPACE,
+        Isolation::LandlockOnly => libc::SIGCHLD,
+    };
+
+    // SAFETY: with no stack and no shared memory this is fork(2). The process has one thread, so
+    // no lock is held in the copy.
     let pid = unsafe {
         libc::syscall(
             libc::SYS_clone,
@@ -52,48 +88,55 @@ pub(super) fn fork(
             0usize,
         )
     };
+
     if pid < 0 {
         return Err(io::Error::last_os_error());
     }
-    let Some(child) = Pid::from_raw(pid as i32) else {
-        drop(ours);
-        let status = theirs
-            .receive()
-            .and_then(|_| body(&theirs))
-            .unwrap_or_else(|error| {
-                let _ = theirs.send(Message::Failed(error.to_string()));
-                1
-            });
-        std::process::exit(status.into())
-    };
-    if isolated && let Err(error) = map_identities(child) {
-        rustix::process::kill_process(child, Signal::KILL)?;
-        rustix::process::waitpid(Some(child), WaitOptions::empty())?;
-        return Err(error);
-    }
-    ours.send(Message::Ready)?;
-    Ok((child, ours))
+
+    Ok(Pid::from_raw(pid as i32))
 }
 
-/// Everyone keeps their number. An ordinary user may map only their own; root maps all, to work on others' files.
-fn map_identities(child: Pid) -> io::Result<()> {
-    let process = Path::new("/proc").join(child.to_string());
-    fs::write(process.join("setgroups"), "deny")?;
-    for (file, own) in [
-        ("uid_map", geteuid().as_raw()),
-        ("gid_map", getegid().as_raw()),
-    ] {
-        let everyone: String = fs::read_to_string(Path::new("/proc/self").join(file))?
-            .lines()
-            .filter_map(
-                |line| match line.split_whitespace().collect::<Vec<_>>()[..] {
-                    [first, _outside, count] => Some(format!("{first} {first} {count}\n")),
-                    _ => None,
-                },
-            )
-            .collect();
-        fs::write(process.join(file), everyone)
-            .or_else(|_| fs::write(process.join(file), format!("{own} {own} 1")))?;
+fn run_child(channel: &Channel, body: impl FnOnce(&Channel) -> io::Result<u8>) -> ! {
+    // The parent says when it has written the child's id maps.
+    let outcome = channel.receive().and_then(|_ready| body(channel));
+
+    match outcome {
+        Ok(status) => std::process::exit(status.into()),
+        Err(error) => {
+            let _ = channel.send(SetupMessage::Failed(error.to_string()));
+            std::process::exit(1)
+        }
     }
-    Ok(())
+}
+
+/// Gives users and groups the same numbers inside the child's user namespace as outside.
+fn map_ids(child: Pid) -> io::Result<()> {
+    let process = Path::new("/proc").join(child.to_string());
+
+    fs::write(process.join("setgroups"), "deny")?;
+    write_id_map(&process, "uid_map", geteuid().as_raw())?;
+    write_id_map(&process, "gid_map", getegid().as_raw())
+}
+
+/// Root maps every id that it has itself, so that it can work on other users' files. The kernel
+/// refuses that to an ordinary user, who then maps only `own_id`.
+fn write_id_map(process: &Path, name: &str, own_id: u32) -> io::Result<()> {
+    let own_map = fs::read_to_string(Path::new("/proc/self").join(name))?;
+    let mut every_id = String::new();
+
+    for range in own_map.lines() {
+        let fields: Vec<&str> = range.split_whitespace().collect();
+
+        if let [first, _first_outside, count] = fields[..] {
+            every_id.push_str(&format!("{first} {first} {count}\n"));
+        }
+    }
+
+    let file = process.join(name);
+
+    if fs::write(&file, every_id).is_ok() {
+        return Ok(());
+    }
+
+    fs::write(&file, format!("{own_id} {own_id} 1"))
 }

@@ -1,4 +1,7 @@
-//! The `byleave __confine` process, which stands between byleave and one server.
+//! The `byleave __confine` process, which starts one server and outlives all its processes.
+//!
+//! Its one argument is the number of its end of the lifeline. It reads a [`Launch`] from there, and
+//! answers with a [`StartReport`], each as one line of JSON.
 
 pub(crate) mod tree;
 
@@ -14,97 +17,68 @@ use serde::{Deserialize, Serialize};
 
 use crate::environment::Environment;
 use crate::{CONFINE, Profile};
+use tree::ProcessTree;
+
+/// The supervisor's own exit statuses. Once the server has started, it exits with the server's.
+const SERVER_DID_NOT_START: u8 = 1;
+const SUPERVISOR_FAILED: u8 = 2;
 
 /// What to run. It travels on the lifeline, because any user can read a process's arguments.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Order {
+pub(crate) struct Launch {
     pub command: String,
     pub args: Vec<String>,
     pub env: Environment,
     pub cwd: Option<PathBuf>,
-    /// byleave's own, which the server's variables do not change.
+    /// The user's real home folder, whatever `HOME` the server is given.
     pub home: Option<PathBuf>,
     pub profile: Option<Profile>,
 }
 
 /// Whether the server started, or a sentence that says why not.
-pub(crate) type Report = Result<(), String>;
+pub(crate) type StartReport = Result<(), String>;
 
 /// The command that runs this binary again as a supervisor.
 pub(crate) fn command(argument: &str) -> io::Result<Command> {
-    // The link still works after an upgrade has replaced the file.
+    // Linux's link still works after an upgrade has replaced the file.
     let binary = if cfg!(target_os = "linux") {
-        "/proc/self/exe".into()
+        PathBuf::from("/proc/self/exe")
     } else {
         std::env::current_exe()?
     };
+
     let mut command = Command::new(binary);
     command
         .arg0("byleave")
         .args([CONFINE, argument])
         .env_clear();
+
     Ok(command)
 }
 
+/// Runs the supervisor until the server is gone.
 pub(crate) fn main() -> ExitCode {
     let argument = std::env::args().nth(2).unwrap_or_default();
+
     #[cfg(target_os = "linux")]
     if argument == crate::confine::PROBE {
-        return ExitCode::from(u8::from(!crate::confine::namespaces_work()));
+        return crate::confine::probe();
     }
-    match argument
-        .parse()
-        .map_err(io::Error::other)
-        .and_then(inherited_socket)
-        .and_then(supervise)
-    {
+
+    match supervise(&argument) {
         Ok(status) => ExitCode::from(status),
         Err(error) => {
-            say(&format!("the supervisor failed: {error}"));
-            ExitCode::from(2)
+            warn(&format!("the supervisor failed: {error}"));
+            ExitCode::from(SUPERVISOR_FAILED)
         }
     }
 }
 
 /// Adds a line to the server's diagnostics.
-pub(crate) fn say(sentence: &str) {
-    let _ = io::stderr().write_all(format!("byleave sandbox: {sentence}\n").as_bytes());
-}
-
-#[expect(
-    unsafe_code,
-    reason = "an inherited descriptor is known only by its number"
-)]
-fn inherited_socket(descriptor: RawFd) -> io::Result<UnixStream> {
-    // SAFETY: fcntl fails on a number that is not open, and nothing else in this new process owns one above stderr.
-    unsafe {
-        if descriptor <= 2 || libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC) != 0 {
-            return Err(io::Error::other("only byleave itself runs this command"));
-        }
-        Ok(UnixStream::from_raw_fd(descriptor))
-    }
-}
-
-fn supervise(mut lifeline: UnixStream) -> io::Result<u8> {
-    let mut line = String::new();
-    BufReader::new(&lifeline).read_line(&mut line)?;
-    let order: Order = serde_json::from_str(&line)?;
-    #[cfg(target_os = "linux")]
-    rustix::thread::set_name(c"byleave-confine")?;
-    tree::adopt_orphans()?;
-
-    let started = order.start();
-    let report: Report = started.as_ref().map(drop).map_err(ToString::to_string);
-    // If byleave has gone already, the watch below sees that and ends the tree.
-    let _ = writeln!(lifeline, "{}", serde_json::to_string(&report)?);
-    let Ok(server) = started else { return Ok(1) };
-
-    let tree = tree::Tree::new(server);
-    release_pipes()?;
-    tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?
-        .block_on(tree.watch(lifeline))
+pub(crate) fn warn(sentence: &str) {
+    // One write keeps the line whole among the server's own output.
+    let line = format!("byleave sandbox: {sentence}\n");
+    let _ = io::stderr().write_all(line.as_bytes());
 }
 
 /// Leaves the server as the only holder of its stdin and stdout, so that byleave sees it close them.
@@ -113,39 +87,109 @@ pub(crate) fn release_pipes() -> io::Result<()> {
         .read(true)
         .write(true)
         .open("/dev/null")?;
+
     rustix::stdio::dup2_stdin(&null)?;
-    Ok(rustix::stdio::dup2_stdout(&null)?)
+    rustix::stdio::dup2_stdout(&null)?;
+
+    Ok(())
 }
 
-impl Order {
-    /// Returns the leader of a new process group, which exits when the server does.
-    fn start(&self) -> io::Result<Pid> {
-        if let Some(cwd) = &self.cwd {
-            std::env::set_current_dir(cwd).map_err(|error| {
-                io::Error::other(format!(
-                    "cannot enter its `cwd`, {}: {error}",
-                    cwd.display()
-                ))
-            })?;
+/// Returns the status to exit with.
+fn supervise(argument: &str) -> io::Result<u8> {
+    let descriptor = argument.parse().map_err(io::Error::other)?;
+    let mut lifeline = inherited_socket(descriptor)?;
+
+    let mut line = String::new();
+    BufReader::new(&lifeline).read_line(&mut line)?;
+    let launch: Launch = serde_json::from_str(&line)?;
+
+    #[cfg(target_os = "linux")]
+    {
+        rustix::thread::set_name(c"byleave-confine")?;
+        tree::adopt_orphans()?;
+    }
+
+    let tree = match launch.start() {
+        Ok(leader) => ProcessTree::new(leader),
+        Err(error) => {
+            send_report(&mut lifeline, &Err(error.to_string()))?;
+            return Ok(SERVER_DID_NOT_START);
         }
+    };
+
+    send_report(&mut lifeline, &Ok(()))?;
+    release_pipes()?;
+
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
+
+    runtime.block_on(tree.watch(lifeline))
+}
+
+#[expect(
+    unsafe_code,
+    reason = "an inherited descriptor is known only by its number"
+)]
+fn inherited_socket(descriptor: RawFd) -> io::Result<UnixStream> {
+    let not_ours = || io::Error::other("only byleave itself runs this command");
+
+    if descriptor <= libc::STDERR_FILENO {
+        return Err(not_ours());
+    }
+
+    // SAFETY: this takes no memory, and merely fails for a number that is not open.
+    if unsafe { libc::fcntl(descriptor, libc::F_SETFD, libc::FD_CLOEXEC) } != 0 {
+        return Err(not_ours());
+    }
+
+    // SAFETY: the descriptor is open, and nothing else in this new process owns one above stderr.
+    Ok(unsafe { UnixStream::from_raw_fd(descriptor) })
+}
+
+fn send_report(lifeline: &mut UnixStream, report: &StartReport) -> io::Result<()> {
+    let line = serde_json::to_string(report)?;
+
+    // The write fails if byleave has gone already. Watching the lifeline then ends the server.
+    let _ = writeln!(lifeline, "{line}");
+
+    Ok(())
+}
+
+impl Launch {
+    /// The server's command, with exactly its own environment.
+    pub fn to_command(&self) -> Command {
+        let mut command = Command::new(&self.command);
+        command.args(&self.args).env_clear().envs(&self.env);
+
+        command
+    }
+
+    /// Starts a command that [`to_command`](Self::to_command) made.
+    pub fn spawn(&self, command: &mut Command) -> io::Result<Pid> {
+        match command.spawn() {
+            Ok(child) => Ok(Pid::from_child(&child)),
+            Err(error) => {
+                let why = format!("cannot run `{}`: {error}", self.command);
+                Err(io::Error::other(why))
+            }
+        }
+    }
+
+    /// Starts the server. Returns the leader of a new process group, which exits when it does.
+    fn start(&self) -> io::Result<Pid> {
+        if let Some(cwd) = &self.cwd
+            && let Err(error) = std::env::set_current_dir(cwd)
+        {
+            let why = format!("cannot enter its `cwd`, {}: {error}", cwd.display());
+            return Err(io::Error::other(why));
+        }
+
         #[cfg(target_os = "linux")]
         if let Some(profile) = &self.profile {
             return crate::confine::start(self, profile);
         }
-        self.run(|command| command.process_group(0))
-    }
 
-    /// Starts the server in the working directory.
-    pub(crate) fn run(&self, adjust: impl FnOnce(&mut Command) -> &mut Command) -> io::Result<Pid> {
-        let child = adjust(
-            Command::new(&self.command)
-                .args(&self.args)
-                .env_clear()
-                .envs(&self.env),
-        )
-        .spawn();
-        let child = child
-            .map_err(|error| io::Error::other(format!("cannot run `{}`: {error}", self.command)))?;
-        Ok(Pid::from_child(&child))
+        self.spawn(self.to_command().process_group(0))
     }
 }

@@ -1,4 +1,4 @@
-//! Watches a server's processes and ends all of them.
+//! Watches a server's processes, and ends all of them.
 
 use std::io;
 use std::os::unix::net::UnixStream;
@@ -11,100 +11,140 @@ use tokio::signal::unix::{SignalKind, signal};
 /// How long a server has to finish a write after it is asked to stop.
 const GRACE: Duration = Duration::from_millis(500);
 
+/// A shell reports death by a signal as this number plus the signal's.
+const SIGNAL_STATUS_BASE: u8 = 128;
+
 /// Every descendant of this process. Dropping it kills them.
-pub(super) struct Tree {
+pub(super) struct ProcessTree {
+    /// The leader of the server's process group.
     leader: Pid,
 }
 
-impl Tree {
-    pub(super) fn new(leader: Pid) -> Self {
+impl ProcessTree {
+    pub fn new(leader: Pid) -> Self {
         Self { leader }
     }
 
-    /// Returns the server's status once it exits, which it is made to when the lifeline closes.
-    pub(super) async fn watch(self, lifeline: UnixStream) -> io::Result<u8> {
+    /// Returns the server's status once it has exited. The server is stopped when the lifeline
+    /// closes, or when this process is asked to stop.
+    pub async fn watch(self, lifeline: UnixStream) -> io::Result<u8> {
         lifeline.set_nonblocking(true)?;
         let mut lifeline = tokio::net::UnixStream::from_std(lifeline)?;
-        let (mut terminate, mut interrupt) = (
-            signal(SignalKind::terminate())?,
-            signal(SignalKind::interrupt())?,
-        );
+        let mut terminate = signal(SignalKind::terminate())?;
+        let mut interrupt = signal(SignalKind::interrupt())?;
+
         tokio::select! {
-            status = self.exit() => return status,
+            status = self.wait_for_leader() => return status,
             _ = lifeline.read_u8() => {}
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
         }
+
+        // This fails only if the group has just ended by itself.
         let _ = kill_process_group(self.leader, Signal::TERM);
-        tokio::time::timeout(GRACE, self.exit())
-            .await
-            .unwrap_or(Ok(128 + libc::SIGKILL as u8))
+
+        match tokio::time::timeout(GRACE, self.wait_for_leader()).await {
+            Ok(status) => status,
+            // Returning drops the tree, which kills what is left.
+            Err(_elapsed) => Ok(SIGNAL_STATUS_BASE + libc::SIGKILL as u8),
+        }
     }
 
-    async fn exit(&self) -> io::Result<u8> {
-        let mut exits = signal(SignalKind::child())?;
+    /// Reaps children until the leader is among them.
+    async fn wait_for_leader(&self) -> io::Result<u8> {
+        let mut child_exits = signal(SignalKind::child())?;
+
         loop {
             match wait(WaitOptions::NOHANG)? {
                 Some((pid, status)) if pid == self.leader => return Ok(exit_code(status)),
                 Some(_orphan) => {}
-                None => drop(exits.recv().await),
+                None => {
+                    child_exits.recv().await;
+                }
             }
         }
     }
 }
 
-impl Drop for Tree {
+impl Drop for ProcessTree {
     fn drop(&mut self) {
         let _ = kill_process_group(self.leader, Signal::KILL);
-        // Each death hands the next generation to us. A child that we may not signal is not waited for.
-        #[cfg(target_os = "linux")]
-        loop {
-            let mut killed = children();
-            killed.retain(|&child| rustix::process::kill_process(child, Signal::KILL).is_ok());
-            if killed.is_empty() {
-                break;
-            }
-            for child in killed {
-                let _ = rustix::process::waitpid(Some(child), WaitOptions::empty());
-            }
-        }
-    }
-}
 
-/// Makes this process the parent of any descendant whose own parent exits, so that none can slip away.
-pub(super) fn adopt_orphans() -> io::Result<()> {
-    #[cfg(target_os = "linux")]
-    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
-    Ok(())
+        #[cfg(target_os = "linux")]
+        kill_adopted_descendants();
+    }
 }
 
 /// The status as a shell would report it.
 pub(crate) fn exit_code(status: WaitStatus) -> u8 {
-    let code = status
-        .exit_status()
-        .or(status.terminating_signal().map(|signal| 128 + signal));
-    code.and_then(|code| u8::try_from(code).ok()).unwrap_or(1)
+    let code = match (status.exit_status(), status.terminating_signal()) {
+        (Some(code), _) => code,
+        (None, Some(signal)) => i32::from(SIGNAL_STATUS_BASE) + signal,
+        (None, None) => 1,
+    };
+
+    u8::try_from(code).unwrap_or(1)
+}
+
+/// Makes this process the parent of any descendant whose own parent exits, so that none can escape
+/// by leaving its process group.
+#[cfg(target_os = "linux")]
+pub(super) fn adopt_orphans() -> io::Result<()> {
+    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+
+    Ok(())
+}
+
+/// Kills one generation at a time, since each death makes this process the parent of the next.
+#[cfg(target_os = "linux")]
+fn kill_adopted_descendants() {
+    loop {
+        // A child that we may not signal is not waited for.
+        let mut killed = Vec::new();
+
+        for child in children() {
+            if rustix::process::kill_process(child, Signal::KILL).is_ok() {
+                killed.push(child);
+            }
+        }
+
+        if killed.is_empty() {
+            return;
+        }
+
+        for child in killed {
+            let _ = rustix::process::waitpid(Some(child), WaitOptions::empty());
+        }
+    }
 }
 
 #[cfg(target_os = "linux")]
 fn children() -> Vec<Pid> {
-    let us = std::process::id().to_string();
-    let child = |entry: std::fs::DirEntry| {
-        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
-        let stat = std::fs::read(entry.path().join("stat")).ok()?;
-        // The fields are: pid (name) state parent. The name may hold any bytes.
-        (String::from_utf8_lossy(&stat)
-            .rsplit_once(") ")?
-            .1
-            .split(' ')
-            .nth(1)?
-            == us)
-            .then_some(pid)
+    let Ok(entries) = std::fs::read_dir("/proc") else {
+        return Vec::new();
     };
-    std::fs::read_dir("/proc")
-        .into_iter()
+    let own_pid = rustix::process::getpid();
+
+    entries
         .flatten()
-        .flatten()
-        .filter_map(child)
+        .filter_map(|entry| parse_pid(entry.file_name().to_str()?))
+        .filter(|&process| parent_of(process) == Some(own_pid))
         .collect()
+}
+
+#[cfg(target_os = "linux")]
+fn parent_of(process: Pid) -> Option<Pid> {
+    let stat = std::fs::read(format!("/proc/{process}/stat")).ok()?;
+    let stat = String::from_utf8_lossy(&stat);
+
+    // The line starts `pid (name) state parent`, and the name may hold any bytes.
+    let (_, after_name) = stat.rsplit_once(") ")?;
+    let parent = after_name.split(' ').nth(1)?;
+
+    parse_pid(parent)
+}
+
+#[cfg(target_os = "linux")]
+fn parse_pid(text: &str) -> Option<Pid> {
+    Pid::from_raw(text.parse().ok()?)
 }

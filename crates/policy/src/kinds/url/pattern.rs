@@ -60,7 +60,7 @@ impl HostPattern {
             return false;
         }
 
-        matches!(self.hosts, Hosts::One(_)) || !address.is_private()
+        !self.has_wildcard_host() || !address.is_private()
     }
 
     /// Whether a deny or ask rule with this pattern applies to the address.
@@ -81,6 +81,24 @@ impl HostPattern {
             Hosts::Any => true,
             Hosts::Subdomains(suffix) => suffix.matches('.').count() == 1,
             Hosts::One(_) => false,
+        }
+    }
+
+    /// Whether it stands for many hosts, as `*` and `*.example.com` do.
+    pub fn has_wildcard_host(&self) -> bool {
+        !matches!(self.hosts, Hosts::One(_))
+    }
+
+    /// Whether it ends in `:*`.
+    pub fn has_any_port(&self) -> bool {
+        self.ports == Ports::Any
+    }
+
+    /// The port that it names by number.
+    pub fn port(&self) -> Option<u16> {
+        match self.ports {
+            Ports::One(port) => Some(port),
+            Ports::Any | Ports::SchemeDefault => None,
         }
     }
 

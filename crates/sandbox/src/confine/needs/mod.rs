@@ -1,245 +1,204 @@
-//! What a server's runtime needs, derived from how it is launched. Code is shared freely, and data is not.
+//! What a server's runtime needs, derived from how the server is launched.
+//!
+//! The rule throughout is that code is shared freely and data is not. Each submodule adds to
+//! [`Discovery`] the methods for one source of needs.
 
-mod code;
+mod command_line;
+mod files;
+mod installations;
 mod launchers;
+mod packages;
+mod programs;
 mod settings;
 mod system;
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::{Path, PathBuf};
 
+use self::command_line::value_of;
 use crate::Profile;
 use crate::environment::Environment;
-use crate::supervisor::Order;
+use crate::supervisor::Launch;
 
-pub(super) use settings::Setting;
+pub(super) use settings::SettingsFile;
 
-const SHELLS: [&str; 5] = ["ash", "bash", "dash", "sh", "zsh"];
-
+/// What a server needs besides its profile. Paths are absolute, but their links are not resolved,
+/// and some may not exist.
 #[derive(Default)]
-pub(super) struct Needs {
-    /// Absolute, as they were named. Some may not exist.
+pub(super) struct RuntimeNeeds {
     pub read: BTreeSet<PathBuf>,
     pub write: BTreeSet<PathBuf>,
-    /// Folders in the arguments. A server may check that they exist.
-    pub expected: BTreeSet<PathBuf>,
+    /// The folders in its arguments. A server may check that they exist.
+    pub expected_folders: BTreeSet<PathBuf>,
+    /// The package registries that its launcher fetches from.
     pub hosts: BTreeSet<String>,
     pub env: Environment,
-    pub settings: Vec<Setting>,
+    pub settings: Vec<SettingsFile>,
 }
 
-struct Search<'a> {
+/// The state of the search for one server's needs.
+struct Discovery<'a> {
     env: &'a Environment,
     cwd: &'a Path,
     home: &'a Path,
-    /// Where the user's data is known to be. A folder that holds one of these is never shared whole.
-    data: Vec<PathBuf>,
+    /// Where the user's data is known to be. A folder that holds one of these is not shared whole.
+    data_paths: Vec<PathBuf>,
     /// What the server can change, and so could use to ask for more on its next run.
-    writable: Vec<PathBuf>,
-    /// The programs that have been followed.
-    seen: BTreeSet<PathBuf>,
-    needs: Needs,
+    writable_paths: Vec<PathBuf>,
+    /// The programs and folders of commands that have been followed already.
+    visited: BTreeSet<PathBuf>,
+    needs: RuntimeNeeds,
 }
 
-impl Needs {
-    pub(super) fn find(order: &Order, profile: &Profile, cwd: &Path, home: &Path) -> Self {
-        let writable = profile
-            .write
-            .iter()
-            .filter_map(|path| path.canonicalize().ok())
-            .collect();
-        let (data, seen, needs) = Default::default();
-        let mut search = Search {
-            env: &order.env,
+impl RuntimeNeeds {
+    /// Examines the launch and the files that it names. `home` is the server's home folder.
+    pub fn find(launch: &Launch, profile: &Profile, cwd: &Path, home: &Path) -> Self {
+        let mut discovery = Discovery {
+            env: &launch.env,
             cwd,
             home,
-            data,
-            writable,
-            seen,
-            needs,
+            data_paths: Vec::new(),
+            writable_paths: real_paths(&profile.write),
+            visited: BTreeSet::new(),
+            needs: Self::default(),
         };
-        let words = words_of(order);
-        let projects = search.projects(&words);
-        let named: Vec<_> = words
-            .iter()
-            .skip(1)
-            .map(|word| search.path(value_of(word)))
-            .collect();
-        let folders: BTreeSet<_> = named.iter().filter(|path| path.is_dir()).cloned().collect();
 
-        let scope = profile
-            .read
-            .iter()
-            .chain(&profile.write)
-            .chain(&profile.never);
-        let common = [home, Path::new("/tmp"), Path::new("/var/tmp")]
-            .into_iter()
-            .chain(order.home.as_deref());
-        let data = scope
-            .chain(folders.iter().filter(|folder| !projects.contains(folder)))
-            .map(PathBuf::as_path);
-        search.data = data
-            .chain(common)
-            .filter_map(|path| path.canonicalize().ok())
-            .collect();
-        search.needs.expected = folders;
+        let words = command_line::words_of(launch);
+        let projects = discovery.projects_run_by(&words);
 
-        search.add_system();
-        search.add_variables();
-        search.add_git_settings();
-        search.add_command_line(&words);
+        discovery.add_argument_paths(&words);
+        discovery.locate_data(launch, profile, &projects);
+
+        discovery.add_system();
+        discovery.add_paths_in_variables();
+        discovery.add_git_settings();
+        discovery.add_command_line(&words);
+
         for project in &projects {
-            search.add_if_program(project);
-            search.add_package(project);
+            discovery.add_if_program(project);
+            discovery.add_package(project);
         }
-        search
-            .needs
-            .read
-            .extend(named.into_iter().filter(|path| path.is_file()));
-        let read = search
-            .needs
-            .read
-            .iter()
-            .filter(|path| !search.is_diverted(path))
-            .cloned()
-            .collect();
-        Self {
-            read,
-            ..search.needs
-        }
+
+        discovery.finish()
     }
 }
 
-impl Search<'_> {
-    /// Reads a word as a path.
-    fn path(&self, word: &str) -> PathBuf {
-        let word = word
-            .strip_prefix("file://")
-            .or(word.strip_prefix("file:"))
-            .unwrap_or(word);
-        let in_home = ["~/", "$HOME/", "${HOME}/"]
-            .iter()
-            .find_map(|home| word.strip_prefix(home));
-        in_home.map_or_else(|| self.cwd.join(word), |rest| self.home.join(rest))
+impl Discovery<'_> {
+    /// A file among the arguments is shared. A folder is only made to exist.
+    fn add_argument_paths(&mut self, words: &[String]) {
+        for argument in words.iter().skip(1) {
+            let path = self.as_path(value_of(argument));
+
+            if path.is_dir() {
+                self.needs.expected_folders.insert(path);
+            } else if path.is_file() {
+                self.needs.read.insert(path);
+            }
+        }
     }
 
-    /// The paths in a variable such as PATH.
+    /// Notes where data is: in the scope, in home and temporary folders, and in each folder among
+    /// the arguments that is not one of the `projects` to run.
+    fn locate_data(&mut self, launch: &Launch, profile: &Profile, projects: &[PathBuf]) {
+        let mut paths = vec![self.home.to_owned(), "/tmp".into(), "/var/tmp".into()];
+
+        if let Some(real_home) = &launch.home {
+            paths.push(real_home.clone());
+        }
+
+        paths.extend_from_slice(&profile.read);
+        paths.extend_from_slice(&profile.write);
+        paths.extend_from_slice(&profile.never);
+
+        for folder in &self.needs.expected_folders {
+            if !projects.contains(folder) {
+                paths.push(folder.clone());
+            }
+        }
+
+        self.data_paths = real_paths(&paths);
+    }
+
+    fn finish(mut self) -> RuntimeNeeds {
+        let mut read = std::mem::take(&mut self.needs.read);
+        read.retain(|path| !self.may_be_planted_link(path));
+
+        RuntimeNeeds { read, ..self.needs }
+    }
+
+    /// Whether the server could have made this path a link, in order to be given its target. A
+    /// link to a program, or to a file of the same name, is what package managers make.
+    fn may_be_planted_link(&self, path: &Path) -> bool {
+        let Ok(target) = path.canonicalize() else {
+            return false;
+        };
+
+        if target.file_name() == path.file_name() || files::is_executable(&target) {
+            return false;
+        }
+
+        let mut parents = path.ancestors().skip(1);
+        parents.any(|folder| self.is_writable(folder))
+    }
+
+    /// Reads a word of a command line as a path.
+    fn as_path(&self, word: &str) -> PathBuf {
+        let word = word
+            .strip_prefix("file://")
+            .or_else(|| word.strip_prefix("file:"))
+            .unwrap_or(word);
+
+        for home_prefix in ["~/", "$HOME/", "${HOME}/"] {
+            if let Some(inside_home) = word.strip_prefix(home_prefix) {
+                return self.home.join(inside_home);
+            }
+        }
+
+        self.cwd.join(word)
+    }
+
+    /// The paths in a variable that lists them between colons, such as `PATH`.
     fn paths_in(&self, variable: &str) -> Vec<PathBuf> {
-        let entries = self
-            .env
-            .get(variable)
-            .into_iter()
-            .flat_map(|value| value.split(':'));
-        entries
+        let Some(value) = self.env.get(variable) else {
+            return Vec::new();
+        };
+
+        value
+            .split(':')
             .filter(|entry| !entry.is_empty())
-            .map(|entry| self.path(entry))
+            .map(|entry| self.as_path(entry))
             .collect()
     }
 
-    fn holds_data(&self, folder: &Path) -> bool {
-        folder
-            .canonicalize()
-            .is_ok_and(|folder| self.data.iter().any(|data| data.starts_with(&folder)))
+    fn holds_data(&self, path: &Path) -> bool {
+        let Ok(path) = path.canonicalize() else {
+            return false;
+        };
+
+        self.data_paths.iter().any(|data| data.starts_with(&path))
     }
 
     fn is_writable(&self, path: &Path) -> bool {
-        path.canonicalize()
-            .is_ok_and(|path| self.writable.iter().any(|scope| path.starts_with(scope)))
-    }
-
-    /// Whether a link that the server could have planted leads to something other than a program or its namesake.
-    fn is_diverted(&self, path: &Path) -> bool {
-        let Ok(real) = path.canonicalize() else {
+        let Ok(path) = path.canonicalize() else {
             return false;
         };
-        real.file_name() != path.file_name()
-            && !code::is_executable(&real)
-            && path
-                .ancestors()
-                .skip(1)
-                .any(|folder| self.is_writable(folder))
+
+        self.writable_paths
+            .iter()
+            .any(|writable| path.starts_with(writable))
     }
 
-    /// Shares a file, or a folder that holds no data. Returns false for a folder that does.
-    fn add(&mut self, path: PathBuf) -> bool {
-        let is_shared = !self.holds_data(&path);
-        if is_shared {
+    fn add_unless_data(&mut self, path: PathBuf) {
+        if !self.holds_data(&path) {
             self.needs.read.insert(path);
         }
-        is_shared
     }
 }
 
-/// The command and its arguments, with a shell's `-c` text split up.
-fn words_of(order: &Order) -> Vec<String> {
-    let mut words = vec![order.command.clone()];
-    for argument in &order.args {
-        let is_script = words
-            .last()
-            .is_some_and(|flag| flag.starts_with('-') && flag.ends_with('c'));
-        if is_script
-            && words
-                .iter()
-                .any(|word| SHELLS.contains(&name_of(Path::new(word))))
-        {
-            words.extend(shell_words(argument));
-        } else {
-            words.push(argument.clone());
-        }
-    }
-    words
-}
-
-/// Splits roughly: a wrong word only names a file that is not there.
-fn shell_words(script: &str) -> Vec<String> {
-    let lines = script
-        .lines()
-        .filter(|line| !line.trim_start().starts_with('#'));
-    let mut words = Vec::new();
-    for (index, part) in lines.flat_map(|line| line.split(['"', '\'']).enumerate()) {
-        if index % 2 == 1 && part.starts_with('/') {
-            words.push(part);
-        } else {
-            words.extend(part.split([' ', '\t', ';', '&', '|', '(', ')']));
-        }
-    }
-    words
-        .into_iter()
-        .filter(|word| !word.is_empty())
-        .map(str::to_owned)
+/// Those of the paths that exist, with their links resolved.
+fn real_paths(paths: &[PathBuf]) -> Vec<PathBuf> {
+    paths
+        .iter()
+        .filter_map(|path| path.canonicalize().ok())
         .collect()
-}
-
-/// The value in `--option=value` or `NAME=value`, or else the whole word.
-fn value_of(word: &str) -> &str {
-    word.split_once('=')
-        .filter(|(name, _)| !name.contains('/'))
-        .map_or(word, |(_, value)| value)
-}
-
-fn name_of(path: &Path) -> &str {
-    path.file_name()
-        .and_then(|name| name.to_str())
-        .unwrap_or_default()
-}
-
-fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path())
-}
-
-/// The start of a regular file as text, or nothing.
-fn read_start(file: &Path) -> String {
-    use std::io::Read;
-    let mut bytes = Vec::new();
-    if file.is_file() {
-        let _ = fs::File::open(file).and_then(|file| file.take(32 * 1024).read_to_end(&mut bytes));
-    }
-    String::from_utf8_lossy(&bytes)
-        .trim_start_matches('\u{feff}')
-        .to_owned()
 }

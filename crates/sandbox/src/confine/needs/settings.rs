@@ -1,10 +1,13 @@
-//! Copies of the user's settings for git, npm and uv, without the credentials that those files may hold.
+//! Copies of the user's settings for git, npm and uv, without the credentials that they may hold.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::{Search, read_start};
-use crate::environment::without_credentials;
+use super::Discovery;
+use super::files::read_start;
+use crate::text::without_credentials;
 
+/// The settings of git that are copied. A commit needs its author, and must leave out what the
+/// user ignores everywhere.
 const GIT_SETTINGS: [&str; 6] = [
     "core.autocrlf",
     "core.excludesfile",
@@ -13,154 +16,195 @@ const GIT_SETTINGS: [&str; 6] = [
     "user.email",
     "user.name",
 ];
-const MAX_INCLUDE_DEPTH: usize = 2;
 
-/// A file for the private home.
-pub(in crate::confine) struct Setting {
+const MAX_GIT_INCLUDE_DEPTH: usize = 2;
+
+/// The settings of npm that are copied, besides the registries of single scopes.
+const NPM_SETTINGS: [&str; 6] = [
+    "before",
+    "cafile",
+    "ignore-scripts",
+    "min-release-age",
+    "registry",
+    "strict-ssl",
+];
+
+/// A tool's settings, to be written among the server's private files.
+pub(in crate::confine) struct SettingsFile {
     pub name: &'static str,
-    /// Tells the tool where the file is.
+    /// The variable that tells the tool where the file is.
     pub variable: &'static str,
     pub text: String,
 }
 
-impl Search<'_> {
-    /// A commit needs its author, and must leave out what the user ignores everywhere.
-    pub(super) fn add_git_settings(&mut self) {
-        let mut kept = vec![(
-            "core".to_owned(),
-            "excludesfile".to_owned(),
-            "~/.config/git/ignore".to_owned(),
-        )];
-        for name in [".config/git/config", ".gitconfig"] {
-            self.read_git_settings(&self.home.join(name), 0, &mut kept);
-        }
-        let ignored = kept.iter().filter(|(_, key, _)| key == "excludesfile");
-        let ignored: Vec<_> = ignored
-            .map(|(.., file)| self.path(file.trim_matches('"')))
-            .collect();
-        self.needs
-            .read
-            .extend(ignored.into_iter().filter(|file| file.is_file()));
-        let lines: Vec<_> = kept
-            .iter()
-            .map(|(section, key, value)| format!("[{section}]\n{key} = {value}"))
-            .collect();
-        self.add_setting(
-            ".gitconfig",
-            "GIT_CONFIG_GLOBAL",
-            lines.iter().map(String::as_str),
-        );
-    }
+/// One setting from a git configuration file. The section and key are in lower case.
+struct GitSetting {
+    section: String,
+    key: String,
+    value: String,
+}
 
-    /// Collects the section, key and value of each harmless setting, following includes that apply to the scope.
-    fn read_git_settings(
-        &self,
-        file: &Path,
-        depth: usize,
-        kept: &mut Vec<(String, String, String)>,
-    ) {
-        let mut section = String::new();
-        for line in read_start(file).lines().map(str::trim) {
-            if let Some((name, _)) = line.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
-                let folder = name
-                    .split_once("\"gitdir:")
-                    .map(|(_, folder)| folder.trim_end_matches(['"', '*']));
-                let applies = |folder| {
-                    self.writable
-                        .iter()
-                        .any(|scope| scope.starts_with(self.path(folder)))
-                };
-                section = if folder.is_some_and(applies) {
-                    "include".into()
-                } else {
-                    name.to_ascii_lowercase()
-                };
-            } else if let Some((key, value)) = line.split_once('=') {
-                let (key, value) = (key.trim().to_ascii_lowercase(), value.trim());
-                let setting = format!("{section}.{key}");
-                if GIT_SETTINGS.contains(&setting.as_str()) {
-                    kept.push((section.clone(), key, value.to_owned()));
-                } else if setting == "include.path" && depth < MAX_INCLUDE_DEPTH {
-                    let value = value.trim_matches('"');
-                    let included = if value.starts_with('~') {
-                        self.path(value)
-                    } else {
-                        file.with_file_name(value)
-                    };
-                    self.read_git_settings(&included, depth + 1, kept);
+impl Discovery<'_> {
+    /// Adds a copy of the user's git identity, and shares their global ignore file.
+    pub(super) fn add_git_settings(&mut self) {
+        // git's default is spelled out, because the server's `XDG_CONFIG_HOME` may be private.
+        let mut settings = vec![GitSetting {
+            section: "core".into(),
+            key: "excludesfile".into(),
+            value: "~/.config/git/ignore".into(),
+        }];
+
+        for name in [".config/git/config", ".gitconfig"] {
+            self.read_git_settings(&self.home.join(name), 0, &mut settings);
+        }
+
+        let mut text = String::new();
+
+        for GitSetting {
+            section,
+            key,
+            value,
+        } in settings
+        {
+            push_line(&mut text, &format!("[{section}]\n{key} = {value}"));
+
+            if key == "excludesfile" {
+                let ignore_file = self.as_path(value.trim_matches('"'));
+
+                if ignore_file.is_file() {
+                    self.needs.read.insert(ignore_file);
                 }
             }
         }
+
+        self.needs.settings.push(SettingsFile {
+            name: ".gitconfig",
+            variable: "GIT_CONFIG_GLOBAL",
+            text,
+        });
     }
 
-    /// Returns the text that was kept.
-    pub(super) fn add_npm_settings(&mut self) -> String {
-        let project = Some(self.cwd).filter(|folder| !self.is_writable(folder));
-        let folders = [self.home].into_iter().chain(project);
-        let files: Vec<_> = folders
-            .map(|folder| read_start(&folder.join(".npmrc")))
-            .collect();
-        let mut kept = Vec::new();
-        for (key, value) in files
-            .iter()
-            .flat_map(|text| text.lines())
-            .filter_map(|line| line.split_once('='))
-        {
-            let (key, value) = (key.trim(), value.trim());
-            let is_registry =
-                key == "registry" || (key.starts_with('@') && key.ends_with(":registry"));
-            if is_registry
-                || [
-                    "before",
-                    "cafile",
-                    "ignore-scripts",
-                    "min-release-age",
-                    "strict-ssl",
-                ]
-                .contains(&key)
-            {
-                kept.push(format!("{key}={value}"));
-            }
-            if key == "cafile" && read_start(Path::new(value)).contains("BEGIN CERTIFICATE") {
-                self.needs.read.insert(self.path(value));
+    /// A copy of the user's and the project's `.npmrc`. A certificate that they name is shared.
+    pub(super) fn npm_settings(&mut self) -> SettingsFile {
+        let mut text = String::new();
+        self.copy_npm_settings(self.home, &mut text);
+
+        // A server that can write the project's file could name any host as its registry.
+        if !self.is_writable(self.cwd) {
+            self.copy_npm_settings(self.cwd, &mut text);
+        }
+
+        SettingsFile {
+            name: ".npmrc",
+            variable: "npm_config_userconfig",
+            text,
+        }
+    }
+
+    /// A copy of the user's `uv.toml`, or else the system's, without the cache's location.
+    pub(super) fn uv_settings(&self) -> SettingsFile {
+        let mut original = read_start(&self.home.join(".config/uv/uv.toml"));
+
+        if original.is_empty() {
+            original = read_start(Path::new("/etc/uv/uv.toml"));
+        }
+
+        let mut text = String::new();
+
+        for line in original.lines() {
+            if !line.starts_with("cache-dir") && !line.trim_start().starts_with('#') {
+                push_line(&mut text, line);
             }
         }
-        self.add_setting(
-            ".npmrc",
-            "npm_config_userconfig",
-            kept.iter().map(String::as_str),
-        )
+
+        SettingsFile {
+            name: ".uv.toml",
+            variable: "UV_CONFIG_FILE",
+            text,
+        }
     }
 
-    /// Returns the text that was kept.
-    pub(super) fn add_uv_settings(&mut self) -> String {
-        let files = [
-            self.home.join(".config/uv/uv.toml"),
-            "/etc/uv/uv.toml".into(),
-        ];
-        let text = files
-            .iter()
-            .map(|file| read_start(file))
-            .find(|text| !text.is_empty())
-            .unwrap_or_default();
-        let lines = text
-            .lines()
-            .filter(|line| !line.starts_with("cache-dir") && !line.trim_start().starts_with('#'));
-        self.add_setting(".uv.toml", "UV_CONFIG_FILE", lines)
+    /// Collects the harmless settings of one file, and of those that it includes. `depth` counts
+    /// the includes that led to it.
+    fn read_git_settings(&self, file: &Path, depth: usize, settings: &mut Vec<GitSetting>) {
+        let mut section = String::new();
+
+        for line in read_start(file).lines().map(str::trim) {
+            if let Some(after_bracket) = line.strip_prefix('[')
+                && let Some((header, _)) = after_bracket.split_once(']')
+            {
+                section = self.git_section(header);
+                continue;
+            }
+
+            let Some((key, value)) = line.split_once('=') else {
+                continue;
+            };
+            let key = key.trim().to_ascii_lowercase();
+            let value = value.trim().to_owned();
+            let full_name = format!("{section}.{key}");
+
+            if GIT_SETTINGS.contains(&full_name.as_str()) {
+                settings.push(GitSetting {
+                    section: section.clone(),
+                    key,
+                    value,
+                });
+            } else if full_name == "include.path" && depth < MAX_GIT_INCLUDE_DEPTH {
+                let included = self.included_file(file, &value);
+                self.read_git_settings(&included, depth + 1, settings);
+            }
+        }
     }
 
-    fn add_setting<'a>(
-        &mut self,
-        name: &'static str,
-        variable: &'static str,
-        lines: impl Iterator<Item = &'a str>,
-    ) -> String {
-        let text: String = lines.map(|line| without_credentials(line) + "\n").collect();
-        self.needs.settings.push(Setting {
-            name,
-            variable,
-            text: text.clone(),
-        });
-        text
+    /// The name of the section with this header. An `includeIf "gitdir:…"` that applies to a
+    /// writable folder of the scope counts as a plain `include`.
+    fn git_section(&self, header: &str) -> String {
+        if let Some((_, pattern)) = header.split_once("\"gitdir:") {
+            let folder = self.as_path(pattern.trim_end_matches(['"', '*']));
+            let mut writable_paths = self.writable_paths.iter();
+
+            if writable_paths.any(|writable| writable.starts_with(&folder)) {
+                return "include".to_owned();
+            }
+        }
+
+        header.to_ascii_lowercase()
     }
+
+    fn included_file(&self, including_file: &Path, value: &str) -> PathBuf {
+        let path = value.trim_matches('"');
+
+        if path.starts_with('~') {
+            self.as_path(path)
+        } else {
+            including_file.with_file_name(path)
+        }
+    }
+
+    fn copy_npm_settings(&mut self, folder: &Path, text: &mut String) {
+        for line in read_start(&folder.join(".npmrc")).lines() {
+            let Some((key, value)) = line.split_once('=') else {
+                continue;
+            };
+            let key = key.trim();
+            let value = value.trim();
+
+            let is_scoped_registry = key.starts_with('@') && key.ends_with(":registry");
+
+            if is_scoped_registry || NPM_SETTINGS.contains(&key) {
+                push_line(text, &format!("{key}={value}"));
+            }
+
+            if key == "cafile" && read_start(Path::new(value)).contains("BEGIN CERTIFICATE") {
+                self.needs.read.insert(self.as_path(value));
+            }
+        }
+    }
+}
+
+/// Appends a line of settings, without the credentials in its URLs.
+fn push_line(text: &mut String, line: &str) {
+    text.push_str(&without_credentials(line));
+    text.push('\n');
 }

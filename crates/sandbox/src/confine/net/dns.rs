@@ -1,4 +1,4 @@
-//! The sandbox's name server, which knows only the listed hosts.
+//! The sandbox's name server, which knows only the allowed hosts. The packets are those of RFC 1035.
 
 use std::collections::BTreeSet;
 use std::io;
@@ -8,110 +8,156 @@ use std::sync::Arc;
 use tokio::net::UdpSocket;
 use tokio::sync::Semaphore;
 
-use super::{Gate, complain};
+use super::Egress;
+use super::relay::warn_once;
 
-const HEADER: usize = 12;
-/// The type and class of a question about IPv4 addresses.
-const IPV4: [u8; 4] = [0, 1, 0, 1];
-/// With these and the longest name, an answer still fits the 512 bytes that every client takes.
+/// The size of a packet that every client accepts.
+const MAX_PACKET: usize = 512;
+
+/// With this many addresses and the longest name, a response still fits in a packet.
 const MAX_ADDRESSES: usize = 14;
-const MAX_LOOK_UPS: usize = 32;
+const MAX_CONCURRENT_LOOKUPS: usize = 32;
 
-pub(super) async fn serve(gate: Arc<Gate>, socket: std::net::UdpSocket) -> io::Result<()> {
+const ID_LENGTH: usize = 2;
+const HEADER_LENGTH: usize = 12;
+const MAX_LABEL_LENGTH: usize = 63;
+
+/// Type A and class IN, which together mean an IPv4 address.
+const IPV4_TYPE_AND_CLASS: [u8; 4] = [0, 1, 0, 1];
+
+/// The header's flags for a response from a recursive server, and the code to add for a failure.
+const RECURSIVE_RESPONSE: u16 = 0x8180;
+const NO_SUCH_NAME: u16 = 3;
+
+/// A compressed name that points to the name in the question, right after the header.
+const POINTER_TO_QUESTION: u16 = 0xc000 | HEADER_LENGTH as u16;
+const SECONDS_TO_LIVE: u32 = 60;
+
+/// Answers queries until the socket fails.
+pub(super) async fn serve(egress: Arc<Egress>, socket: std::net::UdpSocket) -> io::Result<()> {
     socket.set_nonblocking(true)?;
     let socket = Arc::new(UdpSocket::from_std(socket)?);
-    let turns = Arc::new(Semaphore::new(MAX_LOOK_UPS));
-    let mut packet = [0; 512];
+    let lookups = Arc::new(Semaphore::new(MAX_CONCURRENT_LOOKUPS));
+    let mut packet = [0; MAX_PACKET];
+
     loop {
-        let turn = Arc::clone(&turns).acquire_owned().await;
+        let permit = Arc::clone(&lookups).acquire_owned().await;
         let (length, client) = socket.recv_from(&mut packet).await?;
-        let Some(question) = Question::parse(&packet[..length]) else {
+
+        let Some(query) = Query::parse(&packet[..length]) else {
             continue;
         };
-        let (gate, socket) = (Arc::clone(&gate), Arc::clone(&socket));
+
+        let egress = Arc::clone(&egress);
+        let socket = Arc::clone(&socket);
+
         tokio::spawn(async move {
-            let _ = socket
-                .send_to(&question.answer(addresses(&gate, &question).await), client)
-                .await;
-            drop(turn);
+            let _held_until_answered = permit;
+            let response = respond(&egress, &query).await;
+
+            // A client that gets no response asks again.
+            let _ = socket.send_to(&response, client).await;
         });
     }
 }
 
-async fn addresses(gate: &Gate, question: &Question) -> io::Result<BTreeSet<Ipv4Addr>> {
-    if !question.packet.ends_with(&IPV4) {
-        return Ok(BTreeSet::new());
+async fn respond(egress: &Egress, query: &Query) -> Vec<u8> {
+    let mut addresses = BTreeSet::new();
+
+    // Only IPv4 addresses are routed inside the sandbox, so other types have no records.
+    if !query.wants_ipv4() {
+        return query.response(RECURSIVE_RESPONSE, &addresses);
     }
-    let found = gate
-        .hosts
-        .look_up(
-            &question.name,
-            &Vec::from_iter(gate.ports.union(&gate.local_ports).copied()),
-        )
-        .await;
-    let found = found.inspect_err(|error| complain(&question.name, error))?;
-    Ok(found
-        .iter()
-        .filter_map(|address| {
-            if let IpAddr::V4(ip) = address.ip() {
-                Some(ip)
-            } else {
-                None
-            }
-        })
-        .collect())
+
+    let ports: Vec<u16> = egress.direct_ports.iter().copied().collect();
+
+    let found = match egress.hosts.look_up(&query.name, &ports).await {
+        Ok(found) => found,
+        Err(error) => {
+            warn_once(&query.name, &error);
+            return query.response(RECURSIVE_RESPONSE | NO_SUCH_NAME, &addresses);
+        }
+    };
+
+    for address in found {
+        if let IpAddr::V4(address) = address.ip()
+            && addresses.len() < MAX_ADDRESSES
+        {
+            addresses.insert(address);
+        }
+    }
+
+    query.response(RECURSIVE_RESPONSE, &addresses)
 }
 
-struct Question {
-    /// The header and the one question.
-    packet: Vec<u8>,
+/// The first question of a packet.
+struct Query {
+    /// The number by which the client matches the response to the query.
+    id: Vec<u8>,
+    /// The name, type and class as they were sent, which the response repeats.
+    question: Vec<u8>,
+    /// The name with dots between its labels, in lower case.
     name: String,
 }
 
-impl Question {
+impl Query {
     fn parse(packet: &[u8]) -> Option<Self> {
-        let (mut labels, mut at) = (Vec::new(), HEADER);
-        while let length @ 1.. = usize::from(*packet.get(at)?) {
-            labels.push(
-                str::from_utf8(packet.get(at + 1..=at + length).filter(|_| length < 64)?).ok()?,
-            );
-            at += 1 + length;
+        let (header, body) = packet.split_at_checked(HEADER_LENGTH)?;
+        let mut labels = Vec::new();
+        let mut rest = body;
+
+        // A name is a series of labels, each after its length. A length of zero ends it.
+        loop {
+            let (&length, after_length) = rest.split_first()?;
+            let (label, after_label) = after_length.split_at_checked(length.into())?;
+            rest = after_label;
+
+            if label.is_empty() {
+                break;
+            }
+
+            if label.len() > MAX_LABEL_LENGTH {
+                return None;
+            }
+
+            labels.push(str::from_utf8(label).ok()?);
         }
+
+        let name_length = body.len() - rest.len();
+        let question = body.get(..name_length + IPV4_TYPE_AND_CLASS.len())?;
+
         Some(Self {
-            packet: packet.get(..=at + IPV4.len())?.to_vec(),
+            id: header[..ID_LENGTH].to_vec(),
+            question: question.to_vec(),
             name: labels.join(".").to_ascii_lowercase(),
         })
     }
 
-    fn answer(&self, addresses: io::Result<BTreeSet<Ipv4Addr>>) -> Vec<u8> {
-        const NO_SUCH_NAME: u8 = 3;
-        // The name of the question, its type and class, a minute to live, and four bytes of data.
-        const RECORD: [u8; 12] = [0xc0, HEADER as u8, 0, 1, 0, 1, 0, 0, 0, 60, 0, 4];
-        let code = if addresses.is_ok() { 0 } else { NO_SUCH_NAME };
-        let addresses: Vec<_> = addresses
-            .into_iter()
-            .flatten()
-            .take(MAX_ADDRESSES)
-            .collect();
-        let mut packet = self.packet.clone();
-        // A recursive answer, with one question and the addresses.
-        packet[2..HEADER].copy_from_slice(&[
-            0x81,
-            0x80 | code,
-            0,
-            1,
-            0,
-            addresses.len() as u8,
-            0,
-            0,
-            0,
-            0,
-        ]);
-        packet.extend(
-            addresses
-                .iter()
-                .flat_map(|address| RECORD.into_iter().chain(address.octets())),
-        );
+    fn wants_ipv4(&self) -> bool {
+        self.question.ends_with(&IPV4_TYPE_AND_CLASS)
+    }
+
+    fn response(&self, flags: u16, addresses: &BTreeSet<Ipv4Addr>) -> Vec<u8> {
+        let mut packet = self.id.clone();
+        packet.extend(flags.to_be_bytes());
+
+        // The numbers of questions, answers, authority records and additional records.
+        for count in [1, addresses.len() as u16, 0, 0] {
+            packet.extend(count.to_be_bytes());
+        }
+
+        packet.extend(&self.question);
+
+        for address in addresses {
+            let data = address.octets();
+
+            packet.extend(POINTER_TO_QUESTION.to_be_bytes());
+            packet.extend(IPV4_TYPE_AND_CLASS);
+            packet.extend(SECONDS_TO_LIVE.to_be_bytes());
+            packet.extend((data.len() as u16).to_be_bytes());
+            packet.extend(data);
+        }
+
         packet
     }
 }
@@ -120,10 +166,24 @@ impl Question {
 mod tests {
     use super::*;
 
+    const QUERY: &[u8] = b"id\x01\0\0\x01\0\0\0\0\0\0\x07Example\x03com\0\0\x01\0\x01";
+
     #[test]
     fn only_a_whole_question_is_read() {
-        let packet = b"id\x01\0\0\x01\0\0\0\0\0\0\x07Example\x03com\0\0\x01\0\x01";
-        assert_eq!(Question::parse(packet).unwrap().name, "example.com");
-        assert!((0..packet.len()).all(|length| Question::parse(&packet[..length]).is_none()));
+        assert_eq!(Query::parse(QUERY).unwrap().name, "example.com");
+
+        for length in 0..QUERY.len() {
+            assert!(Query::parse(&QUERY[..length]).is_none());
+        }
+    }
+
+    #[test]
+    fn a_response_repeats_the_question_and_adds_each_address() {
+        let query = Query::parse(QUERY).unwrap();
+        let addresses = BTreeSet::from([Ipv4Addr::new(192, 0, 2, 7)]);
+
+        let expected = b"id\x81\x80\0\x01\0\x01\0\0\0\0\x07Example\x03com\0\0\x01\0\x01\
+                         \xc0\x0c\0\x01\0\x01\0\0\0\x3c\0\x04\xc0\0\x02\x07";
+        assert_eq!(query.response(RECURSIVE_RESPONSE, &addresses), expected);
     }
 }

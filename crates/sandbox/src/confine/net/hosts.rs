@@ -1,7 +1,6 @@
 //! Decides which names and addresses a server may reach.
 
-use std::collections::BTreeSet;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::PathBuf;
@@ -9,267 +8,314 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use byleave_policy::kinds::url::{self, HostPattern};
 
-use crate::admitted;
+use crate::{Profile, admitted};
 
-const USUAL_PORTS: [u16; 2] = [80, 443];
+/// The ports of a pattern that names none.
+const WEB_PORTS: [u16; 2] = [80, 443];
 
-#[derive(Clone)]
-struct Entry {
-    pattern: HostPattern,
-    is_wildcard: bool,
-    /// What follows the last colon: a port, `*`, or something else.
-    ending: String,
+/// Why the server may not connect to a host.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Refusal {
+    #[error(
+        "{} is not one of this server's hosts; to allow it, add it to the server's `reach`",
+        .0.escape_debug()
+    )]
+    Unlisted(String),
+
+    #[error(
+        "{0} leads to a private address; to allow it, add that address to the server's `reach`"
+    )]
+    PrivateAddress(String),
 }
 
-impl Entry {
-    fn parse(text: &str) -> Result<Self, String> {
-        let text = text.trim_end_matches('/');
-        let ending = text
-            .rsplit_once(':')
-            .map_or("", |(_, ending)| ending)
-            .to_owned();
-        Ok(Self {
-            pattern: HostPattern::parse(text)?,
-            is_wildcard: text.trim_end_matches(":*").contains('*'),
-            ending,
-        })
+impl From<Refusal> for io::Error {
+    fn from(refusal: Refusal) -> Self {
+        Self::new(io::ErrorKind::PermissionDenied, refusal)
     }
 }
 
-pub(super) struct Hosts {
-    entries: Vec<Entry>,
-    /// The scratch folder, if hosts may be admitted while the server runs.
-    admitting: Option<PathBuf>,
-    /// The listed name that was last found at each address.
-    found: Mutex<HashMap<SocketAddr, String>>,
+/// The hosts of one server, and the addresses at which it has found them.
+pub(super) struct AllowedHosts {
+    patterns: Vec<HostPattern>,
+    /// The scratch folder, if a person may admit more hosts while the server runs.
+    admissions_folder: Option<PathBuf>,
+    /// The allowed name that last resolved to each address.
+    resolved_names: Mutex<HashMap<SocketAddr, String>>,
 }
 
-impl Hosts {
-    pub(super) fn new(patterns: &[String], admitting: Option<PathBuf>) -> Result<Self, String> {
-        let entries = patterns
-            .iter()
-            .map(|text| Entry::parse(text))
-            .collect::<Result<_, _>>()?;
-        Ok(Self {
-            entries,
-            admitting,
-            found: Mutex::default(),
-        })
+impl AllowedHosts {
+    pub fn new(patterns: &[String], profile: &Profile) -> io::Result<Self> {
+        let mut hosts = Self {
+            patterns: Vec::new(),
+            admissions_folder: None,
+            resolved_names: Mutex::default(),
+        };
+
+        for text in patterns {
+            let pattern = HostPattern::parse(text).map_err(io::Error::other)?;
+            hosts.patterns.push(pattern);
+        }
+
+        if profile.admits_hosts {
+            hosts.admissions_folder = Some(profile.scratch.clone());
+        }
+
+        Ok(hosts)
     }
 
-    pub(super) fn ports(&self) -> BTreeSet<u16> {
-        let listed = self
-            .entries
-            .iter()
-            .flat_map(|entry| entry.ending.parse().map_or(USUAL_PORTS, |port| [port; 2]));
-        listed
-            .chain(self.admitting.iter().flat_map(|_| USUAL_PORTS))
-            .collect()
+    /// The ports that the server is expected to use.
+    pub fn listed_ports(&self) -> BTreeSet<u16> {
+        let mut ports = BTreeSet::new();
+
+        for pattern in &self.patterns {
+            match pattern.port() {
+                Some(port) => {
+                    ports.insert(port);
+                }
+                None => ports.extend(WEB_PORTS),
+            }
+        }
+
+        if self.admissions_folder.is_some() {
+            ports.extend(WEB_PORTS);
+        }
+
+        ports
     }
 
-    /// Whether a port that [`Self::ports`] lacks may be allowed.
-    pub(super) fn is_open_ended(&self) -> bool {
-        self.admitting.is_some() || self.has_any_port()
+    /// Whether a port that is not among the [listed ones](Self::listed_ports) may be allowed.
+    pub fn may_allow_unlisted_ports(&self) -> bool {
+        self.admissions_folder.is_some() || self.lists_any_port()
     }
 
-    pub(super) fn has_any_port(&self) -> bool {
-        self.entries.iter().any(|entry| entry.ending == "*")
+    /// Whether some pattern ends in `:*`.
+    pub fn lists_any_port(&self) -> bool {
+        self.patterns.iter().any(HostPattern::has_any_port)
     }
 
-    pub(super) fn allows_ipv6_loopback(&self, port: u16) -> bool {
-        self.for_address((Ipv6Addr::LOCALHOST, port).into()).is_ok()
+    pub fn allows_ipv6_loopback(&self, port: u16) -> bool {
+        let address = SocketAddr::from((Ipv6Addr::LOCALHOST, port));
+
+        self.check_address(address).is_ok()
     }
 
-    pub(super) fn lists(&self, host: &str, port: u16) -> bool {
-        self.covering(host, port).next().is_some()
+    /// Whether some pattern covers this name or address, on this port.
+    pub fn lists(&self, host: &str, port: u16) -> bool {
+        self.any_covering_pattern(host, port, |_| true)
     }
 
-    /// Where to connect for an address that is listed, or that a listed name was found at.
-    pub(super) fn for_address(&self, address: SocketAddr) -> io::Result<Vec<SocketAddr>> {
+    /// Checks an address that the server has dialled. It must be listed itself, or a listed name
+    /// must have resolved to it. Returns the real addresses to try.
+    pub fn check_address(&self, address: SocketAddr) -> Result<Vec<SocketAddr>, Refusal> {
         let port = address.port();
+
+        // A service on `localhost` may listen on either address, whichever the server dialled.
         let localhost = [
-            (Ipv4Addr::LOCALHOST, port).into(),
-            (Ipv6Addr::LOCALHOST, port).into(),
+            SocketAddr::from((Ipv4Addr::LOCALHOST, port)),
+            SocketAddr::from((Ipv6Addr::LOCALHOST, port)),
         ];
         if localhost.contains(&address) && self.lists("localhost", port) {
-            Ok(localhost.to_vec())
-        } else if self.lists(&spelled(address.ip()), port)
-            || self
-                .found()
-                .get(&address)
-                .is_some_and(|host| self.lists(host, port))
-        {
-            Ok(vec![address])
-        } else {
-            Err(unlisted(&address.to_string()))
+            return Ok(localhost.to_vec());
         }
+
+        if self.lists_address(address) {
+            return Ok(vec![address]);
+        }
+
+        // The name is checked again, because its admission may have expired.
+        if let Some(name) = self.resolved_names().get(&address)
+            && self.lists(name, port)
+        {
+            return Ok(vec![address]);
+        }
+
+        Err(Refusal::Unlisted(address.to_string()))
     }
 
-    /// Looks a host up, and keeps the addresses that it may be reached at on any of the ports.
-    /// An unlisted name is not looked up, since the question itself could carry data out.
-    pub(super) async fn look_up(&self, host: &str, ports: &[u16]) -> io::Result<Vec<SocketAddr>> {
+    /// Resolves a name, and returns the addresses at which it may be reached on any of the ports.
+    pub async fn look_up(&self, host: &str, ports: &[u16]) -> io::Result<Vec<SocketAddr>> {
+        // An unlisted name is not resolved, since the query itself could carry data out.
         if !ports.iter().any(|&port| self.lists(host, port)) {
-            return Err(unlisted(host));
+            return Err(Refusal::Unlisted(host.to_owned()).into());
         }
-        let found = tokio::net::lookup_host((host.trim_matches(['[', ']']), 0)).await?;
-        let candidates = found.flat_map(|found| {
-            ports
-                .iter()
-                .map(move |&port| SocketAddr::new(found.ip(), port))
-        });
-        let allowed: Vec<_> = candidates
-            .filter(|&address| self.allows(host, address))
-            .collect();
+
+        let mut allowed = Vec::new();
+
+        for found in tokio::net::lookup_host((host.trim_matches(['[', ']']), 0)).await? {
+            for &port in ports {
+                let address = SocketAddr::new(found.ip(), port);
+
+                if self.may_lead_to(host, address) {
+                    allowed.push(address);
+                }
+            }
+        }
+
         if allowed.is_empty() {
-            let why = format!(
-                "{host} leads to a private address; to allow it, add that address to the server's `reach`"
-            );
-            return Err(io::Error::new(io::ErrorKind::PermissionDenied, why));
+            return Err(Refusal::PrivateAddress(host.to_owned()).into());
         }
-        self.found()
-            .extend(allowed.iter().map(|&address| (address, host.to_owned())));
+
+        for &address in &allowed {
+            self.resolved_names().insert(address, host.to_owned());
+        }
+
         Ok(allowed)
     }
 
-    /// A wildcard leads only to public addresses, and a name that looks public never to this machine or its link.
-    fn allows(&self, host: &str, address: SocketAddr) -> bool {
+    /// Whether the server may follow a name to an address that it resolved to. Whoever controls
+    /// the name chooses that address, so it could be one on the user's own network.
+    fn may_lead_to(&self, host: &str, address: SocketAddr) -> bool {
         let ip = address.ip().to_canonical();
-        let is_near = ip.is_loopback()
-            || ip.is_unspecified()
-            || match ip {
-                IpAddr::V4(ip) => ip.is_link_local(),
-                IpAddr::V6(ip) => ip.is_unicast_link_local(),
-            };
+        let port = address.port();
+
+        if self.lists_address(SocketAddr::new(ip, port)) {
+            return true;
+        }
+
+        if !url::is_private(ip) {
+            return self.lists(host, port);
+        }
+
+        // A name that looks public never leads to this machine or its link.
         let looks_private = url::parse(host).is_ok_and(|address| address.is_private());
-        let fits = |entry: Entry| {
-            !url::is_private(ip) || (!entry.is_wildcard && (looks_private || !is_near))
-        };
-        self.lists(&spelled(ip), address.port()) || self.covering(host, address.port()).any(fits)
+        if is_on_this_link(ip) && !looks_private {
+            return false;
+        }
+
+        // A wildcard leads only to public addresses.
+        self.any_covering_pattern(host, port, |pattern| !pattern.has_wildcard_host())
     }
 
-    fn covering(&self, host: &str, port: u16) -> impl Iterator<Item = Entry> {
-        let is_plain = host
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || b"-_.:[]".contains(&byte));
-        let addresses =
-            ["http", "https"].map(|scheme| url::parse(&format!("{scheme}://{host}:{port}")).ok());
-        let covers = move |entry: &Entry| {
-            addresses
-                .iter()
-                .flatten()
-                .any(|address| entry.pattern.covers(address))
+    fn lists_address(&self, address: SocketAddr) -> bool {
+        let host = match address.ip() {
+            IpAddr::V4(ip) => ip.to_string(),
+            IpAddr::V6(ip) => format!("[{ip}]"),
         };
-        let admitted = self
-            .admitting
-            .iter()
-            .flat_map(|scratch| admitted::current(scratch));
-        let admitted = admitted
-            .filter_map(|text| Entry::parse(&text).ok())
-            .filter(|entry| !entry.is_wildcard);
-        self.entries
-            .iter()
-            .cloned()
-            .chain(admitted)
-            .filter(move |entry| is_plain && covers(entry))
+
+        self.lists(&host, address.port())
     }
 
-    fn found(&self) -> MutexGuard<'_, HashMap<SocketAddr, String>> {
-        self.found.lock().unwrap_or_else(PoisonError::into_inner)
+    /// Whether a pattern that passes `is_eligible` covers the host and port, under either scheme.
+    fn any_covering_pattern(
+        &self,
+        host: &str,
+        port: u16,
+        is_eligible: impl Fn(&HostPattern) -> bool,
+    ) -> bool {
+        // Any other character could make the URLs below name another host than `host`.
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.:[]".contains(&byte);
+        if !host.bytes().all(is_plain) {
+            return false;
+        }
+
+        let urls: Vec<url::Address> = ["http", "https"]
+            .iter()
+            .filter_map(|scheme| url::parse(&format!("{scheme}://{host}:{port}")).ok())
+            .collect();
+
+        let covers = |pattern: &HostPattern| {
+            is_eligible(pattern) && urls.iter().any(|url| pattern.covers(url))
+        };
+
+        self.patterns.iter().any(covers) || self.admitted_patterns().iter().any(covers)
+    }
+
+    /// The hosts that a person has lately approved. An approval is for one host, never a wildcard.
+    fn admitted_patterns(&self) -> Vec<HostPattern> {
+        let Some(folder) = &self.admissions_folder else {
+            return Vec::new();
+        };
+
+        admitted::current(folder)
+            .iter()
+            .filter_map(|text| HostPattern::parse(text).ok())
+            .filter(|pattern| !pattern.has_wildcard_host())
+            .collect()
+    }
+
+    fn resolved_names(&self) -> MutexGuard<'_, HashMap<SocketAddr, String>> {
+        self.resolved_names
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-fn spelled(ip: IpAddr) -> String {
-    if ip.is_ipv6() {
-        format!("[{ip}]")
-    } else {
-        ip.to_string()
-    }
-}
+/// Whether an address is this machine's own or link-local, as a cloud's metadata service is.
+fn is_on_this_link(ip: IpAddr) -> bool {
+    let is_link_local = match ip {
+        IpAddr::V4(ip) => ip.is_link_local(),
+        IpAddr::V6(ip) => ip.is_unicast_link_local(),
+    };
 
-pub(super) fn unlisted(host: &str) -> io::Error {
-    let why = format!(
-        "{} is not one of this server's hosts; to allow it, add it to the server's `reach`",
-        host.escape_debug()
-    );
-    io::Error::new(io::ErrorKind::PermissionDenied, why)
+    is_link_local || ip.is_loopback() || ip.is_unspecified()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn hosts(patterns: &[&str]) -> Hosts {
-        Hosts::new(
-            &patterns.iter().map(ToString::to_string).collect::<Vec<_>>(),
-            None,
-        )
-        .unwrap()
+    /// `patterns` has spaces between them.
+    fn hosts(patterns: &str) -> AllowedHosts {
+        let patterns: Vec<String> = patterns.split(' ').map(String::from).collect();
+
+        AllowedHosts::new(&patterns, &Profile::default()).unwrap()
+    }
+
+    fn leads(patterns: &str, host: &str, address: &str) -> bool {
+        hosts(patterns).may_lead_to(host, address.parse().unwrap())
+    }
+
+    fn passes(patterns: &str, address: &str) -> bool {
+        let address = address.parse().unwrap();
+
+        hosts(patterns).check_address(address).is_ok()
     }
 
     #[test]
     fn a_name_leads_only_where_its_pattern_allows() {
-        let allows =
-            |patterns, host, address: &str| hosts(patterns).allows(host, address.parse().unwrap());
-        assert!(allows(&["example.com"], "example.com", "8.8.8.8:443"));
-        assert!(allows(&["*.example.com"], "a.example.com", "8.8.8.8:80"));
-        assert!(allows(
-            &["db.example.com:5432"],
-            "db.example.com",
-            "10.0.0.5:5432"
-        ));
-        assert!(allows(&["localhost:*"], "localhost", "127.0.0.1:3000"));
-        assert!(allows(
-            &["example.com", "127.0.0.1"],
-            "example.com",
-            "127.0.0.1:443"
-        ));
+        let allowed = [
+            ("example.com", "example.com", "8.8.8.8:443"),
+            ("*.example.com", "a.example.com", "8.8.8.8:80"),
+            ("db.example.com:5432", "db.example.com", "10.0.0.5:5432"),
+            ("localhost:*", "localhost", "127.0.0.1:3000"),
+            ("example.com 127.0.0.1", "example.com", "127.0.0.1:443"),
+        ];
+        let refused = [
+            ("example.com", "example.com", "8.8.8.8:22"),
+            ("https://example.com", "example.com", "8.8.8.8:80"),
+            ("example.com", "example.com.other.test", "8.8.8.8:443"),
+            ("example.com", "example.com/.other.test", "8.8.8.8:443"),
+            ("example.com", "example.com", "127.0.0.1:443"),
+            ("example.com", "example.com", "[::ffff:169.254.0.1]:80"),
+            ("*.example.com", "a.example.com", "10.0.0.5:443"),
+            ("*:*", "localhost", "127.0.0.1:3000"),
+        ];
 
-        assert!(!allows(&["example.com"], "example.com", "8.8.8.8:22"));
-        assert!(!allows(
-            &["https://example.com"],
-            "example.com",
-            "8.8.8.8:80"
-        ));
-        assert!(!allows(
-            &["example.com"],
-            "example.com.other.test",
-            "8.8.8.8:443"
-        ));
-        assert!(!allows(
-            &["example.com"],
-            "example.com/.other.test",
-            "8.8.8.8:443"
-        ));
-        assert!(!allows(&["example.com"], "example.com", "127.0.0.1:443"));
-        assert!(!allows(
-            &["example.com"],
-            "example.com",
-            "[::ffff:169.254.0.1]:80"
-        ));
-        assert!(!allows(&["*.example.com"], "a.example.com", "10.0.0.5:443"));
-        assert!(!allows(&["*:*"], "localhost", "127.0.0.1:3000"));
+        for (patterns, host, address) in allowed {
+            assert!(leads(patterns, host, address), "{host} to {address}");
+        }
+
+        for (patterns, host, address) in refused {
+            assert!(!leads(patterns, host, address), "{host} to {address}");
+        }
     }
 
     #[test]
     fn an_address_must_be_listed_with_its_port() {
-        let passes = |patterns, address: &str| {
-            hosts(patterns)
-                .for_address(address.parse().unwrap())
-                .is_ok()
-        };
-        assert!(
-            passes(&["localhost:5432"], "127.0.0.1:5432")
-                && passes(&["localhost:5432"], "[::1]:5432")
-        );
-        assert!(passes(&["10.0.0.5:5432"], "10.0.0.5:5432"));
-        assert!(
-            !passes(&["localhost:5432"], "127.0.0.2:5432")
-                && !passes(&["localhost:5432"], "127.0.0.1:5433")
-        );
-        assert!(!passes(&["example.com"], "8.8.8.8:443") && !passes(&["*"], "127.0.0.1:80"));
-        assert_eq!(
-            hosts(&["[::1]", "http://example.com:81/"]).ports(),
-            BTreeSet::from([80, 81, 443])
-        );
+        assert!(passes("localhost:5432", "127.0.0.1:5432"));
+        assert!(passes("localhost:5432", "[::1]:5432"));
+        assert!(passes("10.0.0.5:5432", "10.0.0.5:5432"));
+
+        assert!(!passes("localhost:5432", "127.0.0.2:5432"));
+        assert!(!passes("localhost:5432", "127.0.0.1:5433"));
+        assert!(!passes("example.com", "8.8.8.8:443"));
+        assert!(!passes("*", "127.0.0.1:80"));
+    }
+
+    #[test]
+    fn a_pattern_without_a_port_lists_those_of_the_web() {
+        let ports = hosts("[::1] http://example.com:81/").listed_ports();
+
+        assert_eq!(ports, BTreeSet::from([80, 81, 443]));
     }
 }

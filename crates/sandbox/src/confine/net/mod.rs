@@ -1,210 +1,203 @@
 //! The only way out of the sandbox's network.
 //!
-//! Inside, every IPv4 address is local, and the listeners on the allowed ports are the supervisor's. A server looks up
-//! a listed name, gets its real address, and connects as it would anywhere; so it needs no support for proxies. An HTTP
-//! proxy is offered as well where that cannot work: with no namespace, for unforeseen ports, and behind another proxy.
+//! Inside, every IPv4 address is local, and the listeners on the allowed ports are the
+//! supervisor's. A server looks up a listed name, gets its real address, and connects as it would
+//! anywhere, so it needs no support for proxies.
+//!
+//! An HTTP proxy is offered as well where that cannot work: with no network namespace, for ports
+//! that cannot be foreseen, and behind another proxy.
 
 mod dns;
 mod hosts;
+mod ports_in_use;
 mod proxy;
+mod relay;
 mod route;
+mod upstream_proxy;
 
 use std::collections::BTreeSet;
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, TcpListener, UdpSocket};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::net::TcpStream;
 
-use self::hosts::Hosts;
-use self::proxy::Onward;
+use self::hosts::AllowedHosts;
+use self::proxy::Bypass;
+use self::upstream_proxy::UpstreamProxy;
+use super::Isolation;
 use crate::Profile;
 use crate::environment::Environment;
-use crate::supervisor::say;
+use crate::supervisor::warn;
 
 pub(super) use route::make_every_address_local;
 
-/// A socket that the keeper opens and the supervisor serves.
+const DNS_PORT: u16 = 53;
+
+/// How long to wait after `accept` fails, which means that this process is out of descriptors
+/// until some connections end.
+const ACCEPT_RETRY: Duration = Duration::from_millis(100);
+
+/// A socket that the init process opens, and the supervisor serves.
 pub(super) enum Listener {
+    /// Takes the connections to one port of any address.
     Direct(TcpListener),
     Proxy(TcpListener),
-    Names(UdpSocket),
+    Dns(UdpSocket),
 }
 
-/// The server's side of the gate.
-pub(super) struct Entrance {
+/// The TCP ports that a server needs to connect to.
+pub(super) enum Ports {
+    Any,
+    Only(BTreeSet<u16>),
+}
+
+/// The network as it is set up inside the sandbox.
+pub(super) struct Endpoints {
     pub listeners: Vec<Listener>,
-    pub variables: Vec<(String, String)>,
-    /// The TCP ports that the server needs, unless it may use any.
-    pub ports: Option<Vec<u16>>,
+    /// Empty if the server is offered no proxy.
+    pub proxy_variables: Environment,
+    pub ports: Ports,
 }
 
-pub(super) struct Gate {
-    hosts: Hosts,
-    onward: Option<Onward>,
-    /// The ports on which a connection is taken directly.
-    ports: BTreeSet<u16>,
-    /// More of them, in case the server is allowed a port that the patterns do not spell out.
-    local_ports: BTreeSet<u16>,
+/// Carries a server's connections to the hosts that it is allowed.
+pub(super) struct Egress {
+    hosts: AllowedHosts,
+    upstream_proxy: Option<UpstreamProxy>,
+    /// The ports on which a connection is taken without the proxy.
+    direct_ports: BTreeSet<u16>,
 }
 
-impl Gate {
-    pub(super) fn new(
-        patterns: &[String],
-        profile: &Profile,
-        env: &Environment,
-    ) -> io::Result<Self> {
-        let hosts = Hosts::new(
-            patterns,
-            profile.admits_hosts.then(|| profile.scratch.clone()),
-        )
-        .map_err(io::Error::other)?;
-        let ports = hosts.ports();
-        let local_ports = if hosts.is_open_ended() {
-            ports_in_use()
-        } else {
-            BTreeSet::new()
-        };
+impl Egress {
+    /// `patterns` are the allowed hosts. `env` is the server's, which may name the user's proxy.
+    pub fn new(patterns: &[String], profile: &Profile, env: &Environment) -> io::Result<Self> {
+        let hosts = AllowedHosts::new(patterns, profile)?;
+        let mut direct_ports = hosts.listed_ports();
+
+        // A browser does not use its proxy for this machine's own addresses. If the server may be
+        // allowed any port, each one that is in use here gets a listener too.
+        if hosts.may_allow_unlisted_ports() {
+            direct_ports.extend(ports_in_use::find());
+        }
+
         Ok(Self {
             hosts,
-            onward: Onward::from(env),
-            ports,
-            local_ports,
+            upstream_proxy: UpstreamProxy::from_environment(env),
+            direct_ports,
         })
     }
 
-    /// Runs in the keeper.
-    pub(super) fn listen(&self, isolated: bool) -> io::Result<Entrance> {
-        let (mut listeners, mut variables, mut ports) =
-            (Vec::new(), Vec::new(), Vec::from_iter(self.ports.clone()));
-        let is_open_ended = self.hosts.is_open_ended();
-        if isolated {
-            listeners.push(Listener::Names(UdpSocket::bind((Ipv4Addr::LOCALHOST, 53))?));
-            // A browser does not use its proxy for this machine's own addresses.
-            for &port in self.ports.union(&self.local_ports) {
-                listeners.push(Listener::Direct(TcpListener::bind((
-                    Ipv4Addr::UNSPECIFIED,
-                    port,
-                ))?));
-                // The kernel may have no IPv6.
-                if self.hosts.allows_ipv6_loopback(port) {
-                    listeners.extend(
-                        TcpListener::bind((Ipv6Addr::LOCALHOST, port)).map(Listener::Direct),
-                    );
-                }
-            }
-        }
-        if !isolated || self.onward.is_some() || is_open_ended {
+    /// Opens the listeners. This runs in the init process, so that they are in its namespace.
+    pub fn listen(&self, isolation: Isolation) -> io::Result<Endpoints> {
+        let mut listeners = match isolation {
+            Isolation::Namespaces => self.listen_directly()?,
+            Isolation::LandlockOnly => Vec::new(),
+        };
+        let mut ports = self.hosts.listed_ports();
+        let mut proxy_variables = Environment::new();
+
+        if let Some(bypass) = self.needed_proxy(isolation) {
             let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
             let port = listener.local_addr()?.port();
-            variables = proxy::variables(port, isolated && !is_open_ended);
-            ports.push(port);
+
             listeners.push(Listener::Proxy(listener));
+            ports.insert(port);
+            proxy_variables = proxy::variables(port, bypass);
         }
-        Ok(Entrance {
+
+        let ports = if self.hosts.lists_any_port() {
+            Ports::Any
+        } else {
+            Ports::Only(ports)
+        };
+
+        Ok(Endpoints {
             listeners,
-            variables,
-            ports: (!self.hosts.has_any_port()).then_some(ports),
+            proxy_variables,
+            ports,
         })
     }
 
     /// Serves the listeners on a thread of its own, for as long as the supervisor lives.
-    pub(super) fn serve(self, listeners: Vec<Listener>) -> io::Result<()> {
-        let gate = Arc::new(self);
+    pub fn serve(self, listeners: Vec<Listener>) -> io::Result<()> {
+        let egress = Arc::new(self);
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()?;
+
         for listener in listeners {
-            let gate = Arc::clone(&gate);
-            runtime.spawn(async move {
-                let outcome = match listener {
-                    Listener::Direct(listener) => {
-                        accept(listener, |client| pass(Arc::clone(&gate), client)).await
-                    }
-                    Listener::Proxy(listener) => {
-                        accept(listener, |client| proxy::serve(Arc::clone(&gate), client)).await
-                    }
-                    Listener::Names(socket) => dns::serve(gate, socket).await,
-                };
-                outcome
-                    .unwrap_or_else(|error| say(&format!("the server's network failed: {error}")));
-            });
+            runtime.spawn(serve_listener(Arc::clone(&egress), listener));
         }
+
         std::thread::Builder::new()
-            .spawn(move || runtime.block_on(std::future::pending::<()>()))
-            .map(drop)
+            .spawn(move || runtime.block_on(std::future::pending::<()>()))?;
+        Ok(())
+    }
+
+    fn listen_directly(&self) -> io::Result<Vec<Listener>> {
+        let name_server = UdpSocket::bind((Ipv4Addr::LOCALHOST, DNS_PORT))?;
+        let mut listeners = vec![Listener::Dns(name_server)];
+
+        for &port in &self.direct_ports {
+            let listener = TcpListener::bind((Ipv4Addr::UNSPECIFIED, port))?;
+            listeners.push(Listener::Direct(listener));
+
+            // Binding fails on a kernel without IPv6, where no server could use it either.
+            if self.hosts.allows_ipv6_loopback(port)
+                && let Ok(listener) = TcpListener::bind((Ipv6Addr::LOCALHOST, port))
+            {
+                listeners.push(Listener::Direct(listener));
+            }
+        }
+
+        Ok(listeners)
+    }
+
+    /// If the server needs our proxy, which hosts it should still connect to directly.
+    fn needed_proxy(&self, isolation: Isolation) -> Option<Bypass> {
+        if isolation == Isolation::LandlockOnly || self.hosts.may_allow_unlisted_ports() {
+            return Some(Bypass::Nothing);
+        }
+
+        if self.upstream_proxy.is_some() {
+            return Some(Bypass::Loopback);
+        }
+
+        None
     }
 }
 
-async fn accept<F>(listener: TcpListener, serve: impl Fn(TcpStream) -> F) -> io::Result<()>
+async fn serve_listener(egress: Arc<Egress>, listener: Listener) {
+    let outcome = match listener {
+        Listener::Direct(listener) => accept_forever(egress, listener, relay::serve).await,
+        Listener::Proxy(listener) => accept_forever(egress, listener, proxy::serve).await,
+        Listener::Dns(socket) => dns::serve(egress, socket).await,
+    };
+
+    if let Err(error) = outcome {
+        warn(&format!("the server's network failed: {error}"));
+    }
+}
+
+/// Runs `serve` for each connection, as a task of its own.
+async fn accept_forever<F>(
+    egress: Arc<Egress>,
+    listener: TcpListener,
+    serve: impl Fn(Arc<Egress>, TcpStream) -> F,
+) -> io::Result<()>
 where
     F: Future<Output = io::Result<()>> + Send + 'static,
 {
     listener.set_nonblocking(true)?;
     let listener = tokio::net::TcpListener::from_std(listener)?;
+
     loop {
-        match listener.accept().await {
-            Ok((client, _)) => drop(tokio::spawn(serve(client))),
-            // Out of descriptors, until some connections end.
-            Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
-        }
+        let Ok((inside, _)) = listener.accept().await else {
+            tokio::time::sleep(ACCEPT_RETRY).await;
+            continue;
+        };
+
+        tokio::spawn(serve(Arc::clone(&egress), inside));
     }
-}
-
-/// The address that the server connected to is this end's own.
-async fn pass(gate: Arc<Gate>, client: TcpStream) -> io::Result<()> {
-    let wanted = client.local_addr()?;
-    let outside = async { TcpStream::connect(&gate.hosts.for_address(wanted)?[..]).await }.await;
-    join(
-        client,
-        outside.inspect_err(|error| complain(&wanted.to_string(), error))?,
-    )
-    .await
-}
-
-/// Says each thing once, since a server may retry without end.
-fn complain(host: &str, error: &io::Error) {
-    const REMEMBERED: usize = 256;
-    static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-    let sentence = match error.kind() {
-        io::ErrorKind::PermissionDenied => error.to_string(),
-        _ => format!("cannot reach {}: {error}", host.escape_debug()),
-    };
-    let Ok(mut said) = SAID.lock() else { return };
-    if said.len() == REMEMBERED {
-        said.clear();
-    }
-    if said.insert(sentence.clone()) {
-        say(&sentence);
-    }
-}
-
-async fn join(mut client: TcpStream, mut outside: TcpStream) -> io::Result<()> {
-    client.set_nodelay(true)?;
-    outside.set_nodelay(true)?;
-    tokio::io::copy_bidirectional(&mut client, &mut outside)
-        .await
-        .map(drop)
-}
-
-/// The TCP ports on which this machine listens now.
-fn ports_in_use() -> BTreeSet<u16> {
-    const LISTENING: &str = "0A";
-    let tables = ["/proc/net/tcp", "/proc/net/tcp6"]
-        .into_iter()
-        .flat_map(std::fs::File::open);
-    let port = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
-        [_, local, _, LISTENING, ..] => u16::from_str_radix(local.rsplit_once(':')?.1, 16).ok(),
-        _ => None,
-    };
-    // The kernel lists the listeners first, and after them every connection on the machine.
-    let rows = |table| {
-        std::io::BufRead::lines(std::io::BufReader::new(table))
-            .map_while(Result::ok)
-            .skip(1)
-    };
-    tables
-        .flat_map(|table| rows(table).map_while(|line| port(&line)))
-        .collect()
 }

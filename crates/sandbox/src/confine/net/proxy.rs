@@ -1,196 +1,199 @@
-//! The filtering HTTP proxy. A connection is tied to one checked host before any of its bytes pass.
+//! The sandbox's filtering HTTP proxy. A connection is tied to one allowed host before any of its
+//! bytes pass.
 
 use std::io;
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 
-use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use url::{Position, Url};
 
-use super::hosts::unlisted;
-use super::{Gate, complain, join};
+use super::hosts::Refusal;
+use super::{Egress, relay};
 use crate::environment::Environment;
 
-const MAX_HEAD: usize = 64 * 1024;
-const LOOPBACK: &str = "localhost,127.0.0.1,::1";
+const MAX_HEAD_BYTES: usize = 64 * 1024;
 
-/// The proxy that the server would have used, were it not confined.
-pub(super) struct Onward(Matcher);
+/// This machine's own names, as `no_proxy` lists them.
+pub(super) const LOOPBACK_HOSTS: &str = "localhost,127.0.0.1,::1";
 
-impl Onward {
-    pub(super) fn from(env: &Environment) -> Option<Self> {
-        let value = |name: &str| {
-            env.get(name)
-                .or(env.get(&name.to_uppercase()))
-                .cloned()
-                .unwrap_or_default()
-        };
-        let (http, https, except) = (value("http_proxy"), value("https_proxy"), value("no_proxy"));
-        let is_set = !http.is_empty() || !https.is_empty();
-        is_set.then(|| {
-            Self(
-                Matcher::builder()
-                    .http(http)
-                    .https(https)
-                    .no(format!("{except},{LOOPBACK}"))
-                    .build_lossy(),
-            )
-        })
-    }
+/// The hosts that a server is told to connect to without the proxy.
+#[derive(Clone, Copy)]
+pub(super) enum Bypass {
+    Nothing,
+    Loopback,
 }
 
-/// The variables that send a server to our proxy.
-pub(super) fn variables(port: u16, except_loopback: bool) -> Vec<(String, String)> {
+/// The variables that send a server to our proxy on this port.
+pub(super) fn variables(port: u16, bypass: Bypass) -> Environment {
     let address = format!("http://127.0.0.1:{port}");
-    let except = if except_loopback { LOOPBACK } else { "" };
-    [
+    let exceptions = match bypass {
+        Bypass::Nothing => "",
+        Bypass::Loopback => LOOPBACK_HOSTS,
+    };
+
+    let settings = [
         ("http_proxy", address.as_str()),
-        ("https_proxy", &address),
-        ("no_proxy", except),
-    ]
-    .into_iter()
-    .flat_map(|(name, value)| {
-        [name.to_owned(), name.to_uppercase()].map(|name| (name, value.to_owned()))
-    })
-    .chain([("NODE_USE_ENV_PROXY".to_owned(), "1".to_owned())])
-    .collect()
+        ("https_proxy", address.as_str()),
+        ("no_proxy", exceptions),
+    ];
+
+    // Node ignores the other variables without this one.
+    let mut variables = Environment::from([("NODE_USE_ENV_PROXY".into(), "1".into())]);
+
+    for (name, value) in settings {
+        variables.insert(name.to_owned(), value.to_owned());
+        variables.insert(name.to_uppercase(), value.to_owned());
+    }
+
+    variables
 }
 
-pub(super) async fn serve(gate: Arc<Gate>, mut client: TcpStream) -> io::Result<()> {
-    match open(&gate, &mut client).await {
-        Ok(outside) => join(client, outside).await,
+/// Serves one connection from the server.
+pub(super) async fn serve(egress: Arc<Egress>, mut inside: TcpStream) -> io::Result<()> {
+    match open(&egress, &mut inside).await {
+        Ok(outside) => relay::copy_both_ways(inside, outside).await,
         Err(error) => {
-            complain("a host through the proxy", &error);
-            let status = if error.kind() == io::ErrorKind::PermissionDenied {
-                "403 Forbidden"
-            } else {
-                "502 Bad Gateway"
-            };
-            let body = format!("byleave sandbox: {error}\n");
-            let head = format!(
-                "HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n",
-                body.len()
-            );
-            client.write_all((head + &body).as_bytes()).await
+            relay::warn_once("a host through the proxy", &error);
+            inside.write_all(error_response(&error).as_bytes()).await
         }
     }
 }
 
-async fn open(gate: &Gate, client: &mut TcpStream) -> io::Result<TcpStream> {
-    let malformed = || io::Error::other("the server sent its proxy a request that is not HTTP");
-    let head = read_head(client).await?;
-    let (first, headers) = head.split_once("\r\n").ok_or_else(malformed)?;
-    let [method, target, version] = first.split(' ').collect::<Vec<_>>()[..] else {
-        return Err(malformed());
-    };
-    if method == "CONNECT" {
-        let outside = dial(
-            gate,
-            &Url::parse(&format!("https://{target}")).map_err(|_| malformed())?,
-        )
-        .await?;
-        client
-            .write_all(b"HTTP/1.1 200 Connection established\r\n\r\n")
-            .await?;
-        return Ok(outside);
+/// Reads an HTTP message up to its blank line. It reads byte by byte, so that what follows stays
+/// in the socket.
+pub(super) async fn read_head(stream: &mut TcpStream) -> io::Result<String> {
+    let mut head = Vec::new();
+
+    while !head.ends_with(b"\r\n\r\n") {
+        if head.len() == MAX_HEAD_BYTES {
+            return Err(io::Error::other("an HTTP head is longer than 64 KiB"));
+        }
+
+        head.push(stream.read_u8().await?);
     }
-    let url = Url::parse(target)
-        .ok()
-        .filter(|url| url.scheme() == "http")
-        .ok_or_else(malformed)?;
-    let mut outside = dial(gate, &url).await?;
-    // The next request on this connection might be meant for another host, so there must be none.
-    let is_for_this_hop = |line: &str| {
-        let line = line.to_ascii_lowercase();
-        line.starts_with("proxy-") || (line.starts_with("connection:") && !line.contains("upgrade"))
+
+    String::from_utf8(head).map_err(io::Error::other)
+}
+
+/// Reads the server's request, and returns the connection to which the rest of its bytes go.
+async fn open(egress: &Egress, inside: &mut TcpStream) -> io::Result<TcpStream> {
+    let head = read_head(inside).await?;
+
+    let Some(request) = RequestHead::parse(&head) else {
+        let why = "the server sent its proxy a request that is not HTTP";
+        return Err(io::Error::other(why));
     };
-    let headers: String = headers
-        .split_inclusive('\n')
-        .filter(|line| !is_for_this_hop(line))
-        .collect();
-    let path = &url[Position::BeforePath..Position::AfterQuery];
-    outside
-        .write_all(
-            format!("{method} {path} {version}\r\nConnection: close\r\n{headers}").as_bytes(),
-        )
-        .await?;
+
+    let mut outside = connect(egress, &request.url).await?;
+
+    if request.method == "CONNECT" {
+        let established = b"HTTP/1.1 200 Connection established\r\n\r\n";
+        inside.write_all(established).await?;
+    } else {
+        outside.write_all(request.for_origin().as_bytes()).await?;
+    }
+
     Ok(outside)
 }
 
-async fn dial(gate: &Gate, url: &Url) -> io::Result<TcpStream> {
-    let (host, port) = (
-        url.host_str().unwrap_or_default(),
-        url.port_or_known_default().unwrap_or_default(),
-    );
-    let target = format!("{host}:{port}");
-    // Without the proxy, either name for this machine would make the same connection.
-    if matches!(host, "localhost" | "127.0.0.1") {
-        return TcpStream::connect(
-            &gate.hosts.for_address((Ipv4Addr::LOCALHOST, port).into())?[..],
-        )
-        .await;
-    }
-    if !gate.hosts.lists(host, port) {
-        return Err(unlisted(&target));
-    }
-    let onward = gate
-        .onward
-        .as_ref()
-        .zip(url[..Position::BeforePath].parse().ok());
-    match onward.and_then(|(onward, origin)| onward.0.intercept(&origin)) {
-        Some(proxy) => tunnel(&proxy, &target).await,
-        None => TcpStream::connect(&gate.hosts.look_up(host, &[port]).await?[..]).await,
-    }
-}
-
-async fn tunnel(proxy: &Intercept, target: &str) -> io::Result<TcpStream> {
-    let Some(host) = proxy
-        .uri()
-        .host()
-        .filter(|_| proxy.uri().scheme_str() == Some("http"))
-    else {
-        return Err(io::Error::other(
-            "a confined server's proxy must be an http:// address",
-        ));
+/// Connects to the URL's host and port, if they are allowed.
+async fn connect(egress: &Egress, url: &Url) -> io::Result<TcpStream> {
+    let (Some(host), Some(port)) = (url.host_str(), url.port_or_known_default()) else {
+        return Err(io::Error::other("the request names no host"));
     };
-    let mut stream = TcpStream::connect((
-        host.trim_matches(['[', ']']),
-        proxy.uri().port_u16().unwrap_or(80),
-    ))
-    .await?;
-    let credentials = proxy.basic_auth().and_then(|value| value.to_str().ok());
-    let credentials = credentials
-        .map(|value| format!("Proxy-Authorization: {value}\r\n"))
-        .unwrap_or_default();
-    stream
-        .write_all(
-            format!("CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n{credentials}\r\n").as_bytes(),
-        )
-        .await?;
-    match read_head(&mut stream)
-        .await?
-        .split(' ')
-        .nth(1)
-        .unwrap_or_default()
+
+    // Without the proxy, either name of this machine would make the same connection.
+    if matches!(host, "localhost" | "127.0.0.1") {
+        return relay::connect(egress, (Ipv4Addr::LOCALHOST, port).into()).await;
+    }
+
+    let authority = format!("{host}:{port}");
+
+    if !egress.hosts.lists(host, port) {
+        return Err(Refusal::Unlisted(authority).into());
+    }
+
+    if let Some(upstream_proxy) = &egress.upstream_proxy
+        && let Some(tunnel) = upstream_proxy.tunnel_for(url)
     {
-        "200" => Ok(stream),
-        status => Err(io::Error::other(format!(
-            "your proxy answered {} for {target}",
-            status.escape_debug()
-        ))),
+        return tunnel.connect(&authority).await;
+    }
+
+    let addresses = egress.hosts.look_up(host, &[port]).await?;
+    TcpStream::connect(addresses.as_slice()).await
+}
+
+fn error_response(error: &io::Error) -> String {
+    let status = match error.kind() {
+        io::ErrorKind::PermissionDenied => "403 Forbidden",
+        _ => "502 Bad Gateway",
+    };
+
+    let body = format!("byleave sandbox: {error}\n");
+    let length = body.len();
+
+    format!("HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {length}\r\n\r\n{body}")
+}
+
+/// A request to a proxy: either `CONNECT host:port`, or any other method with an `http://` URL.
+struct RequestHead<'a> {
+    method: &'a str,
+    url: Url,
+    version: &'a str,
+    /// The header lines, with the blank line after them.
+    headers: &'a str,
+}
+
+impl<'a> RequestHead<'a> {
+    fn parse(head: &'a str) -> Option<Self> {
+        let (request_line, headers) = head.split_once("\r\n")?;
+        let fields: Vec<&str> = request_line.split(' ').collect();
+
+        let [method, target, version] = fields[..] else {
+            return None;
+        };
+
+        let url = if method == "CONNECT" {
+            Url::parse(&format!("https://{target}")).ok()?
+        } else {
+            Url::parse(target)
+                .ok()
+                .filter(|url| url.scheme() == "http")?
+        };
+
+        Some(Self {
+            method,
+            url,
+            version,
+            headers,
+        })
+    }
+
+    /// The head to send on to the host. It closes the connection afterwards, because a second
+    /// request on it might be meant for another host.
+    fn for_origin(&self) -> String {
+        let Self {
+            method, version, ..
+        } = self;
+        let path = &self.url[Position::BeforePath..Position::AfterQuery];
+
+        let mut head = format!("{method} {path} {version}\r\nConnection: close\r\n");
+
+        for line in self.headers.split_inclusive('\n') {
+            if !is_meant_for_proxy(line) {
+                head.push_str(line);
+            }
+        }
+
+        head
     }
 }
 
-/// Reads byte by byte, so that what follows the head stays in the socket.
-async fn read_head(stream: &mut TcpStream) -> io::Result<String> {
-    let mut head = Vec::new();
-    while !head.ends_with(b"\r\n\r\n") {
-        if head.len() == MAX_HEAD {
-            return Err(io::Error::other("an HTTP head is longer than 64 KiB"));
-        }
-        head.push(stream.read_u8().await?);
-    }
-    String::from_utf8(head).map_err(io::Error::other)
+/// `Connection: upgrade` is passed on, since WebSockets need it.
+fn is_meant_for_proxy(header_line: &str) -> bool {
+    let line = header_line.to_ascii_lowercase();
+
+    line.starts_with("proxy-") || (line.starts_with("connection:") && !line.contains("upgrade"))
 }

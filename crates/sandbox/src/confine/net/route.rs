@@ -1,79 +1,121 @@
-//! Sets up the keeper's network namespace, through rtnetlink(7).
+//! Sets up the sandbox's network namespace, through rtnetlink(7).
+//!
+//! The structures of these three requests are all multiples of four bytes long, so each request is
+//! written as a list of four-byte words.
 
 use std::io;
 
 use rustix::net::{AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType};
 
-/// The index of the loopback interface in every namespace.
-const LOOPBACK: [u8; 4] = 1u32.to_ne_bytes();
+type Word = [u8; 4];
+
+const ZERO: Word = [0; 4];
 const IPV4: u8 = libc::AF_INET as u8;
 
-/// Does what `ip link set lo up`, `ip address add 192.0.0.8/32 dev lo` and `ip route add local default dev lo` do.
+/// The index of the loopback interface in every namespace.
+const LOOPBACK: Word = 1u32.to_ne_bytes();
+
+/// RFC 7600 reserves this address as a dummy.
+const DUMMY_ADDRESS: Word = [192, 0, 0, 8];
+
+/// The length of `nlmsghdr`.
+const HEADER_WORDS: usize = 4;
+
+/// Makes every IPv4 address lead to this namespace's own listeners.
 pub(in crate::confine) fn make_every_address_local() -> io::Result<()> {
-    let up = (libc::IFF_UP as u32).to_ne_bytes();
-    request(libc::RTM_NEWLINK, &[[0; 4], LOOPBACK, up, up])?;
-    // Resolvers ask for no IPv4 address until the machine has one that is not loopback. This one is reserved as a dummy.
-    request(
-        libc::RTM_NEWADDR,
-        &[
-            [IPV4, 32, 0, 0],
-            LOOPBACK,
-            attribute(libc::IFA_LOCAL),
-            [192, 0, 0, 8],
-        ],
-    )?;
+    bring_loopback_up()?;
+    add_dummy_address()?;
+    add_local_default_route()
+}
+
+/// Does what `ip link set lo up` does.
+fn bring_loopback_up() -> io::Result<()> {
+    let flags = (libc::IFF_UP as u32).to_ne_bytes();
+    let flags_to_change = flags;
+
+    // This is an `ifinfomsg`.
+    send_request(libc::RTM_NEWLINK, &[ZERO, LOOPBACK, flags, flags_to_change])
+}
+
+/// Does what `ip address add 192.0.0.8/32 dev lo` does. Resolvers ask for no IPv4 address until
+/// the machine has one that is not loopback.
+fn add_dummy_address() -> io::Result<()> {
+    let prefix_length = 32;
+
+    // This is an `ifaddrmsg` and one attribute.
+    let body = [
+        [IPV4, prefix_length, 0, 0],
+        LOOPBACK,
+        attribute_header(libc::IFA_LOCAL),
+        DUMMY_ADDRESS,
+    ];
+
+    send_request(libc::RTM_NEWADDR, &body)
+}
+
+/// Does what `ip route add local default dev lo` does.
+fn add_local_default_route() -> io::Result<()> {
     let route = [
         libc::RT_TABLE_LOCAL,
         libc::RTPROT_BOOT,
         libc::RT_SCOPE_HOST,
         libc::RTN_LOCAL,
     ];
-    request(
-        libc::RTM_NEWROUTE,
-        &[
-            [IPV4, 0, 0, 0],
-            route,
-            [0; 4],
-            attribute(libc::RTA_OIF),
-            LOOPBACK,
-        ],
-    )
-}
 
-/// The head of an attribute whose value is the next word.
-fn attribute(kind: u16) -> [u8; 4] {
-    pair(8, kind)
-}
-
-fn pair(first: u16, second: u16) -> [u8; 4] {
-    let ([a, b], [c, d]) = (first.to_ne_bytes(), second.to_ne_bytes());
-    [a, b, c, d]
-}
-
-fn request(kind: u16, body: &[[u8; 4]]) -> io::Result<()> {
-    let flags = (libc::NLM_F_REQUEST | libc::NLM_F_ACK | libc::NLM_F_CREATE) as u16;
-    let header = [
-        (16 + 4 * body.len() as u32).to_ne_bytes(),
-        pair(kind, flags),
-        [0; 4],
-        [0; 4],
+    // This is an `rtmsg` and one attribute.
+    let body = [
+        [IPV4, 0, 0, 0],
+        route,
+        ZERO,
+        attribute_header(libc::RTA_OIF),
+        LOOPBACK,
     ];
+
+    send_request(libc::RTM_NEWROUTE, &body)
+}
+
+/// The header of an attribute whose value is the next word.
+fn attribute_header(attribute_type: u16) -> Word {
+    let length = 2 * size_of::<Word>() as u16;
+
+    join_halves(length, attribute_type)
+}
+
+fn join_halves(first: u16, second: u16) -> Word {
+    let first = first.to_ne_bytes();
+    let second = second.to_ne_bytes();
+
+    [first[0], first[1], second[0], second[1]]
+}
+
+/// Sends one request, and waits for the kernel to acknowledge it.
+fn send_request(message_type: u16, body: &[Word]) -> io::Result<()> {
+    let length = ((HEADER_WORDS + body.len()) * size_of::<Word>()) as u32;
+    let flags = (libc::NLM_F_REQUEST | libc::NLM_F_ACK | libc::NLM_F_CREATE) as u16;
+
+    // The header's sequence number and sender are left at zero.
+    let mut message = vec![
+        length.to_ne_bytes(),
+        join_halves(message_type, flags),
+        ZERO,
+        ZERO,
+    ];
+    message.extend(body);
+
     let socket = rustix::net::socket_with(
         AddressFamily::NETLINK,
         SocketType::RAW,
         SocketFlags::CLOEXEC,
         None,
     )?;
-    rustix::net::send(
-        &socket,
-        [&header, body].concat().as_flattened(),
-        SendFlags::empty(),
-    )?;
-    // The answer is a header and then a negated error number.
-    let mut answer = [[0; 4]; 5];
-    rustix::net::recv(&socket, answer.as_flattened_mut(), RecvFlags::empty())?;
-    match i32::from_ne_bytes(answer[4]) {
+    rustix::net::send(&socket, message.as_flattened(), SendFlags::empty())?;
+
+    // The acknowledgement is a header and then a negated error number.
+    let mut reply = [ZERO; HEADER_WORDS + 1];
+    rustix::net::recv(&socket, reply.as_flattened_mut(), RecvFlags::empty())?;
+
+    match i32::from_ne_bytes(reply[HEADER_WORDS]) {
         0 => Ok(()),
-        error => Err(io::Error::from_raw_os_error(-error)),
+        negated => Err(io::Error::from_raw_os_error(-negated)),
     }
 }
