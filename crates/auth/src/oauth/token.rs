@@ -1,9 +1,8 @@
 //! Asking an authorization server to issue tokens, and to revoke them.
 
-use byleave_wire::Secret;
+use byleave_wire::{Json, Secret};
 use reqwest::{Method, RequestBuilder};
 use serde::Deserialize;
-use serde_json::Value;
 use url::form_urlencoded::byte_serialize;
 
 use super::http::OAuthResponse;
@@ -42,7 +41,7 @@ pub struct IssuedTokens {
     pub refresh_token: Option<String>,
     pub id_token: Option<String>,
     /// Some servers send the number as a string.
-    expires_in: Option<Value>,
+    expires_in: Option<Json>,
     token_type: Option<String>,
 }
 
@@ -164,9 +163,10 @@ impl ClientAuth {
 impl IssuedTokens {
     /// How long the access token lasts, if the server said.
     pub fn lifetime_seconds(&self) -> Option<i64> {
-        match self.expires_in.as_ref()? {
-            Value::String(seconds) => seconds.parse().ok(),
-            seconds => seconds.as_i64(),
+        let seconds = self.expires_in.as_ref()?;
+        match seconds.as_str() {
+            Some(text) => text.parse().ok(),
+            None => seconds.as_i64(),
         }
     }
 

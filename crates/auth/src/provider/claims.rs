@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use byleave_wire::Json;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -14,7 +15,20 @@ const CLOCK_SKEW_SECONDS: i64 = 60;
 
 /// The claims of a verified JWT, or of a response from the provider's UserInfo endpoint.
 #[derive(Deserialize)]
+#[serde(try_from = "Json")]
 pub struct Claims(Map<String, Value>);
+
+/// Claims are read through [`Json`], because `Value` would take some objects for other values.
+impl TryFrom<Json> for Claims {
+    type Error = &'static str;
+
+    fn try_from(json: Json) -> Result<Self, Self::Error> {
+        match json.to_value() {
+            Value::Object(claims) => Ok(Self(claims)),
+            _ => Err("the claims are not a JSON object"),
+        }
+    }
+}
 
 impl Claims {
     pub fn has(&self, name: &str) -> bool {

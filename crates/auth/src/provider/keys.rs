@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use byleave_store::Store;
+use byleave_wire::Json;
 use jsonwebtoken::jwk::{Jwk, PublicKeyUse};
 use jsonwebtoken::{AlgorithmFamily, DecodingKey, Header};
 use serde::Deserialize;
-use serde_json::Value;
 
 use crate::AuthError;
 use crate::error::{invalid, remote};
@@ -41,7 +41,7 @@ pub struct PublishedKeys {
 /// A JSON Web Key Set whose keys have not been parsed yet.
 #[derive(Deserialize)]
 pub struct KeySetDocument {
-    keys: Vec<Value>,
+    keys: Vec<Json>,
 }
 
 /// The key with which to verify a token.
@@ -140,7 +140,7 @@ impl PublishedKeys {
         let keys = document
             .keys
             .into_iter()
-            .filter_map(|key| serde_json::from_value(key).ok())
+            .filter_map(|key| serde_json::from_str(key.text()).ok())
             .collect();
         Self { issuer, keys }
     }
