@@ -1,23 +1,26 @@
-//! The client side of the gateway: stdio and Streamable HTTP, in every revision.
+//! The side of byleave that clients talk to: stdio and Streamable HTTP, in every revision of MCP.
 //!
-//! A transport reads a message ([`inbound`]) and gives it to a [`peer::Peer`]. That translates it for its era
-//! ([`stateless`] or [`handshake`]) into the gateway's one dialect, and translates the answer back.
+//! A transport ([`stdio`] or [`http`]) reads a message (`inbound`) and hands it to the `client`
+//! that sent it. The gateway behind this crate speaks only the stateless revision, so each request
+//! is translated on its way in, and its result on its way out (`outbound`). `stateless` does that
+//! for clients of 2026-07-28, and `handshake` for the revisions that begin with `initialize`.
 
-mod calls;
-mod frame;
+mod client;
 mod handshake;
 pub mod http;
+mod in_flight;
 mod inbound;
 mod link;
+mod meta;
+mod outbound;
 mod outbox;
-mod peer;
 mod stateless;
 pub mod stdio;
 
 use std::time::Duration;
 
-/// Boxed, so that it is compiled here for speed, and not in a caller that is compiled for size.
+/// A transport at work. It is boxed so that its code is compiled once, in this crate.
 pub type Serving = futures_util::future::BoxFuture<'static, std::io::Result<()>>;
 
-/// How long calls that are already running get to finish once input has ended or a shutdown has begun.
-const GRACE: Duration = Duration::from_secs(10);
+/// How long running calls get to finish, once input has ended or a shutdown has begun.
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);

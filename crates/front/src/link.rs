@@ -1,16 +1,16 @@
-//! The gateway on one side, and the way back to one client on the other.
+//! What joins one client to the gateway: the way in for its requests, and the way back.
 
 use std::sync::Arc;
 
 use byleave_gateway::{Connection, Failure, Gateway};
-use byleave_wire::mcp::{LOG_LEVELS, META, META_SUBSCRIPTION_ID, severity};
+use byleave_wire::mcp::{META_SUBSCRIPTION_ID, severity};
 use byleave_wire::rpc::INTERNAL_ERROR;
-use byleave_wire::{Events, Exchange, Json, Method, ObjectWriter, RpcError, ToJson, random_id};
+use byleave_wire::{Events, Exchange, Json, Method, ObjectWriter, RpcError, random_id};
 
+use crate::meta::with_meta;
 use crate::outbox::Outbox;
 
-const RESERVED_PREFIX: &str = "io.modelcontextprotocol/";
-
+/// The gateway, who the client has proved to be, and the queue of messages to that client.
 #[derive(Clone)]
 pub struct Link {
     pub gateway: Gateway,
@@ -19,6 +19,7 @@ pub struct Link {
 }
 
 impl Link {
+    /// Passes a request to the gateway. The result is always an object.
     pub async fn handle(
         &self,
         method: Method,
@@ -29,11 +30,12 @@ impl Link {
             .gateway
             .handle(&self.connection, method, params, exchange)
             .await?;
-        if result.is_object() {
-            Ok(with_elicitation_ids(result))
-        } else {
-            Err(RpcError::new(INTERNAL_ERROR, "The server's result is not an object").into())
+
+        if !result.is_object() {
+            let error = RpcError::new(INTERNAL_ERROR, "The server's result is not an object");
+            return Err(error.into());
         }
+        Ok(with_elicitation_ids(result))
     }
 
     /// Logs a request that goes no further.
@@ -44,16 +46,19 @@ impl Link {
         error.into()
     }
 
-    /// Passes on a request's notifications, less the log messages below the client's level.
-    pub fn events(&self, log_level: Option<&str>, subscription: Option<Json>) -> Events {
-        let (outbox, wanted) = (Arc::clone(&self.outbox), log_level.and_then(severity));
+    /// Passes a request's notifications to the client, less the log messages below `log_level`.
+    ///
+    /// If the request is a subscription, each notification is marked with its id.
+    pub fn events(&self, log_level: Option<&str>, subscription_id: Option<Json>) -> Events {
+        let outbox = Arc::clone(&self.outbox);
+        let least_severity = log_level.and_then(severity);
+
         Arc::new(move |method, params| {
-            let is_wanted = || {
-                wanted.is_some()
-                    && params.get_str("level").and_then(|level| severity(&level)) >= wanted
-            };
-            match &subscription {
-                _ if method == "notifications/message" && !is_wanted() => {}
+            if method == "notifications/message" && !is_severe_enough(&params, least_severity) {
+                return;
+            }
+
+            match &subscription_id {
                 Some(id) => outbox.notify(method, with_meta(&params, META_SUBSCRIPTION_ID, id)),
                 None => outbox.notify(method, params),
             }
@@ -61,67 +66,36 @@ impl Link {
     }
 }
 
-/// 2025-11-25 requires an id on a question that is a link. 2026-07-28 dropped it, but Codex fails the call without.
+/// A client that has named no level wants no log messages.
+fn is_severe_enough(log_message: &Json, least_severity: Option<usize>) -> bool {
+    let Some(least) = least_severity else {
+        return false;
+    };
+
+    let level = log_message
+        .get_str("level")
+        .and_then(|level| severity(&level));
+    level.is_some_and(|level| level >= least)
+}
+
+/// Gives an id to each question that asks the user to open a URL.
+///
+/// 2025-11-25 requires the id. 2026-07-28 dropped it, but Codex fails the call without one.
 fn with_elicitation_ids(result: Json) -> Json {
     let Some(requests) = result.get("inputRequests") else {
         return result;
     };
-    let lacks_id = |params: &Json| {
-        params.get_str("mode").as_deref() == Some("url") && !params.has("elicitationId")
-    };
-    let identified = requests
-        .members()
-        .fold(ObjectWriter::new(), |all, (key, request)| {
-            match request.get("params").filter(lacks_id) {
-                Some(params) => all.member(
-                    &key,
-                    &request.with("params", &params.with("elicitationId", &random_id())),
-                ),
-                None => all.member(&key, &request),
-            }
-        });
+
+    let mut identified = ObjectWriter::new();
+    for (key, mut request) in requests.members() {
+        if let Some(params) = request.get("params")
+            && params.get_str("mode").as_deref() == Some("url")
+            && !params.has("elicitationId")
+        {
+            request = request.with("params", &params.with("elicitationId", &random_id()));
+        }
+        identified = identified.member(&key, &request);
+    }
+
     result.with("inputRequests", &identified.finish())
-}
-
-pub fn log_level(level: Option<Json>) -> Result<Arc<str>, RpcError> {
-    let known = level.and_then(|level| {
-        level
-            .as_str()
-            .filter(|level| severity(level).is_some())
-            .map(Arc::from)
-    });
-    known.ok_or_else(|| {
-        RpcError::invalid_params(format!(
-            "The log level must be one of: {}",
-            LOG_LEVELS.join(", ")
-        ))
-    })
-}
-
-pub fn with_meta(object: &Json, key: &str, value: &impl ToJson) -> Json {
-    object.with(META, &object.get(META).unwrap_or_default().with(key, value))
-}
-
-/// `object` without the protocol's own `_meta` keys, which each side of the gateway writes for itself.
-pub fn without_reserved_meta(object: Json) -> Json {
-    let Some(meta) = object.get(META).filter(|meta| {
-        meta.members()
-            .any(|(key, _)| key.starts_with(RESERVED_PREFIX))
-    }) else {
-        return object;
-    };
-    let mut kept = meta
-        .members()
-        .filter(|(key, _)| !key.starts_with(RESERVED_PREFIX))
-        .peekable();
-    let write = |writer: ObjectWriter, (key, value): (std::borrow::Cow<str>, Json)| {
-        writer.member(&key, &value)
-    };
-    object.with(
-        META,
-        &kept
-            .peek()
-            .is_some()
-            .then(|| kept.fold(ObjectWriter::new(), write).finish()),
-    )
 }

@@ -1,29 +1,37 @@
-//! Change events. This era sends them unasked, or after `resources/subscribe`; the gateway only to a listener.
+//! Notifications of change, for clients that have a handshake.
+//!
+//! These clients expect changes to lists unasked, and changes to a resource after
+//! `resources/subscribe`. The gateway reports both only to a `subscriptions/listen` request, so
+//! the session makes those requests for its client.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use byleave_gateway::Failure;
-use byleave_wire::changes::{ACKNOWLEDGED, LISTS, RESOURCES};
+use byleave_wire::changes::{ACKNOWLEDGED, LISTS, RESOURCES, filter_of};
 use byleave_wire::rpc::{REFUSED, RESOURCE_NOT_FOUND};
-use byleave_wire::{Exchange, Json, Method, ObjectWriter, RpcError, object};
+use byleave_wire::{Exchange, Json, Method, RpcError, object};
 use parking_lot::Mutex;
 use tokio::sync::watch;
+use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Session;
-use crate::link::{Link, without_reserved_meta};
+use super::HandshakeSession;
+use crate::link::Link;
+use crate::meta::without_reserved_meta;
 
 const MAX_SUBSCRIPTIONS: usize = 1_000;
-const FIRST_RETRY: Duration = Duration::from_secs(1);
-const SLOWEST_RETRY: Duration = Duration::from_mins(1);
+const FIRST_RETRY_DELAY: Duration = Duration::from_secs(1);
+const MAX_RETRY_DELAY: Duration = Duration::from_mins(1);
 
+/// Where a session's notifications go, and the resources that it has subscribed to.
 #[derive(Default)]
 pub struct Listening {
-    /// The client's latest stream for events. Its credential is the freshest that the session knows.
+    /// The client's latest stream for notifications. Its credential is the session's newest.
     stream: watch::Sender<Option<Link>>,
+    /// The task that keeps each subscription open, by URI.
     subscriptions: Mutex<HashMap<String, AbortOnDropHandle<()>>>,
 }
 
@@ -35,82 +43,74 @@ struct Listener {
     exchange: Exchange,
 }
 
-impl Session {
-    /// Sends events to `link`, until another stream replaces it, the session ends or the credential is revoked.
-    pub fn attend(&self, link: Link) -> impl Future<Output = ()> + use<> {
-        let lists = LISTS
-            .iter()
-            .fold(ObjectWriter::new(), |all, list| {
-                all.member(list.flag, &true)
-            })
-            .finish();
-        let (listener, _) = self.listener(&link, &lists);
+impl HandshakeSession {
+    /// Makes `link` the stream that gets the session's notifications.
+    ///
+    /// The future reports changes to lists. It ends when another stream replaces this one, the
+    /// session ends or the credential is revoked.
+    pub fn send_events_to(&self, link: Link) -> impl Future<Output = ()> + use<> {
+        let (listener, _acknowledgement) = self.listener(&link, &filter_of(&LISTS));
         self.listening.stream.send_replace(Some(link.clone()));
         let mut stream = self.listening.stream.subscribe();
+
         async move {
             tokio::select! {
-                () = listener.persist() => {}
+                () = listener.keep_listening() => {}
                 () = link.connection.gone.cancelled() => {}
                 _ = stream.changed() => {}
             }
         }
     }
 
+    /// Ends the stream of notifications, and every subscription.
     pub fn stop_listening(&self) {
         self.listening.stream.send_replace(None);
         self.listening.subscriptions.lock().clear();
     }
 
+    /// Answers `resources/subscribe`, once the gateway has said whether it reports that resource.
     pub(super) async fn subscribe(&self, link: &Link, uri: &str) -> Result<(), Failure> {
-        let (mut listener, mut acknowledged) = self.listener(link, &object! { RESOURCES => [uri] });
-        let mut first = Box::pin(listener.clone().listen());
-        let granted = tokio::select! {
-            ended = &mut first => ended.map(|()| false)?,
-            _ = acknowledged.changed() => {
-                let granted = acknowledged.borrow().get(RESOURCES);
-                granted.is_some_and(|uris| uris.items().next().is_some())
+        let (listener, mut acknowledgement) = self.listener(link, &object! { RESOURCES => [uri] });
+        let mut first_request = Box::pin(listener.clone().listen());
+
+        let is_granted = tokio::select! {
+            ended = &mut first_request => {
+                ended?;
+                false
             }
+            _ = acknowledgement.changed() => names_a_resource(&acknowledgement.borrow()),
         };
-        if !granted {
-            let error = RpcError::new(
-                RESOURCE_NOT_FOUND,
-                "Resource not found, or it offers no subscription",
-            );
+        if !is_granted {
+            let message = "Resource not found, or it offers no subscription";
+            let error = RpcError::new(RESOURCE_NOT_FOUND, message);
             return Err(error.with_data(object! { "uri" => uri }).into());
         }
+
         let mut subscriptions = self.listening.subscriptions.lock();
         if subscriptions.len() >= MAX_SUBSCRIPTIONS && !subscriptions.contains_key(uri) {
-            return Err(RpcError::new(
-                REFUSED,
-                format!("A session may have {MAX_SUBSCRIPTIONS} subscriptions"),
-            )
-            .into());
+            let message = format!("A session may have {MAX_SUBSCRIPTIONS} subscriptions");
+            return Err(RpcError::new(REFUSED, message).into());
         }
-        let mut stream = self.listening.stream.subscribe();
+
+        let stream = self.listening.stream.subscribe();
         let subscription = tokio::spawn(async move {
-            let _ = first.await;
-            tokio::time::sleep(FIRST_RETRY).await;
-            loop {
-                if let Some(latest) = &*stream.borrow_and_update() {
-                    listener.link.connection.credential = latest.connection.credential.clone();
-                }
-                listener.persist().await;
-                if stream.changed().await.is_err() {
-                    break;
-                }
-            }
+            // However the first request ends, it is made again.
+            let _ = first_request.await;
+            sleep(FIRST_RETRY_DELAY).await;
+            listener.keep_listening_with_new_credentials(stream).await;
         });
         subscriptions.insert(uri.into(), AbortOnDropHandle::new(subscription));
         Ok(())
     }
 
+    /// Answers `resources/unsubscribe`.
     pub(super) fn unsubscribe(&self, uri: &str) {
         self.listening.subscriptions.lock().remove(uri);
     }
 
-    /// Also returns where the part of `filter` that the gateway agrees to will appear.
+    /// A listener for `filter`, and a channel that gets the part of it that the gateway agrees to.
     fn listener(&self, link: &Link, filter: &Json) -> (Listener, watch::Receiver<Json>) {
-        let (acknowledge, acknowledged) = watch::channel(Json::default());
+        let (acknowledge, acknowledgement) = watch::channel(Json::default());
         let stream = self.listening.stream.subscribe();
         let events = Arc::new(move |method: &str, params: Json| {
             if method == ACKNOWLEDGED {
@@ -124,41 +124,71 @@ impl Session {
             events: Some(events),
             ..self.exchange(link)
         };
-        // It outlives the request that began it.
+
+        // The listener outlives the request that began it.
         let mut link = link.clone();
         link.connection.gone = CancellationToken::new();
+
+        let params = object! { "notifications" => filter };
         (
             Listener {
                 link,
-                params: object! { "notifications" => filter },
+                params,
                 exchange,
             },
-            acknowledged,
+            acknowledgement,
         )
     }
 }
 
 impl Listener {
-    async fn listen(self) -> Result<(), Failure> {
+    async fn listen(self) -> Result<Json, Failure> {
         self.link
             .handle(Method::Listen, self.params, &self.exchange)
             .await
-            .map(drop)
     }
 
-    /// Listens again whenever the stream ends, as it does when a server restarts, until the credential is refused.
-    async fn persist(&self) {
-        let mut delay = FIRST_RETRY;
-        while !matches!(self.clone().listen().await, Err(Failure::Unauthenticated))
-            && self
-                .link
-                .gateway
-                .identify(&self.link.connection)
-                .await
-                .is_ok()
-        {
-            tokio::time::sleep(delay).await;
-            delay = SLOWEST_RETRY.min(delay * 2);
+    /// Listens again whenever the request ends, until the credential is refused.
+    async fn keep_listening(&self) {
+        let link = &self.link;
+        let mut delay = FIRST_RETRY_DELAY;
+
+        loop {
+            if let Err(Failure::Unauthenticated) = self.clone().listen().await {
+                return;
+            }
+            if link.gateway.identify(&link.connection).await.is_err() {
+                return;
+            }
+
+            sleep(delay).await;
+            delay = MAX_RETRY_DELAY.min(delay * 2);
         }
     }
+
+    /// As `keep_listening`, and again with the credential of each stream that the client opens.
+    ///
+    /// A subscription thus survives the expiry of the token that began it.
+    async fn keep_listening_with_new_credentials(
+        mut self,
+        mut stream: watch::Receiver<Option<Link>>,
+    ) {
+        loop {
+            if let Some(latest) = &*stream.borrow_and_update() {
+                self.link.connection.credential = latest.connection.credential.clone();
+            }
+            self.keep_listening().await;
+
+            let has_session_ended = stream.changed().await.is_err();
+            if has_session_ended {
+                return;
+            }
+        }
+    }
+}
+
+fn names_a_resource(filter: &Json) -> bool {
+    filter
+        .get(RESOURCES)
+        .is_some_and(|uris| uris.items().next().is_some())
 }

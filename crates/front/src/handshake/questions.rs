@@ -1,4 +1,4 @@
-//! Requests that the gateway makes of a client, and their answers.
+//! The requests that byleave makes of a client on a server's behalf, and the client's answers.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicI64, Ordering};
@@ -8,70 +8,83 @@ use byleave_wire::rpc::{Answer, REFUSED};
 use byleave_wire::{Json, Message, RpcError, object};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
+use tokio::time::timeout;
 
-use crate::frame::Frame;
 use crate::link::Link;
+use crate::outbound::Outbound;
 
-const PATIENCE: Duration = Duration::from_mins(10);
+const ANSWER_TIMEOUT: Duration = Duration::from_mins(10);
 
+/// The questions of one session that wait for an answer.
 #[derive(Default)]
-pub struct Questions {
-    open: Mutex<HashMap<i64, oneshot::Sender<Answer>>>,
-    asked: AtomicI64,
+pub struct OpenQuestions {
+    by_id: Mutex<HashMap<i64, oneshot::Sender<Answer>>>,
+    last_id: AtomicI64,
 }
 
-/// Withdraws the question if it is still open when its asker stops waiting.
-struct Asked<'a> {
-    questions: &'a Questions,
+/// Withdraws a question if it is still open when its asker stops waiting.
+struct WithdrawOnDrop<'a> {
+    questions: &'a OpenQuestions,
     link: &'a Link,
     id: i64,
 }
 
-impl Questions {
-    /// The outer error means that the client gave no answer. The inner one is its answer.
-    pub async fn ask(&self, link: &Link, method: String, params: Json) -> Result<Answer, RpcError> {
-        let unanswered = RpcError::new(
-            REFUSED,
-            format!("The client did not answer the request {method}"),
-        );
-        let id = self.asked.fetch_add(1, Ordering::Relaxed) + 1;
+impl OpenQuestions {
+    /// Sends the client a request, and waits for its answer, which may itself be an error.
+    ///
+    /// The outer error means that the client gave no answer.
+    pub async fn ask(&self, link: &Link, method: &str, params: Json) -> Result<Answer, RpcError> {
+        let unanswered = || {
+            let message = format!("The client did not answer the request {method}");
+            RpcError::new(REFUSED, message)
+        };
+
+        let id = self.last_id.fetch_add(1, Ordering::Relaxed) + 1;
         let (sender, answer) = oneshot::channel();
-        self.open.lock().insert(id, sender);
-        let _asked = Asked {
+        self.by_id.lock().insert(id, sender);
+        let _guard = WithdrawOnDrop {
             questions: self,
             link,
             id,
         };
-        if !link.outbox.send(Frame::of(&Message::Request {
+
+        let request = Message::Request {
             id: Json::of(&id),
-            method,
+            method: method.into(),
             params,
-        })) {
-            return Err(unanswered);
+        };
+        if !link.outbox.send(Outbound::of(&request)) {
+            return Err(unanswered());
         }
+
         tokio::select! {
-            // An answer must not carry on a call whose caller has left.
+            // An answer must not continue a call whose caller has left, so that is checked first.
             biased;
-            () = link.connection.gone.cancelled() => Err(unanswered),
-            answer = tokio::time::timeout(PATIENCE, answer) => answer.ok().and_then(Result::ok).ok_or(unanswered),
+            () = link.connection.gone.cancelled() => Err(unanswered()),
+            answer = timeout(ANSWER_TIMEOUT, answer) => match answer {
+                Ok(Ok(answer)) => Ok(answer),
+                Ok(Err(_)) | Err(_) => Err(unanswered()),
+            },
         }
     }
 
-    /// An answer to no open question is dropped.
-    pub fn settle(&self, id: &Json, answer: Answer) {
-        if let Some(asker) = id.as_i64().and_then(|id| self.open.lock().remove(&id)) {
+    /// Hands an answer to whoever asked. An answer to no open question is dropped.
+    pub fn receive_answer(&self, id: &Json, answer: Answer) {
+        if let Some(id) = id.as_i64()
+            && let Some(asker) = self.by_id.lock().remove(&id)
+        {
+            // The asker may have stopped waiting just now.
             let _ = asker.send(answer);
         }
     }
 }
 
-impl Drop for Asked<'_> {
+impl Drop for WithdrawOnDrop<'_> {
     fn drop(&mut self) {
-        if self.questions.open.lock().remove(&self.id).is_some() {
-            self.link.outbox.notify(
-                "notifications/cancelled",
-                object! { "requestId" => self.id },
-            );
+        let was_open = self.questions.by_id.lock().remove(&self.id).is_some();
+        if was_open {
+            let params = object! { "requestId" => self.id };
+            self.link.outbox.notify("notifications/cancelled", params);
         }
     }
 }

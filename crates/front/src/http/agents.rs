@@ -1,4 +1,6 @@
-//! What this process keeps for each agent. A session is filed under its agent, so its id alone finds nothing.
+//! What this process keeps for each agent: its quota and its sessions.
+//!
+//! A session is filed under its agent, so another agent that learns its id cannot use it.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,124 +10,156 @@ use byleave_wire::{Digest, random_id};
 use parking_lot::Mutex;
 
 use super::address::Address;
-use crate::calls::{Allowance, Calls};
-use crate::handshake::Session;
+use crate::handshake::HandshakeSession;
+use crate::in_flight::{InFlight, Quota};
 
-const MAX_SESSIONS: usize = 10_000;
-const SESSION_IDLE: Duration = Duration::from_hours(24);
+const MAX_SESSIONS_PER_AGENT: usize = 10_000;
+const MAX_SESSION_IDLE_TIME: Duration = Duration::from_hours(24);
 const SWEEP_INTERVAL: Duration = Duration::from_mins(1);
 
+/// Every agent that has a session or a request in flight.
 pub struct Agents {
     agents: Mutex<BTreeMap<Digest, Agent>>,
-    swept: Mutex<Instant>,
+    last_sweep: Mutex<Instant>,
 }
 
 #[derive(Default)]
 struct Agent {
-    allowance: Allowance,
-    sessions: BTreeMap<String, Kept>,
+    quota: Quota,
+    /// By session id.
+    sessions: BTreeMap<String, SessionEntry>,
 }
 
-struct Kept {
+/// Dropping an entry ends its session.
+struct SessionEntry {
     session: Arc<HttpSession>,
-    used: Instant,
+    last_used: Instant,
 }
 
+/// A session over HTTP, which spans many requests.
 pub struct HttpSession {
+    /// The address at which it was opened.
     pub address: Address,
-    pub handshake: Arc<Session>,
-    pub calls: Arc<Calls>,
+    pub handshake: Arc<HandshakeSession>,
+    pub in_flight: Arc<InFlight>,
+}
+
+impl HttpSession {
+    /// A session with no request in flight.
+    pub fn new(address: Address, handshake: Arc<HandshakeSession>) -> Arc<Self> {
+        Arc::new(Self {
+            address,
+            handshake,
+            in_flight: Arc::default(),
+        })
+    }
 }
 
 impl Agents {
+    /// No agent is known yet.
     pub fn new() -> Self {
         Self {
             agents: Mutex::default(),
-            swept: Instant::now().into(),
+            last_sweep: Mutex::new(Instant::now()),
         }
     }
 
-    pub fn allowance(&self, agent: Digest) -> Allowance {
-        self.agents
-            .lock()
-            .entry(agent)
-            .or_default()
-            .allowance
-            .clone()
+    /// The quota that all of an agent's requests share.
+    pub fn quota(&self, agent: Digest) -> Quota {
+        let mut agents = self.agents.lock();
+        agents.entry(agent).or_default().quota.clone()
     }
 
-    /// Returns the session's id. At the limit it ends the least recently used, since few clients end their own.
-    pub fn add(&self, agent: Digest, session: Arc<HttpSession>) -> String {
+    /// Keeps a session, and returns its new id.
+    ///
+    /// Few clients end their own sessions, so at the limit an old one is ended to make room.
+    pub fn add_session(&self, agent: Digest, session: Arc<HttpSession>) -> String {
         let id = random_id();
         let mut agents = self.agents.lock();
-        let sessions = &mut agents.entry(agent).or_default().sessions;
-        if sessions.len() >= MAX_SESSIONS
-            && let Some((oldest, _)) = sessions
-                .iter()
-                .min_by_key(|(_, kept)| (kept.is_busy(), kept.used))
-        {
-            let oldest = oldest.clone();
-            sessions.remove(&oldest);
+        let agent = agents.entry(agent).or_default();
+
+        if agent.sessions.len() >= MAX_SESSIONS_PER_AGENT {
+            agent.end_least_used_session();
         }
-        sessions.insert(
-            id.clone(),
-            Kept {
-                session,
-                used: Instant::now(),
-            },
-        );
+
+        let entry = SessionEntry {
+            session,
+            last_used: Instant::now(),
+        };
+        agent.sessions.insert(id.clone(), entry);
         id
     }
 
-    pub fn find(&self, agent: Digest, id: &str) -> Option<Arc<HttpSession>> {
+    /// The agent's session with this id, which counts as used from now.
+    pub fn find_session(&self, agent: Digest, id: &str) -> Option<Arc<HttpSession>> {
         let mut agents = self.agents.lock();
-        let kept = agents.get_mut(&agent)?.sessions.get_mut(id)?;
-        kept.used = Instant::now();
-        Some(Arc::clone(&kept.session))
+        let entry = agents.get_mut(&agent)?.sessions.get_mut(id)?;
+
+        entry.last_used = Instant::now();
+        Some(Arc::clone(&entry.session))
     }
 
-    pub fn end(&self, agent: Digest, id: &str) {
-        self.agents
-            .lock()
-            .get_mut(&agent)
-            .and_then(|agent| agent.sessions.remove(id));
+    /// Ends a session, and cancels its requests.
+    pub fn end_session(&self, agent: Digest, id: &str) {
+        if let Some(agent) = self.agents.lock().get_mut(&agent) {
+            agent.sessions.remove(id);
+        }
     }
 
-    /// Ends idle sessions. It does nothing if it ran a short while ago.
-    pub fn sweep(&self) {
-        self.sweep_at(Instant::now());
+    /// Ends the sessions that have long been idle. It does nothing if it ran a short while ago.
+    pub fn end_idle_sessions(&self) {
+        self.sweep(Instant::now());
     }
 
-    fn sweep_at(&self, now: Instant) {
-        let mut swept = self.swept.lock();
-        if now - *swept < SWEEP_INTERVAL {
+    fn sweep(&self, now: Instant) {
+        let mut last_sweep = self.last_sweep.lock();
+        if now - *last_sweep < SWEEP_INTERVAL {
             return;
         }
-        *swept = now;
-        self.agents.lock().retain(|_, agent| {
-            agent
-                .sessions
-                .values_mut()
-                .filter(|kept| kept.is_busy())
-                .for_each(|kept| kept.used = now);
-            agent
-                .sessions
-                .retain(|_, kept| now - kept.used < SESSION_IDLE);
-            !agent.sessions.is_empty() || agent.allowance.is_in_use()
-        });
+        *last_sweep = now;
+
+        let mut agents = self.agents.lock();
+        for agent in agents.values_mut() {
+            agent.end_idle_sessions(now);
+        }
+        agents.retain(|_, agent| !agent.sessions.is_empty() || agent.quota.is_in_use());
     }
 }
 
-impl Kept {
-    /// Each request in flight, and the event stream, holds the handshake.
+impl Agent {
+    /// A busy session is ended only if all of them are busy.
+    fn end_least_used_session(&mut self) {
+        let entries = self.sessions.iter();
+        let least_used = entries.min_by_key(|(_, entry)| (entry.is_busy(), entry.last_used));
+
+        if let Some((id, _)) = least_used {
+            let id = id.clone();
+            self.sessions.remove(&id);
+        }
+    }
+
+    fn end_idle_sessions(&mut self, now: Instant) {
+        for entry in self.sessions.values_mut() {
+            if entry.is_busy() {
+                entry.last_used = now;
+            }
+        }
+
+        self.sessions
+            .retain(|_, entry| now - entry.last_used < MAX_SESSION_IDLE_TIME);
+    }
+}
+
+impl SessionEntry {
+    /// Each request in flight holds a reference to the handshake, and so does the event stream.
     fn is_busy(&self) -> bool {
         Arc::strong_count(&self.session.handshake) > 1
     }
 }
 
-impl Drop for Kept {
+impl Drop for SessionEntry {
     fn drop(&mut self) {
-        self.session.calls.cancel_all();
+        self.session.in_flight.cancel_all();
         self.session.handshake.stop_listening();
     }
 }
@@ -137,42 +171,43 @@ mod tests {
     use super::*;
 
     fn open(agents: &Agents) -> String {
-        let params = object! { "protocolVersion" => "2025-11-25" };
         let initialize = Message::Request {
             id: Json::of(&1),
             method: "initialize".into(),
-            params,
+            params: object! { "protocolVersion" => "2025-11-25" },
         };
-        let handshake = Session::opened_by(&initialize).unwrap().unwrap();
-        agents.add(
-            Digest::default(),
-            Arc::new(HttpSession {
-                address: Address::default(),
-                handshake,
-                calls: Arc::default(),
-            }),
-        )
+        let handshake = HandshakeSession::opened_by(&initialize).unwrap().unwrap();
+
+        let session = HttpSession::new(Address::default(), handshake);
+        agents.add_session(Digest::default(), session)
+    }
+
+    fn find(agents: &Agents, id: &str) -> Option<Arc<HttpSession>> {
+        agents.find_session(Digest::default(), id)
     }
 
     #[test]
     fn an_idle_session_expires_and_a_busy_one_stays() {
         let agents = Agents::new();
-        let (idle, busy) = (open(&agents), open(&agents));
-        let _stream = Arc::clone(&agents.find(Digest::default(), &busy).unwrap().handshake);
-        agents.sweep_at(Instant::now() + SESSION_IDLE);
-        assert!(
-            agents.find(Digest::default(), &idle).is_none()
-                && agents.find(Digest::default(), &busy).is_some()
-        );
+        let idle = open(&agents);
+        let busy = open(&agents);
+        let _stream = Arc::clone(&find(&agents, &busy).unwrap().handshake);
+
+        agents.sweep(Instant::now() + MAX_SESSION_IDLE_TIME);
+
+        assert!(find(&agents, &idle).is_none());
+        assert!(find(&agents, &busy).is_some());
     }
 
     #[test]
     fn at_the_limit_the_least_recently_used_session_makes_room() {
         let agents = Agents::new();
-        let ids: Vec<_> = (0..MAX_SESSIONS).map(|_| open(&agents)).collect();
-        agents.find(Digest::default(), &ids[0]);
+        let ids: Vec<_> = (0..MAX_SESSIONS_PER_AGENT).map(|_| open(&agents)).collect();
+        find(&agents, &ids[0]);
+
         let newest = open(&agents);
-        let is_known = |id: &str| agents.find(Digest::default(), id).is_some();
+
+        let is_known = |id: &str| find(&agents, id).is_some();
         assert!(is_known(&ids[0]) && is_known(&newest));
         assert_eq!(ids.iter().filter(|id| !is_known(id)).count(), 1);
     }

@@ -1,18 +1,26 @@
-//! Headers that repeat part of the body. A proxy may have routed by them, so they must say what the body says.
+//! Checking the headers that repeat part of the body.
+//!
+//! A proxy may have routed the request by them, so they must say what the body says.
 
 use byleave_wire::mcp::{META, decode_header_value};
-use byleave_wire::mirrored::mirrored_parameters;
+use byleave_wire::mirrored::{
+    METHOD_HEADER, NAME_HEADER, PARAMETER_HEADER_PREFIX, VERSION_HEADER, mirrored_parameters,
+};
 use byleave_wire::rpc::HEADER_MISMATCH;
 use byleave_wire::{Json, Message, Method, RpcError};
 use http::{HeaderMap, HeaderName};
 
-use crate::inbound::Parcel;
+use crate::inbound::Inbound;
 use crate::link::Link;
 use crate::stateless;
 
-pub const VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
-const METHOD: HeaderName = HeaderName::from_static("mcp-method");
-const NAME: HeaderName = HeaderName::from_static("mcp-name");
+/// Compares a request's headers with its body.
+struct HeaderCheck<'a> {
+    link: &'a Link,
+    headers: &'a HeaderMap,
+    /// Whether a missing header is an error.
+    are_required: bool,
+}
 
 /// In the stateless revision every such header is required, and so is the metadata.
 pub fn check_stateless(
@@ -21,109 +29,146 @@ pub fn check_stateless(
     method: &str,
     params: &Json,
 ) -> Result<(), RpcError> {
-    let mirror = Mirror {
+    let check = HeaderCheck {
+        link,
         headers,
-        is_required: true,
+        are_required: true,
     };
+
     if let Some(revision) = stateless::claimed_revision(params) {
-        mirror.expect(&VERSION, revision.as_str().as_deref(), str::eq)?;
+        check.compare(&VERSION_HEADER, revision.as_str().as_deref(), str::eq)?;
     }
-    stateless::required_meta(&params.get(META).unwrap_or_default())?;
-    mirror.check_request(link, method, params)
+    stateless::check_meta(&params.get(META).unwrap_or_default())?;
+    check.check_message(method, params)
 }
 
-/// In the handshake era none is required, but one that is sent must be true.
-pub fn check_handshake(link: &Link, headers: &HeaderMap, parcel: &Parcel) -> Result<(), RpcError> {
-    let members = match parcel {
-        _ if !headers.keys().any(is_mirroring) => return Ok(()),
-        Parcel::One(message) => std::slice::from_ref(message),
-        Parcel::Batch(members) => members,
+/// In the revisions that have a handshake none is required, but one that is sent must be true.
+pub fn check_handshake(
+    link: &Link,
+    headers: &HeaderMap,
+    inbound: &Inbound,
+) -> Result<(), RpcError> {
+    if !headers.keys().any(is_mirroring) {
+        return Ok(());
+    }
+
+    let check = HeaderCheck {
+        link,
+        headers,
+        are_required: false,
     };
-    members.iter().try_for_each(|member| match member {
-        Ok(Message::Request { method, params, .. } | Message::Notification { method, params }) => {
-            Mirror {
-                headers,
-                is_required: false,
-            }
-            .check_request(link, method, params)
+    let members = match inbound {
+        Inbound::One(message) => std::slice::from_ref(message),
+        Inbound::Batch(members) => members,
+    };
+
+    for message in members.iter().flatten() {
+        if let Message::Request { method, params, .. } | Message::Notification { method, params } =
+            message
+        {
+            check.check_message(method, params)?;
         }
-        _ => Ok(()),
-    })
+    }
+    Ok(())
 }
 
 fn is_mirroring(name: &HeaderName) -> bool {
-    name == METHOD || name == NAME || name.as_str().starts_with("mcp-param-")
+    name == METHOD_HEADER
+        || name == NAME_HEADER
+        || name.as_str().starts_with(PARAMETER_HEADER_PREFIX)
 }
 
-struct Mirror<'a> {
-    headers: &'a HeaderMap,
-    is_required: bool,
-}
+impl HeaderCheck<'_> {
+    fn check_message(&self, method: &str, params: &Json) -> Result<(), RpcError> {
+        self.compare(&METHOD_HEADER, Some(method), str::eq)?;
 
-impl Mirror<'_> {
-    fn check_request(&self, link: &Link, method: &str, params: &Json) -> Result<(), RpcError> {
-        self.expect(&METHOD, Some(method), str::eq)?;
         let method = Method::parse(method);
-        let Some(key) = method.and_then(Method::named_by) else {
+        let Some(name_key) = method.and_then(Method::named_by) else {
             return Ok(());
         };
-        let name = params.get_str(key);
-        self.expect(&NAME, name.as_deref(), decodes_to)?;
-        let tool = name.filter(|_| method == Some(Method::CallTool));
-        let schema = tool.and_then(|tool| link.gateway.input_schema(&link.connection, &tool));
-        for parameter in schema
-            .and_then(|schema| mirrored_parameters(&schema).ok())
-            .unwrap_or_default()
+        let name = params.get_str(name_key);
+        self.compare(&NAME_HEADER, name.as_deref(), decodes_to)?;
+
+        if method == Some(Method::CallTool)
+            && let Some(tool) = name
         {
-            let value = params
-                .get("arguments")
-                .and_then(|arguments| parameter.value(&arguments));
-            let agrees = |header: &str, value: &str| {
-                decodes_to(header, value) || is_same_integer(header, value)
-            };
-            self.expect(&parameter.header, value.as_deref(), agrees)?;
+            self.check_arguments(&tool, params)?;
         }
         Ok(())
     }
 
-    fn expect(
+    /// A tool that is unknown, or whose annotations are invalid, has no mirrored arguments.
+    fn check_arguments(&self, tool: &str, params: &Json) -> Result<(), RpcError> {
+        let link = self.link;
+        let Some(schema) = link.gateway.input_schema(&link.connection, tool) else {
+            return Ok(());
+        };
+        let Ok(parameters) = mirrored_parameters(&schema) else {
+            return Ok(());
+        };
+
+        for parameter in parameters {
+            let arguments = params.get("arguments").unwrap_or_default();
+            let value = parameter.value(&arguments);
+            self.compare(&parameter.header, value.as_deref(), is_same_argument)?;
+        }
+        Ok(())
+    }
+
+    /// Checks one header against the value in the body. `agrees` takes the two in that order.
+    fn compare(
         &self,
         name: &HeaderName,
-        body: Option<&str>,
+        in_body: Option<&str>,
         agrees: impl Fn(&str, &str) -> bool,
     ) -> Result<(), RpcError> {
-        let mut sent = self.headers.get_all(name).iter();
-        let problem = match (sent.next(), sent.next(), body) {
-            (None, _, Some(_)) if self.is_required => "is missing",
-            (None, ..) => return Ok(()),
-            (Some(header), None, Some(body))
-                if header.to_str().is_ok_and(|header| agrees(header, body)) =>
-            {
-                return Ok(());
+        let mut values = self.headers.get_all(name).iter();
+        let Some(header) = values.next() else {
+            if self.are_required && in_body.is_some() {
+                return Err(mismatch(name, "is missing"));
             }
-            (Some(_), None, _) => "does not match the body",
-            (Some(_), Some(_), _) => "is repeated",
+            return Ok(());
         };
-        Err(RpcError::new(
-            HEADER_MISMATCH,
-            format!("Header mismatch: {name} {problem}"),
-        ))
+        if values.next().is_some() {
+            return Err(mismatch(name, "is repeated"));
+        }
+
+        if let Ok(header) = header.to_str()
+            && let Some(in_body) = in_body
+            && agrees(header, in_body)
+        {
+            return Ok(());
+        }
+        Err(mismatch(name, "does not match the body"))
     }
+}
+
+fn mismatch(name: &HeaderName, problem: &str) -> RpcError {
+    RpcError::new(
+        HEADER_MISMATCH,
+        format!("Header mismatch: {name} {problem}"),
+    )
 }
 
 fn decodes_to(header: &str, value: &str) -> bool {
     decode_header_value(header).is_some_and(|decoded| decoded == value)
 }
 
-/// `42` and `42.0`. Compared as text, because floating point takes different large integers for the same.
-fn is_same_integer(header: &str, value: &str) -> bool {
-    let integer = |text: &str| match text.split_once('.') {
-        Some((whole, fraction)) => whole
-            .parse::<i64>()
-            .ok()
-            .filter(|_| fraction.bytes().all(|digit| digit == b'0')),
-        None => text.parse().ok(),
-    };
-    (header.contains('.') || value.contains('.'))
-        && integer(header).is_some_and(|header| Some(header) == integer(value))
+/// An argument also agrees with another spelling of the same integer, such as `42` and `42.0`.
+fn is_same_argument(header: &str, value: &str) -> bool {
+    if decodes_to(header, value) {
+        return true;
+    }
+
+    let has_fraction = header.contains('.') || value.contains('.');
+    has_fraction && read_integer(header).is_some_and(|integer| read_integer(value) == Some(integer))
+}
+
+/// Floating point is not used, because it takes different large integers for the same.
+fn read_integer(text: &str) -> Option<i64> {
+    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+    if fraction.bytes().any(|digit| digit != b'0') {
+        return None;
+    }
+    whole.parse().ok()
 }

@@ -5,10 +5,10 @@ mod agents;
 mod endpoint;
 mod mirrored;
 mod origin;
+mod request;
 mod response;
 mod running;
 mod tls;
-mod visit;
 
 use std::convert::Infallible;
 use std::io;
@@ -21,6 +21,7 @@ use axum::extract::ConnectInfo;
 use axum::response::{IntoResponse, Response};
 use byleave_auth::ResourceServer;
 use byleave_gateway::Gateway;
+use http::uri::Scheme;
 use http::{Request, StatusCode};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
@@ -35,130 +36,152 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use url::Url;
 
-use crate::{GRACE, Serving};
+use crate::{SHUTDOWN_GRACE, Serving};
 use endpoint::Endpoint;
-use origin::Origins;
+use origin::OwnOrigins;
 pub use tls::TlsFiles;
 
-/// For a TLS handshake, and for the next request's headers. It is longer than clients keep an idle connection.
+/// How long to wait for a TLS handshake, and for the next request's headers. It is longer than
+/// clients keep an idle connection.
 const IDLE_TIMEOUT: Duration = Duration::from_mins(2);
-const ACCEPT_RETRY: Duration = Duration::from_millis(100);
-/// Shorter than a call's timers, which then are never the earliest, and are set without waking the runtime.
+const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
+/// Setting a timer wakes the runtime only if it is the earliest. This one is shorter than any of a
+/// call's timers, so that setting those is cheap.
 const TICK: Duration = Duration::from_secs(1);
 
+/// What to serve on one listener.
 pub struct Site {
+    /// The gateway behind `/mcp`, and what checks its bearer tokens. `None` serves only the pages.
     pub mcp: Option<(Gateway, Arc<ResourceServer>)>,
     /// Everything outside `/mcp`. Its requests carry `ConnectInfo<SocketAddr>`.
     pub pages: axum::Router,
     /// The address that clients use, where that is a host name or behind a proxy.
     pub public_url: Option<Url>,
+    /// `None` serves plain HTTP.
     pub tls: Option<TlsFiles>,
     pub shutdown: CancellationToken,
 }
 
-struct Server {
-    origins: Origins,
+/// What every connection to one listener shares.
+struct HttpServer {
+    origins: OwnOrigins,
     endpoint: Option<Endpoint>,
     pages: TowerToHyperService<axum::Router>,
     tls: Option<TlsAcceptor>,
     shutdown: CancellationToken,
 }
 
-/// Serves until `site.shutdown`. Then held calls and event streams end at once, and running calls get ten seconds.
+/// Serves until `site.shutdown`.
+///
+/// Held calls and event streams then end at once, and running calls get ten seconds.
 pub fn serve(listener: TcpListener, site: Site) -> Serving {
-    Box::pin(accept(listener, site))
+    Box::pin(async move {
+        let tasks = TaskTracker::new();
+        let server = HttpServer::new(site, listener.local_addr()?, &tasks)?;
+        Arc::new(server)
+            .accept_until_shutdown(listener, &tasks)
+            .await;
+
+        tasks.close();
+        tasks.wait().await;
+        Ok(())
+    })
 }
 
-async fn accept(listener: TcpListener, site: Site) -> io::Result<()> {
-    let Site {
-        mcp,
-        pages,
-        public_url,
-        tls,
-        shutdown,
-    } = site;
-    let tasks = TaskTracker::new();
-    let server = Arc::new(Server {
-        origins: Origins::new(listener.local_addr()?, public_url.as_ref(), tls.is_some()),
-        endpoint: mcp.map(|(gateway, tokens)| {
-            Endpoint::new(gateway, tokens, tasks.clone(), shutdown.clone())
-        }),
-        pages: TowerToHyperService::new(pages),
-        tls: tls.as_ref().map(TlsFiles::acceptor).transpose()?,
-        shutdown,
-    });
-    let mut ticks = tokio::time::interval(TICK);
-    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    loop {
-        tokio::select! {
-            () = server.shutdown.cancelled() => break,
-            _ = ticks.tick() => server.endpoint.iter().for_each(|endpoint| endpoint.agents.sweep()),
-            accepted = listener.accept() => match accepted {
-                Ok((stream, client)) => drop(tasks.spawn(Arc::clone(&server).greet(stream, client))),
-                Err(error) => {
-                    tracing::warn!("cannot accept a connection: {error}");
-                    tokio::time::sleep(ACCEPT_RETRY).await;
+impl HttpServer {
+    fn new(site: Site, address: SocketAddr, tasks: &TaskTracker) -> io::Result<Self> {
+        let tls = site.tls.as_ref().map(TlsFiles::acceptor).transpose()?;
+        let scheme = if tls.is_some() {
+            Scheme::HTTPS
+        } else {
+            Scheme::HTTP
+        };
+        let endpoint = site.mcp.map(|(gateway, tokens)| {
+            Endpoint::new(gateway, tokens, tasks.clone(), site.shutdown.clone())
+        });
+
+        Ok(Self {
+            origins: OwnOrigins::new(address, scheme, site.public_url.as_ref()),
+            endpoint,
+            pages: TowerToHyperService::new(site.pages),
+            tls,
+            shutdown: site.shutdown,
+        })
+    }
+
+    /// Gives each connection a task, and closes the listener at the end.
+    async fn accept_until_shutdown(self: Arc<Self>, listener: TcpListener, tasks: &TaskTracker) {
+        let mut ticks = tokio::time::interval(TICK);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+
+        loop {
+            tokio::select! {
+                () = self.shutdown.cancelled() => return,
+                _ = ticks.tick() => {
+                    if let Some(endpoint) = &self.endpoint {
+                        endpoint.agents.end_idle_sessions();
+                    }
                 }
-            },
+                accepted = listener.accept() => match accepted {
+                    Ok((stream, client)) => {
+                        tasks.spawn(Arc::clone(&self).serve_socket(stream, client));
+                    }
+                    Err(error) => {
+                        tracing::warn!("cannot accept a connection: {error}");
+                        tokio::time::sleep(ACCEPT_RETRY_DELAY).await;
+                    }
+                },
+            }
         }
     }
-    drop(listener);
-    tasks.close();
-    tasks.wait().await;
-    Ok(())
-}
 
-impl Server {
-    async fn greet(self: Arc<Self>, stream: TcpStream, client: SocketAddr) {
+    async fn serve_socket(self: Arc<Self>, stream: TcpStream, client: SocketAddr) {
+        // If this fails, the connection is only slower.
         let _ = stream.set_nodelay(true);
-        let Some(tls) = &self.tls else {
-            return self.converse(stream, client).await;
-        };
-        // Boxed, so that a plain connection does not carry the buffers of TLS.
-        let secured = async {
-            if let Some(Ok(Ok(stream))) = self
-                .shutdown
-                .run_until_cancelled(timeout(IDLE_TIMEOUT, tls.accept(stream)))
-                .await
-            {
-                self.converse(stream, client).await;
-            }
-        };
-        Box::pin(secured).await;
+
+        match &self.tls {
+            // Boxed, so that a plain connection does not carry the buffers of TLS.
+            Some(tls) => Box::pin(self.serve_tls(tls, stream, client)).await,
+            None => self.serve_http(stream, client).await,
+        }
     }
 
-    async fn converse(&self, stream: impl AsyncRead + AsyncWrite + Unpin, client: SocketAddr) {
+    async fn serve_tls(&self, tls: &TlsAcceptor, stream: TcpStream, client: SocketAddr) {
+        let handshake = timeout(IDLE_TIMEOUT, tls.accept(stream));
+
+        if let Some(Ok(Ok(stream))) = self.shutdown.run_until_cancelled(handshake).await {
+            self.serve_http(stream, client).await;
+        }
+    }
+
+    async fn serve_http(&self, stream: impl AsyncRead + AsyncWrite + Unpin, client: SocketAddr) {
         let service = service_fn(|request| async move {
             Ok::<_, Infallible>(self.respond(request, client).await)
         });
         let mut builder = http1::Builder::new();
-        builder
-            .timer(TokioTimer::new())
-            .header_read_timeout(IDLE_TIMEOUT);
+        builder.timer(TokioTimer::new());
+        builder.header_read_timeout(IDLE_TIMEOUT);
         let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
-        if self
-            .shutdown
-            .run_until_cancelled(connection.as_mut())
-            .await
-            .is_none()
-        {
+
+        let ended = self.shutdown.run_until_cancelled(connection.as_mut()).await;
+        if ended.is_none() {
             connection.as_mut().graceful_shutdown();
-            let _ = timeout(GRACE, connection).await;
+            let _ = timeout(SHUTDOWN_GRACE, connection).await;
         }
     }
 
     async fn respond(&self, mut request: Request<Incoming>, client: SocketAddr) -> Response {
-        if let Err(why) = self.origins.check(request.headers()) {
-            return (StatusCode::FORBIDDEN, why).into_response();
+        if let Err(foreign) = self.origins.check(request.headers()) {
+            return (StatusCode::FORBIDDEN, foreign.explanation()).into_response();
         }
-        match &self.endpoint {
-            Some(endpoint) if address::is_endpoint(request.uri().path()) => {
-                endpoint.respond(request).await
-            }
-            _ => {
-                request.extensions_mut().insert(ConnectInfo(client));
-                Box::pin(self.pages.call(request)).await.into_response()
-            }
+
+        if let Some(endpoint) = &self.endpoint
+            && address::is_endpoint(request.uri().path())
+        {
+            return endpoint.respond(request).await;
         }
+
+        request.extensions_mut().insert(ConnectInfo(client));
+        Box::pin(self.pages.call(request)).await.into_response()
     }
 }

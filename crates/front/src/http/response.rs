@@ -1,4 +1,4 @@
-//! Bodies and their headers.
+//! The two kinds of response body: one JSON message, or a stream of server-sent events.
 
 use std::convert::Infallible;
 use std::pin::Pin;
@@ -12,50 +12,48 @@ use http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use http::{HeaderName, HeaderValue, StatusCode};
 use hyper::body::{self, SizeHint};
 
-use crate::frame::{Frame, Framing};
+use crate::outbound::{Framing, Outbound};
 
-pub fn json(status: StatusCode, frame: Frame) -> Response {
-    let unsent = frame.size();
-    let mut response = typed(
-        "application/json",
-        Body::new(Whole {
-            pieces: frame.pieces(Framing::Whole),
-            unsent,
-        }),
-    );
+/// Tells nginx whether it may hold back a response's body.
+const PROXY_BUFFERING: HeaderName = HeaderName::from_static("x-accel-buffering");
+
+/// A response whose body is one message.
+pub fn json(status: StatusCode, message: Outbound) -> Response {
+    let body = SizedBody {
+        unsent_bytes: message.size(),
+        pieces: message.pieces(Framing::Body),
+    };
+
+    let mut response = with_content_type("application/json", Body::new(body));
     *response.status_mut() = status;
     response
 }
 
+/// A response whose body is these bytes of an event stream.
 pub fn events(pieces: impl Stream<Item = Bytes> + Send + 'static) -> Response {
-    let mut response = typed(
-        "text/event-stream",
-        Body::from_stream(pieces.map(Ok::<_, Infallible>)),
-    );
+    let body = Body::from_stream(pieces.map(Ok::<_, Infallible>));
+
+    let mut response = with_content_type("text/event-stream", body);
     let headers = response.headers_mut();
     headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
-    headers.insert(
-        HeaderName::from_static("x-accel-buffering"),
-        HeaderValue::from_static("no"),
-    );
+    headers.insert(PROXY_BUFFERING, HeaderValue::from_static("no"));
     response
 }
 
-fn typed(content_type: &'static str, body: Body) -> Response {
+fn with_content_type(content_type: &'static str, body: Body) -> Response {
     let mut response = Response::new(body);
-    response
-        .headers_mut()
-        .insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    let content_type = HeaderValue::from_static(content_type);
+    response.headers_mut().insert(CONTENT_TYPE, content_type);
     response
 }
 
-/// A body of known length.
-struct Whole<P> {
+/// A body that comes in several pieces, and whose length is known beforehand.
+struct SizedBody<P> {
     pieces: P,
-    unsent: usize,
+    unsent_bytes: usize,
 }
 
-impl<P: Iterator<Item = Bytes> + Unpin> body::Body for Whole<P> {
+impl<P: Iterator<Item = Bytes> + Unpin> body::Body for SizedBody<P> {
     type Data = Bytes;
     type Error = Infallible;
 
@@ -63,18 +61,19 @@ impl<P: Iterator<Item = Bytes> + Unpin> body::Body for Whole<P> {
         mut self: Pin<&mut Self>,
         _: &mut Context,
     ) -> Poll<Option<Result<body::Frame<Bytes>, Infallible>>> {
-        let piece = self
-            .pieces
-            .next()
-            .inspect(|piece| self.unsent -= piece.len());
-        Poll::Ready(piece.map(|piece| Ok(body::Frame::data(piece))))
+        let Some(piece) = self.pieces.next() else {
+            return Poll::Ready(None);
+        };
+
+        self.unsent_bytes -= piece.len();
+        Poll::Ready(Some(Ok(body::Frame::data(piece))))
     }
 
     fn is_end_stream(&self) -> bool {
-        self.unsent == 0
+        self.unsent_bytes == 0
     }
 
     fn size_hint(&self) -> SizeHint {
-        SizeHint::with_exact(self.unsent as u64)
+        SizeHint::with_exact(self.unsent_bytes as u64)
     }
 }

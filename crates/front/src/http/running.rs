@@ -6,21 +6,24 @@ use std::time::Duration;
 use byleave_gateway::Failure;
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, stream};
+use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::GRACE;
-use crate::frame::Framing;
-use crate::peer::{Peer, Pending, Reply};
+use crate::SHUTDOWN_GRACE;
+use crate::client::{Client, ClientReply, PendingReply};
+use crate::outbound::Framing;
 
-/// After this long in silence a request gets its response headers, or a comment that keeps its stream open.
-const PULSE: Duration = Duration::from_secs(5);
-const COMMENT: Bytes = Bytes::from_static(b":\n\n");
+/// After this long in silence a request gets its response headers, or a comment that keeps its
+/// stream open.
+const KEEP_ALIVE_INTERVAL: Duration = Duration::from_secs(5);
+const KEEP_ALIVE_COMMENT: Bytes = Bytes::from_static(b":\n\n");
 
-pub struct Running {
-    peer: Arc<Peer>,
+/// A request that is being worked on. It is dropped when its client disconnects.
+pub struct RunningRequest {
+    client: Arc<Client>,
     /// `None` once it has ended.
-    pending: Option<Pending>,
+    pending: Option<PendingReply>,
     background: Arc<Background>,
 }
 
@@ -30,96 +33,128 @@ pub struct Background {
     pub shutdown: CancellationToken,
 }
 
-pub enum Step {
-    Ended(Option<Reply>),
-    /// The outbox holds something.
-    News,
+/// What a running request has just done.
+pub enum Activity {
+    /// It has ended, with no reply if it was cancelled.
+    Ended(Option<ClientReply>),
+    /// It has put messages in the outbox.
+    Messages,
+    /// It has done nothing for a while.
     Silence,
 }
 
-impl Running {
-    pub fn new(peer: Arc<Peer>, pending: Pending, background: &Arc<Background>) -> Self {
+impl RunningRequest {
+    /// The request makes progress only while it is polled through one of the other methods.
+    pub fn new(client: Arc<Client>, pending: PendingReply, background: &Arc<Background>) -> Self {
         Self {
-            peer,
+            client,
             pending: Some(pending),
             background: Arc::clone(background),
         }
     }
 
-    pub async fn step(&mut self) -> Step {
+    /// Runs the request until there is something to tell the client.
+    pub async fn next_activity(&mut self) -> Activity {
         let Some(pending) = &mut self.pending else {
-            return Step::Ended(None);
+            return Activity::Ended(None);
         };
+
         let reply = tokio::select! {
             biased;
             reply = pending => reply,
-            true = self.peer.link.outbox.filled() => return Step::News,
-            () = tokio::time::sleep(PULSE) => return Step::Silence,
+            true = self.client.link.outbox.wait_for_messages() => return Activity::Messages,
+            () = sleep(KEEP_ALIVE_INTERVAL) => return Activity::Silence,
         };
+
         self.pending = None;
-        Step::Ended(reply)
+        Activity::Ended(reply)
     }
 
-    /// Everything that the request has to say from `first` on, as server-sent events.
-    pub fn into_events(self, first: Step) -> impl Stream<Item = Bytes> + Send {
-        let steps = stream::unfold(Some((self, Some(first))), |state| async move {
-            let (mut running, first) = state?;
-            let step = match first {
-                Some(step) => step,
-                None => running.step().await,
-            };
-            let is_silent = matches!(step, Step::Silence);
-            if running.pending.is_some() && running.is_revoked().await {
-                running.pending = None;
-                return None;
-            }
-            let mut frames = running.peer.link.outbox.take();
-            if let Step::Ended(Some(reply)) = step {
-                frames.push_back(reply.frame);
-            }
-            let pieces = frames
-                .into_iter()
-                .flat_map(|frame| frame.pieces(Framing::Event));
-            let pieces = stream::iter(pieces.chain(is_silent.then_some(COMMENT)));
-            Some((pieces, running.pending.is_some().then_some((running, None))))
+    /// Everything that the request has to say, from `first` on, as server-sent events.
+    pub fn into_events(self, first: Activity) -> impl Stream<Item = Bytes> + Send {
+        let state = (self, Some(first));
+
+        let batches = stream::unfold(state, |(mut request, first)| async move {
+            let pieces = request.next_events(first).await?;
+            Some((stream::iter(pieces), (request, None)))
         });
-        steps.flatten()
+        batches.flatten()
     }
 
-    /// A token that merely ran out while its call was running does not cost the caller its result.
+    /// The bytes that report `known`, or else the next activity. `None` ends the stream.
+    async fn next_events(&mut self, known: Option<Activity>) -> Option<Vec<Bytes>> {
+        let activity = match known {
+            Some(activity) => activity,
+            None if self.pending.is_none() => return None,
+            None => self.next_activity().await,
+        };
+
+        if self.pending.is_some() && self.is_revoked().await {
+            self.pending = None;
+            return None;
+        }
+
+        let mut pieces = Vec::new();
+        for message in self.client.link.outbox.take() {
+            pieces.extend(message.pieces(Framing::Event));
+        }
+        match activity {
+            Activity::Ended(Some(reply)) => pieces.extend(reply.message.pieces(Framing::Event)),
+            Activity::Silence => pieces.push(KEEP_ALIVE_COMMENT),
+            Activity::Ended(None) | Activity::Messages => {}
+        }
+        Some(pieces)
+    }
+
+    /// A token that merely expired while its call was running does not cost the caller its result.
     async fn is_revoked(&mut self) -> bool {
-        let link = &self.peer.link;
-        !link
+        let link = &self.client.link;
+        if link
             .connection
             .credential
             .has_expired(jiff::Timestamp::now())
-            && matches!(
-                link.gateway.identify(&link.connection).await,
-                Err(Failure::Unauthenticated)
-            )
+        {
+            return false;
+        }
+
+        let identity = link.gateway.identify(&link.connection).await;
+        matches!(identity, Err(Failure::Unauthenticated))
     }
 }
 
-/// In the stateless revision a disconnect cancels the request. Before it, a call that is running goes on.
-impl Drop for Running {
+/// In the stateless revision a disconnect cancels the request. In a session, the request goes on.
+impl Drop for RunningRequest {
     fn drop(&mut self) {
         let Some(pending) = self.pending.take() else {
             return;
         };
-        self.peer.link.connection.gone.cancel();
-        self.peer.link.outbox.close();
-        if self.peer.session.is_some()
-            && let Ok(runtime) = tokio::runtime::Handle::try_current()
-        {
-            let shutdown = self.background.shutdown.clone();
-            let deadline = async move {
-                shutdown.cancelled().await;
-                tokio::time::sleep(GRACE).await;
-            };
-            let call = async move {
-                tokio::select! { _ = pending => {}, () = deadline => {} }
-            };
-            self.background.tasks.spawn_on(call, &runtime);
+        self.client.link.connection.gone.cancel();
+        self.client.link.outbox.close();
+
+        if self.client.session.is_some() {
+            self.background.finish(pending);
         }
+    }
+}
+
+impl Background {
+    /// Runs a request to its end, or until the grace after a shutdown is over.
+    fn finish(&self, pending: PendingReply) {
+        let Ok(runtime) = tokio::runtime::Handle::try_current() else {
+            return;
+        };
+
+        let shutdown = self.shutdown.clone();
+        let deadline = async move {
+            shutdown.cancelled().await;
+            sleep(SHUTDOWN_GRACE).await;
+        };
+        let request = async move {
+            tokio::select! {
+                _ = pending => {}
+                () = deadline => {}
+            }
+        };
+        self.tasks.spawn_on(request, &runtime);
     }
 }
