@@ -92,7 +92,7 @@ impl Event {
             return Ok(path.to_owned());
         }
 
-        // The policy judges each reading of such a path. Joined to a folder, it would have only one.
+        // The policy judges each reading of such a path. Joining it to a folder would leave one.
         let is_ambiguous = path.starts_with(['~', '$', '"', '\'', '\\', '\u{feff}'])
             || path.starts_with(char::is_whitespace)
             || path.to_ascii_lowercase().starts_with("file:");

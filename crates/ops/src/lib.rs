@@ -66,7 +66,7 @@ impl Operations {
 
     /// Does the background work for as long as `serving` runs, and then finishes that work.
     ///
-    /// `serving` should shut the gateway down, so that the last checkpoint covers the last outcomes.
+    /// `serving` should shut the gateway down, so that the last checkpoint covers every outcome.
     pub async fn run_alongside<T>(&self, serving: impl Future<Output = T>) -> T {
         let served = tokio::select! {
             biased;

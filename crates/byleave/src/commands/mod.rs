@@ -1,4 +1,5 @@
-//! One module for each command. `answering` and `view` hold what several commands share.
+//! One module for each command. Each has `Args`, whose doc comments are its `--help`, and `run`.
+//! `answering` and `view` hold what several commands share.
 
 pub mod agents;
 mod answering;

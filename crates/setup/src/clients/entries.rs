@@ -1,15 +1,13 @@
-//! The servers that a client's file starts.
+//! Finding the servers in a client's file, in any of the layouts that clients use.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::references::Translator;
-use super::{ConfigError, ConfigFile, Folders};
+use super::{ConfigError, ConfigFile, edit};
 
 /// The keys under which the clients list their servers.
-const LISTS: [&[&str]; 6] = [
+const SERVER_LISTS: [&[&str]; 6] = [
     &["mcpServers"],
     &["servers"],
     &["mcp", "servers"],
@@ -17,17 +15,14 @@ const LISTS: [&[&str]; 6] = [
     &["context_servers"],
     &["mcp_servers"],
 ];
-pub const URL_KEYS: [&str; 3] = ["url", "httpUrl", "serverUrl"];
-pub const HEADER_KEYS: [&str; 4] = [
-    "headers",
-    "http_headers",
-    "env_http_headers",
-    "bearer_token_env_var",
-];
 
+/// The keys that may hold a remote server's address.
+pub const URL_KEYS: [&str; 3] = ["url", "httpUrl", "serverUrl"];
+
+/// One server in a client's file.
 #[derive(Clone, Debug)]
 pub struct ServerEntry {
-    /// The way to it from the top of the file. The last key is its name.
+    /// The keys that lead to it from the top of the file. The last is its name.
     pub keys: Vec<String>,
     pub name: String,
     /// The project that it is for, unless it is for all.
@@ -35,256 +30,166 @@ pub struct ServerEntry {
     pub(super) value: Value,
 }
 
-/// A server as the map would launch it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize)]
-pub struct Launch {
-    pub command: Option<String>,
-    pub args: Vec<String>,
-    pub env: BTreeMap<String, String>,
-    pub cwd: Option<PathBuf>,
-    pub url: Option<String>,
-    pub headers: BTreeMap<String, String>,
-    #[serde(skip)]
-    pub variables: BTreeSet<String>,
+/// How an entry writes its command, arguments and environment.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Layout {
+    /// As `command`, `args` and `env`.
+    Usual,
+    /// As `path`, `args` and `env` inside `command`. Older versions of Zed do this.
+    Nested,
+    /// As one list in `command`, and `environment`. opencode does this.
+    OneList,
 }
 
 impl ConfigFile {
+    /// The servers that this text of the file lists.
     pub fn entries(&self, text: &str) -> Result<Vec<ServerEntry>, ConfigError> {
         let root = self.syntax().read(text)?;
-        let mut entries = listed(&root, &[], self.project.as_deref());
-        // Claude Code keeps each project's private servers in the user's file.
-        for (folder, settings) in root["projects"].as_object().into_iter().flatten() {
-            entries.extend(listed(
-                settings,
-                &["projects", folder],
-                Some(Path::new(folder)),
-            ));
-        }
-        Ok(entries)
-    }
+        let mut entries = entries_in(&root, &[], self.project.as_deref());
 
-    /// The error says why the entry must stay as it is.
-    pub fn launch(&self, entry: &ServerEntry, folders: &Folders) -> Result<Launch, String> {
-        if entry.value["disabled"] == true || entry.value["enabled"] == false {
-            return Err("it is switched off".into());
+        // Claude Code keeps each project's private servers in the user's file.
+        for (folder, settings) in members(&root["projects"]) {
+            let project = Path::new(folder);
+            entries.extend(entries_in(settings, &["projects", folder], Some(project)));
         }
-        if entry.value.get("envFile").is_some() {
-            return Err("byleave does not read `envFile`. Name its variables under `env`".into());
-        }
-        let project = entry.project.as_deref().unwrap_or(&folders.cwd);
-        let mut translator = Translator {
-            client: self.client,
-            home: &folders.home,
-            project,
-            variables: BTreeSet::new(),
-        };
-        let mut launch = match URL_KEYS.iter().find_map(|key| entry.value[key].as_str()) {
-            Some(url) => remote(&entry.value, url, &mut translator)?,
-            None => local(entry, &mut translator)?,
-        };
-        launch.variables = translator.variables;
-        Ok(launch)
+
+        Ok(entries)
     }
 }
 
 impl ServerEntry {
-    /// Whether it already starts byleave.
+    /// Whether it already starts `byleave run` or `byleave connect`.
     pub fn is_routed(&self) -> bool {
-        let words = self.words();
-        let is_byleave = |word: &str| {
-            Path::new(word)
-                .file_stem()
-                .is_some_and(|stem| stem.to_string_lossy().split('@').next() == Some("byleave"))
-        };
-        words
+        self.command_line()
             .windows(2)
-            .any(|pair| is_byleave(&pair[0]) && matches!(pair[1].as_str(), "run" | "connect"))
+            .any(|pair| names_byleave(&pair[0]) && matches!(pair[1].as_str(), "run" | "connect"))
     }
 
-    /// The object that holds `args` and the environment, and the key of its command. Zed used to nest them.
-    pub(super) fn process(&self) -> (&Value, &'static str) {
-        if self.value["command"].is_object() {
-            (&self.value["command"], "path")
+    pub(super) fn layout(&self) -> Layout {
+        let command = &self.value["command"];
+
+        if command.is_object() {
+            Layout::Nested
+        } else if command.is_array() || self.value["type"] == "remote" {
+            Layout::OneList
         } else {
-            (&self.value, "command")
+            Layout::Usual
         }
     }
 
-    /// opencode writes the command and its arguments as one list, and names the environment otherwise.
-    pub(super) fn is_one_list(&self) -> bool {
-        self.value["command"].is_array() || self.value["type"] == "remote"
+    /// The value that names the program. In one layout it holds the arguments too.
+    pub(super) fn command(&self) -> &Value {
+        lookup(&self.value, self.layout().command_keys())
     }
 
-    pub(super) fn env_key(&self) -> &'static str {
-        if self.is_one_list() {
-            "environment"
-        } else {
-            "env"
+    /// The object of environment variables.
+    pub(super) fn env(&self) -> &Value {
+        lookup(&self.value, self.layout().env_keys())
+    }
+
+    /// The program and its arguments, as they are written.
+    pub(super) fn command_line(&self) -> Vec<String> {
+        let args = lookup(&self.value, self.layout().args_keys());
+
+        let mut words = Vec::new();
+        for part in [self.command(), args] {
+            let items = match part {
+                Value::Array(items) => items.as_slice(),
+                single => std::slice::from_ref(single),
+            };
+            words.extend(items.iter().filter_map(as_text));
         }
-    }
 
-    fn words(&self) -> Vec<String> {
-        let (process, command) = self.process();
-        let list = |value: &Value| {
-            value
-                .as_array()
-                .cloned()
-                .unwrap_or_else(|| vec![value.clone()])
-        };
-        [list(&process[command]), list(&process["args"])]
-            .concat()
-            .iter()
-            .filter_map(as_text)
-            .collect()
+        words
     }
 }
 
-fn listed(settings: &Value, above: &[&str], project: Option<&Path>) -> Vec<ServerEntry> {
-    let is_server = |value: &Value| {
-        URL_KEYS
-            .iter()
-            .chain(&["command", "args"])
-            .any(|key| value.get(key).is_some())
-    };
+impl Layout {
+    pub fn command_keys(self) -> &'static [&'static str] {
+        match self {
+            Self::Usual | Self::OneList => &["command"],
+            Self::Nested => &["command", "path"],
+        }
+    }
+
+    pub fn args_keys(self) -> &'static [&'static str] {
+        match self {
+            Self::Usual | Self::OneList => &["args"],
+            Self::Nested => &["command", "args"],
+        }
+    }
+
+    pub fn env_keys(self) -> &'static [&'static str] {
+        match self {
+            Self::Usual => &["env"],
+            Self::Nested => &["command", "env"],
+            Self::OneList => &["environment"],
+        }
+    }
+}
+
+/// The members of an object. Any other value has none.
+pub fn members(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    value.as_object().into_iter().flatten()
+}
+
+/// The items of a list. Any other value has none.
+pub fn items(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+/// A value as text. Numbers and booleans count, since people write a port without quotes.
+pub fn as_text(value: &Value) -> Option<String> {
+    match value {
+        Value::String(text) => Some(text.clone()),
+        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
+        _ => None,
+    }
+}
+
+/// The entries of every server list in `settings`, which lies at the keys `above` in the file.
+fn entries_in(settings: &Value, above: &[&str], project: Option<&Path>) -> Vec<ServerEntry> {
     let mut entries = Vec::new();
-    for list in LISTS {
-        let servers = list
-            .iter()
-            .fold(settings, |value, key| &value[key])
-            .as_object();
-        for (name, value) in servers
-            .into_iter()
-            .flatten()
-            .filter(|(_, value)| is_server(value))
-        {
-            let keys = above
-                .iter()
-                .chain(list)
-                .map(|key| (*key).to_owned())
-                .chain([name.clone()])
-                .collect();
+
+    for list_keys in SERVER_LISTS {
+        for (name, value) in members(lookup(settings, list_keys)) {
+            if !is_server(value) {
+                continue;
+            }
+
+            let keys = [above, list_keys, &[name.as_str()]].concat();
             entries.push(ServerEntry {
-                keys,
+                keys: edit::owned(&keys),
                 name: name.clone(),
                 project: project.map(Path::to_owned),
                 value: value.clone(),
             });
         }
     }
+
     entries
 }
 
-fn local(entry: &ServerEntry, translator: &mut Translator) -> Result<Launch, String> {
-    let mut args = entry
-        .words()
-        .iter()
-        .map(|word| translator.translate(word))
-        .collect::<Result<Vec<_>, _>>()?;
-    let (process, key) = entry.process();
-    if process[key].is_null() || args.first().is_none_or(|command| command.trim().is_empty()) {
-        return Err("it names no command".into());
-    }
-    let is_relative = args
-        .iter()
-        .enumerate()
-        .any(|(position, word)| is_relative_path(position, word));
-    let mut env = translated(&process[entry.env_key()], translator)?;
-    for name in entry.value["env_vars"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter_map(Value::as_str)
-    {
-        env.insert(name.to_owned(), translator.variable(name));
-    }
-    let cwd = match entry.value["cwd"]
-        .as_str()
-        .map(|cwd| translator.translate(cwd))
-        .transpose()?
-    {
-        Some(cwd) if cwd.contains("${") => {
-            return Err("its `cwd` names a variable. Write the folder out".into());
-        }
-        Some(cwd) if cwd.starts_with('~') => Some(cwd.into()),
-        Some(cwd) => Some(translator.project.join(cwd)),
-        None => (entry.project.is_some() || is_relative).then(|| translator.project.to_owned()),
+fn is_server(value: &Value) -> bool {
+    let has = |key: &str| value.get(key).is_some();
+
+    has("command") || has("args") || URL_KEYS.into_iter().any(has)
+}
+
+/// Whether the word is byleave's path, or its package with or without a version.
+fn names_byleave(word: &str) -> bool {
+    let Some(stem) = Path::new(word).file_stem() else {
+        return false;
     };
-    // The map would read these from its own folder. It leaves alone an argument with a space, which may be a shell line.
-    let is_misread = |position, word: &str| {
-        is_relative_path(position, word) && (position == 0 || !word.contains(' '))
-    };
-    for (_, word) in args
-        .iter_mut()
-        .enumerate()
-        .filter(|(position, word)| is_misread(*position, word))
-    {
-        let whole: PathBuf = cwd
-            .as_deref()
-            .unwrap_or(translator.project)
-            .join(&word)
-            .components()
-            .collect();
-        *word = whole.to_string_lossy().into_owned();
-    }
-    Ok(Launch {
-        command: Some(args.remove(0)),
-        args,
-        env,
-        cwd,
-        ..Launch::default()
-    })
+
+    let stem = stem.to_string_lossy();
+    stem == "byleave" || stem.starts_with("byleave@")
 }
 
-/// The command, at position 0, is a path as soon as it names a folder.
-fn is_relative_path(position: usize, word: &str) -> bool {
-    let is_program =
-        position == 0 && word.contains(std::path::is_separator) && !word.starts_with(['~', '$']);
-    (is_program && !Path::new(word).has_root())
-        || matches!(word.split('/').next(), Some("." | ".."))
-}
-
-fn remote(value: &Value, url: &str, translator: &mut Translator) -> Result<Launch, String> {
-    let mut headers = translated(&value["headers"], translator)?;
-    headers.extend(translated(&value["http_headers"], translator)?);
-    for (name, variable) in value["env_http_headers"].as_object().into_iter().flatten() {
-        headers.extend(
-            variable
-                .as_str()
-                .map(|variable| (name.clone(), translator.variable(variable))),
-        );
+/// The value at these keys, which is null if there is none.
+fn lookup<'a>(mut value: &'a Value, keys: &[&str]) -> &'a Value {
+    for key in keys {
+        value = &value[key];
     }
-    if let Some(variable) = value["bearer_token_env_var"].as_str() {
-        headers.insert(
-            "Authorization".into(),
-            format!("Bearer {}", translator.variable(variable)),
-        );
-    }
-    Ok(Launch {
-        url: Some(translator.translate(url)?),
-        headers,
-        ..Launch::default()
-    })
-}
-
-fn translated(
-    values: &Value,
-    translator: &mut Translator,
-) -> Result<BTreeMap<String, String>, String> {
-    let texts = values
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter_map(|(name, value)| Some((name.clone(), as_text(value)?)));
-    texts
-        .map(|(name, text)| Ok((name, translator.translate(&text)?)))
-        .collect()
-}
-
-/// People write a port as a number.
-fn as_text(value: &Value) -> Option<String> {
-    match value {
-        Value::String(text) => Some(text.clone()),
-        Value::Number(_) | Value::Bool(_) => Some(value.to_string()),
-        _ => None,
-    }
+    value
 }

@@ -1,13 +1,28 @@
-//! A client's variable references, in the map's spelling.
+//! Translating a client's variable references, such as `${HOME}`, into the map's spelling.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{MAIN_SEPARATOR_STR, Path};
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
-use super::Client;
+use super::{Client, Unroutable};
 
+/// The three forms of reference: `${NAME}`, opencode's `{env:NAME}`, and a bare `$NAME`.
+const REFERENCE_PATTERN: &str = r"(?x)
+      \$\{ (?<braced> [^}]* ) \}
+    | \{ (?<prefixed> (?:env|file): [^}]* ) \}
+    | \$ (?<bare> [A-Za-z_][A-Za-z0-9_]* )
+";
+
+#[expect(
+    clippy::expect_used,
+    reason = "a constant pattern that the tests compile"
+)]
+static REFERENCE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(REFERENCE_PATTERN).expect("valid pattern"));
+
+/// Translates the values of one entry, and notes which variables they need.
 pub struct Translator<'a> {
     pub client: Client,
     pub home: &'a Path,
@@ -17,74 +32,95 @@ pub struct Translator<'a> {
 }
 
 impl Translator<'_> {
-    /// The error says why byleave cannot fill a reference in.
-    pub fn translate(&mut self, text: &str) -> Result<String, String> {
-        #[expect(
-            clippy::expect_used,
-            reason = "a constant pattern that the tests compile"
-        )]
-        static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"\$\{([^}]*)\}|\{((?:env|file):[^}]*)\}|\$([A-Za-z_][A-Za-z0-9_]*)")
-                .expect("valid pattern")
-        });
-        let (mut translated, mut copied_to) = (String::new(), 0);
+    /// The text with each reference that the client would expand filled in or respelled.
+    pub fn translate(&mut self, text: &str) -> Result<String, Unroutable> {
+        let mut translated = String::new();
+        let mut copied_to = 0;
+
         for found in REFERENCE.captures_iter(text) {
-            let inside = match (found.get(1), found.get(2), found.get(3), self.client) {
-                (Some(inside), ..) if inside.as_str().starts_with("secret:") => {
-                    return Err("it names one of byleave's own secrets".into());
-                }
-                (.., Client::Codex | Client::ClaudeDesktop | Client::Zed) => continue,
-                (Some(inside), ..)
-                | (_, Some(inside), _, Client::Opencode | Client::Other)
-                | (_, _, Some(inside), Client::Gemini) => inside,
-                _ => continue,
-            };
-            translated += &text[copied_to..found.get_match().start()];
-            translated += &self.fill(inside.as_str()).ok_or_else(|| {
-                format!(
-                    "only the client can fill in {}. Put an environment variable in its place",
-                    found.get_match().as_str()
-                )
-            })?;
-            copied_to = found.get_match().end();
-        }
-        Ok(translated + &text[copied_to..])
-    }
-
-    pub fn variable(&mut self, name: &str) -> String {
-        self.variables.insert(name.to_owned());
-        format!("${{env:{name}}}")
-    }
-
-    fn fill(&mut self, reference: &str) -> Option<String> {
-        match reference {
-            "workspaceFolder" | "workspaceRoot" => self.project.to_str().map(Into::into),
-            "workspaceFolderBasename" => self.project.file_name()?.to_str().map(Into::into),
-            "userHome" => self.home.to_str().map(Into::into),
-            "pathSeparator" | "/" => Some(std::path::MAIN_SEPARATOR.into()),
-            _ => {
-                let variable = reference.strip_prefix("env:").unwrap_or(reference);
-                let name = variable
-                    .split(":-")
-                    .next()
-                    .filter(|name| !name.is_empty())?;
-                name.chars()
-                    .all(|c| c.is_ascii_alphanumeric() || c == '_')
-                    .then(|| {
-                        self.variables.insert(name.to_owned());
-                        format!("${{env:{variable}}}")
-                    })
+            // The map would expand this, and so hand one of byleave's secrets to the server.
+            let whole = found.get_match();
+            if whole.as_str().starts_with("${secret:") {
+                return Err(Unroutable::OwnSecret);
             }
+
+            let Some(reference) = expanded_by(self.client, &found) else {
+                continue;
+            };
+            let Some(replacement) = self.replacement(reference) else {
+                return Err(Unroutable::ClientReference(whole.as_str().to_owned()));
+            };
+
+            translated += &text[copied_to..whole.start()];
+            translated += &replacement;
+            copied_to = whole.end();
         }
+
+        translated += &text[copied_to..];
+        Ok(translated)
+    }
+
+    /// The map's reference to an environment variable.
+    pub fn reference_to(&mut self, variable: &str) -> String {
+        self.variables.insert(variable.to_owned());
+        format!("${{env:{variable}}}")
+    }
+
+    /// Returns `None` if only the client can fill the reference in.
+    fn replacement(&mut self, reference: &str) -> Option<String> {
+        let value = match reference {
+            "workspaceFolder" | "workspaceRoot" => self.project.to_str()?,
+            "workspaceFolderBasename" => self.project.file_name()?.to_str()?,
+            "userHome" => self.home.to_str()?,
+            "pathSeparator" | "/" => MAIN_SEPARATOR_STR,
+            _ => return self.variable_replacement(reference),
+        };
+
+        Some(value.to_owned())
+    }
+
+    /// Takes `NAME` or `env:NAME`, either of which may end in `:-DEFAULT`.
+    fn variable_replacement(&mut self, reference: &str) -> Option<String> {
+        let with_default = reference.strip_prefix("env:").unwrap_or(reference);
+        let name = match with_default.split_once(":-") {
+            Some((name, _default)) => name,
+            None => with_default,
+        };
+        if !is_variable_name(name) {
+            return None;
+        }
+
+        self.variables.insert(name.to_owned());
+        Some(format!("${{env:{with_default}}}"))
     }
 }
 
-/// How this client's file hands one of its own environment variables to a server. `None` if it has no way.
-pub fn passing_on(client: Client, variable: &str) -> Option<String> {
+/// The reference with which this client's file passes one of the client's own environment variables
+/// on to a server, if it needs one and has one.
+pub fn client_reference_to(client: Client, variable: &str) -> Option<String> {
     match client {
         Client::Gemini => Some(format!("${{{variable}}}")),
         Client::Cursor | Client::VsCode | Client::Windsurf => Some(format!("${{env:{variable}}}")),
-        // These pass on their whole environment, or expand nothing.
+        // The others pass on their whole environment, or expand nothing.
         _ => None,
     }
+}
+
+/// What the reference says, if this client expands references of that form.
+fn expanded_by<'text>(client: Client, found: &Captures<'text>) -> Option<&'text str> {
+    let forms: &[&str] = match client {
+        Client::Codex | Client::ClaudeDesktop | Client::Zed => &[],
+        Client::ClaudeCode | Client::Cursor | Client::VsCode | Client::Windsurf => &["braced"],
+        Client::Opencode | Client::Other => &["braced", "prefixed"],
+        Client::Gemini => &["braced", "bare"],
+    };
+
+    let reference = forms.iter().find_map(|form| found.name(form))?;
+    Some(reference.as_str())
+}
+
+fn is_variable_name(name: &str) -> bool {
+    let is_allowed = |character: char| character.is_ascii_alphanumeric() || character == '_';
+
+    !name.is_empty() && name.chars().all(is_allowed)
 }

@@ -3,143 +3,154 @@
 use serde_json::json;
 
 use super::edit::Edit;
-use super::entries::{HEADER_KEYS, URL_KEYS};
-use super::{Client, ConfigError, ConfigFile, Launch, ServerEntry, references};
+use super::entries::{Layout, URL_KEYS, members};
+use super::references::client_reference_to;
+use super::{Client, ConfigError, ConfigFile, Launch, ServerEntry};
+
+/// The keys that say how a client signs in to a remote server.
+const CREDENTIAL_KEYS: [&str; 5] = [
+    "headers",
+    "http_headers",
+    "env_http_headers",
+    "bearer_token_env_var",
+    "oauth",
+];
 
 /// What the client starts in place of one server.
 pub struct Route<'a> {
+    /// How the map now launches that server.
     pub launch: &'a Launch,
     /// byleave and its arguments.
     pub command: Vec<String>,
+    /// The variables that byleave itself needs.
     pub env: Vec<(String, String)>,
-    /// Whether the client should leave the asking to byleave.
     pub prompts: Prompts,
 }
 
+/// What becomes of the client's own permission prompts for a routed server.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Prompts {
     Unchanged,
+    /// They are switched off, so that the person is not asked twice.
     LeftToByleave,
 }
 
 impl ConfigFile {
-    /// The entry keeps its name, so its tools keep theirs.
+    /// The file's text with this entry starting byleave. The entry keeps its name, so its tools
+    /// keep theirs.
     pub fn route(
         &self,
         text: &str,
         entry: &ServerEntry,
         route: &Route,
     ) -> Result<String, ConfigError> {
-        let (process, command_key) = entry.process();
-        let nested: &[&str] = if command_key == "path" {
-            &["command"]
-        } else {
-            &[]
-        };
-        let at = |keys: &[&'static str]| [nested, keys].concat();
-        let mut edits = match route.command.split_first().filter(|_| !entry.is_one_list()) {
-            Some((program, args)) => {
-                vec![
-                    Edit::set(&at(&[command_key]), program.as_str()),
-                    Edit::set(&at(&["args"]), args),
-                ]
-            }
-            None => vec![Edit::set(&["command"], route.command.clone())],
-        };
+        let mut edits = command_edits(entry.layout(), &route.command);
         if route.launch.url.is_some() {
-            edits.extend(
-                URL_KEYS
-                    .iter()
-                    .chain(&HEADER_KEYS)
-                    .chain(&["oauth"])
-                    .map(|key| Edit::remove(&[key])),
-            );
-            edits.extend(entry.value.get("type").map(|_| {
-                Edit::set(
-                    &["type"],
-                    if entry.is_one_list() {
-                        "local"
-                    } else {
-                        "stdio"
-                    },
-                )
-            }));
+            edits.extend(remote_to_local_edits(entry));
         }
+        edits.extend(environment_edits(self.client, entry, route));
+        edits.extend(client_edits(self.client, route));
 
-        // Literal values have moved to the map. References stay, so that byleave is given their variables.
-        let env_keys = at(&[entry.env_key()]);
-        let env = |name: &str| {
-            [&env_keys[..], &[name]]
-                .concat()
-                .into_iter()
-                .map(str::to_owned)
-                .collect()
-        };
-        let old_env = process[entry.env_key()]
-            .as_object()
-            .cloned()
-            .unwrap_or_default();
-        let is_reference = |name: &String| {
-            route
-                .launch
-                .env
-                .get(name)
-                .is_some_and(|value| value.contains("${env:"))
-        };
-        edits.extend(
-            old_env
-                .keys()
-                .filter(|name| !is_reference(name))
-                .map(|name| Edit {
-                    keys: env(name),
-                    value: None,
-                }),
-        );
-        let passed = route
-            .launch
-            .variables
-            .iter()
-            .filter(|name| !old_env.contains_key(*name) || !is_reference(name));
-        let passed = passed
-            .filter_map(|name| Some((name.clone(), references::passing_on(self.client, name)?)));
-        edits.extend(passed.chain(route.env.clone()).map(|(name, value)| Edit {
-            keys: env(&name),
-            value: Some(value.into()),
-        }));
-
-        match self.client {
-            Client::Codex => {
-                let variables = &route.launch.variables;
-                edits.extend(
-                    (!variables.is_empty()).then(|| Edit::set(&["env_vars"], json!(variables))),
-                );
-                edits.extend(
-                    (route.prompts == Prompts::LeftToByleave)
-                        .then(|| Edit::set(&["default_tools_approval_mode"], "approve")),
-                );
-            }
-            Client::Gemini if route.prompts == Prompts::LeftToByleave => {
-                edits.push(Edit::set(&["trust"], true))
-            }
-            _ => {}
-        }
         self.syntax().change(text, &entry.keys, &edits)
     }
 
-    /// Gives each routed entry back the text that it has in `original`. Whatever else has changed stays.
+    /// Gives each routed entry back the text that it has in `original`. Whatever else has changed
+    /// stays.
     pub fn unroute(&self, text: &str, original: &str) -> Result<String, ConfigError> {
-        let before = self.entries(original)?;
-        let was_direct = |entry: &ServerEntry| {
-            before
-                .iter()
-                .any(|then| then.keys == entry.keys && !then.is_routed())
-        };
-        let mut routed = self
-            .entries(text)?
-            .into_iter()
-            .filter(|entry| entry.is_routed() && was_direct(entry));
-        routed.try_fold(text.to_owned(), |text, entry| {
-            self.syntax().put_back(&text, original, &entry.keys)
-        })
+        let mut direct = self.entries(original)?;
+        direct.retain(|entry| !entry.is_routed());
+
+        let mut restored = text.to_owned();
+        for entry in self.entries(text)? {
+            let was_direct = direct.iter().any(|before| before.keys == entry.keys);
+            if entry.is_routed() && was_direct {
+                restored = self.syntax().restore(&restored, original, &entry.keys)?;
+            }
+        }
+
+        Ok(restored)
     }
+}
+
+fn command_edits(layout: Layout, command: &[String]) -> Vec<Edit> {
+    if layout != Layout::OneList
+        && let Some((program, args)) = command.split_first()
+    {
+        return vec![
+            Edit::set(layout.command_keys(), program.as_str()),
+            Edit::set(layout.args_keys(), args),
+        ];
+    }
+
+    vec![Edit::set(layout.command_keys(), command)]
+}
+
+/// The address and the credentials have moved to the map, and the client now starts a program.
+fn remote_to_local_edits(entry: &ServerEntry) -> Vec<Edit> {
+    let mut edits = Vec::new();
+    for key in URL_KEYS.into_iter().chain(CREDENTIAL_KEYS) {
+        edits.push(Edit::remove(&[key]));
+    }
+
+    if entry.value.get("type").is_some() {
+        let local_type = match entry.layout() {
+            Layout::OneList => "local",
+            Layout::Usual | Layout::Nested => "stdio",
+        };
+        edits.push(Edit::set(&["type"], local_type));
+    }
+
+    edits
+}
+
+/// Literal values have moved to the map, so they go. References stay or are added, so that the
+/// client gives byleave the variables that the map needs.
+fn environment_edits(client: Client, entry: &ServerEntry, route: &Route) -> Vec<Edit> {
+    let env_keys = entry.layout().env_keys();
+    let mut edits = Vec::new();
+
+    let mut kept = Vec::new();
+    for (name, _) in members(entry.env()) {
+        let value = route.launch.env.get(name);
+        if value.is_some_and(|value| value.contains("${env:")) {
+            kept.push(name);
+        } else {
+            edits.push(Edit::remove(&[env_keys, &[name]].concat()));
+        }
+    }
+
+    for name in &route.launch.variables {
+        if !kept.contains(&name)
+            && let Some(reference) = client_reference_to(client, name)
+        {
+            edits.push(Edit::set(&[env_keys, &[name]].concat(), reference));
+        }
+    }
+
+    for (name, value) in &route.env {
+        edits.push(Edit::set(&[env_keys, &[name]].concat(), value.as_str()));
+    }
+
+    edits
+}
+
+/// The keys that only one client has.
+fn client_edits(client: Client, route: &Route) -> Vec<Edit> {
+    let mut edits = Vec::new();
+
+    let variables = &route.launch.variables;
+    if client == Client::Codex && !variables.is_empty() {
+        edits.push(Edit::set(&["env_vars"], json!(variables)));
+    }
+
+    if route.prompts == Prompts::LeftToByleave {
+        match client {
+            Client::Codex => edits.push(Edit::set(&["default_tools_approval_mode"], "approve")),
+            Client::Gemini => edits.push(Edit::set(&["trust"], true)),
+            // Claude Code's allow rules are in another file, and the rest have no such setting.
+            _ => {}
+        }
+    }
+
+    edits
 }

@@ -1,16 +1,24 @@
-//! What byleave adds to a client's own settings: allow rules for routed servers, and the hook for built-in tools.
+//! What byleave adds to a client's own settings: allow rules for routed servers, and the hook for
+//! built-in tools.
 
 use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::{Client, ConfigError, ConfigFile, Folders, ServerEntry, edit};
+use super::edit::ListPath;
+use super::entries::items;
+use super::{Client, ConfigError, ConfigFile, Folders, ServerEntry};
 
-const ALLOW: [&str; 2] = ["permissions", "allow"];
 const CLAUDE_CODE_SETTINGS: &str = ".claude/settings.json";
+const CLAUDE_CODE_LOCAL_SETTINGS: &str = ".claude/settings.local.json";
+
+const ALLOW_RULES: ListPath = ListPath {
+    parent: "permissions",
+    key: "allow",
+};
 
 /// Each client that `byleave hook` understands, with the user's file that holds its hooks.
-const HOOKS: [(Client, &str); 3] = [
+const HOOK_FILES: [(Client, &str); 3] = [
     (Client::ClaudeCode, CLAUDE_CODE_SETTINGS),
     (Client::Codex, ".codex/hooks.json"),
     (Client::Gemini, ".gemini/settings.json"),
@@ -19,38 +27,40 @@ const HOOKS: [(Client, &str); 3] = [
 impl ServerEntry {
     /// The rule by which Claude Code allows all of this server's tools.
     pub fn claude_code_rule(&self) -> String {
-        format!(
-            "mcp__{}",
-            self.name
-                .replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
-        )
+        let is_replaced = |character: char| !character.is_ascii_alphanumeric() && character != '-';
+
+        format!("mcp__{}", self.name.replace(is_replaced, "_"))
     }
 }
 
-/// Adds allow rules to one of Claude Code's settings files, and says which were not there yet.
+/// Adds allow rules to one of Claude Code's settings files. Returns the new text, and the rules
+/// that were not there yet.
 pub fn allow_in_claude_code(
     text: &str,
     rules: &[String],
 ) -> Result<(String, Vec<String>), ConfigError> {
-    let present = edit::list(text, ALLOW)?;
-    let added: Vec<String> = rules
-        .iter()
-        .filter(|rule| !present.iter().any(|it| it == *rule))
-        .cloned()
-        .collect();
-    Ok((edit::change_list(text, ALLOW, &values(&added), &[])?, added))
+    let present = ALLOW_RULES.read(text)?;
+
+    let mut added = rules.to_vec();
+    added.retain(|rule| !present.iter().any(|other| other == rule));
+
+    let text = ALLOW_RULES.append(text, &to_values(&added))?;
+    Ok((text, added))
 }
 
+/// Takes allow rules out of one of Claude Code's settings files.
 pub fn remove_allowed(text: &str, rules: &[String]) -> Result<String, ConfigError> {
-    edit::change_list(text, ALLOW, &[], &values(rules))
+    ALLOW_RULES.remove(text, &to_values(rules))
 }
 
 impl ConfigFile {
-    /// Claude Code's settings for one project on this machine, or else for all.
+    /// Claude Code's settings for one project on this machine, or else for all projects.
     pub fn claude_code_settings(project: Option<&Path>, folders: &Folders) -> Self {
-        let path = project.map_or(folders.in_home(CLAUDE_CODE_SETTINGS), |it| {
-            it.join(".claude/settings.local.json")
-        });
+        let path = match project {
+            Some(project) => project.join(CLAUDE_CODE_LOCAL_SETTINGS),
+            None => folders.in_home(CLAUDE_CODE_SETTINGS),
+        };
+
         Self {
             client: Client::ClaudeCode,
             path,
@@ -58,9 +68,9 @@ impl ConfigFile {
         }
     }
 
-    /// Where each client keeps the user's hooks, whether or not it is installed.
+    /// The file in which each client keeps the user's hooks, whether or not it is installed.
     pub fn for_hooks(folders: &Folders) -> impl Iterator<Item = Self> {
-        HOOKS.into_iter().map(|(client, name)| Self {
+        HOOK_FILES.into_iter().map(|(client, name)| Self {
             client,
             path: folders.in_home(name),
             project: None,
@@ -69,63 +79,61 @@ impl ConfigFile {
 
     /// Whether any hook in the file runs `byleave hook`, however it came there.
     pub fn has_hook(&self, text: &str) -> Result<bool, ConfigError> {
-        let is_byleaves = |line: &str| {
-            line.contains("byleave") && line.split_whitespace().any(|word| word == "hook")
-        };
-        Ok(edit::list(text, self.hook_list())?
-            .iter()
-            .flat_map(commands)
-            .any(is_byleaves))
+        let groups = self.hook_groups().read(text)?;
+
+        Ok(groups.iter().flat_map(hook_lines).any(runs_byleave_hook))
     }
 
-    /// Has the client run a shell line before each of its tools.
+    /// The file's text with a hook that runs this shell line before each tool.
     pub fn add_hook(&self, text: &str, line: &str) -> Result<String, ConfigError> {
         let settings = self.syntax().read(text)?;
         if settings["disableAllHooks"] == true || settings["hooksConfig"]["enabled"] == false {
-            return Err(ConfigError(
-                "it switches every hook off. Switch them on, and run this again".into(),
-            ));
+            return Err(ConfigError::HooksDisabled);
         }
-        let mut handler = json!({ "type": "command", "command": line });
-        // Otherwise these two run the call when the hook cannot be started or times out.
+
+        // Without `onFailure`, a client runs the call when the hook cannot start or times out.
+        // Gemini CLI has no such key.
+        let mut hook = json!({ "type": "command", "command": line });
         if self.client != Client::Gemini {
-            handler["onFailure"] = "block".into();
+            hook["onFailure"] = "block".into();
         }
-        edit::change_list(
-            text,
-            self.hook_list(),
-            &[json!({ "matcher": ".*", "hooks": [handler] })],
-            &[],
-        )
+
+        let group = json!({ "matcher": ".*", "hooks": [hook] });
+        self.hook_groups().append(text, &[group])
     }
 
-    /// A group to which the user has added a hook of their own stays.
+    /// The file's text without the hook that runs this line. A group to which the user has added a
+    /// hook of their own stays.
     pub fn remove_hook(&self, text: &str, line: &str) -> Result<String, ConfigError> {
-        let mut groups = edit::list(text, self.hook_list())?;
-        groups.retain(|group| commands(group).eq([line]));
-        edit::change_list(text, self.hook_list(), &[], &groups)
+        let mut ours = self.hook_groups().read(text)?;
+        ours.retain(|group| hook_lines(group).eq([line]));
+
+        self.hook_groups().remove(text, &ours)
     }
 
-    fn hook_list(&self) -> [&'static str; 2] {
-        [
-            "hooks",
-            if self.client == Client::Gemini {
-                "BeforeTool"
-            } else {
-                "PreToolUse"
-            },
-        ]
+    /// The list of hook groups that run before a tool.
+    fn hook_groups(&self) -> ListPath {
+        let event = match self.client {
+            Client::Gemini => "BeforeTool",
+            _ => "PreToolUse",
+        };
+
+        ListPath {
+            parent: "hooks",
+            key: event,
+        }
     }
 }
 
-fn commands(group: &Value) -> impl Iterator<Item = &str> {
-    group["hooks"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .map(|handler| handler["command"].as_str().unwrap_or_default())
+/// The shell line of each hook in a group. It is empty for a hook of another type.
+fn hook_lines(group: &Value) -> impl Iterator<Item = &str> {
+    items(&group["hooks"]).map(|hook| hook["command"].as_str().unwrap_or(""))
 }
 
-fn values(rules: &[String]) -> Vec<Value> {
-    rules.iter().map(|rule| rule.as_str().into()).collect()
+fn runs_byleave_hook(line: &str) -> bool {
+    line.contains("byleave") && line.split_whitespace().any(|word| word == "hook")
+}
+
+fn to_values(rules: &[String]) -> Vec<Value> {
+    rules.iter().cloned().map(Value::String).collect()
 }

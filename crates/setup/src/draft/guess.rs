@@ -1,10 +1,12 @@
-//! Guesses from a tool's name, schema and annotations. A guess only shapes a row that asks.
+//! Guesses from a tool's name, schema and annotations. A guess only shapes a row that asks, and
+//! never decides a call.
 
 use byleave_wire::Json;
 
+/// How deep a schema is searched for arguments.
 const MAX_DEPTH: usize = 8;
 
-/// From the gravest. The first word of a name that is listed here decides, unless a later verb is graver.
+/// Each effect, from the gravest, with the verbs that suggest it.
 const VERBS: [(&str, &str); 7] = [
     ("pay", "pay charge refund transfer purchase buy withdraw"),
     (
@@ -19,15 +21,17 @@ const VERBS: [(&str, &str); 7] = [
     ),
     (
         "write",
-        "write create update set add edit put patch insert move rename save append replace import copy",
+        "write create update set add edit put patch insert move rename save append replace import \
+         copy",
     ),
     (
         "read",
-        "get list read search find fetch query describe show view lookup retrieve count inspect echo",
+        "get list read search find fetch query describe show view lookup retrieve count inspect \
+         echo",
     ),
 ];
 
-/// By the last word of an argument's name.
+/// Each kind of argument, with the words that suggest it at the end of an argument's name.
 const NOUNS: [(&str, &str); 5] = [
     (
         "path",
@@ -41,122 +45,149 @@ const NOUNS: [(&str, &str); 5] = [
 
 /// A place in a tool's arguments.
 pub(super) struct Argument {
+    /// How a row names it, such as `files[].path`.
     pub selector: String,
+    /// The kind that it seems to have, if any.
     pub kind: Option<&'static str>,
 }
 
+/// The tool's likely effect. Its name counts for more than its annotations, which are only hints.
 pub(super) fn effect(name: &str, tool: &Json) -> &'static str {
-    let hint = |key| {
-        tool.get("annotations")
-            .and_then(|hints| hints.get(key))
-            .and_then(|hint| hint.as_bool())
-            == Some(true)
-    };
-    let verb = |word: &String| VERBS.iter().position(|(_, verbs)| is_among(word, verbs));
-    // In `get_post` the second word is a noun, and in `get_and_delete` it is not.
-    let words = words_of(name);
-    let gravest = words
-        .split(|word| word == "and" || word == "or")
-        .filter_map(|part| part.iter().find_map(verb))
-        .min();
-    match gravest.map(|index| VERBS[index].0) {
-        Some(effect) => effect,
-        None if hint("readOnlyHint") => "read",
-        None if hint("destructiveHint") => "delete",
-        None => "write",
+    if let Some(effect) = effect_of_name(name) {
+        return effect;
+    }
+
+    if has_hint(tool, "readOnlyHint") {
+        "read"
+    } else if has_hint(tool, "destructiveHint") {
+        "delete"
+    } else {
+        "write"
     }
 }
 
+/// Every place in the tool's input schema.
 pub(super) fn arguments(tool: &Json) -> Vec<Argument> {
+    let schema = tool.get("inputSchema").unwrap_or_default();
+
     let mut found = Vec::new();
-    walk(
-        &tool.get("inputSchema").unwrap_or_default(),
-        "",
-        &Property::default(),
-        0,
-        &mut found,
-    );
+    collect_arguments(&schema, &Location::default(), &mut found);
     found
 }
 
-/// The nearest named property above a schema.
-#[derive(Default)]
-struct Property {
-    name: String,
+/// Only the first verb of each clause counts, and the gravest of those decides. So `post` is a noun
+/// in `get_post`, while `delete` is a verb in `get_and_delete`.
+fn effect_of_name(name: &str) -> Option<&'static str> {
+    let words = words_of(name);
+    let rank = |word: &String| VERBS.iter().position(|(_, verbs)| is_among(word, verbs));
+
+    let clauses = words.split(|word| word == "and" || word == "or");
+    let first_verbs = clauses.filter_map(|clause| clause.iter().find_map(rank));
+
+    let (effect, _) = VERBS[first_verbs.min()?];
+    Some(effect)
+}
+
+fn has_hint(tool: &Json, name: &str) -> bool {
+    let hint = tool.get("annotations").and_then(|hints| hints.get(name));
+    hint.and_then(|hint| hint.as_bool()) == Some(true)
+}
+
+/// Where a schema lies within the tool's input schema.
+#[derive(Clone, Default)]
+struct Location {
+    selector: String,
+    depth: usize,
+    /// The name of the nearest property above it.
+    property: String,
+    /// Whether that property's description mentions SQL.
     mentions_sql: bool,
 }
 
-fn walk(
-    schema: &Json,
-    selector: &str,
-    property: &Property,
-    depth: usize,
-    found: &mut Vec<Argument>,
-) {
-    if depth > MAX_DEPTH {
-        return;
-    }
-    found.push(Argument {
-        selector: selector.to_owned(),
-        kind: kind(schema, property),
-    });
-    for (name, child) in schema
-        .get("properties")
-        .unwrap_or_default()
-        .members()
-        .filter(|(name, _)| !name.is_empty())
-    {
-        let key = name
+impl Location {
+    fn of_property(&self, name: &str, schema: &Json) -> Self {
+        let escaped = name
             .replace('\\', "\\\\")
             .replace('.', "\\.")
             .replace('[', "\\[");
-        let selector = if selector.is_empty() {
-            key
+        let selector = if self.selector.is_empty() {
+            escaped
         } else {
-            format!("{selector}.{key}")
+            format!("{}.{escaped}", self.selector)
         };
-        let mentions_sql = child
-            .get_str("description")
-            .is_some_and(|text| text.contains("SQL"));
-        walk(
-            &child,
-            &selector,
-            &Property {
-                name: name.into_owned(),
-                mentions_sql,
-            },
-            depth + 1,
-            found,
-        );
+
+        let description = schema.get_str("description");
+        Self {
+            selector,
+            depth: self.depth + 1,
+            property: name.to_owned(),
+            mentions_sql: description.is_some_and(|text| text.contains("SQL")),
+        }
     }
-    if let Some(items) = schema.get("items").filter(|_| !selector.is_empty()) {
-        walk(&items, &format!("{selector}[]"), property, depth + 1, found);
+
+    fn of_items(&self) -> Self {
+        let mut items = self.of_branch();
+        items.selector += "[]";
+        items
     }
-    for branches in ["allOf", "anyOf", "oneOf"]
-        .into_iter()
-        .filter_map(|key| schema.get(key))
-    {
-        branches
-            .items()
-            .for_each(|branch| walk(&branch, selector, property, depth + 1, found));
+
+    fn of_branch(&self) -> Self {
+        Self {
+            depth: self.depth + 1,
+            ..self.clone()
+        }
     }
 }
 
-fn kind(schema: &Json, property: &Property) -> Option<&'static str> {
-    if !schema.get("type")?.text().contains("\"string\"") || schema.get("enum").is_some() {
+fn collect_arguments(schema: &Json, location: &Location, found: &mut Vec<Argument>) {
+    if location.depth > MAX_DEPTH {
+        return;
+    }
+
+    found.push(Argument {
+        selector: location.selector.clone(),
+        kind: guess_kind(schema, location),
+    });
+
+    // No selector can name a property with an empty name, or the items of a top-level list.
+    for (name, property) in schema.get("properties").unwrap_or_default().members() {
+        if !name.is_empty() {
+            collect_arguments(&property, &location.of_property(&name, &property), found);
+        }
+    }
+    if !location.selector.is_empty()
+        && let Some(items) = schema.get("items")
+    {
+        collect_arguments(&items, &location.of_items(), found);
+    }
+
+    for keyword in ["allOf", "anyOf", "oneOf"] {
+        for branch in schema.get(keyword).unwrap_or_default().items() {
+            collect_arguments(&branch, &location.of_branch(), found);
+        }
+    }
+}
+
+fn guess_kind(schema: &Json, location: &Location) -> Option<&'static str> {
+    // The type is either one name or a list of names.
+    let may_be_text = schema.get("type")?.text().contains("\"string\"");
+    if !may_be_text || schema.has("enum") {
         return None;
     }
-    let words = words_of(&property.name);
-    match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        [.., "query" | "queries" | "statement"] if property.mentions_sql => Some("sql"),
+
+    let words = words_of(&location.property);
+    let words: Vec<_> = words.iter().map(String::as_str).collect();
+
+    match words[..] {
+        [.., "query" | "queries" | "statement"] if location.mentions_sql => Some("sql"),
         [.., "channel", "id"] => Some("recipient"),
         [.., "file", "name"] => Some("path"),
-        [_, .., "to"] => None,
-        [.., last] => NOUNS
-            .iter()
-            .find(|(_, nouns)| is_among(last, nouns))
-            .map(|(kind, _)| *kind),
-        [] => None,
+        // A name such as `reply_to` or `relative_to` is not a recipient.
+        [_, .., "to"] | [] => None,
+        [.., last] => {
+            let (kind, _) = NOUNS.iter().find(|(_, nouns)| is_among(last, nouns))?;
+            Some(kind)
+        }
     }
 }
 
@@ -167,17 +198,18 @@ fn is_among(word: &str, list: &str) -> bool {
 /// Splits snake_case, kebab-case and camelCase into lower-case words.
 fn words_of(name: &str) -> Vec<String> {
     let mut spaced = String::new();
-    let mut follows_lower = false;
+    let mut follows_lower_case = false;
     for character in name.chars() {
-        if character.is_uppercase() && follows_lower {
+        if character.is_uppercase() && follows_lower_case {
             spaced.push(' ');
         }
-        follows_lower = character.is_lowercase();
+        follows_lower_case = character.is_lowercase();
         spaced.extend(character.to_lowercase());
     }
+
     spaced
         .split(|character: char| !character.is_alphanumeric())
         .filter(|word| !word.is_empty())
-        .map(Into::into)
+        .map(str::to_owned)
         .collect()
 }

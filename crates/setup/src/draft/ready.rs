@@ -1,4 +1,5 @@
-//! The ready maps. Each file holds a server's keys and rows, and a `[draft]` table that says how to fit them.
+//! The ready maps of well-known servers. Each file holds a server's keys and rows, and a `[draft]`
+//! table that says how to fit them to one launch.
 
 use std::collections::BTreeMap;
 
@@ -23,34 +24,41 @@ const MAPS: [&str; 12] = [
     include_str!("../../maps/time.toml"),
 ];
 
+/// The map of one well-known server.
 #[derive(Default)]
-pub(super) struct Ready {
+pub(super) struct ReadyMap {
+    /// The keys of the server's table, apart from its rows.
     pub keys: Table,
     pub rows: Table,
     pub recipe: Recipe,
 }
 
+/// The `[draft]` table: how to recognise the server, and how to fit its map to a launch.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Recipe {
     /// The names of its package, command, module and image.
     pub packages: Vec<String>,
-    pub paths: Paths,
+    pub paths: PathSources,
     /// Keys to add when the command line names no path.
     pub without_paths: BTreeMap<String, Vec<String>>,
-    pub store: Option<Store>,
+    #[serde(rename = "store")]
+    pub data_file: Option<DataFile>,
     /// Selectors that look as if they had a kind, and have none.
     pub plain: Vec<String>,
+    /// Sentences for the person who reviews the draft.
     pub notes: Vec<String>,
 }
 
 /// Where the scope's paths come from.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(super) struct Paths {
+pub(super) struct PathSources {
+    /// Whether the project is always in scope.
     pub project: bool,
+    /// Whether the project is in scope when the command line names no path.
     pub project_if_none: bool,
-    /// The server's arguments that are not options.
+    /// Whether the server's arguments that are not options are folders.
     pub operands: bool,
     /// Options whose value is a folder.
     pub options: Vec<String>,
@@ -60,68 +68,79 @@ pub(super) struct Paths {
     pub first_is_base: bool,
 }
 
-/// A file of the server's own data.
+/// The file in which a server saves its own data.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Store {
+pub(super) struct DataFile {
+    /// The environment variable that names the file.
     pub variable: String,
     /// Its place beneath `node_modules` when the variable is not set.
     pub in_package: String,
 }
 
-impl Ready {
-    /// Goes by what is launched, since any server can borrow another's tool names.
+impl ReadyMap {
+    /// Finds the server's ready map by what is launched, since any server can borrow another's tool
+    /// names. The map must also know at least one of its tools.
     pub(super) fn recognise(launch: &ExpandedLaunch, catalog: &Catalog) -> Option<Self> {
-        let lists_a_row = |ready: &Self| {
-            catalog
-                .tools
-                .iter()
-                .filter_map(|tool| tool.get_str("name"))
-                .any(|name| ready.rows.contains_key(&name))
-        };
-        MAPS.into_iter()
-            .filter_map(Self::parse)
-            .find(|ready| ready.recipe.position(launch).is_some() && lists_a_row(ready))
+        MAPS.into_iter().filter_map(Self::parse).find(|map| {
+            let is_launched = map.recipe.package_position(launch).is_some();
+            is_launched && map.knows_a_tool_of(catalog)
+        })
     }
 
+    fn knows_a_tool_of(&self, catalog: &Catalog) -> bool {
+        let mut names = catalog.tools.iter().filter_map(|tool| tool.get_str("name"));
+        names.any(|name| self.rows.contains_key(&name))
+    }
+
+    /// A test checks that this succeeds for every ready map.
     fn parse(text: &str) -> Option<Self> {
+        let mut plain_table: toml::Table = toml::from_str(text).ok()?;
+        let recipe = plain_table.remove("draft")?.try_into().ok()?;
+
+        // The keys and rows come from the other parser, which keeps their comments.
         let mut keys = text.parse::<DocumentMut>().ok()?.into_table();
-        let recipe = toml::from_str::<toml::Table>(text)
-            .ok()?
-            .remove("draft")?
-            .try_into()
-            .ok()?;
         keys.remove("draft");
         let rows = keys.remove("tools")?.into_table().ok()?;
+
         Some(Self { keys, rows, recipe })
     }
 }
 
 impl Recipe {
-    /// Which word of the command line names the server.
-    pub(super) fn position(&self, launch: &ExpandedLaunch) -> Option<usize> {
+    /// The position of the word that names this server in the command line, if one does.
+    pub(super) fn package_position(&self, launch: &ExpandedLaunch) -> Option<usize> {
         launch.words().position(|word| {
-            self.packages
-                .iter()
-                .any(|package| names(&word.replace('\\', "/"), package))
+            let word = word.replace('\\', "/");
+            let mut packages = self.packages.iter();
+            packages.any(|package| names_package(&word, package))
         })
     }
 }
 
-/// Whether a word is the package, with or without a version, or a path into it. A namesake under another's scope is not.
-fn names(word: &str, package: &str) -> bool {
-    word.match_indices(package).any(|(at, _)| {
-        let (before, after) = (&word[..at], &word[at + package.len()..]);
-        let in_folder = before
-            .strip_suffix('/')
-            .and_then(|path| path.rsplit('/').next());
-        let starts = before.is_empty() || in_folder.is_some_and(|folder| !folder.starts_with('@'));
-        let is_installed = before.ends_with("node_modules/") && after.starts_with('/');
-        starts
-            && (is_installed
-                || matches!(after, "" | ".cmd" | ".exe")
-                || after.starts_with(['@', '=', ':', '<', '>']))
+/// Whether a word is the package, with or without a version, or a path to it or into it.
+fn names_package(word: &str, package: &str) -> bool {
+    word.match_indices(package).any(|(start, _)| {
+        let before = &word[..start];
+        let after = &word[start + package.len()..];
+
+        let is_whole_name =
+            matches!(after, "" | ".cmd" | ".exe") || after.starts_with(['@', '=', ':', '<', '>']);
+        let is_inside_package = before.ends_with("node_modules/") && after.starts_with('/');
+
+        can_precede_package(before) && (is_whole_name || is_inside_package)
     })
+}
+
+/// A package's name starts the word or follows a folder. After a scope such as `@other/`, it names
+/// someone else's package.
+fn can_precede_package(before: &str) -> bool {
+    let Some(path) = before.strip_suffix('/') else {
+        return before.is_empty();
+    };
+
+    let folder = path.rsplit('/').next().unwrap_or(path);
+    !folder.starts_with('@')
 }
 
 #[cfg(test)]
@@ -130,10 +149,9 @@ mod tests {
 
     #[test]
     fn every_ready_map_parses() {
-        assert_eq!(
-            MAPS.into_iter().filter_map(Ready::parse).count(),
-            MAPS.len()
-        );
+        for text in MAPS {
+            assert!(ReadyMap::parse(text).is_some(), "{text}");
+        }
     }
 
     #[test]
@@ -144,19 +162,19 @@ mod tests {
             "mcp-server-git@latest",
             "/v/bin/mcp-server-git",
         ] {
-            assert!(names(word, "mcp-server-git"), "{word}");
+            assert!(names_package(word, "mcp-server-git"), "{word}");
         }
+
         for word in [
             "mcp-server-github",
             "my-mcp-server-git",
             "@other/mcp-server-git",
             "/mcp-server-git/other.py",
         ] {
-            assert!(!names(word, "mcp-server-git"), "{word}");
+            assert!(!names_package(word, "mcp-server-git"), "{word}");
         }
-        assert!(names(
-            "/x/node_modules/@playwright/mcp/cli.js",
-            "@playwright/mcp"
-        ));
+
+        let script = "/x/node_modules/@playwright/mcp/cli.js";
+        assert!(names_package(script, "@playwright/mcp"));
     }
 }

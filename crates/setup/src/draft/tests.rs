@@ -1,4 +1,7 @@
-use std::path::PathBuf;
+//! Tests of drafting. Each draft is also loaded as a map, against the same tools.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use byleave_policy::{Dirs, Level, Map, Policy, Source};
 use byleave_wire::Json;
@@ -7,10 +10,11 @@ use toml_edit::DocumentMut;
 
 use super::*;
 
-/// Drafts a server, checks that the map is valid against the same tools, and returns the server's keys.
+/// Drafts a server, checks that the map is valid, and returns the server's keys.
 fn drafted(home: &Path, command_line: &[&str], tools: &[Value]) -> Value {
     let args: Vec<_> = command_line[1..].iter().map(ToString::to_string).collect();
-    let (env, folder) = (BTreeMap::new(), home.join("project"));
+    let env = BTreeMap::new();
+    let folder = home.join("project");
     let launch = ExpandedLaunch {
         name: "it",
         command: Some(command_line[0]),
@@ -30,6 +34,7 @@ fn drafted(home: &Path, command_line: &[&str], tools: &[Value]) -> Value {
         Item::Table(server(&launch, &catalog).table),
     )]));
     map["servers"]["it"]["command"] = value(command_line[0]);
+
     let dirs = Dirs {
         home: home.into(),
         cwd: folder.clone(),
@@ -41,6 +46,7 @@ fn drafted(home: &Path, command_line: &[&str], tools: &[Value]) -> Value {
         text: map.to_string(),
         includes: BTreeMap::new(),
     };
+
     let errors = Policy::new(
         Map::load(&[source], &dirs).unwrap(),
         &[("it".to_owned(), catalog)].into(),
@@ -98,12 +104,17 @@ fn an_unknown_server_gets_marked_rows_and_a_scope_for_each_kind() {
         json!({ "effect": "send", "arguments": arguments, "drafted": true })
     );
     assert_eq!(keys["tools"]["read_text_file"]["drafted"], true);
-    let scope = json!({ "paths": ["~/project"], "sql": "write", "hosts": [], "recipients": [], "outside": "ask" });
+
+    let scope = json!({
+        "paths": ["~/project"],
+        "sql": "write",
+        "hosts": [],
+        "recipients": [],
+        "outside": "ask",
+    });
     assert_eq!(keys["scope"], scope);
-    assert_eq!(
-        (&keys["reach"], &keys["dialect"]),
-        (&json!(["db.example.com:3306"]), &json!("mysql"))
-    );
+    assert_eq!(keys["reach"], json!(["db.example.com:3306"]));
+    assert_eq!(keys["dialect"], "mysql");
 }
 
 #[test]
@@ -114,9 +125,14 @@ fn a_ready_map_is_fitted_to_another_version() {
         tool("browser_install", &[]),
     ];
     let rows = &drafted(&home(), &["npx", "@playwright/mcp@0.0.1"], &tools)["tools"];
+
     let expected = json!({
         "browser_snapshot": { "effect": "read", "arguments": {} },
-        "browser_click": { "effect": "execute", "arguments": { "save_path": "path" }, "drafted": true },
+        "browser_click": {
+            "effect": "execute",
+            "arguments": { "save_path": "path" },
+            "drafted": true,
+        },
         "browser_install": { "effect": "write", "arguments": {}, "drafted": true },
     });
     assert_eq!(*rows, expected);
@@ -155,6 +171,7 @@ fn the_memory_server_keeps_the_graph_that_it_has() {
     let file = home.path().join(folder).join("memory.jsonl");
     std::fs::create_dir_all(home.path().join(folder)).unwrap();
     std::fs::write(&file, "").unwrap();
+
     let keys = drafted(
         home.path(),
         &["npx", "@modelcontextprotocol/server-memory"],

@@ -29,7 +29,8 @@ pub struct FoundServer {
 
 /// Reads the clients' files, and lists their servers for the person.
 ///
-/// A file that the person named must be readable. One that was only found is skipped with a warning.
+/// A file that the person named must be readable. One that was only found is skipped with a
+/// warning.
 pub fn discover(setup: &Setup, options: &Options) -> Result<Discovery> {
     let mut discovery = Discovery::default();
 

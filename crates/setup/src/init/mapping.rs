@@ -64,7 +64,7 @@ pub fn ensure_applied(setup: &Setup, admin: &SignedIn) -> Result<bool> {
     write_and_apply(setup, admin, &[])
 }
 
-/// Returns the name in the map for each fingerprint, and the servers that the map does not have yet.
+/// Returns the name in the map for each fingerprint, and the servers that the map lacks.
 fn choose_names(
     setup: &Setup,
     existing: &Map,
