@@ -177,7 +177,7 @@ fn redeem(tx: &mut Tx, key: &str, parameters: &Parameters) -> Result<Option<Valu
         return Ok(None);
     };
     if redeemable.spent {
-        // Two parties hold it, and nothing tells which is the thief. Both must ask the person again.
+        // Two parties hold it, and either may be the thief. Both must ask the person again.
         end_family(tx, &consent.agent, agent, "token reused")?;
         return Ok(None);
     }

@@ -105,20 +105,22 @@ mod tests {
 
     #[test]
     fn only_the_bearer_parameters_count_and_quoted_text_is_not_read() {
-        let challenge = Challenge::parse(
-            r#"Basic scope="no", bearer error=insufficient_scope, error_description="a, \"b\", scope=no",
-               Scope = "b a",resource_metadata="https://a.test/m?x=1,2", DPoP algs="ES256", scope="no""#,
-        );
-        let scopes = ["a".to_owned(), "b".to_owned()].into();
-        let resource_metadata = Some("https://a.test/m?x=1,2".into());
-        assert_eq!(
-            challenge,
-            Challenge {
-                resource_metadata,
-                scopes,
-                lacks_scope: true
-            }
-        );
+        let items = [
+            r#"Basic scope="no""#,
+            r#" bearer error=insufficient_scope"#,
+            r#" error_description="a, \"b\", scope=no""#,
+            "\n  Scope = \"b a\"",
+            r#"resource_metadata="https://a.test/m?x=1,2""#,
+            r#" DPoP algs="ES256""#,
+            r#" scope="no""#,
+        ];
+        let expected = Challenge {
+            resource_metadata: Some("https://a.test/m?x=1,2".into()),
+            scopes: ["a".to_owned(), "b".to_owned()].into(),
+            lacks_scope: true,
+        };
+
+        assert_eq!(Challenge::parse(&items.join(",")), expected);
     }
 
     #[test]

@@ -42,9 +42,9 @@ struct Registered {
 }
 
 impl Registration {
-    /// The client for a new sign-in: the one in the map, a metadata document, or a new registration.
+    /// The client for a sign-in: the one in the map, a metadata document, or a new registration.
     ///
-    /// Each sign-in registers anew, so a registration never outlives its issuer or its redirect URI.
+    /// Each sign-in registers anew, so no registration outlives its issuer or its redirect URI.
     pub async fn for_sign_in(
         target: &Target,
         spec: &TokenSpec,

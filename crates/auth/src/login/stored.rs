@@ -11,7 +11,7 @@ use super::registration::Registration;
 use crate::oauth::TokenError;
 use crate::{AuthError, Sealed, Vault};
 
-/// A token is renewed when a tenth of its lifetime is left, but no earlier than this before its end.
+/// A token is renewed when a tenth of its lifetime is left, or this long if that is less.
 const RENEW_EARLY_SECONDS: i64 = 60;
 
 /// A sealed [`Login`]. It is stored under [`Target::key`].
@@ -19,7 +19,7 @@ const RENEW_EARLY_SECONDS: i64 = 60;
 pub struct StoredLogin {
     #[serde(rename = "session")]
     pub sealed: Sealed,
-    /// Until when one process has the sole right to renew, since a refresh token may work only once.
+    /// Until when one process has the sole right to renew these tokens.
     pub renewing_until: Option<Timestamp>,
 }
 

@@ -1,4 +1,4 @@
-//! The provider's public keys. They are fetched again when they are old, or a token names a new one.
+//! The provider's public keys, which are fetched again when they are old or a token names another.
 
 use std::time::Duration;
 

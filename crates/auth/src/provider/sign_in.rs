@@ -13,7 +13,7 @@ use crate::{AuthError, Callback, SignedIn, Vault};
 /// One attempt to sign in.
 ///
 /// The browser that began it keeps the secret, from which the state, the nonce and the PKCE
-/// verifier are derived. So no other browser can finish it, and a stranger's attempts store nothing.
+/// verifier are derived. So no other browser can finish it, and nothing has to be stored.
 pub struct Attempt {
     pub secret: Secret,
     pub redirect_uri: String,
@@ -77,7 +77,7 @@ impl Provider {
         };
         let mut claims = self.verify_id_token(id_token, attempt).await?;
 
-        // Many providers keep the name and the groups out of the ID token, and tell them when asked.
+        // Many providers leave the name and the groups out of the ID token, and must be asked.
         let is_complete =
             claims.has(&self.settings.name_claim) && claims.has(&self.settings.groups_claim);
         if !is_complete && let Some(endpoint) = &metadata.userinfo_endpoint {

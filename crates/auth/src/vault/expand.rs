@@ -95,69 +95,52 @@ fn is_url_with_password(value: &Secret) -> bool {
 mod tests {
     use super::*;
 
-    fn filled(text: &str) -> Result<(String, Vec<String>), AuthError> {
+    /// Each secret's value is itself a reference, which must not be filled in.
+    fn filled(text: &str) -> Result<Expanded, AuthError> {
+        let secret = |name: &str| Ok(Secret::new(format!("${{env:{name}}}")));
         let variable = |name: &str| match name {
             "UNSET" => None,
             "DATABASE" => Some("postgres://app:hunter2@db.test/app".into()),
             _ => Some(format!("value-of-{name}")),
         };
-        let Expanded { value, secrets } = expand(
-            text,
-            |name| Ok(Secret::new(format!("${{env:{name}}}"))),
-            variable,
-        )?;
-        Ok((
-            value.expose().into(),
-            secrets
-                .iter()
-                .map(|secret| secret.expose().into())
-                .collect(),
-        ))
+
+        expand(text, secret, variable)
+    }
+
+    fn is_masked(variable: &str) -> bool {
+        let expanded = filled(&format!("${{env:{variable}}}")).unwrap();
+        expanded.secrets == [expanded.value]
     }
 
     #[test]
     fn references_are_filled_once_and_other_text_stays() {
-        let (value, secrets) = filled("é ${secret:a} ${HOME} $ ${x:-y} ${env:KEY}}").unwrap();
-        assert_eq!(value, "é ${env:a} ${HOME} $ ${x:-y} value-of-KEY}");
-        assert_eq!(secrets, ["${env:a}", "value-of-KEY"]);
+        let expanded = filled("é ${secret:a} ${HOME} $ ${x:-y} ${env:KEY}}").unwrap();
+        let secrets: Vec<&str> = expanded.secrets.iter().map(Secret::expose).collect();
+
         assert_eq!(
-            filled("${env:UNSET:-a:b} ${env:SET:-c} ${env:UNSET:-}")
-                .unwrap()
-                .0,
-            "a:b value-of-SET "
+            expanded.value.expose(),
+            "é ${env:a} ${HOME} $ ${x:-y} value-of-KEY}"
         );
+        assert_eq!(secrets, ["${env:a}", "value-of-KEY"]);
+    }
+
+    #[test]
+    fn a_default_stands_in_only_for_a_missing_value() {
+        let expanded = filled("${env:UNSET:-a:b} ${env:SET:-c} ${env:UNSET:-}").unwrap();
+
+        assert_eq!(expanded.value.expose(), "a:b value-of-SET ");
     }
 
     #[test]
     fn only_variables_that_look_secret_are_masked() {
-        for name in [
-            "API_KEY",
-            "X-Key",
-            "Authorization",
-            "GITHUB_PAT",
-            "PGPASSWORD",
-            "accessKey",
-            "DATABASE",
-        ] {
-            assert_eq!(
-                filled(&format!("${{env:{name}}}")).unwrap().1.len(),
-                1,
-                "{name}"
-            );
+        let secret = "API_KEY X-Key Authorization GITHUB_PAT PGPASSWORD accessKey DATABASE";
+        let harmless = "HOME PATH GIT_AUTHOR_NAME KEYBOARD TOKEN_FILE SSH_AUTH_SOCK AWS_REGION";
+
+        for name in secret.split(' ') {
+            assert!(is_masked(name), "{name}");
         }
-        for name in [
-            "HOME",
-            "PATH",
-            "GIT_AUTHOR_NAME",
-            "KEYBOARD",
-            "TOKEN_FILE",
-            "SSH_AUTH_SOCK",
-            "AWS_REGION",
-        ] {
-            assert!(
-                filled(&format!("${{env:{name}}}")).unwrap().1.is_empty(),
-                "{name}"
-            );
+        for name in harmless.split(' ') {
+            assert!(!is_masked(name), "{name}");
         }
     }
 

@@ -90,7 +90,7 @@ impl Vault {
         })
     }
 
-    /// Removes every secret and every sign-in to a server, so that a new key can replace a lost one.
+    /// Removes every secret and every sign-in to a server, so that a lost key can be replaced.
     pub fn reset(&self, by: &SignedIn) -> Result<(), AuthError> {
         by.require_admin("remove secrets")?;
 

@@ -150,7 +150,7 @@ impl ConsentPage {
     }
 }
 
-/// A box for everything that the person's roles reach, by server, and with each server's read first.
+/// A box for all that the person's roles reach, by server, and with each server's read first.
 fn choices(
     policy: &Policy,
     person: &Caller,

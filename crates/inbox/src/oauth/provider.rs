@@ -39,7 +39,7 @@ struct StartQuery {
 
 /// What the browser keeps while it is at the provider.
 ///
-/// The cookie opens nothing by itself. It only ties the provider's answer to the browser that asked.
+/// The cookie signs nobody in. It only ties the provider's answer to the browser that asked.
 struct AttemptCookie {
     secret: Secret,
     /// The path to go on to after signing in.

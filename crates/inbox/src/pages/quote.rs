@@ -34,7 +34,7 @@ impl Line {
 
     /// The line in runs, so that the page can highlight the escapes of hidden characters.
     ///
-    /// Text that was typed to look like such an escape is not highlighted, and so can be told apart.
+    /// Text that was typed to look like such an escape is not highlighted.
     pub(super) fn runs(&self) -> Vec<Run> {
         if reveal(&self.text) == self.text {
             let text = self.text.clone();

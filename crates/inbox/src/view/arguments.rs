@@ -88,7 +88,7 @@ fn quote_as_json(name: &str, value: &Json) -> Quote {
     Quote::of_text(name, note, &text)
 }
 
-/// The note gives the length where the eye could miss some of the text: blank space, or a long tail.
+/// The note gives the length where a reader could miss something: blank space, or a long tail.
 fn note_on_text(text: &str) -> String {
     match text.chars().count() {
         0 => "the agent's text, empty".to_owned(),

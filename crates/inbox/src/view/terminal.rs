@@ -1,7 +1,7 @@
 //! A request laid out for a terminal.
 //!
 //! Every row that holds another's text begins with a margin. Long lines are wrapped here, because
-//! the terminal would continue them at its left edge, where they could pass for byleave's own lines.
+//! the terminal would continue them at its left edge, where they could pass for byleave's own.
 
 use std::fmt::{self, Formatter, Write};
 
