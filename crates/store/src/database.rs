@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
+use crate::admission::rates;
 use crate::sql::{Begin, Connection, Location, TIMEOUT};
 use crate::{Clock, StoreError, Tx, schema};
 
@@ -48,9 +49,23 @@ impl Database {
         let mut writer = self.writer()?;
         let mut transaction = writer.begin(Begin::Write { sync: true })?;
 
-        let value = work(&mut Tx::writer(transaction.connection(), self.clock.now()))?;
-        transaction.commit()?;
-        Ok(value)
+        let mut tx = Tx::writer(transaction.connection(), self.clock.now());
+        let result = work(&mut tx);
+        let exceeded_rate = tx.exceeded_rate;
+
+        if result.is_ok() {
+            transaction.commit()?;
+            return result;
+        }
+        drop(transaction);
+
+        // The rollback has also undone any correction of that rate's window.
+        if let Some(limit) = exceeded_rate {
+            let mut transaction = writer.begin(Begin::Write { sync: false })?;
+            rates::correct_for_clock(transaction.connection(), limit, self.clock.now())?;
+            transaction.commit()?;
+        }
+        result
     }
 
     /// Runs `work` on one snapshot.

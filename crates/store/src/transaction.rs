@@ -5,13 +5,15 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::sql::Connection;
-use crate::{StoreError, admission};
+use crate::{RateLimit, StoreError, admission};
 
 /// One transaction. An entry that had expired when it began is absent.
 pub struct Tx<'a> {
     pub(crate) sql: &'a mut Connection,
     may_write: bool,
     now: Timestamp,
+    /// The rate that refused a call in this transaction, if one did.
+    pub(crate) exceeded_rate: Option<RateLimit>,
 }
 
 impl<'a> Tx<'a> {
@@ -20,6 +22,7 @@ impl<'a> Tx<'a> {
             sql,
             may_write: false,
             now,
+            exceeded_rate: None,
         }
     }
 
@@ -28,6 +31,7 @@ impl<'a> Tx<'a> {
             sql,
             may_write: true,
             now,
+            exceeded_rate: None,
         }
     }
 

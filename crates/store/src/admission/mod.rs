@@ -96,7 +96,12 @@ impl Tx<'_> {
 
         let mut results = write_group(self.writing()?, &[], &[call], now)?;
         // There is one result for each call.
-        results.remove(0)
+        let result = results.remove(0);
+
+        if matches!(result, Err(RecordError::RateLimited { .. })) {
+            self.exceeded_rate = admission.rate;
+        }
+        result
     }
 }
 

@@ -83,7 +83,8 @@ impl Windows {
             start: "INSERT INTO rate_windows VALUES ",
             item: "(?, ?, ?)",
             separator: ", ",
-            end: " ON CONFLICT (key) DO UPDATE SET expires = excluded.expires, slots = excluded.slots",
+            end: " ON CONFLICT (key) DO UPDATE
+                SET expires = excluded.expires, slots = excluded.slots",
         };
 
         let mut changed = Vec::new();
@@ -104,6 +105,19 @@ impl Windows {
 
         sql.write_batch(&UPSERT, &rows)
     }
+}
+
+/// Corrects one window for a clock that has stepped back, without counting a call.
+pub(crate) fn correct_for_clock(
+    sql: &mut Connection,
+    limit: RateLimit,
+    now: Timestamp,
+) -> Result<(), StoreError> {
+    let mut windows = Windows::load(sql, std::iter::once(limit), now)?;
+    for window in windows.by_key.values_mut() {
+        window.correct_for_clock(limit.period(), windows.now);
+    }
+    windows.save(sql)
 }
 
 /// Deletes the windows that no longer count any call.
@@ -132,17 +146,7 @@ struct Slot {
 impl Window {
     fn count_call(&mut self, limit: RateLimit, now: i64) -> Result<(), Duration> {
         let period = limit.period();
-        let expiry = now.saturating_add(period);
-
-        // After the clock has stepped back, calls that seem to lie ahead count as made just now.
-        // That is saved even if this call is refused, or the window would stay full until the
-        // clock had caught up.
-        for slot in &mut self.slots {
-            if slot.latest_call > now {
-                slot.latest_call = now;
-                self.new_expiry = Some(expiry);
-            }
-        }
+        self.correct_for_clock(period, now);
 
         self.slots.retain(|slot| slot.expiry(period) > now);
         if let Some(wait) = self.time_until_room(limit, now) {
@@ -154,8 +158,20 @@ impl Window {
             calls: 1,
         });
         self.merge_slots(period);
-        self.new_expiry = Some(expiry);
+        self.new_expiry = Some(now.saturating_add(period));
         Ok(())
+    }
+
+    /// After the clock has stepped back, calls that seem to lie ahead count as made just now. That
+    /// has to be saved even if no call is admitted, or a full window would stay full until the
+    /// clock had caught up.
+    fn correct_for_clock(&mut self, period: i64, now: i64) {
+        for slot in &mut self.slots {
+            if slot.latest_call > now {
+                slot.latest_call = now;
+                self.new_expiry = Some(now.saturating_add(period));
+            }
+        }
     }
 
     /// `None` if there is room now. After a limit was lowered, several slots may have to expire.

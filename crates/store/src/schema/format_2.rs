@@ -77,7 +77,7 @@ fn doubted_changes(tx: &mut Tx) -> Result<Vec<Attempt>, StoreError> {
         if let Ok(key) = key.parse() {
             attempts.push(Attempt {
                 key,
-                // The call is not known. Any later call that settles the change has a higher number.
+                // The call is not known. Any call that settles the change has a higher number.
                 call: CallId(0),
                 state: InFlight::OutcomeUnknown,
                 expires,

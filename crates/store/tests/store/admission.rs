@@ -10,6 +10,7 @@ use byleave_store::{
     Outcome, RateLimit, RecordError, Store, SystemClock,
 };
 use byleave_wire::Digest;
+use futures_util::future::join_all;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use tempfile::TempDir;
@@ -279,6 +280,67 @@ async fn a_clock_that_steps_back_neither_empties_nor_jams_a_window() {
     assert_eq!(replicas.wait_at(0, per_minute(1)).await, None);
     assert_eq!(replicas.wait_at(-3600, per_minute(1)).await, Some(60));
     assert_eq!(replicas.wait_at(-3540, per_minute(1)).await, None);
+}
+
+#[test]
+fn a_clock_that_steps_back_does_not_jam_a_window_whose_refusals_are_rolled_back() {
+    let replicas = Replicas::new();
+    let record_at = |seconds| {
+        replicas.set_time(seconds);
+        replicas
+            .a
+            .write(|tx| tx.record(&call("pay"), per_minute(1)))
+    };
+
+    record_at(0).unwrap();
+    assert!(matches!(
+        record_at(-3600),
+        Err(RecordError::RateLimited { .. })
+    ));
+    record_at(-3540).unwrap();
+}
+
+#[tokio::test]
+async fn a_large_group_is_checked_and_ended_call_by_call() {
+    let replicas = Replicas::new();
+    let admission = |number: u8| {
+        let key = Digest([number; 32]);
+        Admission {
+            rate: Some(RateLimit {
+                key,
+                calls: 2,
+                per: Duration::from_secs(60),
+            }),
+            change: Some(ChangeClaim {
+                key,
+                may_repeat: false,
+            }),
+            ..PLAIN
+        }
+    };
+    let record_all = || join_all((0..150).map(|number| record(&replicas.a, admission(number))));
+    let ends = [ChangeEnd::Known, ChangeEnd::NotSent, ChangeEnd::Unknown];
+
+    for (number, call) in (0..).zip(record_all().await) {
+        let change = Some((Digest([number; 32]), ends[usize::from(number) % 3]));
+        replicas.a.record_outcome(Ending {
+            change,
+            ..ending(call.unwrap(), Outcome::Ok)
+        });
+    }
+
+    for (number, repeat) in record_all().await.into_iter().enumerate() {
+        let is_unknown = matches!(repeat, Err(RecordError::InFlight(InFlight::OutcomeUnknown)));
+        assert_eq!(is_unknown, number % 3 == 2);
+        assert_eq!(repeat.is_ok(), number % 3 != 2);
+    }
+
+    let third = Admission {
+        change: None,
+        ..admission(148)
+    };
+    assert_eq!(replicas.wait_at(1, third).await, Some(59));
+    assert_sound(&replicas.a);
 }
 
 #[tokio::test]

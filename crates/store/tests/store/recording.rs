@@ -1,3 +1,5 @@
+//! Group commit, and what becomes of calls whose callers have gone.
+
 use std::pin::pin;
 use std::sync::mpsc;
 use std::task::{Context, Waker};
@@ -24,6 +26,7 @@ fn outcomes(store: &Store) -> Vec<String> {
 async fn each_caller_in_a_group_gets_its_own_record() {
     let (home, first) = scratch();
     let stores = [first, Store::open(home.path(), None).unwrap()];
+
     let mut callers = JoinSet::new();
     for caller in 0..32 {
         let store = stores[caller % 2].clone();
@@ -47,10 +50,12 @@ async fn each_caller_in_a_group_gets_its_own_record() {
             }
         });
     }
+
     callers.join_all().await;
     for store in &stores {
         store.flush().await;
     }
+
     let calls = stores[0].calls(&Filter::default()).unwrap();
     assert_eq!(calls.len(), 32 * 40);
     assert!(
@@ -72,7 +77,9 @@ async fn a_stale_call_is_not_recorded_but_its_neighbour_is() {
         .unwrap()
         .write(|tx: &mut Tx| tx.advance_epoch())
         .unwrap();
-    let (epoch, old, new) = (store.epoch().await.unwrap(), call("old"), call("new"));
+    let epoch = store.epoch().await.unwrap();
+    let [old, new] = ["old", "new"].map(call);
+
     let (stale, fresh) = tokio::join!(
         store.record(
             &old,
@@ -96,6 +103,7 @@ async fn an_abandoned_call_reads_as_not_sent() {
         outcome: Some(Outcome::Denied),
         ..call("refused")
     };
+
     let context = &mut Context::from_waker(Waker::noop());
     assert!(
         pin!(store.record(&before, PLAIN))
@@ -126,6 +134,7 @@ async fn an_abandoned_call_reads_as_not_sent() {
     }
     assert!(pin!(store.record(&alone, PLAIN)).poll(context).is_pending());
     drop(store);
+
     let expected = [
         "before not_sent",
         "refused denied",
@@ -140,7 +149,9 @@ async fn an_abandoned_call_reads_as_not_sent() {
 async fn the_runtime_runs_on_while_another_process_holds_the_lock() {
     let (home, store) = scratch();
     let other = Store::open(home.path(), None).unwrap();
-    let ((locked, is_locked), (release, is_released)) = (mpsc::channel(), mpsc::channel());
+    let (locked, is_locked) = mpsc::channel();
+    let (release, is_released) = mpsc::channel();
+
     let holder = std::thread::spawn(move || {
         other.write(|_| {
             locked.send(()).unwrap();
@@ -148,26 +159,28 @@ async fn the_runtime_runs_on_while_another_process_holds_the_lock() {
         })
     });
     is_locked.recv().unwrap();
+
     let release_later = async {
         tokio::time::sleep(Duration::from_millis(50)).await;
         store.epoch().await.unwrap();
         release.send(()).unwrap();
     };
     let waiting = call("waiting");
-    tokio::join!(store.record(&waiting, PLAIN), release_later)
-        .0
-        .unwrap();
+    let (recorded, ()) = tokio::join!(store.record(&waiting, PLAIN), release_later);
+
+    recorded.unwrap();
     assert!(holder.join().unwrap().is_ok());
 }
 
 #[tokio::test]
-async fn an_outcome_is_written_with_no_call_to_ride_with() {
+async fn an_outcome_is_written_even_if_no_call_follows_it() {
     let (_home, store) = scratch();
     for round in 1..=3 {
         store.record_outcome(ending(
             store.record(&call("read"), PLAIN).await.unwrap(),
             Outcome::Ok,
         ));
+
         let written = async {
             while outcomes(&store) != vec!["read ok"; round] {
                 tokio::time::sleep(Duration::from_millis(10)).await;
