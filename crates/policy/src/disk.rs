@@ -1,15 +1,19 @@
-//! The real file system: the only I/O in this crate.
+//! The real file system. This is the only I/O in the crate.
 
-use std::ffi::{OsStr, OsString};
-use std::fs::{self, FileType};
+use std::ffi::OsString;
+use std::fs::{self, FileType, Metadata};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use crate::kinds::{Entry, Facts};
 
+/// The largest file whose text judging reads.
+const MAX_TEXT_BYTES: u64 = 1 << 20;
+
 /// The facts of this machine, read afresh for every question.
 #[derive(Clone, Debug, Default)]
 pub struct Disk {
+    /// The ports on which byleave listens here. No call may name them.
     pub own_ports: Vec<u16>,
 }
 
@@ -17,7 +21,7 @@ impl Facts for Disk {
     fn entry(&self, path: &Path) -> io::Result<Option<Entry>> {
         match fs::symlink_metadata(path) {
             Ok(metadata) => Ok(Some(entry_of(metadata.file_type()))),
-            Err(error) if names_nothing(&error) => Ok(None),
+            Err(error) if means_absent(&error) => Ok(None),
             Err(error) => Err(error),
         }
     }
@@ -27,39 +31,29 @@ impl Facts for Disk {
     }
 
     fn list(&self, folder: &Path, limit: usize) -> io::Result<Vec<(OsString, Entry)>> {
-        let entries = fs::read_dir(folder)?.take(limit);
-        entries
-            .map(|entry| {
-                entry.and_then(|entry| Ok((entry.file_name(), entry_of(entry.file_type()?))))
-            })
-            .collect()
+        let mut entries = Vec::new();
+
+        for entry in fs::read_dir(folder)?.take(limit) {
+            let entry = entry?;
+            entries.push((entry.file_name(), entry_of(entry.file_type()?)));
+        }
+        Ok(entries)
     }
 
     fn read_text(&self, file: &Path) -> io::Result<String> {
         let metadata = fs::metadata(file)?;
-        if metadata.is_file() && metadata.len() <= 1 << 20 && !is_store(file) {
-            fs::read_to_string(file)
-        } else {
-            Err(ErrorKind::InvalidData.into())
+        if !metadata.is_file() || metadata.len() > MAX_TEXT_BYTES || is_store(file) {
+            return Err(ErrorKind::InvalidData.into());
         }
+
+        fs::read_to_string(file)
     }
 
-    /// Tries the nearest existing name that has letters in the other case.
     fn ignores_case(&self, path: &Path) -> bool {
-        let answer = |path: &Path| {
-            let name = path.file_name()?.to_str()?;
-            let other = [name.to_ascii_uppercase(), name.to_ascii_lowercase()]
-                .into_iter()
-                .find(|other| other != name)?;
-            let metadata = fs::symlink_metadata(path).ok()?;
-            Some(
-                fs::symlink_metadata(path.with_file_name(other))
-                    .is_ok_and(|twin| is_same_file(&metadata, &twin)),
-            )
-        };
-        path.ancestors()
-            .find_map(answer)
-            .unwrap_or(cfg!(any(windows, target_os = "macos")))
+        let usual_here = cfg!(any(windows, target_os = "macos"));
+
+        let observed = path.ancestors().find_map(answers_to_other_case);
+        observed.unwrap_or(usual_here)
     }
 
     fn is_own_port(&self, port: u16) -> bool {
@@ -67,32 +61,53 @@ impl Facts for Disk {
     }
 }
 
-/// Whether the file is one of SQLite's. Closing any descriptor of those drops the locks that the store holds.
+/// Whether the file is one of the SQLite store's. Such a file must not be opened, because closing
+/// any descriptor of it drops the locks that this process holds on the store.
 pub fn is_store(file: &Path) -> bool {
-    let is_named = |name: &OsStr| name.as_encoded_bytes().starts_with(b"byleave.db");
-    fs::canonicalize(file).is_ok_and(|real| real.file_name().is_some_and(is_named))
+    let Ok(real) = fs::canonicalize(file) else {
+        return false;
+    };
+
+    let name = real.file_name();
+    name.is_some_and(|name| name.as_encoded_bytes().starts_with(b"byleave.db"))
 }
 
-fn names_nothing(error: &io::Error) -> bool {
+/// Whether the same file is found under its name in the other case. `None` when the file does not
+/// exist or its name has no letters, since nothing can be learned then.
+fn answers_to_other_case(path: &Path) -> Option<bool> {
+    let name = path.file_name()?.to_str()?;
+    let spellings = [name.to_ascii_uppercase(), name.to_ascii_lowercase()];
+    let other_name = spellings.into_iter().find(|other| other != name)?;
+
+    let metadata = fs::symlink_metadata(path).ok()?;
+    let other = fs::symlink_metadata(path.with_file_name(other_name));
+    Some(other.is_ok_and(|other| is_same_file(&metadata, &other)))
+}
+
+fn means_absent(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
 }
 
-fn entry_of(kind: FileType) -> Entry {
-    match (kind.is_symlink(), kind.is_dir()) {
-        (true, _) => Entry::Link,
-        (_, true) => Entry::Folder,
-        _ => Entry::File,
+fn entry_of(file_type: FileType) -> Entry {
+    if file_type.is_symlink() {
+        Entry::Link
+    } else if file_type.is_dir() {
+        Entry::Folder
+    } else {
+        Entry::File
     }
 }
 
 #[cfg(unix)]
-fn is_same_file(one: &fs::Metadata, other: &fs::Metadata) -> bool {
+fn is_same_file(one: &Metadata, other: &Metadata) -> bool {
     use std::os::unix::fs::MetadataExt;
-    (one.dev(), one.ino()) == (other.dev(), other.ino())
+
+    one.dev() == other.dev() && one.ino() == other.ino()
 }
 
-/// Without file identities, take the answer under which deny rules reach further.
+/// Files have no identity to compare here, so this gives the answer under which deny rules reach
+/// further.
 #[cfg(not(unix))]
-fn is_same_file(_: &fs::Metadata, _: &fs::Metadata) -> bool {
+fn is_same_file(_: &Metadata, _: &Metadata) -> bool {
     true
 }

@@ -1,49 +1,51 @@
-//! Example calls with the verdicts expected of them.
+//! The `[[tests]]` of a map: example calls, with the outcome that is expected of each.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::path::Path;
 
-use byleave_wire::{Json, ObjectWriter};
+use byleave_wire::Json;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::map::error::parse_toml;
 use crate::map::source::{Lines, without_mark};
-use crate::map::values::{At, Data};
-use crate::{Caller, Decision, Facts, MapErrors, Narrowing, Origin, Policy, Verdict};
+use crate::map::values::{At, Data, json_object};
+use crate::{MapErrors, Narrowing, Origin};
 
+/// One example call.
 #[derive(Clone, Debug)]
 pub struct Example {
     pub name: Option<String>,
     pub server: String,
     pub tool: String,
     pub arguments: Json,
-    pub caller: Caller,
+    /// The person who calls. Without one, the caller is nobody in particular and has no role.
+    pub person: Option<String>,
+    /// The caller's groups, in place of those that are stored for the person.
+    pub groups: Option<Vec<String>>,
+    pub narrowing: Narrowing,
     pub expect: Expected,
     pub origin: Origin,
 }
 
+/// How a call can come out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Expected {
+    /// It runs.
     Allow,
+    /// It waits for an answer.
     Ask,
     /// A rule or scope refuses it, or hides its row.
     Deny,
     /// The caller cannot see the tool.
     Hidden,
-    /// The arguments do not fit the pinned schema.
+    /// The arguments do not fit the pinned schema, or would write back a masked secret.
     Invalid,
 }
 
-/// What becomes of a call on its way through the map, short of hooks and rate limits.
-pub enum Trial {
-    /// With the reason, which no client is told.
-    Hidden(crate::Reason),
-    Invalid(crate::Invalid),
-    Judged(Decision),
-}
-
+/// An example call, and how it should come out.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Test")]
@@ -54,9 +56,10 @@ pub(crate) struct ExampleFile {
     #[serde(default)]
     arguments: BTreeMap<String, Data>,
     expect: Expected,
-    /// Whose roles apply.
-    #[serde(default)]
-    person: String,
+    /// The person whose roles apply.
+    person: Option<String>,
+    /// The caller's groups, in place of those that byleave has stored for the person.
+    groups: Option<Vec<String>>,
     #[serde(default)]
     readonly: bool,
     #[serde(default)]
@@ -68,102 +71,52 @@ impl Example {
     pub fn load(path: &Path, text: &str) -> Result<Vec<Self>, MapErrors> {
         #[derive(Deserialize)]
         #[serde(deny_unknown_fields)]
-        struct File {
+        struct TestsFile {
             #[serde(default)]
             tests: Vec<At<ExampleFile>>,
         }
-        let lines = Lines::new(path, without_mark(text));
-        let file: File =
-            parse_toml(without_mark(text), &lines).map_err(|error| MapErrors(vec![error]))?;
-        Ok(Self::all(&file.tests, &lines))
+
+        let text = without_mark(text);
+        let lines = Lines::new(path, text);
+
+        match parse_toml::<TestsFile>(text, &lines) {
+            Ok(file) => Ok(Self::all(&file.tests, &lines)),
+            Err(error) => Err(MapErrors(vec![error])),
+        }
     }
 
-    pub(crate) fn all(tests: &[At<ExampleFile>], lines: &Lines) -> Vec<Self> {
-        let read = |At {
-                        offset,
-                        value: file,
-                    }: &At<ExampleFile>| Self {
+    pub(crate) fn all(tables: &[At<ExampleFile>], lines: &Lines) -> Vec<Self> {
+        tables.iter().map(|table| Self::new(table, lines)).collect()
+    }
+
+    fn new(table: &At<ExampleFile>, lines: &Lines) -> Self {
+        let file = &table.value;
+
+        Self {
             name: file.name.clone(),
             server: file.server.clone(),
             tool: file.tool.clone(),
-            arguments: file
-                .arguments
-                .iter()
-                .fold(ObjectWriter::new(), |all, (key, it)| all.member(key, &it.0))
-                .finish(),
-            caller: Caller {
-                person: file.person.clone(),
-                narrowing: Narrowing {
-                    readonly: file.readonly,
-                    owndata: file.owndata,
-                },
-                ..Caller::default()
+            arguments: json_object(&file.arguments),
+            person: file.person.clone(),
+            groups: file.groups.clone(),
+            narrowing: Narrowing {
+                readonly: file.readonly,
+                owndata: file.owndata,
             },
             expect: file.expect,
-            origin: lines.origin(*offset),
-        };
-        tests.iter().map(read).collect()
-    }
-}
-
-impl Trial {
-    pub fn verdict(&self) -> Verdict {
-        match self {
-            Self::Judged(decision) => decision.verdict,
-            Self::Hidden(_) | Self::Invalid(_) => Verdict::Deny,
-        }
-    }
-
-    pub fn outcome(&self) -> Expected {
-        match (self, self.verdict()) {
-            (Self::Hidden(_), _) => Expected::Hidden,
-            (Self::Invalid(_), _) => Expected::Invalid,
-            (_, Verdict::Allow) => Expected::Allow,
-            (_, Verdict::Ask) => Expected::Ask,
-            (_, Verdict::Deny) => Expected::Deny,
-        }
-    }
-
-    /// A misspelled tool is hidden too, but it must not pass for a denied one.
-    pub fn meets(&self, expected: Expected) -> bool {
-        let hidden_by_the_map = matches!(self, Self::Hidden(reason) if reason.origin.is_some());
-        self.outcome() == expected || (expected == Expected::Deny && hidden_by_the_map)
-    }
-
-    pub fn because(&self) -> Vec<String> {
-        match self {
-            Self::Hidden(reason) => vec![reason.render(crate::Audience::Agent)],
-            Self::Invalid(why) => vec![why.to_string()],
-            Self::Judged(decision) => decision.reasons(crate::Audience::Agent),
+            origin: lines.origin(table.offset),
         }
     }
 }
 
-impl Policy {
-    /// Looks a call up, validates it and judges it. Nothing runs, not even a hook.
-    pub fn trial(
-        &self,
-        caller: &Caller,
-        server: &str,
-        tool: &str,
-        arguments: Json,
-        facts: &dyn Facts,
-    ) -> Trial {
-        match self
-            .look_up(caller, server, tool)
-            .map(|tool| self.prepare(caller, &tool, arguments))
-        {
-            Err(reason) => Trial::Hidden(reason),
-            Ok(Err(invalid)) => Trial::Invalid(invalid),
-            Ok(Ok(call)) => self
-                .judge(caller, &call, &[], facts)
-                .map_or_else(Trial::Invalid, Trial::Judged),
-        }
-    }
-}
-
-impl std::fmt::Display for Expected {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.write_str(&format!("{self:?}").to_lowercase())
+impl fmt::Display for Expected {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Allow => "allow",
+            Self::Ask => "ask",
+            Self::Deny => "deny",
+            Self::Hidden => "hidden",
+            Self::Invalid => "invalid",
+        })
     }
 }

@@ -1,8 +1,14 @@
 //! The map, its rules, and the pure function that judges a call.
 //!
-//! [`Map::load`] reads the files and [`Policy::new`] joins them with the pinned tool definitions. A call then goes
-//! through [`Policy::tool`], [`Policy::prepare`] and [`Policy::judge`]. All that judging learns of the world comes
-//! through [`Facts`].
+//! [`Map::load`] reads the map's files, and [`Policy::new`] joins the map with the pinned
+//! definitions of its tools. A call then takes three steps:
+//!
+//! 1. [`Policy::look_up`] finds the tool, unless it is hidden from the [`Caller`].
+//! 2. [`Policy::prepare`] validates the arguments, and gives a [`ValidCall`].
+//! 3. [`Policy::judge`] gives the [`Decision`].
+//!
+//! [`Policy::trial`] takes all three for the commands that only try a call. All that judging learns
+//! about the world comes through [`Facts`].
 
 mod access;
 mod call;
@@ -29,12 +35,13 @@ pub mod settings;
 mod template;
 mod text;
 mod tool;
+mod trial;
 
 pub use call::{Invalid, ValidCall};
 pub use caller::{Caller, Grants, Narrowing};
 pub use decision::{Confirm, Decision, Effect, Opinion, Subject, Verdict};
 pub use disk::{Disk, is_store};
-pub use examples::{Example, Expected, Trial};
+pub use examples::{Example, Expected};
 pub use kinds::Facts;
 pub use map::{
     Approval, BUILTIN, Confirmation, Connection, Credential, Dirs, Hook, HookAction, Level, Map,
@@ -44,5 +51,7 @@ pub use policy::{Pins, Policy};
 pub use reason::{ArgumentProblem, Audience, Cause, Matched, Quote, Reason, Remark};
 pub use results::Withheld;
 pub use sanitise::Sanitiser;
-pub use template::CallTemplate;
+pub use selector::SelectorError;
+pub use template::{CallTemplate, TemplateError};
 pub use tool::Tool;
+pub use trial::Trial;

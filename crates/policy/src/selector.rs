@@ -1,76 +1,77 @@
 //! Selectors name places in JSON: `to`, `paths[]`, `files[].path`.
 
+use std::borrow::Cow;
 use std::fmt;
+use std::iter::Peekable;
+use std::str::Chars;
 
 use byleave_wire::{Json, Kind};
 
+/// Following a selector recurses once for each step.
 const MAX_STEPS: usize = 32;
 
+/// The way from the top of a value to some places within it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Selector(pub Vec<Step>);
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Step {
+    /// One member of an object.
     Key(String),
     /// Every item of an array.
     Each,
 }
 
-/// What a selector meets in a value.
+/// What a selector finds at one place.
 pub(crate) enum Met {
     Value(Json),
+    /// Nothing is there, or `null` is.
     Omitted,
     /// Something of another shape is in the way, such as a string in place of an object.
     Misshapen,
 }
 
+/// Why a text is not a selector.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum SelectorError {
+    #[error("`{0}` is not a selector")]
+    Malformed(String),
+    #[error("a selector may have at most {MAX_STEPS} parts")]
+    TooLong,
+}
+
+/// Gives the value that stands in for an omitted one, after this many steps of a selector.
+type Defaults<'a> = dyn Fn(usize) -> Option<Json> + 'a;
+
+/// Gives the new value for a place from its present one. `None` stands for no value.
+type Change<'a> = dyn Fn(Option<Json>) -> Option<Json> + 'a;
+
 impl Selector {
-    /// A backslash keeps a `.` or `[` inside a key.
-    pub fn parse(text: &str) -> Result<Self, String> {
-        let malformed = || format!("`{text}` is not a selector");
-        let (mut steps, mut key, mut characters) = (Vec::new(), String::new(), text.chars());
-        let mut needs_key = false;
-        while let Some(character) = characters.next() {
-            match character {
-                '.' | '[' => {
-                    if !key.is_empty() {
-                        steps.push(Step::Key(std::mem::take(&mut key)));
-                    } else if needs_key || (character == '.' && steps.is_empty()) {
-                        return Err(malformed());
-                    }
-                    needs_key = character == '.';
-                    if character == '[' {
-                        characters
-                            .next()
-                            .filter(|&next| next == ']')
-                            .ok_or_else(malformed)?;
-                        steps.push(Step::Each);
-                    }
-                }
-                _ if !needs_key && !steps.is_empty() => return Err(malformed()),
-                '\\' => key.push(characters.next().ok_or_else(malformed)?),
-                _ => key.push(character),
-            }
-        }
-        if !key.is_empty() {
-            steps.push(Step::Key(key));
-        } else if needs_key || steps.is_empty() {
-            return Err(malformed());
-        }
+    /// Reads a selector. A backslash keeps a `.` or a `[` inside a key.
+    pub fn parse(text: &str) -> Result<Self, SelectorError> {
+        let Some(steps) = parse_steps(text) else {
+            return Err(SelectorError::Malformed(text.into()));
+        };
+
         if steps.len() > MAX_STEPS {
-            return Err(format!("a selector may have at most {MAX_STEPS} parts"));
+            return Err(SelectorError::TooLong);
         }
         Ok(Self(steps))
     }
 
+    /// The selector of one top-level argument.
     pub fn key(name: &str) -> Self {
         Self(vec![Step::Key(name.into())])
     }
 
+    /// This selector with one more step.
     pub fn then(&self, step: Step) -> Self {
-        Self(self.0.iter().cloned().chain([step]).collect())
+        let mut longer = self.clone();
+        longer.0.push(step);
+        longer
     }
 
+    /// The top-level argument within which it selects.
     pub fn first_key(&self) -> Option<&str> {
         match self.0.first()? {
             Step::Key(key) => Some(key),
@@ -98,93 +99,143 @@ impl Selector {
             .all(|(ours, theirs)| ours == theirs)
     }
 
-    /// All that it meets. `null` counts as omitted. `default` gives what stands in at a depth where nothing is.
-    pub fn select(&self, value: &Json, default: &dyn Fn(usize) -> Option<Json>) -> Vec<Met> {
-        let mut met = Vec::new();
-        self.walk(0, Some(value.clone()), default, &mut met);
-        met
+    /// What it finds at each place that it names in `value`.
+    pub fn select(&self, value: &Json, defaults: &Defaults) -> Vec<Met> {
+        let mut found = Vec::new();
+        self.walk(0, Some(value.clone()), defaults, &mut found);
+        found
     }
 
-    fn walk(
-        &self,
-        depth: usize,
-        value: Option<Json>,
-        default: &dyn Fn(usize) -> Option<Json>,
-        met: &mut Vec<Met>,
-    ) {
-        match (
-            self.0.get(depth),
-            value
-                .filter(|value| !value.is_null())
-                .or_else(|| default(depth)),
-        ) {
-            (None, value) => met.push(value.map_or(Met::Omitted, Met::Value)),
-            (Some(Step::Key(_)), None) => self.walk(depth + 1, None, default, met),
-            (Some(Step::Each), None) => met.push(Met::Omitted),
-            (Some(Step::Key(key)), Some(value)) if value.is_object() => {
-                self.walk(depth + 1, value.get(key), default, met);
-            }
-            (Some(Step::Key(_)), Some(_)) => met.push(Met::Misshapen),
-            (Some(Step::Each), Some(value)) if value.kind() == Kind::Array => {
-                value
-                    .items()
-                    .for_each(|item| self.walk(depth + 1, Some(item), default, met));
-            }
-            // Schemas often take one value in place of a list of them.
-            (Some(Step::Each), value) => self.walk(depth + 1, value, default, met),
-        }
-    }
-
-    /// The value with what `change` returns at each selected place. Missing objects on the way are made.
-    pub fn rewrite(&self, value: &Json, change: &dyn Fn(Option<Json>) -> Option<Json>) -> Json {
+    /// The value after `change` has been made at each selected place. Objects that are missing on
+    /// the way are created.
+    pub fn rewrite(&self, value: &Json, change: &Change) -> Json {
         rewrite(&self.0, Some(value.clone()), change).unwrap_or_default()
     }
-}
 
-fn rewrite(
-    steps: &[Step],
-    value: Option<Json>,
-    change: &dyn Fn(Option<Json>) -> Option<Json>,
-) -> Option<Json> {
-    match (steps.split_first(), value) {
-        (None, value) => change(value),
-        (Some((Step::Key(key), rest)), value) => {
-            let old = value.as_ref().and_then(|value| value.get(key));
-            let new = rewrite(rest, old.clone(), change);
-            if new.as_ref().map(Json::bytes) == old.as_ref().map(Json::bytes) {
-                return value;
+    /// `value` is what the first `depth` steps lead to.
+    fn walk(&self, depth: usize, value: Option<Json>, defaults: &Defaults, found: &mut Vec<Met>) {
+        let value = match value {
+            Some(value) if !value.is_null() => Some(value),
+            _ => defaults(depth),
+        };
+
+        match (self.0.get(depth), value) {
+            (None, Some(value)) => found.push(Met::Value(value)),
+            (None | Some(Step::Each), None) => found.push(Met::Omitted),
+
+            // A member of an omitted object may still have a default.
+            (Some(Step::Key(_)), None) => self.walk(depth + 1, None, defaults, found),
+            (Some(Step::Key(key)), Some(value)) => {
+                if value.is_object() {
+                    self.walk(depth + 1, value.get(key), defaults, found);
+                } else {
+                    found.push(Met::Misshapen);
+                }
             }
-            Some(value.unwrap_or_default().with(key, &new))
+
+            (Some(Step::Each), Some(value)) => {
+                if value.kind() == Kind::Array {
+                    for item in value.items() {
+                        self.walk(depth + 1, Some(item), defaults, found);
+                    }
+                } else {
+                    // Schemas often take one value in place of a list of them.
+                    self.walk(depth + 1, Some(value), defaults, found);
+                }
+            }
         }
-        (Some((Step::Each, rest)), Some(value)) if value.kind() == Kind::Array => Some(Json::of(
-            &value
-                .items()
-                .filter_map(|item| rewrite(rest, Some(item), change))
-                .collect::<Vec<_>>(),
-        )),
-        (Some((Step::Each, rest)), Some(value)) if !value.is_null() => {
-            rewrite(rest, Some(value), change)
-        }
-        (Some((Step::Each, _)), value) => value,
     }
 }
 
 impl fmt::Display for Selector {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0
-            .iter()
-            .enumerate()
-            .try_for_each(|(index, step)| match step {
-                Step::Key(key) if index == 0 => formatter.write_str(key),
-                Step::Key(key) => write!(formatter, ".{key}"),
-                Step::Each => formatter.write_str("[]"),
-            })
+        for (index, step) in self.0.iter().enumerate() {
+            match step {
+                Step::Key(key) if index == 0 => formatter.write_str(key)?,
+                Step::Key(key) => write!(formatter, ".{key}")?,
+                Step::Each => formatter.write_str("[]")?,
+            }
+        }
+        Ok(())
     }
 }
 
-/// A string's text, or a number's or boolean's as it was written.
-pub(crate) fn scalar_text(value: &Json) -> Option<std::borrow::Cow<'_, str>> {
-    value
-        .as_str()
-        .or_else(|| matches!(value.kind(), Kind::Number | Kind::Bool).then(|| value.text().into()))
+/// A string's text, or the text of a number or boolean as it was written.
+pub(crate) fn scalar_text(value: &Json) -> Option<Cow<'_, str>> {
+    match value.kind() {
+        Kind::String => value.as_str(),
+        Kind::Number | Kind::Bool => Some(value.text().into()),
+        Kind::Null | Kind::Array | Kind::Object => None,
+    }
+}
+
+/// A selector starts with a key or `[]`, and goes on with any number of `.key` and `[]`.
+fn parse_steps(text: &str) -> Option<Vec<Step>> {
+    let mut characters = text.chars().peekable();
+    let mut steps = Vec::new();
+
+    if !text.starts_with('[') {
+        steps.push(parse_key(&mut characters)?);
+    }
+
+    while let Some(character) = characters.next() {
+        match character {
+            '.' => steps.push(parse_key(&mut characters)?),
+            '[' => {
+                characters.next_if_eq(&']')?;
+                steps.push(Step::Each);
+            }
+            _ => return None,
+        }
+    }
+    Some(steps)
+}
+
+/// Reads up to the next `.` or `[` that has no backslash before it. A key cannot be empty.
+fn parse_key(characters: &mut Peekable<Chars>) -> Option<Step> {
+    let mut key = String::new();
+
+    while let Some(character) = characters.next_if(|next| !matches!(next, '.' | '[')) {
+        if character == '\\' {
+            key.push(characters.next()?);
+        } else {
+            key.push(character);
+        }
+    }
+
+    if key.is_empty() {
+        return None;
+    }
+    Some(Step::Key(key))
+}
+
+fn rewrite(steps: &[Step], value: Option<Json>, change: &Change) -> Option<Json> {
+    let Some((step, rest)) = steps.split_first() else {
+        return change(value);
+    };
+
+    match step {
+        Step::Key(key) => {
+            let old = value.as_ref().and_then(|object| object.get(key));
+            let new = rewrite(rest, old.clone(), change);
+
+            // An object in which nothing changes keeps its bytes, and a missing one stays missing.
+            if new.as_ref().map(Json::bytes) == old.as_ref().map(Json::bytes) {
+                return value;
+            }
+            Some(value.unwrap_or_default().with(key, &new))
+        }
+        Step::Each => {
+            let value = value?;
+            match value.kind() {
+                Kind::Null => Some(value),
+                Kind::Array => {
+                    let items = value.items();
+                    let rewritten = items.filter_map(|item| rewrite(rest, Some(item), change));
+                    Some(Json::of(&rewritten.collect::<Vec<_>>()))
+                }
+                _ => rewrite(rest, Some(value), change),
+            }
+        }
+    }
 }

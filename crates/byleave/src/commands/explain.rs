@@ -3,12 +3,11 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context as _, Result};
-use byleave_auth::Directory;
-use byleave_policy::{Caller, Disk, Effect, Expected, Narrowing, Policy, Subject, Trial, Verdict};
+use byleave_policy::{Caller, Effect, Expected, Map, Narrowing, Policy, Subject, Trial, Verdict};
 use byleave_wire::{Json, reveal_line};
 use serde::Serialize;
 
-use super::view::{View, Which};
+use super::view::{MapChoice, MapView, live_facts, owner_as_caller, person_as_caller};
 use crate::context::{Context, Finding};
 use crate::terminal::print_json;
 
@@ -16,6 +15,7 @@ use crate::terminal::print_json;
 pub struct Args {
     /// A server of the map, or `builtin` for a client's own tools
     server: String,
+    /// The tool's name on that server
     tool: String,
     /// The arguments, as a JSON object
     #[arg(value_name = "JSON", default_value = "{}")]
@@ -26,6 +26,9 @@ pub struct Args {
     /// Judge the call as this person's, with their roles [default: the owner]
     #[arg(long, value_name = "NAME")]
     person: Option<String>,
+    /// Judge the caller as a member of this group, in place of their stored ones. May be repeated
+    #[arg(long = "group", value_name = "NAME")]
+    groups: Vec<String>,
     /// `readonly` or `default`
     #[arg(long)]
     access: Option<String>,
@@ -33,7 +36,7 @@ pub struct Args {
     #[arg(long)]
     scope: Option<String>,
     #[command(flatten)]
-    which: Which,
+    map_choice: MapChoice,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -42,14 +45,15 @@ pub struct Args {
 #[derive(Serialize)]
 struct Explanation {
     verdict: Verdict,
-    /// The verdict, or `hidden` or `invalid` for a call that is refused before it is judged.
+    /// The verdict, or `hidden` or `invalid` for a call that is refused without one.
     outcome: Expected,
     because: Vec<String>,
     effects: BTreeSet<Effect>,
     approvers: Vec<String>,
     subjects: Vec<Subject>,
-    /// Those that would be consulted, and could make the verdict stricter or allow a write.
+    /// The hooks that would be consulted. They could make the verdict stricter, or allow a write.
     hooks: Vec<String>,
+    /// Whether the files are exactly what is in force.
     applied: bool,
     /// What the edited files would decide by themselves.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -57,138 +61,153 @@ struct Explanation {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Finding> {
-    let arguments: Json = args
-        .arguments
-        .parse()
-        .context(r#"the arguments are not JSON such as '{"path": "a.txt"}'"#)?;
-    let view = View::open(&args.which, context)?;
-    let (policy, caller) = (view.in_force()?, caller(&args, &view)?);
-    let trial = |policy: &Policy| {
-        policy.trial(
-            &caller,
-            &args.server,
-            &args.tool,
-            arguments.clone(),
-            &Disk::default(),
-        )
+    let hint = r#"the arguments are not JSON such as '{"path": "a.txt"}'"#;
+    let arguments: Json = args.arguments.parse().context(hint)?;
+
+    let view = MapView::open(&args.map_choice, context)?;
+    let policy = view.in_force()?;
+    let caller = caller(&args, &view, policy.map(), context)?;
+
+    let facts = live_facts(&view.dirs)?;
+    let try_with = |policy: &Policy| {
+        policy.trial(&caller, &args.server, &args.tool, arguments.clone(), &facts)
     };
-    let (now, tool) = (
-        trial(&policy),
-        policy.tool(&caller, &args.server, &args.tool),
-    );
-    let is_edited = view.applied.is_some() && !view.is_applied();
-    let mut explanation = Explanation {
-        verdict: now.verdict(),
-        outcome: now.outcome(),
-        because: now.because(),
-        effects: BTreeSet::new(),
-        approvers: Vec::new(),
-        subjects: Vec::new(),
-        hooks: tool
-            .iter()
-            .flat_map(|tool| policy.hooks(tool))
-            .map(|hook| hook.origin.clone())
-            .collect(),
-        applied: view.is_applied(),
-        once_applied: is_edited
-            .then(|| view.proposed(&view.pins()).ok())
-            .flatten()
-            .map(|files| trial(&files).outcome()),
-    };
-    if let Trial::Judged(decision) = now {
-        (explanation.effects, explanation.subjects) = (decision.effects, decision.subjects);
-        explanation.approvers = decision.approvers;
-        if decision.verdict == Verdict::Ask
-            && explanation.approvers.is_empty()
-            && !caller.person.is_empty()
-        {
-            explanation.approvers.push(caller.person.clone());
-        }
+    let mut explanation = Explanation::of(try_with(&policy), &view);
+
+    if let Some(tool) = policy.tool(&caller, &args.server, &args.tool) {
+        let hooks = policy.hooks(&tool).iter();
+        explanation.hooks = hooks.map(|hook| hook.origin.clone()).collect();
     }
+
+    // Edits that do not load would decide nothing, and have already been warned of.
+    let is_edited = view.applied.is_some() && !view.is_applied();
+    if is_edited && let Ok(edited) = view.proposed(&view.pins()) {
+        explanation.once_applied = Some(try_with(&edited).outcome());
+    }
+
     if args.json {
         print_json(&explanation)?;
     } else {
-        print(&explanation)?;
-        view.caveat()
-            .into_iter()
-            .for_each(|caveat| note!("{caveat}"));
-    }
-    Ok(if explanation.verdict == Verdict::Deny {
-        Finding::Negative
-    } else {
-        Finding::Fine
-    })
-}
-
-fn caller(args: &Args, view: &View) -> Result<Caller> {
-    let narrowing = Narrowing::parse(args.access.as_deref(), args.scope.as_deref())
-        .map_err(anyhow::Error::msg)?;
-    let directory = view
-        .store
-        .as_ref()
-        .map(|store| store.read(Directory::load))
-        .transpose()?;
-    let Some(agent) = &args.agent else {
-        let person = args
-            .person
-            .as_deref()
-            .or(directory.as_ref().and_then(Directory::owner));
-        return Ok(Caller {
-            person: person.unwrap_or_default().into(),
-            narrowing,
-            ..Caller::default()
-        });
-    };
-    let identity = directory.and_then(|directory| directory.identify_agent(agent));
-    let identity = identity
-        .with_context(|| format!("no agent is called {agent}: `byleave agents` lists them"))?;
-    Ok(identity.caller(narrowing))
-}
-
-fn print(explanation: &Explanation) -> Result<()> {
-    match explanation.outcome {
-        Expected::Hidden | Expected::Invalid => {
-            say!("{} ({})", explanation.verdict, explanation.outcome)
+        explanation.print()?;
+        if let Some(caveat) = view.caveat() {
+            note!("{caveat}");
         }
-        _ => say!("{}", explanation.verdict),
     }
-    let subject = |subject: &Subject| match subject {
+    if args.groups.is_empty() {
+        note_groups_from_tokens(policy.map(), &caller);
+    }
+
+    Ok(Finding::fine_if(explanation.verdict != Verdict::Deny))
+}
+
+/// The caller that the options describe.
+fn caller(args: &Args, view: &MapView, map: &Map, context: &Context) -> Result<Caller> {
+    let narrowing = Narrowing::parse(args.access.as_deref(), args.scope.as_deref());
+    let narrowing = narrowing.map_err(anyhow::Error::msg)?;
+
+    let mut caller = if let Some(agent) = &args.agent {
+        let identity = view.directory()?.identify_agent(agent);
+        let unknown = || format!("no agent is called {agent}: `byleave agents` lists them");
+        identity.with_context(unknown)?.caller(narrowing)
+    } else if let Some(person) = &args.person {
+        person_as_caller(&view.directory_for(map, context)?, person, narrowing)
+    } else {
+        owner_as_caller(&view.directory()?, narrowing)
+    };
+
+    if !args.groups.is_empty() {
+        caller.groups = args.groups.clone();
+    }
+    Ok(caller)
+}
+
+/// A provider's token carries its own groups, which may be newer than the stored ones.
+fn note_groups_from_tokens(map: &Map, caller: &Caller) {
+    if map.settings.oauth.token_provider().is_none() || !map.gives_roles_to_groups() {
+        return;
+    }
+
+    let stored = if caller.groups.is_empty() {
+        "none".to_owned()
+    } else {
+        caller.groups.join(", ")
+    };
+    note!(
+        "Judged with the stored groups ({}). A call with a provider's token has that token's \
+         groups: give them with --group.",
+        reveal_line(&stored)
+    );
+}
+
+impl Explanation {
+    fn of(trial: Trial, view: &MapView) -> Self {
+        let mut explanation = Self {
+            verdict: trial.verdict(),
+            outcome: trial.outcome(),
+            because: trial.because(),
+            effects: BTreeSet::new(),
+            approvers: Vec::new(),
+            subjects: Vec::new(),
+            hooks: Vec::new(),
+            applied: view.is_applied(),
+            once_applied: None,
+        };
+
+        if let Trial::Judged(decision) = trial {
+            explanation.effects = decision.effects;
+            explanation.approvers = decision.approvers;
+            explanation.subjects = decision.subjects;
+        }
+        explanation
+    }
+
+    fn print(&self) -> Result<()> {
+        match self.outcome {
+            Expected::Hidden | Expected::Invalid => say!("{} ({})", self.verdict, self.outcome),
+            Expected::Allow | Expected::Ask | Expected::Deny => say!("{}", self.verdict),
+        }
+
+        for reason in &self.because {
+            print_detail("because", reason)?;
+        }
+
+        let effects: Vec<&str> = self.effects.iter().map(|effect| effect.as_str()).collect();
+        print_detail("effects", &effects.join(", "))?;
+        print_detail("approver", &self.approvers.join(" or "))?;
+
+        for subject in &self.subjects {
+            print_subject(subject)?;
+        }
+        for hook in &self.hooks {
+            print_detail(
+                "hook",
+                &format!("{hook} would be consulted, and was not run"),
+            )?;
+        }
+        if let Some(outcome) = self.once_applied {
+            print_detail("edited", &format!("{outcome}, once the files are applied"))?;
+        }
+        Ok(())
+    }
+}
+
+fn print_subject(subject: &Subject) -> Result<()> {
+    match subject {
         Subject::Path {
             resolved, changed, ..
-        } => (
-            if *changed { "changes" } else { "reads" },
-            resolved.display().to_string(),
-        ),
-        Subject::Host(host) => ("reaches", host.clone()),
-        Subject::Recipient(recipient) => ("goes to", recipient.clone()),
-    };
-    let effects: Vec<&str> = explanation
-        .effects
-        .iter()
-        .map(|effect| effect.as_str())
-        .collect();
-    let lines = (explanation
-        .because
-        .iter()
-        .map(|reason| ("because", reason.clone())))
-    .chain([
-        ("effects", effects.join(", ")),
-        ("approver", explanation.approvers.join(" or ")),
-    ])
-    .chain(explanation.subjects.iter().map(subject))
-    .chain(explanation.hooks.iter().map(|hook| {
-        (
-            "hook",
-            format!("{hook} would be consulted, and was not run"),
-        )
-    }))
-    .chain(
-        explanation
-            .once_applied
-            .map(|outcome| ("edited", format!("{outcome}, once the files are applied"))),
-    );
-    for (label, text) in lines.filter(|(_, text)| !text.is_empty()) {
-        say!("  {label:<9}{}", reveal_line(&text));
+        } => {
+            let label = if *changed { "changes" } else { "reads" };
+            print_detail(label, &resolved.to_string_lossy())
+        }
+        Subject::Host(host) => print_detail("reaches", host),
+        Subject::Recipient(recipient) => print_detail("goes to", recipient),
+    }
+}
+
+/// Prints one labelled line beneath the verdict, unless there is nothing to say.
+fn print_detail(label: &str, text: &str) -> Result<()> {
+    if !text.is_empty() {
+        say!("  {label:<9}{}", reveal_line(text));
     }
     Ok(())
 }

@@ -1,14 +1,13 @@
-//! `byleave map`: the five answers for each tool.
-
-use std::collections::HashMap;
+//! `byleave map`: prints the five answers for each tool, as a table, as Markdown or as JSON.
 
 use anyhow::{Result, bail};
 use byleave_policy::review::TableRow;
-use byleave_policy::{BUILTIN, Dirs, Server};
+use byleave_policy::{Connection, Dirs, Policy, Server};
 use byleave_wire::reveal_line;
 use comfy_table::{ContentArrangement, Table, presets};
+use serde::Serialize;
 
-use super::view::{View, Which};
+use super::view::{MapChoice, MapView};
 use crate::context::{Context, Finding};
 use crate::terminal::print_json;
 
@@ -21,15 +20,16 @@ const HEADINGS: [&str; 7] = [
     "Log",
     "On failure",
 ];
+
 /// A cell with more rules than this refers to a list beneath the table.
-const RULES_IN_A_CELL: usize = 4;
+const MAX_RULES_IN_A_CELL: usize = 4;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Only this server, or `builtin` for clients' own tools
     server: Option<String>,
     #[command(flatten)]
-    which: Which,
+    map_choice: MapChoice,
     /// Print Markdown, to hand to a reviewer
     #[arg(long, conflicts_with = "json")]
     markdown: bool,
@@ -38,94 +38,132 @@ pub struct Args {
     json: bool,
 }
 
+#[derive(Serialize)]
+struct Report {
+    applied: bool,
+    warnings: Vec<String>,
+    tools: Vec<TableRow>,
+}
+
+/// How the map is printed for a person.
+#[derive(Clone, Copy)]
+enum Format {
+    Terminal,
+    Markdown,
+}
+
 pub fn run(args: Args, context: &Context) -> Result<Finding> {
-    let view = View::open(&args.which, context)?;
+    let view = MapView::open(&args.map_choice, context)?;
     let policy = view.in_force()?;
-    let servers = &policy.map().servers;
-    let names: Vec<&String> = args
-        .server
-        .as_ref()
-        .map_or_else(|| servers.keys().collect(), |name| vec![name]);
-    if let Some(unknown) = names
-        .iter()
-        .find(|&&name| name != BUILTIN && !servers.contains_key(name))
-    {
-        bail!("the map has no server `{unknown}`");
-    }
+    let servers = chosen_servers(&policy, args.server.as_deref())?;
+
     let mut warnings = policy.confirmation_warnings();
-    for server in names.iter().filter_map(|&name| servers.get(name)) {
-        let gaps = sandbox_gaps(&view.dirs, server).into_iter();
-        warnings.extend(gaps.map(|gap| format!("WARNING: the sandbox of {}: {gap}", server.name)));
+    for server in &servers {
+        for gap in sandbox_gaps(&view.dirs, server) {
+            warnings.push(format!("WARNING: the sandbox of {}: {gap}", server.name));
+        }
     }
+
     if args.json {
-        let tools: Vec<TableRow> = names
-            .iter()
-            .flat_map(|name| policy.table_of(name))
-            .collect();
-        print_json(
-            &serde_json::json!({ "applied": view.is_applied(), "warnings": warnings, "tools": tools }),
-        )?;
+        let tables = servers.iter().map(|server| policy.table_of(&server.name));
+        print_json(&Report {
+            applied: view.is_applied(),
+            warnings,
+            tools: tables.flatten().collect(),
+        })?;
         return Ok(Finding::Fine);
     }
-    let text = |text: &str| {
-        if args.markdown {
-            markdown_text(text)
-        } else {
-            reveal_line(text).into_owned()
-        }
+
+    let format = if args.markdown {
+        Format::Markdown
+    } else {
+        Format::Terminal
     };
-    for line in warnings.iter().map(String::as_str).chain(view.caveat()) {
-        say!("{}\n", text(line));
+    for warning in &warnings {
+        say!("{}\n", format.text(warning));
     }
-    for name in names {
-        let rows = policy.table_of(name);
-        say!("{}{}\n", if args.markdown { "## " } else { "" }, text(name));
-        if let Some(server) = servers.get(name) {
-            say!("{}\n", text(&about(server)));
+    if let Some(caveat) = view.caveat() {
+        say!("{}\n", format.text(caveat));
+    }
+
+    for server in servers {
+        say!("{}\n", format.heading(&server.name));
+        if let Some(summary) = summary(server) {
+            say!("{}\n", format.text(&summary));
         }
-        say!(
-            "{}\n",
-            if args.markdown {
-                markdown(&rows)
-            } else {
-                table(&rows)
-            }
-        );
+        say!("{}\n", format.table(&policy.table_of(&server.name)));
     }
     Ok(Finding::Fine)
 }
 
 /// What this kernel cannot enforce for a server that is meant to be confined.
 pub fn sandbox_gaps(dirs: &Dirs, server: &Server) -> Vec<String> {
-    byleave_gateway::sandbox_profile(dirs, server, "")
-        .map(|profile| byleave_sandbox::gaps(&profile))
-        .unwrap_or_default()
+    match byleave_gateway::sandbox_profile(dirs, server, "") {
+        Some(profile) => byleave_sandbox::gaps(&profile),
+        None => Vec::new(),
+    }
 }
 
-fn about(server: &Server) -> String {
-    let confinement = match server.connection {
-        byleave_policy::Connection::Url { .. } => "remote, so only its arguments are bounded",
-        byleave_policy::Connection::Embedded => {
-            "embedded in a program, so only its arguments are bounded"
+fn chosen_servers<'a>(policy: &'a Policy, name: Option<&str>) -> Result<Vec<&'a Server>> {
+    let map = policy.map();
+    let Some(name) = name else {
+        return Ok(map.servers.values().map(AsRef::as_ref).collect());
+    };
+
+    match map.server(name) {
+        Some(server) => Ok(vec![server]),
+        None => bail!("the map has no server `{name}`"),
+    }
+}
+
+/// Where a server is defined and how it is confined. A client's own tools have nothing to say here.
+fn summary(server: &Server) -> Option<String> {
+    let confinement = match (&server.connection, server.sandbox) {
+        (Connection::Client, _) => return None,
+        (Connection::Embedded, _) => "embedded in a program, so only its arguments are bounded",
+        (Connection::Url { .. }, _) => "remote, so only its arguments are bounded",
+        (Connection::Command { .. }, true) => "in the sandbox",
+        (Connection::Command { .. }, false) => "outside the sandbox",
+    };
+
+    let mut summary = format!(
+        "{} level ({}); {confinement}; credential {}",
+        server.level,
+        server.origin,
+        server.credential_in_words()
+    );
+    if !server.reach.is_empty() {
+        summary.push_str("; reaches ");
+        summary.push_str(&server.reach.join(", "));
+    }
+    Some(summary)
+}
+
+impl Format {
+    fn text(self, text: &str) -> String {
+        match self {
+            Self::Terminal => reveal_line(text).into_owned(),
+            Self::Markdown => escape_markdown(text),
         }
-        _ if server.sandbox => "in the sandbox",
-        _ => "outside the sandbox",
-    };
-    let credential = server
-        .credential
-        .map_or("not stated".into(), |credential| credential.to_string());
-    let reach = if server.reach.is_empty() {
-        String::new()
-    } else {
-        format!("; reaches {}", server.reach.join(", "))
-    };
-    format!(
-        "{} level ({}); {confinement}; credential {credential}{reach}",
-        server.level, server.origin
-    )
+    }
+
+    fn heading(self, text: &str) -> String {
+        match self {
+            Self::Terminal => self.text(text),
+            Self::Markdown => format!("## {}", self.text(text)),
+        }
+    }
+
+    fn table(self, rows: &[TableRow]) -> String {
+        match self {
+            Self::Terminal => terminal_table(rows),
+            Self::Markdown => markdown_table(rows),
+        }
+    }
 }
 
-fn cells<'a>(row: &'a TableRow, mode: &'a String) -> [&'a String; 7] {
+/// The row's cells in the order of [`HEADINGS`], with `mode` in place of its own.
+fn cells<'a>(row: &'a TableRow, mode: &'a str) -> [&'a str; 7] {
     [
         &row.tool,
         &row.effect,
@@ -137,63 +175,81 @@ fn cells<'a>(row: &'a TableRow, mode: &'a String) -> [&'a String; 7] {
     ]
 }
 
-fn table(rows: &[TableRow]) -> String {
+fn terminal_table(rows: &[TableRow]) -> String {
     let mut table = Table::new();
     table
         .load_style(presets::UTF8_FULL)
         .set_content_arrangement(ContentArrangement::Dynamic)
         .set_header(HEADINGS);
-    let (mut numbers, mut lists) = (HashMap::new(), String::new());
+
+    let mut long_lists = Vec::new();
     for row in rows {
-        let mode = match row
-            .mode
-            .split_once('\n')
-            .filter(|(_, rules)| rules.lines().count() > RULES_IN_A_CELL)
-        {
-            None => row.mode.clone(),
-            Some((first, rules)) => {
-                let next = numbers.len() + 1;
-                let number = numbers.entry(rules).or_insert_with(|| {
-                    lists += &format!("\n\nList {next}:\n  {}", rules.replace('\n', "\n  "));
-                    next
-                });
-                format!("{first}\nand the rules of list {number}")
-            }
-        };
+        let mode = shortened_mode(&row.mode, &mut long_lists);
         table.add_row(cells(row, &mode));
     }
-    format!("{table}{lists}")
+
+    let mut text = table.to_string();
+    for (number, rules) in (1..).zip(long_lists) {
+        let indented = rules.replace('\n', "\n  ");
+        text.push_str(&format!("\n\nList {number}:\n  {indented}"));
+    }
+    text
 }
 
-fn markdown(rows: &[TableRow]) -> String {
-    let line = |cells: [String; 7]| format!("| {} |", cells.join(" | "));
-    let cell = |cell: &String| {
-        cell.lines()
-            .map(markdown_text)
-            .collect::<Vec<_>>()
-            .join("<br>")
+/// Moves a long list of rules out of a cell and into `long_lists`, where tools that have the same
+/// rules share one entry.
+fn shortened_mode<'a>(mode: &'a str, long_lists: &mut Vec<&'a str>) -> String {
+    let Some((verdict, rules)) = mode.split_once('\n') else {
+        return mode.to_owned();
     };
-    let head = [
-        line(HEADINGS.map(String::from)),
-        line(HEADINGS.map(|_| "---".into())),
-    ];
-    head.into_iter()
-        .chain(rows.iter().map(|row| line(cells(row, &row.mode).map(cell))))
-        .collect::<Vec<_>>()
-        .join("\n")
+    if rules.lines().count() <= MAX_RULES_IN_A_CELL {
+        return mode.to_owned();
+    }
+
+    let number = match long_lists.iter().position(|list| *list == rules) {
+        Some(index) => index + 1,
+        None => {
+            long_lists.push(rules);
+            long_lists.len()
+        }
+    };
+    format!("{verdict}\nand the rules of list {number}")
 }
 
-/// Text that no renderer takes for markup. An underscore inside a word is none.
-fn markdown_text(text: &str) -> String {
-    let shown = reveal_line(text);
-    let escaped = shown.char_indices().flat_map(|(at, character)| {
-        let in_word = || {
-            shown[..at]
-                .trim_end_matches('_')
-                .ends_with(char::is_alphanumeric)
+fn markdown_table(rows: &[TableRow]) -> String {
+    let mut lines = vec![HEADINGS.join(" | "), HEADINGS.map(|_| "---").join(" | ")];
+    for row in rows {
+        lines.push(cells(row, &row.mode).map(markdown_cell).join(" | "));
+    }
+
+    let framed: Vec<String> = lines.iter().map(|line| format!("| {line} |")).collect();
+    framed.join("\n")
+}
+
+fn markdown_cell(cell: &str) -> String {
+    let lines: Vec<String> = cell.lines().map(escape_markdown).collect();
+    lines.join("<br>")
+}
+
+/// Text that no renderer takes for markup.
+fn escape_markdown(text: &str) -> String {
+    let mut escaped = String::new();
+    let mut is_in_word = false;
+
+    for character in reveal_line(text).chars() {
+        // An underscore after a letter or digit starts no emphasis, and tools' names are full of
+        // them.
+        let is_markup = if character == '_' {
+            !is_in_word
+        } else {
+            is_in_word = character.is_alphanumeric();
+            "\\`*[]<>|&~$".contains(character)
         };
-        let is_markup = "\\`*[]<>|&~$".contains(character) || (character == '_' && !in_word());
-        is_markup.then_some('\\').into_iter().chain([character])
-    });
-    escaped.collect()
+
+        if is_markup {
+            escaped.push('\\');
+        }
+        escaped.push(character);
+    }
+    escaped
 }

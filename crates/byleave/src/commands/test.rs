@@ -1,30 +1,39 @@
-//! `byleave test`: the map's own examples, judged by the files as they are now.
+//! `byleave test`: judges the map's example calls by the files as they are now.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
+use byleave_auth::Directory;
 use byleave_gateway::maps;
-use byleave_policy::{Disk, Example, Expected, Origin};
+use byleave_policy::{Disk, Example, Expected, Map, Origin, Policy};
 use byleave_wire::reveal_line;
 use serde::Serialize;
 
-use super::view::{View, Which};
+use super::view::{MapChoice, MapView, live_facts, person_as_caller};
 use crate::context::{Context, Finding};
 use crate::terminal::print_json;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Files of `[[tests]]` [default: those in the map, and in NAME.tests.toml beside each NAME.toml]
+    /// Files of `[[tests]]` [default: those in the map, and in NAME.tests.toml beside each
+    /// NAME.toml]
     files: Vec<PathBuf>,
     #[command(flatten)]
-    which: Which,
+    map_choice: MapChoice,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
 }
 
 #[derive(Serialize)]
-struct Tested {
+struct Report {
+    passed: usize,
+    failed: usize,
+    tests: Vec<TestResult>,
+}
+
+#[derive(Serialize)]
+struct TestResult {
     name: String,
     passed: bool,
     expected: Expected,
@@ -35,82 +44,137 @@ struct Tested {
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Finding> {
-    let view = View::open(&args.which, context)?;
+    let view = MapView::open(&args.map_choice, context)?;
     let policy = view.proposed(&view.pins())?;
-    let mut examples = Vec::new();
-    if args.files.is_empty() {
-        examples.extend(policy.map().examples.iter().cloned());
-        for beside in view.files().map(|map| map.with_extension("tests.toml")) {
-            examples.extend(read(&beside)?.unwrap_or_default());
-        }
-    }
-    for path in &args.files {
-        examples
-            .extend(read(path)?.with_context(|| format!("there is no file {}", path.display()))?);
-    }
+
+    let examples = if args.files.is_empty() {
+        examples_of_map(&view, policy.map())?
+    } else {
+        examples_in(&args.files)?
+    };
     if examples.is_empty() {
         note!(
-            "The map is valid, but has no examples. Add [[tests]] with `server`, `tool`, `arguments` and `expect`."
+            "The map is valid, but has no examples. Add [[tests]] with `server`, `tool`, \
+             `arguments` and `expect`."
         );
     }
-    let test = |example: Example| {
-        let trial = policy.trial(
-            &example.caller,
-            &example.server,
-            &example.tool,
-            example.arguments.clone(),
-            &Disk::default(),
-        );
-        Tested {
-            name: example.name.unwrap_or_else(|| {
-                format!("{} {} {}", example.server, example.tool, example.arguments)
-            }),
-            passed: trial.meets(example.expect),
-            expected: example.expect,
-            outcome: trial.outcome(),
-            because: trial.because(),
-            origin: example.origin,
-        }
-    };
-    let tests: Vec<Tested> = examples.into_iter().map(test).collect();
+
+    let directory = view.directory_for(policy.map(), context)?;
+    let facts = live_facts(&view.dirs)?;
+    let mut tests = Vec::new();
+    for example in examples {
+        tests.push(try_example(example, &policy, &directory, &facts));
+    }
+
     let passed = tests.iter().filter(|test| test.passed).count();
-    let failed = tests.len() - passed;
+    let report = Report {
+        passed,
+        failed: tests.len() - passed,
+        tests,
+    };
     if args.json {
-        print_json(&serde_json::json!({ "passed": passed, "failed": failed, "tests": tests }))?;
-    } else if !tests.is_empty() {
-        tests.iter().try_for_each(print)?;
-        say!("\n{passed} passed, {failed} failed");
-    }
-    // Examples that have gone missing must not pass for examples that hold.
-    Ok(if failed == 0 && passed > 0 {
-        Finding::Fine
+        print_json(&report)?;
     } else {
-        Finding::Negative
-    })
+        report.print()?;
+    }
+
+    // Examples that have gone missing must not pass for examples that hold.
+    Ok(Finding::fine_if(report.failed == 0 && report.passed > 0))
 }
 
-fn read(path: &Path) -> Result<Option<Vec<Example>>> {
-    Ok(maps::read_text(path)?
-        .map(|text| Example::load(path, &text))
-        .transpose()?)
+/// The examples in the map's files, and in the test files beside them.
+fn examples_of_map(view: &MapView, map: &Map) -> Result<Vec<Example>> {
+    let mut examples = map.examples.clone();
+
+    for map_file in view.files() {
+        if let Some(beside) = read_examples(&map_file.with_extension("tests.toml"))? {
+            examples.extend(beside);
+        }
+    }
+    Ok(examples)
 }
 
-fn print(test: &Tested) -> Result<()> {
-    say!(
-        "{:<7}{}",
-        if test.passed { "ok" } else { "FAILED" },
-        reveal_line(&test.name)
-    );
-    if !test.passed {
+fn examples_in(files: &[PathBuf]) -> Result<Vec<Example>> {
+    let mut examples = Vec::new();
+
+    for path in files {
+        let missing = || format!("there is no file {}", path.display());
+        examples.extend(read_examples(path)?.with_context(missing)?);
+    }
+    Ok(examples)
+}
+
+/// `None` when there is no such file.
+fn read_examples(path: &Path) -> Result<Option<Vec<Example>>> {
+    let Some(text) = maps::read_text(path)? else {
+        return Ok(None);
+    };
+
+    Ok(Some(Example::load(path, &text)?))
+}
+
+fn try_example(
+    example: Example,
+    policy: &Policy,
+    directory: &Directory,
+    facts: &Disk,
+) -> TestResult {
+    let Example {
+        server,
+        tool,
+        arguments,
+        ..
+    } = example;
+
+    let person = example.person.as_deref().unwrap_or("");
+    let mut caller = person_as_caller(directory, person, example.narrowing);
+    if let Some(groups) = example.groups {
+        caller.groups = groups;
+    }
+
+    let trial = policy.trial(&caller, &server, &tool, arguments.clone(), facts);
+    let unnamed = || format!("{server} {tool} {arguments}");
+    TestResult {
+        name: example.name.unwrap_or_else(unnamed),
+        passed: trial.meets(example.expect),
+        expected: example.expect,
+        outcome: trial.outcome(),
+        because: trial.because(),
+        origin: example.origin,
+    }
+}
+
+impl Report {
+    fn print(&self) -> Result<()> {
+        for test in &self.tests {
+            test.print()?;
+        }
+
+        if !self.tests.is_empty() {
+            say!("\n{} passed, {} failed", self.passed, self.failed);
+        }
+        Ok(())
+    }
+}
+
+impl TestResult {
+    fn print(&self) -> Result<()> {
+        let name = reveal_line(&self.name);
+        if self.passed {
+            say!("ok     {name}");
+            return Ok(());
+        }
+
+        say!("FAILED {name}");
         say!(
             "       {}: expected {}, got {}",
-            test.origin,
-            test.expected,
-            test.outcome
+            self.origin,
+            self.expected,
+            self.outcome
         );
-        for reason in &test.because {
+        for reason in &self.because {
             say!("       because {}", reveal_line(reason));
         }
+        Ok(())
     }
-    Ok(())
 }

@@ -1,4 +1,4 @@
-//! The map in force: the five answers for each tool.
+//! The page that shows the map in force: the five answers for each tool.
 
 use askama::Template;
 use axum::Router;
@@ -21,59 +21,68 @@ pub(super) fn routes() -> Router<Inbox> {
 #[template(path = "map.html")]
 struct MapPage {
     frame: Frame,
+    /// Who applied the map, and when.
     applied: String,
     warnings: Vec<String>,
+    /// Each server's name, with its rows.
     servers: Vec<(String, Vec<TableRow>)>,
 }
 
 async fn show(State(inbox): State<Inbox>, session: Session) -> Page {
-    blocking(move || {
-        let mut page = MapPage {
-            frame: Frame::of(&session, PATH),
-            ..MapPage::default()
-        };
-        let Some((applied, in_force)) =
-            maps::current(&inbox.store, &inbox.dirs).map_err(Problem::internal)?
-        else {
-            return render(&page);
-        };
-        let policy = &in_force.policy;
-        page.applied = format!(
-            "Applied by {} on {}.",
-            applied.by,
-            applied.at.strftime("%Y-%m-%d")
-        );
-        page.servers = policy
-            .map()
-            .servers
-            .keys()
-            .map(|name| (name.clone(), policy.table_of(name)))
-            .collect();
-        if session.person.is_admin() {
-            page.warnings = policy.confirmation_warnings();
-            let edited =
-                "The files have edits that are not applied. Those that narrow already hold.";
-            page.warnings
-                .extend(in_force.differs.then(|| edited.to_owned()));
-        } else {
-            keep_usable(&mut page.servers, policy, &session.caller());
-        }
-        render(&page)
-    })
-    .await
+    blocking(move || map_page(&inbox, &session)).await
 }
 
-/// What is hidden from a person's agents is hidden from them here too.
-fn keep_usable(servers: &mut Vec<(String, Vec<TableRow>)>, policy: &Policy, caller: &Caller) {
-    servers.retain_mut(|(server, rows)| {
-        rows.retain(|row| policy.tool(caller, server, &row.tool).is_some());
-        for row in rows.iter_mut() {
-            // Scopes and rules may name collections that are hidden from this person.
-            (row.scope, row.mode) = (
-                "shown to admins".to_owned(),
-                row.mode.lines().next().unwrap_or_default().to_owned(),
-            );
+fn map_page(inbox: &Inbox, session: &Session) -> Page {
+    let mut page = MapPage {
+        frame: Frame::of(session, PATH),
+        ..MapPage::default()
+    };
+
+    let current = maps::current(&inbox.store, &inbox.dirs).map_err(Problem::internal)?;
+    let Some((applied, in_force)) = current else {
+        return render(&page);
+    };
+    let day = applied.at.strftime("%Y-%m-%d");
+    page.applied = format!("Applied by {} on {day}.", applied.by);
+
+    let policy = &in_force.policy;
+    if session.person.is_admin() {
+        page.servers = all_rows(policy);
+        page.warnings = policy.confirmation_warnings();
+        if in_force.differs {
+            let edited =
+                "The files have edits that are not applied. Those that narrow already hold.";
+            page.warnings.push(edited.to_owned());
         }
-        !rows.is_empty()
-    });
+    } else {
+        page.servers = rows_for_member(policy, &session.caller());
+    }
+
+    render(&page)
+}
+
+fn all_rows(policy: &Policy) -> Vec<(String, Vec<TableRow>)> {
+    let names = policy.map().servers.keys();
+    names
+        .map(|name| (name.clone(), policy.table_of(name)))
+        .collect()
+}
+
+/// What is hidden from a person's agents is hidden from that person here too.
+fn rows_for_member(policy: &Policy, caller: &Caller) -> Vec<(String, Vec<TableRow>)> {
+    let mut servers = all_rows(policy);
+
+    for (server, rows) in &mut servers {
+        rows.retain(|row| policy.tool(caller, server, &row.tool).is_some());
+
+        // Scopes and rules may name collections that are hidden from this person.
+        for row in rows {
+            let usual_verdict = row.mode.lines().next().unwrap_or("");
+            row.mode = usual_verdict.to_owned();
+            row.scope = "shown to admins".to_owned();
+        }
+    }
+
+    servers.retain(|(_, rows)| !rows.is_empty());
+    servers
 }

@@ -2,20 +2,22 @@
 
 use std::path::Path;
 
-use super::file::{Kind, RowFile, ScopeFile, ServerFile};
+use super::file::{RowFile, ScopeFile, ServerFile};
 use super::reader::Reader;
-use super::server::Inherited;
+use super::server_reader::Inherited;
 use super::values::At;
-use super::{Confirmation, Connection, Rank, Server};
+use super::{Confirmation, Connection, Kind, Rank, Scope, Server};
 use crate::{Effect, Verdict};
 
-/// The reserved server that `byleave hook` judges by. It is never launched or listed.
+/// The name of the reserved server by which `byleave hook` judges a client's own tools. It is
+/// never launched or listed.
 pub const BUILTIN: &str = "builtin";
 
-type Shipped = (&'static str, Effect, &'static [(&'static str, Kind)]);
+/// A tool's name, its effect, and the kind of each judged argument.
+type ShippedRow = (&'static str, Effect, &'static [(&'static str, Kind)]);
 
 /// `Bash` is a read until its line says otherwise: any command that is not routine adds `execute`.
-const ROWS: [Shipped; 12] = [
+const SHIPPED_ROWS: [ShippedRow; 12] = [
     ("Bash", Effect::Read, &[("command", Kind::Shell)]),
     ("Read", Effect::Read, &[("file_path", Kind::Path)]),
     ("ReadMany", Effect::Read, &[("paths[]", Kind::Tree)]),
@@ -39,56 +41,64 @@ const ROWS: [Shipped; 12] = [
 ];
 
 impl Reader<'_> {
-    /// The shipped rows, as `adjusted` changes them. Until a file adjusts them, allow rules of every level count.
+    /// The server of the shipped rows, with the changes that `[servers.builtin]` makes to them.
     pub(super) fn builtin(
         &self,
-        adjusted: Option<&At<ServerFile>>,
+        adjustments: Option<&At<ServerFile>>,
         project: &Path,
         inherited: &Inherited,
     ) -> Server {
-        fn shipped<T>(value: T) -> At<T> {
-            At { offset: 0, value }
+        let mut table = match adjustments {
+            Some(table) => table.clone(),
+            None => unwritten(ServerFile::default()),
+        };
+        if table.value.says_how_to_connect() {
+            let cause = "`builtin` stands for clients' own tools, and is never launched";
+            self.error(&table, cause, "choose another name");
         }
-        let mut at = adjusted
-            .cloned()
-            .unwrap_or_else(|| shipped(ServerFile::default()));
-        if at.value.says_how_to_connect() {
-            self.error(
-                &at,
-                "`builtin` stands for clients' own tools, and is never launched",
-                "choose another name",
-            );
-        }
-        for (name, effect, arguments) in ROWS {
-            let row = &mut at
-                .value
-                .tools
-                .entry(name.into())
-                .or_insert_with(|| shipped(RowFile::default()))
-                .value;
-            row.effect.get_or_insert(effect);
-            let arguments = arguments
-                .iter()
-                .map(|&(selector, kind)| (selector.into(), shipped(kind)));
-            row.arguments.get_or_insert_default().extend(arguments);
-        }
-        let mut scope = self.scope(
-            at.value
-                .scope
-                .as_ref()
-                .unwrap_or(&shipped(ScopeFile::default())),
-            Verdict::Ask,
-        );
-        scope.paths.get_or_insert_with(|| vec![project.into()]);
-        scope.extends_to_allowed_paths = scope.outside == Verdict::Ask;
-        let mut server = self.server(BUILTIN, &at, Connection::Client, Some(scope), inherited);
-        if adjusted.is_none() {
+        add_shipped_rows(&mut table.value);
+
+        let scope = self.builtin_scope(&table.value, project);
+        let mut server = self.server(BUILTIN, &table, Connection::Client, Some(scope), inherited);
+
+        // Until some file claims the server, the allow rules of every level count for it.
+        if adjustments.is_none() {
             server.rank = Rank::MAX;
         }
-        // A client's own tools have no `confirmed` argument.
+
+        // A client's own tools have no `confirmed` argument to shake hands with.
         if server.confirmation == Confirmation::Handshake {
             server.confirmation = Confirmation::Person;
         }
         server
     }
+
+    /// By default it is the project, and a call outside it asks.
+    fn builtin_scope(&self, table: &ServerFile, project: &Path) -> Scope {
+        let blank = unwritten(ScopeFile::default());
+        let mut scope = self.scope(table.scope.as_ref().unwrap_or(&blank), Verdict::Ask);
+
+        scope.paths.get_or_insert_with(|| vec![project.into()]);
+        scope.extends_to_allowed_paths = scope.outside == Verdict::Ask;
+        scope
+    }
+}
+
+/// A file may give a shipped row another effect or more arguments, but cannot take one away.
+fn add_shipped_rows(table: &mut ServerFile) {
+    for (name, effect, arguments) in SHIPPED_ROWS {
+        let entry = table.tools.entry(name.into());
+        let row = &mut entry.or_insert_with(|| unwritten(RowFile::default())).value;
+        row.effect.get_or_insert(effect);
+
+        let judged = row.arguments.get_or_insert_default();
+        for &(selector, kind) in arguments {
+            judged.insert(selector.into(), unwritten(kind));
+        }
+    }
+}
+
+/// A value that is in no file. Its origin is the first line of the file that is being read.
+fn unwritten<T>(value: T) -> At<T> {
+    At { offset: 0, value }
 }

@@ -1,4 +1,4 @@
-//! Mistakes in a map. None quotes its line, which may hold a secret.
+//! Mistakes in a map. No message quotes its line, because that may hold a secret.
 
 use std::fmt;
 
@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use super::source::{Lines, Origin};
 use crate::text::{joined, nearest};
 
+/// One mistake: where it is, what is wrong, and what to do about it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct MapError {
     #[serde(flatten)]
@@ -36,10 +37,15 @@ impl MapError {
 }
 
 impl MapErrors {
+    /// Sorts the mistakes and drops repeats. `None` when there are none.
     pub(crate) fn of(mut errors: Vec<MapError>) -> Option<Self> {
+        if errors.is_empty() {
+            return None;
+        }
+
         errors.sort();
         errors.dedup();
-        (!errors.is_empty()).then_some(Self(errors))
+        Some(Self(errors))
     }
 }
 
@@ -53,77 +59,87 @@ impl fmt::Display for MapError {
     }
 }
 
+/// Reads a TOML file into `T`, and words any failure for the person who typed the file.
 pub(crate) fn parse_toml<T: DeserializeOwned>(text: &str, lines: &Lines) -> Result<T, MapError> {
-    let origin = |error: &toml::de::Error| lines.origin(error.span().map_or(0, |span| span.start));
+    let origin_of = |error: &toml::de::Error| {
+        let offset = error.span().map_or(0, |span| span.start);
+        lines.origin(offset)
+    };
+
     let document = toml::Deserializer::parse(text).map_err(|error| {
-        let line = text
-            .split('\n')
-            .nth(origin(&error).line - 1)
-            .unwrap_or_default();
-        let advice = match line.trim_end_matches('\r') {
-            line if line.contains('\r') => {
-                "its lines end in a bare carriage return: save it with LF or CRLF"
-            }
-            line if line.contains(['\u{a0}', '“', '”', '‘', '’']) => {
-                "retype the line's non-breaking spaces or curly quotes"
-            }
-            _ => {
-                "this is not TOML: look for a missing quote, bracket or comma, or a key given twice"
-            }
-        };
-        MapError::new(&origin(&error), error.message().trim(), advice)
+        let origin = origin_of(&error);
+        let line = text.split('\n').nth(origin.line - 1).unwrap_or("");
+        MapError::new(&origin, error.message().trim(), advice_on_syntax(line))
     })?;
-    T::deserialize(document).map_err(|error| {
-        let (cause, suggestion) = reword(error.message().trim());
-        MapError::new(&origin(&error), cause, suggestion)
-    })
+
+    T::deserialize(document).map_err(|error| reword(&origin_of(&error), error.message().trim()))
 }
 
-/// Turns one of serde's messages into a cause and a suggestion.
-fn reword(message: &str) -> (String, String) {
+/// Looks for the mistakes that an editor makes and a person cannot see.
+fn advice_on_syntax(line: &str) -> &'static str {
+    if line.trim_end_matches('\r').contains('\r') {
+        "its lines end in a bare carriage return: save it with LF or CRLF"
+    } else if line.contains(['\u{a0}', '“', '”', '‘', '’']) {
+        "retype the line's non-breaking spaces or curly quotes"
+    } else {
+        "this is not TOML: look for a missing quote, bracket or comma, or a key given twice"
+    }
+}
+
+/// Turns one of serde's messages into a cause and a suggestion. A serde error carries nothing but
+/// its text, and that text may quote a value.
+fn reword(origin: &Origin, message: &str) -> MapError {
     let (found, expected) = message.rsplit_once(", expected ").unwrap_or((message, ""));
-    let unknown = [("unknown field `", "key"), ("unknown variant `", "value")];
-    if let Some((name, what)) = unknown
-        .iter()
-        .find_map(|(start, what)| Some((found.strip_prefix(start)?, what)))
-    {
-        let name = name.split('`').next().unwrap_or_default();
-        let others = || {
-            if expected.is_empty() {
-                "remove it".into()
-            } else {
-                format!("write {expected}")
-            }
-        };
-        return (
-            format!("unknown {what} `{name}`"),
-            nearest(name, expected.split('`').skip(1).step_by(2)).unwrap_or_else(others),
-        );
+
+    for (start, what) in [("unknown field `", "key"), ("unknown variant `", "value")] {
+        if let Some(rest) = found.strip_prefix(start) {
+            let name = rest.split('`').next().unwrap_or(rest);
+            let cause = format!("unknown {what} `{name}`");
+            return MapError::new(origin, cause, advice_on_unknown(name, expected));
+        }
     }
-    if let Some(value) = found
-        .strip_prefix("invalid type: ")
-        .or_else(|| found.strip_prefix("invalid value: "))
-    {
-        let plain = |text: &str| text.replace("sequence", "list").replace("map", "table");
-        let kind = value.split(['"', '`']).next().unwrap_or_default().trim();
-        let expected = if expected.starts_with("struct ") {
-            "a table".into()
-        } else {
-            plain(expected)
-        };
-        return (
-            format!("this {} does not fit here", plain(kind)),
-            format!("write {expected}"),
-        );
+
+    for start in ["invalid type: ", "invalid value: "] {
+        if let Some(rest) = found.strip_prefix(start) {
+            // The value's type comes first. The value follows in quotes, and is left out.
+            let type_name = rest.split(['"', '`']).next().unwrap_or("").trim();
+            let cause = format!("this {} does not fit here", in_toml_terms(type_name));
+            return MapError::new(origin, cause, format!("write {}", in_toml_terms(expected)));
+        }
     }
+
     if let Some(key) = message.strip_prefix("missing field ") {
-        return (
-            format!("the key {key} is missing"),
-            format!("add {key} to this table"),
-        );
+        let cause = format!("the key {key} is missing");
+        return MapError::new(origin, cause, format!("add {key} to this table"));
     }
-    let (cause, suggestion) = message
-        .split_once("; ")
-        .unwrap_or((message, "`byleave schema` prints what each key takes"));
-    (cause.into(), suggestion.into())
+
+    // This crate's own deserialisers put their suggestion after a semicolon.
+    match message.split_once("; ") {
+        Some((cause, suggestion)) => MapError::new(origin, cause, suggestion),
+        None => MapError::new(
+            origin,
+            message,
+            "`byleave schema` prints what each key takes",
+        ),
+    }
+}
+
+/// `expected` lists the known names in backticks.
+fn advice_on_unknown(name: &str, expected: &str) -> String {
+    if expected.is_empty() {
+        return "remove it".into();
+    }
+
+    let known_names = expected.split('`').skip(1).step_by(2);
+    nearest(name, known_names).unwrap_or_else(|| format!("write {expected}"))
+}
+
+fn in_toml_terms(serde_terms: &str) -> String {
+    if serde_terms.starts_with("struct ") {
+        return "a table".into();
+    }
+
+    serde_terms
+        .replace("sequence", "list")
+        .replace("map", "table")
 }

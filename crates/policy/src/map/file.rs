@@ -4,16 +4,19 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use schemars::JsonSchema;
+use serde::Deserialize;
 use serde::de::{self, Deserializer};
-use serde::{Deserialize, Serialize};
 
-use super::values::{At, Data, Names, Period, Rate};
+use super::period::{Period, Rate};
+use super::values::{At, Data, Names};
+use super::words::{ClientFeature, Confirmation, Credential, Kind, Outside, ResultKind, SqlAccess};
 use crate::examples::ExampleFile;
 use crate::kinds::sql::Dialect;
 use crate::settings::{LogSettings, NotifySettings, OAuthSettings, ServerOAuth};
 use crate::{Effect, Verdict};
 
-/// What each tool may reach, whether it asks, who approves, what is logged, and what happens on failure.
+/// What each tool may reach, whether it asks, who approves, what is logged, and what happens on
+/// failure.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[schemars(title = "byleave.toml")]
@@ -37,6 +40,7 @@ pub(crate) struct MapFile {
     pub log: Option<At<LogSettings>>,
 }
 
+/// One server: how to reach it, what it may touch, and a row for each of its tools.
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "Server")]
@@ -52,7 +56,8 @@ pub(crate) struct ServerFile {
     /// Values may hold `${secret:NAME}` and `${env:NAME}`.
     pub headers: Option<BTreeMap<String, String>>,
     pub oauth: Option<ServerOAuth>,
-    /// The server is a program that has the gate inside it as a library. It takes no `command`, `url`, `sandbox` or `reach`.
+    /// The server is a program that has the gate inside it as a library. It takes no `command`,
+    /// `url`, `sandbox` or `reach`.
     pub embedded: bool,
     /// Whether the kernel confines a stdio server to its scope. On by default.
     pub sandbox: Option<bool>,
@@ -66,32 +71,35 @@ pub(crate) struct ServerFile {
     pub relative_to: Option<String>,
     pub dialect: Option<Dialect>,
     pub credential: Option<Credential>,
-    /// Patterns of the resource URIs that are exposed. `*` is any text; `{collection}` is a collection's name.
+    /// Patterns of the resource URIs that are exposed. `*` is any text; `{collection}` is a
+    /// collection's name.
     pub resources: Option<Vec<String>>,
     /// Patterns of the prompt names that are exposed.
     pub prompts: Option<Vec<String>>,
     /// What the server may ask of the client. Only `elicitation` by default.
-    pub may_request: Option<Vec<Request>>,
-    /// Whether it drives a browser or desktop, so that each approval needs the passkey or passphrase afresh.
+    pub may_request: Option<Vec<ClientFeature>>,
+    /// Whether it drives a browser or desktop, so that each approval needs the passkey or
+    /// passphrase afresh.
     pub drives_screen: bool,
-    /// The default of its rows.
+    /// The `mode` of those rows that give none.
     pub mode: Option<At<Verdict>>,
-    /// The default of its rows.
+    /// The `approver` of those rows that give none.
     pub approver: Option<At<Names>>,
-    /// The default of its rows that change data.
+    /// The `capability` of those rows that change data and give none.
     pub capability: Option<String>,
-    /// Redacted in all of its rows.
+    /// What is redacted in all of its rows.
     pub log: Option<LogFile>,
-    /// The default of its rows.
+    /// The `timeout` of those rows that give none.
     pub timeout: Option<Period>,
-    /// The default of its rows.
+    /// The `idempotent` of those rows that give none.
     pub idempotent: Option<bool>,
-    /// The default of its rows.
+    /// The `rate` of those rows that give none.
     pub rate: Option<Rate>,
     /// One row for each tool. A tool with no row is hidden.
     pub tools: BTreeMap<String, At<RowFile>>,
 }
 
+/// One tool: what it does, and how its arguments are judged.
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "Row")]
@@ -108,19 +116,20 @@ pub(crate) struct RowFile {
     pub results: Option<BTreeMap<String, At<ResultKind>>>,
     /// Narrows the server's scope.
     pub scope: Option<At<ScopeFile>>,
-    /// The folder against which this tool reads relative paths, or the argument that names it: `${args.repo_path}`.
+    /// The folder against which this tool reads relative paths, or the argument that names it:
+    /// `${args.repo_path}`.
     pub relative_to: Option<String>,
     pub approver: Option<At<Names>>,
     /// The grant that an agent needs, in place of the effect's name.
     pub capability: Option<String>,
     pub log: Option<LogFile>,
-    /// Five minutes by default.
+    /// How long a call may take. The default is five minutes.
     pub timeout: Option<Period>,
     /// Whether a call may be retried. Only reads by default.
     pub idempotent: Option<bool>,
-    /// For each agent.
+    /// How often each agent may call the tool.
     pub rate: Option<Rate>,
-    /// Arguments that the gateway sets, and removes from the listed schema.
+    /// Arguments that byleave sets, and removes from the listed schema.
     pub force: BTreeMap<String, Data>,
     /// A read whose result must not change between approval and running.
     pub guard: Option<At<TemplateFile>>,
@@ -130,6 +139,7 @@ pub(crate) struct RowFile {
     pub drafted: bool,
 }
 
+/// What the arguments of a server or a row may name.
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "Scope")]
@@ -147,6 +157,7 @@ pub(crate) struct ScopeFile {
     pub outside: Option<Outside>,
 }
 
+/// What the log keeps of a call.
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "RowLog")]
@@ -155,6 +166,7 @@ pub(crate) struct LogFile {
     pub redact: Vec<At<String>>,
 }
 
+/// A call whose arguments are filled in from another call.
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Call")]
@@ -176,6 +188,7 @@ pub(crate) struct PermissionsFile {
     pub allow: Vec<At<RuleFile>>,
 }
 
+/// A rule, which may have a condition.
 #[derive(JsonSchema)]
 #[schemars(untagged, rename = "Rule")]
 pub(crate) enum RuleFile {
@@ -196,7 +209,8 @@ pub(crate) struct ConditionalRule {
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Hook")]
 pub(crate) struct HookFile {
-    /// Names such as `mcp__files__write_file` with `|` between them, or a regular expression. All tools by default.
+    /// Names such as `mcp__files__write_file` with `|` between them, or a regular expression. All
+    /// tools by default.
     pub matcher: Option<String>,
     /// A program and its arguments, run in this file's folder.
     pub command: Option<Vec<String>>,
@@ -207,6 +221,7 @@ pub(crate) struct HookFile {
     pub timeout: Option<Period>,
 }
 
+/// The limits on requests that wait for a person.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "Approval")]
@@ -219,6 +234,7 @@ pub(crate) struct ApprovalFile {
     pub max_pending: Option<usize>,
 }
 
+/// A set of tools and collections that a person may use.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Role")]
@@ -227,7 +243,8 @@ pub(crate) struct RoleFile {
     pub tools: Vec<String>,
     /// All collections by default.
     pub collections: Option<Vec<String>>,
-    /// Properties that this role can neither read nor set: `salary`, or `employees.salary` for one collection.
+    /// Properties that this role can neither read nor set: `salary`, or `employees.salary` for one
+    /// collection.
     #[serde(default)]
     pub hide: Vec<String>,
     /// Anyone whose token names one of these groups has the role.
@@ -235,6 +252,7 @@ pub(crate) struct RoleFile {
     pub groups: Vec<String>,
 }
 
+/// The roles and the id of one person.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "Person")]
@@ -242,82 +260,6 @@ pub(crate) struct PersonFile {
     pub roles: Vec<At<String>>,
     /// What servers call this person: the value of an `owner` argument under `owndata`.
     pub id: Option<Data>,
-}
-
-/// What answers a call that would ask by default, from the most lenient to the strictest.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(rename_all = "lowercase")]
-pub enum Confirmation {
-    /// Nothing: it runs. For a disposable sandbox.
-    Disabled,
-    /// The agent, for a write or delete, by repeating the call with `confirmed: true`.
-    Handshake,
-    /// A person.
-    #[default]
-    Person,
-}
-
-/// Whose credential the server holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Credential {
-    /// One made for the agent.
-    Dedicated,
-    /// A person's own.
-    Borrowed,
-}
-
-/// How an argument is judged.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Kind {
-    Path,
-    Tree,
-    Url,
-    Sql,
-    Shell,
-    Recipient,
-    Collection,
-    Owner,
-    Word,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum ResultKind {
-    /// A collection's name, or an object keyed by such names.
-    Collection,
-    /// A property's name.
-    Property,
-    /// The id of the person whose data it is.
-    Owner,
-    /// An object of properties.
-    Record,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum SqlAccess {
-    Read,
-    Write,
-}
-
-/// What happens to a call outside the scope.
-#[derive(Clone, Copy, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Outside {
-    Deny,
-    Ask,
-}
-
-#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Request {
-    Sampling,
-    Elicitation,
-    Roots,
 }
 
 /// The JSON Schema of `byleave.toml`.
@@ -329,26 +271,7 @@ pub fn json_schema() -> serde_json::Value {
         .into()
 }
 
-/// Shows each as it is spelled in a map.
-macro_rules! display_in_lower_case {
-    ($($type:ty),*) => {$(
-        impl fmt::Display for $type {
-            fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-                formatter.write_str(&format!("{self:?}").to_lowercase())
-            }
-        }
-    )*};
-}
-display_in_lower_case!(
-    Confirmation,
-    Credential,
-    Kind,
-    ResultKind,
-    SqlAccess,
-    super::Level
-);
-
-/// Written out because an untagged enum would hide which key of a table is wrong.
+/// This is written by hand, because an untagged enum would hide which key of a table is wrong.
 impl<'de> Deserialize<'de> for RuleFile {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct Visitor;

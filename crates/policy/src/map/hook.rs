@@ -11,29 +11,35 @@ use super::file::HookFile;
 use super::reader::Reader;
 use super::values::At;
 
-const TIMEOUT: Duration = Duration::from_secs(30);
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
+/// A program or web service that is consulted about calls before they are judged.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Hook {
     pub action: HookAction,
+    /// A hook that takes longer than this denies the call.
     pub timeout: Duration,
-    /// Where a command runs: the folder of its map file.
+    /// The folder of its map file, in which a command runs.
     pub folder: PathBuf,
-    /// `file:line`.
+    /// The `file:line` that declares it.
     pub origin: String,
     pub(crate) rank: Rank,
     matcher: Matcher,
 }
 
+/// How a hook is consulted.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum HookAction {
+    /// A program and its arguments.
     Command(Vec<String>),
+    /// An address to post the call to.
     Url {
         url: String,
         headers: BTreeMap<String, String>,
     },
 }
 
+/// Which tools a hook is consulted about.
 #[derive(Clone, Debug)]
 enum Matcher {
     All,
@@ -41,19 +47,8 @@ enum Matcher {
     Pattern(Regex),
 }
 
-impl PartialEq for Matcher {
-    fn eq(&self, other: &Self) -> bool {
-        match (self, other) {
-            (Self::All, Self::All) => true,
-            (Self::Names(ours), Self::Names(theirs)) => ours == theirs,
-            (Self::Pattern(ours), Self::Pattern(theirs)) => ours.as_str() == theirs.as_str(),
-            _ => false,
-        }
-    }
-}
-
 impl Hook {
-    /// The tools that it concerns, for people.
+    /// The tools that it concerns, in words for a person.
     pub fn subject(&self) -> String {
         match &self.matcher {
             Matcher::All => "every tool".into(),
@@ -71,62 +66,82 @@ impl Hook {
     }
 }
 
+impl Matcher {
+    /// As in Claude Code, text that has only the characters of names is a list of names. Anything
+    /// else is a regular expression.
+    fn parse(text: &str) -> Result<Self, regex::Error> {
+        if matches!(text, "" | "*") {
+            return Ok(Self::All);
+        }
+
+        let is_in_list =
+            |character: char| character.is_ascii_alphanumeric() || "_-|, ".contains(character);
+        if text.chars().all(is_in_list) {
+            let names = text.split(['|', ',']).map(|name| name.trim().to_owned());
+            return Ok(Self::Names(names.collect()));
+        }
+
+        Regex::new(text).map(Self::Pattern)
+    }
+}
+
+impl PartialEq for Matcher {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::All, Self::All) => true,
+            (Self::Names(ours), Self::Names(theirs)) => ours == theirs,
+            (Self::Pattern(ours), Self::Pattern(theirs)) => ours.as_str() == theirs.as_str(),
+            _ => false,
+        }
+    }
+}
+
 impl Reader<'_> {
-    pub(super) fn hook(&self, at: &At<HookFile>) -> Option<Hook> {
-        let file = &at.value;
-        let action = match (file.command.as_deref(), &file.url) {
-            (Some([program, arguments @ ..]), None) if file.headers.is_none() => {
-                let arguments = arguments
-                    .iter()
-                    .map(|argument| self.dirs.expand_home(argument));
-                HookAction::Command(
-                    [self.program(program)]
-                        .into_iter()
-                        .chain(arguments)
-                        .collect(),
-                )
+    /// `None` after a mistake, which is noted.
+    pub(super) fn hook(&self, table: &At<HookFile>) -> Option<Hook> {
+        let action = self.hook_action(table)?;
+
+        let pattern = table.value.matcher.as_deref().unwrap_or("").trim();
+        let Ok(matcher) = Matcher::parse(pattern) else {
+            let cause = format!("the matcher `{pattern}` is not a regular expression");
+            let advice = "write one like `mcp__files__.*`, without look-around";
+            self.error(table, cause, advice);
+            return None;
+        };
+
+        let timeout = table.value.timeout;
+        Some(Hook {
+            action,
+            timeout: timeout.map_or(DEFAULT_TIMEOUT, |period| period.0),
+            folder: self.source.folder().into(),
+            origin: self.origin(table).to_string(),
+            rank: self.rank,
+            matcher,
+        })
+    }
+
+    fn hook_action(&self, table: &At<HookFile>) -> Option<HookAction> {
+        let file = &table.value;
+
+        match (file.command.as_deref(), &file.url, &file.headers) {
+            (Some([program, arguments @ ..]), None, None) => {
+                let mut words = vec![self.program(program)];
+                words.extend(arguments.iter().map(|word| self.dirs.expand_home(word)));
+                Some(HookAction::Command(words))
             }
-            (None, Some(url)) => {
-                self.check_url(at, url);
-                HookAction::Url {
+            (None, Some(url), headers) => {
+                self.check_url(table, url);
+                Some(HookAction::Url {
                     url: url.clone(),
-                    headers: file.headers.clone().unwrap_or_default(),
-                }
+                    headers: headers.clone().unwrap_or_default(),
+                })
             }
             _ => {
                 let advice =
                     r#"write command = ["./check.sh"], or url = "https://…" with any `headers`"#;
-                self.error(at, "a hook needs either a `command` or a `url`", advice);
-                return None;
+                self.error(table, "a hook needs either a `command` or a `url`", advice);
+                None
             }
-        };
-        let is_plain =
-            |character: char| character.is_ascii_alphanumeric() || "_-|, ".contains(character);
-        let matcher = match file.matcher.as_deref().unwrap_or_default().trim() {
-            "" | "*" => Matcher::All,
-            names if names.chars().all(is_plain) => Matcher::Names(
-                names
-                    .split(['|', ','])
-                    .map(|name| name.trim().into())
-                    .collect(),
-            ),
-            pattern => {
-                let cause = || format!("the matcher `{pattern}` is not a regular expression");
-                let advice = "write one like `mcp__files__.*`, without look-around";
-                Matcher::Pattern(
-                    Regex::new(pattern)
-                        .map_err(|_| self.error(at, cause(), advice))
-                        .ok()?,
-                )
-            }
-        };
-        Some(Hook {
-            action,
-            timeout: file.timeout.map_or(TIMEOUT, |period| period.0),
-            folder: self.source.folder().into(),
-            origin: self.origin(at).to_string(),
-            rank: self.rank,
-            matcher,
-        })
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! Pools the files of all levels into one map.
+//! Puts the files of all levels together into one map.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -7,285 +7,270 @@ use std::sync::Arc;
 use super::error::parse_toml;
 use super::file::MapFile;
 use super::reader::Reader;
-use super::server::Inherited;
-use super::source::{Lines, without_mark};
+use super::server_reader::Inherited;
+use super::source::without_mark;
 use super::values::At;
 use super::{
-    Approval, BUILTIN, Connection, Dirs, Hook, HookAction, Level, Map, MapError, MapErrors, Server,
-    Settings, Source,
+    Approval, BUILTIN, Dirs, Level, Map, MapError, MapErrors, Rank, Server, Settings, Source,
+    named_files,
 };
-use crate::kinds::path::lexical;
 use crate::rules::Rules;
 use crate::{Example, Verdict};
 
-type Files<'a> = [(Reader<'a>, MapFile)];
+/// A file that is valid TOML of the right shape, with the reader that interprets it.
+struct ParsedFile<'a> {
+    reader: Reader<'a>,
+    contents: MapFile,
+}
 
 impl Map {
-    /// Reads the sources. Of several project files, the outermost comes first.
+    /// Reads the sources, and reports every mistake in them at once. Several project files must be
+    /// given with the outermost first.
     pub fn load(sources: &[Source], dirs: &Dirs) -> Result<Self, MapErrors> {
-        // With no file at all, clients' built-in tools still have their rows.
-        let path = dirs.byleave_home.join("byleave.toml");
+        // Clients' built-in tools have their rows even when there is no file at all.
         let blank = Source {
             level: Level::User,
-            path,
+            path: user_map(dirs),
             text: String::new(),
             includes: BTreeMap::new(),
         };
-        let mut sources: Vec<&Source> = if sources.is_empty() {
-            vec![&blank]
-        } else {
-            sources.iter().collect()
-        };
+        let mut sources: Vec<&Source> = sources.iter().collect();
+        if sources.is_empty() {
+            sources.push(&blank);
+        }
         sources.sort_by_key(|source| source.level);
-        let nearest_project = sources
-            .iter()
-            .rfind(|source| source.level == Level::Project);
-        let project = nearest_project.map_or(dirs.cwd.as_path(), |source| source.folder());
 
         let files = parse(&sources, dirs)?;
-        let mut servers = servers(&files, project);
-        let builtin = servers
-            .remove(BUILTIN)
-            .unwrap_or_else(|| unadjusted_builtin(&files, project));
-        let hooks: Vec<Hook> = files
-            .iter()
-            .flat_map(|(reader, file)| file.hooks.iter().filter_map(|it| reader.hook(it)))
-            .collect();
-        let includes = sources
-            .iter()
-            .flat_map(|source| source.includes.keys().cloned());
-        let mut map = Self {
-            named_files: scripts(&servers, &hooks, dirs).chain(includes).collect(),
-            own_files: [dirs.byleave_home.clone()]
-                .into_iter()
-                .chain(sources.iter().map(|it| it.path.clone()))
-                .collect(),
-            servers: servers
-                .into_iter()
-                .map(|(name, server)| (name, Arc::new(server)))
-                .collect(),
-            builtin: Arc::new(builtin),
-            hooks,
-            approval: approval(&files),
-            settings: Settings {
-                oauth: setting(&files, "[oauth]", |file| &file.oauth),
-                notify: setting(&files, "[notify]", |file| &file.notify),
-                log: setting(&files, "[log]", |file| &file.log),
-            },
-            rules: Rules::new(
-                files
-                    .iter()
-                    .flat_map(|(reader, file)| reader.rules(file, project)),
-            ),
-            role_tables: files
-                .iter()
-                .map(|(reader, file)| reader.floor(file))
-                .collect(),
-            examples: files
-                .iter()
-                .flat_map(|(it, file)| Example::all(&file.tests, &it.lines))
-                .collect(),
-            ignored: files
-                .iter()
-                .flat_map(|(reader, _)| reader.ignored.take())
-                .collect(),
-            dirs: dirs.clone(),
-        };
+        let mut map = Self::from_files(&files, dirs);
+
+        let mut errors = map.futile_allow_rules();
+        for file in &files {
+            errors.extend(file.reader.errors.take());
+            map.ignored.extend(file.reader.ignored.take());
+        }
         map.ignored.sort();
         map.ignored.dedup();
-        let errors = files
-            .iter()
-            .flat_map(|(reader, _)| reader.errors.take())
-            .chain(map.standing_yeses());
-        MapErrors::of(errors.collect()).map_or(Ok(map), Err)
+
+        match MapErrors::of(errors) {
+            Some(errors) => Err(errors),
+            None => Ok(map),
+        }
     }
 
-    /// Allow rules that name only tools which always ask. An included file belongs to a client that adds such rules by
-    /// itself, so there they merely have no effect.
-    fn standing_yeses(&self) -> impl Iterator<Item = MapError> {
-        self.rules
-            .iter()
-            .filter(|rule| rule.verdict == Verdict::Allow && !rule.included)
-            .filter_map(|rule| {
-                let mut rows = rule.named_rows(self).into_iter();
-                let effect = rows
-                    .next()
-                    .map(|row| row.effect)
-                    .filter(|effect| effect.always_asks())?;
+    /// There must be at least one file. Mistakes are left with the files' readers.
+    fn from_files(files: &[ParsedFile], dirs: &Dirs) -> Self {
+        let project = project_folder(files, dirs);
+
+        let mut servers = read_servers(files, project);
+        let builtin = match servers.remove(BUILTIN) {
+            Some(adjusted) => adjusted,
+            None => unadjusted_builtin(files, project),
+        };
+
+        let mut hooks = Vec::new();
+        let mut rules = Vec::new();
+        let mut role_tables = Vec::new();
+        let mut examples = Vec::new();
+        let mut own_files = vec![dirs.byleave_home.clone()];
+        for ParsedFile { reader, contents } in files {
+            hooks.extend(contents.hooks.iter().filter_map(|hook| reader.hook(hook)));
+            rules.extend(reader.rules(contents, project));
+            role_tables.push(reader.role_table(contents));
+            examples.extend(Example::all(&contents.tests, &reader.lines));
+            own_files.push(reader.source.path.clone());
+        }
+
+        let mut named_files = named_files::in_commands(&servers, &hooks, dirs);
+        for file in files {
+            named_files.extend(file.reader.source.includes.keys().cloned());
+        }
+
+        let shared = |(name, server)| (name, Arc::new(server));
+        Self {
+            servers: servers.into_iter().map(shared).collect(),
+            hooks,
+            approval: approval(files),
+            settings: Settings {
+                oauth: setting(files, "[oauth]", |file| &file.oauth),
+                notify: setting(files, "[notify]", |file| &file.notify),
+                log: setting(files, "[log]", |file| &file.log),
+            },
+            ignored: Vec::new(),
+            examples,
+            builtin: Arc::new(builtin),
+            rules: Rules::new(rules),
+            role_tables,
+            dirs: dirs.clone(),
+            own_files,
+            named_files,
+        }
+    }
+
+    /// The mistake of an allow rule that names only tools which always ask.
+    ///
+    /// An included file belongs to a client that adds such rules by itself, so there they merely
+    /// have no effect.
+    fn futile_allow_rules(&self) -> Vec<MapError> {
+        let mut errors = Vec::new();
+
+        for rule in self.rules.iter() {
+            if rule.verdict != Verdict::Allow || rule.included {
+                continue;
+            }
+
+            let rows = rule.named_rows(self);
+            if let Some(first) = rows.first()
+                && rows.iter().all(|row| row.effect.always_asks())
+            {
                 let cause = format!(
-                    "`{}` cannot be allowed: a call that would {effect} always asks",
-                    rule.text
+                    "`{}` cannot be allowed: a call that would {} always asks",
+                    rule.text, first.effect
                 );
-                rows.all(|row| row.effect.always_asks())
-                    .then(|| MapError::new(&rule.origin, cause, "remove this rule"))
-            })
+                errors.push(MapError::new(&rule.origin, cause, "remove this rule"));
+            }
+        }
+        errors
     }
 }
 
-fn parse<'a>(
-    sources: &[&'a Source],
-    dirs: &'a Dirs,
-) -> Result<Vec<(Reader<'a>, MapFile)>, MapErrors> {
-    let (mut files, mut errors) = (Vec::new(), Vec::new());
+fn user_map(dirs: &Dirs) -> PathBuf {
+    dirs.byleave_home.join("byleave.toml")
+}
+
+fn parse<'a>(sources: &[&'a Source], dirs: &'a Dirs) -> Result<Vec<ParsedFile<'a>>, MapErrors> {
+    let mut files = Vec::new();
+    let mut errors = Vec::new();
+
     for (rank, source) in sources.iter().enumerate() {
-        let text = without_mark(&source.text);
-        let lines = Lines::new(&source.path, text);
-        match parse_toml(text, &lines) {
-            Ok(file) => files.push((
-                Reader {
-                    source,
-                    rank,
-                    dirs,
-                    lines,
-                    errors: Default::default(),
-                    ignored: Default::default(),
-                },
-                file,
-            )),
+        let reader = Reader::new(source, rank, dirs);
+        match parse_toml(without_mark(&source.text), &reader.lines) {
+            Ok(contents) => files.push(ParsedFile { reader, contents }),
             Err(error) => errors.push(error),
         }
     }
-    MapErrors::of(errors).map_or(Ok(files), Err)
+
+    match MapErrors::of(errors) {
+        Some(errors) => Err(errors),
+        None => Ok(files),
+    }
 }
 
-fn servers(files: &Files, project: &Path) -> BTreeMap<String, Server> {
-    let (mut servers, mut inherited) = (BTreeMap::new(), Inherited::default());
-    for (reader, file) in files {
-        inherited = reader.inherited(file, &inherited);
-        for (name, at) in &file.servers {
+/// The folder of the innermost project file, or else the working folder.
+fn project_folder<'a>(files: &[ParsedFile<'a>], dirs: &'a Dirs) -> &'a Path {
+    let mut sources = files.iter().map(|file| file.reader.source);
+
+    match sources.rfind(|source| source.level == Level::Project) {
+        Some(innermost) => innermost.folder(),
+        None => &dirs.cwd,
+    }
+}
+
+/// The highest file that names a server defines it, and each lower one narrows it.
+fn read_servers(files: &[ParsedFile], project: &Path) -> BTreeMap<String, Server> {
+    let mut servers = BTreeMap::new();
+    let mut inherited = Inherited::default();
+
+    for ParsedFile { reader, contents } in files {
+        inherited = reader.inherited(contents, &inherited);
+
+        for (name, table) in &contents.servers {
             if let Some(server) = servers.get_mut(name) {
-                reader.narrow_server(server, at);
+                reader.narrow_server(server, table);
             } else if name == BUILTIN {
-                servers.insert(name.clone(), reader.builtin(Some(at), project, &inherited));
+                servers.insert(
+                    name.clone(),
+                    reader.builtin(Some(table), project, &inherited),
+                );
             } else {
-                servers.insert(name.clone(), reader.new_server(name, at, &inherited));
+                servers.insert(name.clone(), reader.new_server(name, table, &inherited));
             }
         }
     }
-    servers
-        .values_mut()
-        .for_each(|server| tighten_confirmation(server, server.rank, files));
+
+    for server in servers.values_mut() {
+        tighten_confirmation(server, server.rank, files);
+    }
     servers
 }
 
-/// Takes its approvers and its confirmation from the highest file.
-fn unadjusted_builtin(files: &Files, project: &Path) -> Server {
-    let (reader, file) = &files[0];
-    let mut server = reader.builtin(
-        None,
-        project,
-        &reader.inherited(file, &Inherited::default()),
-    );
+/// When no file mentions the built-in server, it inherits from the highest file.
+fn unadjusted_builtin(files: &[ParsedFile], project: &Path) -> Server {
+    let ParsedFile { reader, contents } = &files[0];
+    let inherited = reader.inherited(contents, &Inherited::default());
+
+    let mut server = reader.builtin(None, project, &inherited);
     tighten_confirmation(&mut server, reader.rank, files);
     server
 }
 
 /// No server is more lenient than the `confirmation` at the top of any file but its own.
-fn tighten_confirmation(server: &mut Server, own: super::Rank, files: &Files) {
-    let others = files
-        .iter()
-        .filter(|(reader, _)| reader.rank != own)
-        .filter_map(|(_, file)| file.confirmation.as_ref());
-    server.confirmation = others
-        .map(|at| at.value)
-        .fold(server.confirmation, Ord::max);
-}
-
-/// The highest file sets the limits, and lower ones may shorten them. Holding a call longer permits nothing.
-fn approval(files: &Files) -> Approval {
-    fn least<T: Ord + Copy>(files: &Files, default: T, key: impl Fn(&MapFile) -> Option<T>) -> T {
-        let trusted = files
-            .iter()
-            .filter(|(reader, _)| reader.rank == 0 || reader.source.level != Level::Project);
-        let limit = trusted
-            .into_iter()
-            .find_map(|(_, file)| key(file))
-            .unwrap_or(default);
-        files
-            .iter()
-            .filter_map(|(_, file)| key(file))
-            .fold(limit, Ord::min)
-    }
-    let default = Approval::default();
-    Approval {
-        wait: files
-            .iter()
-            .rev()
-            .find_map(|(_, file)| file.approval.wait)
-            .map_or(default.wait, |period| period.0),
-        expires: least(files, default.expires, |file| {
-            Some(file.approval.expires?.0)
-        }),
-        max_pending: least(files, default.max_pending, |file| file.approval.max_pending),
-    }
-}
-
-/// A table that configures byleave itself comes whole from the highest file that has it, and never from a project.
-fn setting<T: Clone + Default>(
-    files: &Files,
-    name: &str,
-    table: impl Fn(&MapFile) -> &Option<At<T>>,
-) -> T {
-    let mut chosen = None;
-    for (reader, at) in files
-        .iter()
-        .filter_map(|(reader, file)| Some((reader, table(file).as_ref()?)))
-    {
-        match chosen {
-            None if reader.source.level != Level::Project => {
-                chosen = Some((&reader.source.path, &at.value))
-            }
-            None => reader.ignore(
-                at,
-                name,
-                reader.dirs.byleave_home.join("byleave.toml").display(),
-            ),
-            Some((above, _)) => reader.ignore(at, name, above.display()),
+fn tighten_confirmation(server: &mut Server, own_rank: Rank, files: &[ParsedFile]) {
+    for file in files {
+        if file.reader.rank != own_rank
+            && let Some(confirmation) = &file.contents.confirmation
+        {
+            server.confirmation = server.confirmation.max(confirmation.value);
         }
     }
-    chosen.map(|(_, value)| value.clone()).unwrap_or_default()
 }
 
-/// Every word of a launch or hook command that could name a file.
-fn scripts<'a>(
-    servers: &'a BTreeMap<String, Server>,
-    hooks: &'a [Hook],
-    dirs: &'a Dirs,
-) -> impl Iterator<Item = PathBuf> + 'a {
-    let launches = servers
-        .values()
-        .filter_map(|server| match &server.connection {
-            Connection::Command {
-                command, args, cwd, ..
-            } => Some((
-                cwd.as_ref().unwrap_or(&dirs.cwd),
-                [command].into_iter().chain(args).collect::<Vec<_>>(),
-            )),
-            Connection::Url { .. } | Connection::Client | Connection::Embedded => None,
-        });
-    let hooks = hooks.iter().filter_map(|hook| match &hook.action {
-        HookAction::Command(words) => Some((&hook.folder, words.iter().collect())),
-        HookAction::Url { .. } => None,
-    });
-    let is_scope = |path: &PathBuf| {
-        servers
-            .values()
-            .any(|server| server.scope_paths().contains(path))
-    };
-    let paths = launches.chain(hooks).flat_map(move |(folder, words)| {
-        // The pieces are for `sh -c "…"` and `--require=./setup.js`.
-        let pieces = |word: &'a String| {
-            word.split([' ', '=', ';', '\n', '"', '\''])
-                .chain([word.as_str()])
+fn approval(files: &[ParsedFile]) -> Approval {
+    let default = Approval::default();
+
+    // Holding a call for longer permits nothing, so the lowest file has the last word on it.
+    let mut lowest_first = files.iter().rev();
+    let wait = lowest_first.find_map(|file| file.contents.approval.wait);
+
+    Approval {
+        wait: wait.map_or(default.wait, |period| period.0),
+        expires: limit(files, default.expires, |file| {
+            Some(file.approval.expires?.0)
+        }),
+        max_pending: limit(files, default.max_pending, |file| file.approval.max_pending),
+    }
+}
+
+/// A limit that any file may lower. A project's file may raise it above the default only when that
+/// is the highest file.
+fn limit<T: Ord + Copy>(
+    files: &[ParsedFile],
+    default: T,
+    read: impl Fn(&MapFile) -> Option<T>,
+) -> T {
+    let may_raise =
+        |file: &&ParsedFile| file.reader.rank == 0 || file.reader.source.level != Level::Project;
+    let mut trusted = files.iter().filter(may_raise);
+    let ceiling = trusted.find_map(|file| read(&file.contents));
+
+    let written = files.iter().filter_map(|file| read(&file.contents));
+    written.fold(ceiling.unwrap_or(default), Ord::min)
+}
+
+/// A table that configures byleave itself comes whole from the highest file that has it, and never
+/// from a project.
+fn setting<T: Clone + Default>(
+    files: &[ParsedFile],
+    name: &str,
+    read: impl Fn(&MapFile) -> &Option<At<T>>,
+) -> T {
+    let mut chosen: Option<(&Path, &T)> = None;
+
+    for ParsedFile { reader, contents } in files {
+        let Some(table) = read(contents) else {
+            continue;
         };
-        let named = words
-            .into_iter()
-            .flat_map(pieces)
-            .filter(|word| !word.is_empty() && !word.starts_with(['-', '@']));
-        named.map(move |word| lexical(&folder.join(dirs.expand_home(word))))
-    });
-    paths
-        .filter(|path| !is_scope(path))
-        .collect::<std::collections::BTreeSet<_>>()
-        .into_iter()
+
+        if let Some((higher_file, _)) = chosen {
+            reader.ignore(table, name, higher_file);
+        } else if reader.source.level == Level::Project {
+            reader.ignore(table, name, &user_map(reader.dirs));
+        } else {
+            chosen = Some((&reader.source.path, &table.value));
+        }
+    }
+
+    match chosen {
+        Some((_, settings)) => settings.clone(),
+        None => T::default(),
+    }
 }

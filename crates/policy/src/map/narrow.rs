@@ -1,171 +1,155 @@
-//! What a lower level may do to a higher level's server: narrow it. All else is ignored and reported.
+//! What a lower level may do to a higher level's server, which is to narrow it.
+//!
+//! A key that would widen the server is ignored, and `byleave check` reports it.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use super::file::{RowFile, ServerFile};
 use super::reader::Reader;
 use super::values::At;
-use super::{MayRequest, Origin, Row, Server};
-use crate::Verdict;
+use super::{MayRequest, Row, Server};
+use crate::{Effect, Verdict};
 
 impl Reader<'_> {
-    pub(super) fn narrow_server(&self, server: &mut Server, at: &At<ServerFile>) {
-        let (file, above) = (&at.value, server.origin.clone());
-        if file.says_how_to_connect() && self.connection(&server.name, at) != server.connection {
-            let cause = format!(
-                "the server `{}` is defined at {above}, and cannot be launched differently",
-                server.name
-            );
-            self.error(
-                at,
-                cause,
-                "keep only what narrows it, or give this server another name",
-            );
-        }
-        let reach = file.reach.as_ref().map(|hosts| {
-            hosts
-                .iter()
-                .map(|host| host.value.clone())
-                .collect::<Vec<_>>()
-        });
-        let (has, wants) = (
-            server.may_request,
-            file.may_request
-                .as_deref()
-                .map_or(server.may_request, MayRequest::of),
-        );
-        server.may_request = MayRequest {
-            sampling: has.sampling && wants.sampling,
-            elicitation: has.elicitation && wants.elicitation,
-            roots: has.roots && wants.roots,
-        };
-        let widening = [
-            ("sandbox", file.sandbox == Some(false) && server.sandbox),
-            (
-                "reach",
-                reach
-                    .iter()
-                    .flatten()
-                    .any(|host| !server.reach.contains(host)),
-            ),
-            ("may_request", wants != server.may_request),
-            (
-                "confirmation",
-                file.confirmation
-                    .is_some_and(|wanted| wanted < server.confirmation),
-            ),
-            (
-                "dialect",
-                file.dialect.is_some() && file.dialect != server.dialect,
-            ),
-            (
-                "credential",
-                file.credential.is_some() && file.credential != server.credential,
-            ),
-        ];
-        self.ignore_keys(at, &widening, &above);
-        server.sandbox |= file.sandbox == Some(true) && server.is_proxied();
-        server.drives_screen |= file.drives_screen;
-        server
-            .reach
-            .retain(|host| reach.as_ref().is_none_or(|kept| kept.contains(host)));
-        server.confirmation = server
-            .confirmation
-            .max(file.confirmation.unwrap_or(server.confirmation));
-        server.hidden.extend(file.hidden.iter().cloned());
-        server.resources.extend(file.resources.clone());
-        server.prompts.extend(file.prompts.clone());
-        server
-            .scopes
-            .extend(self.narrower_scope(file.scope.as_ref(), &server.scopes));
+    /// Narrows a server that a higher file defines by this file's table for it.
+    pub(super) fn narrow_server(&self, server: &mut Server, table: &At<ServerFile>) {
+        let file = &table.value;
+        let higher_file = Arc::clone(&server.origin.file);
 
-        let for_all = At {
-            offset: at.offset,
-            value: file.row_defaults(),
+        if file.says_how_to_connect() && self.connection(&server.name, table) != server.connection {
+            let cause = format!(
+                "the server `{}` is defined at {}, and cannot be launched differently",
+                server.name, server.origin
+            );
+            let advice = "keep only what narrows it, or give this server another name";
+            self.error(table, cause, advice);
+        }
+
+        for key in widening_server_keys(server, file) {
+            self.ignore(table, &format!("this `{key}`"), &higher_file);
+        }
+
+        self.narrow_server_keys(server, file);
+        self.narrow_rows(server, table, &higher_file);
+    }
+
+    fn narrow_server_keys(&self, server: &mut Server, file: &ServerFile) {
+        if let Some(features) = &file.may_request {
+            server.may_request = server.may_request.intersection(MayRequest::of(features));
+        }
+        if let Some(hosts) = &file.reach {
+            let is_kept = |host: &String| hosts.iter().any(|kept| kept.value == *host);
+            server.reach.retain(is_kept);
+        }
+        if let Some(confirmation) = file.confirmation {
+            server.confirmation = server.confirmation.max(confirmation);
+        }
+        if file.sandbox == Some(true) && server.is_proxied() {
+            server.sandbox = true;
+        }
+
+        server.drives_screen |= file.drives_screen;
+        server.hidden.extend_from_slice(&file.hidden);
+
+        if let Some(patterns) = &file.resources {
+            server.resources.push(patterns.clone());
+        }
+        if let Some(patterns) = &file.prompts {
+            server.prompts.push(patterns.clone());
+        }
+        self.add_inner_scope(file.scope.as_ref(), &mut server.scopes);
+    }
+
+    fn narrow_rows(&self, server: &mut Server, table: &At<ServerFile>, higher_file: &Path) {
+        let row_tables = &table.value.tools;
+        let for_every_row = At {
+            offset: table.offset,
+            value: table.value.row_defaults(),
         };
+
         for (name, row) in &mut server.rows {
-            for at in [&for_all].into_iter().chain(file.tools.get(name)) {
-                self.narrow_row(Arc::make_mut(row), at, &above);
+            let row = Arc::make_mut(row);
+            self.narrow_row(row, &for_every_row, higher_file);
+            if let Some(row_table) = row_tables.get(name) {
+                self.narrow_row(row, row_table, higher_file);
             }
         }
-        for (name, at) in file
-            .tools
-            .iter()
-            .filter(|(name, _)| !server.rows.contains_key(*name))
-        {
-            self.ignore(at, &format!("the new row `{name}`"), above.file.display());
+
+        for (name, row_table) in row_tables {
+            if !server.rows.contains_key(name) {
+                self.ignore(row_table, &format!("the new row `{name}`"), higher_file);
+            }
         }
     }
 
-    fn narrow_row(&self, row: &mut Row, at: &At<RowFile>, above: &Origin) {
-        let file = &at.value;
+    fn narrow_row(&self, row: &mut Row, table: &At<RowFile>, higher_file: &Path) {
+        let file = &table.value;
+        for key in self.widening_row_keys(row, file) {
+            self.ignore(table, &format!("this `{key}`"), higher_file);
+        }
+
+        if let Some(effect) = file.effect
+            && effect != Effect::Read
+        {
+            row.effects.insert(effect);
+        }
+        row.effect_when.extend(self.effect_when(file));
+
+        if let Some(mode) = &file.mode
+            && mode.value != Verdict::Allow
+        {
+            row.modes.push((mode.value, self.origin(mode)));
+        }
+        row.drafted |= file.drafted;
+        self.add_inner_scope(file.scope.as_ref(), &mut row.scopes);
+
+        if let Some(wanted) = self.approvers(file.approver.as_ref()) {
+            row.approvers = fewer_approvers(&row.approvers, &wanted);
+        }
+        if let Some(timeout) = file.timeout
+            && !timeout.0.is_zero()
+        {
+            row.timeout = row.timeout.min(timeout.0);
+        }
+        if let Some(rate) = file.rate {
+            row.rate = row.rate.within(rate);
+        }
+        if file.idempotent == Some(false) {
+            row.idempotent = false;
+        }
+    }
+
+    fn widening_row_keys(&self, row: &Row, file: &RowFile) -> Vec<&'static str> {
+        let allows = file.mode.as_ref().map(|mode| mode.value) == Some(Verdict::Allow);
+
+        let approvers = self.approvers(file.approver.as_ref()).unwrap_or_default();
+        let adds_approver = approvers.iter().any(|name| !row.approvers.contains(name));
+
         let arguments = self.selectors(file.arguments.iter().flatten());
-        let wanted = self.approvers(file.approver.as_ref());
-        let widening = [
-            (
-                "mode",
-                file.mode
-                    .as_ref()
-                    .is_some_and(|mode| mode.value == Verdict::Allow),
-            ),
-            (
-                "approver",
-                wanted
-                    .iter()
-                    .flatten()
-                    .any(|name| !row.approvers.contains(name)),
-            ),
-            (
-                "arguments",
-                arguments
-                    .iter()
-                    .any(|argument| !row.arguments.contains(argument)),
-            ),
+        let adds_argument = arguments.iter().any(|kind| !row.arguments.contains(kind));
+
+        keys_where([
+            ("mode", allows),
+            ("approver", adds_approver),
+            ("arguments", adds_argument),
             (
                 "idempotent",
                 file.idempotent == Some(true) && !row.idempotent,
             ),
-            (
-                "capability",
-                file.capability.is_some() && file.capability != row.capability,
-            ),
+            ("capability", changes(&file.capability, &row.capability)),
             ("results", file.results.is_some()),
             ("relative_to", file.relative_to.is_some()),
             ("log", file.log.is_some()),
             ("force", !file.force.is_empty()),
             ("guard", file.guard.is_some()),
             ("undo", file.undo.is_some()),
-        ];
-        self.ignore_keys(at, &widening, above);
-        row.effects
-            .extend(file.effect.filter(|&effect| effect != crate::Effect::Read));
-        row.effect_when.extend(self.effect_when(file));
-        let mode = file
-            .mode
-            .as_ref()
-            .filter(|mode| mode.value != Verdict::Allow);
-        row.modes
-            .extend(mode.map(|mode| (mode.value, self.origin(mode))));
-        row.scopes
-            .extend(self.narrower_scope(file.scope.as_ref(), &row.scopes));
-        row.approvers = fewer_approvers(&row.approvers, &wanted.unwrap_or_default());
-        row.timeout = file
-            .timeout
-            .filter(|period| !period.0.is_zero())
-            .map_or(row.timeout, |it| it.0.min(row.timeout));
-        row.rate = file.rate.map_or(row.rate, |rate| row.rate.within(rate));
-        row.idempotent &= file.idempotent != Some(false);
-        row.drafted |= file.drafted;
-    }
-
-    fn ignore_keys<T>(&self, at: &At<T>, keys: &[(&str, bool)], above: &Origin) {
-        for (key, _) in keys.iter().filter(|(_, widens)| *widens) {
-            self.ignore(at, &format!("this `{key}`"), above.file.display());
-        }
+        ])
     }
 }
 
 impl ServerFile {
+    /// The keys of a server's table that stand for the same key in each of its rows.
     fn row_defaults(&self) -> RowFile {
         RowFile {
             mode: self.mode.clone(),
@@ -182,16 +166,45 @@ impl ServerFile {
     }
 }
 
-/// Those of `approvers` whom `wanted` names too, or all of them if it names none.
+/// Those of `approvers` whom `wanted` names too. If it names none of them, they all stay.
 pub(crate) fn fewer_approvers(approvers: &[String], wanted: &[String]) -> Vec<String> {
-    let both: Vec<String> = approvers
-        .iter()
-        .filter(|name| wanted.contains(name))
-        .cloned()
-        .collect();
-    if both.is_empty() {
-        approvers.into()
-    } else {
-        both
+    let mut kept = approvers.to_vec();
+
+    if approvers.iter().any(|name| wanted.contains(name)) {
+        kept.retain(|name| wanted.contains(name));
     }
+    kept
+}
+
+fn widening_server_keys(server: &Server, file: &ServerFile) -> Vec<&'static str> {
+    let mut hosts = file.reach.iter().flatten();
+    let adds_host = hosts.any(|host| !server.reach.contains(&host.value));
+
+    let wanted = file.may_request.as_deref().map(MayRequest::of);
+    let adds_feature =
+        wanted.is_some_and(|wanted| wanted.intersection(server.may_request) != wanted);
+
+    let is_more_lenient = |wanted| wanted < server.confirmation;
+
+    keys_where([
+        ("sandbox", file.sandbox == Some(false) && server.sandbox),
+        ("reach", adds_host),
+        ("may_request", adds_feature),
+        (
+            "confirmation",
+            file.confirmation.is_some_and(is_more_lenient),
+        ),
+        ("dialect", changes(&file.dialect, &server.dialect)),
+        ("credential", changes(&file.credential, &server.credential)),
+    ])
+}
+
+/// Whether a key is written, and with another value than it has.
+fn changes<T: PartialEq>(written: &Option<T>, current: &Option<T>) -> bool {
+    written.is_some() && written != current
+}
+
+fn keys_where(keys: impl IntoIterator<Item = (&'static str, bool)>) -> Vec<&'static str> {
+    let widening = keys.into_iter().filter(|(_, widens)| *widens);
+    widening.map(|(key, _)| key).collect()
 }

@@ -1,90 +1,96 @@
-//! What is at hand while one file is read.
+//! The state of reading one map file. The other modules add a method for each kind of table.
 
 use std::cell::RefCell;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use super::source::Lines;
+use super::source::{Lines, without_mark};
 use super::values::{At, Names};
 use super::{Dirs, MapError, Origin, Rank, Source};
 use crate::selector::Selector;
 
-/// Gathers mistakes and reads on, so that one run reports them all.
+/// Interprets one file. It notes each mistake and reads on, so that one run reports them all.
 pub(super) struct Reader<'a> {
     pub source: &'a Source,
     pub rank: Rank,
     pub dirs: &'a Dirs,
     pub lines: Lines,
     pub errors: RefCell<Vec<MapError>>,
+    /// What the file says that has no effect, because it would widen a higher file.
     pub ignored: RefCell<Vec<MapError>>,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    pub fn new(source: &'a Source, rank: Rank, dirs: &'a Dirs) -> Self {
+        Self {
+            source,
+            rank,
+            dirs,
+            lines: Lines::new(&source.path, without_mark(&source.text)),
+            errors: RefCell::default(),
+            ignored: RefCell::default(),
+        }
+    }
+
+    /// The line on which a value starts.
     pub fn origin<T>(&self, at: &At<T>) -> Origin {
         self.lines.origin(at.offset)
     }
 
+    /// Notes a mistake in a value.
     pub fn error<T>(&self, at: &At<T>, cause: impl Into<String>, suggestion: impl Into<String>) {
-        self.errors
-            .borrow_mut()
-            .push(MapError::new(&self.origin(at), cause, suggestion));
+        let error = MapError::new(&self.origin(at), cause, suggestion);
+        self.errors.borrow_mut().push(error);
     }
 
-    /// Notes something that would widen what `above` defines.
-    pub fn ignore<T>(&self, at: &At<T>, what: &str, above: impl std::fmt::Display) {
+    /// Notes that `what` has no effect, and that it belongs in `higher_file`.
+    pub fn ignore<T>(&self, at: &At<T>, what: &str, higher_file: &Path) {
         let cause = format!("{what} is ignored, because a lower level only narrows");
-        self.ignored.borrow_mut().push(MapError::new(
-            &self.origin(at),
-            cause,
-            format!("set it in {above}"),
-        ));
+        let advice = format!("set it in {}", higher_file.display());
+
+        let ignored = MapError::new(&self.origin(at), cause, advice);
+        self.ignored.borrow_mut().push(ignored);
     }
 
+    /// The absolute meaning of a path that is written in this file.
     pub fn path(&self, text: &str) -> PathBuf {
         self.source.resolve(text, self.dirs)
     }
 
-    /// Reads each entry with a parser whose messages may end in `; suggestion`.
-    pub fn each<T>(
-        &self,
-        entries: &[At<String>],
-        parse: impl Fn(&str) -> Result<T, String>,
-    ) -> Vec<T> {
-        let report = |entry: &At<String>, message: String| {
-            let (cause, suggestion) = message
-                .rsplit_once("; ")
-                .unwrap_or((&message, "correct or remove it"));
-            self.error(entry, cause, suggestion);
-        };
-        entries
-            .iter()
-            .filter_map(|entry| {
-                parse(&entry.value)
-                    .map_err(|message| report(entry, message))
-                    .ok()
-            })
-            .collect()
-    }
-
+    /// `None` after a mistake, which is noted.
     pub fn selector<T>(&self, at: &At<T>, text: &str) -> Option<Selector> {
-        Selector::parse(text)
-            .map_err(|cause| {
-                self.error(
-                    at,
-                    cause,
-                    "write one like `to`, `paths[]` or `files[].path`",
-                )
-            })
-            .ok()
+        match Selector::parse(text) {
+            Ok(selector) => Some(selector),
+            Err(error) => {
+                let advice = "write one like `to`, `paths[]` or `files[].path`";
+                self.error(at, error.to_string(), advice);
+                None
+            }
+        }
     }
 
+    /// Reads a table whose keys are selectors, such as `arguments`.
+    pub fn selectors<'t, K: Copy + 't>(
+        &self,
+        table: impl IntoIterator<Item = (&'t String, &'t At<K>)>,
+    ) -> Vec<(Selector, K)> {
+        let mut selectors = Vec::new();
+
+        for (text, kind) in table {
+            if let Some(selector) = self.selector(kind, text) {
+                selectors.push((selector, kind.value));
+            }
+        }
+        selectors
+    }
+
+    /// The people whom an `approver` key names, or `None` when the key is left out.
     pub fn approvers(&self, approver: Option<&At<Names>>) -> Option<Vec<String>> {
-        let names = approver?.value.to_vec();
+        let approver = approver?;
+        let names = approver.value.to_vec();
+
         if names.is_empty() || names.iter().any(|name| name.trim().is_empty()) {
-            self.error(
-                approver?,
-                "`approver` names nobody",
-                "name a person, or remove it to ask the caller's own",
-            );
+            let advice = "name a person, or remove it to ask the caller's own";
+            self.error(approver, "`approver` names nobody", advice);
         }
         Some(names)
     }

@@ -1,27 +1,34 @@
 //! The bounds of a server's or a row's arguments.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::Origin;
-use super::file::{Kind, Outside, ScopeFile, SqlAccess};
+use super::file::ScopeFile;
 use super::reader::Reader;
 use super::values::At;
+use super::words::{Kind, Outside, SqlAccess};
 use crate::Verdict;
 use crate::kinds::url::HostPattern;
 use crate::kinds::{Facts, path, recipient};
 
-/// A key that is `None` bounds nothing here. A call must be inside every scope that applies to its row.
+/// One `scope` table. A key that is `None` bounds nothing here, though another scope of the same
+/// row may have it.
 #[derive(Clone, Debug)]
 pub(crate) struct Scope {
     pub paths: Option<Vec<PathBuf>>,
-    /// Each with the text that it was read from.
+    /// Each pattern comes with the text that it was read from.
     pub hosts: Option<Vec<(String, HostPattern)>>,
     pub sql: Option<SqlAccess>,
     pub tables: Option<Vec<String>>,
+    /// Each pattern comes with the text that it was read from.
     pub recipients: Option<Vec<(String, recipient::Pattern)>>,
     pub collections: Option<Vec<String>>,
+    /// The verdict on a call that is outside it.
     pub outside: Verdict,
-    /// Whether an allow rule's own path counts as inside, as it does for a client's built-in tools.
+    /// Whether a path that an allow rule names counts as inside, as it does in the clients
+    /// themselves for their built-in tools.
     pub extends_to_allowed_paths: bool,
     pub origin: Origin,
 }
@@ -39,74 +46,86 @@ impl Scope {
         }
     }
 
+    /// Its `hosts`, as they were written.
+    pub fn host_texts(&self) -> Option<Vec<String>> {
+        self.hosts.as_deref().map(written_texts)
+    }
+
     /// The keys that it has, each with its entries as a person would write them.
     pub fn entries(&self) -> Vec<(&'static str, Vec<String>)> {
-        fn texts<T>(entries: &[(String, T)]) -> Vec<String> {
-            entries.iter().map(|entry| entry.0.clone()).collect()
-        }
+        let as_texts = |paths: &Vec<PathBuf>| {
+            let displayed = paths.iter().map(|path| path.display().to_string());
+            displayed.collect()
+        };
         let keys = [
-            (
-                "paths",
-                self.paths
-                    .as_ref()
-                    .map(|paths| paths.iter().map(|it| it.display().to_string()).collect()),
-            ),
-            ("hosts", self.hosts.as_deref().map(texts)),
+            ("paths", self.paths.as_ref().map(as_texts)),
+            ("hosts", self.host_texts()),
             ("sql", self.sql.map(|access| vec![access.to_string()])),
             ("tables", self.tables.clone()),
-            ("recipients", self.recipients.as_deref().map(texts)),
+            ("recipients", self.recipients.as_deref().map(written_texts)),
             ("collections", self.collections.clone()),
         ];
+
         keys.into_iter()
             .filter_map(|(key, entries)| Some((key, entries?)))
             .collect()
     }
 }
 
-/// Where a path of the map leads now. An editor may have saved its accents in another form than the disk has.
-pub(crate) fn real_paths(written: &Path, facts: &dyn Facts) -> Vec<PathBuf> {
-    if written.as_os_str().is_ascii() {
-        return Vec::from_iter(path::resolve(written, facts));
+impl fmt::Display for Scope {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut parts = Vec::new();
+
+        for (key, entries) in self.entries() {
+            if entries.is_empty() {
+                parts.push(format!("{key}: none"));
+            } else {
+                parts.push(format!("{key}: {}", entries.join(", ")));
+            }
+        }
+        if self.outside == Verdict::Ask {
+            parts.push("outside: ask".into());
+        }
+
+        formatter.write_str(&parts.join("; "))
     }
-    path::exact(written, facts)
-        .map(|readings| readings.resolved)
-        .unwrap_or_default()
 }
 
-/// The paths as written, and where they lead.
+fn written_texts<T>(patterns: &[(String, T)]) -> Vec<String> {
+    patterns.iter().map(|(text, _)| text.clone()).collect()
+}
+
+/// Where a path of the map leads now. A path that cannot be followed leads nowhere.
+///
+/// There may be several answers, because an editor may have saved the path's accents in another
+/// Unicode form than the disk has.
+pub(crate) fn real_paths(written: &Path, facts: &dyn Facts) -> Vec<PathBuf> {
+    let resolved = if written.as_os_str().is_ascii() {
+        path::resolve(written, facts).map(|real| vec![real])
+    } else {
+        path::exact(written, facts).map(|readings| readings.resolved)
+    };
+
+    resolved.unwrap_or_default()
+}
+
+/// The paths as they are written, and where they lead.
 pub(crate) fn with_real_paths<'a>(
     written: impl IntoIterator<Item = &'a PathBuf>,
     facts: &dyn Facts,
 ) -> Vec<PathBuf> {
-    let both = |path: &'a PathBuf| {
-        real_paths(path, facts)
-            .into_iter()
-            .filter(move |real| real != path)
-            .chain([path.clone()])
-    };
-    written.into_iter().flat_map(both).collect()
-}
+    let mut paths = Vec::new();
 
-impl std::fmt::Display for Scope {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let list = |entries: Vec<String>| {
-            if entries.is_empty() {
-                "none".into()
-            } else {
-                entries.join(", ")
-            }
-        };
-        let keys = self
-            .entries()
-            .into_iter()
-            .map(|(key, entries)| format!("{key}: {}", list(entries)));
-        let outside = (self.outside == Verdict::Ask).then(|| "outside: ask".into());
-        formatter.write_str(&crate::text::joined(keys.chain(outside), "; "))
+    for path in written {
+        let real = real_paths(path, facts).into_iter();
+        paths.extend(real.filter(|real| real != path));
+        paths.push(path.clone());
     }
+    paths
 }
 
 impl Kind {
-    /// The scope key without which a row cannot use this kind, with an example.
+    /// The scope key without which a row cannot use this kind, and an example of its value.
     pub(super) fn scope_key(self) -> Option<(&'static str, &'static str)> {
         match self {
             Self::Path | Self::Tree => Some(("paths", r#"["~/project"]"#)),
@@ -120,39 +139,85 @@ impl Kind {
 }
 
 impl Reader<'_> {
-    pub(super) fn scope(&self, at: &At<ScopeFile>, outside: Verdict) -> Scope {
-        let scope = &at.value;
-        let path = |text: &str| {
-            if text.is_empty() || text.contains('*') || text.contains("${") || text.starts_with('$')
-            {
-                return Err(format!(
-                    "`{text}` is not a plain path; name a folder, which covers all beneath it"
-                ));
-            }
-            Ok(self.path(text))
+    /// `default_outside` is the verdict outside the scope when its table does not give one.
+    pub(super) fn scope(&self, table: &At<ScopeFile>, default_outside: Verdict) -> Scope {
+        let file = &table.value;
+        let outside = match file.outside {
+            Some(Outside::Ask) => Verdict::Ask,
+            Some(Outside::Deny) => Verdict::Deny,
+            None => default_outside,
         };
+
         Scope {
-            paths: scope.paths.as_ref().map(|paths| self.each(paths, path)),
-            hosts: scope.hosts.as_ref().map(|hosts| self.hosts(hosts)),
-            sql: scope.sql,
-            tables: scope.tables.clone(),
-            recipients: (scope.recipients.as_ref()).map(|names| {
-                self.each(names, |text| {
-                    Ok((text.into(), recipient::Pattern::parse(text)?))
-                })
-            }),
-            collections: scope.collections.clone(),
-            outside: match scope.outside {
-                Some(Outside::Ask) => Verdict::Ask,
-                Some(Outside::Deny) => Verdict::Deny,
-                None => outside,
-            },
+            paths: file.paths.as_ref().map(|paths| self.scope_paths(paths)),
+            hosts: file.hosts.as_ref().map(|hosts| self.hosts(hosts)),
+            sql: file.sql,
+            tables: file.tables.clone(),
+            recipients: file.recipients.as_ref().map(|list| self.recipients(list)),
+            collections: file.collections.clone(),
+            outside,
             extends_to_allowed_paths: false,
-            origin: self.origin(at),
+            origin: self.origin(table),
         }
     }
 
-    pub(super) fn hosts(&self, hosts: &[At<String>]) -> Vec<(String, HostPattern)> {
-        self.each(hosts, |text| Ok((text.into(), HostPattern::parse(text)?)))
+    /// Adds a scope within `scopes`, if one is written. Unless it says otherwise, it treats what is
+    /// outside it as the scope around it does.
+    pub(super) fn add_inner_scope(
+        &self,
+        table: Option<&At<ScopeFile>>,
+        scopes: &mut Vec<Arc<Scope>>,
+    ) {
+        let Some(table) = table else {
+            return;
+        };
+
+        let outside = scopes.last().map_or(Verdict::Deny, |outer| outer.outside);
+        scopes.push(Arc::new(self.scope(table, outside)));
+    }
+
+    pub(super) fn hosts(&self, entries: &[At<String>]) -> Vec<(String, HostPattern)> {
+        self.patterns(entries, HostPattern::parse)
+    }
+
+    fn recipients(&self, entries: &[At<String>]) -> Vec<(String, recipient::Pattern)> {
+        self.patterns(entries, recipient::Pattern::parse)
+    }
+
+    /// The parser's messages may end in `; suggestion`.
+    fn patterns<T, E: ToString>(
+        &self,
+        entries: &[At<String>],
+        parse: impl Fn(&str) -> Result<T, E>,
+    ) -> Vec<(String, T)> {
+        let mut patterns = Vec::new();
+
+        for entry in entries {
+            match parse(&entry.value).map_err(|error| error.to_string()) {
+                Ok(pattern) => patterns.push((entry.value.clone(), pattern)),
+                Err(message) => match message.rsplit_once("; ") {
+                    Some((cause, suggestion)) => self.error(entry, cause, suggestion),
+                    None => self.error(entry, message, "correct or remove it"),
+                },
+            }
+        }
+        patterns
+    }
+
+    fn scope_paths(&self, entries: &[At<String>]) -> Vec<PathBuf> {
+        let mut paths = Vec::new();
+
+        for entry in entries {
+            let text = &entry.value;
+            let has_variable = text.starts_with('$') || text.contains("${");
+
+            if text.is_empty() || text.contains('*') || has_variable {
+                let cause = format!("`{text}` is not a plain path");
+                self.error(entry, cause, "name a folder, which covers all beneath it");
+            } else {
+                paths.push(self.path(text));
+            }
+        }
+        paths
     }
 }

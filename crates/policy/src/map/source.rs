@@ -1,37 +1,45 @@
-//! The files that a map is read from.
+//! The files that a map is read from, and places within them.
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::{Path, PathBuf, is_separator};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use crate::kinds::path::lexical;
 
-/// From the highest to the lowest.
+/// Whose file a source is. The order is from the highest level to the lowest, and a lower level can
+/// only narrow a higher one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Level {
+    /// The administrator's file for the whole machine.
     Managed,
+    /// The file in byleave's own folder.
     User,
+    /// A `.byleave.toml` in the working folder or above it.
     Project,
 }
 
-/// One map file, with the settings files that it includes.
+/// The text of one map file, with that of the settings files that it includes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Source {
     pub level: Level,
     pub path: PathBuf,
     pub text: String,
+    /// The text of each file that [`include_paths`](Self::include_paths) names.
     pub includes: BTreeMap<PathBuf, String>,
 }
 
-/// Where byleave runs. All are absolute.
+/// The folders that give a map's paths their meaning. All are absolute.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Dirs {
+    /// The user's home folder, which `~` stands for.
     pub home: PathBuf,
+    /// The working folder.
     pub cwd: PathBuf,
+    /// The folder that holds byleave's store, keys and user-level map.
     pub byleave_home: PathBuf,
 }
 
@@ -39,42 +47,47 @@ pub struct Dirs {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Origin {
     pub file: Arc<Path>,
+    /// The first line is 1.
     pub line: usize,
 }
 
 impl Source {
     /// The files that `include` names, for the caller to read into `includes`.
+    ///
+    /// A file that does not parse names none. [`Map::load`](super::Map::load) then reports why.
     pub fn include_paths(&self, dirs: &Dirs) -> Vec<PathBuf> {
         #[derive(Deserialize)]
         struct Includes {
             include: Vec<String>,
         }
-        let names = self
-            .text
-            .contains("include")
-            .then(|| toml::from_str::<Includes>(without_mark(&self.text)).ok());
-        names
-            .flatten()
-            .iter()
-            .flat_map(|file| &file.include)
-            .map(|name| self.resolve(name, dirs))
-            .collect()
+
+        // Most maps include nothing, and need not be parsed twice.
+        if !self.text.contains("include") {
+            return Vec::new();
+        }
+        let Ok(file) = toml::from_str::<Includes>(without_mark(&self.text)) else {
+            return Vec::new();
+        };
+
+        let names = file.include.iter();
+        names.map(|name| self.resolve(name, dirs)).collect()
     }
 
     pub(crate) fn folder(&self) -> &Path {
         self.path.parent().unwrap_or(&self.path)
     }
 
-    /// The absolute meaning of a path written in this file.
+    /// The absolute meaning of a path that is written in this file.
     pub(crate) fn resolve(&self, path: &str, dirs: &Dirs) -> PathBuf {
         lexical(&self.folder().join(dirs.expand_home(path)))
     }
 }
 
 impl Dirs {
+    /// Replaces a leading `~` that stands for the home folder. `~name` is left as it is.
     pub(crate) fn expand_home(&self, text: &str) -> String {
         match text.strip_prefix('~') {
-            Some(rest) if rest.is_empty() || rest.starts_with(std::path::is_separator) => {
+            Some(rest) if rest.is_empty() || rest.starts_with(is_separator) => {
                 format!("{}{rest}", self.home.display())
             }
             _ => text.into(),
@@ -88,9 +101,10 @@ impl fmt::Display for Origin {
     }
 }
 
-/// Turns places in a file's text into origins.
+/// Turns byte offsets in a file's text into origins.
 pub(crate) struct Lines {
     file: Arc<Path>,
+    /// The offset of each line feed.
     breaks: Vec<usize>,
 }
 
@@ -103,9 +117,11 @@ impl Lines {
     }
 
     pub fn origin(&self, offset: usize) -> Origin {
+        let lines_before = self.breaks.partition_point(|&end| end < offset);
+
         Origin {
             file: Arc::clone(&self.file),
-            line: self.breaks.partition_point(|&at| at < offset) + 1,
+            line: lines_before + 1,
         }
     }
 }

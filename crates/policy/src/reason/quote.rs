@@ -1,6 +1,5 @@
 //! The parts of a reason that come from the call, and so may have to stay out of the log.
 
-use std::borrow::Cow;
 use std::path::Path;
 
 use super::Audience;
@@ -92,15 +91,6 @@ impl Logging {
 fn redacted_part(part: &Part) -> String {
     match part {
         Part::Quote(_) => REDACTED.to_owned(),
-        Part::Words(Cow::Borrowed(words)) => (*words).to_owned(),
-        // Words that were put together at run time may have a value among them, in backticks. The
-        // value may hold backticks of its own, so everything from the first to the last goes.
-        Part::Words(Cow::Owned(words)) => match words.split_once('`') {
-            Some((before, rest)) => {
-                let after = rest.rsplit_once('`').map_or("", |(_, after)| after);
-                format!("{before}{REDACTED}{after}")
-            }
-            None => words.clone(),
-        },
+        Part::Words(words) => words.to_string(),
     }
 }

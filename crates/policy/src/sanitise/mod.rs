@@ -19,7 +19,7 @@ use escapes::Unescaped;
 use scan::Scanner;
 
 /// What stands in place of a secret. It needs no escape in JSON, so JSON inside a text stays valid.
-const MASK: &str = "[masked by byleave]";
+pub(crate) const MASK: &str = "[masked by byleave]";
 
 /// How many levels of JSON inside a JSON string are searched.
 const MAX_EMBEDDING: usize = 3;

@@ -14,7 +14,8 @@ pub struct LogSettings {
     pub retention: Option<Period>,
     /// How often a running byleave signs the log, if it has grown.
     pub checkpoint_every: Period,
-    /// A file to which each checkpoint is added as a line. A relative path starts at `BYLEAVE_HOME`.
+    /// A file to which each checkpoint is added as a line. A relative path starts at
+    /// `BYLEAVE_HOME`.
     pub checkpoint_file: Option<PathBuf>,
     /// An address to which each checkpoint is posted. May use `${secret:NAME}` and `${env:NAME}`.
     pub checkpoint_webhook: Option<String>,

@@ -15,6 +15,7 @@ pub struct NotifySettings {
     pub slack: Vec<SlackWebhook>,
 }
 
+/// An address that is told of each request by a signed JSON event.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Webhook {
@@ -27,6 +28,7 @@ pub struct Webhook {
     pub approvers: Vec<String>,
 }
 
+/// A chat channel that is told of each request.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SlackWebhook {

@@ -1,6 +1,7 @@
 //! OAuth, towards clients and towards servers.
 
-/// The `[oauth]` table. Without it, people sign in with their byleave accounts and byleave issues the tokens.
+/// The `[oauth]` table. Without it, people sign in with their byleave accounts and byleave issues
+/// the tokens.
 #[derive(Clone, Debug, Default, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct OAuthSettings {
@@ -13,9 +14,8 @@ pub struct OAuthSettings {
 impl OAuthSettings {
     /// The provider, if it issues the clients' tokens in byleave's place.
     pub fn token_provider(&self) -> Option<&ProviderSettings> {
-        self.provider
-            .as_ref()
-            .filter(|provider| provider.audience.is_some())
+        let provider = self.provider.as_ref();
+        provider.filter(|provider| provider.audience.is_some())
     }
 }
 
@@ -32,9 +32,11 @@ pub struct ProviderSettings {
     /// The scopes that a sign-in asks for, beside `openid`.
     #[serde(default = "sign_in_scopes")]
     pub scopes: Vec<String>,
-    /// With it, clients get their tokens from the provider, and byleave accepts JWTs for this audience.
+    /// With it, clients get their tokens from the provider, and byleave accepts JWTs for this
+    /// audience.
     pub audience: Option<String>,
-    /// Members of these groups get an account when they first come. Anyone else needs `byleave person add --oidc`.
+    /// Members of these groups get an account when they first come. Anyone else needs `byleave
+    /// person add --oidc`.
     #[serde(default)]
     pub admit_groups: Vec<String>,
     /// The claim that names a new account. `email` counts only when `email_verified` is true.
@@ -45,11 +47,13 @@ pub struct ProviderSettings {
     pub groups_claim: String,
 }
 
-/// The `oauth` table of a server. Without it, `byleave login` discovers everything and registers by itself.
+/// The `oauth` table of a server. Without it, `byleave login` discovers everything and registers by
+/// itself.
 #[derive(Clone, Debug, Default, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ServerOAuth {
-    /// `authorization_code` signs each person in. `client_credentials` is one service account for everyone.
+    /// `authorization_code` signs each person in. `client_credentials` is one service account for
+    /// everyone.
     pub grant: OAuthGrant,
     /// The only authorization server to use. It may be on a private address.
     pub issuer: Option<String>,
@@ -57,7 +61,8 @@ pub struct ServerOAuth {
     pub client_id: Option<String>,
     /// The secret of that client, as `${secret:NAME}` or `${env:NAME}`.
     pub client_secret: Option<String>,
-    /// In place of a secret, a PKCS #8 key in PEM form (P-256 or RSA), as `${secret:NAME}` or `${env:NAME}`.
+    /// In place of a secret, a PKCS #8 key in PEM form (P-256 or RSA), as `${secret:NAME}` or
+    /// `${env:NAME}`.
     pub private_key: Option<String>,
     /// The HTTPS address of a client ID metadata document, for authorization servers that take one.
     pub client_metadata_url: Option<String>,
@@ -69,8 +74,10 @@ pub struct ServerOAuth {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum OAuthGrant {
+    /// Each person signs in to the server.
     #[default]
     AuthorizationCode,
+    /// byleave signs in as one service account, for everyone.
     ClientCredentials,
 }
 

@@ -138,7 +138,8 @@ fn person(name: &str) -> Caller {
     }
 }
 
-/// A tool is `NAME` on the server `s`, or `SERVER.NAME`. The arguments are JSON, as a value or as text.
+/// A tool is `NAME` on the server `s`, or `SERVER.NAME`. The arguments are JSON, as a value or as
+/// text.
 fn trial(policy: &Policy, caller: &Caller, tool: &str, arguments: impl ToString) -> Trial {
     let (server, tool) = tool.split_once('.').unwrap_or(("s", tool));
     policy.trial(

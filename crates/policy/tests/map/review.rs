@@ -1,5 +1,6 @@
 //! Findings, the table, and what a change newly allows.
 
+use byleave_policy::Confirm;
 use byleave_policy::review::Topic;
 
 use super::*;
@@ -200,4 +201,53 @@ fn only_what_widens_is_newly_allowed() {
             after(old, new)
         );
     }
+}
+
+/// Every way to write one row `t` and a rule on it, as a map. Some of them are mistakes.
+fn maps_of_one_row() -> Vec<String> {
+    let effects = ["read", "write", "execute", "send", "delete"];
+    let keys = ["", ", mode = 'allow'", ", mode = 'ask'", ", drafted = true"];
+    let rules = ["", "allow = ['mcp__s__t']", "ask = ['mcp__s']"];
+
+    let mut maps = Vec::new();
+    for confirmation in ["person", "handshake", "disabled"] {
+        for effect in effects {
+            for key in keys {
+                for rule in rules {
+                    maps.push(format!(
+                        "confirmation = '{confirmation}'\n[permissions]\n{rule}\n\
+                         [servers.s]\ncommand = 'x'\ntools.t = {{ effect = '{effect}'{key} }}"
+                    ));
+                }
+            }
+        }
+    }
+    maps
+}
+
+#[test]
+fn the_table_says_what_the_judge_decides() {
+    let world = World::new();
+    let mut compared = 0;
+
+    for map in maps_of_one_row() {
+        let Ok(policy) = world.load(&[world.source(Level::User, &map)], &Pins::new()) else {
+            continue;
+        };
+        let row = &policy.table()[0];
+        let decision = decision(&policy, "t", json!({}), &[]);
+        let is_handshake = decision.confirm == Some(Confirm::Agent);
+        let needs_no_person = decision.verdict == Verdict::Allow || is_handshake;
+
+        assert!(row.mode.starts_with(decision.verdict.as_str()), "{map}");
+        assert_eq!(row.mode.contains("handshake"), is_handshake, "{map}");
+        assert_eq!(
+            !row.unasked.is_empty(),
+            decision.changes_data() && needs_no_person,
+            "{map}"
+        );
+        compared += 1;
+    }
+
+    assert!(compared > 100, "only {compared} maps loaded");
 }

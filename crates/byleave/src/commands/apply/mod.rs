@@ -13,7 +13,7 @@ use byleave_setup::{CheckError, Inspection, MapChecks, Setup};
 use byleave_store::Store;
 use futures_util::StreamExt;
 
-use super::check::cautions;
+use super::check::unknown_approvers;
 use super::view::no_map;
 use crate::context::{Context, Finding, block_on};
 use crate::sign_in::SignIn;
@@ -103,14 +103,16 @@ impl MapChecks for Checks<'_> {
     }
 
     fn replay(&self, before: Option<&Policy>, after: &Policy) -> Result<Vec<String>, CheckError> {
-        Ok(replay::decided_differently(self.store, before, after)?)
+        Ok(replay::decided_differently(
+            self.store, self.dirs, before, after,
+        )?)
     }
 
     fn warnings(&self, map: &Map) -> Result<Vec<String>, CheckError> {
         let people = self.store.read(Directory::load)?;
 
         let mut warnings = Vec::new();
-        for caution in cautions(map, Some(&people)) {
+        for caution in unknown_approvers(map, &people) {
             warnings.push(format!("{}: {}", caution.text, caution.suggestion));
         }
         Ok(warnings)

@@ -1,69 +1,61 @@
-//! What a change to the map would have done to recent calls.
-
-use std::collections::BTreeMap;
+//! Reads recent calls from the log, so that a change to the map can be tried on them.
 
 use anyhow::Result;
-use byleave_policy::{Caller, Disk, Policy};
-use byleave_store::{Filter, Store};
-use byleave_wire::reveal_line;
+use byleave_auth::Directory;
+use byleave_policy::review::PastCall;
+use byleave_policy::{Caller, Dirs, Narrowing, Policy, Verdict};
+use byleave_store::{Filter, LoggedCall, Outcome, Store};
 
-const RECENT: usize = 500;
-const EXAMPLE_LENGTH: usize = 160;
+use crate::commands::view::{live_facts, person_as_caller};
 
-/// One line for each tool and change of verdict. Each call is judged afresh by both maps, so that hooks, grants and
-/// files that have moved since make no difference.
+/// How many of the latest calls are replayed.
+const RECENT_CALLS: usize = 500;
+
+/// One line for each tool whose recent calls `after` decides differently from `before`.
 pub fn decided_differently(
     store: &Store,
+    dirs: &Dirs,
     before: Option<&Policy>,
     after: &Policy,
 ) -> Result<Vec<String>> {
     let Some(before) = before else {
         return Ok(Vec::new());
     };
-    let filter = Filter {
+
+    let directory = store.read(Directory::load)?;
+    let recent = Filter {
         method: Some("tools/call".into()),
-        last: Some(RECENT),
+        last: Some(RECENT_CALLS),
         ..Filter::default()
     };
-    let mut changes = BTreeMap::<String, (usize, String)>::new();
-    for call in store.calls(&filter)? {
-        let caller = Caller {
-            person: call.person,
-            agent: call.agent,
-            ..Caller::default()
-        };
-        let outcome = |policy: &Policy| {
-            policy
-                .trial(
-                    &caller,
-                    &call.server,
-                    &call.tool,
-                    call.arguments.clone(),
-                    &Disk::default(),
-                )
-                .outcome()
-        };
-        let (was, now) = (outcome(before), outcome(after));
-        if was != now {
-            let (count, latest) = changes
-                .entry(format!(
-                    "{}.{}: was {was}, now {now}",
-                    call.server, call.tool
-                ))
-                .or_default();
-            (*count, *latest) = (*count + 1, call.arguments.text().into());
-        }
+
+    let mut calls = Vec::new();
+    for call in store.calls(&recent)? {
+        calls.push(PastCall {
+            caller: caller_of(&call, &directory),
+            was_accepted: call.verdict != Verdict::Deny.as_str(),
+            was_invalid: call.outcome == Outcome::Invalid.as_str(),
+            server: call.server,
+            tool: call.tool,
+            arguments: call.arguments,
+        });
     }
-    let line = |(change, (count, latest)): (String, (usize, String))| {
-        let start = &latest[..latest.floor_char_boundary(EXAMPLE_LENGTH)];
-        let (plural, rest) = (
-            if count == 1 { "" } else { "s" },
-            if start == latest { "" } else { "…" },
-        );
-        reveal_line(&format!(
-            "{change} ({count} call{plural}; the latest: {start}{rest})"
-        ))
-        .into_owned()
-    };
-    Ok(changes.into_iter().map(line).collect())
+
+    Ok(after.decided_differently(before, &calls, &live_facts(dirs)?))
+}
+
+/// Who the call would come from if it were made again. The log does not say how a connection had
+/// narrowed itself.
+fn caller_of(call: &LoggedCall, directory: &Directory) -> Caller {
+    if let Some(agent) = &call.agent
+        && let Some(identity) = directory.identify_agent(agent)
+        && identity.person == call.person
+    {
+        return identity.caller(Narrowing::default());
+    }
+
+    // An agent that has been revoked has no grants left to go by, so only its person's roles count.
+    let mut caller = person_as_caller(directory, &call.person, Narrowing::default());
+    caller.agent = call.agent.clone();
+    caller
 }

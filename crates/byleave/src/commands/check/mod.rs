@@ -1,16 +1,18 @@
-//! `byleave check`: the map against its servers, its people and this machine.
+//! `byleave check`: compares the map with its servers, its people and this machine.
 
 mod live;
 mod ship;
 
 use anyhow::Result;
 use byleave_auth::Directory;
-use byleave_policy::review::{Finding, Severity, Topic};
-use byleave_policy::{Disk, Map, MapErrors, Policy};
+use byleave_policy::review::{Finding, Severity, ShipAnswer, ShipStatus, Topic, counted};
+use byleave_policy::{Map, MapErrors, Policy};
 use byleave_wire::reveal_line;
+use serde::Serialize;
+use serde_json::json;
 
 use super::map::sandbox_gaps;
-use super::view::{View, Which};
+use super::view::{MapChoice, MapView, live_facts};
 use crate::context::{self, Context};
 use crate::terminal::print_json;
 
@@ -26,144 +28,148 @@ pub struct Args {
     #[arg(long)]
     offline: bool,
     #[command(flatten)]
-    which: Which,
+    map_choice: MapChoice,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
 }
 
+#[derive(Serialize)]
+struct Report {
+    ok: bool,
+    applied: bool,
+    findings: Vec<Finding>,
+    /// The answers of `--ship`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    questions: Vec<ShipAnswer>,
+}
+
 pub fn run(args: Args, context: &Context) -> Result<context::Finding> {
-    let view = View::open(&args.which, context)?;
-    let (policy, findings) = match examine(&view, args.offline) {
+    let view = MapView::open(&args.map_choice, context)?;
+
+    let (policy, findings) = match examine(&view, &args) {
         Ok(examined) => examined,
         Err(error) => {
-            if let Some(errors) = error.downcast_ref::<MapErrors>().filter(|_| args.json) {
-                print_json(&serde_json::json!({ "ok": false, "errors": errors.0 }))?;
+            if args.json
+                && let Some(MapErrors(mistakes)) = error.downcast_ref()
+            {
+                print_json(&json!({ "ok": false, "errors": mistakes }))?;
             }
             return Err(error);
         }
     };
-    let answers = if args.ship {
-        ship::answers(&view, &findings)?
-    } else {
-        Vec::new()
+
+    let mut questions = Vec::new();
+    if args.ship {
+        questions = ship::answers(&view, &findings)?;
+    }
+
+    let is_failure = |finding: &Finding| args.strict || finding.severity == Severity::Problem;
+    let is_no = |answer: &ShipAnswer| answer.status == ShipStatus::Fail;
+    let report = Report {
+        ok: !findings.iter().any(is_failure) && !questions.iter().any(is_no),
+        applied: view.is_applied(),
+        findings,
+        questions,
     };
-    let problems = findings
-        .iter()
-        .filter(|finding| finding.severity == Severity::Problem)
-        .count();
-    let ok = problems == 0
-        && (!args.strict || findings.is_empty())
-        && !answers.iter().any(ship::Answer::is_no);
+
     if args.json {
-        let mut report =
-            serde_json::json!({ "ok": ok, "applied": view.is_applied(), "findings": findings });
-        if args.ship {
-            report["questions"] = serde_json::to_value(answers)?;
-        }
         print_json(&report)?;
     } else {
-        findings.iter().try_for_each(print)?;
-        answers.iter().try_for_each(ship::print)?;
-        let (servers, tools) = (policy.map().servers.len(), policy.table().len());
-        let counts = [
-            (servers, "server"),
-            (tools, "tool"),
-            (problems, "problem"),
-            (findings.len() - problems, "warning"),
-        ];
-        say!(
-            "{}",
-            counts.map(|(count, noun)| counted(count, noun)).join(", ")
-        );
+        report.print(&policy)?;
     }
-    Ok(if ok {
-        context::Finding::Fine
-    } else {
-        context::Finding::Negative
-    })
+    Ok(context::Finding::fine_if(report.ok))
 }
 
-fn examine(view: &View, offline: bool) -> Result<(Policy, Vec<Finding>)> {
-    // A mistake in the files is reported before any server starts.
-    let map = Map::load(&view.sources, &view.dirs)?;
-    let directory = view
-        .store
-        .as_ref()
-        .map(|store| store.read(Directory::load))
-        .transpose()?;
-    let owner = directory.as_ref().and_then(Directory::owner);
+/// Warns of each approver who has no account, and so could answer no ask.
+pub fn unknown_approvers(map: &Map, people: &Directory) -> Vec<Finding> {
     let mut findings = Vec::new();
-    let catalogs = live::catalogs(view, &map, owner.filter(|_| !offline), &mut findings)?;
-    let policy = view.proposed(&catalogs)?;
-    findings.extend(policy.findings(&catalogs, &Disk::default()));
-    for server in map.servers.values() {
-        let gap = |gap| format!("the sandbox of `{}`: {gap}", server.name);
-        let advice = "on this machine, only the check of its arguments holds that";
-        let gaps = sandbox_gaps(&view.dirs, server).into_iter().map(gap);
-        findings.extend(
-            gaps.map(|text| Finding::warning(Topic::Sandbox, Some(&server.origin), text, advice)),
-        );
-    }
-    findings.extend(cautions(
-        &map,
-        directory.as_ref().filter(|_| owner.is_some()),
-    ));
-    if !view.is_applied() {
-        let text = "the files are not applied as they are, and only a launch command that was applied is ever run";
-        findings.push(Finding::warning(
-            Topic::NotApplied,
-            None,
-            text,
-            "run `byleave apply`",
-        ));
-    }
-    findings.sort();
-    Ok((policy, findings))
-}
 
-/// The asks in a map that nobody could answer. `apply` warns of them too.
-pub fn cautions(map: &Map, people: Option<&Directory>) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    for name in map
-        .approvers()
-        .iter()
-        .filter(|name| people.is_some_and(|people| !people.has_person(name)))
-    {
-        let text = format!("the approver {name} cannot sign in yet");
-        findings.push(Finding::warning(
-            Topic::UnknownApprover,
-            None,
-            text,
-            format!("run `byleave person add {name}`"),
-        ));
+    for name in map.approvers() {
+        if !people.has_person(&name) {
+            let text = format!("the approver {name} cannot sign in yet");
+            let advice = format!("run `byleave person add {name}`");
+            findings.push(Finding::warning(Topic::UnknownApprover, None, text, advice));
+        }
     }
     findings
 }
 
-fn print(finding: &Finding) -> Result<()> {
-    let severity = if finding.severity == Severity::Problem {
-        "problem"
-    } else {
-        "warning"
+/// The policy that the files describe, and all that there is to say about it.
+fn examine(view: &MapView, args: &Args) -> Result<(Policy, Vec<Finding>)> {
+    // A mistake in the files is reported before any server starts.
+    let map = Map::load(&view.sources, &view.dirs)?;
+    let directory = view.directory()?;
+    let mut findings = Vec::new();
+
+    let unchanged = live::UnchangedServers::find(view, &map)?;
+    let catalogs = match directory.owner() {
+        Some(owner) if !args.offline => unchanged.live_catalogs(view, owner, &mut findings)?,
+        _ => unchanged.pinned_catalogs(),
     };
-    say!(
-        "{severity}: {}\n  help: {}\n",
-        sentence(finding),
-        reveal_line(&finding.suggestion)
-    );
-    Ok(())
+
+    let policy = view.proposed(&catalogs)?;
+    findings.extend(policy.findings(&catalogs, &live_facts(&view.dirs)?));
+    findings.extend(sandbox_findings(view, &map));
+
+    // Before the owner exists, nobody has an account and there is nothing to compare.
+    if directory.owner().is_some() {
+        findings.extend(unknown_approvers(&map, &directory));
+    }
+
+    if !view.is_applied() {
+        let text = "the files are not applied as they are, and only a launch command that was \
+                    applied is ever run";
+        let advice = "run `byleave apply`";
+        findings.push(Finding::warning(Topic::NotApplied, None, text, advice));
+    }
+
+    findings.sort();
+    Ok((policy, findings))
 }
 
-fn sentence(finding: &Finding) -> String {
-    let place = finding
-        .origin
-        .as_ref()
-        .map(|origin| format!("{origin}: "))
-        .unwrap_or_default();
-    format!("{place}{}", finding.text.replace('\n', "\n    "))
+fn sandbox_findings(view: &MapView, map: &Map) -> Vec<Finding> {
+    let mut findings = Vec::new();
+
+    for server in map.servers.values() {
+        for gap in sandbox_gaps(&view.dirs, server) {
+            let text = format!("the sandbox of `{}`: {gap}", server.name);
+            let advice = "on this machine, only the check of its arguments holds that";
+            findings.push(Finding::warning(
+                Topic::Sandbox,
+                Some(&server.origin),
+                text,
+                advice,
+            ));
+        }
+    }
+    findings
 }
 
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+impl Report {
+    fn print(&self, policy: &Policy) -> Result<()> {
+        for finding in &self.findings {
+            let help = reveal_line(&finding.suggestion);
+            say!("{}: {finding}\n  help: {help}\n", finding.severity);
+        }
+        for answer in &self.questions {
+            ship::print(answer)?;
+        }
+
+        let counts = [
+            counted(policy.map().servers.len(), "server"),
+            counted(policy.table().len(), "tool"),
+            counted(self.count(Severity::Problem), "problem"),
+            counted(self.count(Severity::Warning), "warning"),
+        ];
+        say!("{}", counts.join(", "));
+        Ok(())
+    }
+
+    fn count(&self, severity: Severity) -> usize {
+        let findings = self.findings.iter();
+        findings
+            .filter(|finding| finding.severity == severity)
+            .count()
+    }
 }
