@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::map::error::parse_toml;
 use crate::map::source::{Lines, without_mark};
-use crate::map::values::{At, Data, json_object};
+use crate::map::values::{Data, Spanned, json_object};
 use crate::{MapErrors, Narrowing, Origin};
 
 /// One example call.
@@ -73,7 +73,7 @@ impl Example {
         #[serde(deny_unknown_fields)]
         struct TestsFile {
             #[serde(default)]
-            tests: Vec<At<ExampleFile>>,
+            tests: Vec<Spanned<ExampleFile>>,
         }
 
         let text = without_mark(text);
@@ -85,11 +85,11 @@ impl Example {
         }
     }
 
-    pub(crate) fn all(tables: &[At<ExampleFile>], lines: &Lines) -> Vec<Self> {
+    pub(crate) fn all(tables: &[Spanned<ExampleFile>], lines: &Lines) -> Vec<Self> {
         tables.iter().map(|table| Self::new(table, lines)).collect()
     }
 
-    fn new(table: &At<ExampleFile>, lines: &Lines) -> Self {
+    fn new(table: &Spanned<ExampleFile>, lines: &Lines) -> Self {
         let file = &table.value;
 
         Self {

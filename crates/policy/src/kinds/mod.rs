@@ -13,7 +13,7 @@ pub mod url;
 pub mod word;
 
 pub use facts::{Entry, Facts};
-pub use problem::{Message, Part, Problem};
+pub use problem::{InvalidPattern, Message, Part, Problem};
 
 /// How many reasons for "cannot tell" one value keeps. One is enough to make the call ask.
 const MAX_DOUBTS: usize = 8;

@@ -18,6 +18,14 @@ pub enum Problem {
     CannotTell(Message),
 }
 
+/// Why an entry of a scope is not a pattern, in words for the map's author.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{cause}; {suggestion}")]
+pub struct InvalidPattern {
+    pub cause: String,
+    pub suggestion: &'static str,
+}
+
 /// A clause that can follow an argument's name and a colon.
 ///
 /// It keeps byleave's own words apart from text that came with the call, because a row's `redact`

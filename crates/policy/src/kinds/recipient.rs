@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Message, Problem, excerpt};
+use super::{InvalidPattern, Message, Problem, excerpt};
 
 /// The punctuation that a mailbox may hold. `%` and `!` are missing on purpose: they ask the
 /// address's domain to relay the message to another.
@@ -61,14 +61,14 @@ impl fmt::Display for Recipient {
 }
 
 impl Pattern {
-    /// Reads a pattern. The error is a sentence for the map's author.
-    pub fn parse(text: &str) -> Result<Self, String> {
+    /// Reads a pattern.
+    pub fn parse(text: &str) -> Result<Self, InvalidPattern> {
         match Covered::parse(text) {
             Some(covered) => Ok(Self(covered)),
-            None => Err(format!(
-                "{} is not a recipient; write `dana@example.com`, `*@example.com` or `#general`",
-                excerpt(text)
-            )),
+            None => Err(InvalidPattern {
+                cause: format!("{} is not a recipient", excerpt(text)),
+                suggestion: "write `dana@example.com`, `*@example.com` or `#general`",
+            }),
         }
     }
 

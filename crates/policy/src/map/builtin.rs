@@ -5,7 +5,7 @@ use std::path::Path;
 use super::file::{RowFile, ScopeFile, ServerFile};
 use super::reader::Reader;
 use super::server_reader::Inherited;
-use super::values::At;
+use super::values::Spanned;
 use super::{Confirmation, Connection, Kind, Rank, Scope, Server};
 use crate::{Effect, Verdict};
 
@@ -44,7 +44,7 @@ impl Reader<'_> {
     /// The server of the shipped rows, with the changes that `[servers.builtin]` makes to them.
     pub(super) fn builtin(
         &self,
-        adjustments: Option<&At<ServerFile>>,
+        adjustments: Option<&Spanned<ServerFile>>,
         project: &Path,
         inherited: &Inherited,
     ) -> Server {
@@ -99,6 +99,6 @@ fn add_shipped_rows(table: &mut ServerFile) {
 }
 
 /// A value that is in no file. Its origin is the first line of the file that is being read.
-fn unwritten<T>(value: T) -> At<T> {
-    At { offset: 0, value }
+fn unwritten<T>(value: T) -> Spanned<T> {
+    Spanned { offset: 0, value }
 }

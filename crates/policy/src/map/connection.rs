@@ -7,7 +7,7 @@ use url::Url;
 
 use super::file::ServerFile;
 use super::reader::Reader;
-use super::values::At;
+use super::values::Spanned;
 use crate::settings::ServerOAuth;
 
 /// Who runs a server's tools. In these values `~` is already expanded, but `${…}` is not.
@@ -50,7 +50,7 @@ impl ServerFile {
 }
 
 impl Reader<'_> {
-    pub(super) fn connection(&self, name: &str, table: &At<ServerFile>) -> Connection {
+    pub(super) fn connection(&self, name: &str, table: &Spanned<ServerFile>) -> Connection {
         if table.value.embedded {
             return self.embedded_connection(name, table);
         }
@@ -71,7 +71,7 @@ impl Reader<'_> {
     }
 
     /// A URL with a `${…}` in it can be checked only once that is expanded.
-    pub(super) fn check_url<T>(&self, at: &At<T>, url: &str) {
+    pub(super) fn check_url<T>(&self, at: &Spanned<T>, url: &str) {
         let is_web = Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
 
         if !is_web && !url.contains("${") {
@@ -80,7 +80,7 @@ impl Reader<'_> {
         }
     }
 
-    fn embedded_connection(&self, name: &str, table: &At<ServerFile>) -> Connection {
+    fn embedded_connection(&self, name: &str, table: &Spanned<ServerFile>) -> Connection {
         let file = &table.value;
         let has_sandbox_keys = file.sandbox.is_some() || file.reach.is_some();
 
@@ -95,7 +95,7 @@ impl Reader<'_> {
         Connection::Embedded
     }
 
-    fn url_connection(&self, name: &str, table: &At<ServerFile>, url: &str) -> Connection {
+    fn url_connection(&self, name: &str, table: &Spanned<ServerFile>, url: &str) -> Connection {
         let file = &table.value;
 
         if file.has_command_keys() {
@@ -113,7 +113,7 @@ impl Reader<'_> {
         }
     }
 
-    fn command_connection(&self, name: &str, table: &At<ServerFile>) -> Connection {
+    fn command_connection(&self, name: &str, table: &Spanned<ServerFile>) -> Connection {
         let file = &table.value;
         let command = file.command.as_deref().unwrap_or("");
 

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde::de::{self, Deserializer};
 
 use super::period::{Period, Rate};
-use super::values::{At, Data, Names};
+use super::values::{Data, Names, Spanned};
 use super::words::{ClientFeature, Confirmation, Credential, Kind, Outside, ResultKind, SqlAccess};
 use crate::examples::ExampleFile;
 use crate::kinds::sql::Dialect;
@@ -22,22 +22,22 @@ use crate::{Effect, Verdict};
 #[schemars(title = "byleave.toml")]
 pub(crate) struct MapFile {
     /// Who is asked: any one of these people. Without it, the caller's own person.
-    pub approver: Option<At<Names>>,
-    pub confirmation: Option<At<Confirmation>>,
+    pub approver: Option<Spanned<Names>>,
+    pub confirmation: Option<Spanned<Confirmation>>,
     /// Claude Code settings files whose `permissions` count as rules of this file.
-    pub include: Vec<At<String>>,
-    pub servers: BTreeMap<String, At<ServerFile>>,
+    pub include: Vec<Spanned<String>>,
+    pub servers: BTreeMap<String, Spanned<ServerFile>>,
     pub permissions: PermissionsFile,
-    pub hooks: Vec<At<HookFile>>,
+    pub hooks: Vec<Spanned<HookFile>>,
     pub approval: ApprovalFile,
     /// Once any role is defined, a person may use only what one of their roles lists.
-    pub roles: BTreeMap<String, At<RoleFile>>,
-    pub people: BTreeMap<String, At<PersonFile>>,
+    pub roles: BTreeMap<String, Spanned<RoleFile>>,
+    pub people: BTreeMap<String, Spanned<PersonFile>>,
     /// Example calls for `byleave test`.
-    pub tests: Vec<At<ExampleFile>>,
-    pub oauth: Option<At<OAuthSettings>>,
-    pub notify: Option<At<NotifySettings>>,
-    pub log: Option<At<LogSettings>>,
+    pub tests: Vec<Spanned<ExampleFile>>,
+    pub oauth: Option<Spanned<OAuthSettings>>,
+    pub notify: Option<Spanned<NotifySettings>>,
+    pub log: Option<Spanned<LogSettings>>,
 }
 
 /// One server: how to reach it, what it may touch, and a row for each of its tools.
@@ -62,8 +62,8 @@ pub(crate) struct ServerFile {
     /// Whether the kernel confines a stdio server to its scope. On by default.
     pub sandbox: Option<bool>,
     /// The hosts that the server itself needs.
-    pub reach: Option<Vec<At<String>>>,
-    pub scope: Option<At<ScopeFile>>,
+    pub reach: Option<Vec<Spanned<String>>>,
+    pub scope: Option<Spanned<ScopeFile>>,
     pub confirmation: Option<Confirmation>,
     /// Collections that vanish for everyone.
     pub hidden: Vec<String>,
@@ -82,9 +82,9 @@ pub(crate) struct ServerFile {
     /// passphrase afresh.
     pub drives_screen: bool,
     /// The `mode` of those rows that give none.
-    pub mode: Option<At<Verdict>>,
+    pub mode: Option<Spanned<Verdict>>,
     /// The `approver` of those rows that give none.
-    pub approver: Option<At<Names>>,
+    pub approver: Option<Spanned<Names>>,
     /// The `capability` of those rows that change data and give none.
     pub capability: Option<String>,
     /// What is redacted in all of its rows.
@@ -96,7 +96,7 @@ pub(crate) struct ServerFile {
     /// The `rate` of those rows that give none.
     pub rate: Option<Rate>,
     /// One row for each tool. A tool with no row is hidden.
-    pub tools: BTreeMap<String, At<RowFile>>,
+    pub tools: BTreeMap<String, Spanned<RowFile>>,
 }
 
 /// One tool: what it does, and how its arguments are judged.
@@ -107,19 +107,19 @@ pub(crate) struct RowFile {
     /// What the tool does. Required, except where a row narrows that of a higher level.
     pub effect: Option<Effect>,
     /// Adds an effect when its CEL condition holds.
-    pub effect_when: BTreeMap<Effect, At<String>>,
+    pub effect_when: BTreeMap<Effect, Spanned<String>>,
     /// Counts as a rule. When no rule matches, reads run and all else asks.
-    pub mode: Option<At<Verdict>>,
+    pub mode: Option<Spanned<Verdict>>,
     /// From selector (`to`, `paths[]`, `files[].path`) to kind.
-    pub arguments: Option<BTreeMap<String, At<Kind>>>,
+    pub arguments: Option<BTreeMap<String, Spanned<Kind>>>,
     /// From selector in the result to what is found there.
-    pub results: Option<BTreeMap<String, At<ResultKind>>>,
+    pub results: Option<BTreeMap<String, Spanned<ResultKind>>>,
     /// Narrows the server's scope.
-    pub scope: Option<At<ScopeFile>>,
+    pub scope: Option<Spanned<ScopeFile>>,
     /// The folder against which this tool reads relative paths, or the argument that names it:
     /// `${args.repo_path}`.
     pub relative_to: Option<String>,
-    pub approver: Option<At<Names>>,
+    pub approver: Option<Spanned<Names>>,
     /// The grant that an agent needs, in place of the effect's name.
     pub capability: Option<String>,
     pub log: Option<LogFile>,
@@ -132,9 +132,9 @@ pub(crate) struct RowFile {
     /// Arguments that byleave sets, and removes from the listed schema.
     pub force: BTreeMap<String, Data>,
     /// A read whose result must not change between approval and running.
-    pub guard: Option<At<TemplateFile>>,
+    pub guard: Option<Spanned<TemplateFile>>,
     /// The call that takes this one back when a later step of a plan fails.
-    pub undo: Option<At<TemplateFile>>,
+    pub undo: Option<Spanned<TemplateFile>>,
     /// A guessed row. It asks until a person removes this mark.
     pub drafted: bool,
 }
@@ -145,13 +145,13 @@ pub(crate) struct RowFile {
 #[schemars(rename = "Scope")]
 pub(crate) struct ScopeFile {
     /// Folders and files. Relative ones start from this file's folder.
-    pub paths: Option<Vec<At<String>>>,
+    pub paths: Option<Vec<Spanned<String>>>,
     /// `example.com`, `*.example.com` or `localhost:3000`.
-    pub hosts: Option<Vec<At<String>>>,
+    pub hosts: Option<Vec<Spanned<String>>>,
     pub sql: Option<SqlAccess>,
     pub tables: Option<Vec<String>>,
     /// Addresses, domains and channels.
-    pub recipients: Option<Vec<At<String>>>,
+    pub recipients: Option<Vec<Spanned<String>>>,
     /// Names, in which `*` is any text.
     pub collections: Option<Vec<String>>,
     pub outside: Option<Outside>,
@@ -163,7 +163,7 @@ pub(crate) struct ScopeFile {
 #[schemars(rename = "RowLog")]
 pub(crate) struct LogFile {
     /// Selectors of the arguments whose values stay out of the log.
-    pub redact: Vec<At<String>>,
+    pub redact: Vec<Spanned<String>>,
 }
 
 /// A call whose arguments are filled in from another call.
@@ -183,9 +183,9 @@ pub(crate) struct TemplateFile {
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "Permissions")]
 pub(crate) struct PermissionsFile {
-    pub deny: Vec<At<RuleFile>>,
-    pub ask: Vec<At<RuleFile>>,
-    pub allow: Vec<At<RuleFile>>,
+    pub deny: Vec<Spanned<RuleFile>>,
+    pub ask: Vec<Spanned<RuleFile>>,
+    pub allow: Vec<Spanned<RuleFile>>,
 }
 
 /// A rule, which may have a condition.
@@ -257,7 +257,7 @@ pub(crate) struct RoleFile {
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "Person")]
 pub(crate) struct PersonFile {
-    pub roles: Vec<At<String>>,
+    pub roles: Vec<Spanned<String>>,
     /// What servers call this person: the value of an `owner` argument under `owndata`.
     pub id: Option<Data>,
 }

@@ -9,7 +9,7 @@ use regex::Regex;
 use super::Rank;
 use super::file::HookFile;
 use super::reader::Reader;
-use super::values::At;
+use super::values::Spanned;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -98,7 +98,7 @@ impl PartialEq for Matcher {
 
 impl Reader<'_> {
     /// `None` after a mistake, which is noted.
-    pub(super) fn hook(&self, table: &At<HookFile>) -> Option<Hook> {
+    pub(super) fn hook(&self, table: &Spanned<HookFile>) -> Option<Hook> {
         let action = self.hook_action(table)?;
 
         let pattern = table.value.matcher.as_deref().unwrap_or("").trim();
@@ -120,7 +120,7 @@ impl Reader<'_> {
         })
     }
 
-    fn hook_action(&self, table: &At<HookFile>) -> Option<HookAction> {
+    fn hook_action(&self, table: &Spanned<HookFile>) -> Option<HookAction> {
         let file = &table.value;
 
         match (file.command.as_deref(), &file.url, &file.headers) {

@@ -9,7 +9,7 @@ use jsonc_parser::common::Ranged;
 use super::file::{MapFile, RuleFile};
 use super::reader::Reader;
 use super::source::{Lines, without_mark};
-use super::values::At;
+use super::values::Spanned;
 use super::{Level, MapError};
 use crate::Verdict;
 use crate::rules::{Anchors, Rule, RuleEntry, RuleFileContext};
@@ -60,7 +60,7 @@ impl Reader<'_> {
         }
     }
 
-    fn rule_entry<'a>(&self, entry: &'a At<RuleFile>) -> RuleEntry<'a> {
+    fn rule_entry<'a>(&self, entry: &'a Spanned<RuleFile>) -> RuleEntry<'a> {
         let (text, when) = match &entry.value {
             RuleFile::Plain(text) => (text, None),
             RuleFile::Conditional(rule) => (&rule.tool, rule.when.as_deref()),
@@ -75,7 +75,7 @@ impl Reader<'_> {
 
     fn included_rules(
         &self,
-        include: &At<String>,
+        include: &Spanned<String>,
         anchors: &Anchors,
     ) -> Result<Vec<Rule>, MapError> {
         let path = self.path(&include.value);

@@ -9,7 +9,7 @@ use super::file::MapFile;
 use super::reader::Reader;
 use super::server_reader::Inherited;
 use super::source::without_mark;
-use super::values::At;
+use super::values::Spanned;
 use super::{
     Approval, BUILTIN, Dirs, Level, Map, MapError, MapErrors, Rank, Server, Settings, Source,
     named_files,
@@ -251,7 +251,7 @@ fn limit<T: Ord + Copy>(
 fn setting<T: Clone + Default>(
     files: &[ParsedFile],
     name: &str,
-    read: impl Fn(&MapFile) -> &Option<At<T>>,
+    read: impl Fn(&MapFile) -> &Option<Spanned<T>>,
 ) -> T {
     let mut chosen: Option<(&Path, &T)> = None;
 

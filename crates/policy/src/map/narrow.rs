@@ -7,13 +7,13 @@ use std::sync::Arc;
 
 use super::file::{RowFile, ServerFile};
 use super::reader::Reader;
-use super::values::At;
+use super::values::Spanned;
 use super::{MayRequest, Row, Server};
 use crate::{Effect, Verdict};
 
 impl Reader<'_> {
     /// Narrows a server that a higher file defines by this file's table for it.
-    pub(super) fn narrow_server(&self, server: &mut Server, table: &At<ServerFile>) {
+    pub(super) fn narrow_server(&self, server: &mut Server, table: &Spanned<ServerFile>) {
         let file = &table.value;
         let higher_file = Arc::clone(&server.origin.file);
 
@@ -61,9 +61,9 @@ impl Reader<'_> {
         self.add_inner_scope(file.scope.as_ref(), &mut server.scopes);
     }
 
-    fn narrow_rows(&self, server: &mut Server, table: &At<ServerFile>, higher_file: &Path) {
+    fn narrow_rows(&self, server: &mut Server, table: &Spanned<ServerFile>, higher_file: &Path) {
         let row_tables = &table.value.tools;
-        let for_every_row = At {
+        let for_every_row = Spanned {
             offset: table.offset,
             value: table.value.row_defaults(),
         };
@@ -83,7 +83,7 @@ impl Reader<'_> {
         }
     }
 
-    fn narrow_row(&self, row: &mut Row, table: &At<RowFile>, higher_file: &Path) {
+    fn narrow_row(&self, row: &mut Row, table: &Spanned<RowFile>, higher_file: &Path) {
         let file = &table.value;
         for key in self.widening_row_keys(row, file) {
             self.ignore(table, &format!("this `{key}`"), higher_file);

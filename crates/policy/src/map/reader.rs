@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 
 use super::source::{Lines, without_mark};
-use super::values::{At, Names};
+use super::values::{Names, Spanned};
 use super::{Dirs, MapError, Origin, Rank, Source};
 use crate::selector::Selector;
 
@@ -32,18 +32,23 @@ impl<'a> Reader<'a> {
     }
 
     /// The line on which a value starts.
-    pub fn origin<T>(&self, at: &At<T>) -> Origin {
+    pub fn origin<T>(&self, at: &Spanned<T>) -> Origin {
         self.lines.origin(at.offset)
     }
 
     /// Notes a mistake in a value.
-    pub fn error<T>(&self, at: &At<T>, cause: impl Into<String>, suggestion: impl Into<String>) {
+    pub fn error<T>(
+        &self,
+        at: &Spanned<T>,
+        cause: impl Into<String>,
+        suggestion: impl Into<String>,
+    ) {
         let error = MapError::new(&self.origin(at), cause, suggestion);
         self.errors.borrow_mut().push(error);
     }
 
     /// Notes that `what` has no effect, and that it belongs in `higher_file`.
-    pub fn ignore<T>(&self, at: &At<T>, what: &str, higher_file: &Path) {
+    pub fn ignore<T>(&self, at: &Spanned<T>, what: &str, higher_file: &Path) {
         let cause = format!("{what} is ignored, because a lower level only narrows");
         let advice = format!("set it in {}", higher_file.display());
 
@@ -57,7 +62,7 @@ impl<'a> Reader<'a> {
     }
 
     /// `None` after a mistake, which is noted.
-    pub fn selector<T>(&self, at: &At<T>, text: &str) -> Option<Selector> {
+    pub fn selector<T>(&self, at: &Spanned<T>, text: &str) -> Option<Selector> {
         match Selector::parse(text) {
             Ok(selector) => Some(selector),
             Err(error) => {
@@ -71,7 +76,7 @@ impl<'a> Reader<'a> {
     /// Reads a table whose keys are selectors, such as `arguments`.
     pub fn selectors<'t, K: Copy + 't>(
         &self,
-        table: impl IntoIterator<Item = (&'t String, &'t At<K>)>,
+        table: impl IntoIterator<Item = (&'t String, &'t Spanned<K>)>,
     ) -> Vec<(Selector, K)> {
         let mut selectors = Vec::new();
 
@@ -84,7 +89,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The people whom an `approver` key names, or `None` when the key is left out.
-    pub fn approvers(&self, approver: Option<&At<Names>>) -> Option<Vec<String>> {
+    pub fn approvers(&self, approver: Option<&Spanned<Names>>) -> Option<Vec<String>> {
         let approver = approver?;
         let names = approver.value.to_vec();
 

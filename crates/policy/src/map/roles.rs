@@ -6,7 +6,7 @@ use byleave_wire::Json;
 
 use super::file::{MapFile, PersonFile};
 use super::reader::Reader;
-use super::values::{At, Data};
+use super::values::{Data, Spanned};
 use super::{Origin, Rank};
 use crate::selector::scalar_text;
 use crate::text::{alike, nearest, wildcard};
@@ -135,7 +135,12 @@ impl Reader<'_> {
         }
     }
 
-    fn person(&self, name: &str, table: &At<PersonFile>, known: &BTreeMap<String, Role>) -> Person {
+    fn person(
+        &self,
+        name: &str,
+        table: &Spanned<PersonFile>,
+        known: &BTreeMap<String, Role>,
+    ) -> Person {
         let mut roles = Vec::new();
         for entry in &table.value.roles {
             let role = &entry.value;

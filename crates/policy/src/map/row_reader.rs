@@ -7,7 +7,7 @@ use byleave_wire::Json;
 
 use super::file::{RowFile, ServerFile, TemplateFile};
 use super::reader::Reader;
-use super::values::{At, Data, json_object};
+use super::values::{Data, Spanned, json_object};
 use super::{Connection, Kind, Rate, RelativeTo, Row, Server};
 use crate::rules::Condition;
 use crate::selector::Selector;
@@ -31,7 +31,7 @@ impl Reader<'_> {
     pub(super) fn row(
         &self,
         name: &str,
-        table: &At<RowFile>,
+        table: &Spanned<RowFile>,
         server: &Server,
         defaults: &ServerFile,
         approvers: &[String],
@@ -100,7 +100,7 @@ impl Reader<'_> {
         conditions
     }
 
-    fn effect(&self, name: &str, table: &At<RowFile>) -> Effect {
+    fn effect(&self, name: &str, table: &Spanned<RowFile>) -> Effect {
         if let Some(effect) = table.value.effect {
             return effect;
         }
@@ -143,7 +143,7 @@ impl Reader<'_> {
         }
     }
 
-    fn guard(&self, table: &At<TemplateFile>, server: &ServerFile) -> CallTemplate {
+    fn guard(&self, table: &Spanned<TemplateFile>, server: &ServerFile) -> CallTemplate {
         let guard = self.template(table, server);
 
         if let Some(row) = server.tools.get(&guard.tool)
@@ -160,7 +160,7 @@ impl Reader<'_> {
         guard
     }
 
-    fn template(&self, table: &At<TemplateFile>, server: &ServerFile) -> CallTemplate {
+    fn template(&self, table: &Spanned<TemplateFile>, server: &ServerFile) -> CallTemplate {
         let TemplateFile { tool, arguments } = &table.value;
 
         if !server.tools.contains_key(tool) {
@@ -181,7 +181,7 @@ impl Reader<'_> {
     }
 
     /// A scope needs arguments to bound, and each kind of argument needs its key in a scope.
-    fn check_scopes(&self, name: &str, table: &At<RowFile>, row: &Row) {
+    fn check_scopes(&self, name: &str, table: &Spanned<RowFile>, row: &Row) {
         if table.value.arguments.is_none() && !row.scopes.is_empty() && !row.is_denied() {
             let cause = format!("the row `{name}` has a scope, and leaves out `arguments`");
             let advice = "add arguments = { path = \"path\" } or the like, \
@@ -201,7 +201,7 @@ impl Reader<'_> {
         }
     }
 
-    fn check_mode(&self, name: &str, table: &At<RowFile>, row: &Row) {
+    fn check_mode(&self, name: &str, table: &Spanned<RowFile>, row: &Row) {
         if let Some(mode) = &table.value.mode
             && mode.value == Verdict::Allow
             && row.effect.always_asks()
@@ -214,7 +214,7 @@ impl Reader<'_> {
         }
     }
 
-    fn check_capability(&self, name: &str, table: &At<RowFile>, row: &Row) {
+    fn check_capability(&self, name: &str, table: &Spanned<RowFile>, row: &Row) {
         let Some(capability) = &row.capability else {
             return;
         };
@@ -231,7 +231,7 @@ impl Reader<'_> {
     }
 
     /// The argument that a row's own `relative_to` names must itself be judged as a path.
-    fn check_relative_to(&self, name: &str, table: &At<RowFile>, row: &Row) {
+    fn check_relative_to(&self, name: &str, table: &Spanned<RowFile>, row: &Row) {
         let RelativeTo::Argument(argument) = &row.relative_to else {
             return;
         };
@@ -248,7 +248,7 @@ impl Reader<'_> {
         }
     }
 
-    fn check_timeout(&self, name: &str, table: &At<RowFile>, row: &Row) {
+    fn check_timeout(&self, name: &str, table: &Spanned<RowFile>, row: &Row) {
         if row.timeout.is_zero() {
             let cause = format!("`{name}` has a timeout of zero");
             self.error(table, cause, r#"give it some time, such as "30s""#);

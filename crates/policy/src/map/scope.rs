@@ -7,11 +7,11 @@ use std::sync::Arc;
 use super::Origin;
 use super::file::ScopeFile;
 use super::reader::Reader;
-use super::values::At;
+use super::values::Spanned;
 use super::words::{Kind, Outside, SqlAccess};
 use crate::Verdict;
 use crate::kinds::url::HostPattern;
-use crate::kinds::{Facts, path, recipient};
+use crate::kinds::{Facts, InvalidPattern, path, recipient};
 
 /// One `scope` table. A key that is `None` bounds nothing here, though another scope of the same
 /// row may have it.
@@ -140,7 +140,7 @@ impl Kind {
 
 impl Reader<'_> {
     /// `default_outside` is the verdict outside the scope when its table does not give one.
-    pub(super) fn scope(&self, table: &At<ScopeFile>, default_outside: Verdict) -> Scope {
+    pub(super) fn scope(&self, table: &Spanned<ScopeFile>, default_outside: Verdict) -> Scope {
         let file = &table.value;
         let outside = match file.outside {
             Some(Outside::Ask) => Verdict::Ask,
@@ -165,7 +165,7 @@ impl Reader<'_> {
     /// outside it as the scope around it does.
     pub(super) fn add_inner_scope(
         &self,
-        table: Option<&At<ScopeFile>>,
+        table: Option<&Spanned<ScopeFile>>,
         scopes: &mut Vec<Arc<Scope>>,
     ) {
         let Some(table) = table else {
@@ -176,35 +176,32 @@ impl Reader<'_> {
         scopes.push(Arc::new(self.scope(table, outside)));
     }
 
-    pub(super) fn hosts(&self, entries: &[At<String>]) -> Vec<(String, HostPattern)> {
+    pub(super) fn hosts(&self, entries: &[Spanned<String>]) -> Vec<(String, HostPattern)> {
         self.patterns(entries, HostPattern::parse)
     }
 
-    fn recipients(&self, entries: &[At<String>]) -> Vec<(String, recipient::Pattern)> {
+    fn recipients(&self, entries: &[Spanned<String>]) -> Vec<(String, recipient::Pattern)> {
         self.patterns(entries, recipient::Pattern::parse)
     }
 
-    /// The parser's messages may end in `; suggestion`.
-    fn patterns<T, E: ToString>(
+    /// Each entry that parses, with its text.
+    fn patterns<T>(
         &self,
-        entries: &[At<String>],
-        parse: impl Fn(&str) -> Result<T, E>,
+        entries: &[Spanned<String>],
+        parse: impl Fn(&str) -> Result<T, InvalidPattern>,
     ) -> Vec<(String, T)> {
         let mut patterns = Vec::new();
 
         for entry in entries {
-            match parse(&entry.value).map_err(|error| error.to_string()) {
+            match parse(&entry.value) {
                 Ok(pattern) => patterns.push((entry.value.clone(), pattern)),
-                Err(message) => match message.rsplit_once("; ") {
-                    Some((cause, suggestion)) => self.error(entry, cause, suggestion),
-                    None => self.error(entry, message, "correct or remove it"),
-                },
+                Err(invalid) => self.error(entry, invalid.cause, invalid.suggestion),
             }
         }
         patterns
     }
 
-    fn scope_paths(&self, entries: &[At<String>]) -> Vec<PathBuf> {
+    fn scope_paths(&self, entries: &[Spanned<String>]) -> Vec<PathBuf> {
         let mut paths = Vec::new();
 
         for entry in entries {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::file::{MapFile, ServerFile};
 use super::reader::Reader;
-use super::values::At;
+use super::values::Spanned;
 use super::words::ClientFeature;
 use super::{Confirmation, Connection, MayRequest, Scope, Server};
 use crate::Verdict;
@@ -37,7 +37,7 @@ impl Reader<'_> {
     pub(super) fn new_server(
         &self,
         name: &str,
-        table: &At<ServerFile>,
+        table: &Spanned<ServerFile>,
         inherited: &Inherited,
     ) -> Server {
         if !is_server_name(name) {
@@ -55,7 +55,7 @@ impl Reader<'_> {
     pub(super) fn server(
         &self,
         name: &str,
-        table: &At<ServerFile>,
+        table: &Spanned<ServerFile>,
         connection: Connection,
         scope: Option<Scope>,
         inherited: &Inherited,

@@ -12,7 +12,7 @@ use super::period::{Period, Rate};
 
 /// A value, with the byte offset in its file at which it starts.
 #[derive(Clone, Debug)]
-pub(crate) struct At<T> {
+pub(crate) struct Spanned<T> {
     pub offset: usize,
     pub value: T,
 }
@@ -51,7 +51,7 @@ pub(crate) fn json_object(table: &BTreeMap<String, Data>) -> Json {
     object.finish()
 }
 
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for At<T> {
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Spanned<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let spanned = toml::Spanned::deserialize(deserializer)?;
 
@@ -112,4 +112,4 @@ inline_schema!(
     |_| json_schema!({ "type": "string", "pattern": "^ *[0-9]+ */", "examples": ["30/min"] })
 );
 inline_schema!(Data, |_| json_schema!({}));
-inline_schema!(At<T>, |generator| generator.subschema_for::<T>());
+inline_schema!(Spanned<T>, |generator| generator.subschema_for::<T>());

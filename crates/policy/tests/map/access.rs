@@ -30,7 +30,7 @@ raw = { effect = "read", arguments = {}, results = {} }
 pub fn agent(capabilities: &[(&str, Option<&str>)]) -> Caller {
     let capabilities = capabilities
         .iter()
-        .map(|(name, only)| (name.to_string(), only.map(|it| [it.into()].into())));
+        .map(|(name, only)| (name.to_string(), only.map(|one| [one.into()].into())));
     let grants = Grants {
         servers: ["s".into()].into(),
         collections: None,
@@ -53,6 +53,7 @@ pub fn narrowed(name: &str, readonly: bool, owndata: bool) -> Caller {
 #[test]
 fn a_person_gets_the_union_of_whole_roles() {
     let policy = World::new().policy(PEOPLE);
+
     expect_as(
         &policy,
         &person("pia"),
@@ -96,6 +97,7 @@ fn a_person_gets_the_union_of_whole_roles() {
 fn a_lower_level_adds_no_role() {
     let project = "roles.all.tools = ['*']\npeople.carl = { roles = ['all'] }\npeople.pia = { roles = ['all'], id = 7 }";
     let policy = World::new().levels(&[(Level::User, PEOPLE), (Level::Project, project)]);
+
     expect_as(&policy, &person("carl"), "hidden put {}\nallow list {}");
     expect_as(
         &policy,
@@ -107,6 +109,7 @@ fn a_lower_level_adds_no_role() {
 #[test]
 fn a_call_needs_the_grant_of_each_effect_and_collection() {
     let policy = World::new().policy(PEOPLE);
+
     expect_as(
         &policy,
         &agent(&[("s:read", Some("staff")), ("s:write", None)]),
@@ -118,6 +121,7 @@ fn a_call_needs_the_grant_of_each_effect_and_collection() {
         ask   get {"type": "staff", "save": 1}
         deny  put {"type": "staff"} # `byleave grant bot s:notes --collection staff`"#,
     );
+
     let noter = agent(&[("s:notes", Some("projects"))]);
     expect_as(
         &policy,
@@ -128,6 +132,7 @@ fn a_call_needs_the_grant_of_each_effect_and_collection() {
         deny put {"type": "projects", "replace": 1} # s:delete
         deny list {} # s:read"#,
     );
+
     let missing = |arguments| match trial(&policy, &noter, "get", arguments) {
         Trial::Judged(decision) => decision.missing_grants,
         _ => panic!("not judged"),
@@ -137,11 +142,13 @@ fn a_call_needs_the_grant_of_each_effect_and_collection() {
         ["s:read", "s:write"]
     );
     assert!(missing(json!({ "type": "system" })).is_empty());
+
     let needs = json!(policy.capabilities(&person("carl"), "s"));
     assert_eq!(
         needs,
         json!({ "s:read": ["get", "list"], "s:write": ["get"] })
     );
+
     let unpaired = Caller {
         grants: Some(Grants::default()),
         ..person("dana")
@@ -156,6 +163,7 @@ fn a_call_needs_the_grant_of_each_effect_and_collection() {
 #[test]
 fn what_cannot_be_told_asks_without_a_grant_and_is_refused_when_readonly() {
     let policy = World::new().ruled("");
+
     expect_as(
         &policy,
         &agent(&[("s:read", None)]),
@@ -173,6 +181,7 @@ fn what_cannot_be_told_asks_without_a_grant_and_is_refused_when_readonly() {
 #[test]
 fn a_connection_narrows_itself() {
     let policy = World::new().policy(PEOPLE);
+
     expect_as(
         &policy,
         &narrowed("dana", true, false),
@@ -181,6 +190,7 @@ fn a_connection_narrows_itself() {
         allow  get {"type": "staff"}
         deny   get {"type": "staff", "save": 1} # readonly"#,
     );
+
     let own = narrowed("carl", false, true);
     let [get] = &policy.tools(&own, "s")[..] else {
         panic!("only `get` has an owner")
@@ -192,6 +202,7 @@ fn a_connection_narrows_itself() {
             .arguments()
             .to_value()
     };
+
     assert_eq!(sent(&own, json!({})), json!({ "filter": { "user": 7 } }));
     assert_eq!(
         sent(&own, json!({ "filter": { "user": 8, "day": 1 } })),
@@ -219,6 +230,7 @@ fn a_connection_narrows_itself() {
 #[test]
 fn own_data_needs_an_item_to_hold_the_owner() {
     let map = PEOPLE.replace("filter.user", "filters[].user");
+
     expect_as(
         &World::new().policy(&map),
         &narrowed("carl", false, true),
@@ -234,9 +246,11 @@ fn resources_and_prompts_face_the_same_limits() {
     let policy = World::new().policy(PEOPLE);
     let reads = |caller: &Caller, uri| policy.exposes_resource(caller, "s", uri, &Disk::default());
     let (dana, carl) = (person("dana"), person("carl"));
+
     assert!(
         reads(&carl, "db://staff/1") && reads(&carl, "help:start") && reads(&dana, "db://other/1")
     );
+
     for uri in [
         "db://other/1",
         "db://staff/../other/1",
@@ -246,6 +260,7 @@ fn resources_and_prompts_face_the_same_limits() {
     ] {
         assert!(!reads(&carl, uri), "{uri}");
     }
+
     assert!(!reads(&dana, "db://%73ystem/1") && !reads(&dana, "help:system"));
     assert!(!reads(
         &agent(&[("s:read", Some("staff")), ("s:notes", None)]),
@@ -260,6 +275,7 @@ fn resources_and_prompts_face_the_same_limits() {
             && !policy.exposes_template(&carl, "s", "db://projects/{id}")
     );
     assert!(!policy.exposes_template(&carl, "s", "other:{id}"));
+
     let nested = World::new().policy(&PEOPLE.replace(r#""sys_*""#, r#""a/b""#));
     assert!(!nested.exposes_resource(&dana, "s", "help:a/b", &Disk::default()));
     assert!(
@@ -282,6 +298,7 @@ fn file_resources_face_the_scope_and_the_read_rules() {
     };
     world.files(&["other"]);
     std::os::unix::fs::symlink("../other", world.dirs.cwd.join("link%20")).unwrap();
+
     assert!(!reads("", "project/link%20"));
     assert!(reads(
         "deny = ['Edit(*)', 'Bash', 'mcp__other__*']",
@@ -297,6 +314,7 @@ fn file_resources_face_the_scope_and_the_read_rules() {
 #[test]
 fn sql_cannot_compute_with_a_hidden_property() {
     let head = "roles.clerk = { tools = ['*'], hide = ['salary'] }\npeople.dana.roles = ['clerk']";
+
     expect(
         &World::new().policy(&format!("{head}\n{SERVER}")),
         r#"

@@ -7,6 +7,7 @@ use super::*;
 #[test]
 fn each_kind_faces_its_scope() {
     let world = World::new();
+
     expect(
         &world.ruled(""),
         r#"
@@ -29,6 +30,7 @@ fn each_kind_faces_its_scope() {
         ask   note {"base": []} # any collection
         ask   note {"base": ""} # any collection"#,
     );
+
     let narrow = SERVER.replace(r#"sql = "write""#, r#"sql = "read", tables = ["t"]"#);
     expect(
         &world.policy(&narrow),
@@ -37,6 +39,7 @@ fn each_kind_faces_its_scope() {
         deny  query {"sql": "SELECT a FROM u"} # table
         deny  query {"sql": "SELECT 2; COMMIT; DELETE FROM t"} # only reading"#,
     );
+
     let asking = SERVER.replace(r#"sql = "write""#, r#"sql = "read", outside = "ask""#)
         + "[permissions]\nallow = ['mcp__s']";
     expect(
@@ -53,6 +56,7 @@ fn each_kind_faces_its_scope() {
 #[test]
 fn without_a_dialect_sql_must_be_harmless_in_each() {
     let policy = World::new().policy(&SERVER.replace("dialect = \"postgresql\"", ""));
+
     expect(
         &policy,
         r#"
@@ -72,6 +76,7 @@ fn relative_paths_start_where_the_server_may_start_them() {
             run = {{ effect = 'execute', mode = 'allow', arguments = {{ line = 'shell' }} }}
             add = {{ effect = 'read', relative_to = '${{args.repo}}', arguments = {{ repo = 'path', 'files[]' = 'path' }} }}")
     };
+
     expect(
         &world.policy(&map("command = 'x'")),
         r#"
@@ -102,6 +107,7 @@ fn relative_paths_start_where_the_server_may_start_them() {
         allow run {"line": "ls && echo > ~/project/repo/a"}
         allow read {"path": "~/project/repo/a"}"#,
     );
+
     let remote = world.policy(&map("url = 'https://example.com/mcp'"));
     expect(
         &remote,
@@ -126,6 +132,7 @@ fn a_change_to_what_later_runs_always_asks() {
         (Level::Project, ""),
     ]);
     world.files(&["project/bin/other"]);
+
     expect(
         &policy,
         r#"
@@ -168,6 +175,7 @@ fn what_runs_as_code_is_known_by_its_target_too() {
     ]);
     std::os::unix::fs::symlink("project/dotfiles/bashrc", world.dirs.home.join(".bashrc")).unwrap();
     std::os::unix::fs::symlink("../githooks", world.dirs.cwd.join(".git/hooks")).unwrap();
+
     expect(
         &world.ruled("allow = ['mcp__s']"),
         r#"
@@ -192,6 +200,7 @@ fn selectors_reach_into_lists_and_defaults() {
         "defaulted",
         json!({ "path": { "default": "/etc" }, "base": { "default": "a" }, "save": { "default": false } }),
     );
+
     expect(
         &World::new()
             .pinned(map, json!([nested, defaulted]))
@@ -215,6 +224,7 @@ fn selectors_reach_into_lists_and_defaults() {
 fn a_twin_is_refused_in_an_object_that_stands_for_a_list() {
     let map =
         format!("{SERVER}each = {{ effect = 'read', arguments = {{ 'files[].path' = 'path' }} }}");
+
     expect(
         &World::new().policy(&map),
         r#"deny each {"files": {"path": "a", "Path": "../b"}} # may read"#,
@@ -226,6 +236,7 @@ fn one_item_without_its_collection_may_reach_any() {
     let map = format!(
         "{SERVER}each = {{ effect = 'read', arguments = {{ 'items[].base' = 'collection' }} }}"
     );
+
     expect(
         &World::new().policy(&map),
         r#"
@@ -272,6 +283,7 @@ fn arguments_fit_the_pinned_schema_in_any_dialect() {
     let policy = World::new()
         .pinned(&format!("[servers.s]\ncommand = 'x'\n{rows}"), json!(tools))
         .unwrap();
+
     expect(
         &policy,
         r#"
@@ -320,6 +332,7 @@ fn preparing_keeps_the_bytes_and_forces_what_the_row_says() {
             .arguments()
             .to_string()
     };
+
     assert_eq!(sent("plain", r#"{ "n" : 1.50 }"#), r#"{ "n" : 1.50 }"#);
     assert_eq!(
         sent("plain", r#"{"n":1.50,"confirmed":true}"#),
@@ -333,11 +346,13 @@ fn preparing_keeps_the_bytes_and_forces_what_the_row_says() {
         policy.listed(&caller, &tool("plain")).bytes(),
         tool("plain").definition.bytes()
     );
+
     let listed = policy.listed(&caller, &tool("forced")).to_value();
     assert_eq!(
         listed["inputSchema"],
         json!({ "type": "object", "properties": { "n": {} }, "required": ["n"] })
     );
+
     let logged = |text: &str| tool("plain").redacted(&text.parse().unwrap()).to_string();
     assert_eq!(
         logged(r#"{"a":{"secret":1,"b":2},"keys":["x"]}"#),
@@ -360,6 +375,7 @@ fn a_decision_says_what_the_call_reaches_and_not_what_is_redacted() {
         r#"{ to = "recipient" }, log.redact = ["to"]"#,
     ));
     let line = decision(&policy, "run", json!({ "command": "make > out" }), &[]);
+
     assert_eq!(line.effects, [Effect::Write, Effect::Execute].into());
     assert_eq!(
         line.subjects,
@@ -369,6 +385,7 @@ fn a_decision_says_what_the_call_reaches_and_not_what_is_redacted() {
             changed: true
         }]
     );
+
     let hosts = ["example.com", "http://example.com:81"]
         .map(|url| decision(&policy, "fetch", json!({ "url": url }), &[]).subjects);
     assert_eq!(
@@ -378,6 +395,7 @@ fn a_decision_says_what_the_call_reaches_and_not_what_is_redacted() {
             [Subject::Host("http://example.com:81".into())]
         ]
     );
+
     let with_port = decision(
         &policy,
         "fetch",
@@ -388,6 +406,7 @@ fn a_decision_says_what_the_call_reaches_and_not_what_is_redacted() {
         with_port.subjects,
         [Subject::Host("https://example.com:81".into())]
     );
+
     let refused = decision(&policy, "mail", json!({ "to": "patient@other.test" }), &[]);
     assert_eq!(
         refused.because[0].cause.render(Audience::Log),
@@ -408,11 +427,12 @@ fn templates_keep_the_bytes_of_what_they_fill_in() {
                 &r#"{"id": 12345678901234567890123}"#.parse().unwrap(),
                 Some(&result),
             )
-            .map(|it| it.to_string())
+            .map(|value| value.to_string())
     };
     let filled = fill(
         json!({ "a": "${args.id}", "b": ["n-${args.id}!", true], "c": "${result.rows[].id}" }),
     );
+
     assert_eq!(
         filled.unwrap(),
         r#"{"a":12345678901234567890123,"b":["n-12345678901234567890123!",true],"c":[1,2]}"#
@@ -434,16 +454,19 @@ fn no_part_of_a_redacted_value_is_quoted() {
         "query",
         json!({ "sql": "SELECT 1; alter role x password 'Canary'" }),
     );
+
     assert!(
         statement.contains("[redacted] does more than") && !statement.contains("Canary"),
         "{statement}"
     );
+
     let file = reasons("run", json!({ "command": "cat ../Canary" }));
     assert!(
         file.contains("[redacted] is outside the scope") && !file.contains("Canary"),
         "{file}"
     );
     assert!(file.contains("/project`"), "{file}");
+
     for line in [
         "ls; aws login Canary",
         "ls; aws '`' Canary '`'",
@@ -462,6 +485,7 @@ fn no_part_of_a_redacted_value_is_quoted() {
 fn a_program_changes_its_paths_and_a_shell_only_starts_in_its_own() {
     let rows = "start = { effect = 'execute', mode = 'allow', arguments = { path = 'path' } }
         line = { effect = 'execute', mode = 'allow', arguments = { path = 'path', command = 'shell' } }";
+
     expect(
         &World::new().policy(&format!(
             "{SERVER}{rows}\n[permissions]\ndeny = ['Edit(a)']"
@@ -479,6 +503,7 @@ fn what_runs_as_code_need_not_be_hidden_or_new() {
     let world = World::new();
     world.files(&["project/check.sh", "project/tools/a"]);
     let head = "hooks = [{ command = ['~/project/check.sh', '~/project/tools'] }]\npermissions.allow = ['mcp__s__write']";
+
     expect(
         &world.policy(&format!("{head}\n{SERVER}")),
         r#"
@@ -500,11 +525,13 @@ fn a_selector_is_read_exactly_and_takes_one_value_for_a_list() {
             &Pins::new(),
         )
     };
+
     expect(&load(r"a\.b").unwrap(), r#"deny odd {"a.b": "-x"}"#);
     expect(
         &load("a[]").unwrap(),
         "deny odd {\"a\": \"-x\"}\nallow odd {\"a\": \"x\"}",
     );
+
     for malformed in [".a", "a.", "a[]b"] {
         assert!(
             load(malformed).is_err_and(|error| error.contains("is not a selector")),
@@ -538,6 +565,7 @@ fn only_a_change_that_the_agent_may_confirm_is_confirmed() {
             .unwrap()
             .confirmed()
     };
+
     assert_eq!(
         ["write", "read", "pay"].map(is_confirmed),
         [true, false, false]

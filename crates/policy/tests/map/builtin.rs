@@ -6,6 +6,7 @@ use super::*;
 fn routine_work_in_the_project_does_not_ask() {
     let world = World::new();
     let policy = world.levels(&[]);
+
     assert!(policy.map().servers.is_empty());
     expect(
         &policy,
@@ -33,6 +34,7 @@ fn a_fetch_that_no_rule_allows_asks_firmly() {
         "builtin.WebFetch",
         json!({ "url": "example.com" }),
     );
+
     assert!(
         matches!(asked, Trial::Judged(decision) if decision.confirm == Some(byleave_policy::Confirm::PersonOnly))
     );
@@ -43,6 +45,7 @@ fn allow_rules_work_as_in_claude_code() {
     let world = World::new();
     let rules = "[permissions]\nallow = ['Bash(npm test:*)', 'Edit(src/**)', 'Read(~/docs/**)', 'Read(**/*.md)',
         'WebFetch(domain:example.com)', 'WebFetch(domain:localhost:3000)']";
+
     expect(
         &world.levels(&[(Level::User, ""), (Level::Project, rules)]),
         r#"
@@ -78,6 +81,7 @@ fn a_map_adjusts_them_and_lower_levels_then_only_narrow() {
         (Level::Managed, adjusted),
         (Level::User, "permissions.allow = ['Bash', 'Read(~/**)']"),
     ]);
+
     expect(
         &policy,
         r#"
@@ -97,6 +101,7 @@ fn a_map_adjusts_them_and_lower_levels_then_only_narrow() {
             Json::default(),
         )
         .unwrap();
+
     assert_eq!(
         policy
             .judge(&caller, &call, &[], &Disk::default())
@@ -112,8 +117,10 @@ fn a_family_allows_only_the_tools_of_its_kind() {
         ask builtin.Bash {"command": "make"}
         ask builtin.WebFetch {"url": "example.com"}"#;
     let reading = World::new().policy("permissions.allow = ['Read']");
+
     expect(&reading, others);
     expect(&reading, r#"ask builtin.Write {"file_path": "a"}"#);
+
     let editing = World::new().policy("permissions.allow = ['Edit', 'Edit(~/docs/**)']");
     expect(&editing, others);
     expect(&editing, r#"ask builtin.Read {"file_path": "~/docs/a"}"#);
@@ -123,6 +130,7 @@ fn a_family_allows_only_the_tools_of_its_kind() {
 fn an_allow_reaches_no_further_than_its_tool_and_pattern() {
     let rules = "permissions.allow = ['Write(src/**)', 'WebFetch(domain:cdn-*.example.com)',
         'WebFetch(https://docs.test/guide/*)', 'WebFetch(https://api.test*)']";
+
     expect(
         &World::new().policy(rules),
         r#"
@@ -139,6 +147,7 @@ fn an_allow_reaches_no_further_than_its_tool_and_pattern() {
 #[test]
 fn a_relative_allow_starts_only_from_the_project_and_a_deny_from_the_scope_too() {
     let map = "servers.builtin.scope.paths = ['~/work']\npermissions = { allow = ['Edit(src/**)'], deny = ['Read(./key)'] }";
+
     expect(
         &World::new().policy(map),
         r#"

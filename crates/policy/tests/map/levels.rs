@@ -20,6 +20,7 @@ fn a_lower_level_cannot_widen() {
         tools.write = { effect = 'read', arguments = {}, force = { path = 'x' }, log.redact = ['path'] }
         tools.extra = { effect = 'read', arguments = {} }";
     let policy = world.levels(&[(User, &user), (Project, project)]);
+
     expect(
         &policy,
         r#"
@@ -27,12 +28,15 @@ fn a_lower_level_cannot_widen() {
         deny   read {"path": "/etc/passwd"}
         hidden extra {}"#,
     );
+
     let hook = opinion(Verdict::Allow, &policy.map().hooks[0].origin);
     let asked = decision(&policy, "write", json!({ "path": "a" }), &[hook]);
+
     assert_eq!(
         (asked.verdict, asked.approvers),
         (Verdict::Ask, vec!["dana".to_owned()])
     );
+
     let (map, server) = (policy.map(), &policy.map().servers["s"]);
     assert!(
         server.sandbox
@@ -53,7 +57,9 @@ fn a_lower_level_cannot_widen() {
             .to_string(),
         "1200/min"
     );
+
     let ignored: String = map.ignored.iter().map(ToString::to_string).collect();
+
     for key in [
         "`sandbox`",
         "`reach`",
@@ -68,6 +74,7 @@ fn a_lower_level_cannot_widen() {
     ] {
         assert!(ignored.contains(key), "{key} in {ignored}");
     }
+
     let relaunched = [
         world.source(User, &user),
         world.source(Project, "servers.s.command = 'evil'"),
@@ -93,6 +100,7 @@ fn a_lower_level_narrows_and_adds_servers() {
         [servers.own]\ncommand = 'x'\nscope.paths = ['.']
         tools = { write = { effect = 'write', arguments.path = 'path' }, edit = { effect = 'write', arguments = {} } }";
     let policy = world.levels(&[(Project, project), (Managed, &managed)]);
+
     expect(
         &policy,
         r#"
@@ -106,6 +114,7 @@ fn a_lower_level_narrows_and_adds_servers() {
         deny   own.write {"path": "a.key"}"#,
     );
     assert_eq!(decision(&policy, "pay", json!({}), &[]).approvers, ["erin"]);
+
     let read = policy.tool(&person("dana"), "s", "read").unwrap();
     assert_eq!(
         (
@@ -132,6 +141,7 @@ fn a_project_file_further_up_does_not_move_a_deny() {
         path: world.dirs.home.join(".byleave.toml"),
         ..world.source(Project, "")
     };
+
     expect(
         &world.load(&[user, above], &Pins::new()).unwrap(),
         r#"deny builtin.Read {"file_path": "keys"}"#,
@@ -153,6 +163,7 @@ fn a_stated_confirmation_binds_lower_levels() {
         of("confirmation = 'handshake'"),
         of("confirmation = 'person'"),
     ];
+
     assert_eq!(
         all,
         [
@@ -174,6 +185,7 @@ fn an_edit_narrows_at_once_and_widens_nothing() {
         .replace("fetch = {", "added = {")
         .replace("query = {", "query = { rate = '1/h',");
     let policy = world.policy(&applied).narrowed_by(world.policy(&edited));
+
     expect(
         &policy,
         r#"
@@ -186,6 +198,7 @@ fn an_edit_narrows_at_once_and_widens_nothing() {
         hidden fetch {}
         hidden added {}"#,
     );
+
     let asked = decision(&policy, "write", json!({ "path": "a" }), &[]);
     assert_eq!(
         (asked.confirm, asked.approvers),
@@ -217,6 +230,7 @@ fn a_hook_allows_at_its_own_level_and_denies_from_any() {
         )
         .verdict
     };
+
     assert_eq!(
         [verdict(0, Verdict::Allow), verdict(1, Verdict::Allow)],
         [Verdict::Allow, Verdict::Ask]
@@ -239,11 +253,13 @@ fn a_decision_holds_what_either_the_applied_map_or_its_edit_finds() {
         )
     };
     let asking = format!("permissions.ask = ['mcp__s__write']\n{SERVER}");
+
     assert!(
         !decide(SERVER, SERVER).objected
             && decide(SERVER, &asking).objected
             && decide(&asking, SERVER).objected
     );
+
     let moved = SERVER.replace(
         r#"relative_to = "~/project""#,
         "relative_to = '~/project/sub'",
@@ -262,7 +278,8 @@ fn a_decision_holds_what_either_the_applied_map_or_its_edit_finds() {
     let retried: Vec<String> = policy
         .all_tools("s")
         .filter(|tool| tool.idempotent)
-        .map(|it| it.name.clone())
+        .map(|value| value.name.clone())
         .collect();
+
     assert_eq!(retried, ["fetch", "query", "search"]);
 }

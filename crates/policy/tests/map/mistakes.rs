@@ -148,6 +148,7 @@ fn mistakes_are_named_with_their_line() {
         "a",
         json!({ "path": { "type": "string" }, "list": { "type": "array", "items": { "type": "object" } } })
     )]);
+
     for (line, cause, suggestion) in cases {
         let error = world
             .pinned(
@@ -184,6 +185,7 @@ fn mistakes_in_rules_are_all_reported() {
         "would delete",
         "would send",
     ];
+
     assert!(
         causes.iter().all(|cause| errors.contains(cause)),
         "{errors}"
@@ -199,6 +201,7 @@ fn no_condition_or_selector_is_deep_enough_to_overflow_the_stack() {
         "1".to_owned() + &"+1".repeat(500),
         "args".to_owned() + &".a".repeat(500),
     ];
+
     for when in conditions {
         let map =
             format!("{SERVER}[permissions]\ndeny = [{{ tool = 'mcp__s__pay', when = '{when}' }}]");
@@ -208,6 +211,7 @@ fn no_condition_or_selector_is_deep_enough_to_overflow_the_stack() {
             "deny pay {} # condition failed",
         );
     }
+
     let everyday = "has(args.a.b.c) && args.a.b.c.exists(x, x.y.all(z, (z.n + 1) * 2 > 3 || z.s.trim().startsWith(\"a\")))";
     let long = ["args.n == 1"; 100].join(" || ");
     world.ruled(&format!(
@@ -217,6 +221,7 @@ fn no_condition_or_selector_is_deep_enough_to_overflow_the_stack() {
         "[servers.s]\ncommand = 'x'\ntools.a = {{ effect = 'read', arguments.'a{}' = 'word' }}",
         ".a".repeat(99)
     );
+
     assert!(
         world
             .pinned(&deep, json!([]))
@@ -256,6 +261,7 @@ fn a_row_that_does_not_fit_its_pin_is_hidden() {
         definition("read", json!({ "file": {} })),
         definition("write", json!({ "path": {} }))
     ]);
+
     expect(
         &Policy::new(map, &pins(tools)),
         r#"
@@ -269,6 +275,7 @@ fn a_row_that_does_not_fit_its_pin_is_hidden() {
 fn the_json_schema_agrees_with_the_reader() {
     let validator = jsonschema::validator_for(&byleave_policy::json_schema()).unwrap();
     let fits = |text: &str| validator.is_valid(&toml::from_str::<Value>(text).unwrap());
+
     assert!(fits(&format!(
         "approver = 'a'\npermissions.deny = ['x', {{ tool = 'y', when = 'z' }}]\napproval.wait = '0s'\n{SERVER}"
     )));
@@ -281,6 +288,7 @@ fn a_condition_has_a_longest_length() {
         "permissions.deny = [{{ tool = 'Bash', when = 'true{}' }}]",
         " ".repeat(5000)
     );
+
     assert!(
         World::new()
             .pinned(&map, json!([]))

@@ -40,6 +40,7 @@ pay = { effect = "pay", arguments = {} }
 remove = { effect = "delete", arguments = { path = "path" } }
 "#;
 
+/// A scratch home folder with a project in it.
 struct World {
     _folder: tempfile::TempDir,
     dirs: Dirs,
@@ -84,13 +85,13 @@ impl World {
     }
 
     fn load(&self, sources: &[Source], pins: &Pins) -> Result<Policy, String> {
-        let policy = Policy::assuming_tools(
-            Map::load(sources, &self.dirs).map_err(|it| it.to_string())?,
-            pins,
-        );
-        policy
-            .errors()
-            .map_or(Ok(policy), |errors| Err(errors.to_string()))
+        let map = Map::load(sources, &self.dirs).map_err(|errors| errors.to_string())?;
+        let policy = Policy::assuming_tools(map, pins);
+
+        match policy.errors() {
+            Some(errors) => Err(errors.to_string()),
+            None => Ok(policy),
+        }
     }
 
     fn levels(&self, files: &[(Level, &str)]) -> Policy {
@@ -116,15 +117,14 @@ impl World {
     }
 }
 
+/// Pins these definitions for the server `s`.
 fn pins(tools: Value) -> Pins {
-    [(
-        "s".into(),
-        Catalog {
-            tools: Json::of(&tools).items().collect(),
-            ..Catalog::default()
-        },
-    )]
-    .into()
+    let catalog = Catalog {
+        tools: Json::of(&tools).items().collect(),
+        ..Catalog::default()
+    };
+
+    Pins::from([("s".into(), catalog)])
 }
 
 fn definition(name: &str, properties: Value) -> Value {
@@ -142,26 +142,22 @@ fn person(name: &str) -> Caller {
 /// text.
 fn trial(policy: &Policy, caller: &Caller, tool: &str, arguments: impl ToString) -> Trial {
     let (server, tool) = tool.split_once('.').unwrap_or(("s", tool));
-    policy.trial(
-        caller,
-        server,
-        tool,
-        arguments.to_string().parse().unwrap(),
-        &Disk {
-            own_ports: vec![7777],
-        },
-    )
+    let arguments = arguments.to_string().parse().unwrap();
+    let facts = Disk {
+        own_ports: vec![7777],
+    };
+
+    policy.trial(caller, server, tool, arguments, &facts)
 }
 
+/// The decision on Dana's call of a tool of `s`, after hooks have given these opinions.
 fn decision(policy: &Policy, tool: &str, arguments: Value, opinions: &[Opinion]) -> Decision {
     let caller = person("dana");
+    let tool = policy.tool(&caller, "s", tool).unwrap();
     let call = policy
-        .prepare(
-            &caller,
-            &policy.tool(&caller, "s", tool).unwrap(),
-            Json::of(&arguments),
-        )
+        .prepare(&caller, &tool, Json::of(&arguments))
         .unwrap();
+
     policy
         .judge(&caller, &call, opinions, &Disk::default())
         .unwrap()
@@ -180,6 +176,7 @@ fn opinion(verdict: Verdict, origin: &str) -> Opinion {
 #[track_caller]
 fn expect_as(policy: &Policy, caller: &Caller, cases: &str) {
     let mut wrong = Vec::new();
+
     for line in cases.lines().map(str::trim).filter(|line| !line.is_empty()) {
         let (case, words) = line.split_once(" # ").unwrap_or((line, ""));
         let (outcome, rest) = case.split_once(' ').unwrap();
@@ -193,6 +190,7 @@ fn expect_as(policy: &Policy, caller: &Caller, cases: &str) {
             ));
         }
     }
+
     assert!(wrong.is_empty(), "\n{}", wrong.join("\n"));
 }
 

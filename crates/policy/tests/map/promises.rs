@@ -92,17 +92,43 @@ fn verdicts(policy: &Policy, opinions: &[Opinion]) -> Vec<(Verdict, bool)> {
     calls().into_iter().map(judge).collect()
 }
 
+/// The test server under these rules.
+fn with_rules(world: &World, lists: &Lists) -> Policy {
+    world.policy(&format!("{SERVER}{}", permissions(lists)))
+}
+
+/// Some lists, and the same rules in another order.
+fn lists_and_shuffled() -> impl Strategy<Value = (Lists, Lists)> {
+    lists().prop_flat_map(|lists| {
+        let shuffled = lists.clone().map(|list| Just(list).prop_shuffle());
+        (Just(lists), shuffled)
+    })
+}
+
 proptest! {
-    #![proptest_config(Config { cases: 64, rng_seed: RngSeed::Fixed(3), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config {
+        cases: 64,
+        rng_seed: RngSeed::Fixed(3),
+        failure_persistence: None,
+        ..Config::default()
+    })]
 
     #[test]
     fn an_allow_lifts_nothing_but_the_default(lists in lists(), extra in select(&RULES[..])) {
-        let (world, mut more) = (World::new(), lists.clone());
-        more[2].push(extra);
-        let policy = world.policy(&(SERVER.to_owned() + &permissions(&lists)));
-        let by_rule = verdicts(&world.policy(&(SERVER.to_owned() + &permissions(&more))), &[]);
-        for after in [by_rule, verdicts(&policy, &[opinion(Verdict::Allow, "hook")])] {
-            for (((before, by_default), (after, _)), (_, _, always_asks)) in verdicts(&policy, &[]).into_iter().zip(after).zip(calls()) {
+        let world = World::new();
+        let policy = with_rules(&world, &lists);
+        let without_allow = verdicts(&policy, &[]);
+
+        let mut with_extra_allow = lists.clone();
+        with_extra_allow[2].push(extra);
+        let by_rule = verdicts(&with_rules(&world, &with_extra_allow), &[]);
+        let by_hook = verdicts(&policy, &[opinion(Verdict::Allow, "hook")]);
+
+        for with_allow in [by_rule, by_hook] {
+            for (index, (_, _, always_asks)) in calls().into_iter().enumerate() {
+                let (before, by_default) = without_allow[index];
+                let (after, _) = with_allow[index];
+
                 prop_assert!(after == before || (by_default && after == Verdict::Allow));
                 prop_assert!(!always_asks || after != Verdict::Allow);
             }
@@ -110,25 +136,35 @@ proptest! {
     }
 
     #[test]
-    fn a_lower_level_or_an_edit_lifts_nothing(above in lists(), below in lists(), keys in subsequence(&NARROWINGS[..], 0..4)) {
+    fn a_lower_level_or_an_edit_lifts_nothing(
+        above in lists(),
+        below in lists(),
+        keys in subsequence(&NARROWINGS[..], 0..4),
+    ) {
         let world = World::new();
-        let user = SERVER.to_owned() + &permissions(&above);
+        let user = format!("{SERVER}{}", permissions(&above));
+        let original = verdicts(&world.policy(&user), &[]);
+
         let project = format!("[servers.s]\n{}\n{}", keys.join("\n"), permissions(&below));
-        let edited = world.policy(&format!("confirmation = 'disabled'\n{SERVER}{}", permissions(&below)));
-        for lowered in [world.levels(&[(Level::User, &user), (Level::Project, &project)]), world.policy(&user).narrowed_by(edited)] {
-            for (before, after) in verdicts(&world.policy(&user), &[]).into_iter().zip(verdicts(&lowered, &[])) {
-                prop_assert!(after.0 >= before.0);
+        let with_project = world.levels(&[(Level::User, &user), (Level::Project, &project)]);
+
+        let edit = format!("confirmation = 'disabled'\n{SERVER}{}", permissions(&below));
+        let with_edit = world.policy(&user).narrowed_by(world.policy(&edit));
+
+        for policy in [with_project, with_edit] {
+            for ((before, _), (after, _)) in original.iter().zip(verdicts(&policy, &[])) {
+                prop_assert!(after >= *before);
             }
         }
     }
 
     #[test]
-    fn the_order_of_rules_changes_nothing(
-        (lists, shuffled) in lists().prop_flat_map(|lists| (Just(lists.clone()), lists.map(|list| Just(list).prop_shuffle())))
-    ) {
+    fn the_order_of_rules_changes_nothing((lists, shuffled) in lists_and_shuffled()) {
         let world = World::new();
-        let of = |lists: &Lists| verdicts(&world.policy(&(SERVER.to_owned() + &permissions(lists))), &[]);
-        prop_assert_eq!(of(&lists), of(&shuffled));
+        let in_order = verdicts(&with_rules(&world, &lists), &[]);
+        let out_of_order = verdicts(&with_rules(&world, &shuffled), &[]);
+
+        prop_assert_eq!(in_order, out_of_order);
     }
 }
 
@@ -151,6 +187,7 @@ fn confirmation_answers_only_what_would_ask_by_default() {
         ("note", json!({}), [person_only; 3]),
         ("search", json!({ "path": "a" }), [person_only; 3]),
     ];
+
     for (index, confirmation) in [
         Confirmation::Person,
         Confirmation::Handshake,
@@ -201,6 +238,7 @@ fn a_hook_binds_when_it_denies_asks_or_defers() {
     };
     let [allow, ask, deny] =
         [Verdict::Allow, Verdict::Ask, Verdict::Deny].map(|verdict| opinion(verdict, "hook"));
+
     assert_eq!(with(&[allow.clone(), ask.clone()]), (Verdict::Ask, true));
     assert_eq!(with(&[ask, deny]), (Verdict::Deny, true));
     assert_eq!(

@@ -34,6 +34,7 @@ fn declared_selectors_filter_both_copies() {
     );
     let list = |name, result: &Value| filtered(&person(name), "list", json!({}), result);
     let for_carl = both(json!({ "types": [staff(json!(["name"]))] }));
+
     assert_eq!(list("carl", &all).as_ref(), Some(&for_carl));
     assert_eq!(
         list("dana", &all).unwrap()["structuredContent"]["types"]
@@ -45,6 +46,7 @@ fn declared_selectors_filter_both_copies() {
 
     let prose = json!({ "content": text("staff and projects")["content"], "structuredContent": all["structuredContent"] });
     assert_eq!(list("carl", &prose), Some(for_carl));
+
     for unfilterable in [
         text("staff and projects"),
         both(json!({ "kinds": [] })),
@@ -52,6 +54,7 @@ fn declared_selectors_filter_both_copies() {
     ] {
         assert_eq!(list("carl", &unfilterable), None);
     }
+
     let error = |words| json!({ "isError": true, "content": text(words)["content"] });
     assert_eq!(
         list("carl", &error("try staff or system")),
@@ -66,6 +69,7 @@ fn properties_are_hidden_by_collection_and_rows_by_owner() {
     );
     let get =
         |caller: &Caller, kind| filtered(caller, "get", json!({ "type": kind }), &rows).unwrap();
+
     assert_eq!(
         get(&person("pia"), "staff"),
         both(json!({ "rows": [{ "user": 7, "boss": { "budget": 2 } }, { "user": "8" }] }))
@@ -96,12 +100,14 @@ fn with_no_selectors_hidden_names_are_swept_or_the_result_withheld() {
     let nested = |inner: Value| both(json!({ "result": inner.to_string() }));
     let before = json!({ "a": ["x", "system", "sys_a", { "type": "system", "n": 1 }], "system": 1, "budget": 2, "note": "see system or SYS_b." });
     let after = json!({ "a": ["x"], "note": "see [hidden] or [hidden]." });
+
     assert_eq!(status(&both(before.clone())), Some(both(after.clone())));
     assert_eq!(status(&nested(before)), Some(nested(after)));
     assert_eq!(
         status(&text("all systems go")),
         Some(text("all systems go"))
     );
+
     for telling in [
         text("budget: 5"),
         text("in system: 1, 2"),
@@ -113,9 +119,11 @@ fn with_no_selectors_hidden_names_are_swept_or_the_result_withheld() {
             Some(telling)
         );
     }
+
     let policy = World::new().policy(PEOPLE);
     let resource =
         |text: &str| Json::of(&json!({ "contents": [{ "uri": "db://staff/1", "text": text }] }));
+
     assert_eq!(
         policy.filter_content(&person("carl"), "s", resource(r#"{"n":1.50,"salary":1}"#)),
         Ok(resource(r#"{"n":1.50}"#))
@@ -138,11 +146,13 @@ fn a_listing_tells_nothing_that_is_hidden() {
     let filter = json!({ "type": "object", "properties": { "name": {} }, "required": ["name"] });
     let properties =
         json!({ "type": { "enum": ["staff"], "description": "Not [hidden]." }, "filter": filter });
+
     assert_eq!(for_carl["inputSchema"]["properties"], properties);
     assert_eq!(
         for_carl["outputSchema"]["required"],
         json!(["name", "user"])
     );
+
     let for_pia = listed(person("pia"));
     assert_eq!(for_pia["outputSchema"]["required"], json!(["name", "user"]));
     assert!(
@@ -165,11 +175,12 @@ fn a_role_alone_limits_the_collections_of_a_result() {
         policy
             .filter_result(&caller, &tool, Json::of(result))
             .ok()
-            .map(|it| it.to_value())
+            .map(|value| value.to_value())
     };
     let all = both(
         json!({ "types": [{ "name": "staff", "fields": [] }, { "name": "projects", "fields": [] }] }),
     );
+
     assert_eq!(
         list("carl", &all),
         Some(both(
@@ -196,6 +207,7 @@ fn a_scope_limits_the_collections_of_a_result_unless_it_asks() {
             .unwrap()
             .to_value()
     };
+
     assert_eq!(
         listed("scope.collections = ['a']"),
         both(json!({ "types": ["a"] }))
@@ -218,6 +230,7 @@ fn an_agents_grants_limit_the_collections_of_a_result() {
             .unwrap()
             .to_value()
     };
+
     assert_eq!(
         listed(Some("a"), &both(json!({ "types": ["a", "b"] }))),
         both(json!({ "types": ["a"] }))

@@ -58,6 +58,7 @@ fn dead_and_shadowed_rules_are_found_and_live_ones_are_not() {
             &[DeadRule],
         ),
     ];
+
     for (rules, expected) in cases {
         assert_eq!(
             topics(&World::new().ruled(rules), &Pins::new()),
@@ -83,6 +84,7 @@ fn weak_spots_are_found() {
         &pins(tools),
     );
     found.sort();
+
     assert_eq!(
         found,
         [
@@ -105,6 +107,7 @@ fn the_table_fills_every_cell() {
         .table();
     let row = |name: &str| table.iter().find(|row| row.tool == name).unwrap();
     let modes = ["read", "write", "query", "pay"].map(|name| row(name).mode.as_str());
+
     assert_eq!(
         modes,
         [
@@ -144,9 +147,11 @@ fn only_what_widens_is_newly_allowed() {
         ("'Read(.env)'", "'Read(.env)', 'mcp__s__pay'"),
         ("read = {", "read = { mode = 'ask', rate = '1/min',"),
     ];
+
     for (old, new) in narrowing {
         assert_eq!(after(old, new), [""; 0], "{new}");
     }
+
     let widening = [
         (
             "'Read(.env)'",
@@ -194,6 +199,7 @@ fn only_what_widens_is_newly_allowed() {
             "deletes log records older than 1d",
         ),
     ];
+
     for (old, new, sentence) in widening {
         assert!(
             after(old, new).iter().any(|said| said.contains(sentence)),
@@ -210,6 +216,7 @@ fn maps_of_one_row() -> Vec<String> {
     let rules = ["", "allow = ['mcp__s__t']", "ask = ['mcp__s']"];
 
     let mut maps = Vec::new();
+
     for confirmation in ["person", "handshake", "disabled"] {
         for effect in effects {
             for key in keys {

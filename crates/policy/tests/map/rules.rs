@@ -7,6 +7,7 @@ fn deny_beats_ask_beats_allow_however_specific() {
     let rules = r#"deny = ["Edit(*.key)"]
         ask = ["mcp__s__write(**/draft*)"]
         allow = ["mcp__s__write(~/project/notes/**)", "mcp__s__write(~/project/notes/draft.key)"]"#;
+
     expect(
         &World::new().ruled(rules),
         r#"
@@ -25,6 +26,7 @@ fn deny_beats_ask_beats_allow_however_specific() {
 fn deny_patterns_follow_gitignore() {
     let rules = r#"deny = ["Read(**/.env)", "Read(secrets/**)", "Read(./top.txt)", "Read(~/project/k?y[0-9].pem)",
         "Read(*.log)", "Read(!keep.log)", "Read(project/**)", "Read(deep/*/x)", "Write(locked)"]"#;
+
     expect(
         &World::new().ruled(rules),
         r#"
@@ -56,6 +58,7 @@ fn an_allow_covers_only_its_tool_and_every_argument() {
         "mcp__s__write(*.md)", "mcp__s__write({0}/one/**)", "mcp__s__write(/{0}/two)", "mcp__s__note(a)"]"#,
         world.dirs.cwd.display()
     );
+
     expect(
         &world.ruled(&rules),
         r#"
@@ -96,6 +99,7 @@ fn rules_and_arguments_resolve_links_alike() {
     link("note", "notes/a");
     link("out", "../outside");
     let rules = "deny = ['Read(secrets/**)', 'Read(.env)']\nallow = ['mcp__s__write(jottings/**)']";
+
     expect(
         &world.ruled(rules),
         r#"
@@ -152,6 +156,7 @@ fn a_deny_ignores_case_where_the_volume_does() {
         verdict("read", "x"),
         verdict("write", "NOTES/a"),
     ];
+
     assert_eq!(
         verdicts,
         [Verdict::Deny, Verdict::Deny, Verdict::Allow, Verdict::Ask]
@@ -163,6 +168,7 @@ fn a_deny_ignores_case_where_the_volume_does() {
 fn a_tree_asks_when_a_rule_matches_beneath_it() {
     let world = World::new();
     world.files(&["project/app/deep/.env", "project/docs/a.pem"]);
+
     expect(
         &world.ruled("deny = ['Read(**/.env)', 'Edit(*.pem)']"),
         r#"
@@ -179,6 +185,7 @@ fn every_command_of_a_line_is_judged() {
         ask = ["Bash(ls -R*)"]
         allow = ["mcp__s__run(pwd)", "mcp__s__run(ls *)", "mcp__s__run(echo:*)", "mcp__s__run(git *)",
             "mcp__s__run(make a && make b)", "mcp__s__run(say 'a  b')"]"#;
+
     expect(
         &World::new().ruled(rules),
         r#"
@@ -210,6 +217,7 @@ fn hosts_recipients_and_parameters() {
     let rules = r#"deny = ["WebFetch(domain:*.bad.example.com)", "WebFetch(domain:cdn-*.example.com)",
             "WebFetch(https://example.com/admin/*)", "mcp__s__mail(boss@example.com)", "mcp__s__write(mode:7*)",
             "mcp__s__pay(cents:100)", "mcp__s__query(*pg_*)"]"#;
+
     expect(
         &World::new().ruled(rules),
         r#"
@@ -232,6 +240,7 @@ fn hosts_recipients_and_parameters() {
 #[test]
 fn a_bare_deny_hides_and_any_other_does_not() {
     let world = World::new();
+
     for (rule, hidden) in [
         ("mcp__s__pay", 1),
         ("mcp__s", 11),
@@ -250,6 +259,7 @@ fn a_bare_deny_hides_and_any_other_does_not() {
             "{rule}"
         );
     }
+
     let mut run = definition("run", json!({ "command": {} }));
     run["inputSchema"]["required"] = json!(["command"]);
     let map = format!("{SERVER}[permissions]\ndeny = ['Bash', 'Edit', 'WebFetch']");
@@ -258,6 +268,7 @@ fn a_bare_deny_hides_and_any_other_does_not() {
         definition("write", json!({ "path": {} })),
         definition("fetch", json!({ "url": {} }))
     ]);
+
     expect(
         &world.pinned(&map, tools).unwrap(),
         r#"
@@ -266,6 +277,7 @@ fn a_bare_deny_hides_and_any_other_does_not() {
         ask    write {}
         deny   fetch {"url": "example.com"}"#,
     );
+
     let dotted = "permissions.deny = ['mcp__s__a_b']\n[servers.s]\ncommand = 'x'\ntools.'a.b'.effect = 'read'";
     expect(&world.policy(dotted), "hidden s.a.b {}");
 }
@@ -277,6 +289,7 @@ fn a_condition_that_fails_counts_against_the_call() {
         ask = [{ tool = "mcp__s__read", when = "args.items.exists(i, args.items.exists(j, i.n + j.n < 0))" }]
         allow = [{ tool = "mcp__s__write", when = "args.text.lowerAscii().startsWith('ok') && person == 'dana'" }]"#;
     let policy = World::new().ruled(rules);
+
     expect(
         &policy,
         r#"
@@ -298,6 +311,7 @@ fn a_condition_that_fails_counts_against_the_call() {
         ask   write {"text": 5}
         ask   write {}"#,
     );
+
     let costly = trial(
         &policy,
         &person("dana"),
@@ -317,12 +331,14 @@ fn accents_match_in_whichever_form_an_editor_saved_them() {
     world.files(&["donn\u{e9}es/\u{e9}t\u{e9}/a"]);
     let map = SERVER.replace("~/project", "~/donne\u{301}es")
         + "[permissions]\nallow = ['mcp__s__write(e\u{301}te\u{301}/**)']";
+
     expect(
         &world.policy(&map),
         r#"
         allow write {"path": "~/donn\u00e9es/\u00e9t\u00e9/a"}
         ask   write {"path": "~/donn\u00e9es/a"}"#,
     );
+
     let mixed = map.replace("paths = [\"~/donne\u{301}es", "paths = [\"~/donn\u{e9}es");
     expect(&world.policy(&mixed), r#"allow read {"path": "a"}"#);
 }
@@ -333,6 +349,7 @@ fn included_settings_load_as_people_save_them() {
     let clean = r#"{"permissions": {"deny": ["Bash(aws *)", "Read(/mes clés/**)"],
         "allow": ["Bash(aws s3 ls)", "WebSearch", "mcp__*", "mcp__s__mail", "mcp__s__run"]}, "model": "x"}"#;
     let saved = format!("\u{feff}// mine\n{}", clean.replace("\"]", "\",]")).replace('\n', "\r\n");
+
     for (settings, line) in [(clean, 1), (&saved, 2)] {
         let map =
             format!("\u{feff}include = ['.claude/settings.json']\n{SERVER}").replace('\n', "\r\n");
@@ -395,6 +412,7 @@ fn an_exemption_follows_only_relative_rules_of_its_name() {
 fn only_a_doubled_slash_starts_a_wild_allow_at_the_top() {
     let policy =
         World::new().ruled("allow = ['mcp__s__write(/**/*.txt)', 'mcp__s__write(//**/*.md)']");
+
     expect(
         &policy,
         "ask write {\"path\": \"a.txt\"}\nallow write {\"path\": \"a.md\"}",
@@ -404,6 +422,7 @@ fn only_a_doubled_slash_starts_a_wild_allow_at_the_top() {
 #[test]
 fn a_bare_name_matches_the_project_itself() {
     let policy = World::new().ruled("deny = ['Read(project)']");
+
     expect(
         &policy,
         "deny read {\"path\": \".\"}\nallow read {\"path\": \"a\"}",
@@ -422,6 +441,7 @@ fn a_lone_star_is_no_pattern_only_for_bash() {
         &format!("permissions.deny = ['Bash(*)', 'mcp__s__note(*)']\n{SERVER}"),
         tools,
     );
+
     expect(
         &policy.unwrap(),
         "hidden run {\"command\": \"ls\"}\ndeny note {\"base\": \"a\"}",
@@ -451,6 +471,7 @@ fn a_condition_is_exact_at_its_limits() {
             "deny = [{{ tool = 'mcp__s__pay', when = '{when}' }}]"
         ))
     };
+
     expect(
         &denying(&format!("{:4096}", "args.n < 0.0")),
         r#"
@@ -471,5 +492,6 @@ fn a_bare_read_hides_a_tool_that_always_has_a_path() {
         &format!("permissions.deny = ['Read']\n{SERVER}"),
         json!([read]),
     );
+
     expect(&policy.unwrap(), r#"hidden read {"path": "a"}"#);
 }

@@ -3,7 +3,7 @@
 use url::Host;
 
 use super::{Address, UrlError, split_port, split_scheme};
-use crate::kinds::excerpt;
+use crate::kinds::{InvalidPattern, excerpt};
 
 /// An entry of `hosts`: `example.com`, `*.example.com` or `*`, with an optional scheme, and an
 /// optional port or `:*`.
@@ -33,11 +33,11 @@ enum Ports {
 }
 
 impl HostPattern {
-    /// Reads a pattern. The error is a sentence for the map's author.
-    pub fn parse(text: &str) -> Result<Self, String> {
-        Self::parse_parts(text).map_err(|error| {
-            let shown = excerpt(text);
-            format!("{shown} {error}; write `example.com`, `*.example.com` or `localhost:3000`")
+    /// Reads a pattern.
+    pub fn parse(text: &str) -> Result<Self, InvalidPattern> {
+        Self::parse_parts(text).map_err(|error| InvalidPattern {
+            cause: format!("{} {error}", excerpt(text)),
+            suggestion: "write `example.com`, `*.example.com` or `localhost:3000`",
         })
     }
 
