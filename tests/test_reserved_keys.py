@@ -21,6 +21,12 @@ DATA = {
 AT_ONCE = '[approval]\nwait = "0s"'
 
 
+def as_toml(value):
+    if isinstance(value, dict):
+        return "{ " + ", ".join(f"{json.dumps(key)} = {as_toml(item)}" for key, item in value.items()) + " }"
+    return json.dumps(value)
+
+
 @pytest.fixture
 def mock(home):
     echo = "return {'content': [], 'structuredContent': args}"
@@ -82,6 +88,22 @@ def test_in_a_definition_they_are_pinned_and_validated(home):
     home.cli("map", "--json")
 
 
+def test_in_a_map_they_are_forced_as_written(home, mock):
+    home.apply(mock.stdio(look=f'{{ effect = "read", force = {as_toml({"data": DATA})} }}'))
+
+    assert status(home.run("s").call("look")) is None
+    assert mock.calls() == [{"data": DATA}]
+    assert home.log()[0]["arguments"] == {"data": DATA}
+
+
+def test_a_real_date_in_a_map_is_forced_as_text(home, mock):
+    force = "{ data = { day = 2027-01-01, list = [1, 2.5, true, 'x', {}] } }"
+    home.apply(mock.stdio(look=f'{{ effect = "read", force = {force} }}'))
+
+    assert status(home.run("s").call("look")) is None
+    assert mock.calls() == [{"data": {"day": "2027-01-01", "list": [1, 2.5, True, "x", {}]}}]
+
+
 def test_a_maps_hook_reads_and_writes_them(home, mock):
     seen = home.root / "seen.json"
     rewritten = {"data": {"again": DATA}}
@@ -116,3 +138,15 @@ def test_in_a_providers_token_they_are_not_taken_for_another_value(home, mock):
     assert knock(gateway, unverified).status != 200
     with_profile = provider.sign(**usual, sub="u2", email="sam@example.com", email_verified=True, profile=DATA)
     assert knock(gateway, with_profile).status == 200
+
+
+def test_in_a_clients_settings_they_do_not_stop_init(home, mock):
+    mock.http()
+    settings = home.user / ".codex/config.toml"
+    settings.parent.mkdir()
+    kept = f"notes = {as_toml({RAW_VALUE: 1})}\n"
+    settings.write_text(f'{kept}[mcp_servers.s]\nurl = "{mock.url}"\n')
+
+    home.add_owner()
+    home.signed("init", "--yes")
+    assert "[servers.s]" in home.map_file.read_text() and kept in settings.read_text()

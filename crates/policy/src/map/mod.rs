@@ -5,6 +5,7 @@
 
 mod builtin;
 mod connection;
+mod data;
 pub(crate) mod error;
 pub(crate) mod file;
 mod hook;

@@ -62,28 +62,6 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Spanned<T> {
     }
 }
 
-impl<'de> Deserialize<'de> for Data {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let value = toml::Value::deserialize(deserializer)?;
-        Ok(Self(Json::of(&to_json(value))))
-    }
-}
-
-fn to_json(value: toml::Value) -> serde_json::Value {
-    match value {
-        toml::Value::String(text) => text.into(),
-        toml::Value::Integer(number) => number.into(),
-        toml::Value::Float(number) => number.into(),
-        toml::Value::Boolean(truth) => truth.into(),
-        toml::Value::Datetime(time) => time.to_string().into(),
-        toml::Value::Array(items) => items.into_iter().map(to_json).collect(),
-        toml::Value::Table(table) => {
-            let members = table.into_iter();
-            members.map(|(key, value)| (key, to_json(value))).collect()
-        }
-    }
-}
-
 /// Gives a type a JSON Schema that is written out wherever the type is used.
 macro_rules! inline_schema {
     ($type:ident $(<$parameter:ident>)?, |$generator:pat_param| $schema:expr) => {

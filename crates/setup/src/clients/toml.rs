@@ -8,10 +8,9 @@ use super::edit::Edit;
 
 /// The file's content.
 pub fn read(text: &str) -> Result<Value, ConfigError> {
-    // This parser's errors give the line.
-    parse(text)?;
-
-    toml::from_str(text).map_err(|error| ConfigError::Syntax(error.message().to_owned()))
+    // The tree is built here, because deserialising a `Value` gives some keys a meaning.
+    let table = parse(text)?.into_table().into_inline_table();
+    Ok(to_json(&table.into()))
 }
 
 /// Makes the edits inside the table at `within`, and loses none of its comments.
@@ -92,6 +91,21 @@ fn remove(table: &mut dyn TableLike, key: &str) -> String {
 
     table.remove(key);
     lost_comments
+}
+
+fn to_json(value: &toml_edit::Value) -> Value {
+    match value {
+        toml_edit::Value::String(text) => text.value().as_str().into(),
+        toml_edit::Value::Integer(number) => (*number.value()).into(),
+        toml_edit::Value::Float(number) => (*number.value()).into(),
+        toml_edit::Value::Boolean(truth) => (*truth.value()).into(),
+        toml_edit::Value::Datetime(time) => time.value().to_string().into(),
+        toml_edit::Value::Array(items) => items.iter().map(to_json).collect(),
+        toml_edit::Value::InlineTable(table) => {
+            let members = table.iter();
+            members.map(|(key, value)| (key, to_json(value))).collect()
+        }
+    }
 }
 
 /// Edits set only booleans, text and lists of text.
