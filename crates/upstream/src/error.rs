@@ -1,5 +1,9 @@
 //! Why a request got no answer.
 
+use std::error::Error;
+
+/// Why a request got no answer from its server.
+///
 /// No variant holds a secret, an address or the server's own words.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum UpstreamError {
@@ -9,10 +13,13 @@ pub enum UpstreamError {
     /// The permission was withdrawn, and the request certainly never started.
     #[error("the caller's permission was withdrawn")]
     Withdrawn,
+    /// The server or the connection was lost, and the request may have run.
     #[error("{0}")]
     Lost(String),
+    /// The request's time ran out, and it may have run.
     #[error("the server did not answer in time")]
     TimedOut,
+    /// The server answered with something that cannot be used.
     #[error("the server's answer is malformed: {0}")]
     Malformed(String),
 }
@@ -32,6 +39,7 @@ pub enum Fault {
     /// The permission was withdrawn before the request started.
     #[error("the caller's permission was withdrawn")]
     Withdrawn,
+    /// The request may have run.
     #[error("{0}")]
     Lost(String),
     #[error("the server did not answer in time")]
@@ -41,13 +49,20 @@ pub enum Fault {
 }
 
 impl Fault {
-    /// The same fault in a later step of a request that has already started.
-    pub fn after_start(self) -> Self {
+    /// Whether the server may have acted on the request.
+    pub fn may_have_run(&self) -> bool {
         match self {
-            Self::Unreachable(why) | Self::Refused(why) | Self::Expired(why) => Self::Lost(why),
-            Self::Withdrawn => Self::Lost(self.to_string()),
-            other => other,
+            Self::Unreachable(_) | Self::Refused(_) | Self::Expired(_) | Self::Withdrawn => false,
+            Self::Lost(_) | Self::TimedOut | Self::Malformed(_) => true,
         }
+    }
+
+    /// The same fault in a later step of a request, which by then has started.
+    pub fn after_start(self) -> Self {
+        if self.may_have_run() {
+            return self;
+        }
+        Self::Lost(self.to_string())
     }
 }
 
@@ -71,10 +86,10 @@ impl From<tokio::time::error::Elapsed> for Fault {
     }
 }
 
-/// The last error in a chain, which is the one that names the cause.
-pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source())
-        .last()
-        .unwrap_or(error)
-        .to_string()
+/// The message of the last error in a chain, which is the one that names the cause.
+pub fn root_cause(mut error: &(dyn Error + 'static)) -> String {
+    while let Some(source) = error.source() {
+        error = source;
+    }
+    error.to_string()
 }

@@ -1,30 +1,33 @@
-//! How to reach a server, and what to ask it.
+//! How to start or reach a server.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use byleave_sandbox::{Profile, Program};
-use byleave_wire::{Exchange, Json, Method, Secret};
+use byleave_wire::{Json, Secret};
 use futures_util::future::BoxFuture;
-
-use crate::permission::{Origin, Permission};
 
 /// Takes what a server says outside the protocol, line by line. The lines may hold secrets.
 pub type Diagnostics = Arc<dyn Fn(&str) + Send + Sync>;
 
+/// Everything that is needed to open a session with a server.
 pub struct Launch {
     pub transport: Transport,
     /// The client capabilities that the server may rely on.
     pub capabilities: Json,
 }
 
+/// Where a server is.
 pub enum Transport {
+    /// A child process, which is spoken to on its standard input and output.
     Stdio {
         program: Program,
+        /// The sandbox that confines it. `None` runs it unconfined.
         profile: Option<Profile>,
     },
+    /// A URL, which is tried as Streamable HTTP and then as HTTP+SSE.
     Http {
         url: Secret,
+        /// Sent with every request.
         headers: Vec<(String, Secret)>,
         tokens: Option<Arc<dyn TokenSource>>,
     },
@@ -32,6 +35,8 @@ pub enum Transport {
 
 /// Supplies the bearer token of each HTTP request.
 pub trait TokenSource: Send + Sync {
+    /// The token to send, or a better one after the server has `refused` the last.
+    ///
     /// `Ok(None)` sends no token. The error is shown to the caller.
     fn token<'a>(
         &'a self,
@@ -41,68 +46,8 @@ pub trait TokenSource: Send + Sync {
 
 /// A request that the server answered with 401 or 403.
 pub struct Refused<'a> {
+    /// The token that the request carried.
     pub token: Option<&'a Secret>,
-    /// The `WWW-Authenticate` header, or nothing.
+    /// The response's `WWW-Authenticate` header. It is empty if there was none.
     pub challenge: &'a str,
-}
-
-/// One round of one request, in the stateless revision.
-///
-/// Every request carries a permission:
-///
-/// ```
-/// # use std::sync::Arc;
-/// # use byleave_upstream::{Outgoing, Permission};
-/// # use byleave_wire::{Exchange, Json, Method};
-/// fn request(exchange: &Exchange, permission: Arc<dyn Permission>) -> Outgoing<'_> {
-///     Outgoing {
-///         method: Method::CallTool,
-///         params: Json::default(),
-///         exchange,
-///         caller: "agent",
-///         definition: None,
-///         timeout: None,
-///         idempotent: false,
-///         permission,
-///     }
-/// }
-/// ```
-///
-/// One without it does not compile:
-///
-/// ```compile_fail,E0063
-/// # use std::sync::Arc;
-/// # use byleave_upstream::{Outgoing, Permission};
-/// # use byleave_wire::{Exchange, Json, Method};
-/// fn request(exchange: &Exchange, permission: Arc<dyn Permission>) -> Outgoing<'_> {
-///     Outgoing {
-///         method: Method::CallTool,
-///         params: Json::default(),
-///         exchange,
-///         caller: "agent",
-///         definition: None,
-///         timeout: None,
-///         idempotent: false,
-///     }
-/// }
-/// ```
-pub struct Outgoing<'a> {
-    pub method: Method,
-    pub params: Json,
-    pub exchange: &'a Exchange,
-    /// Tells apart the agents that share this server, so that none gets what was meant for another.
-    pub caller: &'a str,
-    /// The definition of the tool that is called.
-    pub definition: Option<&'a Json>,
-    pub timeout: Option<Duration>,
-    pub idempotent: bool,
-    /// Asked just before each write that is made for this request.
-    pub permission: Arc<dyn Permission>,
-}
-
-impl Outgoing<'_> {
-    /// The origin of every message that is sent for this request.
-    pub(crate) fn origin(&self) -> Origin {
-        Origin::Caller(Arc::clone(&self.permission))
-    }
 }

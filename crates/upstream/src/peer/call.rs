@@ -1,4 +1,4 @@
-//! One request, from its sending until its answer. Dropping it earlier cancels it.
+//! One JSON-RPC request, from its sending until its answer.
 
 use std::future::poll_fn;
 use std::sync::Arc;
@@ -8,188 +8,219 @@ use byleave_wire::rpc::{Answer, INTERNAL_ERROR};
 use byleave_wire::{Json, Message, ObjectWriter, RpcError, object};
 use futures_util::future::BoxFuture;
 
-use super::calls::{Audience, Question, Slot, Task};
-use super::{Link, Peer};
+use super::call_table::{AwaitedTask, Recipient};
+use super::{Channel, Peer, Question};
 use crate::error::Fault;
-use crate::http::Post;
+use crate::http::SendOptions;
 
-pub struct Call {
+/// A request to a server. Dropping it before its answer cancels it.
+pub struct RpcCall {
     peer: Arc<Peer>,
     id: u64,
-    /// Over HTTP, the caller's own task posts the request and reads the reply.
-    delivery: Option<BoxFuture<'static, Result<Option<Answer>, Fault>>>,
+    /// Over HTTP, the task that waits for the call also posts it and reads the response.
+    http_exchange: Option<BoxFuture<'static, Result<Option<Answer>, Fault>>>,
     /// Whether the server may be working on it.
     is_running: bool,
 }
 
-pub enum Step {
+/// What the server has done with a call.
+pub enum CallEvent {
     Answered(Answer),
-    /// The server waits for these to be answered.
+    /// It waits for these questions to be answered.
     Asked(Vec<Question>),
 }
 
 impl Peer {
-    /// Takes an id for a request, which [`Call::send`] then sends.
-    pub fn call(self: &Arc<Self>, audience: Audience) -> Result<Call, Fault> {
+    /// Takes an id for a request, which [`RpcCall::send`] then sends.
+    pub fn open_call(self: &Arc<Self>, recipient: Recipient) -> Result<RpcCall, Fault> {
+        // The lock is taken first, so that `end` cannot miss this call when it fails them all.
         let mut calls = self.calls.lock();
         if let Some(why) = self.ended.get() {
             return Err(Fault::Expired(why.clone()));
         }
-        Ok(Call {
+
+        Ok(RpcCall {
             peer: Arc::clone(self),
-            id: calls.open(audience)?,
-            delivery: None,
+            id: calls.open(recipient)?,
+            http_exchange: None,
             is_running: false,
         })
     }
 }
 
-impl Call {
+impl RpcCall {
+    /// The request's JSON-RPC id.
     pub fn id(&self) -> u64 {
         self.id
     }
 
-    /// `post` holds what HTTP needs besides the body.
-    pub fn send(&mut self, method: &str, params: &Json, post: Post) -> Result<(), Fault> {
-        self.send_written(method, |writer| writer.members_of(params, &[]), post)
+    /// Hands the request to the transport, which writes it once its permission has been checked.
+    pub fn send(&mut self, method: &str, params: &Json, options: SendOptions) -> Result<(), Fault> {
+        self.send_with(method, |writer| writer.members_of(params, &[]), options)
     }
 
-    /// The params are written straight into the message, so that large arguments are copied once.
-    pub fn send_written(
+    /// As `send`, but the params are written straight into the message.
+    ///
+    /// Large arguments are thus copied only once.
+    pub fn send_with(
         &mut self,
         method: &str,
-        params: impl FnOnce(ObjectWriter) -> ObjectWriter,
-        post: Post,
+        write_params: impl FnOnce(ObjectWriter) -> ObjectWriter,
+        options: SendOptions,
     ) -> Result<(), Fault> {
-        let envelope = ObjectWriter::new()
+        let mut line = ObjectWriter::new()
             .member("jsonrpc", "2.0")
             .member("id", &self.id)
-            .member("method", method);
-        let mut line = envelope.object("params", params).into_line();
+            .member("method", method)
+            .object("params", write_params)
+            .into_line();
         line.push(b'\n');
-        match &self.peer.link {
-            Link::Pipe(outbox) => outbox.push_request(self.id, line, post.origin)?,
-            Link::Http(_) => {
-                let post = Post {
-                    body: line.into(),
-                    ..post
-                };
-                self.delivery = Some(Box::pin(Arc::clone(&self.peer).deliver(self.id, post)));
+
+        match &self.peer.channel {
+            Channel::Pipe(outbox) => outbox.push_request(self.id, line, options.origin)?,
+            Channel::Http(_) => {
+                let exchange = Arc::clone(&self.peer).post_request(self.id, line.into(), options);
+                self.http_exchange = Some(Box::pin(exchange));
             }
         }
+
         self.is_running = true;
         Ok(())
     }
 
-    pub async fn step(&mut self) -> Result<Step, Fault> {
-        let step = poll_fn(|context| self.poll(context)).await;
-        self.is_running = matches!(step, Ok(Step::Asked(_)) | Err(Fault::Lost(_)));
-        step
+    /// Waits until the server answers the call, or asks something.
+    pub async fn next_event(&mut self) -> Result<CallEvent, Fault> {
+        let event = poll_fn(|context| self.poll_event(context)).await;
+        self.is_running = matches!(event, Ok(CallEvent::Asked(_)) | Err(Fault::Lost(_)));
+        event
     }
 
-    /// The answer to a call whose audience answers no questions.
+    /// Waits for the answer to a call whose recipient takes no questions.
     pub async fn answer(&mut self) -> Result<Answer, Fault> {
         loop {
-            if let Step::Answered(answer) = self.step().await? {
+            if let CallEvent::Answered(answer) = self.next_event().await? {
                 return Ok(answer);
             }
         }
     }
 
-    /// Drops the call without telling the server, as a handshake requires.
+    /// Drops the call without cancelling it. The protocol forbids cancelling a handshake.
     pub fn forget(mut self) {
         self.is_running = false;
     }
 
     /// Takes the request back if it still waits for a pipe, and says whether it did.
     pub fn take_back(&self) -> bool {
-        match &self.peer.link {
-            Link::Pipe(outbox) => outbox.take_back(self.id),
-            Link::Http(_) => false,
+        match &self.peer.channel {
+            Channel::Pipe(outbox) => outbox.take_back(self.id),
+            Channel::Http(_) => false,
         }
     }
 
-    pub fn wait_for_task(&self, task: Task) {
-        self.change(|slot| slot.task = Some(task));
+    /// Makes this the call that gets a task's questions and progress.
+    pub fn wait_for_task(&self, task: AwaitedTask) {
+        if let Some(entry) = self.peer.calls.lock().entry(self.id) {
+            entry.task = Some(task);
+        }
     }
 
-    /// Until it is resumed, the call has nobody to notify. `questions` are refused if that never happens.
+    /// Sets the call aside while its caller is asked. It has nobody to notify until it is resumed.
+    ///
+    /// If it never is, `questions` are answered with an error.
     pub fn park(&self, questions: Vec<Question>) {
-        self.change(|slot| {
-            (slot.is_parked, slot.audience.events) = (true, None);
-            slot.questions.splice(..0, questions);
-        });
+        if let Some(entry) = self.peer.calls.lock().entry(self.id) {
+            entry.is_parked = true;
+            entry.recipient.events = None;
+            entry.questions.splice(..0, questions);
+        }
     }
 
-    /// Returns the questions that have been answered. The others still wait.
+    /// Takes the call up again, and returns the questions that have been answered.
+    ///
+    /// The others still wait.
     pub fn resume(
         &self,
-        audience: Audience,
+        recipient: Recipient,
         is_answered: impl Fn(&Question) -> bool,
     ) -> Vec<Question> {
-        let mut answered = Vec::new();
-        self.change(|slot| {
-            (slot.is_parked, slot.audience) = (false, audience);
-            answered.extend(
-                slot.questions
-                    .extract_if(.., |question| is_answered(question)),
-            );
-        });
-        answered
+        let mut calls = self.peer.calls.lock();
+        let Some(entry) = calls.entry(self.id) else {
+            return Vec::new();
+        };
+
+        entry.is_parked = false;
+        entry.recipient = recipient;
+        let answered = entry
+            .questions
+            .extract_if(.., |question| is_answered(question));
+        answered.collect()
     }
 
-    fn change(&self, change: impl FnOnce(&mut Slot)) {
-        if let Some(slot) = self.peer.calls.lock().slot(self.id) {
-            change(slot);
-        }
-    }
-
-    fn poll(&mut self, context: &mut Context) -> Poll<Result<Step, Fault>> {
-        if let Some(delivery) = &mut self.delivery
-            && let Poll::Ready(delivered) = delivery.as_mut().poll(context)
+    fn poll_event(&mut self, context: &mut Context) -> Poll<Result<CallEvent, Fault>> {
+        if let Some(exchange) = &mut self.http_exchange
+            && let Poll::Ready(outcome) = exchange.as_mut().poll(context)
         {
-            self.delivery = None;
-            if let Some(outcome) = delivered.transpose() {
-                return Poll::Ready(outcome.map(Step::Answered));
+            self.http_exchange = None;
+            if let Some(answer) = outcome? {
+                return Poll::Ready(Ok(CallEvent::Answered(answer)));
             }
         }
-        let mut step = Poll::Pending;
-        self.change(|slot| match slot.outcome.take() {
-            Some(outcome) => step = Poll::Ready(outcome.map(Step::Answered)),
-            None if slot.questions.is_empty() => slot.waker = Some(context.waker().clone()),
-            None => step = Poll::Ready(Ok(Step::Asked(std::mem::take(&mut slot.questions)))),
+
+        let mut calls = self.peer.calls.lock();
+        let Some(entry) = calls.entry(self.id) else {
+            return Poll::Pending;
+        };
+
+        if let Some(outcome) = entry.outcome.take() {
+            return Poll::Ready(outcome.map(CallEvent::Answered));
+        }
+        if !entry.questions.is_empty() {
+            let questions = std::mem::take(&mut entry.questions);
+            return Poll::Ready(Ok(CallEvent::Asked(questions)));
+        }
+
+        entry.waker = Some(context.waker().clone());
+        Poll::Pending
+    }
+
+    /// Tells the server that nobody waits for this call, or for its task.
+    fn cancel(&self, task: Option<AwaitedTask>) {
+        // Over stateless HTTP, closing the request's connection is the cancellation.
+        if !self.peer.is_open() || self.peer.is_stateless_http() {
+            return;
+        }
+
+        self.peer.send_in_background(Message::Notification {
+            method: "notifications/cancelled".into(),
+            params: object! { "requestId" => self.id },
         });
-        step
+        if let Some(task) = task {
+            self.peer
+                .request_in_background("tasks/cancel", object! { "taskId" => task.id });
+        }
     }
 }
 
-impl Drop for Call {
+impl Drop for RpcCall {
     fn drop(&mut self) {
-        let peer = &self.peer;
         let is_abandoned = self.is_running && !self.take_back();
-        let Some(slot) = peer.calls.lock().close(self.id, is_abandoned) else {
+
+        let mut calls = self.peer.calls.lock();
+        let Some(entry) = calls.close(self.id) else {
             return;
         };
-        // In the stateless revision, closing the connection says it.
-        if is_abandoned && peer.is_open() && !(peer.is_stateless() && peer.conversation().is_some())
-        {
-            let params = object! { "requestId" => self.id };
-            peer.post(Message::Notification {
-                method: "notifications/cancelled".into(),
-                params,
-            });
-            if let Some(task) = slot.task {
-                peer.post_request("tasks/cancel", object! { "taskId" => task.id });
-            }
+        if is_abandoned {
+            calls.note_abandoned(&entry.recipient);
         }
-        for question in slot.questions {
-            peer.respond(
-                question.id,
-                Err(RpcError::new(
-                    INTERNAL_ERROR,
-                    "The call ended before this was answered",
-                )),
-            );
+        // Sending a message takes the lock again.
+        drop(calls);
+
+        if is_abandoned {
+            self.cancel(entry.task);
+        }
+        for question in entry.questions {
+            let error = RpcError::new(INTERNAL_ERROR, "The call ended before this was answered");
+            self.peer.respond(question.id, Err(error));
         }
     }
 }

@@ -17,13 +17,13 @@ use byleave_wire::{Json, MAX_MESSAGE_BYTES};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-use super::MOST_UNSENT_MESSAGES;
+use super::MAX_UNSENT_MESSAGES;
 use super::stdin::Stdin;
 use crate::error::Fault;
 use crate::permission::{Origin, PermissionCheck};
 
 const MAX_UNSENT_BYTES: usize = 2 * MAX_MESSAGE_BYTES;
-const STOPPED: &str = "the server has stopped";
+const CLOSED: &str = "the server has stopped";
 
 /// What waits to be written to one process.
 #[derive(Default)]
@@ -98,7 +98,7 @@ impl Outbox {
 
         match receiver.await {
             Ok(outcome) => outcome,
-            Err(_closed) => Err(Fault::Expired(STOPPED.into())),
+            Err(_closed) => Err(Fault::Expired(CLOSED.into())),
         }
     }
 
@@ -159,11 +159,11 @@ impl Outbox {
 impl Queues {
     fn push(&mut self, bytes: Vec<u8>, origin: Origin, waiter: Waiter) -> Result<(), Fault> {
         if self.is_closed {
-            return Err(Fault::Expired(STOPPED.into()));
+            return Err(Fault::Expired(CLOSED.into()));
         }
 
         let lines = self.own.len() + self.for_callers.len();
-        if self.bytes + bytes.len() > MAX_UNSENT_BYTES || lines >= MOST_UNSENT_MESSAGES {
+        if self.bytes + bytes.len() > MAX_UNSENT_BYTES || lines >= MAX_UNSENT_MESSAGES {
             return Err(Fault::Refused(
                 "the server is not reading its input, and too much is waiting for it".into(),
             ));

@@ -4,58 +4,68 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use byleave_sandbox::{Child, Profile, Program};
+use byleave_wire::frames::LineReader;
 use tokio::io::AsyncRead;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use super::outbox::Outbox;
 use super::stdin::Stdin;
-use super::{Link, Peer, Surroundings};
+use super::{Channel, Peer, PeerContext};
 use crate::error::Fault;
-use byleave_wire::frames::LineReader;
 
-/// A longer line of stderr is dropped whole: cutting it could leave part of a secret that no mask would know.
-const LONGEST_NOTE: usize = 64 << 10;
+/// A longer line of stderr is dropped whole. Cutting it could leave part of a secret, which no
+/// mask would recognise.
+const MAX_STDERR_LINE_BYTES: usize = 64 << 10;
 /// How long a server has to exit by itself.
-const GRACE: Duration = Duration::from_millis(500);
-/// How long its process tree takes to end after that.
-const LONGEST_EXIT: Duration = Duration::from_secs(1);
+const EXIT_GRACE: Duration = Duration::from_millis(500);
+/// How long its output is still read after its process tree has been told to end.
+const LAST_OUTPUT_TIMEOUT: Duration = Duration::from_secs(1);
 
 impl Peer {
+    /// Starts a server, in the sandbox that `profile` describes.
     pub async fn spawn(
         program: &Program,
         profile: Option<&Profile>,
-        around: &Surroundings,
+        context: &PeerContext,
     ) -> Result<Arc<Self>, Fault> {
         let spawned = byleave_sandbox::spawn(program, profile).await;
         let child = spawned.map_err(|error| Fault::Unreachable(error.to_string()))?;
-        let peer = Self::new(Link::Pipe(Outbox::default()), around);
-        around.tasks.spawn(Arc::clone(&peer).attend(child));
+
+        let peer = Self::new(Channel::Pipe(Outbox::default()), context);
+        context.tasks.spawn(Arc::clone(&peer).run_process(child));
         Ok(peer)
     }
 
-    async fn attend(self: Arc<Self>, mut child: Child) {
-        let (mut readers, mut writer) = (JoinSet::new(), JoinSet::new());
-        if let (Some(stdin), Some(stdout), Some(stderr)) =
-            (child.stdin.take(), child.stdout.take(), child.stderr.take())
-        {
-            match Stdin::new(stdin) {
-                Ok(stdin) => {
-                    writer.spawn(Arc::clone(&self).write_messages(stdin));
-                }
-                Err(error) => self.retire(&format!("cannot write to the server: {error}")),
-            }
-            readers.spawn(Arc::clone(&self).read_messages(stdout));
-            readers.spawn(Arc::clone(&self).read_notes(stderr));
+    /// Serves the child's pipes until it exits or the peer ends, and then ends the other too.
+    async fn run_process(self: Arc<Self>, mut child: Child) {
+        // Dropping a set stops its tasks.
+        let mut writer = JoinSet::new();
+        if let Some(Ok(stdin)) = child.stdin.take().map(Stdin::new) {
+            writer.spawn(Arc::clone(&self).write_messages(stdin));
+        } else {
+            self.retire("the server's input cannot be opened");
         }
+
+        let mut readers = JoinSet::new();
+        if let Some(stdout) = child.stdout.take() {
+            readers.spawn(Arc::clone(&self).read_messages(stdout));
+        }
+        if let Some(stderr) = child.stderr.take() {
+            readers.spawn(Arc::clone(&self).read_diagnostics(stderr));
+        }
+
         tokio::select! {
             _ = self.ended() => {}
             _ = child.wait() => self.retire("the server exited"),
         }
-        let exit = timeout(GRACE, child.wait()).await;
+
+        // Dropping the child ends its whole process tree.
+        let exit = timeout(EXIT_GRACE, child.wait()).await;
         drop(child);
-        // Its last answers and its last words come before the failure that they explain.
-        let _ = timeout(LONGEST_EXIT, readers.join_all()).await;
+
+        // Its last answers and its last error messages are read before its calls are failed.
+        let _ = timeout(LAST_OUTPUT_TIMEOUT, readers.join_all()).await;
         match exit {
             Ok(Ok(status)) => self.end(&format!("the server exited ({status})")),
             _ => self.end(self.ended().await),
@@ -63,10 +73,12 @@ impl Peer {
     }
 
     async fn write_messages(self: Arc<Self>, stdin: Stdin) {
+        let Channel::Pipe(outbox) = &self.channel else {
+            return;
+        };
+
         let fail_request = |id, fault| self.calls.lock().settle(id, Err(fault));
-        if let Link::Pipe(outbox) = &self.link
-            && outbox.write_to(stdin, fail_request).await.is_err()
-        {
+        if outbox.write_to(stdin, fail_request).await.is_err() {
             self.retire("the server closed its input");
         }
     }
@@ -76,17 +88,17 @@ impl Peer {
         while let Ok(Some(line)) = lines.next().await {
             self.receive(line);
         }
+
         self.retire("the server closed its output");
     }
 
-    async fn read_notes(self: Arc<Self>, stderr: impl AsyncRead + Unpin) {
-        let mut lines = LineReader::with_limit(stderr, LONGEST_NOTE);
+    async fn read_diagnostics(self: Arc<Self>, stderr: impl AsyncRead + Unpin) {
+        let mut lines = LineReader::with_limit(stderr, MAX_STDERR_LINE_BYTES);
         while let Ok(Some(line)) = lines.next().await {
-            self.note(
-                &line
-                    .as_deref()
-                    .map_or("(a very long line)".into(), String::from_utf8_lossy),
-            );
+            match line {
+                Ok(bytes) => self.report(&String::from_utf8_lossy(&bytes)),
+                Err(_oversized) => self.report("(a very long line)"),
+            }
         }
     }
 }
@@ -95,12 +107,12 @@ impl Peer {
 #[cfg(unix)]
 impl Peer {
     /// A peer on these pipes, with no process behind them.
-    pub fn piped(
+    pub fn on_pipes(
         stdin: tokio::net::unix::pipe::Sender,
         stdout: impl AsyncRead + Unpin + Send + 'static,
-        around: &Surroundings,
+        context: &PeerContext,
     ) -> Arc<Self> {
-        let peer = Self::new(Link::Pipe(Outbox::default()), around);
+        let peer = Self::new(Channel::Pipe(Outbox::default()), context);
         tokio::spawn(Arc::clone(&peer).write_messages(Stdin(stdin)));
         tokio::spawn(Arc::clone(&peer).read_messages(stdout));
         peer

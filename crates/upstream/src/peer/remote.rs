@@ -3,79 +3,105 @@
 use std::sync::Arc;
 
 use byleave_wire::rpc::{Answer, HEADER_MISMATCH};
-use tokio::sync::mpsc;
+use bytes::Bytes;
+use tokio::sync::oneshot;
 
-use super::{Link, Peer, Surroundings};
+use super::{Channel, Peer, PeerContext, STOPPED};
 use crate::error::Fault;
-use crate::http::{Conversation, Endpoint, Post};
+use crate::http::{Endpoint, HttpChannel, SendOptions, StreamItem};
 
 impl Peer {
-    pub fn remote(endpoint: &Arc<Endpoint>, around: &Surroundings) -> Arc<Self> {
-        Self::new(Link::Http(Conversation::new(Arc::clone(endpoint))), around)
+    /// A peer at this endpoint. Nothing is sent yet.
+    pub fn remote(endpoint: &Arc<Endpoint>, context: &PeerContext) -> Arc<Self> {
+        let http = HttpChannel::new(Arc::clone(endpoint));
+        Self::new(Channel::Http(http), context)
     }
 
-    /// Switches to HTTP+SSE, whose session is its one stream.
-    pub async fn open_one_stream(self: &Arc<Self>) -> Result<(), Fault> {
-        let (ready, mut is_ready) = mpsc::unbounded_channel();
+    /// Switches to the legacy HTTP+SSE transport, and returns once messages can be posted.
+    ///
+    /// Its session lasts as long as its one stream, on which every answer comes.
+    pub async fn open_legacy_sse(self: &Arc<Self>) -> Result<(), Fault> {
+        let (report_opened, opened) = oneshot::channel();
+
         let peer = Arc::clone(self);
-        self.surroundings.tasks.spawn(async move {
-            let Some(conversation) = peer.conversation() else {
-                return;
-            };
-            let hearing = conversation
-                .hear_one_stream(|| _ = ready.send(Ok(())), |frame| peer.receive(frame));
+        self.context.tasks.spawn(async move {
             tokio::select! {
-                outcome = hearing => drop(ready.send(outcome)),
+                () = peer.read_legacy_sse(report_opened) => {}
                 _ = peer.ended() => {}
             }
             peer.end("the server closed its stream");
         });
-        is_ready
-            .recv()
-            .await
-            .unwrap_or_else(|| Err(Fault::Expired("the server was stopped".into())))
+
+        match opened.await {
+            Ok(outcome) => outcome,
+            Err(_ended_first) => Err(Fault::Expired(STOPPED.into())),
+        }
     }
 
-    /// Follows the general stream of Streamable HTTP for as long as the session lasts, and then ends the session.
+    async fn read_legacy_sse(self: &Arc<Self>, report_opened: oneshot::Sender<Result<(), Fault>>) {
+        let Some(http) = self.http() else {
+            return;
+        };
+
+        // Reporting fails only if the opener has stopped waiting.
+        match http.open_legacy_sse().await {
+            Ok(mut stream) => {
+                let _ = report_opened.send(Ok(()));
+                stream.read_messages(|frame| self.receive(frame)).await;
+            }
+            Err(fault) => {
+                let _ = report_opened.send(Err(fault));
+            }
+        }
+    }
+
+    /// In Streamable HTTP, reads the session's GET stream in the background.
+    ///
+    /// When the peer ends, the server is told that the session has ended.
     pub fn follow_session(self: &Arc<Self>) {
         let peer = Arc::clone(self);
-        self.surroundings.tasks.spawn(async move {
-            let Some(conversation) = peer.conversation().filter(|http| !http.has_one_stream())
-            else {
+
+        self.context.tasks.spawn(async move {
+            let Some(http) = peer.http().filter(|http| !http.is_legacy_sse()) else {
                 return;
             };
-            let hear = |frame| match frame {
-                Some(frame) => peer.receive(frame),
-                None => peer.doubt_lists(),
+
+            let receive = |item| match item {
+                StreamItem::Message(frame) => peer.receive(frame),
+                StreamItem::Reopened => peer.invalidate_lists(),
             };
             tokio::select! {
-                Err(Fault::Expired(why)) = conversation.listen(hear) => peer.retire(&why),
-                _ = peer.ended() => conversation.end().await,
+                Err(Fault::Expired(why)) = http.follow_get_stream(receive) => peer.retire(&why),
+                _ = peer.ended() => http.end_session().await,
             }
         });
     }
 
-    /// Posts a request, and reads its reply. `None` when the answer will come on the one stream.
-    pub(super) async fn deliver(
+    /// Posts a request, and reads its response.
+    ///
+    /// `None` means that the answer will come on the stream of HTTP+SSE.
+    pub(super) async fn post_request(
         self: Arc<Self>,
         id: u64,
-        post: Post,
+        body: Bytes,
+        options: SendOptions,
     ) -> Result<Option<Answer>, Fault> {
-        let Some(conversation) = self.conversation() else {
+        let Some(http) = self.http() else {
             return Ok(None);
         };
-        let outcome = conversation
-            .post(post, |frame, heard| self.receive_in_reply(frame, id, heard))
-            .await;
+
+        let receive = |frame, stream| self.receive_in_response(frame, id, stream);
+        let outcome = http.post(body, options, receive).await;
+
         match &outcome {
-            Ok(None) if !conversation.has_one_stream() => {
+            Ok(None) if !http.is_legacy_sse() => {
                 return Err(Fault::Malformed("it is missing".into()));
             }
             Err(Fault::Expired(why)) => self.retire(why),
-            // It may come back as another version.
-            Err(Fault::Unreachable(_) | Fault::Lost(_)) => self.doubt_lists(),
+            // The server may come back as another version.
+            Err(Fault::Unreachable(_) | Fault::Lost(_)) => self.invalidate_lists(),
             // The headers were made from a definition that the server no longer has.
-            Ok(Some(Err(error))) if error.code == HEADER_MISMATCH => self.doubt_lists(),
+            Ok(Some(Err(error))) if error.code == HEADER_MISMATCH => self.invalidate_lists(),
             _ => {}
         }
         outcome

@@ -1,4 +1,4 @@
-//! Starts a server when it is needed, again with back-off when it fails, and stops it when it is idle.
+//! Starts a server when it is needed, again with back-off when it fails, and stops it when idle.
 
 #[cfg(test)]
 #[cfg(unix)]
@@ -11,243 +11,268 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
 
 use crate::error::Fault;
-use crate::peer::Surroundings;
-use crate::session::{Connector, Session};
+use crate::peer::{PeerContext, STOPPED};
+use crate::session::{Connector, ServerSession};
 use crate::{Diagnostics, Launch, Transport};
 
-/// A first start may download the server.
+/// It is long because a first start may download the server.
 const START_TIMEOUT: Duration = Duration::from_secs(120);
-const LIFETIMES: Lifetimes = Lifetimes {
-    idle: Duration::from_hours(1),
-    parked: Duration::from_mins(15),
+const TIMEOUTS: Timeouts = Timeouts {
+    idle_server: Duration::from_hours(1),
+    parked_call: Duration::from_mins(15),
     tick: Duration::from_secs(10),
 };
-/// This many failures in a row are followed by no pause.
-const FREE_FAILURES: u32 = 2;
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
-pub const LONGEST_PAUSE: Duration = Duration::from_secs(30);
-/// A caller waits out a pause up to this long, and is otherwise told of the last failure.
-const PAUSE_WORTH_WAITING: Duration = Duration::from_secs(1);
-const STOPPED: &str = "the server was stopped";
+/// A server is restarted without delay after this many failures in a row.
+const FAILURES_WITHOUT_DELAY: u32 = 2;
+const FIRST_RESTART_DELAY: Duration = Duration::from_millis(250);
+/// The delay doubles with each failure, up to this.
+pub const MAX_RESTART_DELAY: Duration = Duration::from_secs(30);
+/// A caller waits out a delay of up to this long, and is otherwise told of the last failure.
+const MAX_DELAY_TO_WAIT_OUT: Duration = Duration::from_secs(1);
 
+/// Keeps at most one session with a server open at a time.
 pub struct Supervisor {
     connector: Connector,
-    lifetimes: Lifetimes,
+    timeouts: Timeouts,
     state: watch::Sender<State>,
     stopping: CancellationToken,
-    /// Lives that ended since the server last answered a caller or outlived a tick.
+    /// How many sessions have ended since the server last answered a caller or outlived a tick.
     failures: AtomicU32,
-    was_used: AtomicBool,
-    /// Cloned by each request while it lasts.
+    was_used_since_tick: AtomicBool,
+    /// Each running request holds a clone, so the reference count says whether there is one.
     in_use: Arc<()>,
 }
 
-struct Lifetimes {
-    /// Of a server that nobody uses.
-    idle: Duration,
-    /// Of a call whose question nobody answers.
-    parked: Duration,
-    /// How often both are looked at. Being sooner than a call's timeout, it spares each call a wake-up of the clock.
+struct Timeouts {
+    /// How long a server that nobody uses keeps running.
+    idle_server: Duration,
+    /// How long a call waits for the answer to its server's question.
+    parked_call: Duration,
+    /// How often both are checked. Setting a timer wakes the runtime only if it is the earliest,
+    /// so having this one makes a call's own timeout cheap to set.
     tick: Duration,
 }
 
 #[derive(Clone)]
 enum State {
-    Down {
-        why: String,
-        failed_to_start: bool,
-        until: Instant,
-    },
+    Down(Downtime),
     Starting,
-    Running(Arc<Session>),
+    Running(Arc<ServerSession>),
+}
+
+#[derive(Clone)]
+struct Downtime {
+    why: String,
+    is_failed_start: bool,
+    /// The earliest time for the next start.
+    until: Instant,
 }
 
 impl Supervisor {
+    /// A supervisor whose server is down, and may be started at once.
     pub fn new(launch: Launch, diagnostics: Diagnostics) -> Self {
-        let tasks = TaskTracker::new();
-        tasks.close();
-        let surroundings = Surroundings {
-            capabilities: launch.capabilities,
-            diagnostics,
-            tasks,
+        let context = PeerContext::new(launch.capabilities, diagnostics);
+        let not_started = Downtime {
+            why: STOPPED.into(),
+            is_failed_start: false,
+            until: Instant::now(),
         };
+
         Self {
-            connector: Connector::new(launch.transport, surroundings),
-            lifetimes: LIFETIMES,
-            state: watch::Sender::new(State::Down {
-                why: STOPPED.into(),
-                failed_to_start: false,
-                until: Instant::now(),
-            }),
+            connector: Connector::new(launch.transport, context),
+            timeouts: TIMEOUTS,
+            state: watch::Sender::new(State::Down(not_started)),
             stopping: CancellationToken::new(),
             failures: AtomicU32::new(0),
-            was_used: AtomicBool::new(false),
+            was_used_since_tick: AtomicBool::new(false),
             in_use: Arc::new(()),
         }
     }
 
-    pub fn running(&self) -> Option<Arc<Session>> {
+    /// The session that takes calls right now, if there is one.
+    pub fn running_session(&self) -> Option<Arc<ServerSession>> {
         match &*self.state.borrow() {
             State::Running(session) if session.peer.is_open() => Some(Arc::clone(session)),
             _ => None,
         }
     }
 
+    /// Starts the server in the background, if it is down and its restart delay is over.
     pub fn start(self: &Arc<Self>) {
-        let is_ours = self.state.send_if_modified(|state| {
-            let is_due = matches!(state, State::Down { until, .. } if *until <= Instant::now())
-                && !self.is_stopped();
-            is_due.then(|| *state = State::Starting).is_some()
+        // Many callers may try at once, and only the one that changes the state goes on.
+        let has_changed_state = self.state.send_if_modified(|state| {
+            let is_due = matches!(state, State::Down(down) if down.until <= Instant::now());
+            if !is_due || self.is_stopped() {
+                return false;
+            }
+
+            *state = State::Starting;
+            true
         });
-        if is_ours {
-            tokio::spawn(Arc::clone(self).live());
+
+        if has_changed_state {
+            tokio::spawn(Arc::clone(self).run_once());
         }
     }
 
     /// The running session, or else the outcome of one start.
-    pub async fn session(self: &Arc<Self>) -> Result<Arc<Session>, Fault> {
-        let (mut states, mut has_waited) = (self.state.subscribe(), false);
-        loop {
-            let state = states.borrow_and_update().clone();
-            match state {
-                _ if self.is_stopped() => return Err(Fault::Unreachable(STOPPED.into())),
-                State::Running(session) if session.peer.is_open() => return Ok(session),
-                State::Down {
-                    why,
-                    failed_to_start,
-                    until,
-                } => {
-                    if (has_waited && failed_to_start)
-                        || until > Instant::now() + PAUSE_WORTH_WAITING
-                    {
-                        return Err(Fault::Unreachable(why));
-                    }
-                    if until > Instant::now() {
-                        sleep_until(until).await;
-                    }
-                    self.start();
+    pub async fn session(self: &Arc<Self>) -> Result<Arc<ServerSession>, Fault> {
+        let mut states = self.state.subscribe();
+        let mut has_waited = false;
+
+        while !self.is_stopped() {
+            // The reference to a session that is closing is not kept, so that it can wind down.
+            let downtime = match &*states.borrow_and_update() {
+                State::Running(session) if session.peer.is_open() => {
+                    return Ok(Arc::clone(session));
                 }
-                State::Starting | State::Running(_) => drop(state),
+                State::Down(downtime) => Some(downtime.clone()),
+                State::Starting | State::Running(_) => None,
+            };
+
+            if let Some(downtime) = downtime {
+                let has_start_failed = has_waited && downtime.is_failed_start;
+                if has_start_failed || downtime.until > Instant::now() + MAX_DELAY_TO_WAIT_OUT {
+                    return Err(Fault::Unreachable(downtime.why));
+                }
+
+                if downtime.until > Instant::now() {
+                    sleep_until(downtime.until).await;
+                }
+                self.start();
             }
+
             has_waited = true;
-            tokio::select! {
-                _ = states.changed() => {}
-                () = self.stopping.cancelled() => {}
-            }
+            self.stopping.run_until_cancelled(states.changed()).await;
         }
+
+        Err(Fault::Unreachable(STOPPED.into()))
     }
 
-    pub fn note_health(&self) {
+    /// Resets the back-off.
+    pub fn note_healthy(&self) {
         self.failures.store(0, Ordering::Relaxed);
     }
 
-    /// The server is not idle while the result lives.
+    /// The server does not count as idle while the result is kept.
     pub fn keep_in_use(&self) -> Arc<()> {
-        self.was_used.store(true, Ordering::Relaxed);
+        self.was_used_since_tick.store(true, Ordering::Relaxed);
         Arc::clone(&self.in_use)
     }
 
+    /// Ends the session, and prevents any further start.
     pub fn stop(&self) {
         self.stopping.cancel();
     }
 
+    /// Whether `stop` has been called.
     pub fn is_stopped(&self) -> bool {
         self.stopping.is_cancelled()
     }
 
-    pub async fn wound_down(&self) {
-        // The sender is ours, and so never gone.
-        let _ = self
-            .state
-            .subscribe()
-            .wait_for(|state| matches!(state, State::Down { .. }))
+    /// Waits until there is no session, and the last one's process or stream has ended.
+    pub async fn wait_until_down(&self) {
+        let mut states = self.state.subscribe();
+
+        // This fails only if the sender is gone, and the sender is part of `self`.
+        let _ = states
+            .wait_for(|state| matches!(state, State::Down(_)))
             .await;
-        self.connector.surroundings.tasks.wait().await;
+        self.connector.context.tasks.wait().await;
     }
 
-    /// One life of the server, from its start to its end.
-    async fn live(self: Arc<Self>) {
-        let opened = self
-            .stopping
-            .run_until_cancelled(timeout(START_TIMEOUT, self.connector.open()))
-            .await;
-        let (why, failed_to_start) = match opened.map(|opened| opened?) {
-            Some(Ok(session)) => (self.attend(session.into()).await, false),
-            Some(Err(fault)) => (self.explain_failed_start(&fault), true),
-            None => (STOPPED.into(), false),
+    /// One run of the server, from its start to its end.
+    async fn run_once(self: Arc<Self>) {
+        let opening = async { timeout(START_TIMEOUT, self.connector.open()).await? };
+        let opened = self.stopping.run_until_cancelled(opening).await;
+
+        let is_failed_start = matches!(opened, Some(Err(_)));
+        let why = match opened {
+            Some(Ok(session)) => self.supervise(Arc::new(session)).await,
+            Some(Err(fault)) => self.explain_failed_start(&fault),
+            None => STOPPED.into(),
         };
-        let pause = pause_after(
-            self.failures
-                .fetch_add(1, Ordering::Relaxed)
-                .saturating_add(1),
-        );
-        // Trying an address costs little, and a call must not be refused once its server is back.
-        let is_remote = matches!(self.connector.transport, Transport::Http { .. });
-        let until = Instant::now()
-            + if is_remote {
-                pause.min(FIRST_PAUSE)
-            } else {
-                pause
-            };
-        self.state.send_replace(State::Down {
+
+        let until = Instant::now() + self.count_failure();
+        self.state.send_replace(State::Down(Downtime {
             why,
-            failed_to_start,
+            is_failed_start,
             until,
-        });
+        }));
     }
 
-    /// Returns why the session ended.
-    async fn attend(&self, session: Arc<Session>) -> String {
+    /// Offers the session to callers until it ends, and returns why it ended.
+    async fn supervise(&self, session: Arc<ServerSession>) -> String {
         self.state
             .send_replace(State::Running(Arc::clone(&session)));
-        let prepare = async {
-            // Fetched now so that the first call need not wait. Whoever needs it hears of a failure.
-            tokio::join!(biased; session.watch_lists(), session.catalog())
-        };
+
+        // The catalog is fetched now so that the first call need not wait. If that fails, whoever
+        // needs it tries again and hears why.
+        let following_lists =
+            async { tokio::join!(biased; session.watch_lists(), session.catalog()) };
+
         tokio::select! {
             _ = session.peer.ended() => {}
-            _ = prepare => {}
-            () = self.until_idle(&session) => session.peer.end("the server was idle"),
+            _ = following_lists => {}
+            () = self.tick_until_idle(&session) => session.peer.end("the server was idle"),
             () = self.stopping.cancelled() => session.peer.end(STOPPED),
         }
         session.peer.ended().await.into()
     }
 
-    async fn until_idle(&self, session: &Arc<Session>) {
+    /// Does the periodic checks, and returns when the server has been idle for too long.
+    async fn tick_until_idle(&self, session: &ServerSession) {
         let mut last_used = Instant::now();
-        while last_used.elapsed() < self.lifetimes.idle {
-            sleep(self.lifetimes.tick).await;
-            session.abandon_older_than(self.lifetimes.parked);
-            self.note_health();
-            if self.was_used.swap(false, Ordering::Relaxed) || Arc::strong_count(&self.in_use) > 1 {
+
+        while last_used.elapsed() < self.timeouts.idle_server {
+            sleep(self.timeouts.tick).await;
+            session.parked.abandon_older_than(self.timeouts.parked_call);
+            self.note_healthy();
+
+            let was_used = self.was_used_since_tick.swap(false, Ordering::Relaxed);
+            let is_in_use = Arc::strong_count(&self.in_use) > 1;
+            if was_used || is_in_use {
                 last_used = Instant::now();
             }
         }
     }
 
-    fn explain_failed_start(&self, fault: &Fault) -> String {
-        match (&self.connector.transport, fault) {
-            (
-                Transport::Stdio {
-                    profile: Some(_), ..
-                },
-                Fault::Lost(_) | Fault::Expired(_) | Fault::TimedOut,
-            ) => {
-                format!("{fault}. {}", byleave_sandbox::ADVICE)
+    /// Counts the end of a run, and returns how long to wait before the next.
+    fn count_failure(&self) -> Duration {
+        let earlier_failures = self.failures.fetch_add(1, Ordering::Relaxed);
+        let Some(doublings) = earlier_failures.checked_sub(FAILURES_WITHOUT_DELAY) else {
+            return Duration::ZERO;
+        };
+
+        match self.connector.transport {
+            // Trying a URL costs little, and a call must not be refused once its server is back.
+            Transport::Http { .. } => FIRST_RESTART_DELAY,
+            Transport::Stdio { .. } => {
+                let factor = 2u32.saturating_pow(doublings);
+                FIRST_RESTART_DELAY
+                    .saturating_mul(factor)
+                    .min(MAX_RESTART_DELAY)
             }
-            _ => fault.to_string(),
         }
     }
-}
 
-fn pause_after(failures: u32) -> Duration {
-    let Some(doublings) = failures.checked_sub(FREE_FAILURES + 1) else {
-        return Duration::ZERO;
-    };
-    FIRST_PAUSE
-        .saturating_mul(2u32.saturating_pow(doublings))
-        .min(LONGEST_PAUSE)
+    /// A sandboxed process that dies or hangs as it starts may have been denied something.
+    fn explain_failed_start(&self, fault: &Fault) -> String {
+        let is_sandboxed = matches!(
+            self.connector.transport,
+            Transport::Stdio {
+                profile: Some(_),
+                ..
+            }
+        );
+        let has_died_or_hung =
+            matches!(fault, Fault::Lost(_) | Fault::Expired(_) | Fault::TimedOut);
+
+        if is_sandboxed && has_died_or_hung {
+            return format!("{fault}. {}", byleave_sandbox::ADVICE);
+        }
+        fault.to_string()
+    }
 }

@@ -1,257 +1,235 @@
-//! A request to a server of a revision that has a handshake.
+//! A request to an older server, translated from and to the stateless revision.
 
-use std::time::Duration;
-
-use byleave_wire::mcp::{META, META_RELATED_TASK, severity};
+use byleave_wire::mcp::{META, META_RELATED_TASK};
+use byleave_wire::questions::{ELICIT, missing_capability};
 use byleave_wire::rpc::{Answer, MISSING_CAPABILITY, REFUSED, URL_ELICITATION_REQUIRED};
 use byleave_wire::{Json, Method, ObjectWriter, RpcError, object};
-use tokio::time::timeout;
 
 use super::parked::{INPUT_RESPONSES, REQUEST_STATE, input_required};
-use super::{Session, audience_of, callers_meta, has_rounds};
+use super::{ServerSession, has_rounds, recipient_of, write_callers_meta};
 use crate::Outgoing;
 use crate::error::Fault;
-use crate::http::{Post, Resend};
-use crate::peer::{Audience, Call, Question, Step, Task, without_meta};
-use byleave_wire::questions::{ELICIT, missing_capability};
+use crate::http::{Resend, SendOptions};
+use crate::peer::{AwaitedTask, CallEvent, QuestionRefusal, RpcCall, without_meta};
 
-/// The state of a round that only asks the person to visit a page. No call waits on it.
-const VISIT: &str = "visit";
-const LOG_LEVEL_PATIENCE: Duration = Duration::from_millis(200);
+/// The request state of a round that only asks the user to open a URL. No call waits behind it.
+const URL_ROUND_STATE: &str = "visit";
 
-/// A lower log level that the server is about to be asked for.
-struct LevelChange<'a> {
-    level: &'a str,
-    /// The least severity that it was asked for before.
-    previous: Option<usize>,
+/// Waits for what a server does with one round of a caller's request.
+struct Round<'a> {
+    session: &'a ServerSession,
+    request: &'a Outgoing<'a>,
+    /// What the client would have needed for a question that had to be refused.
+    missing_capability: Option<Json>,
 }
 
-impl Session {
+impl ServerSession {
+    /// Sends one round of a caller's request, and waits for its answer or its questions.
     pub(super) async fn request_older(
         &self,
         request: &Outgoing<'_>,
         resend: Resend,
     ) -> Result<Answer, Fault> {
-        match request.params.get_str(REQUEST_STATE).as_deref() {
-            _ if matches!(
-                request.method,
-                Method::GetTask | Method::UpdateTask | Method::CancelTask
-            ) =>
-            {
-                Ok(Err(RpcError::method_not_found()))
+        // An older server's tasks never reach a caller, so no caller can have one of its ids.
+        if matches!(
+            request.method,
+            Method::GetTask | Method::UpdateTask | Method::CancelTask
+        ) {
+            return Ok(Err(RpcError::method_not_found()));
+        }
+
+        // The rarer paths are boxed, so that an ordinary call's future stays small.
+        if let Some(state) = request.params.get_str(REQUEST_STATE) {
+            if state != URL_ROUND_STATE {
+                return Box::pin(self.continue_parked(&state, request)).await;
             }
-            Some(VISIT) if is_declined(&request.params) => Ok(Err(RpcError::new(
-                REFUSED,
-                "The server needs a page to be visited first, and that was declined",
-            ))),
-            None | Some(VISIT) => {
-                if let Some(change) = self.log_level_to_set(request) {
-                    Box::pin(self.set_log_level(change, request)).await;
-                }
-                self.follow(self.send_older(request, resend)?, request)
-                    .await
-            }
-            Some(state) => {
-                let round = async {
-                    let call = self.resume(state, request).await?;
-                    self.follow(call, request).await.map_err(Fault::after_start)
-                };
-                Box::pin(round).await
+            if is_any_declined(&request.params) {
+                let why = "The server needs a page to be visited first, and that was declined";
+                return Ok(Err(RpcError::new(REFUSED, why)));
             }
         }
+
+        if let Some(change) = self.claim_level_change(request) {
+            Box::pin(self.set_log_level(change, request)).await;
+        }
+
+        let call = self.send_older(request, resend)?;
+        Round::new(self, request).finish(call).await
     }
 
-    fn send_older(&self, request: &Outgoing, resend: Resend) -> Result<Call, Fault> {
-        let mut call = self.peer.call(audience_of(request))?;
+    async fn continue_parked(&self, state: &str, request: &Outgoing<'_>) -> Result<Answer, Fault> {
+        let call = self.resume_parked(state, request).await?;
+
+        let outcome = Round::new(self, request).finish(call).await;
+        outcome.map_err(Fault::after_start)
+    }
+
+    fn send_older(&self, request: &Outgoing, resend: Resend) -> Result<RpcCall, Fault> {
+        let mut call = self.peer.open_call(recipient_of(request))?;
+
         let mut params = request
             .params
             .without(&[REQUEST_STATE, INPUT_RESPONSES, "task"]);
         if params.has(META) {
-            params = params.with(
-                META,
-                &callers_meta(ObjectWriter::new(), call.id(), &params).finish(),
-            );
+            let meta = write_callers_meta(ObjectWriter::new(), call.id(), &params);
+            params = params.with(META, &meta.finish());
         }
-        if needs_task(request) {
+        if requires_task(request) {
             params = params.with("task", &Json::default());
         }
+
+        let options = SendOptions {
+            resend,
+            ..SendOptions::new(request.origin())
+        };
+        call.send(request.method.as_str(), &params, options)?;
+        Ok(call)
+    }
+}
+
+impl<'a> Round<'a> {
+    fn new(session: &'a ServerSession, request: &'a Outgoing<'a>) -> Self {
+        Self {
+            session,
+            request,
+            missing_capability: None,
+        }
+    }
+
+    /// Waits for the call's answer, also through a task, or until the server asks something.
+    async fn finish(mut self, mut call: RpcCall) -> Result<Answer, Fault> {
+        let mut event = self.next_event(&mut call).await?;
+
+        if let CallEvent::Answered(Ok(result)) = &event
+            && requires_task(self.request)
+            && let Some(id) = result.get("task").and_then(|task| task.get("taskId"))
+        {
+            let task = AwaitedTask {
+                id,
+                started_by: call.id(),
+            };
+            call = self.ask_for_task_result(task).map_err(Fault::after_start)?;
+            event = self
+                .next_event(&mut call)
+                .await
+                .map_err(Fault::after_start)?;
+        }
+
+        Ok(match event {
+            CallEvent::Answered(Ok(result)) => Ok(without_meta(&result, META_RELATED_TASK)),
+            CallEvent::Answered(Err(error)) => self.translate_error(error),
+            CallEvent::Asked(questions) => {
+                Ok(self.session.parked.park(call, questions, self.request))
+            }
+        })
+    }
+
+    /// The call's answer, or those of its next questions that the client can take.
+    ///
+    /// The server knows only byleave's capabilities, so it may ask what this client has not
+    /// declared. Such a question is refused here.
+    async fn next_event(&mut self, call: &mut RpcCall) -> Result<CallEvent, Fault> {
+        let declared = &self.request.exchange.capabilities;
+
+        loop {
+            let questions = match call.next_event().await? {
+                CallEvent::Asked(questions) => questions,
+                answered => return Ok(answered),
+            };
+
+            let mut supported = Vec::new();
+            for question in questions {
+                match missing_capability(declared, &question.method, &question.params) {
+                    None => supported.push(question),
+                    Some(missing) => {
+                        self.missing_capability = Some(missing);
+                        self.session
+                            .peer
+                            .refuse_question(question.id, QuestionRefusal::Unsupported);
+                    }
+                }
+            }
+
+            if !supported.is_empty() {
+                return Ok(CallEvent::Asked(supported));
+            }
+        }
+    }
+
+    fn ask_for_task_result(&self, task: AwaitedTask) -> Result<RpcCall, Fault> {
+        let mut call = self.session.peer.open_call(recipient_of(self.request))?;
+        let params = object! { "taskId" => task.id };
+
+        // This comes before sending, because the task's first question may arrive at once.
+        call.wait_for_task(task);
         call.send(
-            request.method.as_str(),
+            "tasks/result",
             &params,
-            Post {
-                resend,
-                ..Post::new(request.origin())
-            },
+            SendOptions::new(self.request.origin()),
         )?;
         Ok(call)
     }
 
-    /// Waits for the answer, through the task that it may start, or until the server asks something.
-    async fn follow(&self, mut call: Call, request: &Outgoing<'_>) -> Result<Answer, Fault> {
-        let mut missing = None;
-        let mut step = self.next_step(&mut call, request, &mut missing).await?;
-        if let Step::Answered(Ok(result)) = &step
-            && needs_task(request)
-            && let Some(id) = result.get("task").and_then(|task| task.get("taskId"))
-        {
-            call = self
-                .await_task(
-                    Task {
-                        id,
-                        started_by: call.id(),
-                    },
-                    request,
-                )
-                .map_err(Fault::after_start)?;
-            step = self
-                .next_step(&mut call, request, &mut missing)
-                .await
-                .map_err(Fault::after_start)?;
-        }
-        Ok(match step {
-            Step::Answered(Ok(result)) => Ok(without_meta(&result, META_RELATED_TASK)),
-            Step::Answered(Err(error)) => self.translate_error(error, request, missing),
-            Step::Asked(questions) => Ok(self.parked.park(call, questions, request)),
-        })
-    }
-
-    /// The server knows only our capabilities. A question beyond the caller's is refused, and noted in `missing`.
-    async fn next_step(
-        &self,
-        call: &mut Call,
-        request: &Outgoing<'_>,
-        missing: &mut Option<Json>,
-    ) -> Result<Step, Fault> {
-        loop {
-            let mut questions = match call.step().await? {
-                Step::Asked(questions) => questions,
-                answered => return Ok(answered),
-            };
-            questions.retain(|Question { id, method, params }| {
-                let Some(needed) =
-                    missing_capability(&request.exchange.capabilities, method, params)
-                else {
-                    return true;
-                };
-                self.peer
-                    .turn_down(id.clone(), "the client does not support it");
-                *missing = Some(needed);
-                false
-            });
-            if !questions.is_empty() {
-                return Ok(Step::Asked(questions));
-            }
-        }
-    }
-
-    fn await_task(&self, task: Task, request: &Outgoing) -> Result<Call, Fault> {
-        let (mut call, params) = (
-            self.peer.call(audience_of(request))?,
-            object! { "taskId" => task.id },
-        );
-        // Before sending, since the task's first question may come at once.
-        call.wait_for_task(task);
-        call.send("tasks/result", &params, Post::new(request.origin()))?;
-        Ok(call)
-    }
-
-    /// A need for a visit becomes a round. A failure for want of a capability names it, and keeps the server's words.
-    fn translate_error(
-        &self,
-        error: RpcError,
-        request: &Outgoing,
-        missing: Option<Json>,
-    ) -> Answer {
-        let round = visit_round(&error).filter(|_| has_rounds(request.method));
-        let missing = match round {
-            Some(_) if self.peer.surroundings.capabilities.has("elicitation") => {
-                missing_capability(
-                    &request.exchange.capabilities,
-                    ELICIT,
-                    &object! { "mode" => "url" },
-                )
-            }
-            _ => missing,
+    /// An error that asks for URLs to be opened becomes a round.
+    ///
+    /// An error that comes of a capability which the client lacks is made to name it.
+    fn translate_error(self, error: RpcError) -> Answer {
+        let url_round = if has_rounds(self.request.method) {
+            url_round_for(&error)
+        } else {
+            None
         };
-        let Some(missing) = missing else {
-            return round.ok_or(error);
+
+        let may_elicit = self.session.peer.context.capabilities.has("elicitation");
+        let missing = if url_round.is_some() && may_elicit {
+            let declared = &self.request.exchange.capabilities;
+            missing_capability(declared, ELICIT, &object! { "mode" => "url" })
+        } else {
+            self.missing_capability
         };
-        let data = error
-            .data
-            .unwrap_or_default()
-            .with("requiredCapabilities", &missing);
-        Err(RpcError::new(MISSING_CAPABILITY, error.message).with_data(data))
-    }
 
-    /// The server's level is shared, so it is only ever lowered. Each caller's own is applied to what arrives.
-    fn log_level_to_set<'a>(&self, request: &'a Outgoing) -> Option<LevelChange<'a>> {
-        let level = request
-            .exchange
-            .log_level
-            .as_deref()
-            .filter(|_| self.greeting.capabilities.has("logging"))?;
-        let (wanted, mut least) = (severity(level)?, self.least_severity.lock());
-        if least.is_some_and(|least| least <= wanted) {
-            return None;
+        if let Some(missing) = missing {
+            let data = error
+                .data
+                .unwrap_or_default()
+                .with("requiredCapabilities", &missing);
+            return Err(RpcError::new(MISSING_CAPABILITY, error.message).with_data(data));
         }
-        let previous = least.replace(wanted);
-        Some(LevelChange { level, previous })
-    }
-
-    /// A server that is slow to agree does not hold up the call.
-    async fn set_log_level(&self, change: LevelChange<'_>, request: &Outgoing<'_>) {
-        let params = object! { "level" => change.level };
-        let sent = self.send_plain(
-            "logging/setLevel",
-            &params,
-            Audience::default(),
-            request.origin(),
-        );
-        let Ok(mut call) = sent else { return };
-
-        let answer = timeout(LOG_LEVEL_PATIENCE, call.answer()).await;
-        let never_left = call.take_back() || matches!(answer, Ok(Err(Fault::Withdrawn)));
-        call.forget();
-
-        // The next caller that wants this level must ask for it again.
-        let mut least = self.least_severity.lock();
-        if never_left && *least == severity(change.level) {
-            *least = change.previous;
-        }
+        url_round.ok_or(error)
     }
 }
 
-fn needs_task(request: &Outgoing) -> bool {
-    let execution = request.definition.and_then(|tool| tool.get("execution"));
-    execution
-        .is_some_and(|execution| execution.get_str("taskSupport").as_deref() == Some("required"))
+/// Whether the tool can be called only as a task.
+fn requires_task(request: &Outgoing) -> bool {
+    let Some(execution) = request.definition.and_then(|tool| tool.get("execution")) else {
+        return false;
+    };
+    execution.get_str("taskSupport").as_deref() == Some("required")
 }
 
-fn is_declined(params: &Json) -> bool {
+fn is_any_declined(params: &Json) -> bool {
     let responses = params.get(INPUT_RESPONSES).unwrap_or_default();
     responses
         .members()
         .any(|(_, response)| response.get_str("action").as_deref() != Some("accept"))
 }
 
-/// The round for an error that asks for pages to be visited before the call is sent again.
-fn visit_round(error: &RpcError) -> Option<Json> {
-    let visits = error
-        .data
-        .as_ref()
-        .filter(|_| error.code == URL_ELICITATION_REQUIRED)?
-        .get("elicitations")?;
-    visits.items().next()?;
-    let requests =
-        visits
-            .items()
-            .enumerate()
-            .fold(ObjectWriter::new(), |requests, (position, visit)| {
-                let params = visit.without(&["elicitationId"]).with("mode", "url");
-                requests.member(
-                    &position.to_string(),
-                    &object! { "method" => ELICIT, "params" => params },
-                )
-            });
-    Some(input_required(requests, VISIT))
+/// The `input_required` result for an error that asks for URLs to be opened before a retry.
+fn url_round_for(error: &RpcError) -> Option<Json> {
+    if error.code != URL_ELICITATION_REQUIRED {
+        return None;
+    }
+
+    let elicitations: Vec<_> = error.data.as_ref()?.get("elicitations")?.items().collect();
+    if elicitations.is_empty() {
+        return None;
+    }
+
+    let mut requests = ObjectWriter::new();
+    for (position, elicitation) in elicitations.iter().enumerate() {
+        let params = elicitation.without(&["elicitationId"]).with("mode", "url");
+        let request = object! { "method" => ELICIT, "params" => params };
+        requests = requests.member(&position.to_string(), &request);
+    }
+    Some(input_required(&requests.finish(), URL_ROUND_STATE))
 }
