@@ -1,20 +1,15 @@
-//! Shell lines, SQL, addresses, recipients and paths are read without a panic, a hang or a stack overflow.
+//! Shell lines, SQL, addresses, recipients and paths are read without a panic, a hang or a
+//! stack overflow.
 #![no_main]
-#![expect(dead_code, reason = "only the parsers are exercised")]
-
-// Included by path, because their crate's other dependencies are heavy.
-#[path = "../../crates/policy/src/kinds/mod.rs"]
-mod kinds;
-#[path = "../../crates/policy/src/text.rs"]
-mod text;
 
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use kinds::sql::Dialect;
-use kinds::{Entry, Facts, path, recipient, shell, sql, url};
+use byleave_policy::kinds::sql::Dialect;
+use byleave_policy::kinds::{Entry, Facts, path, recipient, shell, sql, url};
 
+/// A machine with no files, so that the fuzzer's paths never reach the real one.
 struct EmptyDisk;
 
 impl Facts for EmptyDisk {
@@ -44,12 +39,15 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
         home: Path::new("/home/a"),
         folder: Path::new("/home/a/project"),
     };
-    let _ = (
-        shell::analyse(input, &base, &EmptyDisk),
-        path::readings(input, &base, &EmptyDisk),
-    );
-    let _ = [Dialect::PostgreSql, Dialect::MySql, Dialect::Sqlite]
-        .map(|dialect| sql::analyse(input, dialect));
-    let _ = (url::parse(input), url::HostPattern::parse(input));
-    let _ = (recipient::parse(input), recipient::Pattern::parse(input));
+
+    // Any result is fine, as long as there is one.
+    let _ = shell::analyse(input, &base, &EmptyDisk);
+    let _ = path::readings(input, &base, &EmptyDisk);
+    for dialect in [Dialect::PostgreSql, Dialect::MySql, Dialect::Sqlite] {
+        let _ = sql::analyse(input, dialect);
+    }
+    let _ = url::parse(input);
+    let _ = url::HostPattern::parse(input);
+    let _ = recipient::parse(input);
+    let _ = recipient::Pattern::parse(input);
 });

@@ -45,6 +45,7 @@ fn rewriting_keeps_the_meaning(json: &Json) {
             json.to_value()
         );
     }
+
     for (key, value) in json.members() {
         assert_eq!(
             json.get(&key).expect("a listed member is found").bytes(),
@@ -52,6 +53,7 @@ fn rewriting_keeps_the_meaning(json: &Json) {
         );
         assert!(!json.without(&[&key]).has(&key));
     }
+
     if let Ok(message) = Message::read(json) {
         let written = message.to_json();
         assert_eq!(

@@ -2,7 +2,7 @@
 #![no_main]
 #![expect(dead_code, reason = "only the parsers and matchers are exercised")]
 
-// Included by path: they are private to their crate, whose other dependencies are heavy.
+// Included by path: they are private to their crate.
 #[path = "../../crates/policy/src/rules/glob.rs"]
 mod glob;
 #[path = "../../crates/policy/src/selector.rs"]
@@ -13,12 +13,14 @@ mod text;
 use std::path::Path;
 
 use byleave_wire::Json;
+use glob::{Case, Glob};
 use selector::{Met, Selector};
 
 libfuzzer_sys::fuzz_target!(|input: &str| {
     let Some((pattern, subject)) = input.split_once('\n') else {
         return;
     };
+
     assert_eq!(
         text::wildcard(pattern, subject),
         fits_text(pattern, subject)
@@ -30,23 +32,19 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
 });
 
 fn check_glob(pattern: &str, path: &str) {
-    let glob = glob::Glob::new(pattern.split('/'));
-    let (exact, in_any_case) = (
-        glob.matches(Path::new(path), false),
-        glob.matches(Path::new(path), true),
-    );
+    let glob = Glob::new(pattern.split('/'));
+    let exact = glob.matches(Path::new(path), Case::Sensitive);
+    let in_any_case = glob.matches(Path::new(path), Case::Insensitive);
     assert!(in_any_case || !exact, "ignoring case lost a match");
+
+    // The plain matcher knows only `*` and `**`.
     if !pattern.contains(['?', '[', '\\']) {
         let names: Vec<_> = path
             .split('/')
             .filter(|name| !matches!(*name, "" | "." | ".."))
             .collect();
-        assert_eq!(
-            exact,
-            fits(pattern.split('/'), &names, "**", |part, name| fits_text(
-                part, name
-            ))
-        );
+        let name_fits = |part: &&str, name: &&str| fits_text(part, name);
+        assert_eq!(exact, fits(pattern.split('/'), &names, "**", name_fits));
     }
 }
 
@@ -54,11 +52,13 @@ fn check_glob(pattern: &str, path: &str) {
 fn check_selector(selector: &Selector, value: &Json) {
     let forced = Json::of("forced");
     let rewritten = selector.rewrite(value, &|_| Some(forced.clone()));
+
     let reread = Json::parse(rewritten.to_bytes());
     assert!(
         matches!(reread, Ok(_) | Err(byleave_wire::JsonError::TooDeep)),
         "{rewritten}"
     );
+
     for met in selector.select(&rewritten, &|_| None) {
         assert!(
             !matches!(met, Met::Value(found) if found != forced),
@@ -68,12 +68,8 @@ fn check_selector(selector: &Selector, value: &Json) {
 }
 
 fn fits_text(pattern: &str, text: &str) -> bool {
-    fits(
-        pattern.chars(),
-        &text.chars().collect::<Vec<_>>(),
-        '*',
-        |part, character| part == character,
-    )
+    let characters: Vec<_> = text.chars().collect();
+    fits(pattern.chars(), &characters, '*', char::eq)
 }
 
 /// Tracks every number of items that the pattern so far can have consumed.
