@@ -20,7 +20,7 @@ pub fn translate(event: &Event) -> Result<Option<BuiltinCall>, AdapterError> {
         "replace" => replace_call(event),
         "list_directory" => folder_call(event, "LS"),
         "glob" => folder_call(event, "Glob"),
-        "grep_search" | "search_file_content" => folder_call(event, "Grep"),
+        "grep_search" | "search_file_content" => search_call(event, &named_folder(event)?),
         "read_many_files" => read_many_call(event),
         "web_fetch" => fetch_call(event),
         _ => return Ok(None),
@@ -96,7 +96,14 @@ fn read_many_call(event: &Event) -> Result<BuiltinCall, AdapterError> {
         }
     }
 
-    let call = BuiltinCall::file(event, "Grep", "path", ".")?;
+    search_call(event, ".")
+}
+
+/// Gemini CLI may search with plain `grep`, which reads the files that Git ignores too.
+fn search_call(event: &Event, folder: &str) -> Result<BuiltinCall, AdapterError> {
+    let mut call = BuiltinCall::file(event, "Grep", "path", folder)?;
+    call.arguments = call.arguments.with("no_ignore", &true);
+
     Ok(call.without_rewriting())
 }
 

@@ -5,10 +5,7 @@ use std::fs::{self, FileType, Metadata};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use crate::kinds::{Entry, Facts};
-
-/// The largest file whose text judging reads.
-const MAX_TEXT_BYTES: u64 = 1 << 20;
+use crate::kinds::{Entry, Facts, Stamp};
 
 /// The facts of this machine, read afresh for every question.
 #[derive(Clone, Debug, Default)]
@@ -40,13 +37,22 @@ impl Facts for Disk {
         Ok(entries)
     }
 
-    fn read_text(&self, file: &Path) -> io::Result<String> {
+    fn read(&self, file: &Path, limit: u64) -> io::Result<Vec<u8>> {
         let metadata = fs::metadata(file)?;
-        if !metadata.is_file() || metadata.len() > MAX_TEXT_BYTES || is_store(file) {
+        if !metadata.is_file() || metadata.len() > limit || is_store(file) {
             return Err(ErrorKind::InvalidData.into());
         }
 
-        fs::read_to_string(file)
+        fs::read(file)
+    }
+
+    fn stamp(&self, file: &Path) -> io::Result<Stamp> {
+        let metadata = fs::symlink_metadata(file)?;
+
+        Ok(Stamp {
+            size: metadata.len(),
+            modified: metadata.modified()?,
+        })
     }
 
     fn ignores_case(&self, path: &Path) -> bool {

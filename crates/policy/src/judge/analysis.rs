@@ -79,7 +79,7 @@ impl<'a> CallAnalysis<'a> {
     /// The files that must be in scope. One that an unfamiliar command merely mentions need not be.
     pub fn used_files(&self) -> impl Iterator<Item = &File<'a>> {
         let files = self.files.iter();
-        files.filter(|file| file.access != Access::Mention)
+        files.filter(|file| file.access.is_certain())
     }
 
     pub fn changes_a_file(&self) -> bool {
@@ -131,7 +131,12 @@ impl<T: ToString> FromArgument<T> {
 
 impl File<'_> {
     pub fn is_changed(&self) -> bool {
-        self.access == Access::Write
+        self.access.is_change()
+    }
+
+    /// Whether it is changed, or is named by a command that may change it.
+    pub fn may_be_changed(&self) -> bool {
+        self.is_changed() || self.access == Access::MayChange
     }
 
     /// Every path that a server could end up using for it.

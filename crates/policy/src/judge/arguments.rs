@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use byleave_wire::{Json, Kind as JsonKind};
 
-use super::LayerCall;
 use super::analysis::{CallAnalysis, File, FromArgument};
 use super::base_folders::{self, UnknownBase};
+use super::{LayerCall, client_search};
 use crate::kinds::path::{self, Base};
 use crate::kinds::shell::{self, Access};
 use crate::kinds::sql::{self, Dialect};
@@ -190,7 +190,9 @@ impl<'call, 'analysis> ArgumentReader<'call, 'analysis> {
         let folders = base_folders::of_path(self.call, self.argument, text);
 
         for folder in self.known_or_likeliest(folders) {
-            let readings = path::readings(text, &self.base(&folder), self.call.facts)?;
+            let mut readings = path::readings(text, &self.base(&folder), self.call.facts)?;
+            readings.search = client_search::search_of(self.call);
+
             self.add_file(File {
                 argument: self.argument,
                 logging: self.logging,
@@ -248,7 +250,7 @@ impl<'call, 'analysis> ArgumentReader<'call, 'analysis> {
         if matches!(relative_to, RelativeTo::Either { .. } | RelativeTo::Unknown) {
             let start = [path::resolve(folder, self.call.facts)?];
             parsed.files.retain(|file| {
-                file.tree || file.access == Access::Write || file.readings.resolved != start
+                file.tree || file.access.is_change() || file.readings.resolved != start
             });
         }
         Ok(parsed)
@@ -258,7 +260,7 @@ impl<'call, 'analysis> ArgumentReader<'call, 'analysis> {
     fn depends_on_start(&self, line: &str, folder: &Path, parsed: &shell::Analysis) -> bool {
         fn touched(line: &shell::Analysis) -> impl Iterator<Item = &Vec<PathBuf>> {
             let files = line.files.iter();
-            let used = files.filter(|file| file.access != Access::Mention);
+            let used = files.filter(|file| file.access.is_certain());
             used.map(|file| &file.readings.resolved)
         }
 
@@ -283,7 +285,7 @@ impl<'call, 'analysis> ArgumentReader<'call, 'analysis> {
         }
 
         for file in line.files {
-            if file.access == Access::Write {
+            if file.access.is_change() {
                 self.analysis.effects.insert(Effect::Write);
             }
             self.add_file(File {

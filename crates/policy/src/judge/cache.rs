@@ -8,7 +8,7 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::kinds::{Entry, Facts};
+use crate::kinds::{Entry, Facts, Stamp};
 
 pub(super) struct CachedFacts<'a> {
     facts: &'a dyn Facts,
@@ -43,8 +43,12 @@ impl Facts for CachedFacts<'_> {
         self.facts.list(folder, limit)
     }
 
-    fn read_text(&self, file: &Path) -> io::Result<String> {
-        self.facts.read_text(file)
+    fn read(&self, file: &Path, limit: u64) -> io::Result<Vec<u8>> {
+        self.facts.read(file, limit)
+    }
+
+    fn stamp(&self, file: &Path) -> io::Result<Stamp> {
+        self.facts.stamp(file)
     }
 
     fn ignores_case(&self, path: &Path) -> bool {

@@ -9,9 +9,12 @@ mod analysis;
 mod arguments;
 mod base_folders;
 mod cache;
+mod client_search;
+mod git_settings;
 mod identity;
 mod protected;
 mod rules;
+mod run_as_code;
 mod scope;
 mod unopposed;
 

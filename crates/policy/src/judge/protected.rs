@@ -1,81 +1,16 @@
 //! What no scope or rule opens: byleave itself, and files that later run as code.
 
 use std::borrow::Cow;
+use std::io;
 use std::path::{Path, PathBuf};
 
-use super::LayerCall;
 use super::analysis::{CallAnalysis, File};
+use super::run_as_code::RUN_AS_CODE;
+use super::{LayerCall, git_settings};
 use crate::kinds::Entry;
 use crate::kinds::path::resolve;
 use crate::map::with_real_paths;
 use crate::{Cause, Reason};
-
-/// Files and folders whose contents later run as code. Each matches at any depth in a path.
-const RUN_AS_CODE: &[&str] = &[
-    // Clients' MCP servers, hooks and permissions.
-    ".byleave.toml",
-    ".mcp.json",
-    ".claude.json",
-    ".claude/settings.json",
-    ".claude/settings.local.json",
-    ".claude/hooks",
-    ".claude/plugins",
-    "claude_desktop_config.json",
-    "managed-settings.json",
-    ".codex/config.toml",
-    ".codex/hooks.json",
-    ".cursor/mcp.json",
-    ".cursor/hooks.json",
-    ".gemini/settings.json",
-    ".vscode/mcp.json",
-    ".vscode/settings.json",
-    ".vscode/tasks.json",
-    "Code/User/mcp.json",
-    "Code/User/settings.json",
-    "mcp_config.json",
-    "opencode.json",
-    "opencode.jsonc",
-    ".opencode/plugin",
-    ".opencode/plugins",
-    ".zed/settings.json",
-    ".config/zed/settings.json",
-    // Git.
-    ".git/config",
-    ".git/config.worktree",
-    ".git/commondir",
-    ".git/hooks",
-    ".git/modules",
-    ".git/worktrees",
-    ".gitconfig",
-    ".config/git/config",
-    ".husky",
-    // What a shell or a session reads as it starts.
-    ".profile",
-    ".bashrc",
-    ".bash_profile",
-    ".bash_login",
-    ".bash_logout",
-    ".bash_aliases",
-    ".zshenv",
-    ".zprofile",
-    ".zshrc",
-    ".zlogin",
-    ".zlogout",
-    ".cshrc",
-    ".tcshrc",
-    ".kshrc",
-    ".envrc",
-    ".config/fish",
-    "Microsoft.PowerShell_profile.ps1",
-    "etc/profile",
-    "etc/profile.d",
-    "etc/bash.bashrc",
-    ".ssh/config",
-    ".ssh/rc",
-    ".config/autostart",
-    ".config/systemd",
-    "Library/LaunchAgents",
-];
 
 /// Denies byleave's own address and files, and asks about a change to what later runs as code.
 pub(super) fn check(call: LayerCall, analysis: &CallAnalysis, objections: &mut Vec<Reason>) {
@@ -88,7 +23,16 @@ pub(super) fn check(call: LayerCall, analysis: &CallAnalysis, objections: &mut V
     if analysis.files.is_empty() {
         return;
     }
-    let protected = ProtectedPaths::find(call, analysis);
+    let mut protected = ProtectedPaths::find(call);
+
+    // Finding the others takes many looks at the disk, and they matter only to a change.
+    if analysis.files.iter().any(File::may_be_changed)
+        && let Err(error) = protected.add_code(call, analysis)
+    {
+        let error = error.to_string();
+        objections.push(Reason::ask(Cause::UnreadableGitSettings { error }));
+    }
+
     let files = analysis.files.iter();
     objections.extend(files.filter_map(|file| protected.objection_to(file, call)));
 }
@@ -100,26 +44,31 @@ struct ProtectedPaths {
     own_folder: Vec<PathBuf>,
     /// The scripts and included settings that the map names.
     named_in_map: Vec<PathBuf>,
-    /// Where those of [`RUN_AS_CODE`] lead that are links.
-    link_targets: Vec<PathBuf>,
+    /// Where those of [`RUN_AS_CODE`] lead that are links, and Git's hooks and settings.
+    code_elsewhere: Vec<PathBuf>,
 }
 
 impl ProtectedPaths {
-    fn find(call: LayerCall, analysis: &CallAnalysis) -> Self {
+    /// Finds byleave's own files.
+    fn find(call: LayerCall) -> Self {
         let map = &call.layer.map;
-        let mut paths = Self {
+
+        Self {
             own_files: with_real_paths(&map.own_files, call.facts),
             own_folder: with_real_paths([&map.dirs.byleave_home], call.facts),
             named_in_map: Vec::new(),
-            link_targets: Vec::new(),
-        };
-
-        // Finding these takes many looks at the disk, and they matter only to a change.
-        if analysis.changes_a_file() {
-            paths.named_in_map = with_real_paths(&map.named_files, call.facts);
-            paths.link_targets = link_targets(call);
+            code_elsewhere: Vec::new(),
         }
-        paths
+    }
+
+    /// Adds the files that run as code although their names do not say so.
+    fn add_code(&mut self, call: LayerCall, analysis: &CallAnalysis) -> io::Result<()> {
+        self.named_in_map = with_real_paths(&call.layer.map.named_files, call.facts);
+        self.code_elsewhere = link_targets(call);
+
+        let of_git = git_settings::hooks_and_settings(call, analysis)?;
+        self.code_elsewhere.extend(of_git);
+        Ok(())
     }
 
     fn objection_to(&self, file: &File, call: LayerCall) -> Option<Reason> {
@@ -133,22 +82,24 @@ impl ProtectedPaths {
         }
 
         let holds_own_folder = || self.own_folder.iter().any(|own| contains(file, own));
-        if (file.is_tree || file.is_changed()) && holds_own_folder() {
+        let is_used_whole = file.is_tree && !file.readings.search.is_limited_to_tracked();
+        if (is_used_whole || file.is_changed()) && holds_own_folder() {
             return Some(Reason::ask(Cause::ContainsOwnFiles(quote())));
         }
 
-        if file.is_changed() && self.runs_as_code(file, call) {
+        if file.may_be_changed() && self.runs_as_code(file, call) {
             return Some(Reason::ask(Cause::RunsAsCode(quote())));
         }
         None
     }
 
     fn runs_as_code(&self, file: &File, call: LayerCall) -> bool {
-        let mut link_targets = self.link_targets.iter();
+        let mut code_elsewhere = self.code_elsewhere.iter();
         let mut named_in_map = self.named_in_map.iter();
 
         file.readings.names().any(is_well_known)
-            || link_targets.any(|target| file.readings.touches(target))
+            || code_elsewhere
+                .any(|code| file.readings.touches(code) || may_become(file, code, call))
             || named_in_map.any(|named| replaces(file, named, call))
     }
 }
@@ -158,12 +109,27 @@ fn contains(file: &File, inner: &Path) -> bool {
     file.reached().any(|path| inner.starts_with(path))
 }
 
+/// Whether the file is made where a folder on the way to `code` is still missing. A link there would
+/// lead to other code.
+fn may_become(file: &File, code: &Path, call: LayerCall) -> bool {
+    let is_missing = |path: &Path| matches!(call.facts.entry(path), Ok(None));
+
+    file.is_changed()
+        && file
+            .reached()
+            .any(|path| code.starts_with(path) && is_missing(path))
+}
+
 /// Whether changing the file could replace a script or settings file that the map names.
 fn replaces(file: &File, named: &Path, call: LayerCall) -> bool {
     let entry = |path: &Path| call.facts.entry(path).ok().flatten();
 
     if file.readings.touches(named) && entry(named) != Some(Entry::Folder) {
         return true;
+    }
+
+    if !file.is_changed() {
+        return false;
     }
 
     // A folder that is moved into place brings its contents along.

@@ -4,9 +4,10 @@ use std::path::Path;
 
 use super::analysis::{CallAnalysis, File};
 use super::{LayerCall, any_denies, remark_about};
+use crate::kinds::shell::{Access, Certainty};
 use crate::kinds::{Problem, tree};
 use crate::map::Kind;
-use crate::rules::{CommandPattern, LocatedPattern, Rule, Test};
+use crate::rules::{CommandPattern, Family, LocatedPattern, Rule, Test};
 use crate::selector::scalar_text;
 use crate::text::wildcard;
 use crate::{Cause, Matched, Quote, Reason, Remark, Verdict};
@@ -34,7 +35,7 @@ pub(super) fn check(call: LayerCall, analysis: &CallAnalysis, objections: &mut V
         for test in &bound.tests {
             let file_rule = FileRule::locate(rule, test, call, analysis);
             let matched = match &file_rule {
-                Some(file_rule) => file_rule.find_match(analysis).map(Matched::Value),
+                Some(file_rule) => file_rule.find_match(analysis),
                 None => find_match(test, call, analysis),
             };
 
@@ -73,13 +74,19 @@ fn check_row(call: LayerCall, objections: &mut Vec<Reason>) {
 }
 
 fn rule_matches(rule: &Rule, matched: Matched, failed_condition: Option<Box<Remark>>) -> Reason {
+    // `cp .env.example .env` reveals nothing of `.env`, so a person may let it run.
+    let verdict = match matched {
+        Matched::Overwritten(_) => Verdict::Ask,
+        _ => rule.verdict,
+    };
+
     let cause = Cause::RuleMatches {
         verdict: rule.verdict,
         rule: rule.to_string(),
         matched,
         failed_condition,
     };
-    Reason::new(rule.verdict, cause).at(&rule.origin)
+    Reason::new(verdict, cause).at(&rule.origin)
 }
 
 fn rule_may_match(rule: &Rule, command: Quote) -> Reason {
@@ -119,6 +126,9 @@ fn find_command(pattern: &CommandPattern, analysis: &CallAnalysis) -> Option<Quo
         let mut forms = command.value.forms.iter();
         if let Some(form) = forms.find(|form| pattern.matches(form)) {
             return Some(command.logging.quote(form));
+        }
+        if pattern.matches_in_any_spelling(&command.value) == Certainty::Yes {
+            return Some(command.logging.quote(&command.value.written));
         }
     }
 
@@ -160,8 +170,7 @@ fn find_possible_match(test: &Test, analysis: &CallAnalysis) -> Option<Quote> {
     };
 
     for command in &analysis.commands {
-        let mut known_starts = command.value.open_starts.iter();
-        if known_starts.any(|start| pattern.may_match(start)) {
+        if pattern.may_match(&command.value) {
             return Some(command.logging.quote(&command.value.written));
         }
     }
@@ -234,7 +243,12 @@ impl<'a> FileRule<'a> {
     }
 
     fn concerns(&self, file: &File) -> bool {
-        !self.only_changed || file.is_changed()
+        if self.only_changed {
+            return file.may_be_changed();
+        }
+
+        // What a command may change, it also mentions if there is anything to read.
+        file.access != Access::MayChange
     }
 
     /// Whether it matches `path`, which is one of the file's names or is beneath it.
@@ -242,12 +256,37 @@ impl<'a> FileRule<'a> {
         self.pattern.matches_on_disk(path, &file.readings)
     }
 
-    fn find_match(&self, analysis: &CallAnalysis) -> Option<Quote> {
+    fn find_match(&self, analysis: &CallAnalysis) -> Option<Matched> {
+        let mut overwritten = None;
+
         for file in analysis.files.iter().filter(|file| self.concerns(file)) {
-            if let Some(name) = file.readings.names().find(|name| self.matches(file, name)) {
-                return Some(file.quote(name));
+            let Some(name) = self.matching_name(file) else {
+                continue;
+            };
+
+            let path = file.quote(name);
+            match file.access {
+                Access::MayChange => return Some(Matched::PossiblyChanged(path)),
+                Access::Overwrite if self.rule.family() == Some(Family::Read) => {
+                    overwritten = Some(Matched::Overwritten(path));
+                }
+                _ => return Some(Matched::Value(path)),
             }
         }
-        None
+
+        overwritten
+    }
+
+    fn matching_name<'file>(&self, file: &'file File) -> Option<&'file Path> {
+        let mut names = file.readings.names();
+
+        // `ls .env` tells no more than `ls` does, so it is judged as a listing of the folder.
+        if file.access == Access::Stat {
+            return names
+                .filter_map(Path::parent)
+                .find(|folder| self.matches(file, folder));
+        }
+
+        names.find(|name| self.matches(file, name))
     }
 }

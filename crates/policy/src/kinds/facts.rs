@@ -3,6 +3,10 @@
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+/// The size of the largest text that judging reads.
+pub(super) const MAX_TEXT_BYTES: u64 = 1 << 20;
 
 /// All that judging learns about the world. [`Disk`](crate::Disk) answers from the real machine.
 pub trait Facts {
@@ -15,9 +19,19 @@ pub trait Facts {
     /// At most `limit` of a folder's entries, in any order.
     fn list(&self, folder: &Path, limit: usize) -> io::Result<Vec<(OsString, Entry)>>;
 
-    /// The text of a small file, such as `.gitignore`. After an error, judging assumes the worst
-    /// about what the file says.
-    fn read_text(&self, _file: &Path) -> io::Result<String> {
+    /// The contents of a regular file of at most `limit` bytes. After an error, judging assumes the
+    /// worst about what the file says.
+    fn read(&self, _file: &Path, _limit: u64) -> io::Result<Vec<u8>> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    /// The text of a small file, such as `.gitignore`.
+    fn read_text(&self, file: &Path) -> io::Result<String> {
+        String::from_utf8(self.read(file, MAX_TEXT_BYTES)?).map_err(io::Error::other)
+    }
+
+    /// The size and time of a file, without following a link in its last component.
+    fn stamp(&self, _file: &Path) -> io::Result<Stamp> {
         Err(io::ErrorKind::Unsupported.into())
     }
 
@@ -36,4 +50,11 @@ pub enum Entry {
     Folder,
     /// A symbolic link.
     Link,
+}
+
+/// What changes about a file when it is edited.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stamp {
+    pub size: u64,
+    pub modified: SystemTime,
 }

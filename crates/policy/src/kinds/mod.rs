@@ -3,6 +3,7 @@
 //! There is one module for each kind of argument. Nothing here knows the map or its rules.
 
 mod facts;
+pub mod git;
 pub mod path;
 mod problem;
 pub mod recipient;
@@ -12,7 +13,7 @@ pub mod tree;
 pub mod url;
 pub mod word;
 
-pub use facts::{Entry, Facts};
+pub use facts::{Entry, Facts, Stamp};
 pub use problem::{InvalidPattern, Message, Part, Problem};
 
 /// How many reasons for "cannot tell" one value keeps. One is enough to make the call ask.

@@ -69,6 +69,8 @@ pub enum Cause {
     ContainsOwnFiles(Quote),
     /// The call changes a file that some program later runs or takes its settings from.
     RunsAsCode(Quote),
+    /// The call changes a file, and it cannot be told whether Git runs that file as a hook.
+    UnreadableGitSettings { error: String },
 
     /// The arguments give the call this effect, and the connection is readonly.
     ChangeOnReadonly(Effect),
@@ -180,6 +182,10 @@ pub enum Matched {
     WholeCall,
     /// A path, command, address or other value.
     Value(Quote),
+    /// A path that is named by a command which is not known to leave it unchanged.
+    PossiblyChanged(Quote),
+    /// A path that a `Read` rule matches, and that a shell line writes without reading it.
+    Overwritten(Quote),
     /// The argument of this name, by a `name:value` pattern.
     Argument(String),
 }

@@ -48,6 +48,11 @@ impl Cause {
                 "{} later runs as code, so a change to it always asks",
                 show(path)
             ),
+            Self::UnreadableGitSettings { error } => {
+                format!(
+                    "cannot tell where Git's hooks are, as its settings are unreadable: {error}"
+                )
+            }
 
             Self::ChangeOnReadonly(effect) => {
                 format!("it could {effect}, and this connection is readonly")
@@ -185,6 +190,15 @@ impl Matched {
         match self {
             Self::WholeCall => "this call".into(),
             Self::Value(value) => value.render(audience),
+            Self::PossiblyChanged(path) => {
+                format!("{}, which the command may change", path.render(audience))
+            }
+            Self::Overwritten(path) => {
+                format!(
+                    "{}, which the line writes without reading",
+                    path.render(audience)
+                )
+            }
             Self::Argument(name) => format!("`{name}`"),
         }
     }

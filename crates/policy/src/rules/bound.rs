@@ -21,7 +21,7 @@ pub(crate) struct BoundRule {
 pub(crate) enum Test {
     EveryCall,
     Files {
-        pattern: FilePattern,
+        pattern: Box<FilePattern>,
         /// Whether files that the call only reads are left out.
         only_changed: bool,
     },
@@ -149,7 +149,7 @@ fn files_test(rule: &Rule, server: &Server, row: &Row) -> Test {
     };
 
     Test::Files {
-        pattern: rule.file_pattern(roots.unwrap_or(&[])),
+        pattern: Box::new(rule.file_pattern(roots.unwrap_or(&[]))),
         only_changed: rule.family() == Some(Family::Edit),
     }
 }

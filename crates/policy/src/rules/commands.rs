@@ -1,10 +1,13 @@
 //! A rule's pattern for shell commands, such as the `git push *` of `Bash(git push *)`.
 
+use super::command_shape::CommandShape;
+use crate::kinds::shell::{Certainty, Command};
 use crate::text::wildcard;
 
 /// The spellings of one pattern, with the one that was written first. A command must fit any one.
 pub(crate) struct CommandPattern {
     spellings: Vec<String>,
+    shape: Option<CommandShape>,
 }
 
 impl CommandPattern {
@@ -30,7 +33,10 @@ impl CommandPattern {
         }
 
         spellings.dedup();
-        Self { spellings }
+        Self {
+            spellings,
+            shape: CommandShape::parse(&words),
+        }
     }
 
     pub fn spellings(&self) -> impl Iterator<Item = &str> {
@@ -41,18 +47,52 @@ impl CommandPattern {
         self.spellings().any(|pattern| wildcard(pattern, command))
     }
 
-    /// Whether it could match a command of which only the start is known.
-    pub fn may_match(&self, start: &str) -> bool {
-        self.spellings()
-            .any(|pattern| match pattern.split_once('*') {
-                Some((literal, _)) => literal.starts_with(start) || start.starts_with(literal),
-                None => pattern.starts_with(start),
-            })
+    /// For deny and ask rules: whether it matches, wherever and however the command spells its
+    /// options.
+    pub fn matches_in_any_spelling(&self, command: &Command) -> Certainty {
+        let Some(shape) = &self.shape else {
+            return Certainty::No;
+        };
+
+        let each = command
+            .outlines
+            .iter()
+            .map(|outline| shape.matches(outline));
+        each.max().unwrap_or(Certainty::No)
+    }
+
+    /// Whether words that are known only when the line runs could make the command match.
+    pub fn may_match(&self, command: &Command) -> bool {
+        for pattern in self.spellings() {
+            // Any word at all could complete `*fork*bomb*`. That matters only if the command could
+            // then do harm.
+            if command.routine && pattern.starts_with('*') {
+                return false;
+            }
+
+            if command
+                .open_starts
+                .iter()
+                .any(|start| may_continue_as(start, pattern))
+            {
+                return true;
+            }
+        }
+
+        self.matches_in_any_spelling(command) == Certainty::Perhaps
     }
 
     /// Whether it spells out this very line, and so stands for all the commands in it.
     pub fn is_exactly(&self, line: &str) -> bool {
         let written = self.spellings().next();
         written.is_some_and(|written| !written.contains('*') && written == line.trim())
+    }
+}
+
+/// Whether some text that begins with `start` matches the pattern.
+fn may_continue_as(start: &str, pattern: &str) -> bool {
+    match pattern.split_once('*') {
+        Some((literal, _)) => literal.starts_with(start) || start.starts_with(literal),
+        None => pattern.starts_with(start),
     }
 }

@@ -1,15 +1,41 @@
-//! Patterns as gitignore has them: `*`, `?` and `[a-z]` stay within a name, and `**` crosses names.
+//! Patterns for paths, in the syntax of `globset`: `*`, `?` and `[a-z]` stay within a name, `**`
+//! crosses names, and `{a,b}` is either text.
 //!
-//! They are matched directly, because compiling a regular expression for each would slow every
-//! start.
+//! Compiling a pattern costs far more than judging a call. So a pattern is compiled only when it
+//! first meets a path that holds its longest literal part.
 
-use std::ops::RangeInclusive;
-use std::path::{Component, Path};
+use std::borrow::Cow;
+use std::path::Path;
+use std::sync::OnceLock;
+
+use globset::GlobBuilder;
+use regex::{Regex, RegexBuilder};
+
+/// The characters with a special meaning in a pattern.
+const SPECIAL: [char; 5] = ['*', '?', '[', '{', '\\'];
+
+/// The named classes of POSIX, which `globset` lacks, with their members.
+const NAMED_CLASSES: [(&str, &str); 8] = [
+    ("[:alnum:]", "a-zA-Z0-9"),
+    ("[:alpha:]", "a-zA-Z"),
+    ("[:blank:]", " \t"),
+    ("[:digit:]", "0-9"),
+    ("[:lower:]", "a-z"),
+    ("[:space:]", " \t\n\r"),
+    ("[:upper:]", "A-Z"),
+    ("[:xdigit:]", "a-fA-F0-9"),
+];
 
 /// A pattern for a relative path.
 pub(super) struct Glob {
     pub text: String,
-    segments: Vec<Element<Name>>,
+    /// Text that every matching path holds.
+    required_text: String,
+    /// Whether brackets and braces may also stand for themselves, as in `app/[id]/page.tsx`.
+    is_also_literal: bool,
+    /// `None` inside if the pattern is too large to compile.
+    case_sensitive: OnceLock<Option<Regex>>,
+    case_insensitive: OnceLock<Option<Regex>>,
 }
 
 /// Whether a match tells upper case from lower.
@@ -19,168 +45,180 @@ pub(super) enum Case {
     Insensitive,
 }
 
-/// One element of a pattern for a sequence, which is the names of a path or the characters of one.
-enum Element<T> {
-    /// Any number of items: `**` among names, and `*` among characters.
-    AnyNumber,
-    /// Exactly one item.
-    One(T),
-}
-
-/// A pattern for one name of a path.
-type Name = Vec<Element<Character>>;
-
-/// A pattern for one character.
-enum Character {
-    Any,
-    Literal(char),
-    Class {
-        negated: bool,
-        ranges: Vec<RangeInclusive<char>>,
-    },
-}
-
 impl Glob {
-    /// Makes a pattern from the parts between its slashes.
-    pub fn new<'a>(segments: impl IntoIterator<Item = &'a str>) -> Self {
-        let texts: Vec<&str> = segments.into_iter().collect();
-        let parse = |text: &&str| match *text {
-            "**" => Element::AnyNumber,
-            name => Element::One(parse_name(name)),
-        };
+    /// Makes the pattern of an allow rule from the parts between its slashes.
+    pub fn narrow(segments: &[&str]) -> Self {
+        let mut segments = segments.to_vec();
+        segments.dedup_by(|one, other| *one == "**" && *other == "**");
+        let text = segments.join("/");
 
         Self {
-            text: texts.join("/"),
-            segments: texts.iter().map(parse).collect(),
+            required_text: longest_literal(&text).to_owned(),
+            text,
+            is_also_literal: false,
+            case_sensitive: OnceLock::new(),
+            case_insensitive: OnceLock::new(),
+        }
+    }
+
+    /// Makes the pattern of a deny or ask rule, which matches in every way that it can be meant.
+    pub fn wide(segments: &[&str]) -> Self {
+        Self {
+            is_also_literal: true,
+            ..Self::narrow(segments)
         }
     }
 
     /// Whether a segment matches only itself.
     pub fn is_literal(segment: &str) -> bool {
-        !segment.contains(['*', '?', '[', '\\'])
+        !segment.contains(SPECIAL)
     }
 
     pub fn matches(&self, path: &Path, case: Case) -> bool {
-        let components = path.components();
-        let names = components.filter(|component| matches!(component, Component::Normal(_)));
-
-        sequence_matches(&self.segments, names, |pattern, name| {
-            name_matches(pattern, &name.as_os_str().to_string_lossy(), case)
-        })
-    }
-}
-
-impl Character {
-    fn matches(&self, character: char, case: Case) -> bool {
-        if self.matches_exactly(character) {
+        if self.text == "**" {
             return true;
         }
-        if case == Case::Sensitive {
-            return false;
+
+        let path = with_slashes(path);
+        let path = path.trim_start_matches('/');
+        if path.is_empty() || self.text.is_empty() {
+            return path == self.text;
         }
 
-        let mut other_cases = character.to_lowercase().chain(character.to_uppercase());
-        other_cases.any(|other| self.matches_exactly(other))
+        let compiled = match case {
+            Case::Sensitive if !path.contains(&self.required_text) => return false,
+            Case::Sensitive => &self.case_sensitive,
+            Case::Insensitive => &self.case_insensitive,
+        };
+        let Some(regex) = compiled.get_or_init(|| self.compile(case)) else {
+            // A deny or ask rule that cannot be tried counts as matching.
+            return self.is_also_literal;
+        };
+
+        // `a/**` stands for the folder `a` as well as for what is beneath it.
+        regex.is_match(path) || (self.text.ends_with("/**") && regex.is_match(&format!("{path}/")))
     }
 
-    fn matches_exactly(&self, character: char) -> bool {
-        match self {
-            Self::Any => true,
-            Self::Literal(literal) => *literal == character,
-            Self::Class { negated, ranges } => {
-                let is_listed = ranges.iter().any(|range| range.contains(&character));
-                is_listed != *negated
-            }
+    fn compile(&self, case: Case) -> Option<Regex> {
+        let mut alternatives = Vec::new();
+
+        let as_pattern = to_regex(&in_globset_syntax(&self.text));
+        if as_pattern.is_err() || self.is_also_literal {
+            alternatives.push(to_regex(&with_brackets_escaped(&self.text)).ok()?);
         }
-    }
-}
-
-fn name_matches(pattern: &Name, name: &str, case: Case) -> bool {
-    sequence_matches(pattern, name.chars(), |pattern, character| {
-        pattern.matches(character, case)
-    })
-}
-
-fn parse_name(text: &str) -> Name {
-    let mut elements = Vec::new();
-    let mut characters = text.chars();
-
-    while let Some(character) = characters.next() {
-        // A `[` that opens no class stands for itself.
-        if character == '['
-            && let Some((inside, rest)) = characters.as_str().split_once(']')
-            && !inside.is_empty()
-        {
-            elements.push(Element::One(parse_class(inside)));
-            characters = rest.chars();
-            continue;
+        if let Ok(regex) = as_pattern {
+            alternatives.push(regex);
         }
+        alternatives.dedup();
 
-        elements.push(match character {
-            '*' => Element::AnyNumber,
-            '?' => Element::One(Character::Any),
-            '\\' => Element::One(Character::Literal(characters.next().unwrap_or('\\'))),
-            literal => Element::One(Character::Literal(literal)),
-        });
-    }
-    elements
-}
-
-/// Reads what stands between `[` and `]`.
-fn parse_class(inside: &str) -> Character {
-    let after_negation = inside.strip_prefix(['!', '^']);
-    let members: Vec<char> = after_negation.unwrap_or(inside).chars().collect();
-
-    // A single character is a range from itself to itself.
-    let mut ranges = Vec::new();
-    let mut rest = members.as_slice();
-    while let [first, '-', last, after @ ..] | [first @ last, after @ ..] = rest {
-        ranges.push(*first..=*last);
-        rest = after;
-    }
-
-    Character::Class {
-        negated: after_negation.is_some(),
-        ranges,
+        let mut builder = RegexBuilder::new(&alternatives.join("|"));
+        builder.case_insensitive(case == Case::Insensitive);
+        builder.dot_matches_new_line(true);
+        builder.build().ok()
     }
 }
 
-/// Whether the items fit the pattern.
+/// Cuts a pattern at the slashes that are outside braces.
+pub(super) fn segments(pattern: &str) -> Vec<&str> {
+    let mut open_braces = 0usize;
+
+    let is_separator = |character| {
+        match character {
+            '{' => open_braces += 1,
+            '}' => open_braces = open_braces.saturating_sub(1),
+            _ => {}
+        }
+        character == '/' && open_braces == 0
+    };
+    pattern.split(is_separator).collect()
+}
+
+fn with_slashes(path: &Path) -> Cow<'_, str> {
+    let text = path.to_string_lossy();
+
+    if cfg!(windows) {
+        return text.replace('\\', "/").into();
+    }
+    text
+}
+
+/// The longest run of plain characters outside any brackets or braces.
+fn longest_literal(pattern: &str) -> &str {
+    let before_groups = pattern.split(['[', '{', '\\']).next().unwrap_or("");
+    let runs = before_groups.split(['*', '?', '/']);
+
+    runs.max_by_key(|run| run.len()).unwrap_or("")
+}
+
+fn in_globset_syntax(pattern: &str) -> String {
+    let mut pattern = pattern.to_owned();
+
+    for (name, members) in NAMED_CLASSES {
+        pattern = pattern.replace(name, members);
+    }
+
+    // Braces that offer no choice are part of a name, as in `{{project}}`.
+    if !pattern.contains(',') {
+        pattern = escape(&pattern, &['{', '}']);
+    }
+    pattern
+}
+
+fn with_brackets_escaped(pattern: &str) -> String {
+    escape(pattern, &['[', ']', '{', '}'])
+}
+
+/// Puts a backslash before each of these characters, unless it has one.
+fn escape(pattern: &str, special: &[char]) -> String {
+    let mut escaped = String::new();
+    let mut follows_backslash = false;
+
+    for character in pattern.chars() {
+        if special.contains(&character) && !follows_backslash {
+            escaped.push('\\');
+        }
+        escaped.push(character);
+        follows_backslash = character == '\\' && !follows_backslash;
+    }
+
+    if follows_backslash {
+        escaped.push('\\');
+    }
+    escaped
+}
+
+/// The regular expression for a pattern, over characters.
 ///
-/// After a mismatch, the latest [`Element::AnyNumber`] takes one more item and matching resumes
-/// behind it. Earlier ones never need another try, which keeps the time from growing exponentially.
-fn sequence_matches<T, Items: Iterator + Clone>(
-    pattern: &[Element<T>],
-    mut items: Items,
-    item_matches: impl Fn(&T, Items::Item) -> bool,
-) -> bool {
-    let mut position = 0;
-    let mut resume_at: Option<(usize, Items)> = None;
+/// `globset` makes one over bytes, in which `?` would not match `é` and `É` would not be its other
+/// case. So the bytes that it escapes are turned back into characters.
+fn to_regex(pattern: &str) -> Result<String, globset::Error> {
+    let mut builder = GlobBuilder::new(pattern);
+    let glob = builder
+        .literal_separator(true)
+        .backslash_escape(true)
+        .build()?;
 
-    loop {
-        let expected = match pattern.get(position) {
-            Some(Element::AnyNumber) => {
-                position += 1;
-                resume_at = Some((position, items.clone()));
-                continue;
+    let mut bytes = Vec::new();
+    let mut rest = glob.regex().trim_start_matches("(?-u)");
+
+    while let Some((before, escape)) = rest.split_once('\\') {
+        bytes.extend_from_slice(before.as_bytes());
+
+        let digits = escape.strip_prefix('x').and_then(|code| code.get(..2));
+        let length = match digits.and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
+            Some(byte) => {
+                bytes.push(byte);
+                "xff".len()
             }
-            Some(Element::One(expected)) => Some(expected),
-            None => None,
+            None => {
+                bytes.push(b'\\');
+                bytes.extend(escape.bytes().take(1));
+                1
+            }
         };
-
-        let Some(item) = items.next() else {
-            return expected.is_none();
-        };
-        if expected.is_some_and(|expected| item_matches(expected, item)) {
-            position += 1;
-            continue;
-        }
-
-        let Some((resume_position, resume_items)) = &mut resume_at else {
-            return false;
-        };
-        resume_items.next();
-        position = *resume_position;
-        items = resume_items.clone();
+        rest = escape.get(length..).unwrap_or("");
     }
+    bytes.extend_from_slice(rest.as_bytes());
+
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }

@@ -1,6 +1,7 @@
 //! Rules in Claude Code's syntax, and which tools each one concerns.
 
 mod bound;
+mod command_shape;
 mod commands;
 mod condition;
 mod glob;

@@ -1,11 +1,10 @@
 //! A rule's path pattern: where it starts, and what it matches from there.
 
 use std::collections::BTreeSet;
-use std::iter;
 use std::path::{Path, PathBuf};
 
 use super::Rule;
-use super::glob::{Case, Glob};
+use super::glob::{self, Case, Glob};
 use crate::Facts;
 use crate::kinds::path::{Readings, lexical};
 use crate::map::with_real_paths;
@@ -64,10 +63,8 @@ impl FilePattern {
     }
 
     fn without_exceptions(text: &str, rule: &Rule, roots: &[PathBuf]) -> Self {
-        let mut segments: Vec<&str> = text
-            .split('/')
-            .filter(|segment| !matches!(*segment, "" | "."))
-            .collect();
+        let mut segments = glob::segments(text);
+        segments.retain(|segment| !matches!(*segment, "" | "."));
 
         let is_in_home = !text.starts_with('/') && segments.first() == Some(&"~");
         let starts = if is_in_home {
@@ -91,7 +88,7 @@ impl FilePattern {
         if rule.restricts() && !is_anchored {
             floating = Some(Floating {
                 bases: starts.clone(),
-                glob: Glob::new(iter::once("**").chain(segments.iter().copied())),
+                glob: Glob::wide(&[&["**"], segments.as_slice()].concat()),
             });
         }
 
@@ -109,9 +106,15 @@ impl FilePattern {
             lexical(&start)
         };
 
+        let glob = if rule.restricts() {
+            Glob::wide(rest)
+        } else {
+            Glob::narrow(rest)
+        };
+
         Self {
             stems: starts.into_iter().map(stem).collect(),
-            glob: Glob::new(rest.iter().copied()),
+            glob,
             floating,
             exceptions: Vec::new(),
         }

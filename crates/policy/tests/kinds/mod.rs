@@ -4,11 +4,14 @@
 
 mod addresses;
 mod paths;
+mod project;
 mod sanitiser;
 mod scene;
 mod shell;
 mod shell_against_bash;
+mod shell_denials;
 mod shell_effects;
 mod shell_programs;
+mod shell_reading;
 mod sql;
 mod sql_against_databases;

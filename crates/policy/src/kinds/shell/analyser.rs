@@ -5,11 +5,14 @@ use std::path::{Path, PathBuf};
 
 use super::history::History;
 use super::{Analysis, MAX_NESTING, MAX_STEPS, Unanalysable};
+use crate::kinds::path::Base;
 use crate::kinds::{Facts, Message, Problem, add_doubt};
 
 /// Follows one line. Each module of the shell adds the methods for its own step.
 pub struct Analyser<'a> {
     pub home: &'a Path,
+    /// The folder in which the line starts.
+    pub start: &'a Path,
     pub facts: &'a dyn Facts,
     /// What has been found so far.
     pub analysis: Analysis,
@@ -32,9 +35,10 @@ pub struct Outcome {
 
 impl<'a> Analyser<'a> {
     /// An analyser that has found nothing yet.
-    pub fn new(home: &'a Path, facts: &'a dyn Facts) -> Self {
+    pub fn new(base: &Base<'a>, facts: &'a dyn Facts) -> Self {
         Self {
-            home,
+            home: base.home,
+            start: base.folder,
             facts,
             analysis: Analysis::default(),
             history: History::default(),
@@ -46,6 +50,7 @@ impl<'a> Analyser<'a> {
 
     /// What was found, once the whole line has been followed.
     pub fn finish(mut self) -> Result<Analysis, Problem> {
+        self.record_newly_tracked_files();
         if self.history.may_race() {
             self.report(Unanalysable::Race);
         }

@@ -1,12 +1,12 @@
 //! One simple command: its assignments, its redirections, and the program that it starts.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::analyser::{Analyser, Outcome};
 use super::expansion::Arg;
 use super::flow::BYTES_PER_STEP;
 use super::syntax::{Token, Word};
-use super::{Unanalysable, spellings};
+use super::{Outline, Unanalysable, spellings};
 
 /// A command whose words have been expanded.
 #[derive(Clone, Copy)]
@@ -16,10 +16,28 @@ pub struct Invocation<'a> {
     /// The program's name, and then its arguments.
     pub words: &'a [Arg],
     pub folder: &'a Path,
-    /// The text of a here-document or here-string.
-    pub input: Option<&'a Arg>,
+    pub input: &'a Input,
     /// Whether it has a redirection, which could fail and keep it from running.
     pub is_redirected: bool,
+}
+
+/// What a command gets on its standard input.
+#[derive(Clone)]
+pub enum Input {
+    Unknown,
+    /// A here-document or here-string.
+    Text(Arg),
+    File(PathBuf),
+}
+
+impl Input {
+    /// The text, if the line itself gives it.
+    pub fn text(&self) -> Option<&Arg> {
+        match self {
+            Self::Text(text) => Some(text),
+            _ => None,
+        }
+    }
 }
 
 /// What a command's arguments say that it does.
@@ -43,6 +61,22 @@ impl Behaviour {
 }
 
 impl<'a> Invocation<'a> {
+    /// A command with no assignments and no redirections.
+    pub fn plain(words: &'a [Arg], folder: &'a Path) -> Self {
+        Self {
+            assignments: &[],
+            words,
+            folder,
+            input: &Input::Unknown,
+            is_redirected: false,
+        }
+    }
+
+    /// Its options and operands, as far as they can be told without knowing the program.
+    pub fn outline(&self) -> Outline {
+        Outline::new(&Arg::literal(self.program()), self.args())
+    }
+
     /// The program's name, without its folder.
     pub fn program(&self) -> &'a str {
         match self.words.first() {
@@ -78,7 +112,7 @@ impl Analyser<'_> {
     pub fn simple_command(&mut self, tokens: &[&Token], folder: &Path) -> Outcome {
         let mut assignments = Vec::new();
         let mut words = Vec::new();
-        let mut input = None;
+        let mut input = Input::Unknown;
         let mut has_name = false;
         let mut is_redirected = false;
 
@@ -103,9 +137,10 @@ impl Analyser<'_> {
                 Token::Redirect(redirect) => {
                     is_redirected = true;
                     if redirect.operator.starts_with("<<") {
-                        input = Some(self.expand_unsplit(&redirect.target, folder));
+                        let text = self.expand_unsplit(&redirect.target, folder);
+                        input = Input::Text(text);
                     } else {
-                        self.record_redirection(redirect, folder);
+                        self.record_redirection(redirect, folder, &mut input);
                     }
                 }
                 Token::Operator(_) => {}
@@ -116,7 +151,7 @@ impl Analyser<'_> {
             assignments: &[],
             words: &words,
             folder,
-            input: input.as_ref(),
+            input: &input,
             is_redirected,
         };
         self.follow_with_assignments(&assignments, invocation)
@@ -167,7 +202,7 @@ impl Analyser<'_> {
     /// Adds a command to the analysis.
     pub fn record_command(&mut self, invocation: Invocation, behaviour: Behaviour) {
         // Printing a variable is no more routine than `printenv` is.
-        let mut texts = invocation.words.iter().chain(invocation.input);
+        let mut texts = invocation.words.iter().chain(invocation.input.text());
         let reveals_environment = texts.any(Arg::is_from_environment);
         let has_usual_environment =
             invocation.assignments.is_empty() && !self.history.changed_environment;

@@ -1,18 +1,20 @@
 //! Records the files that redirections and commands touch.
 
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 
 use super::analyser::Analyser;
 use super::catalog::Meaning;
+use super::command::Input;
 use super::expansion::{Arg, PROCESS_SUBSTITUTION_PATH};
 use super::options::GivenOption;
 use super::syntax::Redirect;
 use super::{Access, File, Unanalysable};
+use crate::kinds::Entry;
 use crate::kinds::path::{self, Readings};
-use crate::kinds::{Entry, tree};
+use crate::kinds::tree::{self, Candidates, Search};
 
 /// A longer argument is text, since no path is that long.
-const MAX_PATH_BYTES: usize = 4096;
+pub const MAX_PATH_BYTES: usize = 4096;
 
 /// Resolving a path costs about this many steps of work.
 const STEPS_PER_PATH: usize = 4;
@@ -21,7 +23,7 @@ const STEPS_PER_PATH: usize = 4;
 const ENTRIES_PER_STEP: usize = 16;
 
 /// How far a command reaches from a path.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Extent {
     Itself,
     /// Everything beneath it too, if it is a folder.
@@ -29,8 +31,9 @@ pub enum Extent {
 }
 
 impl Analyser<'_> {
-    /// Records the file of a redirection other than a here-document or here-string.
-    pub fn record_redirection(&mut self, redirect: &Redirect, folder: &Path) {
+    /// Records the file of a redirection other than a here-document or here-string. If that is
+    /// the command's standard input, it takes the place of `input`.
+    pub fn record_redirection(&mut self, redirect: &Redirect, folder: &Path, input: &mut Input) {
         let is_standard_input = matches!(redirect.descriptor.as_deref(), None | Some("0"));
         let duplicates = matches!(redirect.operator, "<&" | ">&");
 
@@ -51,39 +54,61 @@ impl Analyser<'_> {
             let access = if uses_other_descriptor {
                 self.report(Unanalysable::FileOnOtherDescriptor);
                 Access::Mention
-            } else if redirect.operator == "<" {
-                Access::Read
             } else {
-                Access::Write
+                match redirect.operator {
+                    "<" => Access::Read,
+                    "<>" => Access::Write,
+                    _ => Access::Overwrite,
+                }
             };
             self.record_file(&target, folder, access, Extent::Itself);
+
+            if redirect.operator.starts_with('<') {
+                *input = match target.value() {
+                    Some(name) if access == Access::Read => Input::File(folder.join(name)),
+                    _ => Input::Unknown,
+                };
+            }
         }
     }
 
     /// Records the file that an argument names.
     pub fn record_file(&mut self, arg: &Arg, folder: &Path, access: Access, extent: Extent) {
+        if let Some(path) = self.path_of(arg, folder, access) {
+            self.record_path(&path, access, extent);
+        }
+    }
+
+    /// Records the file or folder that an argument names, with what a search of it leaves out.
+    pub fn record_search(&mut self, arg: &Arg, folder: &Path, access: Access, search: Search) {
+        if let Some(path) = self.path_of(arg, folder, access) {
+            self.record_searched_path(&path, access, search);
+        }
+    }
+
+    /// The path that an argument names. `None` if there is nothing to record.
+    fn path_of(&mut self, arg: &Arg, folder: &Path, access: Access) -> Option<PathBuf> {
         let Some(name) = arg.value() else {
-            if access != Access::Mention {
+            if access.is_certain() {
                 self.report(Unanalysable::DynamicFile {
                     word: arg.source.to_string(),
                 });
             }
-            return;
+            return None;
         };
 
         if name.starts_with("/dev/tcp/") || name.starts_with("/dev/udp/") {
             self.report(Unanalysable::NetworkRedirection);
         }
         if is_stream(name, access) {
-            return;
+            return None;
         }
 
         let path = folder.join(name);
         if access == Access::Mention && (name.is_empty() || !self.exists(&path)) {
-            return;
+            return None;
         }
-
-        self.record_path(&path, access, extent);
+        Some(path)
     }
 
     /// Records whatever in these arguments names a file that exists: `file`, `--option=file`,
@@ -115,7 +140,7 @@ impl Analyser<'_> {
                 }
                 Some(Meaning::OutputFileOrStdout) if value.is("-") => continue,
                 Some(Meaning::OutputFile | Meaning::OutputFileOrStdout | Meaning::TargetFolder) => {
-                    Access::Write
+                    Access::Overwrite
                 }
                 _ => continue,
             };
@@ -125,18 +150,58 @@ impl Analyser<'_> {
 
     /// Records an absolute path.
     pub fn record_path(&mut self, path: &Path, access: Access, extent: Extent) {
+        match extent {
+            Extent::Itself => self.record(path, access, None),
+            Extent::Tree => self.record(path, access, Some(Search::default())),
+        }
+    }
+
+    /// Records an absolute path, with what a search of it leaves out.
+    pub fn record_searched_path(&mut self, path: &Path, access: Access, mut search: Search) {
+        if search.depends_on_ignore_files() {
+            if self.history.changed_ignore_file {
+                search.candidates = Candidates::All;
+            } else if access == Access::Read {
+                self.history.relied_on_ignore_files = true;
+            }
+        }
+
+        self.record(path, access, Some(search));
+    }
+
+    /// Git's index does not show yet what the line itself stages. So wherever tracked files are
+    /// read, this records the files that may be staged too.
+    pub fn record_newly_tracked_files(&mut self) {
+        let Some(staged) = self.history.staged else {
+            return;
+        };
+
+        let mut newly_tracked = Vec::new();
+        for file in &self.analysis.files {
+            if file.access == Access::Mention && file.readings.search.is_limited_to_tracked() {
+                let mut file = file.clone();
+                file.readings.search.candidates = staged;
+                newly_tracked.push(file);
+            }
+        }
+
+        self.analysis.files.append(&mut newly_tracked);
+    }
+
+    fn record(&mut self, path: &Path, mut access: Access, search: Option<Search>) {
         if !self.spend(STEPS_PER_PATH) {
             return;
         }
 
-        // A word that is merely mentioned may be no path at all, so it is no fault if it cannot be
+        // A word that is merely named may be no path at all, so it is no fault if it cannot be
         // resolved.
         let readings = path::exact(path, self.facts);
-        let readings = match access {
-            Access::Mention => readings.ok(),
-            _ => self.ok_or_report(readings),
+        let readings = if access.is_certain() {
+            self.ok_or_report(readings)
+        } else {
+            readings.ok()
         };
-        let Some(readings) = readings else {
+        let Some(mut readings) = readings else {
             return;
         };
 
@@ -145,48 +210,32 @@ impl Analyser<'_> {
                 path: path.to_owned(),
             });
         }
-        if access == Access::Write {
+        if access.is_change() {
             self.history.note_write(path, &readings);
         }
 
-        let is_new = self
-            .history
-            .recorded
-            .insert((path.to_owned(), access, extent));
-        if is_new {
-            let tree = extent == Extent::Tree && self.resolves_to_folder(&readings);
-            self.analysis.files.push(File {
-                readings,
-                access,
-                tree,
-            });
-        }
-    }
-
-    /// Records a file or folder that is searched, with what the search leaves out.
-    pub fn record_search(
-        &mut self,
-        arg: &Arg,
-        folder: &Path,
-        access: Access,
-        search: tree::Search,
-    ) {
-        let position = self.analysis.files.len();
-        self.record_file(arg, folder, access, Extent::Tree);
-
-        if self.history.changed_ignore_file {
+        let key = (path.to_owned(), access, search.clone());
+        if !self.history.recorded.insert(key) {
             return;
         }
-        let Some(file) = self.analysis.files.get_mut(position) else {
-            return;
-        };
 
-        self.history.relied_on_ignore_files |= search.skips_hidden;
-        file.readings.search = search;
+        if access == Access::List && !self.resolves_to_folder(&readings) {
+            access = Access::Stat;
+        }
 
-        // Another search of the same folder may leave out less, so it must be recorded again.
-        let recorded = &mut self.history.recorded;
-        recorded.retain(|(_, _, extent)| *extent != Extent::Tree);
+        let mut tree = false;
+        if let Some(search) = search {
+            // Git still knows the files of a folder that has been deleted.
+            let may_be_deleted = search.is_limited_to_tracked() && !self.exists(path);
+            tree = may_be_deleted || self.resolves_to_folder(&readings);
+            readings.search = search;
+        }
+
+        self.analysis.files.push(File {
+            readings,
+            access,
+            tree,
+        });
     }
 
     /// For a command that follows links, records every place outside `root` that it would reach.
@@ -211,7 +260,7 @@ impl Analyser<'_> {
         self.spend(entry_count / ENTRIES_PER_STEP);
 
         for target in outside {
-            let key = (target.clone(), Access::Read, Extent::Tree);
+            let key = (target.clone(), Access::Read, Some(Search::default()));
             if !self.history.recorded.contains(&key) {
                 self.record_path(&target, Access::Read, Extent::Tree);
                 self.nested(|analyser| analyser.record_link_targets(&target));
@@ -263,7 +312,7 @@ fn is_descriptor(target: &Arg) -> bool {
 fn is_stream(name: &str, access: Access) -> bool {
     match name {
         "/dev/null" | "/dev/stdout" | "/dev/stderr" | PROCESS_SUBSTITUTION_PATH => true,
-        "/dev/stdin" | "/dev/zero" | "/dev/urandom" => access != Access::Write,
+        "/dev/stdin" | "/dev/zero" | "/dev/urandom" => !access.is_change(),
         _ => false,
     }
 }

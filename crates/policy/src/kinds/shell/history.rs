@@ -4,16 +4,18 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::Access;
-use super::files::Extent;
 use crate::kinds::path::Readings;
-use crate::kinds::tree::IGNORE_FILES;
+use crate::kinds::tree::{Candidates, IGNORE_FILES, Search};
 
 /// The disk is looked at before the line runs, so it does not show what earlier commands of the
 /// line will have done. This does.
 #[derive(Default)]
 pub struct History {
-    /// The files that are already in the analysis.
-    pub recorded: HashSet<(PathBuf, Access, Extent)>,
+    /// The files that are already in the analysis. Those that are used whole have a search.
+    pub recorded: HashSet<(PathBuf, Access, Option<Search>)>,
+    pub wrote_file: bool,
+    /// The untracked files that the line may make Git track.
+    pub staged: Option<Candidates>,
     /// Where links may have appeared.
     pub new_links: Vec<PathBuf>,
     /// The line has made a link that a wildcard could match, or a file whose name a wildcard
@@ -43,6 +45,8 @@ pub struct History {
 impl History {
     /// Notes what writing this path may mean for the rest of the line.
     pub fn note_write(&mut self, path: &Path, readings: &Readings) {
+        self.wrote_file = true;
+
         if readings.names().any(is_ignore_file) {
             self.changed_ignore_file = true;
         }

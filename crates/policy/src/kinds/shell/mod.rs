@@ -86,14 +86,32 @@ pub struct File {
 /// What a line does with a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Access {
-    /// Only its name or size is looked at, as by `ls` or `cd`. The scope applies, and rules treat
-    /// it as a read.
+    /// The size or type of a file is looked at. That tells no more than a listing of its folder.
+    Stat,
+    /// The names in a folder are looked at, as by `ls` or `cd`.
     List,
     Read,
+    /// It is changed, and what it holds may come to light, as when it is moved.
     Write,
-    /// An unfamiliar command names it. Deny and ask rules treat it as a read, but the scope does
-    /// not apply.
+    /// It is written or removed without being read.
+    Overwrite,
+    /// A command may read it. `Read` rules apply, but the scope does not.
     Mention,
+    /// A command may change it. `Edit` rules apply and protected files ask, but the scope does not
+    /// apply.
+    MayChange,
+}
+
+impl Access {
+    /// Whether the line is known to use the file, and does not merely name it.
+    pub fn is_certain(self) -> bool {
+        !matches!(self, Self::Mention | Self::MayChange)
+    }
+
+    /// Whether the line is known to change the file.
+    pub fn is_change(self) -> bool {
+        matches!(self, Self::Write | Self::Overwrite)
+    }
 }
 
 /// Reads a line as bash would, were it started in `base.folder`.
@@ -112,7 +130,7 @@ pub fn analyse(line: &str, base: &Base, facts: &dyn Facts) -> Result<Analysis, P
         return Err(Problem::Refused(why.into()));
     }
 
-    let mut analyser = Analyser::new(base.home, facts);
+    let mut analyser = Analyser::new(base, facts);
     analyser.follow_text(line, base.folder);
     analyser.finish()
 }

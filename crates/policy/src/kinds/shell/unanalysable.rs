@@ -84,6 +84,8 @@ pub enum Unanalysable {
     OpaqueScript {
         program: String,
     },
+    UnseenPatch,
+    UnseenArchive,
     GitSetting,
     GitRunsProgram,
 
@@ -198,6 +200,10 @@ impl Unanalysable {
             Self::OpaqueScript { program } => Message::from("a script for ")
                 .quote(program)
                 .say(" may run commands or open files"),
+            Self::UnseenPatch => Message::from("which files a patch changes is known only when ")
+                .say("the line runs; save the patch first, and apply it in a line of its own"),
+            Self::UnseenArchive => Message::from("an archive may hold files that run as code; ")
+                .say("extract it into a folder of its own"),
             Self::GitSetting => "git's settings can name commands to run".into(),
             Self::GitRunsProgram => "an option of `git` runs another program".into(),
 

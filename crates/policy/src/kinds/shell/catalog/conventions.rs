@@ -27,7 +27,19 @@ pub const CONVENTIONS: &[Convention] = &[
     Convention::of("chmod|chown|chgrp").synonyms(&["-R --recursive"]),
     Convention::of("sed").synonyms(&["-i --in-place", "-e --expression"]),
     Convention::of("kill|pkill|killall").synonyms(&["-9 -KILL -SIGKILL"]),
+    Convention::of("patch")
+        .values("-B -d -D -F -g -i -o -p -r -V -Y -z --directory --input")
+        .synonyms(&["-d --directory", "-i --input"]),
+    Convention::of("tar")
+        .values("-b -C -f -F -g -H -I -K -L -N -T -V -X --directory --exclude --file")
+        .synonyms(&[
+            "-x --extract --get",
+            "-C --directory",
+            "-P --absolute-names",
+        ]),
+    Convention::of("unzip").values("-d -I -O -P -x"),
     // Git.
+    Convention::of("git config").synonyms(&["-f --file"]),
     Convention::of("git push")
         .values("-o --push-option --repo --receive-pack")
         .synonyms(&[

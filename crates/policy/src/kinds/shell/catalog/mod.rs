@@ -8,12 +8,14 @@
 //! | reads or changes the files that it names | `readers` or `writers` |
 //! | deletes, publishes or sends | `effects` |
 //! | runs another command | `wrappers` |
+//! | only checks its operands, or changes a file that it does not name | `tools` |
 //! | has several names for one option | `conventions` |
 
 pub mod conventions;
 pub mod effects;
 pub mod git;
 mod readers;
+pub mod tools;
 pub mod wrappers;
 mod writers;
 
@@ -99,6 +101,8 @@ pub enum Operands {
     ReadThenWritten,
     /// Each is a file to change.
     Written,
+    /// Each is a file to create or write to, which is not read.
+    Overwritten,
     /// The first is a file mode, which may look like an option. The others are files to change.
     ModeThenWritten,
     /// The first is an owner or group, and the others are files to change.
@@ -107,8 +111,8 @@ pub enum Operands {
     Transferred(Transfer),
     /// One that starts with `+` is a format. Any other sets the clock.
     DateFormats,
-    /// They are not files, as far as is known.
-    Unknown,
+    /// They are addresses to fetch.
+    Addresses,
 }
 
 /// The language of a program's pattern or script.

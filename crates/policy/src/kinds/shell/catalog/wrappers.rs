@@ -103,6 +103,15 @@ pub struct Runner {
     pub words: &'static str,
     /// How many operands come before the command, such as a host or a container.
     pub own_operands: usize,
+    pub place: Place,
+}
+
+/// Where a runner's command runs.
+#[derive(Clone, Copy)]
+pub enum Place {
+    Here,
+    /// On another machine or in a container.
+    Elsewhere,
 }
 
 pub const RUNNERS: &[Runner] = &[
@@ -111,13 +120,13 @@ pub const RUNNERS: &[Runner] = &[
     Runner::new("conda run"),
     Runner::new("devbox run"),
     Runner::new("direnv exec").after_operand(),
-    Runner::new("docker exec").after_operand(),
-    Runner::new("docker run").after_operand(),
-    Runner::new("docker compose exec").after_operand(),
-    Runner::new("docker compose run").after_operand(),
+    Runner::remote("docker exec"),
+    Runner::remote("docker run"),
+    Runner::remote("docker compose exec"),
+    Runner::remote("docker compose run"),
     Runner::new("git bisect run"),
     Runner::new("git submodule foreach"),
-    Runner::new("kubectl exec").after_operand(),
+    Runner::remote("kubectl exec"),
     Runner::new("mise exec"),
     Runner::new("npm exec"),
     Runner::new("npx"),
@@ -125,12 +134,12 @@ pub const RUNNERS: &[Runner] = &[
     Runner::new("pipx run"),
     Runner::new("pnpm dlx"),
     Runner::new("pnpm exec"),
-    Runner::new("podman exec").after_operand(),
-    Runner::new("podman run").after_operand(),
+    Runner::remote("podman exec"),
+    Runner::remote("podman run"),
     Runner::new("poetry run"),
     Runner::new("python -m"),
     Runner::new("python3 -m"),
-    Runner::new("ssh").after_operand(),
+    Runner::remote("ssh"),
     Runner::new("uv run"),
     Runner::new("uv tool run"),
     Runner::new("uvx"),
@@ -179,6 +188,15 @@ impl Runner {
         Self {
             words,
             own_operands: 0,
+            place: Place::Here,
+        }
+    }
+
+    /// A runner whose first operand is a host or a container.
+    const fn remote(words: &'static str) -> Self {
+        Self {
+            place: Place::Elsewhere,
+            ..Self::new(words).after_operand()
         }
     }
 

@@ -4,13 +4,15 @@ use super::Meaning::{
     InputFile, MakesLinks, Opaque, OutputFile, OutputFileOrStdout, Recursive,
     RecursiveThroughLinks, Switch, TargetFolder, Value,
 };
-use super::Operands::{ModeThenWritten, OwnerThenWritten, Transferred, Unknown, Written};
+use super::Operands::{
+    Addresses, ModeThenWritten, Overwritten, OwnerThenWritten, Transferred, Written,
+};
 use super::{Descent, OptionTable, Program, Transfer};
 
 pub const PROGRAMS: &[Program] = &[
-    Program::new("tee", Written),
-    Program::new("mkdir", Written).options(&[("-m --mode", Value)]),
-    Program::new("touch", Written).options(&[("-d --date -r --reference -t --time", Value)]),
+    Program::new("tee", Overwritten),
+    Program::new("mkdir", Overwritten).options(&[("-m --mode", Value)]),
+    Program::new("touch", Overwritten).options(&[("-d --date -r --reference -t --time", Value)]),
     Program::new("truncate", Written).options(&[("-s --size -r --reference", Value)]),
     Program::new("rm", Written).options(&[("-r -R --recursive", Recursive)]),
     Program::new("rmdir shred unlink", Written),
@@ -29,12 +31,13 @@ pub const PROGRAMS: &[Program] = &[
         .descends(Descent::Always)
         .options(MOVE_OR_LINK),
     Program::new("ln", Transferred(Transfer::Link)).options(MOVE_OR_LINK),
-    Program::new("curl", Unknown).options(CURL),
-    Program::new("wget", Unknown).options(&[
+    Program::new("curl", Addresses).options(CURL),
+    Program::new("wget", Addresses).options(&[
         ("-O --output-document -o -a", OutputFileOrStdout),
         ("-P --directory-prefix", OutputFile),
         ("-i", InputFile),
         ("-e --execute --use-askpass --config", Opaque),
+        ("--content-disposition --trust-server-names", Opaque),
         ("-t -T -U", Value),
     ]),
 ];
@@ -52,7 +55,8 @@ const CURL: OptionTable = &[
     ("--trace --trace-ascii --stderr", OutputFileOrStdout),
     ("--libcurl --hsts --alt-svc", OutputFileOrStdout),
     ("-T --upload-file", InputFile),
-    ("-K --config --output-dir", Opaque),
+    ("-K --config --output-dir -J --remote-header-name", Opaque),
+    ("--remote-name", Switch),
     ("-A -b -C -d -e -E -F -H -m -r", Value),
     ("-u -U -w -x -X -y -Y -z", Value),
     ("--cookie", Switch),

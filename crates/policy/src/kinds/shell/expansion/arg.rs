@@ -73,6 +73,16 @@ impl Arg {
         self.value().unwrap_or(&self.source)
     }
 
+    /// Shell text that expands to this argument again.
+    pub fn as_shell_word(&self) -> String {
+        let quoted = format!("'{}'", self.text.replace('\'', r"'\''"));
+
+        if self.is_dynamic() {
+            return quoted + "$unknown";
+        }
+        quoted
+    }
+
     /// An argument that is derived from this one, such as the value in `--option=value`.
     pub fn with_text(&self, text: &str) -> Self {
         Self {

@@ -49,8 +49,12 @@ impl Analyser<'_> {
             });
         }
 
-        if matches!(program.operands, Operands::Unknown | Operands::DateFormats) {
+        if matches!(
+            program.operands,
+            Operands::Addresses | Operands::DateFormats
+        ) {
             self.record_mentions(invocation.args(), usage.folder);
+            self.record_downloads(&usage);
 
             let is_dynamic = invocation.words.iter().any(Arg::is_dynamic);
             return Behaviour::only_reads_if(usage.only_shows_date() && !is_dynamic);
@@ -104,6 +108,11 @@ impl Analyser<'_> {
             }
             Operands::PatternThenRead(language) => return self.follow_pattern(usage, language),
             Operands::Written => self.record_outputs(usage, operands),
+            Operands::Overwritten => {
+                for file in operands {
+                    self.record_file(file, usage.folder, Access::Overwrite, Extent::Itself);
+                }
+            }
             Operands::OwnerThenWritten => self.record_outputs(usage, others),
             Operands::ModeThenWritten => {
                 if usage.arguments.options.iter().any(is_file_mode) {
@@ -113,7 +122,7 @@ impl Analyser<'_> {
                 }
             }
             Operands::Transferred(transfer) => self.follow_transfer(usage, transfer),
-            Operands::Text | Operands::DateFormats | Operands::Unknown => {}
+            Operands::Text | Operands::DateFormats | Operands::Addresses => {}
         }
 
         Behaviour::DoesMore

@@ -12,6 +12,8 @@ mod runners;
 mod scripts;
 mod searches;
 mod transfers;
+mod unfamiliar;
+mod unpacking;
 mod wrappers;
 
 use super::analyser::{Analyser, Outcome};
@@ -31,24 +33,28 @@ impl Analyser<'_> {
             return outcome;
         }
 
-        let behaviour = match invocation.program() {
-            "git" => self.follow_git(invocation),
+        if invocation.program() == "git" {
+            self.follow_git(invocation);
+        } else {
+            let behaviour = self.record_files_of(invocation);
+            self.record_command(invocation, behaviour);
+        }
+
+        invocation.stays_in_folder()
+    }
+
+    /// Records the files of a command, but not the command itself.
+    fn record_files_of(&mut self, invocation: Invocation) -> Behaviour {
+        match invocation.program() {
             "find" => self.follow_find(invocation),
             "dd" => self.follow_dd(invocation),
+            "patch" => self.follow_patch(invocation),
+            "tar" | "unzip" => self.follow_archiver(invocation),
             name => match catalog::program(name) {
                 Some(program) => self.follow_familiar(invocation, program),
                 None => self.follow_unfamiliar(invocation),
             },
-        };
-
-        self.record_command(invocation, behaviour);
-        invocation.stays_in_folder()
-    }
-
-    fn follow_unfamiliar(&mut self, invocation: Invocation) -> Behaviour {
-        self.record_mentions(invocation.args(), invocation.folder);
-
-        Behaviour::DoesMore
+        }
     }
 
     /// `dd` names its files as `if=input` and `of=output`.

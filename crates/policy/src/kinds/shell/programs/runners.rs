@@ -3,11 +3,14 @@
 //! Whatever among their arguments looks like a command is followed so that deny and ask rules reach
 //! it. An allow rule must cover the whole runner.
 
+use std::mem;
+use std::path::Path;
+
 use crate::kinds::shell::analyser::{Analyser, Outcome};
-use crate::kinds::shell::catalog::wrappers::{RUNNERS, Runner};
+use crate::kinds::shell::catalog::wrappers::{Place, RUNNERS, Runner};
 use crate::kinds::shell::command::{Behaviour, Invocation};
 use crate::kinds::shell::expansion::Arg;
-use crate::kinds::shell::{Unanalysable, spellings};
+use crate::kinds::shell::{Access, File, Unanalysable, spellings};
 
 impl Analyser<'_> {
     /// Follows a runner that the catalog lists. Returns `None` for any other command.
@@ -20,7 +23,15 @@ impl Analyser<'_> {
         let args = &invocation.words[word_count..];
         let candidates = spellings::subcommand_starts(args, runner.own_operands);
 
-        self.follow_candidates(invocation, &candidates);
+        let position = self.record_runner(invocation);
+        match runner.place {
+            Place::Here => self.follow_local_candidates(position, &candidates, invocation.folder),
+            // The files are those of another machine.
+            Place::Elsewhere => {
+                self.follow_candidates(position, &candidates, invocation.folder);
+            }
+        }
+
         Some(invocation.stays_in_folder())
     }
 
@@ -32,65 +43,92 @@ impl Analyser<'_> {
 
         let mut candidates = spellings::subcommand_starts(invocation.args(), 0);
         candidates.extend(spellings::subcommand_starts(invocation.args(), 1));
-        if let Some(input) = invocation.input {
+        if let Some(input) = invocation.input.text() {
             candidates.push(std::slice::from_ref(input));
         }
 
-        self.follow_candidates(invocation, &candidates);
+        let position = self.record_runner(invocation);
+        self.follow_local_candidates(position, &candidates, invocation.folder);
     }
 
-    /// Records a runner, with each list of words that may be the command that it runs.
-    fn follow_candidates(&mut self, runner: Invocation, candidates: &[&[Arg]]) {
+    /// Records the runner itself, and returns its position among the commands.
+    fn record_runner(&mut self, runner: Invocation) -> usize {
         let position = self.analysis.commands.len();
+
         self.record_command(runner, Behaviour::DoesMore);
         self.record_mentions(runner.args(), runner.folder);
+        position
+    }
 
-        // Only the commands are kept, since the files may be those of another machine.
-        let files = std::mem::take(&mut self.analysis.files);
-        let unanalysable = std::mem::take(&mut self.analysis.unanalysable);
-        let history = std::mem::take(&mut self.history);
+    /// Follows what the command at `position` may run on this machine. Rules apply to the files of
+    /// those commands. The scope does not, since it is not certain that they run, or where.
+    pub(super) fn follow_local_candidates(
+        &mut self,
+        position: usize,
+        candidates: &[&[Arg]],
+        folder: &Path,
+    ) {
+        for mut file in self.follow_candidates(position, candidates, folder) {
+            file.access = match file.access {
+                Access::Stat | Access::List => continue,
+                Access::Read | Access::Mention => Access::Mention,
+                Access::Write | Access::Overwrite | Access::MayChange => Access::MayChange,
+            };
+            self.analysis.files.push(file);
+        }
+    }
+
+    /// Follows each list of words that may be what the command at `position` runs. Their files are
+    /// returned, and not recorded.
+    fn follow_candidates(
+        &mut self,
+        position: usize,
+        candidates: &[&[Arg]],
+        folder: &Path,
+    ) -> Vec<File> {
+        let files = mem::take(&mut self.analysis.files);
+        let unanalysable = mem::take(&mut self.analysis.unanalysable);
+        let history = mem::take(&mut self.history);
 
         for words in candidates {
             if !self.spend(words.len()) {
                 break;
             }
-            self.follow_candidate(runner, words);
+            self.follow_candidate(words, folder);
         }
 
-        self.analysis.files = files;
         self.history = history;
+        self.merge_later_commands_into(position);
 
         // A rule for the runner vouches for all that it runs, but for what may need a person's yes.
-        for reason in std::mem::replace(&mut self.analysis.unanalysable, unanalysable) {
-            if matches!(reason, Unanalysable::DynamicEffect { .. }) {
+        for reason in mem::replace(&mut self.analysis.unanalysable, unanalysable) {
+            if matches!(
+                reason,
+                Unanalysable::DynamicEffect { .. } | Unanalysable::TooDeep
+            ) {
                 self.report(reason);
             }
         }
 
         // If the limit was passed meanwhile, this reports it again.
         self.spend(0);
-        self.merge_later_commands_into(position);
+        mem::replace(&mut self.analysis.files, files)
     }
 
-    fn follow_candidate(&mut self, runner: Invocation, words: &[Arg]) {
+    fn follow_candidate(&mut self, words: &[Arg], folder: &Path) {
         let Some(name) = words.first() else {
             return;
         };
 
         let is_shell_text = name.text.contains([' ', '\t', '\n', ';', '|', '&']);
         if is_shell_text {
-            self.follow_text(&name.text, runner.folder);
+            self.follow_text(&name.text, folder);
             return;
         }
 
         let mut words = words.to_vec();
         words[0] = name.with_text(without_version(&name.text));
-        self.follow_command(Invocation {
-            assignments: &[],
-            words: &words,
-            input: None,
-            ..runner
-        });
+        self.follow_command(Invocation::plain(&words, folder));
     }
 }
 

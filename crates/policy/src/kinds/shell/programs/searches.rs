@@ -4,10 +4,12 @@ use super::familiar::Usage;
 use crate::kinds::shell::catalog::{Language, Operands};
 use crate::kinds::shell::files::Extent;
 use crate::kinds::shell::options::Arguments;
-use crate::kinds::tree::Search;
+use crate::kinds::tree::{Candidates, Search, skipped_names, wanted_names};
 
-/// The options with which `rg` may read hidden files.
-const RIPGREP_READS_HIDDEN: &str = "-. --hidden -u --unrestricted -t --type --ignore-file";
+/// The options with which `rg` may read more than its globs, types and ignore files say. So may
+/// any option that starts with `--no-ignore`.
+const RIPGREP_READS_MORE: &str = "-u --unrestricted --ignore-file --iglob --type-add \
+    --glob-case-insensitive --ignore-file-case-insensitive --no-require-git";
 
 /// What a command leaves out of the folders that it searches. `None` if it is no such search.
 pub fn search_of(usage: &Usage) -> Option<Search> {
@@ -29,46 +31,41 @@ fn of_grep(arguments: &Arguments) -> Search {
     let is_mixed =
         arguments.has_named("--include") && arguments.has_named("--exclude --exclude-from");
     if !is_mixed {
-        search.only_files = wanted_names(&globs(arguments, "--include"));
-        search.skipped_files = skipped_names(&globs(arguments, "--exclude"));
+        search.only_files = wanted_names(&values(arguments, "--include"));
+        search.skipped_files = skipped_names(&values(arguments, "--exclude"));
     }
 
     if !arguments.has_named("--include-dir") {
-        search.skipped_folders = skipped_names(&globs(arguments, "--exclude-dir"));
+        search.skipped_folders = skipped_names(&values(arguments, "--exclude-dir"));
     }
 
     search
 }
 
-fn of_ripgrep(arguments: &Arguments) -> Search {
+/// What `rg` reads, or lists with `--files`.
+pub fn of_ripgrep(arguments: &Arguments) -> Search {
+    if arguments.has_named("--iglob --glob-case-insensitive --type-add") {
+        return Search::default();
+    }
+
+    let mut options = arguments.options.iter();
+    let reads_more = arguments.has_named(RIPGREP_READS_MORE)
+        || options.any(|option| option.name.starts_with("--no-ignore"));
+
     let mut search = Search::default();
-    if arguments.has_named("--iglob --glob-case-insensitive") {
-        return search;
+    if !reads_more {
+        search.candidates = Candidates::NotIgnoredByRipgrep;
+        search.skips_hidden = !arguments.has_named("-. --hidden");
     }
 
-    let mut wanted = Vec::new();
-    let mut skipped = Vec::new();
-    for glob in globs(arguments, "-g --glob") {
-        match glob.strip_prefix('!') {
-            Some(negated) => skipped.push(negated),
-            None => wanted.push(glob),
-        }
-    }
-
-    // A file that a glob asks for is read even if it is hidden, or an earlier glob left it out.
-    if wanted.is_empty() {
-        search.skipped_files = skipped_names(&skipped);
-        search.skipped_folders = skipped_names(&skipped);
-        search.skips_hidden = !arguments.has_named(RIPGREP_READS_HIDDEN);
-    } else {
-        search.only_files = wanted_names(&wanted);
-    }
-
-    search
+    search.with_ripgrep_filters(
+        &values(arguments, "-g --glob"),
+        &values(arguments, "-t --type"),
+    )
 }
 
 /// The values of the options with these names.
-fn globs<'a>(arguments: &'a Arguments, names: &str) -> Vec<&'a str> {
+fn values<'a>(arguments: &'a Arguments, names: &str) -> Vec<&'a str> {
     let options = arguments.options.iter();
 
     options
@@ -76,43 +73,4 @@ fn globs<'a>(arguments: &'a Arguments, names: &str) -> Vec<&'a str> {
         .filter_map(|option| option.value.as_ref())
         .map(|value| value.text.as_str())
         .collect()
-}
-
-/// The patterns that certainly leave a name out. A glob that is not understood leaves out nothing.
-fn skipped_names(globs: &[&str]) -> Vec<String> {
-    let simple = globs.iter().filter(|glob| is_simple(glob));
-
-    simple.map(|glob| glob.to_string()).collect()
-}
-
-/// The patterns of which a file must match one. A glob that is not understood could match any file,
-/// so then there are none.
-fn wanted_names(globs: &[&str]) -> Vec<String> {
-    let mut names = Vec::new();
-    for glob in globs {
-        names.extend(expand_final_braces(glob.trim_start_matches("**/")));
-    }
-
-    if !names.iter().all(|name| is_simple(name)) {
-        return Vec::new();
-    }
-    names
-}
-
-/// Turns `*.{ts,tsx}` into `*.ts` and `*.tsx`.
-fn expand_final_braces(glob: &str) -> Vec<String> {
-    let Some((start, endings)) = glob.strip_suffix('}').and_then(|glob| glob.split_once('{'))
-    else {
-        return vec![glob.to_owned()];
-    };
-
-    let endings = endings.split(',');
-    endings.map(|ending| format!("{start}{ending}")).collect()
-}
-
-/// Whether a glob is for one name, and has no wildcard but `*`.
-fn is_simple(glob: &str) -> bool {
-    let is_plain = |character: char| character.is_alphanumeric() || "*._-".contains(character);
-
-    !glob.is_empty() && glob.chars().all(is_plain)
 }

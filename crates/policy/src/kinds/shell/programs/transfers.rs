@@ -82,12 +82,16 @@ impl Analyser<'_> {
     /// to those files at the destination than at the source.
     fn record_destination(&mut self, source: &Path, destination: &Path, extent: Extent) {
         if destination != Path::new("/dev/null") {
-            self.record_path(destination, Access::Write, extent);
+            self.record_path(destination, Access::Overwrite, extent);
         }
 
         if extent == Extent::Tree {
             for relative in self.contents(source) {
-                self.record_path(&destination.join(relative), Access::Write, Extent::Itself);
+                self.record_path(
+                    &destination.join(relative),
+                    Access::Overwrite,
+                    Extent::Itself,
+                );
             }
         }
     }

@@ -199,10 +199,17 @@ impl Analyser<'_> {
             self.report(Unanalysable::DynamicShellInput);
         }
 
-        if let Some(input) = invocation.input {
+        if let Some(input) = invocation.input.text() {
             self.follow_text(&input.text, invocation.folder);
         }
+
+        // The script is only read, but it may change what it is given.
         self.record_mentions(invocation.args(), invocation.folder);
+        let is_script = |arg: &&Arg| script.is_some_and(|script| script.text == arg.text);
+        let parameters = invocation.args().iter().skip_while(|arg| !is_script(arg));
+        for parameter in parameters.skip(1) {
+            self.record_possible_change(parameter, invocation.folder);
+        }
     }
 
     /// Removes the wrapper at `position` if it needs no allow rule. Deny and ask rules still reach

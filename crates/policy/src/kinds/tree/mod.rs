@@ -1,33 +1,23 @@
 //! What lies beneath a folder that is searched or moved whole.
 
+mod ignoring;
+mod search;
+
 use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+pub(super) use ignoring::IGNORE_FILES;
+pub use search::{Candidates, Search};
+pub(super) use search::{skipped_names, wanted_names};
+
+use self::ignoring::IgnoreRules;
+use super::git::{Repository, TrackedFile};
 use super::path::{self, Readings};
 use super::{Entry, Facts, Message, Problem};
-use crate::text::wildcard;
 
 /// How many entries are examined for one argument. A call that reaches more asks.
 const MAX_ENTRIES: usize = 500_000;
-
-/// The files from which ripgrep learns what to skip in a folder.
-pub(super) const IGNORE_FILES: [&str; 4] =
-    [".gitignore", ".ignore", ".rgignore", ".git/info/exclude"];
-
-/// What a search certainly does not read.
-///
-/// Each pattern is matched against one name, not a path, and has no wildcard but `*`.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Search {
-    /// If there are any of these patterns, a file is read only if it matches one.
-    pub only_files: Vec<String>,
-    pub skipped_files: Vec<String>,
-    pub skipped_folders: Vec<String>,
-    /// Whether names that start with a dot are skipped, as ripgrep does unless an ignore file
-    /// includes one again with `!`.
-    pub skips_hidden: bool,
-}
 
 /// The first path beneath the folder for which `matches` holds.
 ///
@@ -84,35 +74,65 @@ struct Finder<'a, F> {
 
 impl<F: FnMut(&Path) -> bool> Finder<'_, F> {
     fn find_beneath(&mut self, root: &Path) -> Result<Option<PathBuf>, Problem> {
-        let search = &self.readings.search;
-
-        // The ignore files of the folders above apply here too.
-        let mut inherited = Vec::new();
-        for ancestor in root.ancestors().skip(1) {
-            inherited.extend(search.reincluded_by(ancestor, self.facts));
+        // When the index cannot be read, any file may be tracked.
+        if self.readings.search.is_limited_to_tracked()
+            && let Some(repository) = Repository::containing(root, self.facts)
+            && let Some(tracked) = repository.tracked_files(self.facts)
+        {
+            return self.find_among_tracked(root, &tracked);
         }
 
-        // Each folder that is still to be listed, relative to the root.
-        let mut pending = vec![(PathBuf::new(), inherited)];
+        self.find_on_disk(root)
+    }
 
-        while let Some((folder, mut reincluded)) = pending.pop() {
-            reincluded.extend(search.reincluded_by(&root.join(&folder), self.facts));
+    fn find_among_tracked(
+        &mut self,
+        root: &Path,
+        tracked: &[TrackedFile],
+    ) -> Result<Option<PathBuf>, Problem> {
+        let search = &self.readings.search;
+
+        for file in tracked {
+            let Ok(relative) = file.path.strip_prefix(root) else {
+                continue;
+            };
+            if search.filters_out(&file.path, Entry::File) {
+                continue;
+            }
+
+            // Git tracks a link as its text, so where it leads is of no account.
+            let Some(found) = self.matching_name(root, relative, Entry::File)? else {
+                continue;
+            };
+            if search.candidates != Candidates::Edited || file.may_be_edited(self.facts) {
+                return Ok(Some(found));
+            }
+        }
+
+        Ok(None)
+    }
+
+    fn find_on_disk(&mut self, root: &Path) -> Result<Option<PathBuf>, Problem> {
+        let search = &self.readings.search;
+
+        // Each folder that is still to be listed, relative to the root.
+        let mut pending = vec![(PathBuf::new(), IgnoreRules::above(root, search, self.facts))];
+
+        while let Some((folder, mut ignore_rules)) = pending.pop() {
+            ignore_rules.enter(&root.join(&folder), search, self.facts);
 
             for (name, entry) in self.list(root, &folder)? {
-                if let Some(name) = name.to_str()
-                    && search.skips(name, entry, &reincluded)
-                {
+                let relative = folder.join(name);
+                let path = root.join(&relative);
+                if search.filters_out(&path, entry) || ignore_rules.skip(&path, entry, search) {
                     continue;
                 }
-
-                let relative = folder.join(name);
 
                 if let Some(found) = self.matching_name(root, &relative, entry)? {
                     return Ok(Some(found));
                 }
-
                 if entry == Entry::Folder {
-                    pending.push((relative, reincluded.clone()));
+                    pending.push((relative, ignore_rules.clone()));
                 }
             }
         }
@@ -166,74 +186,5 @@ impl<F: FnMut(&Path) -> bool> Finder<'_, F> {
             Ok(_) | Err(Problem::Refused(_)) => Ok(None),
             Err(problem) => Err(problem),
         }
-    }
-}
-
-impl Search {
-    /// Whether the search passes over an entry. `reincluded` has the patterns of the hidden names
-    /// that ignore files bring back.
-    fn skips(&self, name: &str, entry: Entry, reincluded: &[String]) -> bool {
-        if self.skips_hidden && name.starts_with('.') && !matches_any(reincluded, name) {
-            return true;
-        }
-
-        match entry {
-            Entry::File => {
-                let is_wanted = self.only_files.is_empty() || matches_any(&self.only_files, name);
-                !is_wanted || matches_any(&self.skipped_files, name)
-            }
-            Entry::Folder => matches_any(&self.skipped_folders, name),
-            Entry::Link => false,
-        }
-    }
-
-    /// Patterns that cover at least every name that the `!` lines of a folder's ignore files bring
-    /// back.
-    fn reincluded_by(&self, folder: &Path, facts: &dyn Facts) -> Vec<String> {
-        let mut patterns = Vec::new();
-
-        if !self.skips_hidden {
-            return patterns;
-        }
-
-        for name in IGNORE_FILES {
-            let file = folder.join(name);
-
-            if matches!(facts.entry(&file), Ok(None)) {
-                continue;
-            }
-
-            // A file that cannot be read could bring back anything.
-            let Ok(text) = facts.read_text(&file) else {
-                patterns.push("*".to_owned());
-                continue;
-            };
-
-            for line in text.trim_start_matches('\u{feff}').lines() {
-                if let Some(pattern) = line.strip_prefix('!') {
-                    patterns.push(name_pattern(pattern).to_owned());
-                }
-            }
-        }
-
-        patterns
-    }
-}
-
-fn matches_any(patterns: &[String], name: &str) -> bool {
-    patterns.iter().any(|pattern| wildcard(pattern, name))
-}
-
-/// Widens a pattern from an ignore file to one for a single name, with no wildcard but `*`.
-fn name_pattern(pattern: &str) -> &str {
-    if pattern.contains(['?', '[', '{', '\\']) {
-        return "*";
-    }
-
-    let pattern = pattern.trim_end().trim_end_matches('/');
-
-    match pattern.rsplit_once('/') {
-        Some((_, name)) => name,
-        None => pattern,
     }
 }

@@ -1,0 +1,54 @@
+//! What is known of programs that need an allow rule and whose options are not listed.
+//!
+//! Any such program may change the paths that it names. These tables say which of its words are
+//! safe from that, and which files it changes without naming them. Commands are written as for an
+//! [`Action`](super::effects::Action).
+
+/// Commands that test or check their operands, and leave them as they are.
+pub const CHECKERS: &[&str] = &[
+    "pytest|mypy|pyright|pylint|flake8|bandit",
+    "jest|vitest|mocha|eslint|prettier|stylelint",
+    "shellcheck|actionlint|hadolint|yamllint|cloc|tokei",
+    "ruff|biome check",
+    "go test|vet|list|doc",
+    "golangci-lint run",
+    "bun|deno test",
+    "docker|podman build",
+];
+
+/// With one of these options, a checker rewrites its operands after all.
+pub const FIXING_OPTIONS: &str = "--fix* --write --apply* --add-noqa --update* -update -u -w";
+
+/// Programs whose first argument, if it is no option, is a script that they only read.
+pub const INTERPRETERS: &str = "node perl php python python3 ruby tsx";
+
+/// Programs to which a plain word such as `build` is a subcommand, a task or a package, even if a
+/// folder has the same name.
+pub const TAKING_NAMES: &str = "astro bun cargo deno docker dotnet gh glab go gradle gradlew helm \
+    just kubectl make mise mvn mvnw next npm nx pip pip3 pnpm podman poetry swift task tmux turbo \
+    uv vite yarn";
+
+/// Commands that change a file which later runs as code, each with that file.
+pub const CONFIGURERS: &[(&str, &str)] = &[
+    (
+        "pre-commit|prek|lefthook install|uninstall|add",
+        ".git/hooks",
+    ),
+    ("husky|simple-git-hooks", ".git/hooks"),
+    ("claude mcp add*|remove|reset*", "~/.claude.json"),
+    ("claude config set|add|remove|rm", "~/.claude/settings.json"),
+    (
+        "claude plugin install|i|enable|disable|uninstall|marketplace",
+        "~/.claude/plugins",
+    ),
+    ("codex mcp add|remove", "~/.codex/config.toml"),
+    (
+        "gemini mcp|extensions|hooks add|remove|install|link|disable",
+        "~/.gemini/settings.json",
+    ),
+    ("gh auth setup-git", "~/.gitconfig"),
+    ("direnv allow|permit|grant", ".envrc"),
+    ("conda|mamba|micromamba init", "~/.bashrc"),
+    ("systemctl enable|link|edit", "~/.config/systemd"),
+    ("launchctl load|bootstrap", "~/Library/LaunchAgents"),
+];
