@@ -9,7 +9,7 @@ from harness import RpcError, status, text, tool
 SECRET, MASK = 'CANARY-"ÖUT"/7', "[masked by byleave]"
 TOKEN = "ghp_" + "a1B2c3" * 6
 DIRTY = f"os.environ['KEY'] + ' {TOKEN} \\x1b[31mred\\x1b[0m\\U000e0068\\U000e0069'"
-CLEAN = f"{MASK} {MASK} red"
+CLEAN = f"{MASK} {MASK} [ESC[31m removed by byleave]red[hidden text removed by byleave]"
 
 
 @pytest.fixture
@@ -64,3 +64,20 @@ def test_a_mask_is_never_written_back(server):
     assert status(client.call("save", {"text": "KEY=" + text(client.call("result"))})) == "invalid"
     client.call("save", {"text": "KEY=new"})
     assert mock.calls("save") == [{"text": "KEY=new"}]
+
+
+def test_a_file_with_an_escape_is_not_written_back_without_it(server):
+    mock, client = server
+    shown = text(client.call("echo", {"text": 'RED="\x1b[31m"'}))
+    assert status(client.call("save", {"text": shown})) == "invalid"
+    assert "31m" in shown and "\x1b" not in shown
+
+    client.call("save", {"text": 'RED="\x1b[31m"'})
+    assert mock.calls("save") == [{"text": 'RED="\x1b[31m"'}]
+
+
+def test_a_signed_link_arrives_whole(server):
+    _, client = server
+    key_id = "AKIA" + "A1B2" * 4
+    link = f"https://files.test/a.pdf?X-Amz-Credential={key_id}%2F20270101%2Fs3&X-Amz-Signature=0a1b"
+    assert text(client.call("echo", {"text": f"{link} {key_id}"})) == f"{link} {MASK}"

@@ -39,10 +39,10 @@ pub enum Invalid {
     #[error("`{argument}` needs at least one item to hold the owner")]
     NoPlaceForOwner { argument: String },
 
-    /// A change would write back the marker that stood for a secret in an earlier result.
+    /// A change would write back the marker that stood for something in an earlier result.
     #[error(
-        "the arguments hold a marker that byleave put in place of a secret, and writing it back \
-         would destroy the secret. Change only the parts that hold no marker"
+        "the arguments hold a marker that byleave put in place of a secret or of hidden \
+         characters, and writing it back would destroy them. Change only the parts that hold no marker"
     )]
     HoldsMask,
 }

@@ -55,13 +55,14 @@ struct TokenFormat {
     body_lengths: RangeInclusive<usize>,
 }
 
+const AWS_KEY_ID: TokenFormat = TokenFormat {
+    prefixes: &["AKIA", "ASIA"],
+    is_in_body: |byte| byte.is_ascii_uppercase() || byte.is_ascii_digit(),
+    body_lengths: 16..=16,
+};
+
 const TOKEN_FORMATS: [TokenFormat; 11] = [
-    // The ids of AWS's keys.
-    TokenFormat {
-        prefixes: &["AKIA", "ASIA"],
-        is_in_body: |byte| byte.is_ascii_uppercase() || byte.is_ascii_digit(),
-        body_lengths: 16..=16,
-    },
+    AWS_KEY_ID,
     // Google's API keys.
     TokenFormat {
         prefixes: &["AIza"],
@@ -170,6 +171,11 @@ pub(super) fn at(text: &[u8], anchor: usize) -> Option<Range<usize>> {
 pub(super) fn usually_holds_escapes(text: &[u8]) -> bool {
     text.starts_with(private_key::ANCHOR.as_bytes())
         || prefix_among(&AWS_SECRET_LABELS, text).is_some()
+}
+
+/// Whether the text is exactly the id of an AWS access key.
+pub(super) fn is_aws_key_id(text: &str) -> bool {
+    AWS_KEY_ID.length_at_start(text.as_bytes()) == Some(text.len())
 }
 
 impl TokenFormat {

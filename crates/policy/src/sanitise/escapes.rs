@@ -1,71 +1,37 @@
 //! Reads the backslash escapes of JSON wherever they stand in a text, which need not be JSON.
 
-use std::ops::Range;
+use super::derived::Derived;
 
 /// The length of `\uXXXX`.
 const UNICODE_ESCAPE_LENGTH: usize = 6;
 
-/// A text with its escapes read, which remembers where each part came from.
-pub(super) struct Unescaped {
-    pub text: String,
-    /// The position after each escape, in order.
-    offsets: Vec<Offset>,
-}
+/// The text with its escapes read, or `None` if it has none. A backslash that starts no escape
+/// stays.
+pub(super) fn unescape(source: &str) -> Option<Derived> {
+    let mut unescaped = Derived::default();
+    let mut rest = source;
 
-/// One position, in the unescaped text and in its source.
-struct Offset {
-    unescaped: usize,
-    source: usize,
-}
+    while let Some(backslash) = rest.find('\\') {
+        let (before, from_backslash) = rest.split_at(backslash);
+        unescaped.text.push_str(before);
 
-impl Unescaped {
-    /// `None` if the text has no escapes. A backslash that starts no escape stays.
-    pub fn of(source: &str) -> Option<Self> {
-        let mut text = String::new();
-        let mut offsets = Vec::new();
-        let mut rest = source;
+        let Some((character, length)) = read_escape(from_backslash) else {
+            unescaped.text.push('\\');
+            rest = &from_backslash[1..];
+            continue;
+        };
 
-        while let Some(backslash) = rest.find('\\') {
-            let (before, from_backslash) = rest.split_at(backslash);
-            text.push_str(before);
-
-            let Some((character, length)) = read_escape(from_backslash) else {
-                text.push('\\');
-                rest = &from_backslash[1..];
-                continue;
-            };
-
-            text.push(character);
-            rest = from_backslash.get(length..)?;
-            offsets.push(Offset {
-                unescaped: text.len(),
-                source: source.len() - rest.len(),
-            });
-        }
-
-        if offsets.is_empty() {
-            return None;
-        }
-
-        text.push_str(rest);
-        Some(Self { text, offsets })
+        rest = from_backslash.get(length..)?;
+        unescaped.text.push(character);
+        unescaped.resume_at(source.len() - rest.len());
     }
 
-    /// The part of the source that a part of the unescaped text came from.
-    pub fn source_range(&self, range: Range<usize>) -> Range<usize> {
-        self.source_position(range.start)..self.source_position(range.end)
+    if !unescaped.has_changes() {
+        return None;
     }
 
-    fn source_position(&self, position: usize) -> usize {
-        let escapes_before = self
-            .offsets
-            .partition_point(|offset| offset.unescaped <= position);
-
-        match self.offsets[..escapes_before].last() {
-            Some(offset) => offset.source + (position - offset.unescaped),
-            None => position,
-        }
-    }
+    unescaped.text.push_str(rest);
+    Some(unescaped)
 }
 
 /// Whether every JSON writer leaves this character as it is, unless it means to hide it.

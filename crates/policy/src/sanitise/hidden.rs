@@ -59,6 +59,30 @@ pub(super) fn starts_escape_sequence(code: u8) -> bool {
     matches!(code, ESCAPE | DCS | CSI | OSC)
 }
 
+/// What follows `ESC [`, if the text is exactly one short sequence of numbers and a letter.
+pub(super) fn plain_control_sequence(text: &str) -> Option<&str> {
+    const MAX_LENGTH: usize = 40;
+
+    let sequence = text.strip_prefix("\u{1b}[")?;
+    let parameters = sequence.strip_suffix(|last: char| last.is_ascii_alphabetic())?;
+    let is_in_parameters = |byte: u8| byte.is_ascii_digit() || b";:?".contains(&byte);
+
+    if sequence.len() > MAX_LENGTH || !parameters.bytes().all(is_in_parameters) {
+        return None;
+    }
+
+    Some(sequence)
+}
+
+/// Whether the text is one sequence that sets a colour or a style. `grep` and `tput` send one more
+/// with each: to colour the rest of the line, and to select the usual character set.
+pub(super) fn is_colour_code(text: &str) -> bool {
+    match plain_control_sequence(text) {
+        Some(sequence) => sequence.ends_with('m') || sequence == "K",
+        None => text == "\u{1b}(B",
+    }
+}
+
 /// The length of the tags that `rest` starts with, if they complete a real flag.
 fn flag_tags_length(before: &[u8], rest: &[u8]) -> Option<usize> {
     if !before.ends_with(BLACK_FLAG.as_bytes()) {

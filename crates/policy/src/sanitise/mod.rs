@@ -1,10 +1,16 @@
 //! Masks secrets in what a server returns, and removes what hides text from people.
+//!
+//! Whatever is taken out leaves a visible mark. A change that holds a mark is refused, so a file
+//! that was read through the sanitiser is never written back damaged.
 
 mod credentials;
+mod derived;
+mod edits;
 mod escapes;
 mod hidden;
 mod private_key;
 mod scan;
+mod signed_links;
 mod spellings;
 
 use std::borrow::Cow;
@@ -15,11 +21,11 @@ use std::sync::{Arc, OnceLock};
 use byleave_wire::{Json, JsonError, Secret};
 use memchr::memmem;
 
-use escapes::Unescaped;
+use derived::Derived;
+use edits::{Edits, REMOVAL_MARK_END, Removal};
 use scan::Scanner;
 
-/// What stands in place of a secret. It needs no escape in JSON, so JSON inside a text stays valid.
-pub(crate) const MASK: &str = "[masked by byleave]";
+pub(crate) use edits::MASK;
 
 /// How many levels of JSON inside a JSON string are searched.
 const MAX_EMBEDDING: usize = 3;
@@ -28,9 +34,13 @@ const MAX_EMBEDDING: usize = 3;
 ///
 /// It is cheap to construct and to clone, because its search automaton is built on first use.
 #[derive(Clone)]
-pub struct Sanitiser(Arc<Inner>);
+pub struct Sanitiser {
+    shared: Arc<Shared>,
+    /// How a terminal's colour codes are taken out.
+    colour_codes: Removal,
+}
 
-struct Inner {
+struct Shared {
     secrets: Vec<Secret>,
     scanner: OnceLock<Scanner>,
 }
@@ -38,20 +48,30 @@ struct Inner {
 impl Sanitiser {
     /// A sanitiser that masks these secrets, besides the credentials that it knows by their shape.
     pub fn new(secrets: &[Secret]) -> Self {
-        Self(Arc::new(Inner {
+        let shared = Shared {
             secrets: secrets.to_vec(),
             scanner: OnceLock::new(),
-        }))
+        };
+
+        Self {
+            shared: Arc::new(shared),
+            colour_codes: Removal::Hidden,
+        }
     }
 
-    /// Masks secrets, and removes terminal escapes and invisible characters. Clean text is not
-    /// copied.
-    pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        // Hidden text goes first, since removing it can join the two halves of a secret.
-        match remove_hidden(text, 0) {
-            Cow::Borrowed(visible) => self.mask(visible),
-            Cow::Owned(visible) => Cow::Owned(self.mask(&visible).into_owned()),
+    /// The same sanitiser for a command's output, from which colour codes go without a mark.
+    #[must_use]
+    pub fn for_command_output(&self) -> Self {
+        Self {
+            shared: Arc::clone(&self.shared),
+            colour_codes: Removal::Colour,
         }
+    }
+
+    /// Puts marks in place of secrets, terminal escapes and invisible characters. Clean text is
+    /// not copied.
+    pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        self.clean(text, 0)
     }
 
     /// Cleans every string and key as [`text`](Self::text) does. All else keeps its bytes, and a
@@ -76,32 +96,95 @@ impl Sanitiser {
         clean_strings(value, |text| self.mask(text))
     }
 
-    /// Whether a value holds the mask, so that writing it back would destroy what was masked.
+    /// Whether a value holds one of the marks, so that writing it back would destroy what the mark
+    /// stands for.
     pub fn holds_mask(value: &Json) -> bool {
         let json = value.text();
 
-        if contains(json, MASK) {
+        if holds_mark(json) {
             return true;
         }
 
-        // Only a `\u00XX` escape can spell the mask's characters in another way.
+        // Only a `\u00XX` escape can spell a mark's characters in another way.
         if !contains(json, "\\u00") {
             return false;
         }
 
-        Unescaped::of(json).is_some_and(|unescaped| contains(&unescaped.text, MASK))
+        escapes::unescape(json).is_some_and(|unescaped| holds_mark(&unescaped.text))
+    }
+
+    /// `embedding` counts the JSON strings that the text was found in.
+    fn clean<'a>(&self, text: &'a str, embedding: usize) -> Cow<'a, str> {
+        if let Some(cleaned) = self.clean_embedded_json(text, embedding) {
+            return Cow::Owned(self.mask(&cleaned).into_owned());
+        }
+
+        let mut edits = self.edits_for_secrets(text);
+        let hidden_parts = hidden::find(text);
+
+        if hidden_parts.is_empty() {
+            return edits.apply(text);
+        }
+
+        // Hidden text can lie between the halves of a secret, as when `grep` colours a match.
+        let visible = Derived::without(text, &hidden_parts);
+
+        for range in self.find_secrets(&visible.text, 0) {
+            edits.add(visible.source_range(range), Removal::Secret);
+        }
+
+        for part in hidden_parts {
+            if hidden::is_colour_code(&text[part.clone()]) {
+                edits.add(part, self.colour_codes);
+            } else {
+                edits.add(part, Removal::Hidden);
+            }
+        }
+
+        edits.apply(text)
+    }
+
+    /// A text that is JSON throughout, such as the copy of a result's structured content, can
+    /// spell hidden characters with `\u`. Returns it with its strings cleaned, if any needs that.
+    fn clean_embedded_json(&self, text: &str, embedding: usize) -> Option<String> {
+        let trimmed = text.trim();
+        let may_be_json = trimmed.starts_with(['{', '[']) && contains(trimmed, "\\u");
+
+        if !may_be_json || embedding == MAX_EMBEDDING {
+            return None;
+        }
+
+        let json: Json = trimmed.parse().ok()?;
+        let cleaned = clean_strings(&json, |inner| self.clean(inner, embedding + 1)).ok()?;
+
+        if cleaned.text() == trimmed {
+            return None;
+        }
+
+        Some(text.replacen(trimmed, cleaned.text(), 1))
     }
 
     fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        replace_ranges(text, self.find_secrets(text, 0), MASK)
+        self.edits_for_secrets(text).apply(text)
+    }
+
+    fn edits_for_secrets(&self, text: &str) -> Edits {
+        let mut edits = Edits::default();
+
+        for range in self.find_secrets(text, 0) {
+            edits.add(range, Removal::Secret);
+        }
+
+        edits
     }
 
     /// Also searches the JSON that the text may hold, where escapes could spell a secret.
     fn find_secrets(&self, text: &str, embedding: usize) -> Vec<Range<usize>> {
         let mut found = self.scanner().find_secrets(text.as_bytes());
+        found.retain(|range| !signed_links::is_needed_by_link(text, range));
 
         if embedding < MAX_EMBEDDING
-            && let Some(unescaped) = Unescaped::of(text)
+            && let Some(unescaped) = escapes::unescape(text)
         {
             for range in self.find_secrets(&unescaped.text, embedding + 1) {
                 found.push(unescaped.source_range(range));
@@ -112,7 +195,9 @@ impl Sanitiser {
     }
 
     fn scanner(&self) -> &Scanner {
-        self.0.scanner.get_or_init(|| Scanner::new(&self.0.secrets))
+        let Shared { secrets, scanner } = &*self.shared;
+
+        scanner.get_or_init(|| Scanner::new(secrets))
     }
 }
 
@@ -120,29 +205,6 @@ impl fmt::Debug for Sanitiser {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str("Sanitiser")
     }
-}
-
-/// Removes terminal escapes and invisible characters.
-///
-/// A text that is JSON throughout, such as the copy of a result's structured content, is also
-/// cleaned of those that it spells with `\u`.
-fn remove_hidden(text: &str, embedding: usize) -> Cow<'_, str> {
-    let trimmed = text.trim();
-    let may_be_json = trimmed.starts_with(['{', '[']) && trimmed.contains("\\u");
-
-    if may_be_json
-        && embedding < MAX_EMBEDDING
-        && let Ok(json) = trimmed.parse::<Json>()
-        && let Ok(cleaned) = clean_strings(&json, |inner| remove_hidden(inner, embedding + 1))
-    {
-        if cleaned.text() == trimmed {
-            return Cow::Borrowed(text);
-        }
-
-        return Cow::Owned(text.replacen(trimmed, cleaned.text(), 1));
-    }
-
-    replace_ranges(text, hidden::find(text), "")
 }
 
 /// Applies `clean` to every string and key. One that comes back borrowed keeps its bytes.
@@ -153,36 +215,8 @@ fn clean_strings(value: &Json, clean: impl Fn(&str) -> Cow<str>) -> Result<Json,
     })
 }
 
-/// The text with `replacement` in place of each range. Ranges that overlap share one replacement.
-fn replace_ranges<'a>(
-    text: &'a str,
-    mut ranges: Vec<Range<usize>>,
-    replacement: &str,
-) -> Cow<'a, str> {
-    if ranges.is_empty() {
-        return Cow::Borrowed(text);
-    }
-
-    ranges.sort_unstable_by_key(|range| range.start);
-
-    let mut replaced = String::with_capacity(text.len());
-    let mut copied_to = 0;
-
-    for range in ranges {
-        // There is no text between two ranges that overlap.
-        if let Some(between) = text.get(copied_to..range.start) {
-            replaced.push_str(between);
-            replaced.push_str(replacement);
-        }
-
-        copied_to = copied_to.max(range.end);
-    }
-
-    if let Some(rest) = text.get(copied_to..) {
-        replaced.push_str(rest);
-    }
-
-    Cow::Owned(replaced)
+fn holds_mark(text: &str) -> bool {
+    contains(text, MASK) || contains(text, REMOVAL_MARK_END)
 }
 
 fn contains(text: &str, wanted: &str) -> bool {

@@ -1,5 +1,9 @@
+//! What the sanitiser takes out of a result, and what it leaves.
+
 use std::borrow::Cow;
 
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use byleave_policy::Sanitiser;
 use byleave_wire::{Json, Secret, object};
 use proptest::prelude::any;
@@ -7,6 +11,9 @@ use proptest::prelude::any;
 use super::scene::{fragments, samples};
 
 const MASK: &str = "[masked by byleave]";
+const HIDDEN: &str = "[hidden text removed by byleave]";
+const RED: &str = "[ESC[31m removed by byleave]";
+const RESET: &str = "[ESC[0m removed by byleave]";
 const SECRETS: [&str; 3] = ["CANARY-OUT", "p\"ä/ss\\wörd 9", "密码密码"];
 
 fn sanitiser() -> Sanitiser {
@@ -96,9 +103,9 @@ fn secrets_and_credentials_are_masked_wherever_they_stand() {
 fn no_json_spelling_hides_a_secret_or_an_escape() {
     let sanitiser = Sanitiser::new(&[Secret::new(SECRETS[0]), Secret::new(SECRETS[1])]);
     let hidden = [
-        ("\u{1b}[31m".to_owned(), ""),
-        ("\u{e0041}".to_owned(), ""),
-        ("\u{9b}0m".to_owned(), ""),
+        ("\u{1b}[31m".to_owned(), RED),
+        ("\u{e0041}".to_owned(), HIDDEN),
+        ("\u{9b}0m".to_owned(), HIDDEN),
     ];
     let secrets = credentials()
         .into_iter()
@@ -138,19 +145,108 @@ fn no_json_spelling_hides_a_secret_or_an_escape() {
 }
 
 #[test]
-fn escapes_and_tags_are_removed() {
-    assert_eq!(
-        clean(
-            "\u{1b}[1;31mred\u{1b}[0m \u{1b}]8;;https://other.test\u{1b}\\link\u{1b}]8;;\u{7} \u{1b}(B\u{1b}c\u{1b}"
-        ),
-        "red link "
-    );
-    assert_eq!(clean("\u{1b}]never ended"), "never ended");
-    assert_eq!(
-        clean("a\u{e0001}\u{e0068}\u{e0069}\u{e007f}b 🏴\u{e0068}\u{e0069}\u{e007f}"),
-        "ab 🏴"
-    );
+fn escapes_and_tags_leave_a_mark() {
+    let link = "\u{1b}]8;;https://other.test\u{1b}\\link\u{1b}]8;;\u{7}";
+    let tags = "a\u{e0001}\u{e0068}\u{e0069}\u{e007f}b 🏴\u{e0068}\u{e0069}\u{e007f}";
+
+    assert_eq!(clean("RED=\"\u{1b}[31m\""), format!("RED=\"{RED}\""));
+    assert_eq!(clean(link), format!("{HIDDEN}link{HIDDEN}"));
+    assert_eq!(clean("\u{1b}(B\u{1b}c\u{1b}"), HIDDEN);
+    assert_eq!(clean("\u{1b}]never ended"), format!("{HIDDEN}never ended"));
+    assert_eq!(clean(tags), format!("a{HIDDEN}b 🏴{HIDDEN}"));
+}
+
+#[test]
+fn hidden_text_does_not_hide_a_secret() {
+    let token = &credentials()[0];
+
     assert_eq!(clean("CANARY\u{e0020}-\u{1b}[0mOUT"), MASK);
+    assert_eq!(clean("\u{1b}CANARY-OUT"), MASK);
+    assert_eq!(
+        clean(&format!("a\u{e0020}{token}")),
+        format!("a{HIDDEN}{MASK}")
+    );
+    assert_eq!(clean(&format!("\u{1b}[31m{token}")), format!("{RED}{MASK}"));
+}
+
+#[test]
+fn only_colour_codes_leave_a_commands_output_without_a_mark() {
+    let sanitiser = sanitiser().for_command_output();
+
+    let coloured = "\u{1b}[01;31m\u{1b}[Kred\u{1b}(B\u{1b}[m CANARY\u{1b}[1m-OUT";
+    assert_eq!(sanitiser.text(coloured), format!("red {MASK}"));
+
+    assert_eq!(
+        sanitiser.text("a\u{1b}[2J b\u{e0041}"),
+        format!("a[ESC[2J removed by byleave] b{HIDDEN}")
+    );
+}
+
+const AWS_KEY_ID: &str = concat!("AKIA", "A1B2C3D4A1B2C3D4");
+
+fn jwt(claims: &str) -> String {
+    let header = BASE64_URL_SAFE_NO_PAD.encode(r#"{"alg":"HS256"}"#);
+    let claims = BASE64_URL_SAFE_NO_PAD.encode(claims);
+
+    format!("{header}.{claims}.a1B2c3D4a1B2c3D4a1B2c3D4")
+}
+
+#[test]
+fn a_signed_link_stays_whole() {
+    let s3 = format!(
+        "https://files.test/a.pdf?X-Amz-Algorithm=AWS4-HMAC-SHA256&X-Amz-Credential={AWS_KEY_ID}\
+         %2F20270101%2Feu-west-1%2Fs3%2Faws4_request&X-Amz-Expires=300&X-Amz-Signature=0a1b"
+    );
+    let texts = [
+        format!("[report]({s3})"),
+        s3.replace('&', "&amp;"),
+        format!(r#"{{"url": "{}"}}"#, s3.replace('&', "\\u0026")),
+        s3.replace('?', "%3F").replace('=', "%3D"),
+        format!("https://files.test/a?Signature=0a1b&AWSAccessKeyId={AWS_KEY_ID}"),
+        format!("https://files.test/a?jwt={}", jwt(r#"{"path":"/a"}"#)),
+        format!("https://files.test/a?token={}", jwt(r#"{"url":"a"}"#)),
+    ];
+
+    // The id of the key that signs is often one of the server's own secrets.
+    let knowing_the_id = Sanitiser::new(&[Secret::new(AWS_KEY_ID)]);
+
+    for text in texts {
+        assert_eq!(clean(&text), text);
+        assert_eq!(knowing_the_id.text(&text), text);
+    }
+}
+
+#[test]
+fn a_link_shelters_no_other_credential() {
+    let session = jwt(r#"{"sub":"dana","url":"a"}"#);
+    let for_one_file = jwt(r#"{"path":"/a"}"#);
+    let token = &credentials()[0];
+
+    let cases = [
+        (
+            "https://files.test/a?X-Amz-Credential=@&Expires=1",
+            AWS_KEY_ID,
+        ),
+        ("https://files.test/a?key=@&Signature=0a1b", AWS_KEY_ID),
+        (
+            "https://files.test/a?Signature=0a1b AWSAccessKeyId=@",
+            AWS_KEY_ID,
+        ),
+        (
+            "https://files.test/a?X-Amz-Credential=@&Signature=0a1b",
+            token,
+        ),
+        (
+            "https://files.test/a?X-Amz-Credential=@&Signature=0a1b",
+            SECRETS[0],
+        ),
+        ("https://files.test/a?token=@", &session),
+        ("token=@", &for_one_file),
+    ];
+
+    for (text, secret) in cases {
+        assert_eq!(clean(&text.replace('@', secret)), text.replace('@', MASK));
+    }
 }
 
 #[test]
@@ -188,7 +284,7 @@ fn the_rest_of_a_value_keeps_its_bytes() {
     let around = |end: &str| {
         format!(r#"{{ "{MASK}": [1234567890123456789012, "\u00e9", "x {MASK} {end}"] }}"#)
     };
-    assert_eq!(sanitiser().json(&value).unwrap().text(), around(""));
+    assert_eq!(sanitiser().json(&value).unwrap().text(), around(RESET));
     assert_eq!(
         sanitiser().secrets_only(&value).unwrap().text(),
         around("\\u001b[0m")
@@ -207,7 +303,7 @@ fn a_mask_is_noticed_however_it_is_spelled() {
 }
 
 #[test]
-fn nothing_is_left_after_one_pass() {
+fn nothing_is_left_after_one_pass_and_nothing_goes_unmarked() {
     const PARTS: &[&str] = &[
         "CANARY",
         "-OUT",
@@ -243,5 +339,8 @@ fn nothing_is_left_after_one_pass() {
             !cleaned.contains("CANARY-OUT") && !cleaned.contains(['\u{1b}', '\u{9b}', '\u{e0041}']),
             "{text:?}"
         );
+
+        let is_marked = Sanitiser::holds_mask(&Json::of(&cleaned));
+        assert_eq!(is_marked, cleaned != text, "{text:?}");
     }
 }
