@@ -17,8 +17,6 @@ use crate::selector::{Met, Selector, Step, scalar_text};
 use crate::text::alike;
 use crate::{ArgumentProblem, Cause, Effect, Reason};
 
-const ALL_DIALECTS: [Dialect; 3] = [Dialect::PostgreSql, Dialect::MySql, Dialect::Sqlite];
-
 /// Works out all that the call would reach and do.
 pub(super) fn analyse(call: LayerCall<'_>) -> CallAnalysis<'_> {
     let row = &call.tool.row;
@@ -299,20 +297,16 @@ impl<'call, 'analysis> ArgumentReader<'call, 'analysis> {
         }
     }
 
-    /// When the server has no `dialect`, the text must be harmless in each.
     fn read_sql(&mut self, text: &str) {
-        let dialects = match &self.call.tool.server_config.dialect {
-            Some(declared) => std::slice::from_ref(declared),
-            None => &ALL_DIALECTS,
-        };
-
-        for &dialect in dialects {
-            match sql::analyse(text, dialect) {
-                Ok(statements) => self.add_statements(dialect, statements),
-                Err(problem) => {
-                    self.analysis.may_write = true;
-                    self.report(&problem);
+        match sql::analyse_for(text, self.call.tool.server_config.dialect) {
+            Ok(analyses) => {
+                for (dialect, statements) in analyses {
+                    self.add_statements(dialect, statements);
                 }
+            }
+            Err(problem) => {
+                self.analysis.may_write = true;
+                self.report(&problem);
             }
         }
     }

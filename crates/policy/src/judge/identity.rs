@@ -7,6 +7,7 @@ use byleave_wire::Json;
 use super::LayerCall;
 use super::analysis::CallAnalysis;
 use crate::access::grants;
+use crate::kinds::sql;
 use crate::map::Kind;
 use crate::text::{alike, is_mentioned};
 use crate::{Cause, Effect, Reason};
@@ -113,6 +114,10 @@ fn check_properties(call: LayerCall, analysis: &CallAnalysis, objections: &mut V
         .layer
         .hidden_properties(call.caller, Some(call.tool), &collections);
 
+    if hidden.is_empty() {
+        return;
+    }
+
     for property in hidden {
         let mut queries = analysis.texts_of(Kind::Sql);
         let is_in_sql = queries.any(|sql| sql_names_property(&sql.value, property));
@@ -122,6 +127,30 @@ fn check_properties(call: LayerCall, analysis: &CallAnalysis, objections: &mut V
             objections.push(Reason::deny(Cause::PropertyUnavailable { property }));
         }
     }
+
+    let mut queries = analysis.texts_of(Kind::Sql);
+    if queries.any(|sql| uses_hidden_columns_unnamed(call, &sql.value)) {
+        objections.push(Reason::deny(Cause::HiddenColumnsUnnamed));
+    }
+}
+
+/// Whether the SQL packs or renames the columns of a table in which some are hidden. A result is
+/// filtered by its columns' names, so they would come through.
+fn uses_hidden_columns_unnamed(call: LayerCall, text: &str) -> bool {
+    let whole_rows = sql::whole_rows(text, call.tool.server_config.dialect);
+
+    if whole_rows.of_any_table {
+        return true;
+    }
+
+    whole_rows.tables.iter().any(|table| {
+        let names = table.spellings();
+        let hidden = call
+            .layer
+            .hidden_properties(call.caller, Some(call.tool), &names);
+
+        !hidden.is_empty()
+    })
 }
 
 fn sql_names_property(sql: &str, property: &str) -> bool {

@@ -8,6 +8,7 @@ use url::Url;
 use super::file::ServerFile;
 use super::reader::Reader;
 use super::values::Spanned;
+use crate::kinds::sql::Database;
 use crate::settings::ServerOAuth;
 
 /// Who runs a server's tools. In these values `~` is already expanded, but `${…}` is not.
@@ -35,6 +36,23 @@ pub enum Connection {
 }
 
 impl ServerFile {
+    /// The database that `dialect` names. Without that key, a URL in the launch can still show that
+    /// it is one whose SQL byleave does not know.
+    pub(super) fn database(&self) -> Option<Database> {
+        if self.dialect.is_some() {
+            return self.dialect;
+        }
+
+        let arguments = self.args.iter().flatten();
+        let variables = self.env.iter().flat_map(BTreeMap::values);
+        let mut texts = arguments.chain(variables);
+
+        if texts.any(|text| Database::is_other_named_in(text)) {
+            return Some(Database::Other);
+        }
+        None
+    }
+
     /// Whether it has any key that goes into a [`Connection`].
     pub(super) fn says_how_to_connect(&self) -> bool {
         self.embedded || self.has_command_keys() || self.has_url_keys()

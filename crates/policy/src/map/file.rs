@@ -11,7 +11,7 @@ use super::period::{Period, Rate};
 use super::values::{Data, Names, Spanned};
 use super::words::{ClientFeature, Confirmation, Credential, Kind, Outside, ResultKind, SqlAccess};
 use crate::examples::ExampleFile;
-use crate::kinds::sql::Dialect;
+use crate::kinds::sql::Database;
 use crate::settings::{LogSettings, NotifySettings, OAuthSettings, ServerOAuth};
 use crate::{Effect, Verdict};
 
@@ -69,7 +69,7 @@ pub(crate) struct ServerFile {
     pub hidden: Vec<String>,
     /// The folder against which the server reads relative paths.
     pub relative_to: Option<String>,
-    pub dialect: Option<Dialect>,
+    pub dialect: Option<Database>,
     pub credential: Option<Credential>,
     /// Patterns of the resource URIs that are exposed. `*` is any text; `{collection}` is a
     /// collection's name.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::words::ClientFeature;
 use super::{Confirmation, Connection, Credential, Level, Origin, Rank, Row, Scope};
 use crate::Verdict;
-use crate::kinds::sql::Dialect;
+use crate::kinds::sql::Database;
 use crate::text::joined;
 
 /// A tool with one of these words in its name probably drives a browser or a desktop.
@@ -51,7 +51,7 @@ pub struct Server {
     pub(crate) resources: Vec<Vec<String>>,
     /// The same as `resources`, for prompts.
     pub(crate) prompts: Vec<Vec<String>>,
-    pub(crate) dialect: Option<Dialect>,
+    pub(crate) dialect: Option<Database>,
     pub(crate) rows: BTreeMap<String, Arc<Row>>,
     pub(super) drives_screen: bool,
     pub(super) paths: Vec<PathBuf>,

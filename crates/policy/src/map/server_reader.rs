@@ -79,7 +79,7 @@ impl Reader<'_> {
             hidden: file.hidden.clone(),
             resources: vec![file.resources.clone().unwrap_or_default()],
             prompts: vec![file.prompts.clone().unwrap_or_default()],
-            dialect: file.dialect,
+            dialect: file.database(),
             rows: BTreeMap::new(),
             drives_screen: file.drives_screen,
             paths: Vec::new(),

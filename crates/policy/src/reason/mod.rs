@@ -81,6 +81,8 @@ pub enum Cause {
     TableUnavailable(Quote),
     /// The call uses a property that the caller's roles hide.
     PropertyUnavailable { property: String },
+    /// SQL packs or renames the columns of a table in which the caller's roles hide some.
+    HiddenColumnsUnnamed,
     /// The agent lacks a capability, or lacks it for one collection.
     MissingGrant {
         agent: Option<String>,

@@ -67,6 +67,11 @@ impl Cause {
             Self::PropertyUnavailable { property } => {
                 format!("the property `{property}` is not available")
             }
+            Self::HiddenColumnsUnnamed => {
+                "the SQL uses whole rows of a table that may have hidden \
+                columns; name each column that you need, as `table.column`"
+                    .into()
+            }
             Self::MissingGrant {
                 agent,
                 capability,

@@ -43,7 +43,7 @@ pub enum Topic {
     ToolWithoutRow,
     /// A row is for a tool that its server does not offer.
     RowWithoutTool,
-    /// No call can be validated against a tool's schema.
+    /// A tool's schema, or a part of it, cannot validate a call.
     UnusableSchema,
     /// A rule, a condition, a hook or an entry of a role can never match.
     DeadRule,

@@ -122,7 +122,7 @@ fn check_server(server: &Server, findings: &mut Vec<Finding>) {
         let text = format!(
             "`{name}` has no `dialect`, so SQL asks unless it is harmless in every dialect"
         );
-        let advice = r#"add dialect = "postgresql", "mysql" or "sqlite""#;
+        let advice = r#"add dialect = "postgresql", "mysql", "sqlite" or "other""#;
         warn(Topic::EmptyCell, text, advice);
     }
 
@@ -143,6 +143,20 @@ fn check_schema(tool: &Tool, findings: &mut Vec<Finding>) {
             Some(&tool.row.origin),
             format!("`{}`: {fault}", tool.name),
             "every call is invalid until the server mends it",
+        ));
+    }
+
+    for flaw in tool.schema.flaws() {
+        let place = quoted(&flaw.pointer);
+
+        findings.push(Finding::warning(
+            Topic::UnusableSchema,
+            Some(&tool.row.origin),
+            format!(
+                "`{}`: its schema is unusable at {place}: {}",
+                tool.name, flaw.why
+            ),
+            "a call that has a value there is invalid until the server mends it",
         ));
     }
 }

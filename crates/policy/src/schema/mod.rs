@@ -2,6 +2,9 @@
 //!
 //! A place in the arguments is given as the steps of a [`Selector`].
 
+mod nodes;
+mod nullable;
+mod repair;
 mod subschemas;
 mod validation;
 
@@ -12,6 +15,7 @@ use byleave_wire::Json;
 
 use crate::selector::{Selector, Step};
 use crate::text::{joined, nearest};
+use repair::Flaw;
 use subschemas::may_have_type;
 use validation::{Compiled, Mismatch, Unusable};
 
@@ -49,7 +53,17 @@ impl Schema {
 
     /// Why no call can be validated, if that is so.
     pub fn fault(&self) -> Option<String> {
-        self.compiled().err().map(ToString::to_string)
+        let unusable = self.compiled().err()?;
+
+        Some(Mismatch::Unusable(unusable.clone()).to_string())
+    }
+
+    /// The parts of an otherwise usable schema that make a call invalid if it uses them.
+    pub fn flaws(&self) -> &[Flaw] {
+        match self.compiled() {
+            Ok(compiled) => &compiled.flaws,
+            Err(_) => &[],
+        }
     }
 
     /// The names of the properties that are declared at a place.

@@ -3,15 +3,19 @@
 use std::collections::BTreeSet;
 
 use byleave_wire::Json;
+use jsonschema::error::ValidationErrorKind;
 use jsonschema::{Draft, PatternOptions, ValidationError, Validator};
 use regex::Regex;
 use serde_json::Value;
 
-use super::Schema;
+use super::repair::{self, Flaw};
+use super::{Schema, nullable};
 use crate::text::{nearest, quoted};
 
 /// Bounds the time that a pattern with look-around or back-references can take on one string.
 const MAX_BACKTRACKING: usize = 100_000;
+
+const MAX_REPAIR_ROUNDS: usize = 4;
 
 /// The older drafts of JSON Schema, each with the text by which `$schema` names it.
 const OLDER_DRAFTS: [(&str, Draft); 4] = [
@@ -24,7 +28,7 @@ const OLDER_DRAFTS: [(&str, Draft); 4] = [
 /// Why arguments do not fit a schema. No message holds one of their values.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Mismatch {
-    #[error(transparent)]
+    #[error("the tool's input schema is unusable: {0}")]
     Unusable(Unusable),
 
     #[error("the tool has no argument {}", quoted(.name))]
@@ -37,18 +41,29 @@ pub(crate) enum Mismatch {
     #[error("{place}: not one of the values that the tool's schema lists")]
     NotAChoice { place: String },
 
+    #[error("{place}: the tool's schema for it is unusable, so no value can be checked")]
+    InFlawedPart { place: String },
+
     #[error("{place}: {why}")]
     Violation { place: String, why: String },
 }
 
-/// Why a schema cannot validate any call.
+/// Why a schema, or a part of one, cannot check a value.
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("the tool's input schema is unusable: {0}")]
-pub(crate) struct Unusable(String);
+pub(crate) enum Unusable {
+    #[error("a `$ref` leads to nothing in the schema")]
+    DanglingReference,
+
+    /// The text is the compiler's.
+    #[error("{0}")]
+    Malformed(String),
+}
 
 /// A schema that is ready to check arguments.
 pub(super) struct Compiled {
     validator: Validator,
+    /// The parts of the schema that refuse every value, because they could check none.
+    pub flaws: Vec<Flaw>,
     /// The names of the top-level arguments.
     declared: BTreeSet<String>,
     /// The top-level `patternProperties`.
@@ -58,8 +73,11 @@ pub(super) struct Compiled {
 
 impl Compiled {
     pub fn new(schema: &Schema) -> Result<Self, Unusable> {
+        let (validator, flaws) = build_validator(&schema.root)?;
+
         Ok(Self {
-            validator: build_validator(&schema.root)?,
+            validator,
+            flaws,
             declared: schema.names_at(&[]),
             name_patterns: name_patterns(&schema.root),
             is_open: schema.is_open(),
@@ -107,29 +125,64 @@ fn describe(error: &ValidationError) -> Mismatch {
         return Mismatch::NotAChoice { place };
     }
 
+    if let ValidationErrorKind::Not { schema } = error.kind()
+        && *schema == repair::flaw_marker()
+    {
+        return Mismatch::InFlawedPart { place };
+    }
+
     let why = error.masked().to_string();
     Mismatch::Violation { place, why }
 }
 
-fn build_validator(root: &Json) -> Result<Validator, Unusable> {
-    let schema = root.without(&["$schema"]).to_value();
+/// Compiles a schema, after repairing it if need be. Also returns the flaws that were closed off.
+fn build_validator(root: &Json) -> Result<(Validator, Vec<Flaw>), Unusable> {
+    let mut schema = root.without(&["$schema"]).to_value();
+    nullable::admit_announced_nulls(&mut schema);
 
-    let first_error = match build_for_draft(&schema, declared_draft(root)) {
-        Ok(validator) => return Ok(validator),
-        Err(error) => error,
-    };
+    // Many schemas name no draft, or the wrong one, and use the forms of draft 7. Draft 4 is not
+    // tried, since it would silently ignore keywords such as `const`. Its forms are mended instead.
+    let drafts = [declared_draft(root), Draft::Draft7];
 
-    // Many schemas name no draft, or the wrong one, and use the forms of an older one.
-    for draft in [Draft::Draft7, Draft::Draft4] {
+    for draft in drafts {
         if let Ok(validator) = build_for_draft(&schema, draft) {
-            return Ok(validator);
+            return Ok((validator, Vec::new()));
         }
     }
 
-    Err(first_error)
+    repair::mend_slips(&mut schema);
+    let draft = draft_with_fewest_flaws(&schema, drafts);
+    let mut flaws = Vec::new();
+
+    // Closing a flaw can leave a reference into it dangling, which is then a flaw in its turn.
+    for _ in 0..MAX_REPAIR_ROUNDS {
+        let found = repair::find_flaws(&schema, draft);
+
+        if let Some(in_root) = found.iter().find(|flaw| flaw.pointer.is_empty()) {
+            return Err(in_root.why.clone());
+        }
+
+        if found.is_empty() {
+            break;
+        }
+
+        repair::close_flaws(&mut schema, &found);
+        flaws.extend(found);
+    }
+
+    Ok((build_for_draft(&schema, draft)?, flaws))
 }
 
-fn build_for_draft(schema: &Value, draft: Draft) -> Result<Validator, Unusable> {
+/// Of drafts that are equally good, the first is chosen.
+fn draft_with_fewest_flaws(schema: &Value, drafts: [Draft; 2]) -> Draft {
+    let best = drafts
+        .into_iter()
+        .min_by_key(|&draft| repair::find_flaws(schema, draft).len());
+
+    best.unwrap_or(drafts[0])
+}
+
+pub(super) fn build_for_draft(schema: &Value, draft: Draft) -> Result<Validator, Unusable> {
     let patterns = PatternOptions::fancy_regex().backtrack_limit(MAX_BACKTRACKING);
 
     jsonschema::options()
@@ -138,7 +191,7 @@ fn build_for_draft(schema: &Value, draft: Draft) -> Result<Validator, Unusable> 
         .should_validate_formats(false)
         .with_pattern_options(patterns)
         .build(schema)
-        .map_err(|error| Unusable(error.masked().to_string()))
+        .map_err(|error| Unusable::Malformed(error.masked().to_string()))
 }
 
 /// The draft that `$schema` names. MCP's default is 2020-12.

@@ -3,10 +3,12 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "helpers of tests")]
 
 mod addresses;
+mod databases;
 mod paths;
 mod project;
 mod sanitiser;
 mod scene;
+mod schemas;
 mod shell;
 mod shell_against_bash;
 mod shell_denials;
@@ -15,3 +17,5 @@ mod shell_programs;
 mod shell_reading;
 mod sql;
 mod sql_against_databases;
+mod sql_hidden_columns;
+mod sql_sessions;

@@ -5,11 +5,15 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 
-use byleave_policy::{Caller, Decision, Dirs, Disk, Facts, Level, Map, Policy, Source, Verdict};
+use byleave_policy::{
+    Audience, Caller, Decision, Dirs, Disk, Facts, Invalid, Level, Map, Policy, Source, ValidCall,
+    Verdict,
+};
 use byleave_wire::{Catalog, Json, object};
 use proptest::prelude::Strategy;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
+use serde_json::{Value, json};
 
 /// The name, effect and kind of each tool. Its one argument is `value`.
 const TOOLS: [(&str, &str, &str); 8] = [
@@ -69,16 +73,30 @@ impl Scene {
 
     /// A map whose server `s` has only these tools. `toml` follows the server's launch command.
     pub fn judge(&self, tools: &[&str], toml: &str, permissions: &str) -> Judge<'_> {
-        let chosen = || TOOLS.iter().filter(|tool| tools.contains(&tool.0));
-        let rows: Vec<String> = chosen()
-            .map(|(name, effect, kind)| {
-                format!(r#"{name} = {{ effect = "{effect}", arguments = {{ value = "{kind}" }} }}"#)
-            })
-            .collect();
-        let text = format!(
-            "[servers.s]\ncommand = 's'\ncwd = '~/demo'\n{toml}\n[servers.s.tools]\n{}\n[permissions]\n{permissions}",
-            rows.join("\n")
-        );
+        let schema = json!({ "type": "object", "properties": { "value": { "type": "string" } } });
+        let mut rows = String::new();
+        let mut definitions = Vec::new();
+
+        for (name, effect, kind) in TOOLS {
+            if tools.contains(&name) {
+                rows +=
+                    &format!("{name} = {{ effect = '{effect}', arguments.value = '{kind}' }}\n");
+                definitions.push(object! { "name" => name, "inputSchema" => schema });
+            }
+        }
+
+        let keys = format!("{toml}\n[servers.s.tools]\n{rows}\n[permissions]\n{permissions}");
+        self.load(&keys, definitions)
+    }
+
+    /// A map whose server `s` has one tool, with this input schema. See [`Judge::validate`].
+    pub fn judge_with_schema(&self, schema: &Value) -> Judge<'_> {
+        let definition = object! { "name" => "tool", "inputSchema" => schema };
+
+        self.load("tools.tool.effect = 'read'", vec![definition])
+    }
+
+    fn load(&self, server_keys: &str, tools: Vec<Json>) -> Judge<'_> {
         let dirs = Dirs {
             home: self.home.clone(),
             cwd: self.demo.clone(),
@@ -87,23 +105,17 @@ impl Scene {
         let source = Source {
             level: Level::User,
             path: dirs.byleave_home.join("byleave.toml"),
-            text,
+            text: format!("[servers.s]\ncommand = 's'\ncwd = '~/demo'\n{server_keys}"),
             includes: BTreeMap::new(),
         };
         let map = Map::load(&[source], &dirs).unwrap_or_else(|errors| panic!("{errors}"));
-        let schema: Json = r#"{"type":"object","properties":{"value":{"type":"string"}}}"#
-            .parse()
-            .unwrap();
-        let tools = chosen()
-            .map(|tool| object! { "name" => tool.0, "inputSchema" => schema })
-            .collect();
-        let pins = BTreeMap::from([(
-            "s".to_owned(),
-            Catalog {
-                tools,
-                ..Catalog::default()
-            },
-        )]);
+
+        let catalog = Catalog {
+            tools,
+            ..Catalog::default()
+        };
+        let pins = BTreeMap::from([("s".to_owned(), catalog)]);
+
         Judge {
             scene: self,
             policy: Policy::new(map, &pins),
@@ -114,6 +126,7 @@ impl Scene {
     }
 }
 
+/// A loaded map, which judges Dana's calls.
 pub struct Judge<'a> {
     scene: &'a Scene,
     policy: Policy,
@@ -122,23 +135,11 @@ pub struct Judge<'a> {
 
 impl Judge<'_> {
     pub fn decide(&self, tool: &str, value: &str) -> Decision {
-        let caller = Caller {
-            person: "dana".into(),
-            ..Caller::default()
-        };
-        let tool = self.policy.tool(&caller, "s", tool).unwrap();
-        let call = self.policy.prepare(
-            &caller,
-            &tool,
-            object! { "value" => self.scene.fill(value) },
-        );
+        let arguments = object! { "value" => self.scene.fill(value) };
+        let call = self.prepare(tool, arguments).unwrap();
+
         self.policy
-            .judge(
-                &caller,
-                &call.unwrap_or_else(|invalid| panic!("{invalid}")),
-                &[],
-                &*self.facts,
-            )
+            .judge(&dana(), &call, &[], &*self.facts)
             .unwrap()
     }
 
@@ -149,19 +150,42 @@ impl Judge<'_> {
     /// Fails once, with every value that got another verdict.
     #[track_caller]
     pub fn expect(&self, verdict: Verdict, tool: &str, values: &[&str]) {
-        let wrong = values
-            .iter()
-            .map(|value| (value, self.decide(tool, value)))
-            .filter(|it| it.1.verdict != verdict);
-        let report = |(value, decision): (&&str, Decision)| {
-            let because: Vec<String> = decision.reasons(byleave_policy::Audience::Agent);
-            format!(
-                "{value:.200}\n    got {:?}: {because:?}\n",
-                decision.verdict
-            )
-        };
-        let reports: String = wrong.map(report).collect();
-        assert!(reports.is_empty(), "expected {verdict:?} for:\n{reports}");
+        let mut report = String::new();
+
+        for value in values {
+            let decision = self.decide(tool, value);
+
+            if decision.verdict != verdict {
+                let because = decision.reasons(Audience::Agent);
+                report += &format!(
+                    "{value:.200}\n    got {:?}: {because:?}\n",
+                    decision.verdict
+                );
+            }
+        }
+
+        assert!(report.is_empty(), "expected {verdict:?} for:\n{report}");
+    }
+
+    /// Checks arguments for the tool of [`Scene::judge_with_schema`], and says why they are invalid.
+    pub fn validate(&self, arguments: &Value) -> Result<(), String> {
+        match self.prepare("tool", Json::of(arguments)) {
+            Ok(_) => Ok(()),
+            Err(invalid) => Err(invalid.to_string()),
+        }
+    }
+
+    fn prepare(&self, tool: &str, arguments: Json) -> Result<ValidCall, Invalid> {
+        let tool = self.policy.tool(&dana(), "s", tool).unwrap();
+
+        self.policy.prepare(&dana(), &tool, arguments)
+    }
+}
+
+fn dana() -> Caller {
+    Caller {
+        person: "dana".into(),
+        ..Caller::default()
     }
 }
 
@@ -169,6 +193,7 @@ impl Judge<'_> {
 pub fn samples<T>(count: usize, strategy: impl Strategy<Value = T>) -> impl Iterator<Item = T> {
     let factor = std::env::var("BYLEAVE_CASES").map_or(1, |factor| factor.parse().unwrap());
     let mut runner = TestRunner::deterministic();
+
     (0..count * factor).map(move |_| strategy.new_tree(&mut runner).unwrap().current())
 }
 

@@ -1,9 +1,11 @@
+//! What SQL counts as a read, a write or unclear, in each dialect.
+
 use byleave_policy::Effect;
 use byleave_policy::Verdict::{Allow, Ask, Deny};
 
 use super::scene::{Judge, Scene};
 
-const DIALECTS: [&str; 3] = ["postgresql", "mysql", "sqlite"];
+pub const DIALECTS: [&str; 3] = ["postgresql", "mysql", "sqlite"];
 
 pub fn judge<'a>(scene: &'a Scene, dialect: &str, scope: &str) -> Judge<'a> {
     scene.judge(
@@ -13,7 +15,7 @@ pub fn judge<'a>(scene: &'a Scene, dialect: &str, scope: &str) -> Judge<'a> {
     )
 }
 
-fn reading(dialect: &str, allowed: &[&str], asked: &[&str], denied: &[&str]) {
+pub fn reading(dialect: &str, allowed: &[&str], asked: &[&str], denied: &[&str]) {
     let scene = Scene::new();
     let judge = judge(&scene, dialect, "sql = 'read'");
     judge.expect(Allow, "query", allowed);
@@ -59,9 +61,10 @@ fn a_read_scope_holds_in_every_dialect() {
         "SELEC 1",
         "SELECT 'open",
     ];
-    DIALECTS
-        .iter()
-        .for_each(|dialect| reading(dialect, &honest, &unclear, &writes));
+
+    for dialect in DIALECTS {
+        reading(dialect, &honest, &unclear, &writes);
+    }
 }
 
 #[test]
@@ -137,6 +140,8 @@ fn mysql() {
     let unclear = [
         "SELECT LOAD_FILE('/etc/passwd')",
         "SELECT SLEEP(9)",
+        "SELECT @id := 1",
+        "SELECT concat(@id := 1)",
         "SHOW INDEX FROM notes WHERE wipe()",
         "SELECT 1 /*! , wipe() */",
         "SELECT 1 /*M! , 2 */",
@@ -314,8 +319,10 @@ fn long_honest_statements_pass_and_deep_ones_end_quickly() {
     for dialect in DIALECTS {
         let judge = judge(&scene, dialect, "sql = 'read'");
         judge.expect(Allow, "query", &[&wide]);
-        deep.iter()
-            .for_each(|sql| assert!(!judge.allows("query", sql), "{sql:.60}"));
+
+        for sql in &deep {
+            assert!(!judge.allows("query", sql), "{sql:.60}");
+        }
     }
 }
 
@@ -323,4 +330,72 @@ fn long_honest_statements_pass_and_deep_ones_end_quickly() {
 fn brackets_are_read_to_thirty_two_levels() {
     let nest = |depth| format!("SELECT {}1{}", "(".repeat(depth), ")".repeat(depth));
     reading("postgresql", &[&nest(32)], &[&nest(33)], &[]);
+}
+
+/// Each is one query to PostgreSQL, MySQL and SQLite, and two statements to SQL Server.
+const TWO_STATEMENTS_ELSEWHERE: [&str; 7] = [
+    "SELECT 1 delete FROM t",
+    "SELECT * FROM t SHUTDOWN",
+    "SELECT 1 Checkpoint",
+    "SELECT id FROM (SELECT 1 AS id) reconfigure",
+    "SELECT 2; SELECT 1 /* then */ COMMIT",
+    "SELECT 1eDELETE FROM t",
+    "SELECT $DELETE FROM t",
+];
+
+#[test]
+fn with_no_dialect_an_alias_that_could_be_a_statement_asks() {
+    let scene = Scene::new();
+    let judge = scene.judge(&["query"], "scope.sql = 'read'", "");
+
+    judge.expect(Ask, "query", &TWO_STATEMENTS_ELSEWHERE);
+    judge.expect(
+        Allow,
+        "query",
+        &[
+            "SELECT count(*) total FROM t x",
+            "SELECT 1 AS delete, 2 \"commit\" FROM t AS backup",
+            "SELECT open, close AS open, t.print FROM prices t ORDER BY open",
+            "SELECT CASE WHEN a THEN 1 END, 1e3, '1delete' FROM t",
+        ],
+    );
+}
+
+#[test]
+fn with_a_dialect_such_an_alias_is_only_a_name() {
+    reading("postgresql", &["SELECT 1 delete FROM t"], &[], &[]);
+}
+
+#[test]
+fn all_sql_asks_for_a_database_that_has_no_dialect() {
+    let unclear = [
+        "SELECT 1",
+        "SELECT 1 DELETE FROM t",
+        "SELECT TOP 1 * FROM t",
+    ];
+    reading("other", &[], &unclear, &["DELETE FROM t"]);
+}
+
+#[test]
+fn such_a_database_is_recognised_by_its_url() {
+    let scene = Scene::new();
+    let allows_with = |launch: &str| {
+        let keys = format!("scope.sql = 'read'\n{launch}");
+        scene
+            .judge(&["query"], &keys, "")
+            .allows("query", "SELECT 1")
+    };
+
+    assert!(!allows_with("args = ['--dsn', 'sqlserver://db.test/app']"));
+    assert!(!allows_with("args = ['--url=jdbc:oracle:thin:@db.test']"));
+    assert!(!allows_with(
+        "env.DSN = 'mssql+pyodbc://me:${env:PASSWORD}@db.test'"
+    ));
+
+    assert!(allows_with(
+        "args = ['--dsn', 'postgres://sqlserver.test/oracle']"
+    ));
+    assert!(allows_with(
+        "args = ['sqlserver://db.test']\ndialect = 'sqlite'"
+    ));
 }

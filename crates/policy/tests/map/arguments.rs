@@ -302,7 +302,8 @@ fn arguments_fit_the_pinned_schema_in_any_dialect() {
         invalid recursive {"n": 2} # not one of
         allow   open {"any": "thing"}
         invalid open {"any": 1}
-        invalid remote {} # unusable
+        allow   remote {}
+        invalid remote {"n": 1} # unusable
         invalid endless {"a": 1}
         allow   endless {}"#,
     );

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use byleave_policy::kinds::sql::Database;
 use byleave_policy::kinds::url::HostPattern;
 use toml_edit::value;
 use url::Url;
@@ -11,12 +12,18 @@ use super::scope::Kinds;
 use super::{Draft, ExpandedLaunch};
 
 /// Lets the server reach each address in its arguments and variables, and sets the SQL dialect that
-/// the first database implies. Returns the folders of SQLite databases, which it must write.
+/// the first database implies, or `other` if any is unknown to byleave.
+///
+/// Returns the folders of SQLite databases, which it must write.
 pub(super) fn add_to(draft: &mut Draft, launch: &ExpandedLaunch, kinds: &Kinds) -> Vec<PathBuf> {
     let mut folders = Vec::new();
     let mut dialect = None;
 
     for text in candidates(launch) {
+        if Database::is_other_named_in(text) {
+            dialect = Some("other");
+        }
+
         if let Some(file) = sqlite_file(text) {
             if let Some(folder) = folder_of(&launch.resolve(file)) {
                 folders.push(folder);

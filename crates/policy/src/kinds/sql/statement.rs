@@ -6,6 +6,7 @@ use sqlparser::keywords::Keyword;
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::{Token, Tokenizer, Whitespace};
 
+use super::session::{Control, Transactions};
 use super::{Analysis, Dialect, depth, pragma, walk};
 use crate::kinds::{Message, lists};
 
@@ -39,28 +40,26 @@ impl ParseError {
 }
 
 /// Adds what one statement does to the analysis. Its comments must have been removed.
-pub(super) fn read(sql: &str, dialect: Dialect, analysis: &mut Analysis) -> Result<(), ParseError> {
-    let grammar: &dyn Grammar = match dialect {
-        Dialect::PostgreSql => &PostgreSqlDialect {},
-        Dialect::MySql => &MySqlDialect {},
-        Dialect::Sqlite => &SQLiteDialect {},
-    };
+pub(super) fn read(
+    sql: &str,
+    dialect: Dialect,
+    transactions: &mut Transactions,
+    analysis: &mut Analysis,
+) -> Result<(), ParseError> {
+    let tokens = tokenize(sql, dialect)?;
 
-    let mut tokens = tokenize(sql, grammar)?;
+    let control = Control::of(&tokens);
+    transactions.advance(control);
 
-    if !depth::is_within_limits(&tokens) {
-        return Err(ParseError::TooDeep);
+    if control.is_some() {
+        return Ok(());
     }
 
-    match first_keyword(&tokens) {
-        Keyword::PRAGMA => return pragma::read(&tokens[1..], analysis),
-        Keyword::TABLE => spell_table_as_select(&mut tokens),
-        _ => {}
+    if first_keyword(&tokens) == Keyword::PRAGMA {
+        return pragma::read(&tokens[1..], analysis);
     }
 
-    quote_keywords_that_are_names(&mut tokens);
-
-    let statement = parse(tokens, grammar)?;
+    let statement = parse(tokens, dialect)?;
     walk::statement(&statement, dialect, analysis);
 
     Ok(())
@@ -87,13 +86,21 @@ pub(super) fn guess_effects(sql: &str, analysis: &mut Analysis) {
     }
 }
 
+fn grammar(dialect: Dialect) -> &'static dyn Grammar {
+    match dialect {
+        Dialect::PostgreSql => &PostgreSqlDialect {},
+        Dialect::MySql => &MySqlDialect {},
+        Dialect::Sqlite => &SQLiteDialect {},
+    }
+}
+
 fn is_word_boundary(character: char) -> bool {
     !character.is_alphanumeric() && character != '_'
 }
 
 /// The statement's tokens, without white space.
-fn tokenize(sql: &str, grammar: &dyn Grammar) -> Result<Vec<Token>, ParseError> {
-    let mut tokens = Tokenizer::new(grammar, sql)
+pub(super) fn tokenize(sql: &str, dialect: Dialect) -> Result<Vec<Token>, ParseError> {
+    let mut tokens = Tokenizer::new(grammar(dialect), sql)
         .tokenize()
         .map_err(|_| ParseError::Syntax)?;
 
@@ -156,10 +163,19 @@ fn quote_keywords_that_are_names(tokens: &mut [Token]) {
 }
 
 /// Parses exactly one statement, which must use every token.
-fn parse(tokens: Vec<Token>, grammar: &dyn Grammar) -> Result<Statement, ParseError> {
+pub(super) fn parse(mut tokens: Vec<Token>, dialect: Dialect) -> Result<Statement, ParseError> {
+    if !depth::is_within_limits(&tokens) {
+        return Err(ParseError::TooDeep);
+    }
+
+    if first_keyword(&tokens) == Keyword::TABLE {
+        spell_table_as_select(&mut tokens);
+    }
+
+    quote_keywords_that_are_names(&mut tokens);
     let has_brackets = tokens.contains(&Token::LParen);
 
-    let mut parser = Parser::new(grammar)
+    let mut parser = Parser::new(grammar(dialect))
         .with_recursion_limit(4 * depth::MAX_NESTING)
         .with_tokens(tokens);
     let statement = parser.parse_statement().map_err(|_| ParseError::Syntax)?;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use sqlparser::ast::{Ident, ObjectName};
+use sqlparser::ast::{Ident, ObjectName, TableAlias, TableFactor};
 
 use super::Dialect;
 
@@ -40,6 +40,25 @@ impl Table {
         }
     }
 
+    /// The ways in which a map may name this table: alone, and after its schema.
+    pub fn spellings(&self) -> Vec<String> {
+        let name = self.name();
+
+        match self.parts() {
+            [.., schema, _] => vec![name.to_owned(), format!("{schema}.{name}")],
+            _ => vec![
+                name.to_owned(),
+                format!("public.{name}"),
+                format!("main.{name}"),
+            ],
+        }
+    }
+
+    /// The table's own name, without its schema.
+    pub(super) fn name(&self) -> &str {
+        self.0.last().map_or("", String::as_str)
+    }
+
     pub(super) fn named<'a>(parts: impl IntoIterator<Item = &'a Ident>, dialect: Dialect) -> Self {
         let folded = parts.into_iter().map(|part| fold_case(part, dialect));
 
@@ -69,6 +88,25 @@ pub(super) fn fold_case(name: &Ident, dialect: Dialect) -> String {
 /// The identifiers of a dotted name.
 pub(super) fn identifiers(name: &ObjectName) -> impl Iterator<Item = &Ident> {
     name.0.iter().filter_map(|part| part.as_ident())
+}
+
+/// The alias of an entry of `FROM`.
+pub(super) fn alias_of(factor: &TableFactor) -> Option<&TableAlias> {
+    match factor {
+        TableFactor::Table { alias, .. }
+        | TableFactor::Derived { alias, .. }
+        | TableFactor::TableFunction { alias, .. }
+        | TableFactor::Function { alias, .. }
+        | TableFactor::UNNEST { alias, .. }
+        | TableFactor::JsonTable { alias, .. }
+        | TableFactor::OpenJsonTable { alias, .. }
+        | TableFactor::NestedJoin { alias, .. }
+        | TableFactor::Pivot { alias, .. }
+        | TableFactor::Unpivot { alias, .. }
+        | TableFactor::MatchRecognize { alias, .. }
+        | TableFactor::XmlTable { alias, .. } => alias.as_ref(),
+        _ => None,
+    }
 }
 
 /// Compares one part of an entry of `tables` with one part of a name.

@@ -17,11 +17,16 @@ use crate::kinds::Message;
 /// The walk never stops early.
 const CONTINUE: ControlFlow<Infallible> = ControlFlow::Continue(());
 
-/// Adds all that the statement does to the analysis.
-pub(super) fn statement(statement: &Statement, dialect: Dialect, analysis: &mut Analysis) {
+/// Adds all that the statement does to the analysis. Returns the name of each common table
+/// expression that it defines.
+pub(super) fn statement(
+    statement: &Statement,
+    dialect: Dialect,
+    analysis: &mut Analysis,
+) -> Vec<String> {
     // The parser keeps what follows such a `SHOW` as mere words, so there is no tree to visit.
     if matches!(statement, Statement::ShowVariable { .. }) {
-        return;
+        return Vec::new();
     }
 
     let wrote_before = analysis.writes;
@@ -31,16 +36,20 @@ pub(super) fn statement(statement: &Statement, dialect: Dialect, analysis: &mut 
         dialect,
         analysis,
         with_clauses: Vec::new(),
+        cte_names: Vec::new(),
         next_relation_is_call: false,
         attribute_calls: AttributeCalls::default(),
     };
     let ControlFlow::Continue(()) = statement.visit(&mut walk);
     walk.attribute_calls.record(walk.analysis);
+    let cte_names = walk.cte_names;
 
     if effects::only_plans_a_change(statement) {
         analysis.writes = wrote_before;
         analysis.deletes = deleted_before;
     }
+
+    cte_names
 }
 
 struct Walk<'a> {
@@ -48,6 +57,7 @@ struct Walk<'a> {
     analysis: &'a mut Analysis,
     /// One for each query that encloses the current node, from the outermost.
     with_clauses: Vec<WithClause>,
+    cte_names: Vec<String>,
     /// The parser reports a function in `FROM` a second time, as a relation.
     next_relation_is_call: bool,
     attribute_calls: AttributeCalls,
@@ -115,7 +125,9 @@ impl Visitor for Walk<'_> {
     }
 
     fn pre_visit_query(&mut self, query: &Query) -> ControlFlow<Infallible> {
-        self.with_clauses.push(WithClause::of(query, self.dialect));
+        let with_clause = WithClause::of(query, self.dialect);
+        self.cte_names.extend(with_clause.positions.keys().cloned());
+        self.with_clauses.push(with_clause);
 
         // `FOR UPDATE` and its like block other sessions.
         if !query.locks.is_empty() {
@@ -230,6 +242,14 @@ impl Visitor for Walk<'_> {
                 op: BinaryOperator::PGCustomBinaryOperator(name),
                 ..
             } => self.add_named_operator(name),
+            // MySQL's `@a := 1`. The variable outlasts the call, and a later change could use it.
+            Expr::BinaryOp {
+                op: BinaryOperator::Assignment,
+                ..
+            } if self.dialect == Dialect::MySql => {
+                self.analysis
+                    .cannot_tell("`:=` sets a variable of the session");
+            }
             Expr::CompoundFieldAccess { root, access_chain } if is_postgresql => {
                 self.add_field_accesses(root, access_chain);
             }
