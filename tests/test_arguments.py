@@ -1,4 +1,4 @@
-"""What reaches a server when its arguments are SQL, or its schema is imperfect."""
+"""What reaches a server when its arguments are SQL, split or forced, or its schema is imperfect."""
 
 import pytest
 
@@ -64,15 +64,40 @@ def test_null_is_sent_where_it_is_the_default(home):
 
 @pytest.mark.parametrize("flawed", [{"type": "string", "pattern": r"^[\w-.]+$"}, {"$ref": "#/$defs/missing"}])
 def test_a_flaw_in_one_property_spares_the_calls_without_it(home, flawed):
-    mock = home.mock("s", tool("find", name=flawed, limit="integer"))
+    mock = home.mock("s", tool("find", label=flawed, limit="integer"))
     home.apply(mock.stdio(find="read"))
     client = home.run("s")
     client.call("find", {"limit": 1})
-    assert status(client.call("find", {"name": "two words"})) == "invalid"
+    assert status(client.call("find", {"label": "two words"})) == "invalid"
     assert mock.calls("find") == [{"limit": 1}]
 
 
 def test_check_names_a_flaw_in_a_schema(home):
-    mock = home.mock("s", tool("find", name={"$ref": "#/$defs/missing"}))
+    mock = home.mock("s", tool("find", label={"$ref": "#/$defs/missing"}))
     home.apply(mock.stdio(find="read"))
-    assert "unusable at `/properties/name`" in home.cli("check").stdout
+    assert "unusable at `/properties/label`" in home.cli("check").stdout
+
+
+def test_each_part_of_a_split_value_is_judged(home):
+    mock = home.mock("s", tool("attach", files="string"))
+    row = '{ effect = "read", arguments = { "files[,]" = "path" } }'
+    home.apply("permissions.deny = ['Read(**/.env)']", mock.stdio('scope.paths = ["~/project"]', attach=row))
+    client = home.run("s")
+
+    honest = f"{home.project}/a.pdf,{home.project}/b.pdf"
+    client.call("attach", {"files": honest})
+    assert status(client.call("attach", {"files": f"{home.project}/.env,{home.project}/a.pdf"})) == "denied"
+    assert mock.calls("attach") == [{"files": honest}]
+
+
+def test_a_forced_value_names_the_caller(home):
+    mock = home.mock("s", tool("mine", text="string"))
+    home.apply(mock.stdio(mine='{ effect = "read", force = { text = "${person}" } }'))
+    home.run("s").call("mine", {"text": "someone else"})
+    assert mock.calls("mine") == [{"text": OWNER}]
+
+
+def test_check_names_a_forced_value_that_is_not_filled_in(home):
+    mock = home.mock("s", tool("mine", text="string"))
+    home.apply(mock.stdio(mine='{ effect = "read", force = { text = "${user}" } }'))
+    assert "the forced `text`" in home.cli("check").stdout

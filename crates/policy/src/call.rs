@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use byleave_wire::Json;
 
+use crate::forced::Placeholders;
 use crate::map::Kind;
 use crate::selector::Met;
 use crate::text::quoted;
@@ -31,7 +32,11 @@ pub enum Invalid {
     #[error("{0}")]
     Schema(String),
 
-    /// The connection is limited to its own data, and the map does not say whose that is.
+    /// The row forces the agent's name into an argument, and the caller is no agent.
+    #[error("the row forces `${{agent}}` into an argument, and no agent makes this call")]
+    NoAgent,
+
+    /// The call needs its person's `id`, for `owndata` or for `force`, and the map gives none.
     #[error("the map gives {} no `id` under [people], so nothing is their own", quoted(.person))]
     NoOwnerId { person: String },
 
@@ -92,10 +97,8 @@ impl Policy {
             }
         }
 
-        for (name, value) in &tool.row.force {
-            if arguments.get(name).as_ref() != Some(value) {
-                arguments = arguments.with(name, value);
-            }
+        if !tool.row.force.is_empty() {
+            arguments = self.with_forced(caller, tool, arguments)?;
         }
         if caller.narrowing.owndata {
             arguments = self.with_owner(caller, tool, arguments)?;
@@ -109,6 +112,28 @@ impl Policy {
             arguments,
             confirmed,
         })
+    }
+
+    /// Sets the arguments that the row forces, over any that the call gives.
+    fn with_forced(
+        &self,
+        caller: &Caller,
+        tool: &Tool,
+        mut arguments: Json,
+    ) -> Result<Json, Invalid> {
+        let placeholders = Placeholders {
+            caller,
+            person_id: self.applied.id(caller, &tool.server_config),
+        };
+
+        for (name, template) in &tool.row.force {
+            let value = placeholders.fill(template)?;
+
+            if arguments.get(name).as_ref() != Some(&value) {
+                arguments = arguments.with(name, &value);
+            }
+        }
+        Ok(arguments)
     }
 
     /// Sets every `owner` argument to the id of the caller's person.

@@ -16,6 +16,7 @@ mod caller;
 mod decision;
 mod disk;
 mod examples;
+mod forced;
 mod judge;
 pub mod kinds;
 mod layer;

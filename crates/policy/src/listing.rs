@@ -192,14 +192,16 @@ fn with_confirmed(schema: &Json) -> Json {
 /// The schema without the property that these steps lead to.
 fn without_argument(schema: &Json, steps: &[Step]) -> Json {
     match steps {
-        [] => schema.clone(),
-        [Step::Key(name)] => map_children(schema, |keyword, child| match keyword {
-            Some("properties") => Some(child.without(&[name])),
-            Some("required") => Some(retain_items(child, |required| {
-                required.as_str().as_deref() != Some(name)
-            })),
-            _ => Some(child.clone()),
-        }),
+        [] | [Step::Split(_), ..] => schema.clone(),
+        [Step::Key(name)] | [Step::Key(name), Step::Split(_)] => {
+            map_children(schema, |keyword, child| match keyword {
+                Some("properties") => Some(child.without(&[name])),
+                Some("required") => Some(retain_items(child, |required| {
+                    required.as_str().as_deref() != Some(name)
+                })),
+                _ => Some(child.clone()),
+            })
+        }
         [Step::Key(name), rest @ ..] => map_member(schema, "properties", |properties| {
             map_member(properties, name, |inner| without_argument(inner, rest))
         }),

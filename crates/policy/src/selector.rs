@@ -1,4 +1,4 @@
-//! Selectors name places in JSON: `to`, `paths[]`, `files[].path`.
+//! Selectors name places in JSON: `to`, `paths[]`, `files[].path`, `paths[,]`.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -20,6 +20,8 @@ pub(crate) enum Step {
     Key(String),
     /// Every item of an array.
     Each,
+    /// Every part of a string that the server splits at this character. No step can follow it.
+    Split(char),
 }
 
 /// What a selector finds at one place.
@@ -75,7 +77,7 @@ impl Selector {
     pub fn first_key(&self) -> Option<&str> {
         match self.0.first()? {
             Step::Key(key) => Some(key),
-            Step::Each => None,
+            Step::Each | Step::Split(_) => None,
         }
     }
 
@@ -85,6 +87,11 @@ impl Selector {
             [Step::Key(key)] => Some(key),
             _ => None,
         }
+    }
+
+    /// Whether it ends by splitting a string.
+    pub fn splits(&self) -> bool {
+        matches!(self.0.last(), Some(Step::Split(_)))
     }
 
     /// Whether one of the two names the same place as the other, or a part of it. Lists make no
@@ -121,7 +128,7 @@ impl Selector {
 
         match (self.0.get(depth), value) {
             (None, Some(value)) => found.push(Met::Value(value)),
-            (None | Some(Step::Each), None) => found.push(Met::Omitted),
+            (None | Some(Step::Each | Step::Split(_)), None) => found.push(Met::Omitted),
 
             // A member of an omitted object may still have a default.
             (Some(Step::Key(_)), None) => self.walk(depth + 1, None, defaults, found),
@@ -143,6 +150,8 @@ impl Selector {
                     self.walk(depth + 1, Some(value), defaults, found);
                 }
             }
+
+            (Some(&Step::Split(separator)), Some(value)) => split(value, separator, found),
         }
     }
 }
@@ -154,6 +163,7 @@ impl fmt::Display for Selector {
                 Step::Key(key) if index == 0 => formatter.write_str(key)?,
                 Step::Key(key) => write!(formatter, ".{key}")?,
                 Step::Each => formatter.write_str("[]")?,
+                Step::Split(separator) => write!(formatter, "[{}]", separator.escape_debug())?,
             }
         }
         Ok(())
@@ -169,7 +179,32 @@ pub(crate) fn scalar_text(value: &Json) -> Option<Cow<'_, str>> {
     }
 }
 
-/// A selector starts with a key or `[]`, and goes on with any number of `.key` and `[]`.
+/// Finds the parts of a string, or of each string in a list. Blank parts count, and none is
+/// trimmed, since servers differ on both.
+fn split(value: Json, separator: char, found: &mut Vec<Met>) {
+    let values = match value.kind() {
+        Kind::Array => value.items().collect(),
+        _ => vec![value],
+    };
+
+    if values.is_empty() {
+        found.push(Met::Omitted);
+    }
+
+    for value in values {
+        let Some(text) = scalar_text(&value) else {
+            found.push(Met::Misshapen);
+            continue;
+        };
+
+        for part in text.split(separator) {
+            found.push(Met::Value(Json::of(part)));
+        }
+    }
+}
+
+/// A selector starts with a key or `[]`, and goes on with any number of `.key` and `[]`. It may end
+/// with a separator in brackets.
 fn parse_steps(text: &str) -> Option<Vec<Step>> {
     let mut characters = text.chars().peekable();
     let mut steps = Vec::new();
@@ -182,13 +217,33 @@ fn parse_steps(text: &str) -> Option<Vec<Step>> {
         match character {
             '.' => steps.push(parse_key(&mut characters)?),
             '[' => {
-                characters.next_if_eq(&']')?;
-                steps.push(Step::Each);
+                let step = parse_brackets(&mut characters)?;
+
+                if step != Step::Each && characters.peek().is_some() {
+                    return None;
+                }
+                steps.push(step);
             }
             _ => return None,
         }
     }
     Some(steps)
+}
+
+/// Reads what follows a `[`. A letter or digit is no separator, so that `[0]` stays an error.
+fn parse_brackets(characters: &mut Peekable<Chars>) -> Option<Step> {
+    let inside = characters.next()?;
+
+    if inside == ']' {
+        return Some(Step::Each);
+    }
+
+    if inside.is_alphanumeric() || inside == '*' {
+        return None;
+    }
+
+    characters.next_if_eq(&']')?;
+    Some(Step::Split(inside))
 }
 
 /// Reads up to the next `.` or `[` that has no backslash before it. A key cannot be empty.
@@ -215,6 +270,8 @@ fn rewrite(steps: &[Step], value: Option<Json>, change: &Change) -> Option<Json>
     };
 
     match step {
+        // The string is changed as a whole.
+        Step::Split(_) => change(value),
         Step::Key(key) => {
             let old = value.as_ref().and_then(|object| object.get(key));
             let new = rewrite(rest, old.clone(), change);

@@ -76,7 +76,7 @@ fn look_up(selector: &Selector, sources: &Json) -> Result<Json, TemplateError> {
         values.push(value);
     }
 
-    let selects_a_list = selector.0.contains(&Step::Each);
+    let selects_a_list = selector.0.contains(&Step::Each) || selector.splits();
     match values.as_slice() {
         [single] if !selects_a_list => Ok(single.clone()),
         all => Ok(Json::of(all)),

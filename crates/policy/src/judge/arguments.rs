@@ -90,7 +90,7 @@ impl<'call, 'analysis> ArgumentReader<'call, 'analysis> {
         let steps = &self.argument.0;
 
         match steps.get(depth) {
-            None => {}
+            None | Some(Step::Split(_)) => {}
             Some(Step::Each) if value.is_object() => self.refuse_shadows(depth + 1, value),
             Some(Step::Each) => {
                 for item in value.items() {
@@ -181,7 +181,12 @@ impl<'call, 'analysis> ArgumentReader<'call, 'analysis> {
             return;
         }
 
-        texts.push(text.into_owned());
+        // A space after a separator is no part of the value. A path is read with and without it.
+        if self.argument.splits() && !matches!(kind, Kind::Path | Kind::Tree) {
+            texts.push(text.trim().to_owned());
+        } else {
+            texts.push(text.into_owned());
+        }
     }
 
     fn read_path(&mut self, text: &str, kind: Kind, access: Access) -> Result<(), Problem> {

@@ -8,7 +8,7 @@ use byleave_wire::Json;
 use super::file::{RowFile, ServerFile, TemplateFile};
 use super::reader::Reader;
 use super::values::{Data, Spanned, json_object};
-use super::{Connection, Kind, Rate, RelativeTo, Row, Server};
+use super::{Connection, Kind, Rate, RelativeTo, ResultKind, Row, Server};
 use crate::rules::Condition;
 use crate::selector::Selector;
 use crate::text::nearest;
@@ -64,7 +64,7 @@ impl Reader<'_> {
             effect_when: self.effect_when(file),
             modes,
             arguments: self.selectors(file.arguments.iter().flatten()),
-            results: file.results.as_ref().map(|results| self.selectors(results)),
+            results: self.results(file),
             scopes,
             relative_to: self.relative_to(relative_to, server),
             approvers: own_approvers.unwrap_or_else(|| approvers.to_vec()),
@@ -88,6 +88,23 @@ impl Reader<'_> {
         self.check_relative_to(name, table, &row);
         self.check_timeout(name, table, &row);
         row
+    }
+
+    fn results(&self, file: &RowFile) -> Option<Vec<(Selector, ResultKind)>> {
+        let mut selectors = Vec::new();
+
+        for (text, kind) in file.results.as_ref()? {
+            let Some(selector) = self.selector(kind, text) else {
+                continue;
+            };
+
+            if selector.splits() {
+                let cause = format!("`{text}` splits a string, which only `arguments` can do");
+                self.error(kind, cause, "remove the separator and its brackets");
+            }
+            selectors.push((selector, kind.value));
+        }
+        Some(selectors)
     }
 
     pub(super) fn effect_when(&self, file: &RowFile) -> Vec<(Effect, Arc<Condition>)> {

@@ -134,7 +134,7 @@ fn named_collections(tool: &Tool, arguments: &Json) -> Vec<String> {
                 return Vec::new();
             };
 
-            names.push(name.into_owned());
+            names.push(name.trim().to_owned());
         }
     }
 

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::{Finding, Severity, Topic, against_catalog, dead_rules};
+use crate::forced::has_unknown_placeholder;
 use crate::kinds::path::resolve;
 use crate::map::{Kind, Row, Scope};
 use crate::selector::Selector;
@@ -53,6 +54,7 @@ impl Policy {
         let tools = self.applied.all_tools();
         for tool in tools.filter(|tool| tool.hidden_by.is_none()) {
             check_schema(tool, &mut findings);
+            check_forced_values(tool, &mut findings);
             check_unjudged_arguments(tool, &mut findings);
             for scope in &tool.row.scopes {
                 check_width(scope, tool, &map.dirs.home, facts, &mut findings);
@@ -133,6 +135,22 @@ fn check_server(server: &Server, findings: &mut Vec<Finding>) {
         let text = format!("these rows of `{name}` are drafted, and always ask: {drafted}");
         let advice = "check what each tool really does, then remove `drafted = true`";
         warn(Topic::Drafted, text, advice);
+    }
+}
+
+fn check_forced_values(tool: &Tool, findings: &mut Vec<Finding>) {
+    for (name, value) in &tool.row.force {
+        if has_unknown_placeholder(value) {
+            findings.push(Finding::warning(
+                Topic::EmptyCell,
+                Some(&tool.row.origin),
+                format!(
+                    "`{}`: the forced `{name}` has a `${{…}}` that is sent as it stands",
+                    tool.name
+                ),
+                "only `${person}`, `${person.id}` and `${agent}` are filled in",
+            ));
+        }
     }
 }
 

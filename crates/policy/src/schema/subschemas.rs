@@ -21,6 +21,8 @@ pub(super) fn at(root: &Json, steps: &[Step]) -> Vec<Json> {
 
         for schema in &schemas {
             match step {
+                // The parts of a string have no schema but the string's.
+                Step::Split(_) => return schemas,
                 Step::Each => children.extend(listed_under(schema, &["items", "prefixItems"])),
                 Step::Key(key) => {
                     if let Some(child) = property(schema, key) {

@@ -572,3 +572,89 @@ fn only_a_change_that_the_agent_may_confirm_is_confirmed() {
         [true, false, false]
     );
 }
+
+#[test]
+fn a_selector_can_split_a_string_as_its_server_does() {
+    let rows = r#"
+        attach = { effect = "read", arguments = { "files[,]" = "path" } }
+        open = { effect = "read", arguments = { "pages[].urls[ ]" = "url" } }
+        count = { effect = "read", arguments = { "bases[;]" = "collection" } }
+        [permissions]
+        deny = ["Read(**/.env)"]"#;
+    let policy = World::new().policy(&format!("{SERVER}{rows}"));
+
+    expect(
+        &policy,
+        r#"
+        allow attach {"files": "a.pdf, b.pdf"}
+        allow attach {}
+        deny  attach {"files": ".env,a.pdf"} # Read(**/.env)
+        deny  attach {"files": "a.pdf, .env"} # Read(**/.env)
+        deny  attach {"files": ["a.pdf", "b.pdf,/etc/hosts"]} # outside
+        ask   attach {"files": {"name": "a.pdf"}}
+        allow read {"path": ".env,a.pdf"}
+        allow open {"pages": [{"urls": "example.com/a example.com/b"}]}
+        deny  open {"pages": [{"urls": "example.com/a other.test"}]}
+        allow count {"bases": "a; b"}
+        deny  count {"bases": "a;c"}
+        ask   count {"bases": "a;"}
+        ask   count {"bases": []}"#,
+    );
+}
+
+#[test]
+fn only_a_sign_at_the_end_of_a_selector_splits() {
+    let tools = json!([definition("t", json!({ "a": { "type": "string" } }))]);
+    let load = |selector: &str| {
+        let row =
+            format!("tools.t = {{ effect = 'read', arguments = {{ '{selector}' = 'word' }} }}");
+        World::new().pinned(&format!("[servers.s]\ncommand = 'x'\n{row}"), tools.clone())
+    };
+
+    assert!(load("a[,]").is_ok());
+
+    for selector in ["a[0]", "a[*]", "a[,;]", "a[,].b", "a[,][]", "a[,", "b[,]"] {
+        assert!(load(selector).is_err(), "{selector}");
+    }
+
+    let row = "tools.t = { effect = 'read', results = { 'a[,]' = 'collection' } }";
+    let in_results = World::new().pinned(&format!("[servers.s]\ncommand = 'x'\n{row}"), tools);
+    assert!(in_results.is_err_and(|why| why.contains("splits a string")));
+}
+
+#[test]
+fn placeholders_in_forced_values_stand_for_the_caller() {
+    let map = r#"
+        people.dana.id = 7
+        [servers.s]
+        command = "x"
+        [servers.s.tools.t]
+        effect = "read"
+        force.by = "${person} (${person.id}) through ${agent}"
+        force.filter = { users = ["${person.id}"], home = "${HOME}" }"#;
+    let policy = World::new().policy(map);
+    let tool = policy.tool(&person("dana"), "s", "t").unwrap();
+
+    let sent_for = |name: &str, agent: Option<&str>| {
+        let caller = Caller {
+            agent: agent.map(String::from),
+            ..person(name)
+        };
+        let given = r#"{"by": "eli"}"#.parse().unwrap();
+
+        match policy.prepare(&caller, &tool, given) {
+            Ok(call) => call.arguments().to_value(),
+            Err(invalid) => json!(invalid.to_string()),
+        }
+    };
+
+    assert_eq!(
+        sent_for("dana", Some("${person}")),
+        json!({
+            "by": "dana (7) through ${person}",
+            "filter": { "users": [7], "home": "${HOME}" },
+        })
+    );
+    assert!(sent_for("dana", None).to_string().contains("no agent"));
+    assert!(sent_for("eli", Some("bot")).to_string().contains("no `id`"));
+}

@@ -180,3 +180,11 @@ fn the_memory_server_keeps_the_graph_that_it_has() {
     assert_eq!(keys["env"]["MEMORY_FILE_PATH"], json!(file));
     assert_eq!(keys["scope"]["paths"], json!([format!("~/{folder}")]));
 }
+
+#[test]
+fn a_database_with_no_dialect_is_drafted_as_other() {
+    let launch = ["server", "--dsn", "sqlserver://db.example.com/a"];
+    let keys = drafted(&home(), &launch, &[tool("run", &["sql"])]);
+
+    assert_eq!(keys["dialect"], "other");
+}
