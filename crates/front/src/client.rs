@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use byleave_gateway::Failure;
+use byleave_proxy::Failure;
 use byleave_wire::rpc::{INVALID_REQUEST, REFUSED};
 use byleave_wire::{Json, Message, Revision, RpcError};
 use futures_util::FutureExt;

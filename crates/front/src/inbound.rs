@@ -12,7 +12,7 @@ pub enum Inbound {
     Batch(Vec<Result<Message, Refusal>>),
 }
 
-/// A message that is turned away before it reaches the gateway.
+/// A message that is turned away before it reaches the proxy.
 pub struct Refusal {
     /// `None` when the message has no id under which it can be answered.
     pub id: Option<Json>,

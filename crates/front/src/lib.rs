@@ -1,7 +1,7 @@
 //! The side of byleave that clients talk to: stdio and Streamable HTTP, in every revision of MCP.
 //!
 //! A transport ([`stdio`] or [`http`]) reads a message (`inbound`) and hands it to the `client`
-//! that sent it. The gateway behind this crate speaks only the stateless revision, so each request
+//! that sent it. The proxy behind this crate speaks only the stateless revision, so each request
 //! is translated on its way in, and its result on its way out (`outbound`). `stateless` does that
 //! for clients of 2026-07-28, and `handshake` for the revisions that begin with `initialize`.
 

@@ -1,8 +1,8 @@
-//! What joins one client to the gateway: the way in for its requests, and the way back.
+//! What joins one client to the proxy: the way in for its requests, and the way back.
 
 use std::sync::Arc;
 
-use byleave_gateway::{Connection, Failure, Gateway};
+use byleave_proxy::{Connection, Failure, Proxy};
 use byleave_wire::mcp::{META_SUBSCRIPTION_ID, severity};
 use byleave_wire::rpc::INTERNAL_ERROR;
 use byleave_wire::{Events, Exchange, Json, Method, ObjectWriter, RpcError, random_id};
@@ -10,16 +10,16 @@ use byleave_wire::{Events, Exchange, Json, Method, ObjectWriter, RpcError, rando
 use crate::meta::with_meta;
 use crate::outbox::Outbox;
 
-/// The gateway, who the client has proved to be, and the queue of messages to that client.
+/// The proxy, who the client has proved to be, and the queue of messages to that client.
 #[derive(Clone)]
 pub struct Link {
-    pub gateway: Gateway,
+    pub proxy: Proxy,
     pub connection: Connection,
     pub outbox: Arc<Outbox>,
 }
 
 impl Link {
-    /// Passes a request to the gateway. The result is always an object.
+    /// Passes a request to the proxy. The result is always an object.
     pub async fn handle(
         &self,
         method: Method,
@@ -27,7 +27,7 @@ impl Link {
         exchange: &Exchange,
     ) -> Result<Json, Failure> {
         let result = self
-            .gateway
+            .proxy
             .handle(&self.connection, method, params, exchange)
             .await?;
 
@@ -40,7 +40,7 @@ impl Link {
 
     /// Logs a request that goes no further.
     pub async fn refuse(&self, method: &str, error: RpcError) -> Failure {
-        self.gateway
+        self.proxy
             .refuse(&self.connection, method, &error.message)
             .await;
         error.into()

@@ -1,6 +1,6 @@
 //! Clients of 2026-07-28, whose every request carries its revision and its capabilities.
 
-use byleave_gateway::Failure;
+use byleave_proxy::Failure;
 use byleave_wire::mcp::{
     META, META_CLIENT_CAPABILITIES, META_CLIENT_INFO, META_LOG_LEVEL, META_PROTOCOL_VERSION,
     META_SUBSCRIPTION_ID,
@@ -22,7 +22,7 @@ const COMPLETE_AND_UNCACHEABLE: &str =
 /// The members that only this revision's results have.
 pub const RESULT_KEYS: [&str; 3] = ["resultType", "ttlMs", "cacheScope"];
 
-/// Passes a request to the gateway, and returns the response for the client.
+/// Passes a request to the proxy, and returns the response for the client.
 pub async fn answer(
     link: &Link,
     id: &Json,
@@ -38,7 +38,7 @@ pub async fn answer(
     let outcome = tokio::select! {
         biased;
         outcome = link.handle(method, without_reserved_meta(params), &exchange) => outcome,
-        () = link.connection.gone.cancelled(), if method == Method::Listen => Ok(Json::default()),
+        () = link.connection.client.gone.cancelled(), if method == Method::Listen => Ok(Json::default()),
     };
     let result = outcome.map_err(with_current_code)?;
 

@@ -22,7 +22,7 @@ use byleave_policy::{Dirs, Settings};
 use byleave_store::Store;
 use url::Url;
 
-pub use crate::notify::Notifier;
+pub use crate::notify::InboxNotifier;
 use crate::page::Problem;
 use crate::session::Session;
 use crate::settings::LiveSettings;

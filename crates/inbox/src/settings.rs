@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use byleave_gateway::maps::{Applied, MapsError};
-use byleave_policy::{Dirs, Map, Settings};
+use byleave_gate::maps::{MapsError, applied_settings};
+use byleave_policy::{Dirs, Settings};
 use byleave_store::Tx;
 use parking_lot::Mutex;
 
@@ -49,13 +49,4 @@ impl LiveSettings {
         });
         Ok(settings)
     }
-}
-
-fn applied_settings(tx: &mut Tx, dirs: &Dirs) -> Result<Settings, MapsError> {
-    let Some(applied) = Applied::load(tx, dirs)? else {
-        return Ok(Settings::default());
-    };
-
-    let map = Map::load(&applied.sources, dirs).map_err(MapsError::Outdated)?;
-    Ok(map.settings)
 }

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use byleave_gateway::{Observation, Observer};
+use byleave_gate::{Observation, Observer};
 use byleave_policy::Dirs;
 use byleave_store::Store;
 

@@ -8,9 +8,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use byleave_auth::{AuthError, Vault};
-use byleave_gateway::maps::{Applied, MapsError};
+use byleave_gate::maps::{MapsError, applied_settings};
+use byleave_policy::Dirs;
 use byleave_policy::settings::LogSettings;
-use byleave_policy::{Dirs, Map};
 use byleave_store::log::{Checkpoint, Evidence};
 use byleave_store::{Store, StoreError, Tx};
 use jiff::Timestamp;
@@ -237,12 +237,8 @@ impl Log {
     }
 
     fn read_settings(&self) -> Result<LogSettings, MapsError> {
-        let Some(applied) = self.store.read(|tx| Applied::load(tx, &self.dirs))? else {
-            return Ok(LogSettings::default());
-        };
-
-        let map = Map::load(&applied.sources, &self.dirs)?;
-        Ok(map.settings.log)
+        let settings = self.store.read(|tx| applied_settings(tx, &self.dirs))?;
+        Ok(settings.log)
     }
 
     /// Returns a new checkpoint, unless the last one is recent or already covers the whole log.

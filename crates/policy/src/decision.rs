@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Audience, Reason};
+use crate::{Audience, Cause, Reason};
 
 /// The verdict on one call, with its reasons and all that acting on it requires.
 #[must_use]
@@ -97,7 +97,49 @@ pub struct Opinion {
     pub origin: String,
 }
 
+/// What is known of an earlier call that is identical to the one being decided.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EarlierCall {
+    /// It has no outcome yet. The process that sent it may still be waiting, or may have died.
+    StillRunning,
+    /// It has ended without an answer.
+    OutcomeUnknown,
+}
+
 impl Decision {
+    /// The decision on something other than a tool call that the map exposes, such as a prompt.
+    pub fn exposed() -> Self {
+        Self::for_one_cause(Verdict::Allow, Cause::Exposed)
+    }
+
+    /// The decision on a plan as a whole, which always asks.
+    pub fn for_plan(approvers: Vec<String>, effects: BTreeSet<Effect>) -> Self {
+        Self {
+            effects,
+            approvers,
+            confirm: Some(Confirm::PersonOnly),
+            ..Self::for_one_cause(Verdict::Ask, Cause::Plan)
+        }
+    }
+
+    /// Makes a change ask these people, because it may already have been made. A denial stays one.
+    pub fn ask_about_repeat(&mut self, earlier: EarlierCall, approvers: Vec<String>) {
+        if self.verdict == Verdict::Deny {
+            return;
+        }
+
+        let reason = Reason {
+            verdict: Verdict::Ask,
+            cause: Cause::Repeats(earlier),
+            origin: None,
+        };
+
+        self.because.insert(0, reason);
+        self.verdict = Verdict::Ask;
+        self.confirm = Some(Confirm::PersonOnly);
+        self.approvers = approvers;
+    }
+
     /// The reasons as sentences for this audience, with the deciding one first.
     pub fn reasons(&self, audience: Audience) -> Vec<String> {
         let mut sentences: Vec<String> = self
@@ -114,6 +156,26 @@ impl Decision {
     /// Whether the call may do anything other than read.
     pub fn changes_data(&self) -> bool {
         self.effects.iter().any(|effect| *effect != Effect::Read)
+    }
+
+    fn for_one_cause(verdict: Verdict, cause: Cause) -> Self {
+        let reason = Reason {
+            verdict,
+            cause,
+            origin: None,
+        };
+
+        Self {
+            verdict,
+            because: vec![reason],
+            effects: BTreeSet::new(),
+            approvers: Vec::new(),
+            confirm: None,
+            objected: false,
+            hold: true,
+            missing_grants: Vec::new(),
+            subjects: Vec::new(),
+        }
     }
 }
 

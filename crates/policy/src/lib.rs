@@ -40,7 +40,7 @@ mod trial;
 
 pub use call::{Invalid, ValidCall};
 pub use caller::{Caller, Grants, Narrowing};
-pub use decision::{Confirm, Decision, Effect, Opinion, Subject, Verdict};
+pub use decision::{Confirm, Decision, EarlierCall, Effect, Opinion, Subject, Verdict};
 pub use disk::{Disk, is_store};
 pub use examples::{Example, Expected};
 pub use kinds::Facts;
@@ -50,6 +50,7 @@ pub use map::{
 };
 pub use policy::{Pins, Policy};
 pub use reason::{ArgumentProblem, Audience, Cause, Matched, Quote, Reason, Remark};
+pub use redaction::REDACTED;
 pub use results::Withheld;
 pub use sanitise::Sanitiser;
 pub use selector::SelectorError;

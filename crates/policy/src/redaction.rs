@@ -8,7 +8,7 @@ use crate::Tool;
 use crate::selector::{Met, Selector, scalar_text};
 
 /// What the log holds in place of a redacted value.
-pub(crate) const REDACTED: &str = "[redacted]";
+pub const REDACTED: &str = "[redacted]";
 
 /// A longer text is withheld whole, because each of its words is searched for in each value.
 const MAX_SEARCHED_BYTES: usize = 4096;

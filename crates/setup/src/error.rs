@@ -4,7 +4,7 @@ use std::io;
 use std::path::PathBuf;
 
 use byleave_auth::AuthError;
-use byleave_gateway::maps::MapsError;
+use byleave_gate::maps::MapsError;
 use byleave_policy::MapErrors;
 use byleave_store::StoreError;
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use byleave_auth::SignedIn;
-use byleave_gateway::approvals::{ApprovalError, Approvals, Request};
+use byleave_gate::approvals::{ApprovalError, Approvals, Request};
 use byleave_inbox::view::{self, RequestView, Terminal};
 use byleave_wire::reveal_line;
 use jiff::SignedDuration;
@@ -63,7 +63,7 @@ pub fn report_answer(answered: Result<Request, ApprovalError>) -> Result<Finding
     };
 
     match error {
-        ApprovalError::Expired | ApprovalError::Settled(_) | ApprovalError::NotApprover(_) => {
+        ApprovalError::Expired | ApprovalError::Closed(_) | ApprovalError::NotApprover(_) => {
             note!("Nothing was done: {error}.");
             Ok(Finding::Negative)
         }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use byleave_gateway::approvals::{ApprovalError, Approvals, MAX_EXTENSION, Request};
+use byleave_gate::approvals::{ApprovalError, Approvals, MAX_EXTENSION, Request};
 use byleave_inbox::view;
 use byleave_store::Store;
 use byleave_wire::reveal_line;

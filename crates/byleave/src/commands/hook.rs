@@ -11,11 +11,10 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use byleave_adapters::{Client, HookCall};
-use byleave_gateway::{Connection, Failure, Gateway, Governed, Options};
-use byleave_inbox::Notifier;
+use byleave_gate::{ClientTools, Gate, Options, Refusal, Refused, SecretsNeeded};
+use byleave_inbox::InboxNotifier;
 use byleave_policy::Narrowing;
-use byleave_wire::{Exchange, Json, MAX_MESSAGE_BYTES};
-use tokio_util::sync::CancellationToken;
+use byleave_wire::{Json, MAX_MESSAGE_BYTES};
 
 use super::run::{credential, host_inbox};
 use crate::context::{Context, Finding, block_on};
@@ -125,20 +124,15 @@ fn read_input() -> io::Result<Vec<u8>> {
 /// The arguments with which the call may run.
 fn govern(call: &HookCall, agent: Option<&str>, context: &Context) -> Result<Json> {
     let store = context.store()?;
-    let reach = Arc::new(Notifier::new(&store, &context.dirs(), None));
-    let gateway = Gateway::open(Options {
-        store: store.clone(),
-        dirs: context.dirs(),
-        reach,
-        observer: None,
+    let dirs = context.dirs();
+    let notifier = Arc::new(InboxNotifier::new(&store, &dirs, None));
+    let gate = Gate::open(Options {
+        secrets: SecretsNeeded::IfKeyIsPresent,
+        ..Options::new(&store, &dirs, notifier)
     })?;
+
     let credential = credential(agent, &store, context)?;
-    let connection = Connection {
-        credential,
-        narrowing: Narrowing::default(),
-        server: None,
-        gone: CancellationToken::new(),
-    };
+    let client = byleave_gate::Client::new(credential, Narrowing::default());
 
     block_on(async {
         let inbox = async {
@@ -146,24 +140,31 @@ fn govern(call: &HookCall, agent: Option<&str>, context: &Context) -> Result<Jso
             host_inbox(&store, context).await;
             std::future::pending().await
         };
-        let exchange = Exchange::default();
+
         let arguments = call.arguments().clone();
         let governed = tokio::select! {
-            governed = gateway.govern(&connection, call.tool(), arguments, &exchange) => governed,
+            governed = ClientTools::govern(&gate, &client, call.tool(), arguments) => governed,
             never = inbox => never,
+            never = gate.watch() => match never {},
         };
-        gateway.shut_down().await;
+        gate.shut_down().await;
 
-        match governed {
-            Ok(Governed::Allowed { arguments }) => Ok(arguments),
-            Ok(Governed::Stopped(why)) if why.contains("/requests/") => Err(anyhow!(
-                "{why} If the link does not open, `byleave inbox` serves it."
-            )),
-            Ok(Governed::Stopped(why)) => Err(anyhow!(why)),
-            Err(Failure::Rpc(error)) => Err(anyhow!(error.message)),
-            Err(Failure::Unauthenticated | Failure::InsufficientScope(_)) => {
-                Err(anyhow!("the agent has been revoked"))
-            }
-        }
+        governed.map_err(|refused| anyhow!(explain(&refused)))
     })
+}
+
+/// The reason that the client shows its agent.
+fn explain(refused: &Refused) -> String {
+    let message = refused.message();
+
+    if matches!(refused.refusal(), Refusal::Unauthenticated) {
+        return "the agent has been revoked".to_owned();
+    }
+
+    // This process may be the one that hosts the inbox, and it is about to end.
+    if refused.url().is_some() {
+        return format!("{message} If the link does not open, `byleave inbox` serves it.");
+    }
+
+    message.to_owned()
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
 use byleave_auth::{AuthError, FreshProof, SignedIn, people};
-use byleave_gateway::approvals::{Approvals, Request};
+use byleave_gate::approvals::{Approvals, Request};
 use byleave_inbox::presence;
 use byleave_store::Store;
 use byleave_wire::{Secret, reveal_line};

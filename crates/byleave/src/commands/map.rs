@@ -98,7 +98,7 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
 
 /// What this kernel cannot enforce for a server that is meant to be confined.
 pub fn sandbox_gaps(dirs: &Dirs, server: &Server) -> Vec<String> {
-    match byleave_gateway::sandbox_profile(dirs, server, "") {
+    match byleave_proxy::sandbox_profile(dirs, server, "") {
         Some(profile) => byleave_sandbox::gaps(&profile),
         None => Vec::new(),
     }

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use byleave_auth::Collections;
 use byleave_auth::agents::{self, BEFORE_PAIRING, Pairing};
-use byleave_gateway::maps::Applied;
+use byleave_gate::maps::Applied;
 use byleave_policy::Map;
 use byleave_store::Store;
 use byleave_wire::Secret;

@@ -1,7 +1,7 @@
 //! `byleave pending`: lists the requests that wait for a person.
 
 use anyhow::Result;
-use byleave_gateway::approvals::{Approvals, Request, Step};
+use byleave_gate::approvals::{Approvals, Request, Step};
 use byleave_inbox::hosting;
 use byleave_inbox::view::Summary;
 use byleave_wire::{Json, ObjectWriter, object, reveal_line};

@@ -1,7 +1,7 @@
 //! `byleave reject`: refuses a request. That widens nothing, so it needs no sign-in.
 
 use anyhow::Result;
-use byleave_gateway::approvals::Approvals;
+use byleave_gate::approvals::Approvals;
 use serde_json::json;
 
 use super::answering::report_answer;

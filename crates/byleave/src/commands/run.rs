@@ -5,10 +5,11 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow, bail};
 use byleave_auth::{Credential, Directory, agents};
 use byleave_front::http::Site;
-use byleave_gateway::{Connection, Failure, Gateway, Options};
-use byleave_inbox::{Inbox, Notifier, hosting};
+use byleave_gate::{Client, Gate, Options};
+use byleave_inbox::{Inbox, InboxNotifier, hosting};
 use byleave_ops::Operations;
 use byleave_policy::Narrowing;
+use byleave_proxy::{Connection, Failure, Proxy};
 use byleave_store::Store;
 use byleave_wire::Secret;
 use tokio_util::sync::CancellationToken;
@@ -37,23 +38,20 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
 
     let store = context.store()?;
     let ops = Operations::new(&store, &context.dirs());
-    let reach = Arc::new(Notifier::new(&store, &context.dirs(), None));
-    let gateway = Gateway::open(Options {
-        store: store.clone(),
-        dirs: context.dirs(),
-        reach,
+    let notifier = Arc::new(InboxNotifier::new(&store, &context.dirs(), None));
+    let proxy = Proxy::new(Gate::open(Options {
         observer: ops.observer(),
-    })?;
+        ..Options::new(&store, &context.dirs(), notifier)
+    })?);
+
     let credential = credential(args.agent.as_deref(), &store, context)?;
     let connection = Connection {
-        credential,
-        narrowing,
+        client: Client::new(credential, narrowing),
         server: args.server,
-        gone: CancellationToken::new(),
     };
 
     block_on(ops.run_alongside(async {
-        gateway
+        proxy
             .start_servers(&connection)
             .await
             .map_err(|failure| match failure {
@@ -68,13 +66,13 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
 
         let shutdown = crate::signals::shutdown_token()?;
         let background = async {
-            tokio::join!(gateway.watch(), host_inbox(&store, context));
+            tokio::join!(proxy.watch(), host_inbox(&store, context));
         };
         let served = tokio::select! {
-            served = byleave_front::stdio::serve(gateway.clone(), connection, shutdown) => served,
+            served = byleave_front::stdio::serve(proxy.clone(), connection, shutdown) => served,
             () = background => Ok(()),
         };
-        gateway.shut_down().await;
+        proxy.shut_down().await;
 
         served?;
         Ok(Finding::Fine)

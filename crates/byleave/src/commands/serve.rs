@@ -8,9 +8,10 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result};
 use byleave_auth::ResourceServer;
 use byleave_front::http::{Site, TlsFiles};
-use byleave_gateway::{Gateway, Options};
-use byleave_inbox::{Inbox, Notifier, hosting};
+use byleave_gate::{Gate, Options};
+use byleave_inbox::{Inbox, InboxNotifier, hosting};
 use byleave_ops::Operations;
+use byleave_proxy::Proxy;
 use tokio::net::{TcpListener, TcpSocket};
 use url::Url;
 
@@ -57,21 +58,19 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
             tls.is_some(),
         )?;
 
-        let reach = Arc::new(Notifier::new(&store, &dirs, Some(&host)));
-        let gateway = Gateway::open(Options {
-            store: store.clone(),
-            dirs: dirs.clone(),
-            reach,
+        let notifier = Arc::new(InboxNotifier::new(&store, &dirs, Some(&host)));
+        let proxy = Proxy::new(Gate::open(Options {
             observer: ops.observer(),
-        })?;
+            ..Options::new(&store, &dirs, notifier)
+        })?);
         let resource_server = Arc::new(ResourceServer::new(
             &store,
             &host.url,
-            &gateway.settings().oauth,
+            &proxy.settings().oauth,
         ));
 
         let site = Site {
-            mcp: Some((gateway.clone(), resource_server)),
+            mcp: Some((proxy.clone(), resource_server)),
             pages: byleave_inbox::router(Inbox::new(&store, &dirs, &host)).merge(ops.router()),
             public_url: args.public_url,
             tls,
@@ -86,9 +85,9 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
 
         let served = tokio::select! {
             served = byleave_front::http::serve(listener, site) => served,
-            () = gateway.watch() => Ok(()),
+            never = proxy.watch() => match never {},
         };
-        gateway.shut_down().await;
+        proxy.shut_down().await;
 
         served?;
         Ok(Finding::Fine)

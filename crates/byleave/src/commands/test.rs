@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
 use byleave_auth::Directory;
-use byleave_gateway::maps;
+use byleave_gate::maps;
 use byleave_policy::{Disk, Example, Expected, Map, Origin, Policy};
 use byleave_wire::reveal_line;
 use serde::Serialize;

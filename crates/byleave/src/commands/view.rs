@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, anyhow};
 use byleave_auth::Directory;
-use byleave_gateway::maps::{self, Applied};
+use byleave_gate::maps::{self, Applied, InForce};
 use byleave_inbox::hosting;
 use byleave_policy::{Caller, Dirs, Disk, Level, Map, Narrowing, Pins, Policy, Source};
 use byleave_store::Store;
@@ -109,7 +109,7 @@ impl MapView {
             return self.proposed(&Pins::new());
         };
 
-        let in_force = applied.in_force(&applied.sources, &self.dirs)?;
+        let in_force = InForce::load(applied, &self.dirs)?;
         for problem in &in_force.problems {
             note!("warning: an edit does not load, and has no effect: {problem}");
         }

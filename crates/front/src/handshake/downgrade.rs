@@ -21,7 +21,7 @@ pub enum OutputSchema {
     Wrapped,
 }
 
-/// The latest tool list, downgraded. The gateway hands out the same bytes until the list changes.
+/// The latest tool list, downgraded. The proxy hands out the same bytes until the list changes.
 #[derive(Default)]
 pub struct ToolListCache(Mutex<Option<ToolList>>);
 

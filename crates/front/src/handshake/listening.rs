@@ -1,14 +1,14 @@
 //! Notifications of change, for clients that have a handshake.
 //!
 //! These clients expect changes to lists unasked, and changes to a resource after
-//! `resources/subscribe`. The gateway reports both only to a `subscriptions/listen` request, so
+//! `resources/subscribe`. The proxy reports both only to a `subscriptions/listen` request, so
 //! the session makes those requests for its client.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use byleave_gateway::Failure;
+use byleave_proxy::Failure;
 use byleave_wire::changes::{ACKNOWLEDGED, LISTS, RESOURCES, filter_of};
 use byleave_wire::rpc::{REFUSED, RESOURCE_NOT_FOUND};
 use byleave_wire::{Exchange, Json, Method, RpcError, object};
@@ -56,7 +56,7 @@ impl HandshakeSession {
         async move {
             tokio::select! {
                 () = listener.keep_listening() => {}
-                () = link.connection.gone.cancelled() => {}
+                () = link.connection.client.gone.cancelled() => {}
                 _ = stream.changed() => {}
             }
         }
@@ -68,7 +68,7 @@ impl HandshakeSession {
         self.listening.subscriptions.lock().clear();
     }
 
-    /// Answers `resources/subscribe`, once the gateway has said whether it reports that resource.
+    /// Answers `resources/subscribe`, once the proxy has said whether it reports that resource.
     pub(super) async fn subscribe(&self, link: &Link, uri: &str) -> Result<(), Failure> {
         let (listener, mut acknowledgement) = self.listener(link, &object! { RESOURCES => [uri] });
         let mut first_request = Box::pin(listener.clone().listen());
@@ -108,7 +108,7 @@ impl HandshakeSession {
         self.listening.subscriptions.lock().remove(uri);
     }
 
-    /// A listener for `filter`, and a channel that gets the part of it that the gateway agrees to.
+    /// A listener for `filter`, and a channel that gets the part of it that the proxy agrees to.
     fn listener(&self, link: &Link, filter: &Json) -> (Listener, watch::Receiver<Json>) {
         let (acknowledge, acknowledgement) = watch::channel(Json::default());
         let stream = self.listening.stream.subscribe();
@@ -127,7 +127,7 @@ impl HandshakeSession {
 
         // The listener outlives the request that began it.
         let mut link = link.clone();
-        link.connection.gone = CancellationToken::new();
+        link.connection.client.gone = CancellationToken::new();
 
         let params = object! { "notifications" => filter };
         (
@@ -157,7 +157,7 @@ impl Listener {
             if let Err(Failure::Unauthenticated) = self.clone().listen().await {
                 return;
             }
-            if link.gateway.identify(&link.connection).await.is_err() {
+            if link.proxy.identify(&link.connection).await.is_err() {
                 return;
             }
 
@@ -175,7 +175,8 @@ impl Listener {
     ) {
         loop {
             if let Some(latest) = &*stream.borrow_and_update() {
-                self.link.connection.credential = latest.connection.credential.clone();
+                self.link.connection.client.credential =
+                    latest.connection.client.credential.clone();
             }
             self.keep_listening().await;
 

@@ -10,7 +10,7 @@ mod tasks;
 
 use std::sync::Arc;
 
-use byleave_gateway::Failure;
+use byleave_proxy::Failure;
 use byleave_wire::mcp::{META, META_SERVER_INFO, TASKS_EXTENSION};
 use byleave_wire::rpc::{INVALID_PARAMS, RESOURCE_NOT_FOUND};
 use byleave_wire::{Exchange, Json, Message, Method, Revision, RpcError, object};

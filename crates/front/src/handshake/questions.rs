@@ -60,7 +60,7 @@ impl OpenQuestions {
         tokio::select! {
             // An answer must not continue a call whose caller has left, so that is checked first.
             biased;
-            () = link.connection.gone.cancelled() => Err(unanswered()),
+            () = link.connection.client.gone.cancelled() => Err(unanswered()),
             answer = timeout(ANSWER_TIMEOUT, answer) => match answer {
                 Ok(Ok(answer)) => Ok(answer),
                 Ok(Err(_)) | Err(_) => Err(unanswered()),

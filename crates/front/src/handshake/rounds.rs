@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use byleave_gateway::Failure;
+use byleave_proxy::Failure;
 use byleave_wire::mcp::{META, META_RELATED_TASK};
 use byleave_wire::questions::{ELICIT, missing_capability};
 use byleave_wire::rpc::{METHOD_NOT_FOUND, REFUSED};
@@ -151,16 +151,16 @@ impl OpenedUrls {
 impl Drop for OpenRound<'_> {
     fn drop(&mut self) {
         self.link
-            .gateway
+            .proxy
             .abandon_round(&self.link.connection, &self.state);
     }
 }
 
-/// Waits before the gateway is asked again. It fails as soon as the client leaves.
+/// Waits before the proxy is asked again. It fails as soon as the client leaves.
 pub async fn pause(link: &Link, length: Duration) -> Result<(), RpcError> {
     let sleep = tokio::time::sleep(length);
 
-    match link.connection.gone.run_until_cancelled(sleep).await {
+    match link.connection.client.gone.run_until_cancelled(sleep).await {
         Some(()) => Ok(()),
         None => Err(RpcError::new(REFUSED, "The connection is closing")),
     }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use byleave_gateway::Failure;
+use byleave_proxy::Failure;
 use byleave_wire::mcp::{META_RELATED_TASK, TASKS_EXTENSION};
 use byleave_wire::rpc::REFUSED;
 use byleave_wire::{Exchange, Json, Method, ObjectWriter, RpcError, object};
@@ -158,7 +158,7 @@ impl HandshakeSession {
         let task = match self.tasks.finished.find(id) {
             Some(task) => {
                 // A revoked agent must not read a result that is kept here.
-                link.gateway.identify(&link.connection).await?;
+                link.proxy.identify(&link.connection).await?;
                 task
             }
             None => {

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use axum::response::{IntoResponse, Response};
 use byleave_auth::{Credential, ResourceServer};
-use byleave_gateway::{Connection, Failure, Gateway};
+use byleave_gate::Client;
+use byleave_proxy::{Connection, Failure, Proxy};
 use byleave_wire::RpcError;
 use byleave_wire::rpc::INTERNAL_ERROR;
 use http::header::{ALLOW, AUTHORIZATION, HOST, WWW_AUTHENTICATE};
@@ -27,14 +28,14 @@ use crate::link::Link;
 pub struct Endpoint {
     pub agents: Agents,
     pub background: Arc<Background>,
-    gateway: Gateway,
+    proxy: Proxy,
     tokens: Arc<ResourceServer>,
 }
 
 impl Endpoint {
     /// Calls that outlive their clients go on in `tasks`, until shortly after `shutdown`.
     pub fn new(
-        gateway: Gateway,
+        proxy: Proxy,
         tokens: Arc<ResourceServer>,
         tasks: TaskTracker,
         shutdown: CancellationToken,
@@ -42,7 +43,7 @@ impl Endpoint {
         Self {
             agents: Agents::new(),
             background: Arc::new(Background { tasks, shutdown }),
-            gateway,
+            proxy,
             tokens,
         }
     }
@@ -87,18 +88,20 @@ impl Endpoint {
         let address = Address::read(&head.uri, &head.headers);
         let Address { server, narrowing } = address.clone().unwrap_or_default();
         let connection = Connection {
-            credential,
-            narrowing,
+            client: Client {
+                credential,
+                narrowing,
+                gone: self.background.shutdown.child_token(),
+            },
             server,
-            gone: self.background.shutdown.child_token(),
         };
         let mut link = Link {
-            gateway: self.gateway.clone(),
+            proxy: self.proxy.clone(),
             connection,
             outbox: Arc::default(),
         };
 
-        let agent = match self.gateway.identify(&link.connection).await {
+        let agent = match self.proxy.identify(&link.connection).await {
             Ok(agent) => agent,
             Err(Failure::Rpc(error)) if error.code != INTERNAL_ERROR => {
                 // The refusal cannot be logged under a server that this agent does not have.

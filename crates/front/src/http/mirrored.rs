@@ -100,7 +100,7 @@ impl HeaderCheck<'_> {
     /// A tool that is unknown, or whose annotations are invalid, has no mirrored arguments.
     fn check_arguments(&self, tool: &str, params: &Json) -> Result<(), RpcError> {
         let link = self.link;
-        let Some(schema) = link.gateway.input_schema(&link.connection, tool) else {
+        let Some(schema) = link.proxy.input_schema(&link.connection, tool) else {
             return Ok(());
         };
         let Ok(parameters) = mirrored_parameters(&schema) else {

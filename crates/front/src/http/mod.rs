@@ -20,7 +20,7 @@ use std::time::Duration;
 use axum::extract::ConnectInfo;
 use axum::response::{IntoResponse, Response};
 use byleave_auth::ResourceServer;
-use byleave_gateway::Gateway;
+use byleave_proxy::Proxy;
 use http::uri::Scheme;
 use http::{Request, StatusCode};
 use hyper::body::Incoming;
@@ -51,8 +51,8 @@ const TICK: Duration = Duration::from_secs(1);
 
 /// What to serve on one listener.
 pub struct Site {
-    /// The gateway behind `/mcp`, and what checks its bearer tokens. `None` serves only the pages.
-    pub mcp: Option<(Gateway, Arc<ResourceServer>)>,
+    /// The proxy behind `/mcp`, and what checks its bearer tokens. `None` serves only the pages.
+    pub mcp: Option<(Proxy, Arc<ResourceServer>)>,
     /// Everything outside `/mcp`. Its requests carry `ConnectInfo<SocketAddr>`.
     pub pages: axum::Router,
     /// The address that clients use, where that is a host name or behind a proxy.
@@ -96,8 +96,8 @@ impl HttpServer {
         } else {
             Scheme::HTTP
         };
-        let endpoint = site.mcp.map(|(gateway, tokens)| {
-            Endpoint::new(gateway, tokens, tasks.clone(), site.shutdown.clone())
+        let endpoint = site.mcp.map(|(proxy, tokens)| {
+            Endpoint::new(proxy, tokens, tasks.clone(), site.shutdown.clone())
         });
 
         Ok(Self {

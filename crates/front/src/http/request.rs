@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::response::{IntoResponse, Response};
-use byleave_gateway::Failure;
+use byleave_proxy::Failure;
 use byleave_wire::frames::{Collector, Frame};
 use byleave_wire::mirrored::VERSION_HEADER;
 use byleave_wire::rpc::{
@@ -216,7 +216,7 @@ impl HttpRequest<'_> {
             return Err(Rejection::new(StatusCode::BAD_REQUEST, why));
         }
 
-        self.link.connection.narrowing = session.address.narrowing;
+        self.link.connection.client.narrowing = session.address.narrowing;
         Ok(session)
     }
 

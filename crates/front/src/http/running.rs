@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use byleave_gateway::Failure;
+use byleave_proxy::Failure;
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, stream};
 use tokio::time::sleep;
@@ -111,13 +111,14 @@ impl RunningRequest {
         let link = &self.client.link;
         if link
             .connection
+            .client
             .credential
             .has_expired(jiff::Timestamp::now())
         {
             return false;
         }
 
-        let identity = link.gateway.identify(&link.connection).await;
+        let identity = link.proxy.identify(&link.connection).await;
         matches!(identity, Err(Failure::Unauthenticated))
     }
 }
@@ -128,7 +129,7 @@ impl Drop for RunningRequest {
         let Some(pending) = self.pending.take() else {
             return;
         };
-        self.client.link.connection.gone.cancel();
+        self.client.link.connection.client.gone.cancel();
         self.client.link.outbox.close();
 
         if self.client.session.is_some() {

@@ -8,7 +8,7 @@ use std::io::{self, IoSlice};
 use std::pin::pin;
 use std::sync::Arc;
 
-use byleave_gateway::{Connection, Gateway};
+use byleave_proxy::{Connection, Proxy};
 use byleave_wire::frames::LineReader;
 use byleave_wire::{Json, Message};
 use bytes::{Buf, Bytes};
@@ -40,9 +40,9 @@ const MAX_PIECES_PER_WRITE: usize = 64;
 ///
 /// Reading a terminal takes a thread that cannot be interrupted, so do not wait for the runtime's
 /// threads afterwards.
-pub fn serve(gateway: Gateway, connection: Connection, shutdown: CancellationToken) -> Serving {
+pub fn serve(proxy: Proxy, connection: Connection, shutdown: CancellationToken) -> Serving {
     let link = Link {
-        gateway,
+        proxy,
         connection,
         outbox: Arc::default(),
     };
@@ -126,7 +126,7 @@ async fn read_requests(
         }
     };
 
-    client.link.connection.gone.cancel();
+    client.link.connection.client.gone.cancel();
     let finishing = async {
         while let Some(reply) = pending.next().await {
             send_reply(&outbox, reply);

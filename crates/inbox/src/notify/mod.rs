@@ -9,9 +9,9 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use byleave_auth::{Directory, Vault};
-use byleave_gateway::Reach;
-use byleave_gateway::approvals::Request;
-use byleave_gateway::maps::MapsError;
+use byleave_gate::Notifier;
+use byleave_gate::approvals::Request;
+use byleave_gate::maps::MapsError;
 use byleave_policy::Dirs;
 use byleave_policy::settings::NotifySettings;
 use byleave_store::{Store, Tx};
@@ -32,7 +32,7 @@ const WEBHOOK_HEAD_START: Duration = Duration::from_secs(1);
 const PORTS_FRESH_FOR: Duration = Duration::from_secs(1);
 
 /// Tells approvers of new requests, on the desktop and by webhook, and knows where the inbox is.
-pub struct Notifier {
+pub struct InboxNotifier {
     store: Store,
     home: PathBuf,
     settings: LiveSettings,
@@ -59,7 +59,7 @@ struct Audience {
     includes_owner: bool,
 }
 
-impl Notifier {
+impl InboxNotifier {
     /// `served` is this process's own inbox, if it is a `serve`.
     pub fn new(store: &Store, dirs: &Dirs, served: Option<&Host>) -> Self {
         let own_inbox = served.map(|host| OwnInbox {
@@ -148,7 +148,7 @@ impl Notifier {
     }
 }
 
-impl Reach for Notifier {
+impl Notifier for InboxNotifier {
     fn link<'a>(&'a self, id: &'a str) -> BoxFuture<'a, Option<String>> {
         Box::pin(self.page_of(id))
     }
@@ -162,9 +162,7 @@ impl Reach for Notifier {
         })
     }
 
-    fn own_ports(&self) -> Vec<u16> {
-        // While it is not known which ports are byleave's, any of them may be.
+    fn own_ports(&self) -> io::Result<Vec<u16>> {
         self.listening_ports()
-            .unwrap_or_else(|_| (0..=u16::MAX).collect())
     }
 }

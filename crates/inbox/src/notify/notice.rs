@@ -1,6 +1,6 @@
 //! What a notification says.
 
-use byleave_gateway::approvals::Request;
+use byleave_gate::approvals::Request;
 use byleave_wire::reveal_line;
 
 use crate::view::Summary;

@@ -8,7 +8,7 @@ mod servers;
 use axum::Router;
 use axum::http::HeaderMap;
 use axum::http::header::HOST;
-use byleave_gateway::maps;
+use byleave_gate::maps;
 use byleave_policy::Policy;
 
 pub(crate) use self::provider::provider_link;

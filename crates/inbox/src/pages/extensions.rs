@@ -5,7 +5,7 @@ use axum::Router;
 use axum::extract::{Path, State};
 use axum::response::{IntoResponse, Redirect};
 use axum::routing::{get, post};
-use byleave_gateway::approvals::{Approvals, Extension};
+use byleave_gate::approvals::{Approvals, Extension};
 use byleave_wire::Digest;
 
 use crate::page::{Frame, Page, Problem, blocking, render};
@@ -59,7 +59,7 @@ fn visible_extensions(inbox: &Inbox, session: &Session) -> Result<Vec<Extension>
     let mut extensions = Approvals::new(&inbox.store).extensions()?;
 
     extensions.retain(|extension| {
-        let gave_it = extension.approval.by_id.as_ref() == Some(session.person.id());
+        let gave_it = extension.approval.by_id() == Some(session.person.id());
         gave_it || session.oversees(&extension.person_id)
     });
     Ok(extensions)

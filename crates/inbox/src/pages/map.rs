@@ -4,7 +4,7 @@ use askama::Template;
 use axum::Router;
 use axum::extract::State;
 use axum::routing::get;
-use byleave_gateway::maps;
+use byleave_gate::maps;
 use byleave_policy::review::TableRow;
 use byleave_policy::{Caller, Policy};
 

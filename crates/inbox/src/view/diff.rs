@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
-use byleave_gateway::approvals::Step;
+use byleave_gate::approvals::Step;
 use byleave_wire::Json;
 use similar::{ChangeTag, TextDiff};
 

@@ -13,7 +13,7 @@ mod terminal;
 use std::collections::HashSet;
 
 use byleave_auth::SignedIn;
-use byleave_gateway::approvals::{Approvals, Request, Step, Undo};
+use byleave_gate::approvals::{Approvals, Request, Step, Undo};
 use byleave_policy::Subject;
 use byleave_store::StoreError;
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use byleave_gateway::approvals::{FileState, Step, Undo};
+use byleave_gate::approvals::{FileState, Step, Undo};
 use byleave_policy::Subject;
 
 use super::{Quote, arguments, diff};

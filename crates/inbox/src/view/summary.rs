@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use byleave_gateway::approvals::{Request, State, Step};
+use byleave_gate::approvals::{Request, State, Step};
 use jiff::Timestamp;
 
 const SHORT_ID_BYTES: usize = 8;
@@ -63,16 +63,17 @@ pub fn asker(agent: Option<&str>, person: &str) -> String {
 
 /// What became of a request, in a sentence. It is `None` while the request waits for a person.
 pub fn outcome(request: &Request) -> Option<String> {
-    if request.is_pending() {
+    let now = Timestamp::now();
+    if request.is_pending(now) {
         return None;
     }
-    let is_expired = request.is_expired();
+    let is_expired = request.is_expired(now);
 
     let sentence = match &request.state {
         State::Pending if is_expired => "Expired with no answer. Nothing ran.".to_owned(),
         State::Pending => "A handshake, which the agent confirms itself.".to_owned(),
         State::Approved(approval) => {
-            let by = &approval.by;
+            let by = approval.by();
             if is_expired {
                 format!("Approved by {by}, but expired before the agent came for it. Nothing ran.")
             } else {
@@ -80,7 +81,7 @@ pub fn outcome(request: &Request) -> Option<String> {
             }
         }
         State::Spent { approval, .. } => {
-            format!("Approved by {}, and taken up by the agent.", approval.by)
+            format!("Approved by {}, and taken up by the agent.", approval.by())
         }
         State::Rejected { by, reason } => match reason {
             Some(reason) => format!("Rejected by {by}: {reason}"),

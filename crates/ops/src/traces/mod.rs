@@ -8,7 +8,7 @@ mod settings;
 use std::convert::Infallible;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use byleave_gateway::Observation;
+use byleave_gate::Observation;
 use byleave_wire::{Json, random_id};
 use parking_lot::Mutex;
 use tokio::sync::Notify;

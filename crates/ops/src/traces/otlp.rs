@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::SystemTime;
 
-use byleave_gateway::Observation;
+use byleave_gate::Observation;
 use byleave_wire::{Json, object, random_id};
 
 use super::sampling::Parent;

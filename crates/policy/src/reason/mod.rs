@@ -8,7 +8,7 @@ mod wording;
 
 pub(crate) use self::quote::Logging;
 pub use self::quote::{Quote, Remark};
-use crate::{Effect, Origin, Verdict};
+use crate::{EarlierCall, Effect, Origin, Verdict};
 
 /// Who will read a reason.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,6 +49,13 @@ pub enum Cause {
     HiddenByReadonly { tool: String },
     /// The connection is limited to its own data, and the tool has no owner argument.
     HiddenByOwndata { tool: String },
+
+    /// The call is of a prompt, resource or task that the map exposes.
+    Exposed,
+    /// The call is a plan.
+    Plan,
+    /// The call is a change, and an identical one has been sent before.
+    Repeats(EarlierCall),
 
     /// An argument holds a value that is never accepted.
     RefusedArgument {

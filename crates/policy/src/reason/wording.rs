@@ -1,6 +1,7 @@
 //! The sentence for each cause.
 
 use super::{ArgumentProblem, Audience, Cause, Matched, Quote};
+use crate::EarlierCall;
 use crate::text::{joined, quoted};
 
 /// The longest collection name that is written into a suggested command.
@@ -29,6 +30,15 @@ impl Cause {
             Self::HiddenByOwndata { tool } => format!(
                 "`{tool}` has no `owner` argument, and this connection is limited to own data"
             ),
+
+            Self::Exposed => "the map exposes it".to_owned(),
+            Self::Plan => "a plan always needs a person".to_owned(),
+            Self::Repeats(EarlierCall::StillRunning) => "an identical call is still running, or \
+                was cut off before it could be answered, so this may do it twice"
+                .to_owned(),
+            Self::Repeats(EarlierCall::OutcomeUnknown) => "an identical call was sent before and \
+                its outcome is unknown, so this may do it twice"
+                .to_owned(),
 
             Self::RefusedArgument { argument, problem } => {
                 format!("`{argument}`: {}", problem.render(audience))

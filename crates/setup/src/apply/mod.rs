@@ -8,7 +8,7 @@ mod definitions;
 pub(crate) mod launches;
 
 use byleave_auth::SignedIn;
-use byleave_gateway::maps::Applied;
+use byleave_gate::maps::Applied;
 use byleave_policy::{Map, Pins, Policy, Source};
 use serde::Serialize;
 

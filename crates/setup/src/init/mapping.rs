@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use byleave_auth::SignedIn;
-use byleave_gateway::maps::{self, Applied};
+use byleave_gate::maps::{self, Applied};
 use byleave_policy::{Map, Server};
 use byleave_store::{Entry, StoreError};
 use byleave_wire::Digest;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use byleave_gateway::maps;
+use byleave_gate::maps;
 use byleave_policy::{Dirs, Level, Map, Server, Source};
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, value};
 

@@ -5,8 +5,8 @@ mod replay;
 use std::sync::Arc;
 
 use anyhow::Result;
-use byleave_auth::{Directory, Vault};
-use byleave_gateway::maps;
+use byleave_auth::Directory;
+use byleave_gate::maps;
 use byleave_policy::{Dirs, Map, Policy, Server};
 use byleave_setup::apply::MapChange;
 use byleave_setup::{CheckError, Inspection, MapChecks, Setup};
@@ -77,10 +77,10 @@ pub fn inspect_all<'a>(
     servers: impl Iterator<Item = &'a Arc<Server>>,
     person: &str,
 ) -> Result<Vec<Inspection>> {
-    let vault = Vault::new(store, &dirs.byleave_home);
     let inspections = servers.map(async |server| {
         note!("Starting {}…", server.name);
-        byleave_gateway::inspect(&vault, dirs, server, person).await
+        let inspected = byleave_proxy::inspect(store, dirs, server, person).await;
+        inspected.map_err(|error| error.to_string())
     });
 
     let results = futures_util::stream::iter(inspections).buffered(CONCURRENT_STARTS);

@@ -1,15 +1,17 @@
-//! The tour's scratch installation: a few files, an owner, an applied map and a gateway.
+//! The tour's scratch installation: a few files, an owner, an applied map and a proxy.
 
 use std::fs;
+use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result, anyhow};
-use byleave_auth::{Credential, SignedIn, Vault, people};
-use byleave_gateway::approvals::Request;
-use byleave_gateway::maps::{self, Applied};
-use byleave_gateway::{Connection, Gateway, Options, Reach};
+use byleave_auth::{Credential, SignedIn, people};
+use byleave_gate::approvals::Request;
+use byleave_gate::maps::{self, Applied};
+use byleave_gate::{Client, Gate, Notifier, Options};
 use byleave_policy::{Dirs, Map, Narrowing, Pins};
+use byleave_proxy::{Connection, Proxy};
 use byleave_store::Store;
 use byleave_wire::{Exchange, Json, Method, Secret, object};
 use futures_util::future::BoxFuture;
@@ -28,7 +30,7 @@ write_file = { effect = "write", arguments = { path = "path" } }
 pub struct Installation {
     pub store: Store,
     pub owner: SignedIn,
-    gateway: Gateway,
+    proxy: Proxy,
 }
 
 impl Installation {
@@ -48,31 +50,24 @@ impl Installation {
         write_map(&dirs)?;
         apply_map(&store, &dirs, &owner).await?;
 
-        let gateway = Gateway::open(Options {
-            store: store.clone(),
-            dirs,
-            reach: Arc::new(NoNotifications),
-            observer: None,
-        })?;
+        let gate = Gate::open(Options::new(&store, &dirs, Arc::new(NoNotifications)))?;
 
         Ok(Self {
             store,
             owner,
-            gateway,
+            proxy: Proxy::new(gate),
         })
     }
 
     /// Calls a tool as an agent would, and returns MCP's result.
     pub async fn call_tool(&self, tool: &str, arguments: Json) -> Result<Json> {
         let connection = Connection {
-            credential: Credential::Owner,
-            narrowing: Narrowing::default(),
+            client: Client::new(Credential::Owner, Narrowing::default()),
             server: Some(SERVER.into()),
-            gone: Default::default(),
         };
         let params = object! { "name" => tool, "arguments" => arguments };
 
-        self.gateway
+        self.proxy
             .handle(&connection, Method::CallTool, params, &Exchange::default())
             .await
             .map_err(|failure| anyhow!("the call failed: {failure:?}"))
@@ -80,7 +75,7 @@ impl Installation {
 
     /// Stops the tour's server.
     pub async fn shut_down(&self) {
-        self.gateway.shut_down().await;
+        self.proxy.shut_down().await;
     }
 }
 
@@ -103,8 +98,7 @@ async fn apply_map(store: &Store, dirs: &Dirs, owner: &SignedIn) -> Result<()> {
     let server = map.servers.get(SERVER);
     let server = server.context("the tour's map has no server")?;
 
-    let vault = Vault::new(store, &dirs.byleave_home);
-    let catalog = byleave_gateway::inspect(&vault, dirs, server, owner.name())
+    let catalog = byleave_proxy::inspect(store, dirs, server, owner.name())
         .await
         .map_err(|why| anyhow!("the tour's server did not start: {why}"))?;
 
@@ -116,7 +110,7 @@ async fn apply_map(store: &Store, dirs: &Dirs, owner: &SignedIn) -> Result<()> {
 /// The tour shows each request itself, and opens no port.
 struct NoNotifications;
 
-impl Reach for NoNotifications {
+impl Notifier for NoNotifications {
     fn link<'a>(&'a self, _: &'a str) -> BoxFuture<'a, Option<String>> {
         Box::pin(async { None })
     }
@@ -125,7 +119,7 @@ impl Reach for NoNotifications {
         Box::pin(async { false })
     }
 
-    fn own_ports(&self) -> Vec<u16> {
-        Vec::new()
+    fn own_ports(&self) -> io::Result<Vec<u16>> {
+        Ok(Vec::new())
     }
 }

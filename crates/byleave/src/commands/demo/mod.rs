@@ -9,7 +9,7 @@ use std::io::{self, IsTerminal};
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
-use byleave_gateway::approvals::Approvals;
+use byleave_gate::approvals::Approvals;
 use byleave_inbox::view::{RequestView, Terminal};
 use byleave_store::Filter;
 use byleave_wire::mcp::{META, META_DECISION};

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, bail};
 use byleave_auth::login::{self, Target};
 use byleave_auth::{Callback, SignedIn, Vault};
-use byleave_gateway::maps;
+use byleave_gate::maps;
 use byleave_wire::Secret;
 use serde_json::json;
 use tokio::net::TcpListener;

@@ -1,7 +1,7 @@
 //! The requests as one signed-in person sees them. Every method blocks.
 
 use askama::Template;
-use byleave_gateway::approvals::{ApprovalError, Approvals, MAX_EXTENSION, Request};
+use byleave_gate::approvals::{ApprovalError, Approvals, MAX_EXTENSION, Request};
 use byleave_wire::{Digest, reveal_line};
 
 use crate::page::{Frame, Problem, blocking};

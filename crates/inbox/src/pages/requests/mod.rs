@@ -11,7 +11,7 @@ use axum::http::request::Parts;
 use axum::response::{IntoResponse, Redirect};
 use axum::routing::{get, post};
 use axum::{Form, Json, Router};
-use byleave_gateway::approvals::{ApprovalError, Request};
+use byleave_gate::approvals::{ApprovalError, Request};
 use serde::Deserialize;
 use serde_json::json;
 

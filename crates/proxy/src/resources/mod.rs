@@ -1,0 +1,5 @@
+//! Resources and completions.
+
+pub mod exposure;
+pub mod list;
+pub mod routing;

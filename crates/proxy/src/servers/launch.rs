@@ -1,0 +1,160 @@
+//! From a server's entry in the map to the way in which it is started or reached.
+
+use std::sync::Arc;
+
+use byleave_auth::login::Target;
+use byleave_auth::{UpstreamTokens, Vault};
+use byleave_gate::LaunchValues;
+use byleave_policy::settings::ServerOAuth;
+use byleave_policy::{Connection, Dirs, MayRequest, Sanitiser, Server};
+use byleave_sandbox::Program;
+use byleave_upstream::{Launch, TokenSource, Transport};
+use byleave_wire::{Digest, Json, Secret, object, reveal_line};
+
+use super::confinement::{SandboxExtension, sandbox_profile};
+use super::tokens::{MaskedTokens, TokenMask};
+
+/// All that decides how one server is started.
+pub struct Recipe<'a> {
+    pub server: &'a Server,
+    pub values: &'a LaunchValues,
+    pub dirs: &'a Dirs,
+}
+
+/// The person for whom a server runs. People never share a process or a token.
+#[derive(Clone, Copy)]
+pub struct RunsFor<'a> {
+    pub name: &'a str,
+    pub storage_name: &'a str,
+}
+
+/// What differs between one start of a server and another.
+pub struct Instance<'a> {
+    pub person: RunsFor<'a>,
+    pub vault: Vault,
+    pub token_mask: TokenMask,
+    /// Further paths, for a process that serves one approved call.
+    pub extension: Option<SandboxExtension>,
+}
+
+/// The map's entry is not of a server that the proxy starts or connects to.
+#[derive(Debug, thiserror::Error)]
+#[error("byleave does not start this server")]
+pub struct NotProxied;
+
+impl Recipe<'_> {
+    /// Changes whenever the server must be started again.
+    pub fn fingerprint(&self) -> Digest {
+        let connection_settings = match &self.server.connection {
+            Connection::Command { cwd, .. } => format!("{cwd:?}"),
+            Connection::Url { oauth, .. } => format!("{oauth:?}"),
+            Connection::Client | Connection::Embedded => String::new(),
+        };
+        let profile = sandbox_profile(self.dirs, self.server, "");
+        let settings = format!(
+            "{connection_settings} {profile:?} {:?}",
+            self.server.may_request
+        );
+
+        let word_count = self.values.words.len().to_string();
+        let mut parts = vec![settings.as_str(), &word_count];
+        parts.extend(self.values.words.iter().map(Secret::expose));
+        for (name, value) in &self.values.named {
+            parts.extend([name, value.expose()]);
+        }
+
+        Digest::of_parts(parts)
+    }
+
+    /// The server, not yet started. What it prints goes to `report`, line by line and masked.
+    pub fn build(
+        &self,
+        instance: Instance<'_>,
+        report: impl Fn(&str) + Send + Sync + 'static,
+    ) -> Result<byleave_upstream::Server, NotProxied> {
+        // A process for one call ends with its first answer, so it could ask the client nothing.
+        let capabilities = match instance.extension {
+            Some(_) => Json::default(),
+            None => client_capabilities(self.server.may_request),
+        };
+
+        let launch = Launch {
+            transport: self.transport(instance)?,
+            capabilities,
+        };
+
+        let sanitiser = Sanitiser::new(&self.values.secrets);
+        let diagnostics = move |line: &str| report(&reveal_line(&sanitiser.text(line)));
+
+        Ok(byleave_upstream::Server::new(launch, Arc::new(diagnostics)))
+    }
+
+    fn transport(&self, instance: Instance<'_>) -> Result<Transport, NotProxied> {
+        let (first_word, args) = self.values.words.split_first().ok_or(NotProxied)?;
+
+        match &self.server.connection {
+            Connection::Command { cwd, .. } => {
+                let program = Program {
+                    command: first_word.expose().to_owned(),
+                    args: args.iter().map(|arg| arg.expose().to_owned()).collect(),
+                    env: self.values.named.clone(),
+                    cwd: cwd.clone(),
+                };
+
+                let mut profile =
+                    sandbox_profile(self.dirs, self.server, instance.person.storage_name);
+                if let Some(profile) = &mut profile
+                    && let Some(extension) = instance.extension
+                {
+                    extension.add_to(profile);
+                }
+
+                Ok(Transport::Stdio { program, profile })
+            }
+
+            Connection::Url { oauth, .. } => Ok(Transport::Http {
+                url: first_word.clone(),
+                headers: self.values.named.clone(),
+                tokens: self.tokens(first_word, oauth.as_ref(), instance),
+            }),
+
+            Connection::Client | Connection::Embedded => Err(NotProxied),
+        }
+    }
+
+    /// A server whose entry has an `Authorization` header of its own gets no OAuth token.
+    fn tokens(
+        &self,
+        url: &Secret,
+        oauth: Option<&ServerOAuth>,
+        instance: Instance<'_>,
+    ) -> Option<Arc<dyn TokenSource>> {
+        let mut headers = self.values.named.iter();
+        if headers.any(|(name, _)| name.eq_ignore_ascii_case("authorization")) {
+            return None;
+        }
+
+        let target = Target {
+            server: self.server.name.clone(),
+            url: url.clone(),
+            oauth: oauth.cloned().unwrap_or_default(),
+        };
+
+        Some(Arc::new(MaskedTokens {
+            tokens: UpstreamTokens::new(&instance.vault, target, instance.person.name),
+            mask: instance.token_mask,
+        }))
+    }
+}
+
+/// What an older server is told that its client can do. Each question is still checked when it
+/// is asked.
+fn client_capabilities(may_request: MayRequest) -> Json {
+    let elicitation_modes = object! { "form" => Json::default(), "url" => Json::default() };
+
+    object! {
+        "sampling" => may_request.sampling.then(Json::default),
+        "elicitation" => may_request.elicitation.then_some(elicitation_modes),
+        "roots" => may_request.roots.then(Json::default),
+    }
+}

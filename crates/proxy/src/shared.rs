@@ -1,0 +1,15 @@
+//! What one proxy owns, and every request shares.
+
+use byleave_gate::Gate;
+use tokio_util::task::TaskTracker;
+
+use crate::listings::Listings;
+use crate::servers::pool::ServerPool;
+
+pub struct Shared {
+    pub gate: Gate,
+    pub servers: ServerPool,
+    pub listings: Listings,
+    /// Work that outlives its caller, such as a plan that is being taken back.
+    pub background_tasks: TaskTracker,
+}
