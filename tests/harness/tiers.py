@@ -14,6 +14,7 @@ from . import home
 QUICK_FILES = {
     "test_asking.py",
     "test_binding.py",
+    "test_cancelling.py",
     "test_docs.py",
     "test_durability.py",
     "test_examples.py",
@@ -28,13 +29,19 @@ QUICK_FILES = {
     "test_migration.py",
     "test_other_methods.py",
     "test_pairing.py",
+    "test_passing_faults.py",
     "test_people.py",
     "test_plans.py",
+    "test_rates.py",
+    "test_redaction.py",
+    "test_reloading.py",
+    "test_repeats.py",
     "test_replicas.py",
     "test_reserved_keys.py",
     "test_sanitising.py",
     "test_stdio.py",
     "test_tampering.py",
+    "test_void_approvals.py",
 }
 PEER_FIXTURES = {"browser", "postgres"}
 QUICK_PROGRAMS = {home.BINARY, sys.executable, "sh", "/bin/sh"}
