@@ -15,7 +15,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from harness import MODERN, ROOT, format_1, status, text, until
+from harness import MODERN, ROOT, decision, format_1, status, text, until
 from harness.oauth import OAuthClient, fetch, knock
 from harness.postgres import psql
 from harness.storage import sql
@@ -159,6 +159,26 @@ def test_an_extension_is_honoured(old):
     assert status(client.call("write", {"path": "/srv/home/project/c"})) is None
     assert old.office.calls() == [{"path": "/srv/home/project/c"}]
     assert old.log("--last", 1, patience=0)[0]["approver"] == "dana"
+
+
+def test_an_approval_by_someone_who_was_removed_does_not_pass_to_their_namesake(old):
+    assert status(coder(old).resume(KNOWN["approved_by_removed"])) is not None
+    assert old.office.calls() == []
+
+
+def test_a_change_whose_outcome_was_unknown_asks_once_before_it_is_repeated(old):
+    client = coder(old)
+    for label in ("finished", "killed and repeated"):
+        assert status(client.call("save", {"label": label})) is None
+
+    for label in ("dropped", "killed"):
+        asked = client.call("save", {"label": label})
+        assert status(asked) == "confirmation_required" and {"label": label} not in old.office.calls()
+
+        old.approve(decision(asked)["id"])
+        assert status(client.resume(decision(asked)["id"])) is None
+        assert status(client.call("save", {"label": label})) is None
+        assert old.office.calls().count({"label": label}) == 2
 
 
 def serve_wiki(home):
