@@ -81,7 +81,7 @@ pub(crate) fn warn(sentence: &str) {
     let _ = io::stderr().write_all(line.as_bytes());
 }
 
-/// Leaves the server as the only holder of its stdin and stdout, so that byleave sees it close them.
+/// Leaves the server as the only holder of its stdin and stdout, so that byleave sees them close.
 pub(crate) fn release_pipes() -> io::Result<()> {
     let null = std::fs::File::options()
         .read(true)

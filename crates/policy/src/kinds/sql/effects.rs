@@ -1,7 +1,7 @@
 //! What each type of statement changes.
 //!
-//! The tables that a statement changes are recorded here and not left to the walk, because the walk
-//! skips a name that a `WITH` query defines, and a `WITH` query never stands in for a changed table.
+//! The tables that a statement changes are recorded here and not left to the walk. The walk skips
+//! a name that a `WITH` query defines, but such a query never stands in for a changed table.
 
 use sqlparser::ast::{
     AlterTableOperation, CopySource, CreateTable, CreateTableLikeKind, Delete, FromTable, Merge,

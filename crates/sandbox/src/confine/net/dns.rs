@@ -1,4 +1,4 @@
-//! The sandbox's name server, which knows only the allowed hosts. The packets are those of RFC 1035.
+//! The sandbox's name server, which knows only the allowed hosts. Its packets follow RFC 1035.
 
 use std::collections::BTreeSet;
 use std::io;
