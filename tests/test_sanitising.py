@@ -81,3 +81,9 @@ def test_a_signed_link_arrives_whole(server):
     key_id = "AKIA" + "A1B2" * 4
     link = f"https://files.test/a.pdf?X-Amz-Credential={key_id}%2F20270101%2Fs3&X-Amz-Signature=0a1b"
     assert text(client.call("echo", {"text": f"{link} {key_id}"})) == f"{link} {MASK}"
+
+
+def test_colour_codes_leave_a_commands_output_without_a_mark(home):
+    mock = home.mock("s", tool("build", "return '\\x1b[32mok\\x1b[0m \\U000e0068'"))
+    home.apply(mock.stdio(build='{ effect = "execute", mode = "allow" }'))
+    assert text(home.run("s").call("build")) == "ok [hidden text removed by byleave]"

@@ -84,6 +84,11 @@ impl Tool {
         &self.server_config
     }
 
+    /// Whether its row says that it runs programs, so that its results are their output.
+    pub fn runs_commands(&self) -> bool {
+        self.row.effects.contains(&Effect::Execute) || self.row.has(Kind::Shell)
+    }
+
     /// Whether the agent may confirm some of its calls, by an argument that byleave adds.
     pub(crate) fn offers_handshake(&self) -> bool {
         let agent_may_confirm =

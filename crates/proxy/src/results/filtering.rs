@@ -99,7 +99,7 @@ async fn filter_result(
         }
     };
 
-    let sanitised = server.sanitised(judged.view(), &result)?;
+    let sanitised = server.sanitised_result(judged, &result)?;
     Ok(Reply::new(outcome, Ok(sanitised)))
 }
 

@@ -83,7 +83,7 @@ impl Recipe<'_> {
             capabilities,
         };
 
-        let sanitiser = Sanitiser::new(&self.values.secrets);
+        let sanitiser = Sanitiser::new(&self.values.secrets).for_command_output();
         let diagnostics = move |line: &str| report(&reveal_line(&sanitiser.text(line)));
 
         Ok(byleave_upstream::Server::new(launch, Arc::new(diagnostics)))

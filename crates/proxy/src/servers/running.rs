@@ -147,6 +147,22 @@ impl RunningServer {
         self.token_mask.apply(sanitised)
     }
 
+    /// As [`sanitised`](Self::sanitised), for the result of a call. Colour codes leave a command's
+    /// output without a mark.
+    pub fn sanitised_result(&self, judged: &JudgedCall, result: &Json) -> Result<Json, JsonError> {
+        let view = judged.view();
+        let runs_commands = judged
+            .valid()
+            .is_some_and(|call| call.tool().runs_commands());
+
+        if !runs_commands {
+            return self.sanitised(view, result);
+        }
+
+        let sanitised = view.config.sanitiser.for_command_output().json(result)?;
+        self.token_mask.apply(sanitised)
+    }
+
     /// Reports changes of the server's lists to `exchange`, until the stream ends.
     ///
     /// The request names only the lists, so it carries nothing of the client's and has no record.
