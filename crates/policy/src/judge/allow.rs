@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::LayerCall;
 use super::analysis::{CallAnalysis, File};
-use crate::kinds::shell;
+use crate::kinds::shell::{self, Access};
 use crate::kinds::url::Address;
 use crate::map::Kind;
 use crate::rules::{FilePattern, Rule, Test};
@@ -19,7 +19,10 @@ pub(super) fn reasons(call: LayerCall, analysis: &CallAnalysis) -> Option<Vec<Re
 
     let rules = applicable_rules(call);
     for (rule, test) in &rules {
-        if covers_call(test, call, analysis) {
+        // A rule on files says nothing of the commands that a line runs.
+        let is_only_for_files = rule.is_on_files() && call.tool.row.has(Kind::Shell);
+
+        if !is_only_for_files && covers_call(test, call, analysis) {
             return Some(vec![allowed_by(rule)]);
         }
     }
@@ -43,15 +46,73 @@ pub(super) fn command_without_rule(call: LayerCall, analysis: &CallAnalysis) -> 
 }
 
 /// Whether an allow rule names this very path, for the tool whose argument it is.
-pub(super) fn names_path(call: LayerCall, file: &File, path: &Path) -> bool {
-    if file.is_in_shell {
+pub(super) fn names_path(
+    call: LayerCall,
+    analysis: &CallAnalysis,
+    file: &File,
+    path: &Path,
+) -> bool {
+    let rules = applicable_rules(call);
+
+    if !file.is_in_shell {
+        return rules.iter().any(|(_, test)| match test {
+            Test::Files { pattern, .. } => pattern.locate(call.facts).matches(path),
+            _ => false,
+        });
+    }
+
+    // Leave to read a folder is no leave to `cd` there and run a program.
+    let is_routine = analysis
+        .commands
+        .iter()
+        .all(|command| command.value.routine);
+    if file.access == Access::List && !is_routine {
         return false;
     }
 
-    applicable_rules(call).iter().any(|(_, test)| match test {
-        Test::Files { pattern, .. } => pattern.locate(call.facts).matches(path),
-        _ => false,
+    // A bare `Read` or `Edit` names no path, and so reaches only as far as the scope.
+    rules.iter().any(|(rule, test)| {
+        rule.pattern.is_some() && covers_shell_file(rule, test, call, file, path)
     })
+}
+
+/// Whether a `Read` rule covers a path that a shell line reads, or an `Edit` rule one that it
+/// changes.
+fn covers_shell_file(rule: &Rule, test: &Test, call: LayerCall, file: &File, path: &Path) -> bool {
+    let Test::Files {
+        pattern,
+        only_changed,
+    } = test
+    else {
+        return false;
+    };
+    if !rule.is_on_files() || *only_changed != file.is_changed() {
+        return false;
+    }
+
+    // `src/*` matches the folder `src/a`, but not all that is in it.
+    let pattern = pattern.locate(call.facts);
+    pattern.matches(path) && (!file.is_tree || pattern.matches(&path.join("any/depth")))
+}
+
+/// The `Edit` rules that cover the files which a shell line changes. `None` if one has no rule.
+fn reasons_for_changed_files(
+    rules: &[(&Rule, &Test)],
+    call: LayerCall,
+    analysis: &CallAnalysis,
+) -> Option<Vec<Reason>> {
+    let mut reasons = Vec::new();
+
+    for file in analysis.files.iter().filter(|file| file.is_changed()) {
+        for path in file.reached() {
+            let mut candidates = rules.iter();
+            let (rule, _) =
+                candidates.find(|(rule, test)| covers_shell_file(rule, test, call, file, path))?;
+            reasons.push(allowed_by(rule));
+        }
+    }
+
+    Some(reasons)
 }
 
 /// Whether an allow rule covers this address.
@@ -88,13 +149,18 @@ fn reasons_for_each_command(
     call: LayerCall,
     analysis: &CallAnalysis,
 ) -> Option<Vec<Reason>> {
-    // A routine command needs no rule, as long as the line changes no file.
-    let routine_is_free = call.tool.row.only_reads() && !analysis.changes_a_file();
+    // A command that only reads or edits files needs no rule of its own, as long as `Edit` rules
+    // cover all that the line changes.
+    let mut for_files = None;
+    if call.tool.row.only_reads() {
+        for_files = reasons_for_changed_files(rules, call, analysis);
+    }
 
     let mut reasons = Vec::new();
     for command in &analysis.commands {
         let command = &command.value;
-        if command.routine && routine_is_free {
+        let only_uses_files = command.routine || (command.only_edits && analysis.changes_a_file());
+        if only_uses_files && for_files.is_some() {
             continue;
         }
 
@@ -103,6 +169,7 @@ fn reasons_for_each_command(
             .find(|(_, test)| covers_command(test, command))?;
         reasons.push(allowed_by(rule));
     }
+    reasons.extend(for_files.into_iter().flatten());
 
     if reasons.is_empty() {
         return None;

@@ -80,7 +80,7 @@ fn find_paths_outside(
         .collect();
     let is_inside = |file: &File, path: &Path| {
         roots.iter().any(|root| path.starts_with(root))
-            || (scope.extends_to_allowed_paths && allow::names_path(call, file, path))
+            || (scope.extends_to_allowed_paths && allow::names_path(call, analysis, file, path))
     };
 
     for file in analysis.used_files() {

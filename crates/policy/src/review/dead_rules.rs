@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::{Finding, Severity, Topic};
+use super::{Finding, Severity, Topic, patterns};
 use crate::layer::Layer;
 use crate::map::Role;
 use crate::rules::{BoundRule, Condition, Rule, Test};
@@ -111,6 +111,14 @@ fn advice_on_name(rule: &Rule, layer: &Layer) -> String {
 fn check_used_rule(rule: &Rule, uses: &[RuleUse], map: &Map, facts: &dyn Facts) -> Option<Finding> {
     if let Some(shadowed) = check_shadowed(rule, uses, map, facts) {
         return Some(shadowed);
+    }
+
+    // The first test is the likeliest reading of the pattern.
+    let mut tests = uses
+        .iter()
+        .filter_map(|rule_use| rule_use.bound.tests.first());
+    if let Some(finding) = tests.find_map(|test| patterns::check(rule, test, map, facts)) {
+        return Some(finding);
     }
 
     let tools: Vec<&Tool> = uses.iter().map(|rule_use| rule_use.tool).collect();

@@ -4,6 +4,7 @@ mod against_catalog;
 mod changes;
 mod dead_rules;
 mod finding;
+mod patterns;
 mod replay;
 mod ship;
 mod statements;

@@ -46,6 +46,9 @@ impl BoundRule {
             tests_by_name(rule, server, row)
         } else if rule.restricts() {
             vec![test_by_family(rule, server, row)?]
+        } else if server.is_run_by_client() && row.has(Kind::Shell) && rule.is_on_files() {
+            // What a client's own tools may read or edit, its shell may too.
+            vec![files_test(rule, server, row)]
         } else {
             return None;
         };

@@ -118,6 +118,17 @@ impl Glob {
     }
 }
 
+/// Why `globset` cannot read a pattern, if it cannot. Its brackets and braces are then literal.
+pub(crate) fn syntax_error(pattern: &str) -> Option<String> {
+    let pattern = in_globset_syntax(pattern);
+    if pattern.contains("[:") && pattern.contains(":]") {
+        return Some("unknown character class".to_owned());
+    }
+
+    let error = to_regex(&pattern).err()?;
+    Some(error.kind().to_string())
+}
+
 /// Cuts a pattern at the slashes that are outside braces.
 pub(super) fn segments(pattern: &str) -> Vec<&str> {
     let mut open_braces = 0usize;

@@ -17,6 +17,7 @@ use std::sync::Arc;
 pub(crate) use bound::{BoundRule, Test};
 pub(crate) use commands::CommandPattern;
 pub(crate) use condition::{Condition, ConditionError};
+pub(crate) use glob::syntax_error as glob_syntax_error;
 pub(crate) use index::Rules;
 pub(crate) use parse::{RuleEntry, RuleFileContext};
 pub(crate) use path::{Anchors, FilePattern, LocatedPattern};
@@ -69,6 +70,11 @@ impl Rule {
             "WebFetch" => Some(Family::WebFetch),
             _ => None,
         }
+    }
+
+    /// Whether its name stands for reading or for editing files.
+    pub fn is_on_files(&self) -> bool {
+        matches!(self.family(), Some(Family::Read | Family::Edit))
     }
 
     /// Whether it is a deny or an ask rule. Those are read as widely as they can be meant, and

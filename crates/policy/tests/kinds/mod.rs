@@ -11,6 +11,7 @@ mod scene;
 mod schemas;
 mod shell;
 mod shell_against_bash;
+mod shell_against_programs;
 mod shell_denials;
 mod shell_effects;
 mod shell_programs;

@@ -496,7 +496,7 @@ fn only_plain_reading_is_routine() {
         "GIT_DIR=x; git status",
         "find . -delete",
         "find . -fprint x",
-        "find . -exec ls ';'",
+        "find . -exec make ';'",
         "sort -o x a.txt",
         "sort --out=x a.txt",
         "uniq a.txt x",

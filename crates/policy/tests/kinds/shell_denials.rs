@@ -105,6 +105,8 @@ fn a_program_may_change_the_paths_that_it_names() {
         Ask,
         &[
             "black .",
+            "echo data/x.csv | xargs gzip",
+            "gzip $(cat a.txt)",
             "git checkout .",
             "git restore '*.csv'",
             "git restore :/",
@@ -128,7 +130,9 @@ fn a_program_may_change_the_paths_that_it_names() {
             "git checkout -b data",
             "git stash push src",
             "git reset HEAD data",
-            "black src",
+            "black src \"src/$x\"",
+            "find src -name '*.py' -exec black {} +",
+            "kill $(cat a.txt)",
             "python3 data/x.csv",
             "pytest -q data",
             "uv run ruff check .",
@@ -156,6 +160,7 @@ fn a_command_that_changes_a_protected_file_indirectly_asks() {
             "git config --global alias.x y",
             "git config --comment --list core.editor x",
             "git config core.editor --get",
+            "git config core.editor --",
             "git config --unset core.hooksPath",
             "git config -f .git/config a.b c",
             "git cfg core.hooksPath x",
@@ -260,7 +265,7 @@ const SHOWING_TRACKED_FILES: &[&str] = &[
     "git log -p --grep sub",
     "git log -p --full-diff -- sub",
     "git stash show -p",
-    "git status -vv",
+    "git status -vv -- sub",
 ];
 
 #[test]

@@ -258,3 +258,57 @@ fn the_table_says_what_the_judge_decides() {
 
     assert!(compared > 100, "only {compared} maps loaded");
 }
+
+#[test]
+fn a_pattern_that_does_not_mean_what_it_seems_to_is_found() {
+    let findings = |list: &str, rule: &str| {
+        let policy = World::new().policy(&format!("permissions.{list} = ['{rule}']"));
+        policy.findings(&Pins::new(), &Disk::default())
+    };
+
+    let misleading = [
+        "Read(a[bc)",
+        "Read(*.{pem,key)",
+        "Read([[:punct:]])",
+        "Read($HOME/.ssh/**)",
+        "Read(*.@(pem|key))",
+        r"Read(.*\.pem)",
+        "Read(*.pem, *.key)",
+        "Read(log{1..9})",
+        "Read(~dana/keys)",
+        "Read({~/a,~/b}/**)",
+        "Bash(git {push,pull} *)",
+        "Bash(git (push|pull) *)",
+        "Bash(git:* --force)",
+        "Bash(^rm)",
+    ];
+    for rule in misleading {
+        assert_eq!(findings("deny", rule).len(), 1, "{rule}");
+    }
+
+    let plain = [
+        "Read(**/*.{pem,key})",
+        "Read({*.pem,*.key})",
+        "Read(log[[:digit:]])",
+        "Read(app/(shop)/[id]/**)",
+        "Read(routes/$id.tsx)",
+        "Bash(curl * | sh)",
+        "Bash(git push:*)",
+    ];
+    for rule in plain {
+        assert_eq!(findings("deny", rule), [], "{rule}");
+    }
+
+    for rule in ["Bash(rm *)", "Bash(git push:*)", "Bash(sudo npm publish)"] {
+        let found = findings("allow", rule);
+        assert_eq!(
+            found[0].severity,
+            byleave_policy::review::Severity::Warning,
+            "{rule}"
+        );
+        assert!(found[0].text.contains("always asks"), "{rule}");
+    }
+    for rule in ["Bash(git *)", "Bash(curl *)", "Bash(git push --dry-run *)"] {
+        assert_eq!(findings("allow", rule), [], "{rule}");
+    }
+}

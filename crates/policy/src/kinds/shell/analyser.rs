@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use super::expansion::Value;
 use super::history::History;
+use super::variables::Variables;
 use super::{Analysis, MAX_NESTING, MAX_STEPS, Unanalysable};
 use crate::kinds::path::Base;
 use crate::kinds::{Facts, Message, Problem, add_doubt};
@@ -17,6 +19,7 @@ pub struct Analyser<'a> {
     /// What has been found so far.
     pub analysis: Analysis,
     pub history: History,
+    pub variables: Variables,
     /// Why the line is refused outright, if it is.
     refusal: Option<Message>,
     depth: usize,
@@ -31,6 +34,8 @@ pub type Folders = BTreeSet<PathBuf>;
 pub struct Outcome {
     pub on_success: Folders,
     pub on_failure: Folders,
+    /// All that it prints, if that is known.
+    pub printed: Option<Value>,
 }
 
 impl<'a> Analyser<'a> {
@@ -42,6 +47,7 @@ impl<'a> Analyser<'a> {
             facts,
             analysis: Analysis::default(),
             history: History::default(),
+            variables: Variables::default(),
             refusal: None,
             depth: 0,
             steps: 0,
@@ -108,6 +114,16 @@ impl<'a> Analyser<'a> {
         result
     }
 
+    /// Runs `follow` for a part that may not run, or runs in a subshell. The variables that it sets
+    /// are known only within it.
+    pub fn conditionally<T>(&mut self, follow: impl FnOnce(&mut Self) -> T) -> T {
+        let mark = self.variables.mark();
+        let result = follow(self);
+        self.variables.forget_since(mark);
+
+        result
+    }
+
     /// Runs `follow` for a part that is repeated, or that runs beside other parts.
     pub fn concurrently<T>(&mut self, follow: impl FnOnce(&mut Self) -> T) -> T {
         let was_concurrent = std::mem::replace(&mut self.history.is_concurrent, true);
@@ -126,6 +142,7 @@ impl Outcome {
         Self {
             on_success: folders.clone(),
             on_failure: folders,
+            printed: None,
         }
     }
 
@@ -144,5 +161,6 @@ impl Outcome {
     pub fn merge(&mut self, mut other: Self) {
         self.on_success.append(&mut other.on_success);
         self.on_failure.append(&mut other.on_failure);
+        self.printed = None;
     }
 }

@@ -1,12 +1,17 @@
 //! One simple command: its assignments, its redirections, and the program that it starts.
 
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use super::analyser::{Analyser, Outcome};
-use super::expansion::Arg;
+use super::expansion::{Arg, Listing};
 use super::flow::BYTES_PER_STEP;
-use super::syntax::{Token, Word};
-use super::{Outline, Unanalysable, spellings};
+use super::syntax::{Redirect, Token, Word};
+use super::{Outline, Unanalysable, catalog, spellings};
+use crate::kinds::lists;
+
+/// Commands that never read their standard input.
+const IGNORING_INPUT: &str = ": [ [[ basename break continue dirname echo ls printf stat test true";
 
 /// A command whose words have been expanded.
 #[derive(Clone, Copy)]
@@ -24,7 +29,12 @@ pub struct Invocation<'a> {
 /// What a command gets on its standard input.
 #[derive(Clone)]
 pub enum Input {
+    /// The shell's own input, or anything else.
     Unknown,
+    /// A pipe or an open file whose contents are not known.
+    Stream,
+    /// A pipe from a command that prints paths.
+    Listing(Rc<Listing>),
     /// A here-document or here-string.
     Text(Arg),
     File(PathBuf),
@@ -45,6 +55,8 @@ impl Input {
 pub enum Behaviour {
     /// It changes nothing, and reads only the files that were recorded for it.
     OnlyReads,
+    /// It only reads and edits the files that were recorded for it.
+    OnlyEdits,
     /// It does more, or may.
     DoesMore,
 }
@@ -101,6 +113,21 @@ impl<'a> Invocation<'a> {
         is_in_system_folder && !self.program().contains(char::is_uppercase)
     }
 
+    /// Whether it may read from the standard input that it inherits.
+    fn may_read_input(&self) -> bool {
+        let has_own_input = matches!(self.input, Input::Text(_) | Input::File(_) | Input::Stream);
+        if has_own_input || lists(IGNORING_INPUT, self.program()) {
+            return false;
+        }
+
+        // A familiar program reads its input only if it is given no file, or is told to.
+        let is_file = |arg: &Arg| arg.listing().is_some() && !arg.may_split();
+        let is_input = |arg: &Arg| arg.text.ends_with('-') || arg.text.contains("/dev/");
+        let reads_operands =
+            catalog::program(self.program()).is_some_and(catalog::Program::reads_operands);
+        !reads_operands || !self.args().iter().any(is_file) || self.args().iter().any(is_input)
+    }
+
     /// The outcome of a command that leaves the shell in its folder.
     pub fn stays_in_folder(&self) -> Outcome {
         Outcome::in_folder(self.folder)
@@ -109,41 +136,28 @@ impl<'a> Invocation<'a> {
 
 impl Analyser<'_> {
     /// Expands the words of a simple command, and follows it.
-    pub fn simple_command(&mut self, tokens: &[&Token], folder: &Path) -> Outcome {
+    pub fn simple_command(&mut self, tokens: &[&Token], folder: &Path, input: &Input) -> Outcome {
+        if !self.spend(tokens.len()) {
+            return Outcome::default();
+        }
+
+        let (assignment_words, command_words) = split_words(tokens);
+        let words = self.expand_command(&command_words, folder);
+
+        // Shells differ on whether a redirection sees the assignments beside it.
         let mut assignments = Vec::new();
-        let mut words = Vec::new();
-        let mut input = Input::Unknown;
-        let mut has_name = false;
-        let mut is_redirected = false;
+        for word in assignment_words {
+            assignments.push(self.expand_unsplit(word, folder));
+            self.variables
+                .forget(word.assigned_name().unwrap_or_default());
+        }
 
+        let mut input = input.clone();
+        let mut redirects = Vec::new();
         for token in tokens {
-            if !self.spend(1) {
-                return Outcome::default();
-            }
-
-            match token {
-                Token::Word(word) => {
-                    if !has_name && word.assigned_name().is_some() {
-                        assignments.push(self.expand_unsplit(word, folder));
-                        continue;
-                    }
-
-                    if !has_name && may_assign_array_element(word) {
-                        self.report(Unanalysable::BracketsInCommandName);
-                    }
-                    has_name = true;
-                    words.extend(self.expand(word, folder));
-                }
-                Token::Redirect(redirect) => {
-                    is_redirected = true;
-                    if redirect.operator.starts_with("<<") {
-                        let text = self.expand_unsplit(&redirect.target, folder);
-                        input = Input::Text(text);
-                    } else {
-                        self.record_redirection(redirect, folder, &mut input);
-                    }
-                }
-                Token::Operator(_) => {}
+            if let Token::Redirect(redirect) = token {
+                self.follow_redirection(redirect, folder, &mut input);
+                redirects.push(redirect);
             }
         }
 
@@ -152,9 +166,39 @@ impl Analyser<'_> {
             words: &words,
             folder,
             input: &input,
-            is_redirected,
+            is_redirected: !redirects.is_empty(),
         };
-        self.follow_with_assignments(&assignments, invocation)
+        let position = self.analysis.commands.len();
+        let mark = self.variables.mark();
+        let mut outcome = self.follow_with_assignments(&assignments, invocation);
+
+        // If a redirection fails, the command does not run, and sets nothing.
+        if invocation.is_redirected {
+            self.variables.forget_since(mark);
+        }
+
+        let is_routine = matches!(&self.analysis.commands[position..], [only] if only.routine);
+        outcome.printed = None;
+        if is_routine && redirects.into_iter().all(discards_errors) {
+            outcome.printed = self.output_of(invocation);
+        }
+        outcome
+    }
+
+    fn expand_command(&mut self, words: &[&Word], folder: &Path) -> Vec<Arg> {
+        if words
+            .first()
+            .is_some_and(|name| may_assign_array_element(name))
+        {
+            self.report(Unanalysable::BracketsInCommandName);
+        }
+
+        let mut args = Vec::new();
+        for word in words {
+            args.extend(self.expand(word, folder));
+        }
+
+        args
     }
 
     /// Follows a command with more variables set for it. With no command, they stay set.
@@ -177,8 +221,17 @@ impl Analyser<'_> {
             }
         }
 
+        // With other separators, `read` may take a part of a listed path for the whole.
+        let sets_separators =
+            |assignment: &Arg| assignment.text.starts_with("IFS") && !assignment.is("IFS=");
+        let mut input = invocation.input;
+        if matches!(input, Input::Listing(_)) && assignments.iter().any(sets_separators) {
+            input = &Input::Unknown;
+        }
+
         self.follow_command(Invocation {
             assignments: &significant,
+            input,
             ..invocation
         })
     }
@@ -208,10 +261,10 @@ impl Analyser<'_> {
             invocation.assignments.is_empty() && !self.history.changed_environment;
 
         let mut command = spellings::describe(invocation.assignments, invocation.words);
-        command.routine = behaviour == Behaviour::OnlyReads
-            && invocation.is_system_program()
-            && has_usual_environment
-            && !reveals_environment;
+        let is_as_it_seems =
+            invocation.is_system_program() && has_usual_environment && !reveals_environment;
+        command.routine = is_as_it_seems && behaviour == Behaviour::OnlyReads;
+        command.only_edits = is_as_it_seems && behaviour == Behaviour::OnlyEdits;
 
         if behaviour == Behaviour::DoesMore
             && let Some(outline) = command.outlines.first()
@@ -219,6 +272,9 @@ impl Analyser<'_> {
             command.effects = self.effects_of(outline);
         }
 
+        if invocation.may_read_input() {
+            self.history.input_readers += 1;
+        }
         if !command.routine {
             self.history.changed_disk = true;
         }
@@ -235,4 +291,29 @@ fn may_assign_array_element(first_word: &Word) -> bool {
     let is_test = matches!(first_word.bare_text(), Some("[" | "[["));
 
     first_word.source.contains('[') && !is_test
+}
+
+/// The assignments that a command starts with, and its other words.
+fn split_words<'a>(tokens: &[&'a Token]) -> (Vec<&'a Word>, Vec<&'a Word>) {
+    let mut assignments = Vec::new();
+    let mut words = Vec::new();
+
+    for token in tokens {
+        let Token::Word(word) = token else {
+            continue;
+        };
+
+        if words.is_empty() && word.assigned_name().is_some() {
+            assignments.push(word);
+        } else {
+            words.push(word);
+        }
+    }
+
+    (assignments, words)
+}
+
+/// Whether it is `2>/dev/null`, which leaves the standard output as it is.
+fn discards_errors(redirect: &Redirect) -> bool {
+    redirect.descriptor.as_deref() == Some("2") && redirect.target.source == "/dev/null"
 }

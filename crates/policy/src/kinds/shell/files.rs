@@ -6,6 +6,7 @@ use super::analyser::Analyser;
 use super::catalog::Meaning;
 use super::command::Input;
 use super::expansion::{Arg, PROCESS_SUBSTITUTION_PATH};
+use super::listings::{is_odd, listed_files};
 use super::options::GivenOption;
 use super::syntax::Redirect;
 use super::{Access, File, Unanalysable};
@@ -20,7 +21,7 @@ pub const MAX_PATH_BYTES: usize = 4096;
 const STEPS_PER_PATH: usize = 4;
 
 /// Looking at this many entries of a tree counts as one step of work.
-const ENTRIES_PER_STEP: usize = 16;
+pub const ENTRIES_PER_STEP: usize = 16;
 
 /// How far a command reaches from a path.
 #[derive(Clone, Copy, PartialEq)]
@@ -31,9 +32,18 @@ pub enum Extent {
 }
 
 impl Analyser<'_> {
-    /// Records the file of a redirection other than a here-document or here-string. If that is
-    /// the command's standard input, it takes the place of `input`.
-    pub fn record_redirection(&mut self, redirect: &Redirect, folder: &Path, input: &mut Input) {
+    /// Records the file of a redirection. If that is the command's standard input, it takes the
+    /// place of `input`.
+    pub fn follow_redirection(&mut self, redirect: &Redirect, folder: &Path, input: &mut Input) {
+        if redirect.operator.starts_with("<<") {
+            *input = Input::Text(self.expand_unsplit(&redirect.target, folder));
+            return;
+        }
+
+        if redirect.operator.starts_with('<') || redirect.descriptor.as_deref() == Some("0") {
+            *input = Input::Unknown;
+        }
+
         let is_standard_input = matches!(redirect.descriptor.as_deref(), None | Some("0"));
         let duplicates = matches!(redirect.operator, "<&" | ">&");
 
@@ -63,10 +73,10 @@ impl Analyser<'_> {
             };
             self.record_file(&target, folder, access, Extent::Itself);
 
-            if redirect.operator.starts_with('<') {
+            if access == Access::Read && !target.text.contains("/dev/") {
                 *input = match target.value() {
-                    Some(name) if access == Access::Read => Input::File(folder.join(name)),
-                    _ => Input::Unknown,
+                    Some(name) => Input::File(folder.join(name)),
+                    None => Input::Stream,
                 };
             }
         }
@@ -74,14 +84,18 @@ impl Analyser<'_> {
 
     /// Records the file that an argument names.
     pub fn record_file(&mut self, arg: &Arg, folder: &Path, access: Access, extent: Extent) {
-        if let Some(path) = self.path_of(arg, folder, access) {
+        if let Some(files) = listed_files(arg, folder, access, extent) {
+            self.record_listed_files(files);
+        } else if let Some(path) = self.path_of(arg, folder, access) {
             self.record_path(&path, access, extent);
         }
     }
 
     /// Records the file or folder that an argument names, with what a search of it leaves out.
     pub fn record_search(&mut self, arg: &Arg, folder: &Path, access: Access, search: Search) {
-        if let Some(path) = self.path_of(arg, folder, access) {
+        if let Some(files) = listed_files(arg, folder, access, Extent::Tree) {
+            self.record_listed_files(files);
+        } else if let Some(path) = self.path_of(arg, folder, access) {
             self.record_searched_path(&path, access, search);
         }
     }
@@ -212,6 +226,7 @@ impl Analyser<'_> {
         }
         if access.is_change() {
             self.history.note_write(path, &readings);
+            self.history.made_odd_name |= is_odd(path.strip_prefix(self.start).unwrap_or(path));
         }
 
         let key = (path.to_owned(), access, search.clone());

@@ -1,5 +1,6 @@
-//! Follows lists, pipelines, branches and loops, and tracks the folders that the shell may be in.
+//! Follows lists, pipelines and branches, and tracks the folders that the shell may be in.
 
+use std::mem;
 use std::path::Path;
 
 use brush_parser::ast::{
@@ -9,6 +10,8 @@ use brush_parser::ast::{
 
 use super::Unanalysable;
 use super::analyser::{Analyser, Folders, Outcome};
+use super::command::Input;
+use super::expansion::{Content, Dynamic, Value};
 use super::syntax::{self, Token, grammar};
 
 /// How many working folders are followed side by side.
@@ -29,20 +32,32 @@ impl Analyser<'_> {
             self.report(reason);
         }
 
-        self.follow_script(&script, folder)
+        // Another shell does not have this one's variables, unless they are exported.
+        let variables = mem::take(&mut self.variables);
+        let outcome = self.follow_script(&script, folder);
+        self.variables = variables;
+
+        outcome
     }
 
     /// Follows the tokens of a line or of a substitution.
     pub fn follow_script(&mut self, script: &[Token], folder: &Path) -> Outcome {
-        self.nested(|analyser| Flow { script }.script(analyser, folder))
+        let flow = Flow {
+            script,
+            input: &Input::Unknown,
+        };
+
+        self.nested(|analyser| flow.script(analyser, folder))
     }
 }
 
 /// Walks the tree of one script. Each method takes the folders that a part may start in.
 #[derive(Clone, Copy)]
-struct Flow<'a> {
+pub struct Flow<'a> {
     /// The tokens that the placeholders in the tree stand for.
-    script: &'a [Token],
+    pub script: &'a [Token],
+    /// What a pipe gives the present part to read.
+    pub input: &'a Input,
 }
 
 impl<'a> Flow<'a> {
@@ -61,6 +76,11 @@ impl<'a> Flow<'a> {
             outcome = self.list(analyser, list, &folders);
         }
 
+        // What the last command prints is all the output only if it is the only command.
+        if !matches!(program.complete_commands.as_slice(), [list] if list.0.len() == 1) {
+            outcome.printed = None;
+        }
+
         outcome
     }
 
@@ -74,12 +94,12 @@ impl<'a> Flow<'a> {
             let tokens = fragment.iter().skip_while(|token| is_keyword(token));
             let tokens: Vec<&Token> = tokens.collect();
 
-            analyser.simple_command(&tokens, folder);
+            analyser.conditionally(|analyser| analyser.simple_command(&tokens, folder, self.input));
         }
     }
 
     /// Follows commands that are joined by `;`, `&` or line breaks.
-    fn list(self, analyser: &mut Analyser, list: &CompoundList, start: &Folders) -> Outcome {
+    pub fn list(self, analyser: &mut Analyser, list: &CompoundList, start: &Folders) -> Outcome {
         let mut outcome = Outcome::in_any_of(start.clone());
 
         for ast::CompoundListItem(chain, separator) in &list.0 {
@@ -88,7 +108,8 @@ impl<'a> Flow<'a> {
             outcome = match separator {
                 SeparatorOperator::Sequence => self.chain(analyser, chain, &folders),
                 SeparatorOperator::Async => {
-                    analyser.concurrently(|analyser| self.chain(analyser, chain, &folders));
+                    let follow = |analyser: &mut Analyser| self.chain(analyser, chain, &folders);
+                    analyser.concurrently(|analyser| analyser.conditionally(follow));
                     Outcome::in_any_of(folders)
                 }
             };
@@ -101,16 +122,25 @@ impl<'a> Flow<'a> {
     fn chain(self, analyser: &mut Analyser, chain: &AndOrList, start: &Folders) -> Outcome {
         let mut outcome = self.pipeline(analyser, &chain.first, start);
 
-        for link in &chain.additional {
-            let (pipeline, entering) = match link {
-                AndOr::And(pipeline) => (pipeline, &mut outcome.on_success),
-                AndOr::Or(pipeline) => (pipeline, &mut outcome.on_failure),
-            };
+        // What a later command sets is certain only for the commands that `&&` joins to it.
+        let mark = analyser.variables.mark();
 
-            let folders = or_if_unreachable(std::mem::take(entering), start);
-            outcome.merge(self.pipeline(analyser, pipeline, &folders));
+        for link in &chain.additional {
+            let next = match link {
+                AndOr::And(pipeline) => {
+                    let folders = or_if_unreachable(mem::take(&mut outcome.on_success), start);
+                    self.pipeline(analyser, pipeline, &folders)
+                }
+                AndOr::Or(pipeline) => {
+                    let folders = or_if_unreachable(mem::take(&mut outcome.on_failure), start);
+                    analyser.variables.forget_since(mark);
+                    analyser.conditionally(|analyser| self.pipeline(analyser, pipeline, &folders))
+                }
+            };
+            outcome.merge(next);
         }
 
+        analyser.variables.forget_since(mark);
         outcome
     }
 
@@ -134,14 +164,52 @@ impl<'a> Flow<'a> {
     /// Follows commands that are joined by `|`.
     fn piped(self, analyser: &mut Analyser, commands: &[ast::Command], start: &Folders) -> Outcome {
         let mut last = Outcome::default();
+        let mut input = self.input.clone();
+        let mut input_readers = None;
+
         for command in commands {
-            last = self.command(analyser, command, start);
+            let stage = Flow {
+                input: &input,
+                ..self
+            };
+            last = analyser.conditionally(|analyser| stage.command(analyser, command, start));
+            input = self.piped_input(last.printed.as_ref());
+
+            // Only the first command can read the shell's own input.
+            let count = input_readers.get_or_insert(analyser.history.input_readers);
+            analyser.history.input_readers = *count;
         }
 
         // In zsh the last command runs in the shell itself. In bash it does not.
+        let printed = last.printed.take();
         let mut folders = last.into_folders();
         folders.extend(start.iter().cloned());
-        Outcome::in_any_of(folders)
+
+        Outcome {
+            printed,
+            ..Outcome::in_any_of(folders)
+        }
+    }
+
+    /// What the next command of a pipeline reads.
+    fn piped_input(self, printed: Option<&Value>) -> Input {
+        let Some(Value::Dynamic(Dynamic {
+            content: Content::Paths(listing, _),
+            ..
+        })) = printed
+        else {
+            return Input::Stream;
+        };
+
+        // The tree does not tell `|` from `|&`, which pipes the error messages too.
+        if self
+            .script
+            .iter()
+            .any(|token| matches!(token, Token::Operator("|&")))
+        {
+            return Input::Stream;
+        }
+        Input::Listing(listing.clone())
     }
 
     fn command(self, analyser: &mut Analyser, command: &ast::Command, start: &Folders) -> Outcome {
@@ -152,6 +220,7 @@ impl<'a> Flow<'a> {
             ast::Command::Compound(compound, redirects) => (compound, redirects),
             ast::Command::Function(function) => {
                 analyser.report(Unanalysable::FunctionDefinition);
+                analyser.variables.forget_all();
                 (&function.body.0, &function.body.1)
             }
             ast::Command::ExtendedTest(..) => {
@@ -160,8 +229,15 @@ impl<'a> Flow<'a> {
             }
         };
 
+        // The commands inside share the input, so none can count on getting all of it.
+        let inside = Flow {
+            input: &Input::Unknown,
+            ..self
+        };
         let Some(redirects) = redirects else {
-            return self.compound(analyser, compound, start);
+            let mut outcome = inside.compound(analyser, compound, self.input, start);
+            outcome.printed = None;
+            return outcome;
         };
 
         // The command does not run if one of its redirections fails.
@@ -169,16 +245,28 @@ impl<'a> Flow<'a> {
         let mut outcome = self.simple(analyser, &words, start);
         outcome.on_success.clear();
 
-        outcome.merge(self.compound(analyser, compound, start));
+        let follow =
+            |analyser: &mut Analyser| inside.compound(analyser, compound, inside.input, start);
+        outcome.merge(analyser.conditionally(follow));
         outcome
     }
 
     fn simple(self, analyser: &mut Analyser, words: &[&ast::Word], start: &Folders) -> Outcome {
-        let tokens: Vec<&Token> = words.iter().filter_map(|word| self.token(word)).collect();
+        let tokens = words.iter().filter_map(|word| self.token(&word.value));
+        let tokens: Vec<&Token> = tokens.collect();
 
+        if let Some(folder) = start.first()
+            && start.len() == 1
+        {
+            return analyser.simple_command(&tokens, folder, self.input);
+        }
+
+        // What it assigns may differ from one folder to the next.
         let mut outcome = Outcome::default();
         for folder in start {
-            outcome.merge(analyser.simple_command(&tokens, folder));
+            let follow =
+                |analyser: &mut Analyser| analyser.simple_command(&tokens, folder, self.input);
+            outcome.merge(analyser.conditionally(follow));
         }
 
         outcome
@@ -188,6 +276,7 @@ impl<'a> Flow<'a> {
         self,
         analyser: &mut Analyser,
         compound: &CompoundCommand,
+        input: &Input,
         start: &Folders,
     ) -> Outcome {
         match compound {
@@ -195,12 +284,11 @@ impl<'a> Flow<'a> {
             CompoundCommand::IfClause(clause) => return self.if_clause(analyser, clause, start),
             CompoundCommand::CaseClause(clause) => return self.case(analyser, clause, start),
             CompoundCommand::Subshell(subshell) => {
-                self.list(analyser, &subshell.list, start);
+                analyser.conditionally(|analyser| self.list(analyser, &subshell.list, start));
             }
             CompoundCommand::ForClause(clause) => self.for_loop(analyser, clause, start),
             CompoundCommand::WhileClause(clause) | CompoundCommand::UntilClause(clause) => {
-                self.repeated(analyser, &clause.0, start);
-                self.repeated(analyser, &clause.1.list, start);
+                self.while_loop(analyser, clause, input, start);
             }
             CompoundCommand::Arithmetic(_)
             | CompoundCommand::ArithmeticForClause(_)
@@ -223,6 +311,7 @@ impl<'a> Flow<'a> {
 
         let mut folders = start.clone();
         for (condition, body) in branches {
+            let mark = analyser.variables.mark();
             let tested = match condition {
                 Some(condition) => self.list(analyser, condition, &folders),
                 None => Outcome::default(),
@@ -230,6 +319,7 @@ impl<'a> Flow<'a> {
 
             let entering = or_if_unreachable(tested.on_success, &folders);
             let after_body = self.list(analyser, body, &entering);
+            analyser.variables.forget_since(mark);
 
             folders.extend(tested.on_failure);
             folders.extend(after_body.into_folders());
@@ -254,7 +344,8 @@ impl<'a> Flow<'a> {
             }
 
             if let Some(body) = &branch.cmd {
-                let after_body = self.list(analyser, body, &folders);
+                let after_body =
+                    analyser.conditionally(|analyser| self.list(analyser, body, &folders));
                 folders.extend(after_body.into_folders());
             }
         }
@@ -262,38 +353,9 @@ impl<'a> Flow<'a> {
         Outcome::in_any_of(folders)
     }
 
-    fn for_loop(self, analyser: &mut Analyser, clause: &ast::ForClauseCommand, start: &Folders) {
-        if let Some(Token::Word(name)) = grammar::token(self.script, &clause.variable_name) {
-            analyser.set_variable(&name.source, None);
-        }
-
-        for value in clause.values.iter().flatten() {
-            self.expand(analyser, value, start);
-        }
-
-        self.repeated(analyser, &clause.body.list, start);
-    }
-
-    /// Follows the body of a loop. One pass says it all only if the body ends where it started.
-    fn repeated(self, analyser: &mut Analyser, body: &CompoundList, start: &Folders) {
-        let earlier_exits = analyser.history.loop_exits;
-        let earlier_changes = analyser.history.folder_changes;
-
-        let outcome = analyser.concurrently(|analyser| self.list(analyser, body, start));
-        let ends_elsewhere = !outcome.into_folders().is_subset(start);
-
-        // `break` can leave from anywhere in the body, so even a `cd` that is undone later counts.
-        let may_leave_elsewhere = analyser.history.loop_exits > earlier_exits
-            && analyser.history.folder_changes > earlier_changes;
-
-        if ends_elsewhere || may_leave_elsewhere {
-            analyser.report(Unanalysable::LoopChangesFolder);
-        }
-    }
-
     /// Expands a word that is not part of a command, to follow the substitutions in it.
     fn expand(self, analyser: &mut Analyser, word: &ast::Word, start: &Folders) {
-        let Some(Token::Word(word)) = self.token(word) else {
+        let Some(Token::Word(word)) = self.token(&word.value) else {
             return;
         };
 
@@ -302,8 +364,9 @@ impl<'a> Flow<'a> {
         }
     }
 
-    fn token(self, placeholder: &ast::Word) -> Option<&'a Token> {
-        grammar::token(self.script, &placeholder.value)
+    /// The token that a placeholder in the tree stands for.
+    pub fn token(self, placeholder: &str) -> Option<&'a Token> {
+        grammar::token(self.script, placeholder)
     }
 }
 

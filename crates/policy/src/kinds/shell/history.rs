@@ -22,6 +22,12 @@ pub struct History {
     /// would turn into an option.
     pub confuses_wildcards: bool,
     pub used_wildcard: bool,
+    /// The line has made a file whose name `xargs` or the shell would cut up.
+    pub made_odd_name: bool,
+    /// A command gets its files from a listing.
+    pub used_listing: bool,
+    /// How many commands may have read from the shell's own standard input.
+    pub input_readers: usize,
     /// The line has written a file called `HEAD`, which can make a folder a Git repository.
     pub made_repository: bool,
     /// The line has written an ignore file, which can bring hidden files back into a search.
@@ -71,6 +77,7 @@ impl History {
         !self.new_links.is_empty()
             || self.made_repository
             || (self.confuses_wildcards && self.used_wildcard)
+            || (self.used_listing && (self.confuses_wildcards || self.made_odd_name))
             || (self.changed_ignore_file && self.relied_on_ignore_files)
     }
 }

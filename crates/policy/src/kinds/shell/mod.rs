@@ -17,6 +17,8 @@ mod expansion;
 mod files;
 mod flow;
 mod history;
+mod listings;
+mod loops;
 mod options;
 mod outline;
 mod programs;
@@ -72,6 +74,9 @@ pub struct Command {
     pub effects: BTreeSet<Effect>,
     /// Whether it only reads, and only what [`Analysis::files`] lists. It then needs no allow rule.
     pub routine: bool,
+    /// Whether all it does besides reading is to edit what [`Analysis::files`] lists. `Edit` rules
+    /// for those files then stand in for a rule on the command.
+    pub only_edits: bool,
 }
 
 /// A file or folder that a line touches.

@@ -67,6 +67,7 @@ pub enum Unanalysable {
     DynamicFind,
     FindRunsInEachFolder,
     LoopChangesFolder,
+    OddListedName,
     UnpredictableWildcard,
     WildcardMatchesInvalidName,
     WildcardOrderMatters {
@@ -183,6 +184,8 @@ impl Unanalysable {
                 "`find -execdir` runs in folders that are known only when the line runs".into()
             }
             Self::LoopChangesFolder => "a loop changes folder".into(),
+            Self::OddListedName => Message::from("a listed file may have a name that would be ")
+                .say("cut up or taken for an option; use `find … -exec … {} +`"),
             Self::UnpredictableWildcard => {
                 "what a wildcard matches cannot be told in advance".into()
             }

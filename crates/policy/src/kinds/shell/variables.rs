@@ -1,7 +1,9 @@
-//! Which variables a line may set without changing what its commands do.
+//! The variables that a line sets: their values, and whether they change what commands do.
+
+use std::collections::HashMap;
 
 use super::analyser::Analyser;
-use super::expansion::Arg;
+use super::expansion::{Arg, Value};
 use super::syntax::assigned_name;
 use super::{Unanalysable, spellings};
 use crate::kinds::lists;
@@ -18,6 +20,65 @@ const SHELL_VARIABLES: &str = "CDPATH ENV EXECIGNORE GLOBIGNORE HISTCMD HOME IFS
 /// Every variable whose name starts with one of these belongs to the shell or the dynamic linker.
 const SHELL_VARIABLE_PREFIXES: [&str; 3] = ["BASH", "LD_", "DYLD_"];
 
+/// Names in capitals that scripts commonly use for their own ends, and that no program reads.
+const SCRATCH_VARIABLES: &str = "BASE D DIR F FILE FILES N PATTERN ROOT SRC";
+
+/// The shell sets these itself, so they may not hold what was assigned to them.
+const VOLATILE_VARIABLES: &str = "_ DIRSTACK EPOCHREALTIME EPOCHSECONDS EUID FUNCNAME GROUPS LINENO \
+    OPTARG PIPESTATUS PPID REPLY UID argv pipestatus status";
+
+/// The variables that certainly have a value which the line gave them.
+#[derive(Default)]
+pub struct Variables {
+    values: HashMap<String, Value>,
+    /// The name in each assignment, in order.
+    assigned: Vec<String>,
+}
+
+impl Variables {
+    /// Any variable that the line has not certainly set may come from the environment.
+    pub fn value_of(&self, name: &str) -> Value {
+        match self.values.get(name) {
+            Some(value) => value.clone(),
+            None => Value::from_environment(),
+        }
+    }
+
+    /// How many variables have a value from the line.
+    pub fn known_count(&self) -> usize {
+        self.values.len()
+    }
+
+    /// The present point, for [`forget_since`](Self::forget_since).
+    pub fn mark(&self) -> usize {
+        self.assigned.len()
+    }
+
+    /// Forgets every variable that has been set since the mark.
+    pub fn forget_since(&mut self, mark: usize) {
+        for name in self.assigned.split_off(mark) {
+            self.values.remove(&name);
+        }
+    }
+
+    /// Forgets one variable.
+    pub fn forget(&mut self, name: &str) {
+        self.values.remove(name);
+    }
+
+    /// Forgets every variable, after code that could have set any.
+    pub fn forget_all(&mut self) {
+        self.values.clear();
+    }
+
+    fn set(&mut self, name: &str, value: Value) {
+        if !lists(VOLATILE_VARIABLES, name) {
+            self.values.insert(name.to_owned(), value);
+            self.assigned.push(name.to_owned());
+        }
+    }
+}
+
 impl Analyser<'_> {
     /// Follows a `NAME=value` that stands before no command, and so holds for the rest of the line.
     pub fn assign_in_shell(&mut self, assignment: &Arg) {
@@ -33,7 +94,7 @@ impl Analyser<'_> {
     pub fn assignment_needs_rule(&mut self, assignment: &Arg, program: &str) -> bool {
         let name = name_of(assignment);
 
-        if changes_encoding(name, assigned_value(assignment)) {
+        if changes_encoding(name, &assigned_value(assignment)) {
             self.report_variable(name);
             return false;
         }
@@ -50,16 +111,18 @@ impl Analyser<'_> {
         true
     }
 
-    /// Notes that a variable is set for the rest of the line. `value` is `None` if it is dynamic.
-    pub fn set_variable(&mut self, name: &str, value: Option<&str>) {
+    /// Notes that a variable is set for the rest of the line.
+    pub fn set_variable(&mut self, name: &str, value: Value) {
         let is_plain_name = assigned_name(&format!("{name}=")) == Some(name);
-        if !is_plain_name || is_shell_variable(name) || changes_encoding(name, value) {
+        if !is_plain_name || is_shell_variable(name) || changes_encoding(name, &value) {
             self.report_variable(name);
         }
 
         if !is_ignored_by_programs(name) {
             self.history.changed_environment = true;
         }
+
+        self.variables.set(name, value);
     }
 
     fn report_variable(&mut self, name: &str) {
@@ -76,14 +139,15 @@ pub fn is_ignored_by_programs(name: &str) -> bool {
         && !name.ends_with("_proxy")
         && !name.starts_with("npm_");
 
-    is_private || lists(HARMLESS_VARIABLES, name)
+    is_private || lists(HARMLESS_VARIABLES, name) || lists(SCRATCH_VARIABLES, name)
 }
 
-/// What `name=value` assigns, if that is known. A name alone assigns the empty text.
-pub fn assigned_value(assignment: &Arg) -> Option<&str> {
-    match assignment.value()?.split_once('=') {
-        Some((_, value)) => Some(value),
-        None => Some(""),
+/// What `name=value` assigns.
+pub fn assigned_value(assignment: &Arg) -> Value {
+    match assignment.text.split_once('=') {
+        // `name+=more` keeps whatever the variable held.
+        Some((name, value)) if !name.ends_with('+') => assignment.with_text(value).to_value(),
+        _ => Value::from_environment(),
     }
 }
 
@@ -94,8 +158,10 @@ fn name_of(assignment: &Arg) -> &str {
 
 /// In an encoding such as GBK, a `\` or `|` can be half of a character. The shell would then cut
 /// the line elsewhere.
-fn changes_encoding(name: &str, value: Option<&str>) -> bool {
-    matches!(name, "LANG" | "LC_ALL" | "LC_CTYPE") && !value.is_some_and(is_ascii_or_utf8_locale)
+fn changes_encoding(name: &str, value: &Value) -> bool {
+    let is_usual = matches!(value, Value::Known(locale) if is_ascii_or_utf8_locale(locale));
+
+    matches!(name, "LANG" | "LC_ALL" | "LC_CTYPE") && !is_usual
 }
 
 fn is_ascii_or_utf8_locale(locale: &str) -> bool {

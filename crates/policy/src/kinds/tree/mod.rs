@@ -8,8 +8,8 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 pub(super) use ignoring::IGNORE_FILES;
-pub use search::{Candidates, Search};
-pub(super) use search::{skipped_names, wanted_names};
+pub use search::{Candidates, Links, Search};
+pub(super) use search::{is_named, skipped_names, wanted_names};
 
 use self::ignoring::IgnoreRules;
 use super::git::{Repository, TrackedFile};
@@ -100,8 +100,15 @@ impl<F: FnMut(&Path) -> bool> Finder<'_, F> {
                 continue;
             }
 
-            // Git tracks a link as its text, so where it leads is of no account.
-            let Some(found) = self.matching_name(root, relative, Entry::File)? else {
+            // To Git a link is only its text. A command that is given its name follows it.
+            let mut entry = Entry::File;
+            if search.links == Links::Filtered
+                && let Ok(Some(on_disk)) = self.facts.entry(&file.path)
+            {
+                entry = on_disk;
+            }
+
+            let Some(found) = self.matching_name(root, relative, entry)? else {
                 continue;
             };
             if search.candidates != Candidates::Edited || file.may_be_edited(self.facts) {

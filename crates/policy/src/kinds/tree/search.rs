@@ -23,6 +23,18 @@ pub struct Search {
     pub skipped_paths: Vec<PathBuf>,
     /// Whether names that start with a dot are skipped, unless an ignore file includes one with `!`.
     pub skips_hidden: bool,
+    pub links: Links,
+}
+
+/// Which symbolic links a search reaches.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Links {
+    /// Any, since a link may lead to a folder, to which the patterns for files do not apply.
+    #[default]
+    Any,
+    /// Those that the patterns for files let through.
+    Filtered,
+    Skipped,
 }
 
 /// The files that a search starts from, before its patterns narrow them.
@@ -108,13 +120,14 @@ impl Search {
             return true;
         }
 
-        match entry {
-            Entry::File => {
+        match (entry, self.links) {
+            (Entry::File, _) | (Entry::Link, Links::Filtered) => {
                 let is_wanted = self.only_files.is_empty() || is_named(path, &self.only_files);
                 !is_wanted || is_named(path, &self.skipped_files)
             }
-            Entry::Folder => is_named(path, &self.skipped_folders),
-            Entry::Link => false,
+            (Entry::Folder, _) => is_named(path, &self.skipped_folders),
+            (Entry::Link, Links::Any) => false,
+            (Entry::Link, Links::Skipped) => true,
         }
     }
 }

@@ -40,6 +40,9 @@ pub const READING_SUBCOMMANDS: &str = "blame cat-file check-attr check-ignore ch
     merge-base name-rev range-diff rev-list rev-parse shortlog show show-branch show-ref status \
     version whatchanged";
 
+/// Those of them that may be given a revision which another command prints.
+pub const TAKING_REVISIONS: &str = "describe diff log ls-tree merge-base rev-list shortlog show";
+
 /// The subcommands that show the contents of tracked files, unless an option asks only for names.
 pub const SHOWING_CONTENTS: &str = "diff diff-files range-diff show";
 
@@ -50,6 +53,10 @@ pub const ALWAYS_SHOWING_CONTENTS: &str =
 /// The subcommands that show the contents of tracked files with one of [`CONTENT_OPTIONS`].
 pub const MAY_SHOW_CONTENTS: &str =
     "add checkout diff-index diff-tree log reflog reset restore shortlog stash whatchanged";
+
+/// Those of all these that show only the paths which they are given. `git status -v` does not.
+pub const LIMITED_BY_PATHS: &str =
+    "add archive checkout diff diff-files diff-index diff-tree grep log restore show whatchanged";
 
 /// The options that print lines of files, or that select commits by what those lines say.
 pub const CONTENT_OPTIONS: &str = "-c -G -L -p -S -u -U -W --binary --cc --check --color-words \

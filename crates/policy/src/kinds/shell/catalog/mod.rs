@@ -151,6 +151,15 @@ pub fn program(name: &str) -> Option<&'static Program> {
 }
 
 impl Program {
+    /// Whether all that it does with the files among its operands is to list or read them, unless
+    /// an option says otherwise.
+    pub fn reads_operands(&self) -> bool {
+        matches!(
+            self.operands,
+            Operands::Listed | Operands::Read | Operands::PatternThenRead(_)
+        )
+    }
+
     /// A program with no significant options, which needs an allow rule.
     const fn new(names: &'static str, operands: Operands) -> Self {
         Self {

@@ -25,7 +25,7 @@ pub const INTERPRETERS: &str = "node perl php python python3 ruby tsx";
 /// Programs to which a plain word such as `build` is a subcommand, a task or a package, even if a
 /// folder has the same name.
 pub const TAKING_NAMES: &str = "astro bun cargo deno docker dotnet gh glab go gradle gradlew helm \
-    just kubectl make mise mvn mvnw next npm nx pip pip3 pnpm podman poetry swift task tmux turbo \
+    just kill kubectl make mise mvn mvnw next npm nx pip pip3 pnpm pkill podman poetry ps swift task tmux turbo \
     uv vite yarn";
 
 /// Commands that change a file which later runs as code, each with that file.
@@ -52,3 +52,21 @@ pub const CONFIGURERS: &[(&str, &str)] = &[
     ("systemctl enable|link|edit", "~/.config/systemd"),
     ("launchctl load|bootstrap", "~/Library/LaunchAgents"),
 ];
+
+/// Arguments that make a program print its version, each with the programs that take it.
+pub const VERSION_QUERIES: &[(&str, &str)] = &[
+    (
+        "--version",
+        "awk bash bun cargo cc clang cmake curl deno docker g++ gcc gh java javac jq make node npm \
+        npx perl php pip pip3 psql python python3 rg ruby ruff rustc rustup sed sqlite3 tar uv \
+        uvx wget zsh",
+    ),
+    ("-V", "cargo python python3 rustc screen ssh tmux uv"),
+    ("-v", "bun node npm perl php ruby"),
+    ("-version", "java javac"),
+    ("version", "go"),
+];
+
+/// The files from which version managers learn which toolchain to start.
+pub const TOOLCHAIN_FILES: &str = ".java-version .node-version .python-version .ruby-version \
+    .tool-versions rust-toolchain rust-toolchain.toml";

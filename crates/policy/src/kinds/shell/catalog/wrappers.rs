@@ -2,7 +2,7 @@
 
 use super::Meaning::{InputFile, Opaque, OutputFile, Placeholder, Switch, Value, WorkingFolder};
 use super::OptionTable;
-use NeedsRule::{Both, Inner, InnerUnlessOptions, Outer};
+use NeedsRule::{Both, Inner, InnerIfRoutine, InnerUnlessOptions, Outer};
 
 /// A program that runs the rest of its arguments as a command, here and with little preparation.
 pub struct Wrapper {
@@ -21,6 +21,8 @@ pub enum NeedsRule {
     Inner,
     /// The wrapper adds nothing unless it has an option.
     InnerUnlessOptions,
+    /// The wrapper adds nothing unless it has an option and its command is not routine.
+    InnerIfRoutine,
     /// A rule for the whole command is taken at its word.
     Outer,
     Both,
@@ -82,7 +84,7 @@ pub const WRAPPERS: &[Wrapper] = &[
         ("-k --kill-after -s --signal", Value),
     ]),
     Wrapper::new("unbuffer", Both).options(&[("-p", Switch)]),
-    Wrapper::new("xargs", InnerUnlessOptions).options(&[
+    Wrapper::new("xargs", InnerIfRoutine).options(&[
         ("-0 --null -r --no-run-if-empty -t -x", Switch),
         ("-d -L -n --max-args -P -s", Value),
         ("-a", InputFile),
@@ -159,6 +161,16 @@ pub const SHELL_OPTIONS: OptionTable = &[
 /// Programs that take shell text somewhere among arguments that are not read here.
 pub const OPAQUE_WRAPPERS: &str =
     "at csh fish nsenter parallel runuser screen script sg su tcsh tmux unshare watch";
+
+/// The uses of those programs that take no shell text, each by its first argument.
+pub const PLAIN_USES: &[(&str, &str)] = &[
+    ("screen", "-ls -list"),
+    (
+        "tmux",
+        "capture-pane display-message has-session kill-pane kill-server kill-session kill-window \
+        list-clients list-panes list-sessions list-windows ls select-pane select-window",
+    ),
+];
 
 impl Wrapper {
     const fn new(name: &'static str, needs_rule: NeedsRule) -> Self {

@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use super::value::{Content, Dynamic, Listing, Splitting, Value};
+
 /// An argument as the program will get it, as far as that is known before the line runs.
 #[derive(Clone)]
 pub struct Arg {
@@ -13,15 +15,6 @@ pub struct Arg {
     pub dynamic: Option<Dynamic>,
     /// It is one of several names that a wildcard matches. Their order depends on the locale.
     pub is_unordered: bool,
-}
-
-/// What is known of a value that exists only when the line runs.
-#[derive(Clone, Default)]
-pub struct Dynamic {
-    /// It may become several arguments, or none.
-    pub may_split: bool,
-    /// It holds a value from the environment, where secrets live.
-    pub is_from_environment: bool,
 }
 
 impl Arg {
@@ -66,6 +59,36 @@ impl Arg {
     /// Whether it holds a value from the environment.
     pub fn is_from_environment(&self) -> bool {
         matches!(&self.dynamic, Some(dynamic) if dynamic.is_from_environment)
+    }
+
+    /// Whether it is the name of a commit or branch that a Git command prints.
+    pub fn is_revision(&self) -> bool {
+        matches!(
+            &self.dynamic,
+            Some(Dynamic {
+                content: Content::Revision,
+                ..
+            })
+        )
+    }
+
+    /// The listing whose paths it stands for, if it does.
+    pub fn listing(&self) -> Option<(&Listing, Splitting)> {
+        match &self.dynamic.as_ref()?.content {
+            Content::Paths(listing, splitting) => Some((listing, *splitting)),
+            Content::Anything | Content::Revision => None,
+        }
+    }
+
+    /// What a variable holds once this one argument is assigned to it.
+    pub fn to_value(&self) -> Value {
+        match &self.dynamic {
+            None => Value::Known(self.text.clone()),
+            Some(dynamic) => Value::Dynamic(Dynamic {
+                may_split: false,
+                ..dynamic.clone()
+            }),
+        }
     }
 
     /// The value if it is known, and otherwise the word as it was typed.

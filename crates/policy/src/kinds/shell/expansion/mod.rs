@@ -3,16 +3,18 @@
 mod arg;
 mod braces;
 mod unit;
+mod value;
 mod wildcards;
 
 use std::path::Path;
 use std::rc::Rc;
 
-pub use arg::{Arg, Dynamic};
+pub use arg::Arg;
+pub use value::{Content, Dynamic, Listing, Splitting, Value};
 
 use self::unit::{Unit, known_start};
 use super::Unanalysable;
-use super::analyser::Analyser;
+use super::analyser::{Analyser, Outcome};
 use super::syntax::{Piece, Token, Word};
 
 /// The path that bash passes for `<(…)`.
@@ -24,12 +26,6 @@ struct Substituted {
     units: Vec<Unit>,
     /// What is known of all its dynamic units together.
     dynamic: Dynamic,
-}
-
-/// What one piece of a word stands for.
-enum Value {
-    Known(String),
-    Dynamic(Dynamic),
 }
 
 impl Analyser<'_> {
@@ -63,7 +59,16 @@ impl Analyser<'_> {
 
     /// The value of a word that is never split: an assignment, or a here-document.
     pub fn expand_unsplit(&mut self, word: &Word, folder: &Path) -> Arg {
-        let Substituted { units, dynamic } = self.substitute(word, folder);
+        let Substituted { mut units, dynamic } = self.substitute(word, folder);
+
+        // In an assignment, a `~` is also expanded after each `:`.
+        self.expand_tilde(&mut units, word);
+        if let Some(tilde) = units
+            .windows(2)
+            .position(|pair| pair == [Unit::Bare(':'), Unit::Bare('~')])
+        {
+            units.insert(tilde + 1, Unit::Dynamic);
+        }
 
         let mut arg = Arg {
             text: known_start(&units),
@@ -74,6 +79,7 @@ impl Analyser<'_> {
         if units.contains(&Unit::Dynamic) {
             arg.dynamic = Some(Dynamic {
                 may_split: false,
+                content: content_of(&units[start_of_value(&units, word)..], dynamic.content),
                 ..dynamic
             });
         }
@@ -120,7 +126,7 @@ impl Analyser<'_> {
                     substituted.push(value);
                 }
                 Piece::ProcessSubstitution(script) => {
-                    self.concurrently(|analyser| analyser.follow_script(script, folder));
+                    self.concurrently(|analyser| analyser.follow_substitution(script, folder));
                     substituted.push_text(PROCESS_SUBSTITUTION_PATH);
                 }
                 Piece::Number => substituted.push(Value::Dynamic(Dynamic::default())),
@@ -132,13 +138,13 @@ impl Analyser<'_> {
     }
 
     fn variable_value(&self, name: &str, folder: &Path) -> Value {
-        let known = match name {
-            "HOME" => self.home.to_str(),
-            "PWD" => folder.to_str(),
-            _ => None,
+        let path = match name {
+            "HOME" => self.home,
+            "PWD" => folder,
+            _ => return self.variables.value_of(name),
         };
 
-        match known {
+        match path.to_str() {
             Some(text) => Value::Known(text.to_owned()),
             None => Value::from_environment(),
         }
@@ -150,25 +156,27 @@ impl Analyser<'_> {
             return Value::Known(text);
         }
 
-        self.follow_script(script, folder);
-
-        let is_pwd = matches!(script, [Token::Word(word)] if word.source == "pwd");
-        if is_pwd && let Some(text) = folder.to_str() {
-            return Value::Known(text.to_owned());
+        match self.follow_substitution(script, folder).printed {
+            Some(Value::Dynamic(Dynamic {
+                content: Content::Paths(listing, _),
+                ..
+            })) if listing.is_nul_terminated => {
+                // The shell drops each NUL, which runs the paths together.
+                Value::of(Content::Anything)
+            }
+            Some(value) => value,
+            None => Value::of(Content::Anything),
         }
+    }
 
-        Value::Dynamic(Dynamic::default())
+    /// A substitution runs in a subshell, so the variables that it sets do not last.
+    fn follow_substitution(&mut self, script: &[Token], folder: &Path) -> Outcome {
+        self.conditionally(|analyser| analyser.follow_script(script, folder))
     }
 
     /// Expands a `~` at the start of a word, or after the `=` of one that looks like an assignment.
     fn expand_tilde(&self, units: &mut Vec<Unit>, word: &Word) {
-        let mut start = 0;
-        if word.assigned_name().is_some()
-            && let Some(equals) = units.iter().position(|unit| *unit == Unit::Bare('='))
-        {
-            start = equals + 1;
-        }
-
+        let start = start_of_value(units, word);
         if units.get(start) != Some(&Unit::Bare('~')) {
             return;
         }
@@ -190,6 +198,7 @@ impl Substituted {
             Value::Known(text) => self.push_text(&text),
             Value::Dynamic(dynamic) => {
                 self.units.push(Unit::Dynamic);
+                self.dynamic.content = dynamic.content;
                 self.dynamic.may_split |= dynamic.may_split;
                 self.dynamic.is_from_environment |= dynamic.is_from_environment;
             }
@@ -202,33 +211,38 @@ impl Substituted {
     }
 }
 
-impl Value {
-    fn from_environment() -> Self {
-        Self::Dynamic(Dynamic {
-            is_from_environment: true,
-            ..Dynamic::default()
-        })
+/// The position after the `=` of a word that looks like an assignment, and otherwise the first.
+fn start_of_value(units: &[Unit], word: &Word) -> usize {
+    if word.assigned_name().is_some()
+        && let Some(equals) = units.iter().position(|unit| *unit == Unit::Bare('='))
+    {
+        return equals + 1;
     }
 
-    /// The value outside quotes, where the shell splits it at blanks and expands its wildcards.
-    fn unquoted(self) -> Self {
-        let mut dynamic = match self {
-            Self::Known(text) => {
-                if !text.is_empty() && !text.contains([' ', '\t', '\n', '*', '?', '[', '\\']) {
-                    return Self::Known(text);
-                }
-                Dynamic::default()
-            }
-            Self::Dynamic(dynamic) => dynamic,
-        };
+    0
+}
 
-        dynamic.may_split = true;
-        Self::Dynamic(dynamic)
+/// What a word holds, given what its last expansion holds. Other text beside it spoils that.
+fn content_of(units: &[Unit], expansion: Content) -> Content {
+    let parts: Vec<&[Unit]> = units.split(|unit| *unit == Unit::Dynamic).collect();
+    let [before, after] = parts.as_slice() else {
+        return Content::Anything;
+    };
+    if !known_start(before).is_empty() {
+        return Content::Anything;
+    }
+
+    match (expansion, known_start(after).as_str()) {
+        (content, "") => content,
+        (Content::Revision, ".." | "..HEAD" | "...HEAD" | "^" | "~1") => Content::Revision,
+        _ => Content::Anything,
     }
 }
 
 /// The argument for a word of which only the beginning is known.
 fn dynamic_arg(units: &[Unit], source: &Rc<str>, mut dynamic: Dynamic) -> Arg {
+    dynamic.content = content_of(units, dynamic.content);
+
     let first_wildcard = units.iter().position(Unit::is_wildcard);
     if first_wildcard.is_some() || units.contains(&Unit::Bare('{')) {
         dynamic.may_split = true;

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use crate::kinds::shell::analyser::{Analyser, Outcome};
-use crate::kinds::shell::command::{Behaviour, Invocation};
-use crate::kinds::shell::expansion::Arg;
+use crate::kinds::shell::command::{Behaviour, Input, Invocation};
+use crate::kinds::shell::expansion::{Arg, Content, Splitting, Value};
 use crate::kinds::shell::files::Extent;
 use crate::kinds::shell::syntax::assigned_name;
 use crate::kinds::shell::variables::{assigned_value, is_ignored_by_programs};
@@ -36,10 +36,11 @@ impl Analyser<'_> {
             }
             "source" | "." => {
                 self.follow_script_file(args.first(), invocation);
+                self.variables.forget_all();
                 Behaviour::DoesMore
             }
             "export" => self.follow_export(args),
-            "read" => self.follow_read(args),
+            "read" => self.follow_read(invocation),
             "unset" => self.follow_unset(args),
             // With no arguments, `set` prints the environment.
             "set" if args.is_empty() => Behaviour::DoesMore,
@@ -71,6 +72,7 @@ impl Analyser<'_> {
     fn follow_evaluating_builtin(&mut self, invocation: Invocation) -> Outcome {
         self.record_command(invocation, Behaviour::DoesMore);
         self.report_evaluating(invocation);
+        self.variables.forget_all();
 
         match invocation.program() {
             "coproc" => {
@@ -106,18 +108,45 @@ impl Analyser<'_> {
                 Some(name) if !arg.text.contains("=(") => name,
                 _ => arg.shown(),
             };
-            self.set_variable(name, assigned_value(arg));
+
+            if arg.text.contains('=') {
+                self.set_variable(name, assigned_value(arg));
+            } else {
+                self.check_variable_name(name);
+            }
         }
 
         self.history.changed_environment = true;
         Behaviour::DoesMore
     }
 
-    fn follow_read(&mut self, args: &[Arg]) -> Behaviour {
-        let mut is_harmless = true;
+    fn follow_read(&mut self, invocation: Invocation) -> Behaviour {
+        let mut names = invocation.args();
+        let mut ends_at_nul = false;
 
-        for name in args.iter().filter(|arg| !arg.is("-r")) {
-            self.set_variable(name.shown(), None);
+        loop {
+            match names {
+                [option, rest @ ..] if option.is("-r") => names = rest,
+                [option, delimiter, rest @ ..]
+                    if option.is_one_of(&["-d", "-rd"]) && delimiter.is("") =>
+                {
+                    ends_at_nul = true;
+                    names = rest;
+                }
+                _ => break,
+            }
+        }
+
+        let mut content = Content::Anything;
+        if let (Input::Listing(listing), [_]) = (invocation.input, names)
+            && listing.is_nul_terminated == ends_at_nul
+        {
+            content = Content::Paths(listing.clone(), Splitting::AtBlanks);
+        }
+
+        let mut is_harmless = true;
+        for name in names {
+            self.set_variable(name.shown(), Value::of(content.clone()));
             is_harmless &= is_ignored_by_programs(name.shown());
         }
 
@@ -126,10 +155,16 @@ impl Analyser<'_> {
 
     fn follow_unset(&mut self, names: &[Arg]) -> Behaviour {
         for name in names {
-            self.set_variable(name.shown(), Some(""));
+            self.check_variable_name(name.shown());
         }
 
         Behaviour::DoesMore
+    }
+
+    /// Checks a variable that is exported or removed, and gets no new value.
+    fn check_variable_name(&mut self, name: &str) {
+        self.set_variable(name, Value::Known(String::new()));
+        self.variables.forget(name);
     }
 
     fn follow_eval(&mut self, invocation: Invocation) -> Outcome {
@@ -141,6 +176,8 @@ impl Analyser<'_> {
         let args = invocation.args().iter().skip_while(|arg| arg.is("--"));
         let words: Vec<&str> = args.map(Arg::shown).collect();
         let mut outcome = self.follow_text(&words.join(" "), invocation.folder);
+
+        self.variables.forget_all();
 
         // `eval` itself may fail before it runs anything.
         outcome.on_failure.insert(invocation.folder.to_owned());

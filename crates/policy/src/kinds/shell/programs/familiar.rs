@@ -5,7 +5,7 @@ use std::path::Path;
 use super::{scripts, searches};
 use crate::kinds::shell::analyser::Analyser;
 use crate::kinds::shell::catalog::{Descent, Language, Meaning, Operands, Program};
-use crate::kinds::shell::command::{Behaviour, Invocation};
+use crate::kinds::shell::command::{Behaviour, Input, Invocation};
 use crate::kinds::shell::expansion::Arg;
 use crate::kinds::shell::files::Extent;
 use crate::kinds::shell::options::{Arguments, GivenOption};
@@ -18,6 +18,7 @@ pub struct Usage<'a> {
     pub name: &'a str,
     pub arguments: Arguments,
     pub folder: &'a Path,
+    pub input: &'a Input,
 }
 
 impl Analyser<'_> {
@@ -39,6 +40,7 @@ impl Analyser<'_> {
             name: invocation.program(),
             arguments: Arguments::parse(program.options, invocation.args()),
             folder: invocation.folder,
+            input: invocation.input,
         };
 
         self.record_option_files(&usage.arguments.options, usage.folder);
@@ -63,17 +65,25 @@ impl Analyser<'_> {
         self.check_arguments_are_fixed(&usage, invocation.args());
         let behaviour = self.record_operands(&usage);
 
-        let options_do_more =
-            usage.arguments.has(Meaning::OutputFile) || usage.arguments.has(Meaning::Opaque);
-        if options_do_more || !program.is_routine {
+        if usage.arguments.has(Meaning::Opaque) {
             return Behaviour::DoesMore;
         }
-        behaviour
+
+        match behaviour {
+            Behaviour::OnlyReads if !program.is_routine => Behaviour::DoesMore,
+            Behaviour::OnlyReads if usage.arguments.has(Meaning::OutputFile) => {
+                Behaviour::OnlyEdits
+            }
+            other => other,
+        }
     }
 
     /// Reports arguments that could be other files or options than they seem to be now.
     fn check_arguments_are_fixed(&mut self, usage: &Usage, args: &[Arg]) {
-        if let Some(arg) = args.iter().find(|arg| arg.is_dynamic()) {
+        let dynamic: Vec<&Arg> = args.iter().filter(|arg| arg.is_dynamic()).collect();
+        if dynamic.len() > usage.count_listed_inputs()
+            && let Some(arg) = dynamic.first()
+        {
             self.report(Unanalysable::DynamicArgument {
                 word: arg.source.to_string(),
                 program: usage.name.to_owned(),
@@ -104,7 +114,11 @@ impl Analyser<'_> {
             Operands::ReadThenWritten => {
                 self.record_inputs(usage, first, Access::Read);
                 self.record_inputs(usage, others, Access::Write);
-                return Behaviour::only_reads_if(others.is_empty());
+                return if others.is_empty() {
+                    Behaviour::OnlyReads
+                } else {
+                    Behaviour::OnlyEdits
+                };
             }
             Operands::PatternThenRead(language) => return self.follow_pattern(usage, language),
             Operands::Written => self.record_outputs(usage, operands),
@@ -112,6 +126,7 @@ impl Analyser<'_> {
                 for file in operands {
                     self.record_file(file, usage.folder, Access::Overwrite, Extent::Itself);
                 }
+                return Behaviour::OnlyEdits;
             }
             Operands::OwnerThenWritten => self.record_outputs(usage, others),
             Operands::ModeThenWritten => {
@@ -121,7 +136,7 @@ impl Analyser<'_> {
                     self.record_outputs(usage, others);
                 }
             }
-            Operands::Transferred(transfer) => self.follow_transfer(usage, transfer),
+            Operands::Transferred(transfer) => return self.follow_transfer(usage, transfer),
             Operands::Text | Operands::DateFormats | Operands::Addresses => {}
         }
 
@@ -166,7 +181,7 @@ impl Analyser<'_> {
 
     /// Follows a program that takes a pattern or a script before its files.
     fn follow_pattern(&mut self, usage: &Usage, language: Language) -> Behaviour {
-        let (patterns, mut files) = usage.patterns_and_files();
+        let (patterns, files) = usage.patterns_and_files();
 
         // A filter for `jq` can reach the environment, but no files and no commands.
         let is_plain = scripts::keep_to_their_input(language, &patterns, &usage.arguments);
@@ -176,21 +191,25 @@ impl Analyser<'_> {
             });
         }
 
-        let working_folder = [Arg::literal(".")];
-        if files.is_empty() && usage.extent() == Extent::Tree {
-            files = &working_folder;
+        // A listing may be empty, and a search that is given no file reads the working folder.
+        let mut files = files.to_vec();
+        if files.iter().all(Arg::may_split)
+            && usage.extent() == Extent::Tree
+            && !usage.searches_input()
+        {
+            files.push(Arg::literal("."));
         }
 
         if usage.arguments.has(Meaning::InPlace) {
-            self.record_inputs(usage, files, Access::Write);
-            self.record_backups(usage, files);
-            return Behaviour::DoesMore;
+            self.record_inputs(usage, &files, Access::Write);
+            self.record_backups(usage, &files);
+            return Behaviour::OnlyEdits;
         }
 
         if usage.arguments.has(Meaning::NamesOnly) {
-            self.record_inputs(usage, files, Access::List);
+            self.record_inputs(usage, &files, Access::List);
         } else {
-            self.record_inputs(usage, files, Access::Read);
+            self.record_inputs(usage, &files, Access::Read);
         }
         Behaviour::only_reads_if(is_plain)
     }
@@ -223,6 +242,29 @@ impl Usage<'_> {
     pub fn follows_links(&self) -> bool {
         self.program.descent == Descent::AlwaysThroughLinks
             || self.arguments.has(Meaning::RecursiveThroughLinks)
+    }
+
+    /// Whether `rg` searches its standard input when it is given no file. `grep -r` never does.
+    fn searches_input(&self) -> bool {
+        let has_input = matches!(
+            self.input,
+            Input::Stream | Input::Listing(_) | Input::Text(_)
+        );
+
+        has_input
+            && self.program.descent == Descent::Always
+            && !self.arguments.has(Meaning::PatternFile)
+    }
+
+    /// How many of the files that it only reads come from a listing.
+    fn count_listed_inputs(&self) -> usize {
+        let does_more = self.follows_links() || self.arguments.has(Meaning::InPlace);
+        if !self.program.reads_operands() || does_more {
+            return 0;
+        }
+
+        let (_, files) = self.patterns_and_files();
+        files.iter().filter(|file| file.listing().is_some()).count()
     }
 
     fn first_operand_is_pattern(&self) -> bool {

@@ -1,12 +1,17 @@
 //! `find`, whose arguments are a small language of their own.
 
+use std::path::Path;
+use std::rc::Rc;
+
+use super::find_filter::Filter;
 use super::wrappers;
 use crate::kinds::lists;
 use crate::kinds::shell::analyser::Analyser;
-use crate::kinds::shell::command::{Behaviour, Invocation};
-use crate::kinds::shell::expansion::Arg;
+use crate::kinds::shell::command::{Behaviour, Input, Invocation};
+use crate::kinds::shell::expansion::{Arg, Content, Dynamic, Listing, Splitting};
 use crate::kinds::shell::files::Extent;
 use crate::kinds::shell::{Access, Unanalysable};
+use crate::kinds::tree::{Links, Search};
 
 /// The options that come before the folders to search.
 const LEADING_OPTIONS: &str = "-H -L -P -E -X -d -s -x --";
@@ -57,10 +62,11 @@ impl Analyser<'_> {
             }
         }
 
+        let position = self.analysis.commands.len();
         self.follow_find_actions(&find, invocation);
 
-        let has_action = deletes || find.has(RUNNING) || find.has(WRITING);
-        Behaviour::only_reads_if(!is_dynamic && !has_action)
+        let does_more = deletes || find.has("-ok") || find.has(WRITING);
+        Behaviour::only_reads_if(!is_dynamic && !does_more && self.all_are_routine_from(position))
     }
 
     /// Every word is tried as a primary, even one that seems to be a value, since `find`s differ.
@@ -69,12 +75,15 @@ impl Analyser<'_> {
             let after = &find.expression[position + 1..];
 
             if lists(RUNNING, &primary.text) && self.spend(after.len()) {
-                let words = wrappers::with_names_in_place_of("{}", command_of_exec(after));
+                let names = find.names_given_at(position, invocation.folder);
+                let words = wrappers::with_names_in_place_of("{}", command_of_exec(after), &names);
                 let command = Invocation {
                     words: &words,
+                    input: &Input::Unknown,
                     ..invocation
                 };
-                self.concurrently(|analyser| analyser.follow_command(command));
+                let follow = |analyser: &mut Self| analyser.follow_command(command);
+                self.concurrently(|analyser| analyser.conditionally(follow));
             }
 
             if lists(WRITING, &primary.text)
@@ -84,6 +93,27 @@ impl Analyser<'_> {
             }
         }
     }
+}
+
+/// The paths that a `find` prints, if it prints nothing else.
+pub fn printed_listing(invocation: Invocation) -> Option<Listing> {
+    let find = Find::parse(invocation.args());
+    if find.has(RUNNING) || find.has("-ls -printf -help --help -version --version") {
+        return None;
+    }
+
+    let is_print = |arg: &Arg| arg.is_one_of(&["-print", "-print0"]);
+    if find.expression.iter().filter(|arg| is_print(arg)).count() > 1 {
+        return None;
+    }
+
+    let filter = match find.expression.iter().position(is_print) {
+        Some(position) => Filter::before_action(&find.expression[..position]),
+        None => Filter::of(find.expression),
+    };
+    let mut listing = find.listing(filter, invocation.folder)?;
+    listing.is_nul_terminated = find.has("-print0");
+    Some(listing)
 }
 
 impl<'a> Find<'a> {
@@ -112,6 +142,53 @@ impl<'a> Find<'a> {
         self.has("-follow -L") || self.options.iter().any(|option| option.is("-L"))
     }
 
+    /// What `{}` stands for in the action at this position of the expression.
+    fn names_given_at(&self, position: usize, folder: &Path) -> Dynamic {
+        let filter = Filter::before_action(&self.expression[..position]);
+
+        match self.listing(filter, folder) {
+            Some(listing) => Dynamic {
+                content: Content::Paths(Rc::new(listing), Splitting::Exact),
+                ..Dynamic::default()
+            },
+            None => Dynamic {
+                may_split: true,
+                ..Dynamic::default()
+            },
+        }
+    }
+
+    fn listing(&self, filter: Filter, folder: &Path) -> Option<Listing> {
+        // After an option such as `-D tree`, the expression itself holds the roots.
+        let starts_oddly = self.roots.is_empty() && self.has("-D -f -O0 -O1 -O2 -O3");
+        let has_unusual_option =
+            starts_oddly || !self.options.is_empty() || self.has("-files0-from");
+        if has_unusual_option || self.follows_links() {
+            return None;
+        }
+
+        let roots = self.all_roots();
+        let roots: Option<Vec<&str>> = roots.iter().map(Arg::value).collect();
+        let links = if filter.only_regular_files {
+            Links::Skipped
+        } else {
+            Links::Filtered
+        };
+
+        Some(Listing {
+            folder: folder.to_owned(),
+            roots: roots?.into_iter().map(str::to_owned).collect(),
+            search: Search {
+                only_files: filter.names,
+                skipped_files: filter.excluded_names,
+                links,
+                ..Search::default()
+            },
+            may_hold_folders: !filter.only_regular_files,
+            is_nul_terminated: false,
+        })
+    }
+
     /// Every folder that some `find` would search.
     fn all_roots(&self) -> Vec<Arg> {
         let mut roots = self.roots.to_vec();
@@ -138,7 +215,7 @@ fn is_primary(arg: &Arg) -> bool {
 }
 
 /// How many of the words after a primary belong to it.
-fn words_taken(primary: &Arg, after: &[Arg]) -> usize {
+pub fn words_taken(primary: &Arg, after: &[Arg]) -> usize {
     let name = primary.text.as_str();
 
     if lists(RUNNING, name) {

@@ -7,13 +7,16 @@ mod builtins;
 mod byleave;
 mod familiar;
 mod find;
+mod find_filter;
 mod git;
+mod output;
 mod runners;
 mod scripts;
 mod searches;
 mod transfers;
 mod unfamiliar;
 mod unpacking;
+mod versions;
 mod wrappers;
 
 use super::analyser::{Analyser, Outcome};
@@ -26,6 +29,10 @@ impl Analyser<'_> {
     pub fn follow_program(&mut self, invocation: Invocation) -> Outcome {
         self.refuse_widening_byleave(invocation);
 
+        if self.only_prints_version(invocation) {
+            self.record_command(invocation, Behaviour::OnlyReads);
+            return invocation.stays_in_folder();
+        }
         if let Some(outcome) = self.follow_builtin(invocation) {
             return outcome;
         }

@@ -8,7 +8,7 @@ use crate::kinds::shell::expansion::Arg;
 use crate::kinds::shell::options::Arguments;
 
 /// The characters of addresses and blocks, and the commands of `sed` that take no argument.
-const PLAIN_SED_CHARACTERS: &str = "0123456789 \t\n;,$!~+{}=dDgGhHnNpPqQx";
+const PLAIN_SED_CHARACTERS: &str = "0123456789 \t\n;,$!~+{}=dDFgGhHlnNpPqQxz";
 
 /// The delimiters that are recognised after the `s` and `y` of `sed`.
 const SED_DELIMITERS: &str = "/|#,:@!%_";
@@ -25,7 +25,11 @@ pub fn keep_to_their_input(language: Language, scripts: &[&Arg], arguments: &Arg
         Language::Sed => {
             // The suffix of a backup can put it in any folder.
             let mut suffixes = arguments.values(Meaning::InPlace);
-            suffixes.all(|suffix| !suffix.text.contains(['/', '*'])) && texts.all(is_plain_sed)
+            let has_plain_suffixes = suffixes.all(|suffix| !suffix.text.contains(['/', '*']));
+
+            // `sed` puts a line break between the scripts of several `-e`.
+            let script = texts.collect::<Vec<_>>().join("\n");
+            has_plain_suffixes && is_plain_sed(&script)
         }
         Language::Awk => {
             // After the script, what looks like an option is the name of a file.
@@ -61,8 +65,39 @@ fn past_plain_sed_item(script: &str) -> Option<&str> {
     match first {
         '/' => Some(past_pattern(rest, '/')?.trim_start_matches('I')),
         's' | 'y' => past_substitution(rest),
+        'a' | 'c' | 'i' => Some(past_text(rest)),
+        ':' | 'b' | 't' | 'T' => past_label(rest),
         plain if PLAIN_SED_CHARACTERS.contains(plain) => Some(rest),
         _ => None,
+    }
+}
+
+/// The script after the text that `a`, `c` or `i` adds. That text runs to the end of its line, and
+/// on over any line break that has a backslash before it.
+fn past_text(script: &str) -> &str {
+    let mut is_escaped = false;
+
+    for (offset, character) in script.char_indices() {
+        // Implementations differ on a second backslash after the one that opens the text, so the
+        // text is taken to end at any line break that two of them come before.
+        if character == '\n' && (!is_escaped || script[..offset].ends_with("\\\\")) {
+            return &script[offset..];
+        }
+        is_escaped = character == '\\';
+    }
+
+    ""
+}
+
+/// The script after a label, if that is a plain word.
+fn past_label(script: &str) -> Option<&str> {
+    let from_label = script.trim_start_matches(' ');
+    let rest = from_label.trim_start_matches(|character: char| character.is_ascii_alphanumeric());
+
+    if rest.is_empty() || rest.starts_with([';', '\n', '}']) {
+        Some(rest)
+    } else {
+        None
     }
 }
 
@@ -77,7 +112,8 @@ fn past_substitution(text: &str) -> Option<&str> {
     let from_replacement = past_pattern(characters.as_str(), delimiter)?;
     let (_, from_flags) = split_at_delimiter(from_replacement, delimiter)?;
 
-    let is_plain_flag = |flag: char| flag.is_ascii_digit() || "giIp".contains(flag);
+    // Blanks may stand between flags, so the `i` of `s/a/b/ i` is a flag and not a command.
+    let is_plain_flag = |flag: char| flag.is_ascii_digit() || " \tgiImMp".contains(flag);
     Some(from_flags.trim_start_matches(is_plain_flag))
 }
 
@@ -147,14 +183,14 @@ fn split_at_delimiter(text: &str, delimiter: char) -> Option<(&str, &str)> {
 /// Whether an `awk` script can start no command and open no file. Strings are not told from code,
 /// so this errs towards no.
 fn is_plain_awk(script: &str) -> bool {
+    // Without `getline`, only the output of `print` can go to a file or a command.
     let may_redirect = match script.split_once("print") {
-        Some((_, after_print)) => after_print.contains('>'),
+        Some((_, after_print)) => after_print.replace("||", "").contains(['>', '|']),
         None => false,
     };
-    let has_pipe = script.replace("||", "").contains('|');
     let has_opaque_word = OPAQUE_AWK_WORDS.iter().any(|word| script.contains(word));
 
-    !may_redirect && !has_pipe && !has_opaque_word
+    !may_redirect && !has_opaque_word
 }
 
 /// Whether a `jq` filter reads neither the environment nor modules.

@@ -24,7 +24,8 @@ pub fn search_of(usage: &Usage) -> Option<Search> {
     }
 }
 
-fn of_grep(arguments: &Arguments) -> Search {
+/// What `grep -r` reads.
+pub fn of_grep(arguments: &Arguments) -> Search {
     let mut search = Search::default();
 
     // Given both, which of them wins depends on their order.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::familiar::Usage;
 use crate::kinds::shell::analyser::Analyser;
 use crate::kinds::shell::catalog::{Meaning, Transfer};
+use crate::kinds::shell::command::Behaviour;
 use crate::kinds::shell::expansion::Arg;
 use crate::kinds::shell::files::Extent;
 use crate::kinds::shell::options::Arguments;
@@ -28,7 +29,7 @@ struct Target {
 
 impl Analyser<'_> {
     /// Records the sources of a copy, move or link, and every path that they may land on.
-    pub(super) fn follow_transfer(&mut self, usage: &Usage, transfer: Transfer) {
+    pub(super) fn follow_transfer(&mut self, usage: &Usage, transfer: Transfer) -> Behaviour {
         let (sources, target) = sources_and_target(&usage.arguments);
         let target = self.target(usage, &target, sources.len());
         let extent = usage.extent();
@@ -64,6 +65,12 @@ impl Analyser<'_> {
 
         // The links affect later commands, and not the other sources of this one.
         self.history.new_links.append(&mut new_links);
+
+        if makes_links {
+            Behaviour::DoesMore
+        } else {
+            Behaviour::OnlyEdits
+        }
     }
 
     fn target(&self, usage: &Usage, target: &Arg, source_count: usize) -> Target {

@@ -10,6 +10,7 @@ use crate::kinds::shell::catalog::tools::{
 use crate::kinds::shell::command::{Behaviour, Invocation};
 use crate::kinds::shell::expansion::Arg;
 use crate::kinds::shell::files::{Extent, MAX_PATH_BYTES};
+use crate::kinds::shell::listings::listed_files;
 use crate::kinds::shell::{Access, Certainty, Outline};
 
 impl Analyser<'_> {
@@ -45,10 +46,26 @@ impl Analyser<'_> {
         }
     }
 
+    /// A word that is known only when the line runs may name any file in the folder that it starts
+    /// with, unless it comes from a listing.
+    fn record_possible_change_of_dynamic(&mut self, arg: &Arg, folder: &Path) {
+        if let Some(files) = listed_files(arg, folder, Access::MayChange, Extent::Tree) {
+            self.record_listed_files(files);
+            return;
+        }
+        if arg.is_revision() || arg.text.contains("://") {
+            return;
+        }
+
+        let start = arg.text.rsplit('=').next().unwrap_or("");
+        let known_folder = start.rsplit_once('/').map_or(".", |(known, _)| known);
+        self.record_path(&folder.join(known_folder), Access::MayChange, Extent::Tree);
+    }
+
     /// Records the path in `path`, `--option=path` or `-opath`, if it exists or looks like one.
     pub(super) fn record_possible_change(&mut self, arg: &Arg, folder: &Path) {
         let Some(word) = arg.value() else {
-            return;
+            return self.record_possible_change_of_dynamic(arg, folder);
         };
         if word.len() >= MAX_PATH_BYTES || word.contains("://") {
             return;
@@ -96,7 +113,8 @@ fn possibly_changed<'a>(invocation: Invocation<'a>, outline: &Outline) -> Vec<&'
     }
 
     if lists(TAKING_NAMES, outline.program()) {
-        let is_more_than_name = |arg: &&Arg| arg.text.contains(['/', '.', '=']);
+        let is_more_than_name =
+            |arg: &&Arg| arg.listing().is_some() || arg.text.contains(['/', '.', '=']);
         return args.iter().filter(is_more_than_name).collect();
     }
 

@@ -73,7 +73,7 @@ impl Analyser<'_> {
             texts.push(match input {
                 Input::Text(text) => text.value().map(str::to_owned),
                 Input::File(path) => self.unchanged_text(path),
-                Input::Unknown => None,
+                Input::Unknown | Input::Stream | Input::Listing(_) => None,
             });
         }
 

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use crate::kinds::shell::analyser::{Analyser, Outcome};
 use crate::kinds::shell::catalog::Meaning;
 use crate::kinds::shell::catalog::wrappers::{
-    ACCEPT_ASSIGNMENTS, MAY_RUN_IN_SHELL, NeedsRule, OPAQUE_WRAPPERS, SHELL_OPTIONS, SHELLS,
-    WRAPPERS, Wrapper,
+    ACCEPT_ASSIGNMENTS, MAY_RUN_IN_SHELL, NeedsRule, OPAQUE_WRAPPERS, PLAIN_USES, SHELL_OPTIONS,
+    SHELLS, WRAPPERS, Wrapper,
 };
-use crate::kinds::shell::command::{Behaviour, Invocation};
-use crate::kinds::shell::expansion::{Arg, Dynamic};
+use crate::kinds::shell::command::{Behaviour, Input, Invocation};
+use crate::kinds::shell::expansion::{Arg, Content, Dynamic, Splitting};
 use crate::kinds::shell::files::Extent;
 use crate::kinds::shell::options::{Arguments, GivenOption};
 use crate::kinds::shell::{Access, Unanalysable};
@@ -35,7 +35,7 @@ impl Analyser<'_> {
             return Some(self.follow_wrapped(invocation, wrapper));
         } else if lists(SHELLS, &name) {
             self.follow_shell(invocation);
-        } else if lists(OPAQUE_WRAPPERS, &name) {
+        } else if lists(OPAQUE_WRAPPERS, &name) && !takes_no_shell_text(invocation) {
             self.follow_opaque_wrapper(invocation);
         } else {
             return self.follow_runner(invocation);
@@ -57,12 +57,26 @@ impl Analyser<'_> {
         // With no command, only `time NAME=value` sets its variables in the shell itself.
         let mut outcome = invocation.stays_in_folder();
         if !wrapped.words.is_empty() || wrapper.name == "time" {
-            let inner = Invocation {
+            let mut inner = Invocation {
                 words: &wrapped.words,
                 folder: &wrapped.folder,
                 ..invocation
             };
-            outcome.merge(self.follow_with_assignments(&wrapped.assignments, inner));
+            if wrapper.name == "xargs" {
+                inner.input = &Input::Unknown;
+            }
+
+            let follow =
+                |analyser: &mut Self| analyser.follow_with_assignments(&wrapped.assignments, inner);
+            outcome.merge(self.conditionally(follow));
+        }
+
+        let has_options = !arguments.options.is_empty();
+        if wrapper.needs_rule == NeedsRule::InnerIfRoutine
+            && has_options
+            && !self.all_are_routine_from(position)
+        {
+            self.analysis.commands[position].routine = false;
         }
 
         if wrapper.needs_rule == NeedsRule::Outer {
@@ -119,11 +133,14 @@ impl Analyser<'_> {
             self.report(Unanalysable::EqualsInCommandName);
         }
 
-        let words = match (wrapper.name, arguments.values(Meaning::Placeholder).last()) {
-            ("xargs", Some(placeholder)) => with_names_in_place_of(&placeholder.text, words),
-            ("xargs", None) => with_names_appended(words),
-            _ => words.to_vec(),
-        };
+        let mut words = words.to_vec();
+        if wrapper.name == "xargs" {
+            let names = names_from_input(invocation.input, arguments);
+            words = match arguments.values(Meaning::Placeholder).last() {
+                Some(placeholder) => with_names_in_place_of(&placeholder.text, &words, &names),
+                None => with_names_appended(words, names),
+            };
+        }
 
         Some(Wrapped {
             assignments: assignments.to_vec(),
@@ -148,7 +165,7 @@ impl Analyser<'_> {
         }
 
         let adds_nothing = match wrapper.needs_rule {
-            NeedsRule::Inner => true,
+            NeedsRule::Inner | NeedsRule::InnerIfRoutine => true,
             NeedsRule::InnerUnlessOptions => arguments.options.is_empty(),
             NeedsRule::Outer | NeedsRule::Both => false,
         };
@@ -212,6 +229,13 @@ impl Analyser<'_> {
         }
     }
 
+    /// Whether every command from this position on is routine.
+    pub(super) fn all_are_routine_from(&self, position: usize) -> bool {
+        let mut commands = self.analysis.commands[position..].iter();
+
+        commands.all(|command| command.routine)
+    }
+
     /// Removes the wrapper at `position` if it needs no allow rule. Deny and ask rules still reach
     /// it, as a spelling of the command that it runs.
     fn drop_if_routine(&mut self, position: usize) {
@@ -245,36 +269,77 @@ fn is_plain_shell_option(option: &GivenOption) -> bool {
             .is_none_or(|value| value.is("pipefail"))
 }
 
-/// The names that `xargs` or `find` gives a command.
-fn dynamic_names() -> Dynamic {
-    Dynamic {
+/// Whether a program such as `tmux` is used in a way that runs no command.
+fn takes_no_shell_text(invocation: Invocation) -> bool {
+    let Some(first) = invocation.args().first() else {
+        return false;
+    };
+    let is_plain_use = |(program, uses): &(&str, &str)| {
+        *program == invocation.program() && lists(uses, &first.text)
+    };
+
+    // In tmux, `;` starts another command. A format runs one with `#(…)`, and `E:` or `T:` in
+    // `#{…}` expands a value as a format.
+    let may_run = |arg: &Arg| {
+        let has_modifier =
+            arg.text.contains("#{") && (arg.text.contains("E:") || arg.text.contains("T:"));
+        arg.is_dynamic() || arg.text.contains(';') || arg.text.contains("#(") || has_modifier
+    };
+
+    PLAIN_USES.iter().any(is_plain_use) && !invocation.args().iter().any(may_run)
+}
+
+/// What `xargs` makes of its input.
+fn names_from_input(input: &Input, arguments: &Arguments) -> Dynamic {
+    let mut names = Dynamic {
         may_split: true,
-        is_from_environment: false,
+        ..Dynamic::default()
+    };
+
+    if let Input::Listing(listing) = input
+        && listing.is_nul_terminated == arguments.has_named("-0 --null")
+        && !arguments.has_named("-a -d")
+    {
+        let splitting = if listing.is_nul_terminated {
+            Splitting::Exact
+        } else {
+            Splitting::AtBlanks
+        };
+        names.content = Content::Paths(listing.clone(), splitting);
     }
+
+    names
 }
 
 /// A command's words once `xargs` has put names after the last.
-fn with_names_appended(words: &[Arg]) -> Vec<Arg> {
-    let mut words = words.to_vec();
-
+fn with_names_appended(mut words: Vec<Arg>, names: Dynamic) -> Vec<Arg> {
     if !words.is_empty() {
-        let mut names = Arg::literal("…").with_text("");
-        names.dynamic = Some(dynamic_names());
-        words.push(names);
+        let mut appended = Arg::literal("…").with_text("");
+        appended.dynamic = Some(names);
+        words.push(appended);
     }
 
     words
 }
 
 /// A command's words once `xargs` or `find` has put names in place of a placeholder.
-pub fn with_names_in_place_of(placeholder: &str, words: &[Arg]) -> Vec<Arg> {
+pub fn with_names_in_place_of(placeholder: &str, words: &[Arg], names: &Dynamic) -> Vec<Arg> {
     let mut words = words.to_vec();
 
     for word in &mut words {
-        if let Some(offset) = word.text.find(placeholder) {
-            word.text.truncate(offset);
-            word.dynamic = Some(dynamic_names());
+        let Some(offset) = word.text.find(placeholder) else {
+            continue;
+        };
+
+        // With other text around it, a name is no longer one of the listed paths.
+        let mut dynamic = names.clone();
+        if !word.is(placeholder) {
+            dynamic.content = Content::Anything;
         }
+        dynamic.is_from_environment = word.is_from_environment();
+
+        word.text.truncate(offset);
+        word.dynamic = Some(dynamic);
     }
 
     words

@@ -267,7 +267,7 @@ impl Subcommand<'_> {
         self.arguments.operands.len() <= 1
             && !options.any(|option| option.follows_operand)
             && self.action() != Some("edit")
-            && !self.args.iter().any(Arg::is_dynamic)
+            && !self.args.iter().any(|arg| arg.is_dynamic() || arg.is("--"))
             && !self.has_option("-e --edit --unset --unset-all --remove-section")
     }
 

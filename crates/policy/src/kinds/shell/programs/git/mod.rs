@@ -10,7 +10,7 @@ use crate::kinds::git::{Config, Repository};
 use crate::kinds::shell::analyser::Analyser;
 use crate::kinds::shell::catalog::Meaning;
 use crate::kinds::shell::catalog::git::{
-    GLOBAL_OPTIONS, HARMLESS_SETTING_PREFIXES, HARMLESS_SETTINGS, READING_OPTIONS,
+    GLOBAL_OPTIONS, HARMLESS_SETTING_PREFIXES, HARMLESS_SETTINGS, READING_OPTIONS, TAKING_REVISIONS,
 };
 use crate::kinds::shell::command::{Behaviour, Input, Invocation};
 use crate::kinds::shell::expansion::Arg;
@@ -50,7 +50,7 @@ impl Analyser<'_> {
             self.report(Unanalysable::GitSetting);
         }
         let is_plain = globals.options.iter().all(is_plain_global_option)
-            && !invocation.words.iter().any(Arg::is_dynamic);
+            && has_fixed_meaning(invocation.words, &globals);
 
         let [name, args @ ..] = globals.operands.as_slice() else {
             self.record_command(invocation, Behaviour::only_reads_if(is_plain));
@@ -177,6 +177,19 @@ impl Subcommand<'_> {
 
         names.any(|name| self.outline.has_option(name) == Certainty::Yes)
     }
+}
+
+/// Whether every word is known, but for revisions that are given to a subcommand which takes them.
+fn has_fixed_meaning(words: &[Arg], globals: &Arguments) -> bool {
+    let mut revision_count = 0;
+
+    if let [name, args @ ..] = globals.operands.as_slice()
+        && lists(TAKING_REVISIONS, name.shown())
+    {
+        revision_count = args.iter().filter(|arg| arg.is_revision()).count();
+    }
+
+    words.iter().filter(|word| word.is_dynamic()).count() == revision_count
 }
 
 /// Whether an option before the subcommand leaves Git in the usual repository and settings.

@@ -5,8 +5,9 @@ use super::{Location, Subcommand};
 use crate::kinds::shell::analyser::Analyser;
 use crate::kinds::shell::catalog::Meaning;
 use crate::kinds::shell::catalog::git::{
-    ALWAYS_SHOWING_CONTENTS, CONTENT_OPTIONS, LISTING_OPTIONS, MAY_SHOW_CONTENTS, NAME_OPTIONS,
-    PUBLIC_SECTIONS, READING_OPTIONS, READING_SUBCOMMANDS, SELECTING_OPTIONS, SHOWING_CONTENTS,
+    ALWAYS_SHOWING_CONTENTS, CONTENT_OPTIONS, LIMITED_BY_PATHS, LISTING_OPTIONS, MAY_SHOW_CONTENTS,
+    NAME_OPTIONS, PUBLIC_SECTIONS, READING_OPTIONS, READING_SUBCOMMANDS, SELECTING_OPTIONS,
+    SHOWING_CONTENTS,
 };
 use crate::kinds::shell::command::Behaviour;
 use crate::kinds::shell::expansion::Arg;
@@ -75,7 +76,7 @@ impl Analyser<'_> {
         }
 
         let mut pathspecs = Vec::new();
-        if !subcommand.has_option("--full-diff") && !lists("stash cat-file", subcommand.name) {
+        if lists(LIMITED_BY_PATHS, subcommand.name) && !subcommand.has_option("--full-diff") {
             pathspecs = self.limiting_pathspecs(subcommand);
         }
 
@@ -96,7 +97,11 @@ impl Analyser<'_> {
         access: Access,
         extent: Extent,
     ) {
-        if !word.text.is_empty() && self.exists(&subcommand.folder.join(&word.text)) {
+        let exists = !word.text.is_empty() && self.exists(&subcommand.folder.join(&word.text));
+
+        // Where Git compares any two files, a branch's name can be that of a file.
+        let may_be_any_file = word.is_revision() && extent == Extent::Tree;
+        if exists || may_be_any_file {
             self.record_file(word, &subcommand.folder, access, extent);
         }
     }
@@ -185,7 +190,11 @@ impl Subcommand<'_> {
             return false;
         };
 
-        // After the key, even `--get` is a new value.
+        // After the key, even `--get` or `--` is a new value.
+        if self.args.iter().any(|arg| arg.is("--")) {
+            return false;
+        }
+
         let is_plain = |option: &GivenOption| {
             !option.follows_operand
                 && option.is_named("--get --get-all --global --local --show-origin")
@@ -217,7 +226,11 @@ impl Subcommand<'_> {
             if lists(NAME_OPTIONS, &arg.text) && !may_be_value {
                 return true;
             }
-            may_be_value = arg.text.starts_with('-') && may_take_value(&arg.text);
+
+            // A dynamic word may vanish, and leave the next one to the option before it.
+            if !arg.is_dynamic() {
+                may_be_value = arg.text.starts_with('-') && may_take_value(&arg.text);
+            }
         }
 
         false
@@ -226,6 +239,7 @@ impl Subcommand<'_> {
     /// Whether it is a `git diff` with no revision, which shows only what has not been staged.
     fn compares_only_with_index(&self, pathspecs: &[&Arg]) -> bool {
         self.name == "diff"
+            && !self.args.iter().any(Arg::is_dynamic)
             && self.arguments.operands.len() == pathspecs.len()
             && !self.has_option("--cached --staged --merge-base")
     }
