@@ -53,10 +53,14 @@ def test_an_unknown_outcome_makes_the_repeat_ask_even_if_the_store_cannot_keep_i
     mock = home.mock("m", tool("change", "return 'ok' if args['n'] else {'content': 7}", n="integer"))
     home.apply('approval.wait = "0s"', mock.stdio(change='{ effect = "write", mode = "allow" }'))
     with contextlib.closing(sqlite3.connect(home.folder / "byleave.db")) as store:
-        failing = "WHEN new.kind = 'doubt' BEGIN SELECT raise(ABORT, 'no room'); END"
-        store.execute(f"CREATE TRIGGER failing BEFORE INSERT ON entries {failing}")
+        failing = "WHEN new.is_unknown BEGIN SELECT raise(ABORT, 'no room'); END"
+        store.execute(f"CREATE TRIGGER failing BEFORE INSERT ON changes_in_flight {failing}")
+        client = home.run("m")
+        assert status(client.call("change", {"n": 0})) == "outcome_unknown"
+        client.process.kill()
+        client.process.wait()
+        store.execute("DROP TRIGGER failing")
     client = home.run("m")
-    assert status(client.call("change", {"n": 0})) == "outcome_unknown"
     assert status(client.call("change", {"n": 0})) == "confirmation_required"
     assert text(client.call("change", {"n": 1})) == "ok"
     assert mock.calls() == [{"n": 0}, {"n": 1}]

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness import decision, status, text, tool
+from harness import RpcError, decision, status, text, tool
 from harness.asking import ask
 
 PRIVATE = "merger-with-acme"
@@ -97,3 +97,58 @@ def test_a_plans_denied_step_does_not_log_the_path(home, disk, note):
     assert status(result) == "denied"
     assert disk.calls() == []
     assert_logged_without_the_path(home, client, "denied")
+
+
+def test_a_plan_that_is_not_on_offer_does_not_log_its_steps(home, disk, note):
+    connect(home, disk).close()
+    client = home.run("disk", "--access", "readonly")
+
+    with pytest.raises(RpcError, match="Unknown tool"):
+        client.call("byleave_plan", plan_to_write(note))
+    assert_logged_without_the_path(home, client, "denied")
+
+
+def test_a_hidden_tool_that_is_called_by_its_tagged_name_keeps_its_redactions(home):
+    mock = home.mock("m", tool("notes.write", path="string"))
+    home.apply(mock.stdio(**{"notes.write": '{ effect = "write", log = { redact = ["path"] } }'}))
+    lister = home.run()
+    (name,) = [listed["name"] for listed in lister.request("tools/list")["tools"] if "notes" in listed["name"]]
+    client = home.run("--access", "readonly")
+
+    with pytest.raises(RpcError, match="Unknown tool"):
+        client.call(name, {"path": PRIVATE})
+    assert_logged_without_the_path(home, client, "denied")
+
+
+def test_a_guard_does_not_log_a_redacted_number(home):
+    mock = home.mock("bank", tool("close", account="integer"), tool("balance", id="integer"))
+    guard = 'guard = { tool = "balance", arguments = { id = "${args.account}" } }'
+    close = f'{{ effect = "write", {guard}, log = {{ redact = ["account"] }} }}'
+    home.apply('approval.wait = "0s"', mock.stdio(close=close, balance="read"))
+
+    ask(home.run("bank"), "close", account=4417123456789113)
+
+    assert mock.calls("balance") == [{"id": 4417123456789113}]
+    assert [line["tool"] for line in home.log()] == ["balance", "close"]
+    assert "4417123456789113" not in json.dumps(home.log())
+
+
+def test_a_hook_that_rewrites_a_redacted_value_does_not_log_the_one_it_replaced(home, disk, note):
+    rewrite = {"path": str(home.project / "other.txt")}
+    answer = {"permissionDecision": "ask", "permissionDecisionReason": f"not {PRIVATE}", "updatedInput": rewrite}
+    command = ["sh", "-c", f"echo '{json.dumps({'hookSpecificOutput': answer})}'"]
+    client = connect(home, disk, f'[[hooks]]\nmatcher = "mcp__disk__.*"\ncommand = {json.dumps(command)}')
+
+    ask(client, "write", path=str(note))
+
+    assert_logged_without_the_path(home, client, "confirmation_required")
+
+
+def test_a_schema_error_does_not_log_a_key_inside_a_redacted_argument(home):
+    salaries = {"type": "object", "additionalProperties": {"type": "integer"}}
+    mock = home.mock("m", tool("compare", salaries=salaries))
+    home.apply(mock.stdio(compare='{ effect = "read", log = { redact = ["salaries"] } }'))
+    client = home.run("m")
+
+    assert status(client.call("compare", {"salaries": {PRIVATE: "no number"}})) == "invalid"
+    assert_logged_without_the_path(home, client, "invalid")

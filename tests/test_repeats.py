@@ -106,3 +106,49 @@ def test_of_identical_changes_that_race_only_one_is_sent(either_home, mock):
     (mock.folder / "go").touch()
     statuses = [status(call.result(60)) for call in racing]
     assert (statuses.count(None), statuses.count("confirmation_required")) == (1, 5)
+
+
+def test_a_change_that_is_given_up_after_its_approved_repeat_has_run_still_makes_the_next_ask(either_home, mock):
+    client = either_home.run("m")
+    running = begin_change(client, mock)
+    request = decision(client.call("change", {"n": 1}))["id"]
+    either_home.approve(request)
+    assert text(client.resume(request)) == "ok"
+
+    client.notify("notifications/cancelled", {"requestId": running.id})
+    until(lambda: either_home.log(patience=0)[0]["outcome"] == "cancelled")
+
+    assert status(client.call("change", {"n": 1})) == "confirmation_required"
+    assert times_received(mock) == 2
+
+
+def test_an_approval_of_one_repeat_does_not_answer_for_a_later_unknown_outcome(home):
+    does = HOLD_THE_FIRST.replace("return 'ok'", "    return 'ok'\nreturn {'content': 7}")
+    mock = home.mock("m", tool("change", does, n="integer"))
+    home.apply('approval.wait = "0s"', mock.http(change='{ effect = "write", mode = "allow" }'))
+    client = home.run("m")
+    running = begin_change(client, mock)
+    home.approve(decision(client.call("change", {"n": 1}))["id"])
+    (mock.folder / "go").touch()
+    assert text(running.result(60)) == "ok"
+    assert status(client.call("change", {"n": 1})) == "outcome_unknown"
+
+    assert [status(client.call("change", {"n": 1})) for _ in range(2)] == ["conflict", "confirmation_required"]
+    assert times_received(mock) == 2
+
+
+def test_a_round_is_not_sent_once_an_identical_change_has_an_unknown_outcome(home):
+    form = {"message": "Sure?", "requestedSchema": {"type": "object", "properties": {}}}
+    asks = {"resultType": "input_required", "inputRequests": {"q": {"method": "elicitation/create", "params": form}}}
+    does = f"return {{'content': 7}} if 'inputResponses' in params else {asks}"
+    mock = home.mock("m", tool("change", does), revision=MODERN)
+    home.apply('approval.wait = "0s"', mock.stdio(change='{ effect = "write", mode = "allow" }'))
+    client = home.run("m", revision=MODERN, capabilities={"elicitation": {"form": {}}})
+    states = [client.call("change")["requestState"] for _ in range(2)]
+
+    answers = [
+        client.call("change", requestState=state, inputResponses={"q": {"action": "accept"}}) for state in states
+    ]
+
+    assert [status(answer) for answer in answers] == ["outcome_unknown", "conflict"]
+    assert len(mock.calls()) == 3

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use byleave_policy::{Audience, Decision, Tool, ValidCall, Verdict};
+use byleave_policy::{Audience, Decision, REDACTED, Tool, ValidCall, Verdict};
 use byleave_store::{CallRecord, Outcome};
 use byleave_wire::rpc::Answer;
-use byleave_wire::{Json, Method, object};
+use byleave_wire::{Json, Method, ObjectWriter, object};
 
 use crate::approvals::request::Approval;
 use crate::call::{Call, Continuation, Operation};
@@ -56,7 +56,16 @@ impl AuditEntry {
         decision: Option<&Decision>,
         refusal: &Refusal,
     ) -> Self {
-        let why = || wording::explain(refusal, Audience::Log);
+        let tool = row_of(view, call);
+        let why = || {
+            let why = wording::explain(refusal, Audience::Log);
+
+            // A schema error names the keys on the way to a value, and those may be redacted.
+            match (refusal, &tool) {
+                (Refusal::Invalid(_), Some(tool)) => tool.text_for_log(&call.arguments, &why),
+                _ => why,
+            }
+        };
 
         let mut account = match decision {
             Some(decision) => Account::of(decision),
@@ -75,7 +84,7 @@ impl AuditEntry {
             Verdict::Ask | Verdict::Deny => {}
         }
 
-        Self::new(view, call, row_of(view, call), account)
+        Self::new(view, call, tool, account)
     }
 
     /// A call that its client gave up before the gate had decided it.
@@ -233,8 +242,7 @@ fn logged_arguments(view: &View, call: &Call, tool: Option<&Tool>) -> Json {
     };
 
     if let Some(source) = &call.derived_from {
-        let redact = |string: &Json| Some(without_redacted(source, &string.as_str()?));
-        arguments = arguments.map_strings(redact).unwrap_or_else(|_| withheld());
+        arguments = without_redacted_members(source, &arguments);
     }
 
     let masked = view.config.sanitiser.secrets_only(&arguments);
@@ -244,6 +252,23 @@ fn logged_arguments(view: &View, call: &Call, tool: Option<&Tool>) -> Json {
 /// A guard or an undo repeats the arguments of another call, whose redactions hold for it too.
 fn without_redacted(source: &ValidCall, text: &str) -> String {
     source.tool().text_for_log(source.arguments(), text)
+}
+
+/// Replaces each argument that holds anything which `source` redacts, of whatever type.
+fn without_redacted_members(source: &ValidCall, arguments: &Json) -> Json {
+    let mut logged = ObjectWriter::new();
+
+    for (key, value) in arguments.members() {
+        let text = value.as_str().unwrap_or_else(|| value.text().into());
+
+        logged = if without_redacted(source, &text) == text {
+            logged.member(&key, &value)
+        } else {
+            logged.member(&key, REDACTED)
+        };
+    }
+
+    logged.finish()
 }
 
 fn withheld() -> Json {

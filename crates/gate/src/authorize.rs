@@ -50,7 +50,8 @@ pub async fn attempt_call<E: Executor>(
 /// An allowed change is first recorded without a look, which saves a query. Recording it checks
 /// the same table, and makes the attempt outdated if an identical change is in flight.
 fn must_look_for_repeat(attempt: &Attempt<'_>, judged: &JudgedCall) -> bool {
-    if judged.call.has_begun() {
+    // The plan's approver was told of any repeat when the plan was submitted.
+    if judged.call.is_part_of_plan() {
         return false;
     }
 

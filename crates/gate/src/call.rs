@@ -192,6 +192,11 @@ impl Call {
         }
     }
 
+    /// Whether it is a step or an undo of a running plan.
+    pub(crate) fn is_part_of_plan(&self) -> bool {
+        matches!(self.continuation, Continuation::Plan(_))
+    }
+
     /// Whether it goes on with something that has already been permitted to begin.
     pub(crate) fn has_begun(&self) -> bool {
         matches!(

@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use byleave_policy::{Audience, Confirm, Decision, Opinion, Subject, Tool, ValidCall, Verdict};
+use byleave_policy::{
+    Audience, Confirm, Decision, EarlierCall, Opinion, Subject, Tool, ValidCall, Verdict,
+};
+use byleave_store::CallId;
 use byleave_wire::Json;
 
 use crate::approvals::request::{Approver, Step, Undo};
@@ -24,8 +27,16 @@ pub struct JudgedCall {
     pub(crate) tool: Option<Arc<Tool>>,
     /// `None` unless a tool is called.
     pub(crate) hooked: Option<HookedCall>,
-    /// Whether an identical change is still running, or has an unknown outcome.
-    pub(crate) is_repeat: bool,
+    /// The last identical change, if that is still running or has an unknown outcome.
+    pub(crate) repeats: Option<Repeat>,
+}
+
+/// An identical change that is in flight.
+#[derive(Clone, Copy)]
+pub(crate) struct Repeat {
+    /// The last call that has attempted it.
+    pub call: CallId,
+    pub state: EarlierCall,
 }
 
 /// A tool call that is valid, and on which every hook has had its say.
@@ -83,6 +94,21 @@ impl JudgedCall {
         }
     }
 
+    /// Makes the call ask its tool's approvers, whatever the rules allow.
+    pub(crate) fn ask_about(&mut self, repeat: Repeat) {
+        let Some(tool) = &self.tool else {
+            return;
+        };
+
+        let approvers = self.view.policy().approvers(&self.view.caller, tool);
+        self.decision.ask_about_repeat(repeat.state, approvers);
+        self.repeats = Some(repeat);
+    }
+
+    fn repeated_call(&self) -> Option<CallId> {
+        self.repeats.map(|repeat| repeat.call)
+    }
+
     pub(crate) fn is_allowed(&self) -> bool {
         self.decision.verdict == Verdict::Allow
     }
@@ -132,6 +158,7 @@ impl JudgedCall {
             guard: None,
             undo: Undo::Impossible,
             extendable: self.decision.confirm == Some(Confirm::Extendable),
+            repeats: self.repeated_call(),
             has_redactions: self.tool.as_ref().is_some_and(|tool| tool.has_redactions()),
         }
     }
@@ -153,6 +180,8 @@ impl JudgedCall {
             Difference::Effects
         } else if self.decision.subjects != step.subjects {
             Difference::Subjects
+        } else if self.repeats.is_some() && self.repeated_call() != step.repeats {
+            Difference::Repeat
         } else if !self.may_be_approved_by(approver) {
             Difference::Approver
         } else {

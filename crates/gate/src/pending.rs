@@ -26,7 +26,7 @@ pub struct Pending {
     services: Arc<Services>,
     judged: JudgedCall,
     request: Request,
-    unanswered: Unanswered,
+    unanswered: Box<Unanswered>,
     prospect: Prospect,
     arrival: Moment,
     /// Whether the call's record is still this value's to write.
@@ -81,7 +81,7 @@ impl Pending {
             services: Arc::clone(attempt.services),
             judged,
             request,
-            unanswered,
+            unanswered: Box::new(unanswered),
             prospect,
             arrival: attempt.arrival,
             owes_record: true,
@@ -138,8 +138,8 @@ impl Pending {
         self.owes_record = false;
 
         // A repeat asks although the map allows it, so the map must not release it either.
-        let needs_approval =
-            self.judged.is_repeat || matches!(original.continuation, Continuation::Resumed(_));
+        let needs_approval = self.judged.repeats.is_some()
+            || matches!(original.continuation, Continuation::Resumed(_));
 
         let id = self.request.id.clone();
         let continuation = if needs_approval {

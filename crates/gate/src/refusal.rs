@@ -37,7 +37,7 @@ pub enum Refusal {
     /// An argument of a prompt or completion names a hidden collection.
     HiddenCollection,
     /// The arguments cannot be judged.
-    Invalid(Invalid),
+    Invalid(Box<Invalid>),
     /// A hook of the map blocked the call, or failed.
     Hook { origin: String, what: Excerpt },
     /// The policy's verdict is deny.
@@ -59,9 +59,9 @@ pub enum Refusal {
     DefinitionChanged { server: String, name: String },
 
     /// A person has yet to answer, or has answered too late for this attempt.
-    Unanswered(Unanswered),
+    Unanswered(Box<Unanswered>),
     /// The agent must confirm the call by repeating it.
-    Unconfirmed(Unconfirmed),
+    Unconfirmed(Box<Unconfirmed>),
     /// The agent already has as many requests waiting as it may.
     TooManyPending { limit: usize },
     /// The files that the call changes could not be looked at, for a reason that names no path.
@@ -82,6 +82,8 @@ pub enum Refusal {
     AlreadyRan,
     /// The approval has been used by a call that has no known outcome.
     ApprovalInUse,
+    /// Another request has already answered the round that this one answers.
+    RoundUsed,
     /// Something that the approval was bound to has changed.
     Conflict(Conflict),
     /// The call had waited for a person, and its client may have given it up meanwhile.
@@ -179,6 +181,7 @@ impl Refusal {
             Self::Malformed(_)
             | Self::Invalid(_)
             | Self::UnknownRequest
+            | Self::RoundUsed
             | Self::NoCommonApprover
             | Self::UndoUnfilled(_) => Status::Invalid,
 

@@ -101,7 +101,7 @@ fn log_revoked(cancel_log: &CancelLog<'_>) {
     let services = cancel_log.services;
     let client = cancel_log.client;
 
-    if let Some(identity) = services.config.revoked_identity(&client.credential) {
+    if let Some(identity) = services.config.last_identity(&client.credential) {
         let view = View::new(services.config.latest(), identity, client.narrowing);
         let entry =
             audit::without_arguments(&Arc::new(view), cancel_log.call, &Refusal::Unauthenticated);

@@ -107,16 +107,26 @@ impl RunningCall {
             services.store.flush().await;
         }
 
-        if let Some(id) = spent_request
-            && !matches!(outcome, Outcome::Unknown | Outcome::NotSent)
-        {
-            let finishing = services
-                .store
-                .write_async(move |tx| ledger::finish(tx, &id));
-            if let Err(error) = Box::pin(finishing).await {
-                tracing::error!("cannot store how a call ended: {error}");
-            }
+        if let Some(id) = spent_request {
+            Box::pin(close_request(&services, id, outcome)).await;
         }
+    }
+}
+
+/// Notes in a request what has become of the call that used its approval.
+async fn close_request(services: &Services, id: String, outcome: Outcome) {
+    // Such a request stays unfinished, which is what resuming it then reports.
+    if outcome == Outcome::Unknown {
+        return;
+    }
+
+    let closing = services.store.write_async(move |tx| match outcome {
+        Outcome::NotSent => ledger::mark_never_sent(tx, &id),
+        _ => ledger::finish(tx, &id),
+    });
+
+    if let Err(error) = closing.await {
+        tracing::error!("cannot store how a call ended: {error}");
     }
 }
 

@@ -80,6 +80,7 @@ pub fn explain(refusal: &Refusal, audience: Audience) -> String {
         Refusal::ApprovalInUse => "Another call has used this approval, and is still running or \
                                    was cut off. It will not be sent again"
             .into(),
+        Refusal::RoundUsed => "its requestState has already been used".into(),
         Refusal::Conflict(conflict) => conflict.render(audience),
         Refusal::ClientLeft => {
             "the call waited so long that its client may have given it up. Make it again".into()

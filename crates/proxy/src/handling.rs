@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use byleave_gate::{Authorization, Call, Client, Refusal};
+use byleave_wire::rpc::INTERNAL_ERROR;
 use byleave_wire::{Json, Method};
 use tokio_util::sync::CancellationToken;
 
@@ -57,16 +58,21 @@ pub async fn handle(request: &RequestContext<'_>) -> Result<Json, Failure> {
     }
 }
 
-/// The listing as it is now. A client that turns out to be revoked has its request logged.
+/// The listing as it is now. If there is none, the request is logged as refused.
 pub async fn fresh_listing(request: &RequestContext<'_>) -> Result<Arc<Listing>, Failure> {
-    let listing = request.fresh_listing().await;
+    let failure = match request.fresh_listing().await {
+        Ok(listing) => return Ok(listing),
+        Err(failure) => failure,
+    };
 
-    if matches!(listing, Err(Failure::Unauthenticated)) {
-        let call = as_meant(request, None);
-        request.refuse(&call, Refusal::Unauthenticated).await;
-    }
+    let refusal = match &failure {
+        Failure::Rpc(error) if error.code == INTERNAL_ERROR => Refusal::ConfigUnavailable,
+        Failure::Rpc(error) => Refusal::Malformed(error.message.clone()),
+        Failure::Unauthenticated | Failure::InsufficientScope(_) => Refusal::Unauthenticated,
+    };
+    request.refuse(&as_meant(request, None), refusal).await;
 
-    listing
+    Err(failure)
 }
 
 /// A listed tool needs no look at the store here, since the gate checks the call for itself.

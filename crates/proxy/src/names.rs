@@ -38,6 +38,16 @@ pub fn tagged(server: &str, name: &str) -> String {
     format!("{server_part}__{name_part}_{tag:.TAG_LENGTH$}")
 }
 
+/// Whether `listed_name` is the tagged name of this tool or prompt.
+pub fn is_tagged(listed_name: &str, server: &str, name: &str) -> bool {
+    // Most names end in no tag at all, which is quick to see.
+    let ends_in_tag = listed_name
+        .rsplit_once('_')
+        .is_some_and(|(_, tag)| tag.len() == TAG_LENGTH);
+
+    ends_in_tag && listed_name == tagged(server, name)
+}
+
 /// The first characters of `text`, with an underscore for each that is not plain.
 fn plain_start(text: &str, length: usize) -> String {
     let replace = |character| if is_plain(character) { character } else { '_' };

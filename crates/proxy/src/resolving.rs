@@ -2,13 +2,17 @@
 //!
 //! Whatever is hidden from a connection gets the very answer that an unknown name gets.
 
+use std::sync::Arc;
+
 use byleave_gate::{Call, OWN_SERVER, Operation, PLAN_TOOL, Refusal, TaskAction, shortened};
+use byleave_policy::Tool;
 use byleave_wire::mcp::META;
 use byleave_wire::rpc::case_variant;
 use byleave_wire::{Json, Method, RpcError, object};
 
 use crate::failure::{Failure, refusal_error};
 use crate::listing::Listing;
+use crate::names;
 use crate::own_tools::{self, RESUME_TOOL};
 use crate::request::RequestContext;
 use crate::resources::routing::Router;
@@ -122,26 +126,61 @@ pub fn unknown_error(request: &RequestContext<'_>) -> RpcError {
 pub fn as_meant(request: &RequestContext<'_>, listing: Option<&Listing>) -> Call {
     let listed_name = name_in(request);
     let operation = Operation::Unresolved(request.method);
+    let only_server = request.connection.server.as_deref();
+
+    // Without a listing, or inside a plan, nothing here says which arguments a row redacts.
+    let listing = match listing {
+        Some(listing) if listed_name != PLAN_TOOL => listing,
+        _ => {
+            return Call::new(
+                operation,
+                only_server.unwrap_or_default(),
+                &listed_name,
+                Json::default(),
+            );
+        }
+    };
     let arguments = arguments_in(&request.params);
 
     if request.method == Method::CallTool
-        && let Some(tool) = listing.and_then(|listing| listing.tool(&listed_name))
+        && let Some(tool) = mapped_tool(request, listing, &listed_name)
     {
         return Call::new(operation, &tool.server, &tool.name, arguments);
     }
 
-    if let Some(server) = &request.connection.server {
+    if let Some(server) = only_server {
         return Call::new(operation, server, &listed_name, arguments);
     }
 
-    if let Some(listing) = listing
-        && let Some((server, name)) = listed_name.split_once("__")
+    if let Some((server, name)) = listed_name.split_once("__")
         && listing.view.policy().map().servers.contains_key(server)
     {
         return Call::new(operation, server, name, arguments);
     }
 
     Call::new(operation, "", &listed_name, arguments)
+}
+
+/// The tool that has this listed name, or that would have it if it were not hidden.
+fn mapped_tool(request: &RequestContext<'_>, listing: &Listing, name: &str) -> Option<Arc<Tool>> {
+    if let Some(tool) = listing.tool(name) {
+        return Some(Arc::clone(tool));
+    }
+
+    let policy = listing.view.policy();
+    for server in policy.map().proxied_servers() {
+        if !request.connection.includes(&server.name) {
+            continue;
+        }
+
+        // An untagged name can be taken apart, so only the tagged ones need looking for.
+        let mut tools = policy.all_tools(&server.name);
+        if let Some(tool) = tools.find(|tool| names::is_tagged(name, &tool.server, &tool.name)) {
+            return Some(tool);
+        }
+    }
+
+    None
 }
 
 /// The `ref` of a completion request.

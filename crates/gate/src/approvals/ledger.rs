@@ -141,6 +141,17 @@ pub fn finish(tx: &mut Tx, id: &str) -> Result<(), StoreError> {
     Ok(())
 }
 
+/// Voids a request whose approval was spent on a call that then never left.
+pub fn mark_never_sent(tx: &mut Tx, id: &str) -> Result<(), StoreError> {
+    let Some(mut request) = tx.get::<Request>(id)? else {
+        return Ok(());
+    };
+
+    let why = "the call was approved, but lost its permission before it could be sent";
+    request.state = State::Conflict(why.to_owned());
+    save(tx, &request)
+}
+
 /// Voids a request, because something that it was bound to has changed.
 pub fn mark_conflict(tx: &mut Tx, id: &str, what_changed: &str) -> Result<(), StoreError> {
     let Some(mut request) = tx.get::<Request>(id)? else {

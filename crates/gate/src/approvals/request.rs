@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use byleave_auth::{Directory, SignedIn};
 use byleave_policy::{Effect, Subject};
-use byleave_store::{Entry, PersonId};
+use byleave_store::{CallId, Entry, PersonId};
 use byleave_wire::{Digest, Json};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -78,6 +78,9 @@ pub struct Step {
     pub undo: Undo,
     /// Whether it asks only because it is a write that no rule covers.
     pub extendable: bool,
+    /// The identical change that the approver is warned of, if one was in flight.
+    #[serde(default)]
+    pub(crate) repeats: Option<CallId>,
     /// Whether its row keeps arguments out of the log, so that its paths must stay out too.
     #[serde(default)]
     pub(crate) has_redactions: bool,

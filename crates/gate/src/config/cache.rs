@@ -22,8 +22,8 @@ pub struct ConfigCache {
     current: watch::Sender<Current>,
     /// Held while loading, so that many calls which find the configuration old load it once.
     reloading: Mutex<()>,
-    /// Who each credential was before it was revoked, so that the log can still name it.
-    revoked: RwLock<HashMap<Credential, Identity>>,
+    /// Who each credential was when it was last accepted, so that the log can name a revoked one.
+    identities: RwLock<HashMap<Credential, Identity>>,
 }
 
 struct Current {
@@ -40,7 +40,7 @@ impl ConfigCache {
             source: Arc::new(source),
             current: watch::Sender::new(Current::new(Arc::new(config))),
             reloading: Mutex::default(),
-            revoked: RwLock::default(),
+            identities: RwLock::default(),
         })
     }
 
@@ -68,9 +68,7 @@ impl ConfigCache {
         let config = loading.await.map_err(|_| ConfigError::Interrupted)??;
         let config = Arc::new(config);
 
-        let replaced = self.current.send_replace(Current::new(Arc::clone(&config)));
-        self.remember_revoked(replaced, &config);
-
+        self.current.send_replace(Current::new(Arc::clone(&config)));
         Ok(config)
     }
 
@@ -106,6 +104,7 @@ impl ConfigCache {
         let Some(identity) = config.directory.identify(&client.credential, now) else {
             return Err(IdentifyError::Unauthenticated);
         };
+        self.remember(&client.credential, &identity);
         let view = Arc::new(View::new(config, identity, client.narrowing));
 
         let current = self.current.borrow();
@@ -120,9 +119,9 @@ impl ConfigCache {
         Ok(view)
     }
 
-    /// Who the credential was, if this process knew it before it was revoked.
-    pub fn revoked_identity(&self, credential: &Credential) -> Option<Identity> {
-        self.revoked.read().get(credential).cloned()
+    /// Who the credential was when this process last accepted it.
+    pub fn last_identity(&self, credential: &Credential) -> Option<Identity> {
+        self.identities.read().get(credential).cloned()
     }
 
     async fn latest_if_current(&self) -> Result<Option<Arc<Config>>, StoreError> {
@@ -136,20 +135,13 @@ impl ConfigCache {
         Ok(Some(config))
     }
 
-    fn remember_revoked(&self, replaced: Current, config: &Config) {
-        let now = self.source.store.clock().now();
-        let mut revoked = self.revoked.write();
+    fn remember(&self, credential: &Credential, identity: &Identity) {
+        let mut identities = self.identities.write();
 
-        for ((credential, _), view) in replaced.views.into_inner() {
-            if config.directory.identify(&credential, now).is_some() {
-                continue;
-            }
-
-            if revoked.len() >= MAX_CLIENTS {
-                revoked.clear();
-            }
-            revoked.insert(credential, view.identity.clone());
+        if identities.len() >= MAX_CLIENTS {
+            identities.clear();
         }
+        identities.insert(credential.clone(), identity.clone());
     }
 }
 

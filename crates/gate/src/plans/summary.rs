@@ -47,7 +47,7 @@ pub fn judge_plan(
         decision: Decision::for_plan(approvers, effects),
         tool: None,
         hooked: None,
-        is_repeat: false,
+        repeats: None,
     }
 }
 

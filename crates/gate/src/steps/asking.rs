@@ -223,10 +223,10 @@ fn is_confirmed(judged: &JudgedCall) -> bool {
 }
 
 fn unconfirmed(judged: &JudgedCall) -> Refusal {
-    Refusal::Unconfirmed(Unconfirmed {
+    Refusal::Unconfirmed(Box::new(Unconfirmed {
         server: judged.call.server.clone(),
         tool: judged.call.name.clone(),
         effects: judged.decision.effects.clone(),
         arguments: judged.asked_arguments().clone(),
-    })
+    }))
 }

@@ -17,7 +17,7 @@ use crate::refusal::Refusal;
 /// Sets the forced arguments, and checks all of them against the pinned schema.
 pub fn validate(view: &View, tool: &Arc<Tool>, arguments: Json) -> Result<ValidCall, Refusal> {
     let prepared = view.policy().prepare(&view.caller, tool, arguments);
-    prepared.map_err(Refusal::Invalid)
+    prepared.map_err(|invalid| Refusal::Invalid(Box::new(invalid)))
 }
 
 /// Asks every hook that matches the tool. Most tools have none.
@@ -66,17 +66,19 @@ async fn consult_each(
     for (position, hook) in hooks.iter().enumerate() {
         let output = consult(&runner, hook, call, &hooked.valid).await?;
 
-        if let Some(arguments) = other_arguments(&output, &hooked.valid) {
-            hooked.valid = validate(&attempt.view, hooked.valid.tool(), arguments.clone())
-                .map_err(|refusal| refuse_with(call, arguments, refusal))?;
+        let rewrite = other_arguments(&output, &hooked.valid).cloned();
+
+        if rewrite.is_some() {
             hooked
                 .opinions
                 .retain(|opinion| opinion.verdict != Verdict::Allow);
             last_rewriter = position;
         }
-
         if let Some(opinion) = output.opinion {
             hooked.opinions.push(opinion);
+        }
+        if let Some(arguments) = rewrite {
+            apply_rewrite(&attempt.view, call, &mut hooked, &arguments)?;
         }
     }
 
@@ -93,6 +95,25 @@ async fn consult_each(
     }
 
     Ok(hooked)
+}
+
+fn apply_rewrite(
+    view: &View,
+    call: &Call,
+    hooked: &mut HookedCall,
+    arguments: &Json,
+) -> Result<(), Interrupt> {
+    let tool = Arc::clone(hooked.valid.tool());
+
+    // Reasons are redacted by the final arguments, which will no longer hold what these quote.
+    for opinion in &mut hooked.opinions {
+        opinion.reason = tool.text_for_log(hooked.valid.arguments(), &opinion.reason);
+    }
+
+    hooked.valid = validate(view, &tool, arguments.clone())
+        .map_err(|refusal| refuse_with(call, arguments, refusal))?;
+
+    Ok(())
 }
 
 async fn consult(

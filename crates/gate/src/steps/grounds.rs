@@ -8,6 +8,7 @@ use crate::approvals::progress::Progress;
 use crate::approvals::request::Approval;
 use crate::approvals::round::StoredRound;
 use crate::judged::JudgedCall;
+use crate::refusal::Refusal;
 
 /// A judged call, with the grounds on which it may run.
 pub struct Permitted {
@@ -83,10 +84,14 @@ impl Grounds {
         Ok(claim)
     }
 
-    /// Whether the call may run although an identical change is in flight. That takes a person's
-    /// yes to this very call, unless the call is no new change at all.
-    pub fn permit_repeat(&self) -> bool {
-        matches!(self, Self::Approval(_) | Self::Round(_) | Self::Plan(..))
+    /// The refusal for grounds that are gone and cannot come back. For any others, the next
+    /// attempt finds out what has become of them.
+    pub fn refusal_if_gone(&self) -> Option<Refusal> {
+        match self {
+            Self::Round(_) => Some(Refusal::RoundUsed),
+            Self::Plan(..) => Some(Refusal::NotInPlan),
+            _ => None,
+        }
     }
 
     /// The id of the request that the call uses up.

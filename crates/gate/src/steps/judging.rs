@@ -45,7 +45,14 @@ pub fn judge_stored_arguments(
         ..judged.call.clone()
     };
 
-    judge_again(&attempt.view, &judged, call, &attempt.facts()?)
+    let mut again = judge_again(&attempt.view, &judged, call, &attempt.facts()?)?;
+
+    // The policy knows nothing of changes in flight, so what was found about those must stay.
+    if let Some(repeat) = judged.repeats {
+        again.ask_about(repeat);
+    }
+
+    Ok(again)
 }
 
 /// Judges `call` under `view`, with the opinions that the hooks gave on `earlier`. No hook runs.
@@ -84,7 +91,12 @@ fn judge_hooked(
     let policy = view.policy();
     let decision = match policy.judge(&view.caller, &hooked.valid, &hooked.opinions, facts) {
         Ok(decision) => decision,
-        Err(invalid) => return Err(Interrupt::refuse_unjudged(call, Refusal::Invalid(invalid))),
+        Err(invalid) => {
+            return Err(Interrupt::refuse_unjudged(
+                call,
+                Refusal::Invalid(Box::new(invalid)),
+            ));
+        }
     };
 
     let judged = JudgedCall {
@@ -93,7 +105,7 @@ fn judge_hooked(
         decision,
         tool: Some(Arc::clone(hooked.valid.tool())),
         hooked: Some(hooked),
-        is_repeat: false,
+        repeats: None,
     };
 
     if judged.decision.verdict == Verdict::Deny {
@@ -123,6 +135,6 @@ fn exposed(view: &Arc<View>, call: &Call, tool: Option<Arc<Tool>>) -> JudgedCall
         decision: Decision::exposed(),
         tool,
         hooked: None,
-        is_repeat: false,
+        repeats: None,
     }
 }

@@ -62,12 +62,18 @@ pub async fn record(
         started,
     };
 
+    let refusal_if_gone = grounds.refusal_if_gone();
     let recorded = match grounds {
-        Grounds::Map => recording.in_group_commit().await,
+        Grounds::Map => recording.in_group_commit().await.map(Some),
         grounds => Box::pin(recording.with_claim(grounds)).await,
     };
 
-    recorded.map_err(|error| interrupt_for(error, &judged))
+    match (recorded, refusal_if_gone) {
+        (Ok(Some(record)), _) => Ok(record),
+        (Ok(None), Some(refusal)) => Err(Interrupt::refuse(&judged, refusal)),
+        (Ok(None), None) => Err(Interrupt::Outdated),
+        (Err(error), _) => Err(interrupt_for(error, &judged)),
+    }
 }
 
 impl Recording {
@@ -82,7 +88,7 @@ impl Recording {
 
     /// A write that has begun runs to its end even if its call is cancelled. It has a task of its
     /// own, so that the record which it makes is still closed, as `not_sent`.
-    async fn with_claim(self, grounds: Grounds) -> Result<OpenRecord, RecordError> {
+    async fn with_claim(self, grounds: Grounds) -> Result<Option<OpenRecord>, RecordError> {
         let tasks = self.services.background_tasks.clone();
 
         match tasks.spawn(self.claim_and_record(grounds)).await {
@@ -91,22 +97,23 @@ impl Recording {
         }
     }
 
-    async fn claim_and_record(self, grounds: Grounds) -> Result<OpenRecord, RecordError> {
+    /// It is `None` if the grounds are gone.
+    async fn claim_and_record(self, grounds: Grounds) -> Result<Option<OpenRecord>, RecordError> {
         let entry = AuditEntry::judged(&self.judged);
         let admission = self.admission;
 
         // Any error rolls the claim back.
         let writing = self.services.store.write_async(move |tx| {
             let Claim::Granted(approval) = grounds.claim(tx)? else {
-                return Err(RecordError::Stale);
+                return Ok(None);
             };
 
             let id = tx.record(&entry.to_be_sent(approval.as_ref()), admission)?;
-            Ok((id, approval))
+            Ok::<_, RecordError>(Some((id, approval)))
         });
 
-        let (id, approval) = writing.await?;
-        Ok(self.open(id, approval))
+        let recorded = writing.await?;
+        Ok(recorded.map(|(id, approval)| self.open(id, approval)))
     }
 
     fn open(self, id: CallId, approval: Option<Approval>) -> OpenRecord {
@@ -131,10 +138,10 @@ impl Recording {
 }
 
 fn admission(judged: &JudgedCall, grounds: &Grounds, change_key: Option<Digest>) -> Admission {
-    let change = change_key.map(|key| ChangeClaim {
-        key,
-        may_repeat: grounds.permit_repeat(),
-    });
+    // Only a person's yes lets a change run while an identical one is in flight. A call that is
+    // known to be a repeat has no other grounds, and a plan is approved as a whole.
+    let may_repeat = judged.repeats.is_some() || matches!(grounds, Grounds::Plan(..));
+    let change = change_key.map(|key| ChangeClaim { key, may_repeat });
 
     Admission {
         epoch: judged.view.config.epoch,

@@ -5,11 +5,11 @@
 //! the rules allow and whichever process it comes to.
 
 use byleave_policy::EarlierCall;
-use byleave_store::InFlight;
+use byleave_store::{InFlight, StoreError, Tx};
 use byleave_wire::Digest;
 
 use crate::attempt::{Attempt, Interrupt};
-use crate::judged::JudgedCall;
+use crate::judged::{JudgedCall, Repeat};
 
 /// The key of the call in that table, or `None` if running it twice does no harm.
 ///
@@ -23,7 +23,7 @@ pub fn change_key(judged: &JudgedCall) -> Option<Digest> {
     let arguments = call.arguments.canonical();
 
     Some(Digest::of_parts([
-        judged.view.identity.person.as_str(),
+        judged.view.identity.storage_name.as_str(),
         &call.server,
         &call.name,
         arguments.text(),
@@ -38,19 +38,20 @@ pub async fn ask_if_repeat(
     let Some(key) = change_key(&judged) else {
         return Ok(judged);
     };
-    let Some(tool) = &judged.tool else {
-        return Ok(judged);
-    };
 
-    let earlier = match attempt.read(move |tx| tx.in_flight(key)).await? {
-        None => return Ok(judged),
+    if let Some(repeat) = attempt.read(move |tx| find_repeat(tx, key)).await? {
+        judged.ask_about(repeat);
+    }
+
+    Ok(judged)
+}
+
+fn find_repeat(tx: &mut Tx, key: Digest) -> Result<Option<Repeat>, StoreError> {
+    let state = match tx.in_flight(key)? {
+        None => return Ok(None),
         Some(InFlight::Running) => EarlierCall::StillRunning,
         Some(InFlight::OutcomeUnknown) => EarlierCall::OutcomeUnknown,
     };
 
-    let approvers = attempt.view.policy().approvers(&attempt.view.caller, tool);
-    judged.decision.ask_about_repeat(earlier, approvers);
-    judged.is_repeat = true;
-
-    Ok(judged)
+    Ok(tx.last_attempt(key)?.map(|call| Repeat { call, state }))
 }

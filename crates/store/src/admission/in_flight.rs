@@ -52,6 +52,16 @@ impl Tx<'_> {
         let mut states = read_states(self.sql, &[key], now)?;
         Ok(states.remove(&key))
     }
+
+    /// The last call that has attempted the change with this key, if that is in flight.
+    pub fn last_attempt(&mut self, key: Digest) -> Result<Option<CallId>, StoreError> {
+        let query = "SELECT call FROM changes_in_flight WHERE key = $1 AND expires > $2
+                     ORDER BY call DESC LIMIT 1";
+        let values = [Value::Bytes(&key.0), self.now().into()];
+
+        let mut calls = self.sql.all(query, &values, |row| row.int(0))?;
+        Ok(calls.pop().map(CallId))
+    }
 }
 
 /// One row of the table.
@@ -127,15 +137,14 @@ pub(crate) fn expiry_from(time: Timestamp) -> i64 {
     time.as_microsecond() + RETENTION.as_micros() as i64
 }
 
-/// Adds rows to the table.
+/// Adds rows to the table, or replaces them.
 pub(crate) fn insert(sql: &mut Connection, attempts: &[Attempt]) -> Result<(), StoreError> {
-    // A call's number can come round again if the end of the log was cut off. The row that is
-    // left from before must not stop the log from growing.
     const INSERT: Batch = Batch {
         start: "INSERT INTO changes_in_flight VALUES ",
         item: "(?, ?, ?, ?)",
         separator: ", ",
-        end: " ON CONFLICT (key, call) DO UPDATE SET expires = excluded.expires",
+        end: " ON CONFLICT (key, call)
+               DO UPDATE SET is_unknown = excluded.is_unknown, expires = excluded.expires",
     };
 
     let mut rows = Vec::with_capacity(attempts.len());
@@ -156,6 +165,7 @@ pub(crate) fn insert(sql: &mut Connection, attempts: &[Attempt]) -> Result<(), S
 pub(super) fn end(
     sql: &mut Connection,
     endings: impl Iterator<Item = Ended>,
+    now: Timestamp,
 ) -> Result<(), StoreError> {
     const DELETE: Batch = Batch {
         start: "DELETE FROM changes_in_flight WHERE ",
@@ -163,28 +173,28 @@ pub(super) fn end(
         separator: " OR ",
         end: "",
     };
-    const MARK_UNKNOWN: Batch = Batch {
-        start: "UPDATE changes_in_flight SET is_unknown = 1 WHERE ",
-        item: "(key = ? AND call = ?)",
-        separator: " OR ",
-        end: "",
-    };
 
     let endings: Vec<Ended> = endings.collect();
     let mut deleted = Vec::new();
-    let mut marked = Vec::new();
+    let mut unknown = Vec::new();
     for ended in &endings {
         let key = Value::Bytes(&ended.key.0);
         let call = Value::Int(ended.call.0);
         match ended.end {
             ChangeEnd::Known => deleted.push([key, Value::Int(i64::MIN), call]),
             ChangeEnd::NotSent => deleted.push([key, call, call]),
-            ChangeEnd::Unknown => marked.push([key, call]),
+            // The row is written anew, since an approved repeat may have settled it meanwhile.
+            ChangeEnd::Unknown => unknown.push(Attempt {
+                key: ended.key,
+                call: ended.call,
+                state: InFlight::OutcomeUnknown,
+                expires: expiry_from(now),
+            }),
         }
     }
 
     sql.write_batch(&DELETE, &deleted)?;
-    sql.write_batch(&MARK_UNKNOWN, &marked)
+    insert(sql, &unknown)
 }
 
 /// Deletes the rows that have expired.

@@ -119,7 +119,8 @@ pub(crate) fn write_group(
     };
 
     // Endings come first, so that a change which has ended does not hold up its repeat.
-    in_flight::end(sql, outcomes.iter().filter_map(|outcome| outcome.change))?;
+    let endings = outcomes.iter().filter_map(|outcome| outcome.change);
+    in_flight::end(sql, endings, now)?;
     let mut drafts: Vec<&Draft> = outcomes.iter().map(|outcome| &outcome.draft).collect();
 
     let claims = calls.iter().filter_map(|call| call.admission.change);
