@@ -100,7 +100,7 @@ def test_calls_that_wait_for_a_stdio_server_are_not_sent_after_revoke_returns(ho
     assert late([call["arrived"] for call in arrivals], revoked) == []
     received = {call["n"] for call in arrivals}
     assert 0 < len(received) < count
-    assert statuses == [None if n in received else "failed" for n in range(count)]
+    assert statuses == [None if n in received else "denied" for n in range(count)]
 
     logged = {call["arguments"]["n"]: call["outcome"] for call in home.log("--limit", count)}
     assert logged == {n: "ok" if n in received else "not_sent" for n in range(count)}
@@ -131,7 +131,7 @@ def test_a_call_that_is_still_connecting_is_not_sent_after_revoke_returns(home, 
     result = call.result(60)
 
     assert late(arrivals, revoked) == []
-    assert status(result) == "failed" and sorted(outcomes(home)) == ["not_sent", "ok"]
+    assert status(result) == "denied" and sorted(outcomes(home)) == ["not_sent", "ok"]
 
 
 @pytest.mark.parametrize("style", ["json", "sse"])
@@ -147,7 +147,7 @@ def test_a_call_that_was_turned_away_is_not_sent_again_after_revoke_returns(home
     result = call.result(60)
 
     assert len(arrivals) == 1 and late(arrivals, revoked) == []
-    assert status(result) == "failed" and outcomes(home) == ["not_sent"]
+    assert status(result) == "denied" and outcomes(home) == ["not_sent"]
 
 
 def test_an_answer_does_not_continue_a_waiting_call_after_revoke_returns(home):
@@ -164,7 +164,7 @@ def test_an_answer_does_not_continue_a_waiting_call_after_revoke_returns(home):
     result = call.result(60)
 
     assert len(arrivals) == 1 and late(arrivals, revoked) == []
-    assert status(result) == "failed" and sorted(outcomes(home)) == ["input_required", "not_sent"]
+    assert status(result) == "denied" and sorted(outcomes(home)) == ["input_required", "not_sent"]
     until(lambda: notes.received("notifications/cancelled"))
 
 

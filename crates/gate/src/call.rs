@@ -27,6 +27,8 @@ pub struct Call {
     pub traceparent: Option<String>,
     /// Whether the call has waited for a person. If so, it runs only while its client is there.
     pub was_held: bool,
+    /// Whether its caller is willing to be kept waiting.
+    pub(crate) may_wait: bool,
     pub(crate) continuation: Continuation,
     /// When the gate first saw the call, if this is not the first time.
     pub(crate) arrival: Option<Moment>,
@@ -113,6 +115,7 @@ impl Call {
             arguments,
             traceparent: None,
             was_held: false,
+            may_wait: false,
             continuation: Continuation::New,
             arrival: None,
             derived_from: None,

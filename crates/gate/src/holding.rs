@@ -37,6 +37,7 @@ where
     F: Future<Output = (Call, Authorization<H>)>,
 {
     let mut held_since = None;
+    call.may_wait = true;
 
     loop {
         let (asked, authorization) = authorize(call).await;

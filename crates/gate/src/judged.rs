@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use byleave_policy::{
     Audience, Confirm, Decision, EarlierCall, Opinion, Subject, Tool, ValidCall, Verdict,
@@ -37,6 +38,8 @@ pub(crate) struct Repeat {
     /// The last call that has attempted it.
     pub call: CallId,
     pub state: EarlierCall,
+    /// How long it has been in that state.
+    pub age: Duration,
 }
 
 /// A tool call that is valid, and on which every hook has had its say.

@@ -19,7 +19,7 @@ mod sql;
 mod store;
 mod transaction;
 
-pub use admission::in_flight::{ChangeClaim, ChangeEnd, InFlight};
+pub use admission::in_flight::{ChangeClaim, ChangeEnd, InFlight, LastAttempt};
 pub use admission::rates::RateLimit;
 pub use admission::{Admission, Ending};
 pub use clock::{Clock, SystemClock};

@@ -44,6 +44,14 @@ pub enum ChangeEnd {
     Unknown,
 }
 
+/// The newest of the calls that have attempted one change.
+#[derive(Clone, Copy, Debug)]
+pub struct LastAttempt {
+    pub call: CallId,
+    /// How long ago it was recorded, or was found to have an unknown outcome.
+    pub age: Duration,
+}
+
 impl Tx<'_> {
     /// The state of the change with this key, if it is in flight. Of several attempts, one whose
     /// outcome is unknown decides.
@@ -53,14 +61,22 @@ impl Tx<'_> {
         Ok(states.remove(&key))
     }
 
-    /// The last call that has attempted the change with this key, if that is in flight.
-    pub fn last_attempt(&mut self, key: Digest) -> Result<Option<CallId>, StoreError> {
-        let query = "SELECT call FROM changes_in_flight WHERE key = $1 AND expires > $2
+    /// The last attempt at the change with this key, if that is in flight.
+    pub fn last_attempt(&mut self, key: Digest) -> Result<Option<LastAttempt>, StoreError> {
+        let query = "SELECT call, expires FROM changes_in_flight WHERE key = $1 AND expires > $2
                      ORDER BY call DESC LIMIT 1";
-        let values = [Value::Bytes(&key.0), self.now().into()];
+        let now = self.now();
+        let values = [Value::Bytes(&key.0), now.into()];
 
-        let mut calls = self.sql.all(query, &values, |row| row.int(0))?;
-        Ok(calls.pop().map(CallId))
+        let mut attempts = self.sql.all(query, &values, |row| {
+            let age = expiry_from(now).abs_diff(row.int(1)?);
+
+            Ok(LastAttempt {
+                call: CallId(row.int(0)?),
+                age: Duration::from_micros(age),
+            })
+        })?;
+        Ok(attempts.pop())
     }
 }
 
