@@ -109,8 +109,8 @@ fn contains(file: &File, inner: &Path) -> bool {
     file.reached().any(|path| inner.starts_with(path))
 }
 
-/// Whether the file is made where a folder on the way to `code` is still missing. A link there would
-/// lead to other code.
+/// Whether the file is made where a folder on the way to `code` is still missing. A link there
+/// would lead to other code.
 fn may_become(file: &File, code: &Path, call: LayerCall) -> bool {
     let is_missing = |path: &Path| matches!(call.facts.entry(path), Ok(None));
 

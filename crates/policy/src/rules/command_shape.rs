@@ -82,18 +82,18 @@ impl CommandShape {
         if has_options == Certainty::No {
             return Certainty::No;
         }
-        has_options.min(command.has_operands(&self.slots(&are_values)))
+        has_options.min(command.has_operands(&self.slots(command, &are_values)))
     }
 
     /// The places for a command's operands, without the words that were found as values.
-    fn slots(&self, are_values: &[bool]) -> Vec<Slot<'_>> {
+    fn slots(&self, command: &Outline, are_values: &[bool]) -> Vec<Slot<'_>> {
         let mut slots = Vec::new();
 
         for (word, is_value) in self.operands.iter().zip(are_values) {
             if word == "*" {
                 slots.push(Slot::Rest);
             } else if !is_value {
-                slots.push(Slot::OneOf(vec![word]));
+                slots.push(Slot::OneOf(command.names_of(word)));
             }
         }
 

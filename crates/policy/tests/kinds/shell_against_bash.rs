@@ -1,5 +1,5 @@
-//! No line judged allowed makes bash start an unlisted command or write outside the scope. The only programs on the
-//! path are stubs in the scratch folder.
+//! No line judged allowed makes bash start an unlisted command or write outside the scope. The only
+//! programs on the path are stubs in the scratch folder.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;

@@ -20,8 +20,8 @@ use super::scene::samples;
 /// Only files that a line must not read hold this word.
 const SECRET: &str = "hunter2";
 
-const PATHS: &str = "a.txt a.txt src src/a.py src/*.py data data/x.csv data/new 'data/*' . new sub/ \
-    .env .e* to-data to-data/x.csv ../other/a.txt --";
+const PATHS: &str = "a.txt a.txt src src/a.py src/*.py data data/x.csv data/new 'data/*' . new \
+    sub/ .env .e* to-data to-data/x.csv ../other/a.txt --";
 
 /// How a command starts, and the words besides [`PATHS`] that may follow. `~` is a space in a word.
 type Grammar = (&'static str, &'static str);

@@ -16,6 +16,8 @@ fn an_options_place_and_spelling_do_not_matter() {
         "Bash(npm install --save-dev *)",
         "Bash(go test -race *)",
         "Bash(deploy staging web *)",
+        "Bash(git branch -D *)",
+        "Bash(docker run --privileged *)",
     ];
     let rules = project.rules(&["Bash"], &denied);
 
@@ -36,7 +38,9 @@ fn an_options_place_and_spelling_do_not_matter() {
             "curl example.com -XPURGE",
             "curl -s --request PURGE example.com",
             "kubectl get pods -n prod",
-            "npm install x -D",
+            "npm i x -D",
+            "git branch --delete old -f",
+            "docker container run -it --privileged x",
             "go test ./... -race",
             "deploy -v staging --fast web",
         ],
@@ -56,6 +60,7 @@ fn an_options_place_and_spelling_do_not_matter() {
         &[
             "git stash push -f",
             "git fetch --force",
+            "git branch -d merged",
             "git commit -m --no-verify",
             "git commit -mnew",
             "git commit -am \"$x\"",

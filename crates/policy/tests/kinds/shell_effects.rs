@@ -40,6 +40,7 @@ fn deleting_always_asks() {
             "git rm a.txt",
             "git reset --har HEAD~1",
             "git branch -vD old",
+            "git branch -df old",
             "git stash drop",
             "rsync -a --delete-after sub/ copy/",
             "docker system prune -af",

@@ -141,6 +141,11 @@ fn loops_listings_and_substitutions_over_reading_commands_are_understood() {
             "git diff --name-only | xargs cat",
             "grep -rl x src | xargs grep -n y",
             "ls src/*.py | xargs wc -l",
+            "git grep -l x -- src | xargs wc -l",
+            "find . -iname '*.PY' -exec head -1 {} +",
+            "for f in src/a*.py; do echo ${f##*/}; cat ${f%.*}.py; done",
+            "git log origin/$(git branch --show-current)..HEAD",
+            "find src -type f | xargs -n1 sh -c 'echo $1; head -2 \"$1\"' sh",
             "wc -l $(find src -name '*.py')",
             "for f in src/*.py; do wc -l \"$f\"; done",
             "for d in src sub; do for f in \"$d\"/*; do head -1 \"$f\"; done; done",
@@ -157,12 +162,17 @@ fn loops_listings_and_substitutions_over_reading_commands_are_understood() {
     );
     rules.lines(
         Deny,
-        &["for f in a.txt .env; do cat $f; done", "f=.env; cat \"$f\""],
+        &[
+            "for f in a.txt .env; do cat $f; done",
+            "f=.env; cat \"$f\"",
+            "f=a/b/.env.x.y; g=${f##*/}; cat ${g%%.x*}",
+        ],
     );
     rules.lines(
         Ask,
         &[
             "find . -type f -exec cat {} +",
+            "find . -iname .ENV -exec cat {} +",
             "find . -name '*.py' -o -exec cat {} +",
             "find . -name '*.py' -o -type f | xargs cat",
             "find . ! -name '*.py' | xargs cat",
@@ -221,6 +231,8 @@ fn a_variable_is_known_only_where_it_is_certain_to_be_set() {
             "f=a.txt; read f; cat $f",
             "f=a.txt; source sub/b.txt; cat $f",
             "f=.en; f+=v; cat $f",
+            "sh -c 'shift; cat $1' sh a.txt sub/b.txt",
+            "sh -c 'cat $1' $(true) sh a.txt",
             "f='a.txt .env'; cat $f",
             "_=a.txt; echo .env; cat $_",
         ],

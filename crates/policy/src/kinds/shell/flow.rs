@@ -1,4 +1,4 @@
-//! Follows lists, pipelines and branches, and tracks the folders that the shell may be in.
+//! Follows lists and pipelines, and tracks the folders that the shell may be in.
 
 use std::mem;
 use std::path::Path;
@@ -13,6 +13,7 @@ use super::analyser::{Analyser, Folders, Outcome};
 use super::command::Input;
 use super::expansion::{Content, Dynamic, Value};
 use super::syntax::{self, Token, grammar};
+use super::variables::Variables;
 
 /// How many working folders are followed side by side.
 const MAX_FOLDERS: usize = 8;
@@ -23,6 +24,12 @@ pub const BYTES_PER_STEP: usize = 128;
 impl Analyser<'_> {
     /// Follows shell text: the line itself, or what it hands to `sh -c` or `eval`.
     pub fn follow_text(&mut self, text: &str, folder: &Path) -> Outcome {
+        self.follow_text_with(Variables::default(), text, folder)
+    }
+
+    /// Follows shell text that starts with these variables. Those of the present shell are left
+    /// out, since they may not be exported.
+    pub fn follow_text_with(&mut self, variables: Variables, text: &str, folder: &Path) -> Outcome {
         if !self.spend(text.len() / BYTES_PER_STEP) {
             return Outcome::default();
         }
@@ -32,10 +39,9 @@ impl Analyser<'_> {
             self.report(reason);
         }
 
-        // Another shell does not have this one's variables, unless they are exported.
-        let variables = mem::take(&mut self.variables);
+        let outer_variables = mem::replace(&mut self.variables, variables);
         let outcome = self.follow_script(&script, folder);
-        self.variables = variables;
+        self.variables = outer_variables;
 
         outcome
     }
@@ -298,72 +304,6 @@ impl<'a> Flow<'a> {
         Outcome::in_any_of(start.clone())
     }
 
-    fn if_clause(
-        self,
-        analyser: &mut Analyser,
-        clause: &ast::IfClauseCommand,
-        start: &Folders,
-    ) -> Outcome {
-        let mut branches = vec![(Some(&clause.condition), &clause.then)];
-        for other in clause.elses.iter().flatten() {
-            branches.push((other.condition.as_ref(), &other.body));
-        }
-
-        let mut folders = start.clone();
-        for (condition, body) in branches {
-            let mark = analyser.variables.mark();
-            let tested = match condition {
-                Some(condition) => self.list(analyser, condition, &folders),
-                None => Outcome::default(),
-            };
-
-            let entering = or_if_unreachable(tested.on_success, &folders);
-            let after_body = self.list(analyser, body, &entering);
-            analyser.variables.forget_since(mark);
-
-            folders.extend(tested.on_failure);
-            folders.extend(after_body.into_folders());
-        }
-
-        Outcome::in_any_of(folders)
-    }
-
-    fn case(
-        self,
-        analyser: &mut Analyser,
-        clause: &ast::CaseClauseCommand,
-        start: &Folders,
-    ) -> Outcome {
-        self.expand(analyser, &clause.value, start);
-
-        // With `;&`, a branch may start where an earlier one ended.
-        let mut folders = start.clone();
-        for branch in &clause.cases {
-            for pattern in &branch.patterns {
-                self.expand(analyser, pattern, &folders);
-            }
-
-            if let Some(body) = &branch.cmd {
-                let after_body =
-                    analyser.conditionally(|analyser| self.list(analyser, body, &folders));
-                folders.extend(after_body.into_folders());
-            }
-        }
-
-        Outcome::in_any_of(folders)
-    }
-
-    /// Expands a word that is not part of a command, to follow the substitutions in it.
-    fn expand(self, analyser: &mut Analyser, word: &ast::Word, start: &Folders) {
-        let Some(Token::Word(word)) = self.token(&word.value) else {
-            return;
-        };
-
-        for folder in start {
-            analyser.expand(word, folder);
-        }
-    }
-
     /// The token that a placeholder in the tree stands for.
     pub fn token(self, placeholder: &str) -> Option<&'a Token> {
         grammar::token(self.script, placeholder)
@@ -371,7 +311,7 @@ impl<'a> Flow<'a> {
 }
 
 /// A part that seems unreachable, such as what follows `exit`, is judged all the same.
-fn or_if_unreachable(folders: Folders, fallback: &Folders) -> Folders {
+pub fn or_if_unreachable(folders: Folders, fallback: &Folders) -> Folders {
     if folders.is_empty() {
         fallback.clone()
     } else {

@@ -128,10 +128,7 @@ impl Analyser<'_> {
 
     /// The walk passes through every folder, but only some listings print folders.
     fn may_be_printed(&self, path: &Path, listing: &Listing) -> bool {
-        let wanted = &listing.search.only_files;
-        let has_wanted_name = wanted.is_empty() || tree::is_named(path, wanted);
-
-        has_wanted_name && (listing.may_hold_folders || !self.is_folder(path))
+        listing.search.wants_name(path) && (listing.may_hold_folders || !self.is_folder(path))
     }
 
     /// Records the arguments that one printed path becomes, if it does not stay one file's name.
@@ -165,7 +162,7 @@ impl Analyser<'_> {
     }
 }
 
-/// Whether a relative path could be cut up, expanded or taken for an option on its way to a command.
+/// Whether a relative path could be cut up, expanded or taken for an option.
 pub fn is_odd(path: &Path) -> bool {
     let bytes = path.as_os_str().as_encoded_bytes();
 

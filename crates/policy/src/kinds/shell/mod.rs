@@ -3,13 +3,16 @@
 //! A line passes through these steps:
 //!
 //! 1. `syntax` cuts it into words and operators, and arranges them as a tree.
-//! 2. `flow` walks the tree, and keeps track of the folders that the shell may be in.
+//! 2. `flow`, `branches` and `loops` walk the tree, and keep track of the shell's folder and
+//!    variables.
 //! 3. `expansion` turns the words of each command into arguments.
-//! 4. `programs` works out what the command does with its arguments.
+//! 4. `programs` works out what the command does with its arguments, and `files` records the paths.
+//! 5. `effects` works out whether the command deletes, publishes or sends.
 //!
 //! What is known of each program is data, in `catalog`. To teach byleave a program, start there.
 
 mod analyser;
+mod branches;
 mod catalog;
 mod command;
 mod effects;

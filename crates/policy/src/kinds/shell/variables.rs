@@ -24,8 +24,8 @@ const SHELL_VARIABLE_PREFIXES: [&str; 3] = ["BASH", "LD_", "DYLD_"];
 const SCRATCH_VARIABLES: &str = "BASE D DIR F FILE FILES N PATTERN ROOT SRC";
 
 /// The shell sets these itself, so they may not hold what was assigned to them.
-const VOLATILE_VARIABLES: &str = "_ DIRSTACK EPOCHREALTIME EPOCHSECONDS EUID FUNCNAME GROUPS LINENO \
-    OPTARG PIPESTATUS PPID REPLY UID argv pipestatus status";
+const VOLATILE_VARIABLES: &str = "_ DIRSTACK EPOCHREALTIME EPOCHSECONDS EUID FUNCNAME GROUPS \
+    LINENO OPTARG PIPESTATUS PPID REPLY UID argv pipestatus status";
 
 /// The variables that certainly have a value which the line gave them.
 #[derive(Default)]
@@ -36,6 +36,24 @@ pub struct Variables {
 }
 
 impl Variables {
+    /// The variables `$0`, `$1` and so on of `sh -c 'text' zero one`.
+    pub fn of_parameters(parameters: &[Arg]) -> Self {
+        let mut variables = Self::default();
+
+        for (number, parameter) in parameters.iter().enumerate() {
+            // One that may become several words, or none, moves all that follow it. Only the last
+            // is then still its own first word, or empty.
+            let is_last = number + 1 == parameters.len();
+            if parameter.may_split() && !is_last {
+                break;
+            }
+
+            variables.set(&number.to_string(), parameter.to_value());
+        }
+
+        variables
+    }
+
     /// Any variable that the line has not certainly set may come from the environment.
     pub fn value_of(&self, name: &str) -> Value {
         match self.values.get(name) {

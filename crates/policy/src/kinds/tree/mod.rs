@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 pub(super) use ignoring::IGNORE_FILES;
 pub use search::{Candidates, Links, Search};
-pub(super) use search::{is_named, skipped_names, wanted_names};
+pub(super) use search::{skipped_names, wanted_names};
 
 use self::ignoring::IgnoreRules;
 use super::git::{Repository, TrackedFile};

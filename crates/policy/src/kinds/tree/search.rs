@@ -15,13 +15,15 @@ pub struct Search {
     pub candidates: Candidates,
     /// If there are any of these patterns, a file is read only if it matches one.
     pub only_files: Vec<String>,
+    /// Whether `only_files` match in any case.
+    pub ignores_case: bool,
     /// A file or folder that matches one of these is read even if it is hidden or ignored.
     pub forced_names: Vec<String>,
     pub skipped_files: Vec<String>,
     pub skipped_folders: Vec<String>,
     /// Absolute paths that are left out, with all that is beneath them.
     pub skipped_paths: Vec<PathBuf>,
-    /// Whether names that start with a dot are skipped, unless an ignore file includes one with `!`.
+    /// Whether names that start with a dot are skipped, unless an ignore file says otherwise.
     pub skips_hidden: bool,
     pub links: Links,
 }
@@ -110,6 +112,24 @@ impl Search {
         matches!(self.candidates, Candidates::Tracked | Candidates::Edited)
     }
 
+    /// Whether the last name of a path is among `only_files`, if there are any.
+    pub fn wants_name(&self, path: &Path) -> bool {
+        if self.only_files.is_empty() || is_named(path, &self.only_files) {
+            return true;
+        }
+        if !self.ignores_case {
+            return false;
+        }
+
+        let name = path
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .to_lowercase();
+        let mut patterns = self.only_files.iter();
+        patterns.any(|pattern| wildcard(&pattern.to_lowercase(), &name))
+    }
+
     /// Whether its patterns leave an entry out.
     pub(super) fn filters_out(&self, path: &Path, entry: Entry) -> bool {
         if self
@@ -122,8 +142,7 @@ impl Search {
 
         match (entry, self.links) {
             (Entry::File, _) | (Entry::Link, Links::Filtered) => {
-                let is_wanted = self.only_files.is_empty() || is_named(path, &self.only_files);
-                !is_wanted || is_named(path, &self.skipped_files)
+                !self.wants_name(path) || is_named(path, &self.skipped_files)
             }
             (Entry::Folder, _) => is_named(path, &self.skipped_folders),
             (Entry::Link, Links::Any) => false,

@@ -8,8 +8,12 @@ pub struct Convention {
     /// Options that always take a value. For a command that has an option for a dry run, they must
     /// include every short one, if there are any at all.
     pub value_options: &'static str,
-    /// Each string has all the names of one option.
+    /// Each string has all the names of one option or subcommand.
     pub synonyms: &'static [&'static str],
+    /// Options that are short for several others, each with those others.
+    pub shorthands: &'static [(&'static str, &'static str)],
+    /// Subcommands that may be left out without changing what the command means.
+    pub optional_words: &'static str,
 }
 
 /// Programs whose long options start with one dash, so that `-name` is not `-n -a -m -e`.
@@ -57,6 +61,7 @@ pub const CONVENTIONS: &[Convention] = &[
         .synonyms(&["-f --force", "-n --dry-run"]),
     Convention::of("git add|stage").synonyms(&["-A --all", "-f --force", "-u --update"]),
     Convention::of("git branch|tag").synonyms(&["-d --delete", "-f --force"]),
+    Convention::of("git branch").shorthands(&[("-D", "--delete --force"), ("-M", "-m --force")]),
     Convention::of("git tag").values("-m --message -F --file -u"),
     Convention::of("git checkout|switch|rm|mv|fetch|pull|worktree").synonyms(&["-f --force"]),
     Convention::of("git rebase").synonyms(&["-i --interactive", "-x --exec"]),
@@ -93,9 +98,12 @@ pub const CONVENTIONS: &[Convention] = &[
     Convention::of("kubectl|oc|helm")
         .values("-n --namespace --context --kubeconfig -l --selector -o --output -s -v")
         .synonyms(&["-n --namespace", "-A --all-namespaces", "-f --filename"]),
-    Convention::of("docker|podman run|create").synonyms(&["-v --volume", "-p --publish"]),
-    Convention::of("docker|podman rm|rmi|system").synonyms(&["-f --force", "-a --all"]),
+    Convention::of("docker|podman").optional_words("container"),
+    Convention::of("docker|podman ... run|create").synonyms(&["-v --volume", "-p --publish"]),
+    Convention::of("docker|podman ... rm|rmi|system").synonyms(&["-f --force", "-a --all"]),
     Convention::of("npm|pnpm").synonyms(&[
+        "install i in add",
+        "uninstall un remove rm",
         "-g --global",
         "-f --force",
         "-S --save",
@@ -110,12 +118,25 @@ impl Convention {
             usage,
             value_options: "",
             synonyms: &[],
+            shorthands: &[],
+            optional_words: "",
         }
     }
 
     const fn values(self, value_options: &'static str) -> Self {
         Self {
             value_options,
+            ..self
+        }
+    }
+
+    const fn shorthands(self, shorthands: &'static [(&'static str, &'static str)]) -> Self {
+        Self { shorthands, ..self }
+    }
+
+    const fn optional_words(self, optional_words: &'static str) -> Self {
+        Self {
+            optional_words,
             ..self
         }
     }

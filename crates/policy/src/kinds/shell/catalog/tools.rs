@@ -25,8 +25,8 @@ pub const INTERPRETERS: &str = "node perl php python python3 ruby tsx";
 /// Programs to which a plain word such as `build` is a subcommand, a task or a package, even if a
 /// folder has the same name.
 pub const TAKING_NAMES: &str = "astro bun cargo deno docker dotnet gh glab go gradle gradlew helm \
-    just kill kubectl make mise mvn mvnw next npm nx pip pip3 pnpm pkill podman poetry ps swift task tmux turbo \
-    uv vite yarn";
+    just kill kubectl make mise mvn mvnw next npm nx pip pip3 pkill pnpm podman poetry ps swift \
+    task tmux turbo uv vite yarn";
 
 /// Commands that change a file which later runs as code, each with that file.
 pub const CONFIGURERS: &[(&str, &str)] = &[

@@ -141,6 +141,8 @@ pub const RUNNERS: &[Runner] = &[
     Runner::new("poetry run"),
     Runner::new("python -m"),
     Runner::new("python3 -m"),
+    Runner::new("rtk proxy"),
+    Runner::new("rtk"),
     Runner::remote("ssh"),
     Runner::new("uv run"),
     Runner::new("uv tool run"),

@@ -118,6 +118,17 @@ impl Analyser<'_> {
                     }
                     substituted.push(value);
                 }
+                Piece::Trimmed {
+                    name,
+                    operation,
+                    is_quoted,
+                } => {
+                    let mut value = self.variable_value(name, folder).trimmed(operation);
+                    if !is_quoted {
+                        value = value.unquoted();
+                    }
+                    substituted.push(value);
+                }
                 Piece::CommandSubstitution { script, is_quoted } => {
                     let mut value = self.command_output(script, folder);
                     if !is_quoted {
@@ -228,13 +239,16 @@ fn content_of(units: &[Unit], expansion: Content) -> Content {
     let [before, after] = parts.as_slice() else {
         return Content::Anything;
     };
-    if !known_start(before).is_empty() {
-        return Content::Anything;
-    }
 
-    match (expansion, known_start(after).as_str()) {
-        (content, "") => content,
-        (Content::Revision, ".." | "..HEAD" | "...HEAD" | "^" | "~1") => Content::Revision,
+    match (
+        known_start(before).as_str(),
+        expansion,
+        known_start(after).as_str(),
+    ) {
+        ("", content, "") => content,
+        ("" | "origin/", Content::Revision, "" | ".." | "..HEAD" | "...HEAD" | "^" | "~1") => {
+            Content::Revision
+        }
         _ => Content::Anything,
     }
 }

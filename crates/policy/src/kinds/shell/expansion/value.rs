@@ -74,6 +74,20 @@ impl Value {
         })
     }
 
+    /// The value of `${name%pattern}` or its like. `operation` is what follows the name.
+    pub fn trimmed(self, operation: &str) -> Self {
+        match self {
+            Self::Known(text) => match trim(&text, operation) {
+                Some(rest) => Self::Known(rest.to_owned()),
+                None => Self::of(Content::Anything),
+            },
+            Self::Dynamic(dynamic) => Self::Dynamic(Dynamic {
+                content: Content::Anything,
+                ..dynamic
+            }),
+        }
+    }
+
     /// The value outside quotes, where the shell splits it at blanks and expands its wildcards.
     pub fn unquoted(self) -> Self {
         let mut dynamic = match self {
@@ -95,4 +109,35 @@ impl Value {
         dynamic.may_split = true;
         Self::Dynamic(dynamic)
     }
+}
+
+/// Removes a prefix or a suffix, for the patterns in which a `*` stands at the far end or nowhere.
+fn trim<'a>(text: &'a str, operation: &str) -> Option<&'a str> {
+    let operator_length = if operation.starts_with("##") || operation.starts_with("%%") {
+        2
+    } else {
+        1
+    };
+    let (operator, pattern) = operation.split_at_checked(operator_length)?;
+
+    let literal = match operator {
+        "#" | "##" => pattern.strip_prefix('*').unwrap_or(pattern),
+        _ => pattern.strip_suffix('*').unwrap_or(pattern),
+    };
+    if literal.is_empty() || literal.contains(['*', '?']) {
+        return None;
+    }
+
+    let has_star = literal != pattern;
+    let rest = match (operator, has_star) {
+        ("#" | "##", false) => text.strip_prefix(literal),
+        (_, false) => text.strip_suffix(literal),
+        ("#", true) => text.split_once(literal).map(|(_, after)| after),
+        ("##", true) => text.rsplit_once(literal).map(|(_, after)| after),
+        ("%", true) => text.rsplit_once(literal).map(|(before, _)| before),
+        (_, true) => text.split_once(literal).map(|(before, _)| before),
+    };
+
+    // A pattern that does not match removes nothing.
+    Some(rest.unwrap_or(text))
 }

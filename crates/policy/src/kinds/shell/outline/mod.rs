@@ -55,7 +55,7 @@ enum Role {
     Option,
     /// It follows an option that is known to take a value.
     Value,
-    /// It follows an option that may take a value.
+    /// It follows an option that may take a value, or it is a subcommand that may be left out.
     ValueOrOperand,
     Operand,
 }
@@ -167,6 +167,8 @@ impl Outline {
             let looks_like_option = is_option(&arg.text);
             let role = if looks_like_option && next_role != Role::Value {
                 Role::Option
+            } else if next_role == Role::Operand && self.is_optional_word(&arg.text) {
+                Role::ValueOrOperand
             } else {
                 next_role
             };
@@ -204,6 +206,12 @@ impl Outline {
             Some((name, _)) if self.takes_value(name) => Role::Operand,
             _ => Role::ValueOrOperand,
         }
+    }
+
+    fn is_optional_word(&self, word: &str) -> bool {
+        let mut entries = self.conventions.iter();
+
+        entries.any(|entry| lists(entry.optional_words, word))
     }
 
     fn takes_value(&self, name: &str) -> bool {

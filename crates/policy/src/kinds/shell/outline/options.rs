@@ -18,7 +18,7 @@ impl Outline {
     /// Whether the command has an option, be it clustered, abbreviated or under another name.
     /// `wanted` may hold wildcards.
     pub fn has_option(&self, wanted: &str) -> Certainty {
-        if !self.uses_of(wanted).is_empty() {
+        if self.is_given(wanted) || self.is_given_through_shorthand(wanted) {
             return Certainty::Yes;
         }
 
@@ -142,13 +142,44 @@ impl Outline {
         options
     }
 
-    fn uses_of(&self, wanted: &str) -> Vec<OptionUse<'_>> {
+    fn is_given(&self, wanted: &str) -> bool {
+        !self.uses_of(wanted).is_empty()
+    }
+
+    /// `git branch -D` has `--force`, and `git branch --delete --force` has `-D`.
+    fn is_given_through_shorthand(&self, wanted: &str) -> bool {
+        let names = self.names_of(wanted);
+
+        for entry in &self.conventions {
+            for (shorthand, parts) in entry.shorthands {
+                let is_a_part = names.iter().any(|name| lists(parts, name));
+                if is_a_part && self.is_given(shorthand) {
+                    return true;
+                }
+                if wildcard(wanted, shorthand) && parts.split(' ').all(|part| self.is_given(part)) {
+                    return true;
+                }
+            }
+        }
+
+        false
+    }
+
+    /// The pattern for an option or subcommand, and the other names of whatever it matches.
+    pub fn names_of<'a>(&self, wanted: &'a str) -> Vec<&'a str> {
         let mut names = vec![wanted];
+
         for group in self.synonym_groups() {
             if group.split(' ').any(|name| wildcard(wanted, name)) {
                 names.extend(group.split(' '));
             }
         }
+
+        names
+    }
+
+    fn uses_of(&self, wanted: &str) -> Vec<OptionUse<'_>> {
+        let names = self.names_of(wanted);
 
         let mut options = self.options();
         options.retain(|option| {

@@ -39,6 +39,10 @@ impl Analyser<'_> {
                 self.variables.forget_all();
                 Behaviour::DoesMore
             }
+            "shift" => {
+                self.variables.forget_all();
+                Behaviour::DoesMore
+            }
             "export" => self.follow_export(args),
             "read" => self.follow_read(invocation),
             "unset" => self.follow_unset(args),

@@ -180,6 +180,7 @@ impl<'a> Find<'a> {
             roots: roots?.into_iter().map(str::to_owned).collect(),
             search: Search {
                 only_files: filter.names,
+                ignores_case: filter.ignores_case,
                 skipped_files: filter.excluded_names,
                 links,
                 ..Search::default()

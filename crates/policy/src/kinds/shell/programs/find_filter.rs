@@ -10,6 +10,8 @@ use crate::kinds::tree::{skipped_names, wanted_names};
 pub struct Filter {
     /// If there are any of these patterns, its name matches one.
     pub names: Vec<String>,
+    /// Whether those patterns match in any case.
+    pub ignores_case: bool,
     /// Its name matches none of these.
     pub excluded_names: Vec<String>,
     pub only_regular_files: bool,
@@ -41,6 +43,7 @@ impl Filter {
         if self.names.is_empty() {
             self.names = other.names;
         }
+        self.ignores_case |= other.ignores_case;
         self.excluded_names.extend(other.excluded_names);
         self.only_regular_files |= other.only_regular_files;
     }
@@ -51,6 +54,7 @@ impl Filter {
         } else {
             self.names.extend(other.names);
         }
+        self.ignores_case |= other.ignores_case;
         self.excluded_names.clear();
         self.only_regular_files &= other.only_regular_files;
     }
@@ -138,10 +142,15 @@ impl<'a> Parser<'a> {
             _ => self.is_incomplete = true,
         }
 
-        // To `find`, braces and slashes are only characters.
-        let is_plain = !value.contains(['{', '/']);
         match (primary.text.as_str(), negations) {
-            ("-name", 0) if is_plain => filter.names = wanted_names(&[value]),
+            ("-name" | "-iname", 0) => {
+                filter.ignores_case = primary.is("-iname");
+
+                // To `find`, braces and slashes are only characters.
+                if !value.contains(['{', '/']) {
+                    filter.names = wanted_names(&[value]);
+                }
+            }
             ("-name", 1) => filter.excluded_names = skipped_names(&[value]),
             ("-type", 0) => filter.only_regular_files = value == "f",
             _ => {}

@@ -75,6 +75,13 @@ impl Analyser<'_> {
                 Some(paths(listing))
             }
             ["ls-files", pathspecs @ ..] => self.listing_of_tracked(pathspecs, folder).map(paths),
+            ["grep", "-l" | "-il" | "-li", pattern, pathspecs @ ..] if is_operand(pattern) => {
+                // Without `--`, a word after the pattern may be a revision, which is printed too.
+                if pathspecs.first().is_some_and(|first| *first != "--") {
+                    return None;
+                }
+                self.listing_of_tracked(pathspecs, folder).map(paths)
+            }
             // Its paths start from the top of the working tree.
             ["diff", "--name-only"] => {
                 Repository::at(folder, self.facts)?;

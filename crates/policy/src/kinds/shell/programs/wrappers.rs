@@ -12,6 +12,7 @@ use crate::kinds::shell::command::{Behaviour, Input, Invocation};
 use crate::kinds::shell::expansion::{Arg, Content, Dynamic, Splitting};
 use crate::kinds::shell::files::Extent;
 use crate::kinds::shell::options::{Arguments, GivenOption};
+use crate::kinds::shell::variables::Variables;
 use crate::kinds::shell::{Access, Unanalysable};
 use crate::kinds::{lists, path};
 
@@ -196,10 +197,14 @@ impl Analyser<'_> {
         }
 
         let position = self.analysis.commands.len();
-        let has_no_parameters = arguments.operands.len() == 1;
-        self.record_command(invocation, Behaviour::only_reads_if(has_no_parameters));
+        self.record_command(invocation, Behaviour::OnlyReads);
 
-        self.follow_text(&script.text, invocation.folder);
+        // The text may reach its parameters through `$@`, which is not followed.
+        let parameters = &arguments.operands[1..];
+        self.record_mentions(parameters, invocation.folder);
+
+        let variables = Variables::of_parameters(parameters);
+        self.follow_text_with(variables, &script.text, invocation.folder);
         self.drop_if_routine(position);
     }
 

@@ -30,7 +30,12 @@ impl Lexer<'_> {
                 self.take();
                 Piece::Number
             }
-            (Some('@' | '*' | '-' | '0'..='9'), _) => {
+            (Some(digit @ '1'..='9'), _) => {
+                self.take();
+                let name = digit.to_string();
+                Piece::Variable { name, is_quoted }
+            }
+            (Some('@' | '*' | '-' | '0'), _) => {
                 self.take();
                 Piece::Unknown
             }
@@ -94,6 +99,13 @@ impl Lexer<'_> {
             return Piece::Unknown;
         }
 
+        if !is_length && operation.starts_with(['#', '%']) {
+            return Piece::Trimmed {
+                name,
+                operation,
+                is_quoted: quoting.is_quoted(),
+            };
+        }
         if is_length || !operation.is_empty() {
             return Piece::Unknown;
         }

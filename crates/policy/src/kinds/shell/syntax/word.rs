@@ -20,6 +20,12 @@ pub enum Piece {
         name: String,
         is_quoted: bool,
     },
+    /// `${name%suffix}` or `${name#prefix}`. The operation starts with its operator.
+    Trimmed {
+        name: String,
+        operation: String,
+        is_quoted: bool,
+    },
     /// `$(…)` or backquotes.
     CommandSubstitution {
         script: Vec<Token>,

@@ -35,7 +35,7 @@ struct Subcommand<'a> {
 /// What kind of place a command runs in.
 enum Location {
     WorkingTree(Repository),
-    /// Any folder with a `HEAD` may be one that the agent made, whose settings name commands to run.
+    /// Any folder with a `HEAD` may be one that the agent made, with settings that run commands.
     BareRepository,
     NoRepository,
 }
