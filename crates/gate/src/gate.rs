@@ -306,6 +306,9 @@ impl Gate {
         self.services.background_tasks.close();
         self.services.background_tasks.wait().await;
         self.store().flush().await;
+
+        // That commit may have recorded a call that was cancelled meanwhile, and queued its ending.
+        self.store().flush().await;
     }
 
     async fn authorize_part<E: Executor>(
