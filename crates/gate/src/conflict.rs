@@ -15,6 +15,8 @@ pub enum Conflict {
     FileChanged(Excerpt),
     /// A call that began without an approval would need one for its next round.
     NowNeedsApproval,
+    /// The request takes no fresh proof to approve, and a mapped server now drives a screen.
+    NowNeedsFreshProof,
     /// An earlier attempt found a conflict, and described it in these words.
     FoundEarlier(String),
 }
@@ -47,6 +49,10 @@ impl Conflict {
             }
             (Self::NowNeedsApproval, _) => {
                 "the call has come to need approval since it began".to_owned()
+            }
+            (Self::NowNeedsFreshProof, _) => {
+                "a server that drives a screen has been mapped since the request was made"
+                    .to_owned()
             }
             (Self::FoundEarlier(words), Audience::Agent) => words.clone(),
             // The words may name a redacted path. The earlier attempt's record has the details.

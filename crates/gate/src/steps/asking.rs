@@ -2,6 +2,7 @@
 
 use byleave_wire::{Digest, random_id};
 
+use super::binding::refuse_for_conflict;
 use crate::approvals::ledger::{self, Opened};
 use crate::approvals::request::{Approval, Request, State, Step};
 use crate::attempt::{Attempt, Interrupt};
@@ -132,6 +133,13 @@ pub async fn examine<'a>(
         return refuse(Refusal::Expired);
     }
 
+    // The agent could approve such a request itself, by pressing the button in an open inbox.
+    let takes_no_proof = request.is_open() && !request.handshake && !request.needs_fresh_proof;
+    if takes_no_proof && drives_screen(view) {
+        let conflict = Conflict::NowNeedsFreshProof;
+        return Err(refuse_for_conflict(attempt, judged, &request.id, conflict).await);
+    }
+
     match &request.state {
         State::Pending if !request.handshake => Ok(Standing::Waits(Prospect::AnswerLikely)),
         State::Pending if is_confirmed(judged) => Ok(Standing::Confirmed),
@@ -190,7 +198,7 @@ fn new_request(attempt: &Attempt<'_>, judged: &JudgedCall, ask: Ask, steps: Vec<
         approvers,
         handshake: ask.handshake,
         steps,
-        needs_fresh_proof: map.servers.values().any(|server| server.drives_screen()),
+        needs_fresh_proof: drives_screen(view),
         created_at: now,
         expires_at: now.checked_add(lifetime).unwrap_or(jiff::Timestamp::MAX),
         state: State::Pending,
@@ -200,6 +208,11 @@ fn new_request(attempt: &Attempt<'_>, judged: &JudgedCall, ask: Ask, steps: Vec<
         dedup_key: ask.dedup_key(view),
         plan_reason: ask.plan_reason,
     }
+}
+
+fn drives_screen(view: &View) -> bool {
+    let servers = &view.policy().map().servers;
+    servers.values().any(|server| server.drives_screen())
 }
 
 /// It is the same for calls that differ only in key order, white space or the spelling of escapes.

@@ -60,12 +60,24 @@ pub async fn check_binding<E: Executor>(
         return Ok(());
     };
 
-    let id = approved.request_id.to_owned();
+    Err(refuse_for_conflict(attempt, judged, approved.request_id, conflict).await)
+}
+
+/// Stores that the request will never run, and gives the refusal of the call that came for it.
+pub async fn refuse_for_conflict(
+    attempt: &Attempt<'_>,
+    judged: &JudgedCall,
+    request_id: &str,
+    conflict: Conflict,
+) -> Interrupt {
+    let id = request_id.to_owned();
     let words = conflict.render(Audience::Agent);
     let marking = attempt.write(move |tx| ledger::mark_conflict(tx, &id, &words));
-    marking.await?;
 
-    Err(Interrupt::refuse(judged, Refusal::Conflict(conflict)).about(approved.request_id))
+    match marking.await {
+        Ok(()) => Interrupt::refuse(judged, Refusal::Conflict(conflict)).about(request_id),
+        Err(interrupt) => interrupt,
+    }
 }
 
 async fn find_conflict<E: Executor>(
