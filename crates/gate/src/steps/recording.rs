@@ -10,6 +10,7 @@ use byleave_store::{Admission, CallId, ChangeClaim, Outcome, RateLimit, RecordEr
 use byleave_wire::Digest;
 
 use super::grounds::{Claim, Grounds, Permitted};
+use super::repeats::is_overtaken;
 use crate::approvals::request::Approval;
 use crate::attempt::{Attempt, Interrupt};
 use crate::audit::AuditEntry;
@@ -101,12 +102,20 @@ impl Recording {
     async fn claim_and_record(self, grounds: Grounds) -> Result<Option<OpenRecord>, RecordError> {
         let entry = AuditEntry::judged(&self.judged);
         let admission = self.admission;
+        let repeats = self.judged.repeats;
 
         // Any error rolls the claim back.
         let writing = self.services.store.write_async(move |tx| {
             let Claim::Granted(approval) = grounds.claim(tx)? else {
                 return Ok(None);
             };
+
+            if let Some(repeat) = repeats
+                && let Some(change) = admission.change
+                && is_overtaken(tx, change.key, repeat)?
+            {
+                return Err(RecordError::Stale);
+            }
 
             let id = tx.record(&entry.to_be_sent(approval.as_ref()), admission)?;
             Ok::<_, RecordError>(Some((id, approval)))

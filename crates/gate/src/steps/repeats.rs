@@ -61,6 +61,13 @@ pub async fn ask_if_repeat(
     Ok(judged)
 }
 
+/// Whether another attempt at the change has taken the place of `repeat` since the call was judged.
+/// The approver has not been told of that one.
+pub fn is_overtaken(tx: &mut Tx, key: Digest, repeat: Repeat) -> Result<bool, StoreError> {
+    let last = tx.last_attempt(key)?;
+    Ok(last.is_some_and(|last| last.call != repeat.call))
+}
+
 /// Identical changes that are made together are meant to be made that often, so each runs once the
 /// one before has been answered. One that comes later is more likely a client's retry of a call
 /// that it has given up on, and running that would make one change twice.

@@ -1,10 +1,12 @@
 //! An allowed change asks a person while an identical one is running or has an unknown outcome.
 
+use std::sync::Arc;
+
 use byleave_gate::{Call, Outcome, Refusal};
 
 use crate::clock::{MILLISECOND, MINUTE};
 use crate::map::shop;
-use crate::replica::{Replica, finish};
+use crate::replica::{Replica, Server, SlowStart, finish, refusal_in};
 use crate::site::Site;
 
 fn order() -> Call {
@@ -128,4 +130,31 @@ async fn an_approval_does_not_cover_a_repeat_of_which_the_approver_was_not_told(
 
     let refusal = replica.refusal(&other, &pay).await;
     assert!(matches!(refusal, Refusal::Conflict(_)));
+}
+
+#[tokio::test]
+async fn an_approved_repeat_does_not_run_if_another_overtakes_it_before_its_record() {
+    let (site, replica, bot) = Site::with_agent();
+    let other = site.pair("other").unwrap();
+    let pay = shop("pay", "tea");
+    site.approve(&replica.ask(&bot, &pay).await);
+    finish(replica.start(&bot, &pay).await, Outcome::Unknown).await;
+
+    site.approve(&replica.ask(&bot, &pay).await);
+    site.approve(&replica.ask(&other, &pay).await);
+
+    let start = Arc::new(SlowStart::default());
+    let server = Server {
+        slow_start: Some(Arc::clone(&start)),
+    };
+
+    let overtake = async {
+        start.has_begun.notified().await;
+        let running = replica.start(&other, &pay).await;
+        start.is_over.cancel();
+        running
+    };
+    let (overtaken, _running) = tokio::join!(replica.gate.authorize(&bot, &pay, &server), overtake);
+
+    assert!(matches!(refusal_in(overtaken).await, Refusal::Conflict(_)));
 }
