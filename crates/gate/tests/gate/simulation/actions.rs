@@ -58,7 +58,7 @@ const WEIGHTS: [(Action, u32); 20] = [
     (Action::Kill, 2),
     (Action::Revoke, 3),
     (Action::Pair, 12),
-    (Action::EditMap, 2),
+    (Action::EditMap, 8),
     (Action::ApplyMap, 3),
     (Action::SetSecret, 1),
     (Action::Break, 4),
