@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
+use byleave_auth::Vault;
 use byleave_gate::{Client, Outcome, Refusal, RunningCall};
 use byleave_policy::Verdict;
+use byleave_wire::Secret;
 use jiff::SignedDuration;
 
 use crate::clock::MILLISECOND;
@@ -177,6 +179,20 @@ async fn renewal_fails_when_the_map_forces_other_arguments_than_were_approved() 
         ..TestMap::USUAL
     };
     site.apply(other_account).unwrap();
+
+    assert!(!begins_later(&site, &running).await);
+}
+
+#[tokio::test]
+async fn renewal_fails_when_the_configuration_cannot_be_loaded() {
+    let (site, replica, bot) = Site::with_agent();
+    let running = queued_order(&replica, &bot).await;
+
+    let home = &site.dirs.byleave_home;
+    let vault = Vault::new(&site.store, home);
+    let secret = Secret::new("a few plain words");
+    vault.set(&site.dana, "token", &secret).unwrap();
+    std::fs::remove_file(home.join("secrets.key")).unwrap();
 
     assert!(!begins_later(&site, &running).await);
 }
