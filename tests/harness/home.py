@@ -19,6 +19,7 @@ from .mock import Mock
 ROOT = Path(__file__).resolve().parents[2]
 PEERS = (ROOT / ".peers").resolve()
 BINARY = os.environ.get("BYLEAVE_BINARY", str(ROOT / "target/debug/byleave"))
+EMBEDDED_EXAMPLE = str(ROOT / "target/debug/ledger")
 PEER_FOLDERS = [str(PEERS / folder) for folder in ("nodejs/bin", "node/node_modules/.bin", "python/bin", "bin")]
 PEER_PATH = os.pathsep.join([*PEER_FOLDERS, os.environ["PATH"], *glob.glob("/usr/lib/postgresql/*/bin")])
 OWNER = "dana"

@@ -17,6 +17,7 @@ QUICK_FILES = {
     "test_cancelling.py",
     "test_docs.py",
     "test_durability.py",
+    "test_embedded.py",
     "test_examples.py",
     "test_hook.py",
     "test_http.py",
@@ -44,7 +45,7 @@ QUICK_FILES = {
     "test_void_approvals.py",
 }
 PEER_FIXTURES = {"browser", "postgres"}
-QUICK_PROGRAMS = {home.BINARY, sys.executable, "sh", "/bin/sh"}
+QUICK_PROGRAMS = {home.BINARY, home.EMBEDDED_EXAMPLE, "cargo", sys.executable, "sh", "/bin/sh"}
 
 
 def is_quick(item):

@@ -1,10 +1,9 @@
 //! What every command starts from: where it runs, and where byleave keeps its files.
 
-use std::env;
-use std::ffi::{OsStr, OsString};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
+use byleave_gate::environment;
 use byleave_policy::Dirs;
 use byleave_setup::clients::Folders;
 use byleave_store::Store;
@@ -42,18 +41,12 @@ pub struct Context {
 impl Context {
     /// Finds the folders. `BYLEAVE_HOME` moves byleave's own.
     pub fn from_environment() -> Result<Self> {
-        let cwd = env::current_dir().context("cannot read the working directory")?;
-        let chosen = variable("BYLEAVE_HOME").map(|path| cwd.join(path));
-
-        // A service's account may have no home folder.
-        let home = env::home_dir().or_else(|| chosen.clone());
-        let home = home.context("set HOME or BYLEAVE_HOME")?;
-        let byleave_home = chosen.unwrap_or_else(|| settings_folder(&home).join("byleave"));
+        let dirs = environment::dirs()?;
 
         Ok(Self {
-            home,
-            cwd,
-            byleave_home,
+            home: dirs.home,
+            cwd: dirs.cwd,
+            byleave_home: dirs.byleave_home,
         })
     }
 
@@ -71,16 +64,13 @@ impl Context {
         Folders {
             home: self.home.clone(),
             cwd: self.cwd.clone(),
-            applications: settings_folder(&self.home),
+            applications: environment::settings_folder(&self.home),
         }
     }
 
     /// Opens the store that `BYLEAVE_STORE` names, or else the one in byleave's folder.
     pub fn store(&self) -> Result<Store> {
-        let url = variable("BYLEAVE_STORE");
-        let url = url.as_deref().map(OsStr::to_string_lossy);
-
-        Ok(Store::open(&self.byleave_home, url.as_deref())?)
+        Ok(environment::open_store(&self.byleave_home)?)
     }
 }
 
@@ -94,26 +84,4 @@ pub fn block_on<T>(future: impl Future<Output = Result<T>>) -> Result<T> {
     // A thread that still waits for input must not keep the process alive.
     runtime.shutdown_background();
     result
-}
-
-/// Where applications keep their settings on this platform.
-fn settings_folder(home: &Path) -> PathBuf {
-    if cfg!(target_os = "macos") {
-        return home.join("Library/Application Support");
-    }
-
-    let (name, usual) = if cfg!(windows) {
-        ("APPDATA", "AppData/Roaming")
-    } else {
-        ("XDG_CONFIG_HOME", ".config")
-    };
-    match variable(name) {
-        Some(folder) => folder.into(),
-        None => home.join(usual),
-    }
-}
-
-/// An empty variable counts as unset.
-fn variable(name: &str) -> Option<OsString> {
-    env::var_os(name).filter(|value| !value.is_empty())
 }

@@ -5,6 +5,8 @@
 //! gives an [`Authorization`]. An [`Authorized`] call is sent once, and [`RunningCall::finish`]
 //! closes it. `authorize.rs` tells one call's whole story.
 //!
+//! A program that checks the calls of its own tools needs only [`EmbeddedGate`].
+//!
 //! The gate knows nothing of MCP's transports, of servers' processes or of clients' hook formats.
 
 pub mod approvals;
@@ -19,6 +21,8 @@ mod client;
 mod client_tools;
 mod config;
 mod conflict;
+mod embedded;
+pub mod environment;
 mod excerpt;
 mod executor;
 mod gate;
@@ -54,6 +58,7 @@ pub use config::launch_values::{LaunchValues, UnfilledValues};
 pub use config::snapshot::{Config, SecretsNeeded};
 pub use config::view::View;
 pub use conflict::{Conflict, Difference};
+pub use embedded::{EmbeddedGate, ListError, OpenError, UnknownTool};
 pub use excerpt::Excerpt;
 pub use executor::{Executor, NotReady};
 pub use gate::{Gate, Options};

@@ -11,12 +11,12 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use byleave_adapters::{Client, HookCall};
-use byleave_gate::{ClientTools, Gate, Options, Refusal, Refused, SecretsNeeded};
+use byleave_gate::{ClientTools, Gate, Options, Refusal, Refused, SecretsNeeded, environment};
 use byleave_inbox::InboxNotifier;
 use byleave_policy::Narrowing;
 use byleave_wire::{Json, MAX_MESSAGE_BYTES};
 
-use super::run::{credential, host_inbox};
+use super::run::host_inbox;
 use crate::context::{Context, Finding, block_on};
 
 /// Only a call that is still undecided after this long needs an inbox.
@@ -131,7 +131,7 @@ fn govern(call: &HookCall, agent: Option<&str>, context: &Context) -> Result<Jso
         ..Options::new(&store, &dirs, notifier)
     })?;
 
-    let credential = credential(agent, &store, context)?;
+    let credential = environment::credential(agent, &store, &dirs.byleave_home)?;
     let client = byleave_gate::Client::new(credential, Narrowing::default());
 
     block_on(async {

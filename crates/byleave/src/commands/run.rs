@@ -2,16 +2,14 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow, bail};
-use byleave_auth::{Credential, Directory, agents};
+use anyhow::{Result, anyhow};
 use byleave_front::http::Site;
-use byleave_gate::{Client, Gate, Options};
+use byleave_gate::{Client, Gate, Options, environment};
 use byleave_inbox::{Inbox, InboxNotifier, hosting};
 use byleave_ops::Operations;
 use byleave_policy::Narrowing;
 use byleave_proxy::{Connection, Failure, Proxy};
 use byleave_store::Store;
-use byleave_wire::Secret;
 use tokio_util::sync::CancellationToken;
 
 use crate::context::{Context, Finding, block_on};
@@ -44,7 +42,7 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
         ..Options::new(&store, &context.dirs(), notifier)
     })?);
 
-    let credential = credential(args.agent.as_deref(), &store, context)?;
+    let credential = environment::credential(args.agent.as_deref(), &store, &context.byleave_home)?;
     let connection = Connection {
         client: Client::new(credential, narrowing),
         server: args.server,
@@ -77,40 +75,6 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
         served?;
         Ok(Finding::Fine)
     }))
-}
-
-/// The credential of the named agent. Without a name, the connection is the local owner's own.
-pub fn credential(agent: Option<&str>, store: &Store, context: &Context) -> Result<Credential> {
-    let Some(agent) = agent else {
-        return Ok(Credential::Owner);
-    };
-    let Some(secret) = agent_secret(agent, context)? else {
-        bail!(
-            "{agent} is not paired here: pair it with `byleave pair {agent} --server NAME`, or set \
-             BYLEAVE_AGENT_SECRET"
-        );
-    };
-
-    let credential = Credential::Pairing(secret.digest());
-    let directory = store.read(Directory::load)?;
-    let identity = directory.identify(&credential, jiff::Timestamp::now());
-
-    let proved_agent = identity.and_then(|identity| identity.agent);
-    if proved_agent.as_deref() != Some(agent) {
-        bail!(
-            "the secret is not {agent}'s, or {agent} has been revoked; `byleave agents` lists who \
-             is paired"
-        );
-    }
-    Ok(credential)
-}
-
-/// The secret from the environment, or else the one that `pair` left in byleave's folder.
-fn agent_secret(agent: &str, context: &Context) -> Result<Option<Secret>> {
-    match std::env::var("BYLEAVE_AGENT_SECRET") {
-        Ok(secret) if !secret.is_empty() => Ok(Some(Secret::new(secret.trim()))),
-        _ => Ok(agents::local_credential(&context.byleave_home, agent)?),
-    }
 }
 
 /// Waits until no other process serves the web inbox, and then serves it.
