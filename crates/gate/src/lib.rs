@@ -26,6 +26,8 @@ pub mod environment;
 mod excerpt;
 mod executor;
 mod gate;
+#[cfg(doctest)]
+mod guarantees;
 mod holding;
 mod hooks;
 mod judged;

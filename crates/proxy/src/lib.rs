@@ -11,6 +11,8 @@ mod delivery;
 mod executor;
 mod failure;
 mod fingerprint;
+#[cfg(doctest)]
+mod guarantees;
 mod handling;
 mod hiding;
 mod holding;
