@@ -12,6 +12,7 @@ import pytest
 from . import home
 
 QUICK_FILES = {
+    "test_architecture.py",
     "test_asking.py",
     "test_binding.py",
     "test_cancelling.py",
