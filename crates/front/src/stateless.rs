@@ -38,7 +38,9 @@ pub async fn answer(
     let outcome = tokio::select! {
         biased;
         outcome = link.handle(method, without_reserved_meta(params), &exchange) => outcome,
-        () = link.connection.client.gone.cancelled(), if method == Method::Listen => Ok(Json::default()),
+        () = link.connection.client.gone.cancelled(), if method == Method::Listen => {
+            Ok(Json::default())
+        }
     };
     let result = outcome.map_err(with_current_code)?;
 

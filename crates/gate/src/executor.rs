@@ -12,7 +12,7 @@ pub trait Executor: Sync {
     /// What one call is sent through. [`Authorized`] carries it.
     type Handle: Send;
 
-    /// Whether the gate learns how each call ends. Only then can it keep track of changes in flight.
+    /// Whether the gate learns how each call ends. Only then can it track changes in flight.
     const REPORTS_OUTCOME: bool;
 
     /// The tool by which the agent can resume a request, if it has one.

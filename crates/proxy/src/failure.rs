@@ -74,7 +74,7 @@ fn connection_failure(refused: &Refused) -> Option<Failure> {
     }
 }
 
-/// Only a tool can give an error as a result. Other methods get a protocol error that says the same.
+/// Only a tool can give an error as a result. Other methods get a protocol error instead.
 fn decision_answer(method: Method, message: &str, decision: &Json) -> Answer {
     if method == Method::CallTool {
         return Ok(tool_error(message, decision));

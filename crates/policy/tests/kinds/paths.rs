@@ -283,7 +283,9 @@ fn no_path_judged_inside_opens_a_file_outside() {
     scene.link("other/back", "../demo");
     scene.files(&["demo/sub/deep/c.txt"]);
     let judge = judge(&scene, "~/demo", "");
-    let (mut opened, mut refused) = (0, 0);
+
+    let mut opened = 0;
+    let mut refused = 0;
     for (steps, end) in samples(3000, (fragments(STEPS, 0..5), fragments(ENDS, 1..2))) {
         let spelling = steps + &end;
         if !judge.allows("write", &spelling) {

@@ -245,7 +245,8 @@ fn own_data_needs_an_item_to_hold_the_owner() {
 fn resources_and_prompts_face_the_same_limits() {
     let policy = World::new().policy(PEOPLE);
     let reads = |caller: &Caller, uri| policy.exposes_resource(caller, "s", uri, &Disk::default());
-    let (dana, carl) = (person("dana"), person("carl"));
+    let dana = person("dana");
+    let carl = person("carl");
 
     assert!(
         reads(&carl, "db://staff/1") && reads(&carl, "help:start") && reads(&dana, "db://other/1")

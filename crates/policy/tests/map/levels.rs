@@ -37,7 +37,8 @@ fn a_lower_level_cannot_widen() {
         (Verdict::Ask, vec!["dana".to_owned()])
     );
 
-    let (map, server) = (policy.map(), &policy.map().servers["s"]);
+    let map = policy.map();
+    let server = &map.servers["s"];
     assert!(
         server.sandbox
             && server.reach.is_empty()

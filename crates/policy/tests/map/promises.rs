@@ -214,7 +214,8 @@ fn confirmation_answers_only_what_would_ask_by_default() {
             );
         }
         expect(&policy, r#"deny write {"path": "/a"}"#);
-        let (caller, shakes) = (person("dana"), confirmation == Confirmation::Handshake);
+        let caller = person("dana");
+        let shakes = confirmation == Confirmation::Handshake;
         for (name, offered) in [("write", shakes), ("read", false), ("pay", false)] {
             let tool = policy.tool(&caller, "s", name).unwrap();
             let call = policy

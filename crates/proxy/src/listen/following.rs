@@ -15,7 +15,7 @@ use crate::request::RequestContext;
 use crate::resources::exposure::Exposure;
 use crate::subscriptions::Filter;
 
-/// The pause before a stream is opened again. It grows, since each subscription is a line in the log.
+/// The pause before a stream is opened again. It grows, since each subscription is logged.
 const FIRST_PAUSE: Duration = Duration::from_secs(5);
 const LONGEST_PAUSE: Duration = Duration::from_mins(1);
 

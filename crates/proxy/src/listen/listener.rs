@@ -125,7 +125,7 @@ impl Listener<'_> {
         }
     }
 
-    /// Waits for the servers only so long, since a slow one must not keep the others from the client.
+    /// Waits for the servers only so long, since a slow one must not hold up the others.
     async fn acknowledge(&self) {
         let wait = if self.interests.values().any(Interest::subscribes) {
             SUBSCRIPTION_WAIT

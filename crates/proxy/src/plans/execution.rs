@@ -65,7 +65,7 @@ impl Execution {
         }
     }
 
-    /// Runs the plan to its end, or takes it back. It stops early if the reply's receiver is dropped.
+    /// Runs the plan to its end, or takes it back. It stops early if nobody awaits the reply.
     pub async fn run(mut self, reply_sender: oneshot::Sender<Reply>) {
         let step_count = self.plan.request().steps.len();
         let mut failed_at = None;

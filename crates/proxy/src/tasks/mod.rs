@@ -1,4 +1,4 @@
-//! Tasks. The client gets an id that only it can use, and a task's result passes its tool's filters.
+//! Tasks. The client gets an id that only it can use, and a result passes its tool's filters.
 
 pub mod following;
 pub mod states;

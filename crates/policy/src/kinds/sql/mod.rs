@@ -61,13 +61,13 @@ pub fn analyse_for(
         analyses.push((dialect, analyse(text, dialect)?));
     }
 
-    let doubt = match database {
+    let unanalysable = match database {
         None => foreign::find_hidden_statement(text),
         Some(Database::Other) => Some("byleave does not know this database's SQL".into()),
         Some(Database::PostgreSql | Database::MySql | Database::Sqlite) => None,
     };
 
-    if let Some(why) = doubt
+    if let Some(why) = unanalysable
         && let Some((_, first)) = analyses.first_mut()
     {
         first.unknown.insert(0, why);
