@@ -1,6 +1,6 @@
 //! The calls to the server `builtin` that clients' tools are translated into.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use byleave_wire::Json;
 
@@ -12,6 +12,8 @@ pub struct BuiltinCall {
     pub tool: &'static str,
     pub arguments: Json,
     rewriting: Rewriting,
+    /// Where the line runs, if this is a shell line that can be replaced with another.
+    shell_folder: Option<PathBuf>,
 }
 
 /// Whether the client can be handed arguments that a hook in the map has rewritten.
@@ -31,6 +33,7 @@ impl BuiltinCall {
             tool,
             arguments,
             rewriting: Rewriting::Impossible,
+            shell_folder: None,
         }
     }
 
@@ -47,6 +50,7 @@ impl BuiltinCall {
             tool,
             arguments: event.input.with(key, &path),
             rewriting: Rewriting::Possible,
+            shell_folder: None,
         })
     }
 
@@ -56,6 +60,7 @@ impl BuiltinCall {
             tool: "WebFetch",
             arguments: event.input.with("url", url),
             rewriting: Rewriting::Possible,
+            shell_folder: None,
         }
     }
 
@@ -71,6 +76,7 @@ impl BuiltinCall {
                 tool: "Bash",
                 arguments: arguments.with("command", line),
                 rewriting: Rewriting::Possible,
+                shell_folder: Some(folder.to_owned()),
             };
         }
 
@@ -79,12 +85,29 @@ impl BuiltinCall {
             tool: "Bash",
             arguments: arguments.with("command", &format!("{cd}{line}")),
             rewriting: Rewriting::MustKeepPrefix(cd),
+            shell_folder: Some(folder.to_owned()),
         }
     }
 
     /// The same call, for a client's tool that cannot take its arguments back.
     pub fn without_rewriting(self) -> Self {
         Self::translated(self.tool, self.arguments)
+    }
+
+    /// Where the line runs, if this is a shell line that can be replaced with another.
+    pub fn shell_folder(&self) -> Option<&Path> {
+        self.shell_folder.as_deref()
+    }
+
+    /// The line in these arguments, without the `cd` that was put before it for the judge.
+    pub fn line_in(&self, arguments: &Json) -> Option<String> {
+        let line = arguments.get_str("command")?;
+
+        match &self.rewriting {
+            Rewriting::Possible => Some(line.into_owned()),
+            Rewriting::MustKeepPrefix(cd) => line.strip_prefix(cd.as_str()).map(String::from),
+            Rewriting::Impossible => None,
+        }
     }
 
     /// Whether the client's tool, given these arguments, would do just what was judged.

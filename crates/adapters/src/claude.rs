@@ -58,7 +58,7 @@ pub fn explicit_allow(rewritten: Option<Json>) -> Json {
 }
 
 /// The output that changes the arguments, and leaves the decision to the client.
-fn rewrite_only(rewritten: Json) -> Json {
+pub fn rewrite_only(rewritten: Json) -> Json {
     let output = object! { "hookEventName" => "PreToolUse", "updatedInput" => rewritten };
 
     object! { "hookSpecificOutput" => output }

@@ -49,4 +49,7 @@ pub enum AdapterError {
         "a hook in the map rewrote this call, and {tool} cannot be given the rewritten arguments"
     )]
     CannotRewrite { tool: String },
+
+    #[error("{tool} cannot be run in byleave's sandbox")]
+    CannotContain { tool: String },
 }

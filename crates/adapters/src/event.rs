@@ -14,6 +14,8 @@ pub struct Event {
     pub tool: String,
     /// The tool's arguments.
     pub input: Json,
+    /// The client's id of the conversation, which its subagents share.
+    pub session: Option<String>,
     /// Whether the person has told the client to change nothing yet.
     pub is_planning: bool,
     /// Where the session began. It chooses the project's map and is the default scope, so no call
@@ -51,6 +53,7 @@ impl Event {
         Ok(Some(Self {
             tool: tool.into_owned(),
             input: message.get("tool_input").unwrap_or_default(),
+            session: message.get_str("session_id").map(String::from),
             is_planning: message.get_str("permission_mode").as_deref() == Some("plan"),
             project,
             folder,

@@ -1,0 +1,28 @@
+//! The file in which Claude Code keeps the user's aliases and shell functions.
+
+use std::path::PathBuf;
+
+/// The snapshot that the shell which started this process has read, if it is Claude Code's.
+#[cfg(unix)]
+pub fn of_parent() -> Option<PathBuf> {
+    let parent = std::os::unix::process::parent_id();
+    let command_line = std::fs::read(format!("/proc/{parent}/cmdline")).ok()?;
+
+    named_in(&String::from_utf8_lossy(&command_line))
+}
+
+/// Claude Code's script begins with `source SNAPSHOT`.
+#[cfg(unix)]
+fn named_in(command_line: &str) -> Option<PathBuf> {
+    let mut arguments = command_line.split('\0');
+    let rest = arguments.find_map(|argument| argument.strip_prefix("source "))?;
+
+    let path = match rest.strip_prefix('\'') {
+        Some(quoted) => quoted.split('\'').next()?,
+        None => rest.split(' ').next()?,
+    };
+
+    let path = PathBuf::from(path);
+    let is_snapshot = path.is_absolute() && path.parent()?.ends_with("shell-snapshots");
+    is_snapshot.then_some(path)
+}
