@@ -12,6 +12,7 @@ use crate::call::{Call, Continuation, Operation};
 use crate::config::view::View;
 use crate::judged::JudgedCall;
 use crate::refusal::Refusal;
+use crate::session::Session;
 use crate::status::Status;
 use crate::wording;
 
@@ -94,13 +95,19 @@ impl AuditEntry {
     }
 
     /// The record of a call that is about to be sent.
-    pub fn to_be_sent<'a>(&'a self, approval: Option<&'a Approval>) -> CallRecord<'a> {
+    pub fn to_be_sent<'a>(
+        &'a self,
+        session: &'a Session,
+        approval: Option<&'a Approval>,
+    ) -> CallRecord<'a> {
         let identity = &self.view.identity;
 
         CallRecord {
             agent: identity.agent.as_deref(),
             person: &identity.person,
             person_id: &identity.person_id,
+            session: session.id.as_deref(),
+            project: session.project.as_deref(),
             method: &self.method,
             server: &self.server,
             tool: &self.name,
@@ -118,11 +125,16 @@ impl AuditEntry {
     }
 
     /// The record of a call that goes no further.
-    pub fn unsent<'a>(&'a self, outcome: Outcome, request: Option<&'a str>) -> CallRecord<'a> {
+    pub fn unsent<'a>(
+        &'a self,
+        session: &'a Session,
+        outcome: Outcome,
+        request: Option<&'a str>,
+    ) -> CallRecord<'a> {
         CallRecord {
             outcome: Some(outcome),
             request,
-            ..self.to_be_sent(None)
+            ..self.to_be_sent(session, None)
         }
     }
 

@@ -21,7 +21,7 @@ pub async fn attempt_call<E: Executor>(
     let mut judged = judge_for(&attempt, cancel_log.call, executor).await?;
 
     // A change that may already have been made needs a person, whatever the verdict.
-    if E::REPORTS_OUTCOME && must_look_for_repeat(&attempt, &judged) {
+    if E::TRACKS_CHANGES && must_look_for_repeat(&attempt, &judged) {
         judged = Box::pin(ask_if_repeat(&attempt, judged)).await?;
     }
 
@@ -34,7 +34,7 @@ pub async fn attempt_call<E: Executor>(
     // Whatever is slow, such as starting a server, comes before the record.
     let handle = prepare(&permitted.judged, executor).await?;
 
-    let change_key = if E::REPORTS_OUTCOME {
+    let change_key = if E::TRACKS_CHANGES {
         change_key(&permitted.judged)
     } else {
         None

@@ -47,7 +47,7 @@ impl Drop for CancelLog<'_> {
         }
 
         if let Some(view) = self.services.config.cached_view(self.client) {
-            record(self.services, &view, self.call);
+            record(self.services, &view, self.client, self.call);
             return;
         }
 
@@ -57,15 +57,15 @@ impl Drop for CancelLog<'_> {
         let call = self.call.clone();
         self.services.spawn(async move {
             if let Ok(view) = services.config.fresh_view(&client).await {
-                record(&services, &view, &call);
+                record(&services, &view, &client, &call);
             }
         });
     }
 }
 
-fn record(services: &Services, view: &Arc<View>, call: &Call) {
+fn record(services: &Services, view: &Arc<View>, client: &Client, call: &Call) {
     let entry = AuditEntry::cancelled(view, call);
-    let record = entry.unsent(Outcome::Cancelled, call.request_id());
+    let record = entry.unsent(&client.session, Outcome::Cancelled, call.request_id());
 
     services.store.record_unsent(&record);
 }

@@ -47,7 +47,7 @@ impl ClientTools {
 impl Executor for ClientTools {
     type Handle = HandOver;
 
-    const REPORTS_OUTCOME: bool = false;
+    const TRACKS_CHANGES: bool = false;
     const RESUME_TOOL: Option<&'static str> = None;
 
     fn serves(&self, _view: &View, server: &str) -> bool {

@@ -29,6 +29,7 @@ use crate::holding::Silently;
 use crate::notifier::Notifier;
 use crate::refusal::Refusal;
 use crate::refused::Refused;
+use crate::session::Session;
 
 /// The gate in front of one program's own tools, for one client.
 ///
@@ -99,7 +100,8 @@ impl EmbeddedGate {
         let credential = environment::credential(agent, &store, &dirs.byleave_home)?;
 
         let options = Options::new(&store, &dirs, Arc::new(notifier(&store, &dirs)));
-        let client = Client::new(credential, Narrowing::default());
+        let session = Session::for_connection(Some(&dirs.cwd));
+        let client = Client::new(credential, Narrowing::default()).in_session(session);
 
         Self::open_with(server, tools, options, client).await
     }

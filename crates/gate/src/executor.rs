@@ -12,8 +12,9 @@ pub trait Executor: Sync {
     /// What one call is sent through. [`Authorized`] carries it.
     type Handle: Send;
 
-    /// Whether the gate learns how each call ends. Only then can it track changes in flight.
-    const REPORTS_OUTCOME: bool;
+    /// Whether its changes are tracked while in flight, so that a repeat of one asks. That needs
+    /// the gate to learn how each call ends.
+    const TRACKS_CHANGES: bool;
 
     /// The tool by which the agent can resume a request, if it has one.
     const RESUME_TOOL: Option<&'static str>;

@@ -10,6 +10,9 @@ use crate::pending::{Pending, Prospect};
 
 /// The side of a held call that faces its client.
 pub trait Holder: Sync {
+    /// Whether the call is held even when no approver is in sight.
+    const HOLDS_UNSEEN: bool = false;
+
     /// Runs while the call is held, for instance to report progress. Returning ends the hold.
     fn while_held(&self, pending: &Pending) -> impl Future<Output = ()> + Send;
 }
@@ -26,11 +29,11 @@ impl Holder for Silently {
 /// Authorizes `call`, and again each time that its request may have been answered.
 ///
 /// The result is pending only if the call is not worth holding, or has been held long enough.
-pub(crate) async fn hold<H, F>(
+pub(crate) async fn hold<H, W: Holder, F>(
     clock: &dyn Clock,
     client: &Client,
     mut call: Call,
-    holder: &impl Holder,
+    holder: &W,
     authorize: impl Fn(Call) -> F,
 ) -> Authorization<H>
 where
@@ -43,7 +46,7 @@ where
         let (asked, authorization) = authorize(call).await;
 
         let mut pending = match authorization {
-            Authorization::Pending(pending) if is_worth_holding(&pending) => pending,
+            Authorization::Pending(pending) if is_worth_holding::<W>(&pending) => pending,
             other => return other,
         };
 
@@ -78,6 +81,12 @@ enum WokenBy {
     Timeout,
 }
 
-fn is_worth_holding(pending: &Pending) -> bool {
-    pending.prospect() == Prospect::AnswerLikely && !pending.max_wait().is_zero()
+fn is_worth_holding<W: Holder>(pending: &Pending) -> bool {
+    let may_be_answered = match pending.prospect() {
+        Prospect::AnswerLikely => true,
+        Prospect::Unseen => W::HOLDS_UNSEEN,
+        Prospect::NotToBeHeld => false,
+    };
+
+    may_be_answered && !pending.max_wait().is_zero()
 }

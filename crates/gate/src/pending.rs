@@ -15,6 +15,7 @@ use crate::moment::Moment;
 use crate::refusal::{Refusal, Unanswered, WayOn};
 use crate::refused::Refused;
 use crate::services::{Ended, Services};
+use crate::session::Session;
 use crate::wording;
 
 /// A call whose request waits for a person. Nothing has run.
@@ -25,6 +26,7 @@ use crate::wording;
 pub struct Pending {
     services: Arc<Services>,
     judged: JudgedCall,
+    session: Session,
     request: Request,
     unanswered: Box<Unanswered>,
     prospect: Prospect,
@@ -80,6 +82,7 @@ impl Pending {
         Box::new(Self {
             services: Arc::clone(attempt.services),
             judged,
+            session: attempt.client.session.clone(),
             request,
             unanswered: Box::new(unanswered),
             prospect,
@@ -174,7 +177,7 @@ impl Pending {
         self.owes_record = false;
 
         let entry = AuditEntry::judged(&self.judged);
-        let record = entry.unsent(outcome, Some(&self.request.id));
+        let record = entry.unsent(&self.session, outcome, Some(&self.request.id));
         self.services.store.record_unsent(&record);
 
         self.services.observe(Ended {

@@ -107,7 +107,7 @@ fn log_revoked(cancel_log: &CancelLog<'_>) {
             audit::without_arguments(&Arc::new(view), cancel_log.call, &Refusal::Unauthenticated);
         services
             .store
-            .record_unsent(&entry.unsent(Outcome::Denied, None));
+            .record_unsent(&entry.unsent(&client.session, Outcome::Denied, None));
     }
 }
 
@@ -117,8 +117,10 @@ fn log_without_attempt(cancel_log: &CancelLog<'_>, refusal: Refusal) {
 
     if let Some(view) = services.config.cached_view(cancel_log.client) {
         let entry = audit::without_arguments(&view, cancel_log.call, &refusal);
-        services
-            .store
-            .record_unsent(&entry.unsent(Outcome::Failed, None));
+        services.store.record_unsent(&entry.unsent(
+            &cancel_log.client.session,
+            Outcome::Failed,
+            None,
+        ));
     }
 }

@@ -44,6 +44,11 @@ pub(crate) struct OpenRecord {
 }
 
 impl RunningCall {
+    /// The number of its record in the log.
+    pub fn id(&self) -> CallId {
+        self.record.id
+    }
+
     /// The call, with the arguments to send.
     pub fn judged(&self) -> &JudgedCall {
         &self.record.judged
@@ -94,9 +99,15 @@ impl RunningCall {
     /// For a change, this returns once every process can see that it has ended. Reply only then,
     /// or the client's next identical change may be taken for a repeat of one that still runs.
     pub async fn finish(self, outcome: Outcome, answer: &Answer) {
+        self.finish_with_shape(outcome, audit::shape_of(answer))
+            .await;
+    }
+
+    /// As [`Self::finish`], with what the log is to keep of the result.
+    pub(crate) async fn finish_with_shape(self, outcome: Outcome, shape: Json) {
         let mut record = self.record;
         record.outcome = outcome;
-        record.result_shape = Some(audit::shape_of(answer));
+        record.result_shape = Some(shape);
 
         let services = Arc::clone(&record.services);
         let spent_request = record.spent_request.take();

@@ -43,7 +43,7 @@ impl<'a> McpServers<'a> {
 impl Executor for McpServers<'_> {
     type Handle = Arc<RunningServer>;
 
-    const REPORTS_OUTCOME: bool = true;
+    const TRACKS_CHANGES: bool = true;
     const RESUME_TOOL: Option<&'static str> = Some(RESUME_TOOL);
 
     fn serves(&self, view: &View, server: &str) -> bool {

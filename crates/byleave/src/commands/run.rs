@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use byleave_front::http::Site;
-use byleave_gate::{Client, Gate, Options, environment};
+use byleave_gate::{Client, Gate, Options, Session, environment};
 use byleave_inbox::{Inbox, InboxNotifier, hosting};
 use byleave_ops::Operations;
 use byleave_policy::Narrowing;
@@ -43,8 +43,9 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
     })?);
 
     let credential = environment::credential(args.agent.as_deref(), &store, &context.byleave_home)?;
+    let session = Session::for_connection(Some(&context.cwd));
     let connection = Connection {
-        client: Client::new(credential, narrowing),
+        client: Client::new(credential, narrowing).in_session(session),
         server: args.server,
     };
 

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use byleave_gate::Session;
 use byleave_wire::{Digest, random_id};
 use parking_lot::Mutex;
 
@@ -42,6 +43,8 @@ pub struct HttpSession {
     pub address: Address,
     pub handshake: Arc<HandshakeSession>,
     pub in_flight: Arc<InFlight>,
+    /// What the log calls it. The id that its client holds is a credential, and stays out of there.
+    pub logged_as: Session,
 }
 
 impl HttpSession {
@@ -51,6 +54,7 @@ impl HttpSession {
             address,
             handshake,
             in_flight: Arc::default(),
+            logged_as: Session::for_connection(None),
         })
     }
 }

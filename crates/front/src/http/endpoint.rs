@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use axum::response::{IntoResponse, Response};
 use byleave_auth::{Credential, ResourceServer};
-use byleave_gate::Client;
+use byleave_gate::{Client, Session};
 use byleave_proxy::{Connection, Failure, Proxy};
 use byleave_wire::RpcError;
 use byleave_wire::rpc::INTERNAL_ERROR;
@@ -91,6 +91,7 @@ impl Endpoint {
             client: Client {
                 credential,
                 narrowing,
+                session: Session::default(),
                 gone: self.background.shutdown.child_token(),
             },
             server,

@@ -226,8 +226,13 @@ impl HttpRequest<'_> {
             Lifecycle::Opening(session) | Lifecycle::Continuing(session) => Some(session),
         };
 
+        let mut link = self.link.clone();
+        if let Some(session) = session {
+            link.connection.client.session = session.logged_as.clone();
+        }
+
         Arc::new(Client {
-            link: self.link.clone(),
+            link,
             quota: self.endpoint.agents.quota(self.agent),
             in_flight: session.map(|session| Arc::clone(&session.in_flight)),
             session: session.map(|session| Arc::clone(&session.handshake)),

@@ -92,7 +92,7 @@ where
 {
     type Handle = InProcess;
 
-    const REPORTS_OUTCOME: bool = true;
+    const TRACKS_CHANGES: bool = true;
     const RESUME_TOOL: Option<&'static str> = None;
 
     /// The map can change while the program runs, so this is asked of every call.

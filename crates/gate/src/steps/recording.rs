@@ -81,7 +81,7 @@ impl Recording {
     /// An allowed call has no grounds to use up, so it can share a commit with others.
     async fn in_group_commit(self) -> Result<OpenRecord, RecordError> {
         let entry = AuditEntry::judged(&self.judged);
-        let record = entry.to_be_sent(None);
+        let record = entry.to_be_sent(&self.client.session, None);
         let id = self.services.store.record(&record, self.admission).await?;
 
         Ok(self.open(id, None))
@@ -101,6 +101,7 @@ impl Recording {
     /// It is `None` if the grounds are gone.
     async fn claim_and_record(self, grounds: Grounds) -> Result<Option<OpenRecord>, RecordError> {
         let entry = AuditEntry::judged(&self.judged);
+        let session = self.client.session.clone();
         let admission = self.admission;
         let repeats = self.judged.repeats;
 
@@ -117,7 +118,7 @@ impl Recording {
                 return Err(RecordError::Stale);
             }
 
-            let id = tx.record(&entry.to_be_sent(approval.as_ref()), admission)?;
+            let id = tx.record(&entry.to_be_sent(&session, approval.as_ref()), admission)?;
             Ok::<_, RecordError>(Some((id, approval)))
         });
 

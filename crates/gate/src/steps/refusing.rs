@@ -22,7 +22,11 @@ pub async fn log_refusal(
     let entry = AuditEntry::refused(&attempt.view, call, decision, &unlogged.refusal);
 
     let outcome = unlogged.refusal.status().outcome();
-    let record = entry.unsent(outcome, unlogged.request_id.as_deref());
+    let record = entry.unsent(
+        &attempt.client.session,
+        outcome,
+        unlogged.request_id.as_deref(),
+    );
     let admission = Admission {
         epoch: attempt.view.config.epoch,
         sync: false,

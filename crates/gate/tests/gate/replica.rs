@@ -99,7 +99,7 @@ impl Server {
 impl Executor for Server {
     type Handle = ();
 
-    const REPORTS_OUTCOME: bool = true;
+    const TRACKS_CHANGES: bool = true;
     const RESUME_TOOL: Option<&'static str> = Some("byleave_resume");
 
     fn serves(&self, _view: &View, _server: &str) -> bool {

@@ -18,6 +18,8 @@ pub struct LoggedCall {
     pub person: String,
     /// Records of format 1 have no ids.
     pub person_id: Option<PersonId>,
+    pub session: Option<String>,
+    pub project: Option<String>,
     pub method: String,
     pub server: String,
     pub tool: String,

@@ -1,5 +1,7 @@
 //! The three kinds of record, as they are written: calls, their outcomes, and changes to the setup.
 
+use std::path::Path;
+
 use byleave_wire::{Json, ObjectWriter};
 use jiff::Timestamp;
 use jiff::fmt::temporal::DateTimePrinter;
@@ -22,6 +24,10 @@ pub struct CallRecord<'a> {
     /// The name of the person for whom the call is made.
     pub person: &'a str,
     pub person_id: &'a PersonId,
+    /// The client's session, or the MCP connection.
+    pub session: Option<&'a str>,
+    /// The folder in which the client works.
+    pub project: Option<&'a Path>,
     pub method: &'a str,
     pub server: &'a str,
     /// The tool's name, or the resource's URI, or the prompt's name.
@@ -54,6 +60,7 @@ pub(crate) struct Draft {
 impl Draft {
     pub fn call(call: &CallRecord, time: Timestamp) -> Self {
         let outcome = call.outcome.map(Outcome::as_str);
+        let project = call.project.map(Path::to_string_lossy);
         let facets = Facets {
             agent: call.agent,
             person: Some(call.person),
@@ -66,6 +73,8 @@ impl Draft {
             .member("agent", &call.agent)
             .member("person", call.person)
             .member("person_id", call.person_id.as_str())
+            .member("session", &call.session)
+            .member("project", &project.as_deref())
             .member("method", call.method)
             .member("server", call.server)
             .member("tool", call.tool)

@@ -29,6 +29,8 @@ fn call(tool: &str) -> CallRecord<'_> {
         approver_id: None,
         agent: Some("coder"),
         person: "dana",
+        session: None,
+        project: None,
         method: "tools/call",
         server: "shop",
         tool,

@@ -40,6 +40,8 @@ fn print_call(call: &LoggedCall) -> Result<()> {
 
     print_field("Time", &local_time(call.time))?;
     print_field("Caller", &caller(call))?;
+    print_field("Session", call.session.as_deref().unwrap_or_default())?;
+    print_field("Project", call.project.as_deref().unwrap_or_default())?;
     print_field("Effects", &call.effects.join(", "))?;
     print_field("Map", &call.map)?;
     print_field("Verdict", &call.verdict)?;
