@@ -52,7 +52,7 @@ pub use policy::{Pins, Policy};
 pub use reason::{ArgumentProblem, Audience, Cause, Matched, Quote, Reason, Remark};
 pub use redaction::REDACTED;
 pub use results::Withheld;
-pub use sanitise::Sanitiser;
+pub use sanitise::{Sanitiser, StreamSanitiser};
 pub use selector::SelectorError;
 pub use template::{CallTemplate, TemplateError};
 pub use tool::Tool;

@@ -166,6 +166,35 @@ pub(super) fn at(text: &[u8], anchor: usize) -> Option<Range<usize>> {
     Some(anchor..anchor + length)
 }
 
+/// Where a credential may have begun that the text's end cuts short.
+pub(super) fn unfinished(text: &[u8]) -> Option<usize> {
+    const MAX_LABELLED_LENGTH: usize = 80;
+
+    let is_in_word = |byte: &u8| is_url_safe(byte) || *byte == b'.';
+    let word_start = start_of_run_at_end(text, is_in_word);
+    let word = &text[word_start..];
+
+    let mut starts = ANCHORS.into_iter().chain(["eyJ"]);
+    let word_may_be_one = starts.any(|start| memmem::find(word, start.as_bytes()).is_some());
+
+    let line_start = start_of_run_at_end(text, |byte| *byte != b'\n');
+    let search_start = line_start.max(text.len().saturating_sub(MAX_LABELLED_LENGTH));
+    for label in AWS_SECRET_LABELS {
+        if let Some(offset) = memmem::find(&text[search_start..], label.as_bytes()) {
+            return Some(search_start + offset);
+        }
+    }
+
+    word_may_be_one.then_some(word_start)
+}
+
+fn start_of_run_at_end(text: &[u8], is_in_run: impl Fn(&u8) -> bool) -> usize {
+    match text.iter().rposition(|byte| !is_in_run(byte)) {
+        Some(boundary) => boundary + 1,
+        None => 0,
+    }
+}
+
 /// Whether the anchor that the text starts with belongs to a credential that usually has line
 /// breaks or quotes in it. Inside JSON, such a one can be recognised only once it is unescaped.
 pub(super) fn usually_holds_escapes(text: &[u8]) -> bool {
@@ -245,10 +274,7 @@ fn aws_secret_after(text: &[u8], label_end: usize) -> Option<Range<usize>> {
 /// is the position of the dot after the header.
 fn jwt_at(text: &[u8], first_dot: usize) -> Option<Range<usize>> {
     let before = &text[..first_dot];
-    let word_start = match before.iter().rposition(|byte| !is_url_safe(byte)) {
-        Some(boundary) => boundary + 1,
-        None => 0,
-    };
+    let word_start = start_of_run_at_end(before, is_url_safe);
     let start = word_start + memmem::find(&before[word_start..], b"eyJ")?;
 
     let claims_start = first_dot + 1;

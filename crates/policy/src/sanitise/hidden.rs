@@ -47,6 +47,19 @@ pub(super) fn find(text: &str) -> Vec<Range<usize>> {
     found
 }
 
+/// Where an escape sequence has begun that the text's end cuts short.
+pub(super) fn unfinished(text: &[u8]) -> Option<usize> {
+    let start = memchr::memrchr(ESCAPE, text)?;
+
+    let is_cut_short = match &text[start + 1..] {
+        [] | [b'('] => true,
+        [b'[', parameters @ ..] => parameters.iter().all(|byte| (b' '..=b'?').contains(byte)),
+        _ => false,
+    };
+
+    is_cut_short.then_some(start)
+}
+
 /// Whether JSON holds hidden text that is not written as `\u…`. An `ESC` always is written so.
 pub(super) fn is_unescaped_in(json: &[u8]) -> bool {
     let mut candidates = memchr::memchr2_iter(C1_LEAD, TAG_LEAD, json);

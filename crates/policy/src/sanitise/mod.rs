@@ -12,6 +12,7 @@ mod private_key;
 mod scan;
 mod signed_links;
 mod spellings;
+mod stream;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -26,6 +27,7 @@ use edits::{Edits, REMOVAL_MARK_END, Removal};
 use scan::Scanner;
 
 pub(crate) use edits::MASK;
+pub use stream::StreamSanitiser;
 
 /// How many levels of JSON inside a JSON string are searched.
 const MAX_EMBEDDING: usize = 3;

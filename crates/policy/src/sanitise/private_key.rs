@@ -46,6 +46,32 @@ pub(super) fn at(text: &[u8], anchor: usize) -> Option<Range<usize>> {
     Some(start..body_end + footer_length)
 }
 
+/// Where a key has begun whose footer has yet to come.
+pub(super) fn unfinished(text: &[u8]) -> Option<usize> {
+    let start = memmem::rfind(text, BEGIN)?;
+    let label = &text[start + BEGIN.len()..];
+
+    let Some(label_length) = length_through_dashes(label, MAX_HEADER_BEFORE + MAX_HEADER_AFTER)
+    else {
+        let is_header_cut_short = label.len() < MAX_HEADER_BEFORE && !label.contains(&b'\n');
+        return is_header_cut_short.then_some(start);
+    };
+
+    // A certificate, for one, is no secret.
+    memmem::find(&label[..label_length], ANCHOR.as_bytes())?;
+
+    let after_header = &label[label_length..];
+    let after_body = &after_header[leading_body(after_header).len()..];
+    if after_body.is_empty() {
+        return Some(start);
+    }
+
+    let is_footer_cut_short = after_body.starts_with(DASHES)
+        && footer_length(after_body).is_none()
+        && after_body.len() < END.len() + MAX_FOOTER;
+    is_footer_cut_short.then_some(start)
+}
+
 /// As much of the text as could be a key's body.
 fn leading_body(text: &[u8]) -> &[u8] {
     let before_dashes = memmem::find(text, DASHES).unwrap_or(text.len());

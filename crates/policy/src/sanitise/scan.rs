@@ -88,6 +88,15 @@ impl Scanner {
         found
     }
 
+    /// Where the text's end starts to spell a known secret, without finishing it.
+    pub fn unfinished_spelling(&self, text: &[u8]) -> Option<usize> {
+        let spellings = self.spellings.iter().map(Secret::expose);
+
+        spellings
+            .filter_map(|spelling| start_of_prefix_at_end(text, spelling.as_bytes()))
+            .min()
+    }
+
     /// Whether an anchor that was found in JSON is reason to decode and clean its strings.
     fn is_suspect(&self, json: &[u8], hit: Match) -> bool {
         if self.is_spelling_anchor(hit) {
@@ -128,6 +137,20 @@ impl Scanner {
 
         self.automaton.as_ref()?.find(input)
     }
+}
+
+/// Where the longest proper prefix of `spelling` starts with which the text ends.
+fn start_of_prefix_at_end(text: &[u8], spelling: &[u8]) -> Option<usize> {
+    // Ordinary text often ends with a secret's first letter or two.
+    const MIN_PREFIX_BYTES: usize = 4;
+
+    let first_bytes = spelling.get(..MIN_PREFIX_BYTES)?;
+    let earliest = text.len().saturating_sub(spelling.len() - 1);
+
+    (earliest..text.len()).find(|&start| {
+        let end = &text[start..];
+        end.starts_with(first_bytes) && spelling.starts_with(end)
+    })
 }
 
 /// The longest part of a spelling that JSON writers do not escape, unless it is too short to use.

@@ -7,6 +7,7 @@ mod databases;
 mod paths;
 mod project;
 mod sanitiser;
+mod sanitiser_streams;
 mod scene;
 mod schemas;
 mod shell;

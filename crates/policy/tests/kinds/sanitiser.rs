@@ -10,13 +10,13 @@ use proptest::prelude::any;
 
 use super::scene::{fragments, samples};
 
-const MASK: &str = "[masked by byleave]";
+pub const MASK: &str = "[masked by byleave]";
 const HIDDEN: &str = "[hidden text removed by byleave]";
 const RED: &str = "[ESC[31m removed by byleave]";
 const RESET: &str = "[ESC[0m removed by byleave]";
-const SECRETS: [&str; 3] = ["CANARY-OUT", "p\"ä/ss\\wörd 9", "密码密码"];
+pub const SECRETS: [&str; 3] = ["CANARY-OUT", "p\"ä/ss\\wörd 9", "密码密码"];
 
-fn sanitiser() -> Sanitiser {
+pub fn sanitiser() -> Sanitiser {
     Sanitiser::new(&SECRETS.map(Secret::new))
 }
 
@@ -36,7 +36,7 @@ fn clean(text: &str) -> String {
 }
 
 /// Built here, so that no scanner takes this file for a leak.
-fn credentials() -> Vec<String> {
+pub fn credentials() -> Vec<String> {
     let body = |length: usize| "a1B2c3D4".chars().cycle().take(length).collect::<String>();
     let tokens = [
         ("ghp_", 36),
