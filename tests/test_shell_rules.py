@@ -94,7 +94,12 @@ def test_the_reason_names_the_command_that_needs_a_rule(repository):
     assert "no rule allows `make`" in json.dumps(repository.log()[-1]["because"])
 
 
-def test_check_says_that_an_allow_for_a_deletion_has_no_force(repository):
-    apply(repository, "allow = ['Bash(rm *)']")
+def test_check_names_each_allow_that_has_no_force(repository):
+    forceless = {"rm *": "delete", "git push*": "publish", "npm publish:*": "publish", "curl -X POST *": "send"}
+    rules = [f"Bash({pattern})" for pattern in [*forceless, "git push --dry-run *", "git commit *"]]
+    apply(repository, f"allow = {json.dumps(rules)}")
 
-    assert "a command that would delete always asks" in repository.cli("check").stdout
+    said = repository.cli("check").stdout
+    for pattern, effect in forceless.items():
+        assert f"`Bash({pattern})` has no force: a command that would {effect} always asks" in said
+    assert said.count("has no force") == len(forceless)

@@ -39,6 +39,8 @@ const READERS: &[Grammar] = &[
     ),
     ("uniq", "-c -f -d -"),
     ("base64", "-w -d"),
+    ("xxd", "-p -r -l 8 -c"),
+    ("hexdump", "-C -c -n 8 -f"),
     ("diff", "-r -u -N -x -q --from-file=.env"),
     (
         "grep .",
@@ -63,7 +65,7 @@ const READERS: &[Grammar] = &[
     ),
     (
         "git diff",
-        "HEAD --stat -p --cached --no-index --output=new -U1 --name-only ':!.env' -S",
+        "HEAD --stat -p --cached --no-index --output=new -U1 --name-only --raw ':!.env' -S",
     ),
     (
         "git log",
@@ -100,7 +102,8 @@ const WRITERS: &[Grammar] = &[
     ("dd", "if=a.txt of=data/x.csv of=new of=to-data/x.csv"),
     ("install", "-D -t -m 600"),
     ("gzip", "-r -k -f"),
-    ("tar", "cf xf -xf ../both.tar -C --remove-files"),
+    ("tar", "cf -cf czf xf -xf ../both.tar -C --remove-files"),
+    ("zip", "-r -qr -m -rm -b"),
     ("patch -f", "-p1 -p2 -i ../data.diff -d"),
     ("git apply", "../data.diff --check -p2 -R"),
     ("git rm", "-r -f -rf --cached -n"),

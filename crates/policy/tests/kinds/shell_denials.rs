@@ -102,6 +102,13 @@ fn a_program_may_change_the_paths_that_it_names() {
             "ruff check --fix data",
             "pytest --basetemp data",
             "tar xf a.tar -C data",
+            "tar czf data/a.tgz src",
+            "tar cf a.tar data --remove-files",
+            "zip -rm a.zip data",
+            "zip -b src data/a.zip src",
+            "rsync -a src/ data/",
+            "rsync -a --remove-source-files data/ copy/",
+            "yq -i .a data/x.csv",
             "cd data && curl -O example.com/y.csv",
             "git apply <<'E'\n--- a/data/x.csv\n+++ b/data/x.csv\nE",
         ],
@@ -125,6 +132,10 @@ fn a_program_may_change_the_paths_that_it_names() {
         &[
             "cat data/x.csv",
             "cp data/x.csv src/",
+            "tar czf a.tgz data",
+            "tar -cvf a.tar src data",
+            "zip -qr a.zip data",
+            "rsync -av data/ copy/",
             "git add data",
             "git commit -m data",
             "git log -p -- data",
@@ -262,6 +273,8 @@ const SHOWING_TRACKED_FILES: &[&str] = &[
     "git diff --stat -p HEAD",
     "git diff --src-prefix --stat HEAD",
     "git diff HEAD -- '.e*'",
+    "git diff --raw -p HEAD",
+    "rtk git diff HEAD",
     "git grep KEY",
     "git grep sub",
     "git grep -A 3 sub",
@@ -293,6 +306,8 @@ fn git_does_not_print_a_tracked_file_that_is_denied() {
             "git status",
             "git log --oneline -5 -- .env",
             "git diff --stat",
+            "git diff --raw",
+            "git diff --compact-summary",
             "git diff --cached --name-only",
             "git diff sub",
             "git diff HEAD -- sub a.txt",
@@ -344,7 +359,13 @@ fn a_read_rule_stops_only_what_reveals_the_file() {
     );
     rules.lines(
         Ask,
-        &["cp .env.example .env", "echo A=1 >> .env", "touch .env"],
+        &[
+            "cp .env.example .env",
+            "echo A=1 >> .env",
+            "touch .env",
+            "tar czf a.tgz .",
+            "zip -r a.zip .",
+        ],
     );
     rules.lines(
         Deny,

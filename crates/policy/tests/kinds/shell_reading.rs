@@ -278,6 +278,55 @@ fn a_pattern_that_any_word_could_complete_does_not_stop_reading() {
     let rules = project.rules(&["Bash(make *)"], &["Bash(*fork*bomb*)"]);
 
     rules.lines(Allow, &["echo \"exit=$?\"", "make; echo \"$(date)\""]);
+    rules.lines(Allow, &["make | tail; echo ${PIPESTATUS[0]}"]);
+    rules.lines(Ask, &["echo ${PIPESTATUS[x]}", "cat ${PIPESTATUS[0]}"]);
     rules.lines(Ask, &["make \"$(cat a.txt)\""]);
     rules.lines(Deny, &["echo fork-bomb"]);
+}
+
+#[test]
+fn viewers_and_output_filters_are_quiet_only_while_they_read() {
+    let project = project_with_secret();
+    let rules = project.rules(&["Bash(rtk git add *)"], &["Read(**/.env)"]);
+
+    rules.lines(
+        Allow,
+        &[
+            "xxd a.txt | head",
+            "hexdump -C -n 64 a.txt",
+            "yq . a.txt",
+            "yq -r '.jobs[0].run-on' a.txt",
+            "rtk git status && rtk git log --oneline -5",
+            "rtk proxy cat -A a.txt",
+            "rtk git add src",
+        ],
+    );
+    rules.lines(
+        Ask,
+        &[
+            "xxd a.txt b.txt",
+            "yq 'load(\"/etc/passwd\")' a.txt",
+            "yq '.[load_str(.a)]' a.txt",
+            "yq '.[env]' a.txt",
+            "yq .a-env.HOME a.txt",
+            "yq -i .a a.txt",
+            "yq .a a.txt -i",
+            "yq . ../other/a.txt",
+            "rtk git commit -m x",
+            "rtk git push",
+            "rtk proxy make",
+            "./rtk git status",
+            "RTK_X=1 rtk git status",
+            "rtk gain",
+        ],
+    );
+    rules.lines(
+        Deny,
+        &[
+            "hexdump -f .env a.txt",
+            "yq .env",
+            "rtk proxy cat .env",
+            "rtk proxy 'cat .env'",
+        ],
+    );
 }

@@ -63,8 +63,8 @@ pub const CONTENT_OPTIONS: &str = "-c -G -L -p -S -u -U -W --binary --cc --check
     --dd --diff-merges --function-context --patch* --remerge-diff --unified --word-diff*";
 
 /// The options with which a diff shows only names and counts.
-pub const NAME_OPTIONS: &str =
-    "-s --name-only --name-status --no-patch --numstat --quiet --shortstat --stat --summary";
+pub const NAME_OPTIONS: &str = "-s --compact-summary --dirstat --name-only --name-status \
+    --no-patch --numstat --quiet --raw --shortstat --stat --summary";
 
 /// The options that make the operands of `git branch` and `git tag` select what is listed.
 pub const SELECTING_OPTIONS: &str = "-l --list --contains --merged --no-merged --points-at";

@@ -68,8 +68,12 @@ pub const PROGRAMS: &[Program] = &[
     ]),
     Program::routine("uniq", ReadThenWritten)
         .options(&[("-f --skip-fields -s --skip-chars -w --check-chars", Value)]),
-    Program::new("hexdump less more strings", Read).options(&[("-o -O --log-file", Opaque)]),
-    Program::new("xxd", ReadThenWritten)
+    Program::new("less more strings", Read).options(&[("-o -O --log-file", Opaque)]),
+    Program::routine("hexdump", Read).options(&[
+        ("-f --format-file", InputFile),
+        ("-e --format -n --length -s --skip", Value),
+    ]),
+    Program::routine("xxd", ReadThenWritten)
         .ignoring_rest_of_option()
         .options(&[("-c -g -l -n -o -s", Value)]),
     // These take a pattern or a script.

@@ -28,6 +28,47 @@ pub const TAKING_NAMES: &str = "astro bun cargo deno docker dotnet gh glab go gr
     just kill kubectl make mise mvn mvnw next npm nx pip pip3 pkill pnpm podman poetry ps swift \
     task tmux turbo uv vite yarn";
 
+/// A program that packs or copies its operands into one of them, and leaves the others as they are.
+pub struct Copier {
+    pub name: &'static str,
+    /// The options that take no value and change no source. They come first, in one cluster.
+    pub letters: &'static str,
+    /// The option with which that cluster must end, if one is needed to name the destination.
+    pub last_letter: &'static str,
+    pub dash_is_optional: bool,
+    pub destination: Destination,
+}
+
+/// Which operand a [`Copier`] changes.
+pub enum Destination {
+    First,
+    Last,
+}
+
+pub const COPIERS: &[Copier] = &[
+    Copier {
+        name: "tar",
+        letters: "acjJprtuvz",
+        last_letter: "f",
+        dash_is_optional: true,
+        destination: Destination::First,
+    },
+    Copier {
+        name: "zip",
+        letters: "0123456789jqruXy",
+        last_letter: "",
+        dash_is_optional: false,
+        destination: Destination::First,
+    },
+    Copier {
+        name: "rsync",
+        letters: "achilnpPqrtuvz",
+        last_letter: "",
+        dash_is_optional: false,
+        destination: Destination::Last,
+    },
+];
+
 /// Commands that change a file which later runs as code, each with that file.
 pub const CONFIGURERS: &[(&str, &str)] = &[
     (

@@ -2,7 +2,7 @@
 
 use super::Meaning::{InputFile, Opaque, OutputFile, Placeholder, Switch, Value, WorkingFolder};
 use super::OptionTable;
-use NeedsRule::{Both, Inner, InnerIfRoutine, InnerUnlessOptions, Outer};
+use NeedsRule::{Both, Inner, InnerIfRoutine, InnerUnlessOptions, Outer, OuterUnlessRoutine};
 
 /// A program that runs the rest of its arguments as a command, here and with little preparation.
 pub struct Wrapper {
@@ -12,6 +12,8 @@ pub struct Wrapper {
     pub options: OptionTable,
     /// How many operands come before the command, such as the duration of `timeout`.
     pub own_operands: usize,
+    /// The first argument with which it is a wrapper, if it has other uses too.
+    pub first_argument: Option<&'static str>,
 }
 
 /// Which of the two commands an allow rule must cover. Deny and ask rules always reach both.
@@ -25,6 +27,8 @@ pub enum NeedsRule {
     InnerIfRoutine,
     /// A rule for the whole command is taken at its word.
     Outer,
+    /// The same, but the wrapper adds nothing to a routine command.
+    OuterUnlessRoutine,
     Both,
 }
 
@@ -60,6 +64,11 @@ pub const WRAPPERS: &[Wrapper] = &[
     Wrapper::new("nocorrect", Inner),
     Wrapper::new("noglob", Both),
     Wrapper::new("nohup", Inner),
+    // These shorten what the command prints, or pass it on as it is.
+    Wrapper::new("rtk", OuterUnlessRoutine).only_with("git"),
+    Wrapper::new("rtk", OuterUnlessRoutine)
+        .only_with("proxy")
+        .after_operand(),
     Wrapper::new("setsid", Both).options(&[("-c -f --fork -w --wait", Switch)]),
     Wrapper::new("stdbuf", Inner).options(&[("-e --error -i --input -o --output", Value)]),
     Wrapper::new("strace", Both).options(&[
@@ -181,6 +190,14 @@ impl Wrapper {
             needs_rule,
             options: &[],
             own_operands: 0,
+            first_argument: None,
+        }
+    }
+
+    const fn only_with(self, first_argument: &'static str) -> Self {
+        Self {
+            first_argument: Some(first_argument),
+            ..self
         }
     }
 

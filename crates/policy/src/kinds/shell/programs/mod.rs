@@ -5,6 +5,7 @@
 
 mod builtins;
 mod byleave;
+mod copying;
 mod familiar;
 mod find;
 mod find_filter;
@@ -21,6 +22,7 @@ mod wrappers;
 
 use super::analyser::{Analyser, Outcome};
 use super::command::{Behaviour, Invocation};
+use super::expansion::Arg;
 use super::files::Extent;
 use super::{Access, catalog};
 
@@ -52,9 +54,14 @@ impl Analyser<'_> {
 
     /// Records the files of a command, but not the command itself.
     fn record_files_of(&mut self, invocation: Invocation) -> Behaviour {
+        if let Some(behaviour) = self.follow_copier(invocation) {
+            return behaviour;
+        }
+
         match invocation.program() {
             "find" => self.follow_find(invocation),
             "dd" => self.follow_dd(invocation),
+            "yq" => self.follow_yq(invocation),
             "patch" => self.follow_patch(invocation),
             "tar" | "unzip" => self.follow_archiver(invocation),
             name => match catalog::program(name) {
@@ -62,6 +69,28 @@ impl Analyser<'_> {
                 None => self.follow_unfamiliar(invocation),
             },
         }
+    }
+
+    /// Two programs are called `yq`. Both only read when they are given a plain path and files.
+    fn follow_yq(&mut self, invocation: Invocation) -> Behaviour {
+        let args = match invocation.args() {
+            [option, rest @ ..] if option.is_one_of(&["-e", "-r"]) => rest,
+            all => all,
+        };
+
+        let is_operand = |arg: &Arg| !arg.is_dynamic() && !arg.text.starts_with('-');
+        let starts_with_path = args
+            .first()
+            .is_some_and(|first| scripts::is_yq_path(&first.text) && !first.is_unordered);
+        if !starts_with_path || !args.iter().all(is_operand) {
+            return self.follow_unfamiliar(invocation);
+        }
+
+        // One of the two takes its first operand for a file, if there is one of that name.
+        for arg in args {
+            self.record_file(arg, invocation.folder, Access::Read, Extent::Itself);
+        }
+        Behaviour::OnlyReads
     }
 
     /// `dd` names its files as `if=input` and `of=output`.

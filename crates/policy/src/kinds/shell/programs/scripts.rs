@@ -1,4 +1,5 @@
-//! Whether a script in the small language of `sed`, `awk` or `jq` keeps to its input and output.
+//! Whether a script in the small language of `sed`, `awk`, `jq` or `yq` keeps to its input and
+//! output.
 
 use std::iter::Peekable;
 use std::str::Chars;
@@ -207,4 +208,21 @@ fn is_plain_jq(filter: &str) -> bool {
     }
 
     true
+}
+
+/// Whether a `yq` expression only names a part of its input, as `.jobs[0].name` does. Its operators
+/// can load any file.
+pub fn is_yq_path(expression: &str) -> bool {
+    let is_in_path =
+        |character: char| character.is_ascii_alphanumeric() || "._-[]".contains(character);
+    let has_only_indices = expression.split('[').skip(1).all(|after_bracket| {
+        let rest = after_bracket.trim_start_matches(|digit: char| digit.is_ascii_digit());
+        rest == "]" || rest.starts_with("].")
+    });
+
+    // For the `yq` that is built on `jq`, `.a-env.HOME` is a subtraction.
+    expression.starts_with('.')
+        && expression.chars().all(is_in_path)
+        && has_only_indices
+        && is_plain_jq(expression)
 }

@@ -32,7 +32,7 @@ impl Analyser<'_> {
         if name == "command" && first_arg.is_some_and(|arg| arg.is_one_of(&["-v", "-V"])) {
             // It only looks a name up.
             self.record_command(invocation, Behaviour::OnlyReads);
-        } else if let Some(wrapper) = WRAPPERS.iter().find(|wrapper| wrapper.name == name) {
+        } else if let Some(wrapper) = find_wrapper(&name, invocation.args()) {
             return Some(self.follow_wrapped(invocation, wrapper));
         } else if lists(SHELLS, &name) {
             self.follow_shell(invocation);
@@ -80,7 +80,12 @@ impl Analyser<'_> {
             self.analysis.commands[position].routine = false;
         }
 
-        if wrapper.needs_rule == NeedsRule::Outer {
+        if wrapper.needs_rule == NeedsRule::OuterUnlessRoutine
+            && !self.all_are_routine_from(position)
+        {
+            self.analysis.commands[position].routine = false;
+            self.merge_later_commands_into(position);
+        } else if wrapper.needs_rule == NeedsRule::Outer {
             self.merge_later_commands_into(position);
         } else {
             self.drop_if_routine(position);
@@ -161,12 +166,16 @@ impl Analyser<'_> {
         let has_command = !wrapped.words.is_empty();
 
         // The rule for the inner command answers for the variables.
-        if has_command && wrapper.needs_rule != NeedsRule::Outer {
+        let is_outer = matches!(
+            wrapper.needs_rule,
+            NeedsRule::Outer | NeedsRule::OuterUnlessRoutine
+        );
+        if has_command && !is_outer {
             invocation.assignments = &[];
         }
 
         let adds_nothing = match wrapper.needs_rule {
-            NeedsRule::Inner | NeedsRule::InnerIfRoutine => true,
+            NeedsRule::Inner | NeedsRule::InnerIfRoutine | NeedsRule::OuterUnlessRoutine => true,
             NeedsRule::InnerUnlessOptions => arguments.options.is_empty(),
             NeedsRule::Outer | NeedsRule::Both => false,
         };
@@ -262,6 +271,18 @@ impl Analyser<'_> {
             self.analysis.commands[position].absorb(inner);
         }
     }
+}
+
+fn find_wrapper(name: &str, args: &[Arg]) -> Option<&'static Wrapper> {
+    let is_used = |wrapper: &&Wrapper| match (wrapper.first_argument, args) {
+        (None, _) => true,
+        // `rtk proxy 'ls -l'` cuts its one argument into words, which is left to its runner's entry.
+        (Some(needed), [first, second, ..]) => first.is(needed) && !second.text.contains(' '),
+        (Some(_), _) => false,
+    };
+
+    let mut named = WRAPPERS.iter().filter(|wrapper| wrapper.name == name);
+    named.find(is_used)
 }
 
 fn is_plain_shell_option(option: &GivenOption) -> bool {

@@ -84,6 +84,11 @@ impl Lexer<'_> {
         self.take();
         let start = self.rest;
 
+        if let Some(rest) = past_pipe_status(self.rest) {
+            self.rest = rest;
+            return Piece::Number;
+        }
+
         let is_length = self.eat("#");
         let name = self.take_while(is_name_character);
         let operation =
@@ -188,6 +193,14 @@ impl Lexer<'_> {
 
         Some(char::from(code))
     }
+}
+
+/// The text after `PIPESTATUS[0]}`, which is the exit status of one command of a pipeline.
+fn past_pipe_status(text: &str) -> Option<&str> {
+    let from_index = text.strip_prefix("PIPESTATUS[")?;
+    let after_index = from_index.strip_prefix(|index: char| index.is_ascii_digit())?;
+
+    after_index.strip_prefix("]}")
 }
 
 /// The text after `((1 + 2))`, if it starts with arithmetic on numbers alone.
