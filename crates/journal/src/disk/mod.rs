@@ -1,0 +1,67 @@
+//! Users' files, reached without following any link.
+//!
+//! An agent may be running, and may swap a folder for a link at any moment. On Unix a `Place`
+//! therefore holds its folder's descriptor, and all that is done there is relative to it.
+
+#[cfg(unix)]
+mod attributes;
+#[cfg(unix)]
+mod status;
+#[cfg(unix)]
+mod unix;
+#[cfg(windows)]
+mod windows;
+
+use std::io;
+use std::path::Path;
+
+#[cfg(unix)]
+pub use status::{can_own, state_of};
+#[cfg(unix)]
+pub use unix::Place;
+#[cfg(windows)]
+pub use windows::{Place, can_own, state_of};
+
+use crate::contents::digest_of;
+use crate::state::State;
+
+/// What is at `path`, without its digest and attributes. Nothing is behind a link.
+pub fn look(path: &Path) -> io::Result<Option<State>> {
+    match Place::find(path)? {
+        Some(place) => place.state(),
+        None => Ok(None),
+    }
+}
+
+/// Adds its digest and attributes to a state that was seen at `path`, if that is still so.
+pub fn look_closely(path: &Path, seen: &State) -> io::Result<Option<State>> {
+    let Some(place) = Place::find(path)? else {
+        return Ok(None);
+    };
+
+    let mut state = seen.clone();
+    state.attributes = place.attributes(seen)?;
+    if seen.is_file() {
+        state.digest = Some(digest_of(place.open_to_read()?)?);
+    }
+
+    let now = place.state()?;
+    let is_still_so = now.is_some_and(|now| now.is_untouched_since(seen));
+    Ok(is_still_so.then_some(state))
+}
+
+/// The size and the number of names of one of the journal's own files.
+pub fn size_and_links(path: &Path) -> io::Result<(u64, u64)> {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::MetadataExt;
+
+        let metadata = path.symlink_metadata()?;
+        Ok((metadata.len(), metadata.nlink()))
+    }
+    #[cfg(windows)]
+    {
+        let state = state_of(&std::fs::File::open(path)?)?;
+        Ok((state.size, state.links))
+    }
+}

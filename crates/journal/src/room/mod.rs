@@ -1,0 +1,163 @@
+//! Keeping the journal within its limits of size and age.
+//!
+//! The file `usage` holds the number of bytes in use, so that nobody has to add them up.
+
+mod eviction;
+
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crate::error::JournalError;
+use crate::journal::Journal;
+use crate::{disk, private};
+
+/// A recorder takes room in pieces of this size, so that it seldom needs the lock.
+const PIECE: u64 = 256 << 10;
+
+/// About what one entry adds to a record.
+const ENTRY_BYTES: u64 = 1024;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    /// A session is dropped this long after its last change.
+    pub age: Duration,
+    pub bytes: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            age: Duration::from_hours(14 * 24),
+            bytes: 20_000_000_000,
+        }
+    }
+}
+
+impl Limits {
+    /// Refuses what would not fit in an empty journal, before anything is read or dropped for it.
+    pub(crate) fn check_size(&self, bytes: u64) -> Result<(), JournalError> {
+        if bytes > self.bytes {
+            return Err(JournalError::Full { limit: self.bytes });
+        }
+        Ok(())
+    }
+}
+
+/// The room that one recorder has taken and not yet used.
+#[derive(Default)]
+pub struct Allowance {
+    unused: u64,
+}
+
+impl Allowance {
+    pub fn spend(&mut self, journal: &Journal, bytes: u64) -> Result<(), JournalError> {
+        if bytes > self.unused {
+            let needed = bytes - self.unused;
+            let mut usage = journal.make_room(needed)?;
+
+            // Near the limit, one recorder must not sit on what is left.
+            let spare = journal.limits.bytes.saturating_sub(usage.bytes + needed);
+            let taken = needed + PIECE.min(spare / 16);
+            usage.set(usage.bytes + taken)?;
+            self.unused += taken;
+        }
+
+        self.unused -= bytes;
+        Ok(())
+    }
+
+    pub fn refund(&mut self, bytes: u64) {
+        self.unused += bytes;
+    }
+
+    /// Settles up. `overdrawn` is what had to be written without asking.
+    pub fn close(&mut self, journal: &Journal, overdrawn: u64) -> io::Result<()> {
+        let mut usage = Usage::lock(journal)?;
+        let unused = std::mem::take(&mut self.unused);
+        usage.set((usage.bytes + overdrawn).saturating_sub(unused))
+    }
+}
+
+/// The file `usage`, locked.
+struct Usage {
+    file: File,
+    bytes: u64,
+}
+
+impl Usage {
+    fn lock(journal: &Journal) -> io::Result<Self> {
+        private::create_folder(&journal.root)?;
+        let path = journal.root.join("usage");
+        let mut file = private::options().create(true).open(path)?;
+        file.lock()?;
+
+        let mut text = Vec::new();
+        file.read_to_end(&mut text)?;
+        let bytes = String::from_utf8_lossy(&text).trim().parse().unwrap_or(0);
+        Ok(Self { file, bytes })
+    }
+
+    fn set(&mut self, bytes: u64) -> io::Result<()> {
+        self.file.rewind()?;
+        self.file.write_all(format!("{bytes:20}\n").as_bytes())?;
+        self.bytes = bytes;
+        Ok(())
+    }
+}
+
+impl Journal {
+    /// Checks that the journal can keep what is at these paths, with all that their folders hold.
+    /// With no paths, it checks that the journal is not full.
+    pub fn has_room_for(&self, paths: &[PathBuf]) -> Result<(), JournalError> {
+        let mut needed = ENTRY_BYTES;
+        let mut remaining = paths.to_vec();
+
+        while let Some(path) = remaining.pop() {
+            needed += measure(&path, &mut remaining).map_err(JournalError::about(&path))?;
+            self.limits.check_size(needed)?;
+        }
+
+        if self.root.exists() {
+            self.make_room(needed)?;
+        }
+        Ok(())
+    }
+
+    /// Drops old sessions until `needed` more bytes fit, and returns with the count locked.
+    fn make_room(&self, needed: u64) -> Result<Usage, JournalError> {
+        self.limits.check_size(needed)?;
+
+        loop {
+            let usage = Usage::lock(self)?;
+            if usage.bytes.saturating_add(needed) <= self.limits.bytes {
+                return Ok(usage);
+            }
+            drop(usage);
+
+            if !self.evict_oldest()? {
+                let limit = self.limits.bytes;
+                return Err(JournalError::Full { limit });
+            }
+        }
+    }
+}
+
+/// The room that one path needs. What a folder holds is added to `remaining`.
+fn measure(path: &Path, remaining: &mut Vec<PathBuf>) -> io::Result<u64> {
+    let Some(place) = disk::Place::find(path)? else {
+        return Ok(ENTRY_BYTES);
+    };
+    let Some(state) = place.state()? else {
+        return Ok(ENTRY_BYTES);
+    };
+
+    if state.is_folder() {
+        remaining.extend(place.list()?.iter().map(|name| path.join(name)));
+    }
+    if state.is_file() {
+        place.open_to_read()?;
+    }
+    Ok(ENTRY_BYTES + state.size)
+}
