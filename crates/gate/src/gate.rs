@@ -5,7 +5,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use byleave_policy::{Dirs, Disk, Pins};
+use byleave_policy::{Dirs, Disk, MachineFacts, NoSandbox, Pins};
 use byleave_store::{Store, StoreError};
 use byleave_wire::Json;
 use tokio_util::task::TaskTracker;
@@ -50,6 +50,8 @@ pub struct Options {
     pub secrets: SecretsNeeded,
     /// The definitions of an embedded server's tools, by server.
     pub embedded_tools: Pins,
+    /// What is known of the sandbox for shell lines. By default there is none.
+    pub machine: Arc<dyn MachineFacts>,
 }
 
 /// Decides whether each call runs, waits for a person or is refused, and records all of it.
@@ -70,6 +72,7 @@ impl Options {
             observer: None,
             secrets: SecretsNeeded::Always,
             embedded_tools: Pins::new(),
+            machine: Arc::new(NoSandbox),
         }
     }
 }
@@ -91,6 +94,7 @@ impl Gate {
             config,
             notifier: options.notifier,
             observer: options.observer,
+            machine: options.machine,
             background_tasks: TaskTracker::new(),
         });
 

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use byleave_policy::{Dirs, Disk, Tool, Verdict};
+use byleave_policy::{Dirs, Disk, MachineFacts, Tool, Verdict};
 use byleave_store::{Clock, Outcome, Store};
 use tokio::runtime::Handle;
 use tokio_util::task::TaskTracker;
@@ -22,6 +22,7 @@ pub struct Services {
     pub config: ConfigCache,
     pub notifier: Arc<dyn Notifier>,
     pub observer: Option<Arc<dyn Observer>>,
+    pub machine: Arc<dyn MachineFacts>,
     pub waiters: Arc<Waiters>,
     /// Writes that must be completed even if their call is dropped.
     pub background_tasks: TaskTracker,
@@ -44,7 +45,8 @@ impl Services {
     /// What the policy may learn of this machine.
     pub fn facts(&self) -> io::Result<Disk> {
         let own_ports = self.notifier.own_ports()?;
-        Ok(Disk { own_ports })
+        let machine = Some(Arc::clone(&self.machine));
+        Ok(Disk { own_ports, machine })
     }
 
     /// Starts a task from code that may run while the runtime shuts down, such as `Drop`.

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Audience, Cause, Reason};
+use crate::{Audience, Cause, Placement, Reason, TemporaryLinks};
 
 /// The verdict on one call, with its reasons and all that acting on it requires.
 #[must_use]
@@ -32,6 +32,10 @@ pub struct Decision {
     pub missing_grants: Vec<String>,
     /// The files, hosts and recipients that the call reaches.
     pub subjects: Vec<Subject>,
+    /// Where the call runs, once it may.
+    pub placement: Placement,
+    /// The names in `/tmp` that must be linked before the call runs.
+    pub temporary: TemporaryLinks,
 }
 
 /// Whether a call runs, waits or is refused. The order is from most lenient to strictest.
@@ -175,6 +179,8 @@ impl Decision {
             hold: true,
             missing_grants: Vec::new(),
             subjects: Vec::new(),
+            placement: Placement::Direct,
+            temporary: TemporaryLinks::default(),
         }
     }
 }

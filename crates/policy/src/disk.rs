@@ -1,17 +1,20 @@
-//! The real file system. This is the only I/O in the crate.
+//! The real file system. This and `temporary/links.rs` are the only I/O in the crate.
 
 use std::ffi::OsString;
 use std::fs::{self, FileType, Metadata};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use crate::kinds::{Entry, Facts, Stamp};
+use crate::kinds::{Entry, Facts, MachineFacts, NoSandbox, Stamp};
 
 /// The facts of this machine, read afresh for every question.
 #[derive(Clone, Debug, Default)]
 pub struct Disk {
     /// The ports on which byleave listens here. No call may name them.
     pub own_ports: Vec<u16>,
+    /// Without these, no line can be contained.
+    pub machine: Option<Arc<dyn MachineFacts>>,
 }
 
 impl Facts for Disk {
@@ -64,6 +67,15 @@ impl Facts for Disk {
 
     fn is_own_port(&self, port: u16) -> bool {
         self.own_ports.contains(&port)
+    }
+
+    #[cfg(unix)]
+    fn user_id(&self) -> Option<u32> {
+        Some(rustix::process::getuid().as_raw())
+    }
+
+    fn machine(&self) -> &dyn MachineFacts {
+        self.machine.as_deref().unwrap_or(&NoSandbox)
     }
 }
 

@@ -13,9 +13,11 @@
 mod access;
 mod call;
 mod caller;
+mod contained;
 mod decision;
 mod disk;
 mod examples;
+mod file_rules;
 mod forced;
 mod judge;
 pub mod kinds;
@@ -23,6 +25,8 @@ mod layer;
 mod listing;
 mod map;
 mod policy;
+mod project;
+mod protected;
 mod reason;
 mod redaction;
 mod resources;
@@ -34,19 +38,23 @@ mod schema;
 mod selector;
 pub mod settings;
 mod template;
+mod temporary;
 mod text;
 mod tool;
 mod trial;
 
 pub use call::{Invalid, ValidCall};
 pub use caller::{Caller, Grants, Narrowing};
+pub use contained::{Containment, Opened, Placement, places};
 pub use decision::{Confirm, Decision, EarlierCall, Effect, Opinion, Subject, Verdict};
 pub use disk::{Disk, is_store};
 pub use examples::{Example, Expected};
-pub use kinds::Facts;
+pub use file_rules::{FileRules, Stop};
+pub use kinds::{Facts, MachineFacts, NoSandbox};
 pub use map::{
-    Approval, BUILTIN, Confirmation, Connection, Credential, Dirs, Hook, HookAction, Level, Map,
-    MapError, MapErrors, MayRequest, Origin, Period, Rate, Server, Settings, Source, json_schema,
+    Approval, BUILTIN, CONNECT, Confirmation, Connection, Credential, Dirs, Hook, HookAction,
+    Level, Map, MapError, MapErrors, MayRequest, Origin, PROJECT, Period, Rate, Server, Settings,
+    Source, Work, json_schema,
 };
 pub use policy::{Pins, Policy};
 pub use reason::{ArgumentProblem, Audience, Cause, Matched, Quote, Reason, Remark};
@@ -55,5 +63,6 @@ pub use results::Withheld;
 pub use sanitise::{Sanitiser, StreamSanitiser};
 pub use selector::SelectorError;
 pub use template::{CallTemplate, TemplateError};
+pub use temporary::{TemporaryLinks, make_temporary_folder};
 pub use tool::Tool;
 pub use trial::Trial;

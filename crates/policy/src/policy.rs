@@ -8,7 +8,7 @@ use byleave_wire::Catalog;
 
 use crate::layer::{Layer, Unpinned};
 use crate::map::fewer_approvers;
-use crate::{Caller, Hook, Map, MapErrors, MayRequest, Reason, Tool};
+use crate::{Caller, Hook, Map, MapErrors, MayRequest, Reason, Tool, Work};
 
 /// The pinned catalogs, by the name of their server.
 pub type Pins = BTreeMap<String, Catalog>;
@@ -79,6 +79,13 @@ impl Policy {
     /// The applied map, without any edits.
     pub fn map(&self) -> &Map {
         &self.applied.map
+    }
+
+    /// How clients' own tools are governed: the strictest `work` of any level or edit. Where one
+    /// line runs is in its [`Decision`](crate::Decision).
+    pub fn work(&self) -> Work {
+        let each = self.layers().map(|layer| layer.map.builtin.work());
+        each.max().unwrap_or_default()
     }
 
     /// Whether the caller's pairing and roles let them connect to the server.

@@ -156,7 +156,10 @@ pub fn live_facts(dirs: &Dirs) -> Result<Disk> {
     let own_ports = hosting::ports(&dirs.byleave_home);
     let own_ports = own_ports.context("cannot tell on which ports byleave is listening")?;
 
-    Ok(Disk { own_ports })
+    Ok(Disk {
+        own_ports,
+        machine: None,
+    })
 }
 
 /// The caller of a person's own connection. A map may name a person who has no account yet, and

@@ -8,9 +8,9 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::kinds::{Entry, Facts, Stamp};
+use crate::kinds::{Entry, Facts, MachineFacts, Stamp};
 
-pub(super) struct CachedFacts<'a> {
+pub(crate) struct CachedFacts<'a> {
     facts: &'a dyn Facts,
     entries: RefCell<BTreeMap<OsString, Option<Entry>>>,
 }
@@ -57,5 +57,13 @@ impl Facts for CachedFacts<'_> {
 
     fn is_own_port(&self, port: u16) -> bool {
         self.facts.is_own_port(port)
+    }
+
+    fn user_id(&self) -> Option<u32> {
+        self.facts.user_id()
+    }
+
+    fn machine(&self) -> &dyn MachineFacts {
+        self.facts.machine()
     }
 }

@@ -10,11 +10,9 @@ mod arguments;
 mod base_folders;
 mod cache;
 mod client_search;
-mod git_settings;
 mod identity;
 mod protected;
 mod rules;
-mod run_as_code;
 mod scope;
 mod unopposed;
 
@@ -24,15 +22,16 @@ use std::mem;
 
 use byleave_wire::Json;
 
-use self::cache::CachedFacts;
+pub(crate) use self::cache::CachedFacts;
 use crate::layer::Layer;
 use crate::map::RelativeTo;
+use crate::project::Project;
 use crate::reason::Logging;
 use crate::rules::{BoundRule, ConditionError, Rule};
 use crate::selector::Selector;
 use crate::{
-    Caller, Cause, Confirm, Decision, Effect, Facts, Invalid, Opinion, Policy, Reason, Remark,
-    Sanitiser, Tool, ValidCall, Verdict,
+    Caller, Cause, Confirm, Decision, Effect, Facts, Invalid, Opinion, Placement, Policy, Reason,
+    Remark, Sanitiser, TemporaryLinks, Tool, ValidCall, Verdict,
 };
 
 /// A call can hold thousands of values that are all wrong in the same way.
@@ -49,6 +48,7 @@ struct LayerCall<'a> {
     applied_tool: &'a Tool,
     arguments: &'a Json,
     facts: &'a dyn Facts,
+    project: &'a Project,
 }
 
 impl Policy {
@@ -145,6 +145,7 @@ impl Layer {
             applied_tool,
             arguments: call.arguments(),
             facts,
+            project: &self.project_of(&tool.server_config, facts),
         };
         call.decide(from_hooks)
     }
@@ -246,6 +247,8 @@ impl Decision {
             hold: true,
             missing_grants: Vec::new(),
             subjects: Vec::new(),
+            placement: Placement::Direct,
+            temporary: TemporaryLinks::default(),
         }
     }
 

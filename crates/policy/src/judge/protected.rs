@@ -1,15 +1,13 @@
 //! What no scope or rule opens: byleave itself, and files that later run as code.
 
-use std::borrow::Cow;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::LayerCall;
 use super::analysis::{CallAnalysis, File};
-use super::run_as_code::RUN_AS_CODE;
-use super::{LayerCall, git_settings};
 use crate::kinds::Entry;
-use crate::kinds::path::resolve;
 use crate::map::with_real_paths;
+use crate::protected::{self, is_well_known};
 use crate::{Cause, Reason};
 
 /// Denies byleave's own address and files, and asks about a change to what later runs as code.
@@ -44,7 +42,7 @@ struct ProtectedPaths {
     own_folder: Vec<PathBuf>,
     /// The scripts and included settings that the map names.
     named_in_map: Vec<PathBuf>,
-    /// Where those of [`RUN_AS_CODE`] lead that are links, and Git's hooks and settings.
+    /// Where the well-known ones lead that are links, and Git's hooks and settings.
     code_elsewhere: Vec<PathBuf>,
 }
 
@@ -64,9 +62,22 @@ impl ProtectedPaths {
     /// Adds the files that run as code although their names do not say so.
     fn add_code(&mut self, call: LayerCall, analysis: &CallAnalysis) -> io::Result<()> {
         self.named_in_map = with_real_paths(&call.layer.map.named_files, call.facts);
-        self.code_elsewhere = link_targets(call);
 
-        let of_git = git_settings::hooks_and_settings(call, analysis)?;
+        let home = &call.layer.map.dirs.home;
+        let scope_paths = call.tool.row.scope_paths();
+        let roots: Vec<&Path> = scope_paths
+            .chain(&call.project.other_worktrees)
+            .map(PathBuf::as_path)
+            .collect();
+        self.code_elsewhere = protected::at_the_top_of(&roots, home, call.facts);
+
+        let mut starts = roots;
+        for file in analysis.files.iter().filter(|file| file.may_be_changed()) {
+            starts.extend(file.reached().filter_map(Path::parent));
+        }
+        starts.dedup();
+
+        let of_git = protected::hooks_and_settings(&starts, home, call.facts)?;
         self.code_elsewhere.extend(of_git);
         Ok(())
     }
@@ -135,50 +146,4 @@ fn replaces(file: &File, named: &Path, call: LayerCall) -> bool {
     // A folder that is moved into place brings its contents along.
     file.reached()
         .any(|path| named.starts_with(path) && (file.is_tree || entry(path).is_none()))
-}
-
-/// Follows each dot-file of [`RUN_AS_CODE`] that is a link, in the home folder and at the top of
-/// the scope.
-fn link_targets(call: LayerCall) -> Vec<PathBuf> {
-    let home = &call.layer.map.dirs.home;
-    let mut targets = Vec::new();
-
-    for folder in call.tool.row.scope_paths().chain([home]) {
-        let Ok(folder) = resolve(folder, call.facts) else {
-            continue;
-        };
-
-        for name in RUN_AS_CODE.iter().filter(|name| name.starts_with('.')) {
-            let path = folder.join(name);
-            if let Ok(target) = resolve(&path, call.facts)
-                && target != path
-            {
-                targets.push(target);
-            }
-        }
-    }
-    targets
-}
-
-/// Whether the path is, or is inside, one of [`RUN_AS_CODE`].
-fn is_well_known(path: &Path) -> bool {
-    let names: Vec<Cow<str>> = path.iter().map(|name| name.to_string_lossy()).collect();
-
-    (0..names.len()).any(|start| {
-        let rest = &names[start..];
-        RUN_AS_CODE.iter().any(|known| starts_with(rest, known))
-    })
-}
-
-/// Whether the names begin with those of `known`.
-///
-/// A dot-folder on the way to it counts too, because a file or a link could replace a folder such
-/// as `.git`.
-fn starts_with(names: &[Cow<str>], known: &str) -> bool {
-    let mut pairs = known.split('/').zip(names);
-    if !pairs.all(|(known, name)| known.eq_ignore_ascii_case(name)) {
-        return false;
-    }
-
-    known.starts_with('.') || names.len() >= known.split('/').count()
 }

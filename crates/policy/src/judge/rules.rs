@@ -212,7 +212,7 @@ fn search_tree(folder: &File, rules: &[FileRule], call: LayerCall) -> Option<Rea
 /// A deny or ask rule on files, with the links in its pattern resolved for this call.
 struct FileRule<'a> {
     rule: &'a Rule,
-    pattern: LocatedPattern<'a>,
+    pattern: LocatedPattern,
     only_changed: bool,
 }
 
@@ -237,7 +237,7 @@ impl<'a> FileRule<'a> {
 
         Some(Self {
             rule,
-            pattern: pattern.locate(call.facts),
+            pattern: pattern.locate(call.facts).in_every_worktree(call.project),
             only_changed: *only_changed,
         })
     }

@@ -1,10 +1,10 @@
 //! Whether all that a call reaches is inside every scope of its row.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::analysis::{CallAnalysis, File};
 use super::{LayerCall, allow};
-use crate::map::{Kind, RelativeTo, Scope, SqlAccess, real_paths};
+use crate::map::{Kind, RelativeTo, Scope, SqlAccess};
 use crate::{Cause, Reason, Verdict};
 
 /// Objects to each value that is outside a scope, with the verdict that the scope gives those.
@@ -74,10 +74,7 @@ fn find_paths_outside(
         return;
     }
 
-    let roots: Vec<PathBuf> = written_roots
-        .iter()
-        .flat_map(|root| real_paths(root, call.facts))
-        .collect();
+    let roots = scope.roots(call.project, call.facts).unwrap_or_default();
     let is_inside = |file: &File, path: &Path| {
         roots.iter().any(|root| path.starts_with(root))
             || (scope.extends_to_allowed_paths && allow::names_path(call, analysis, file, path))

@@ -1,6 +1,7 @@
 //! The questions that judging may ask about the machine. Judging does no other I/O.
 
 use std::ffi::OsString;
+use std::fmt;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -40,6 +41,42 @@ pub trait Facts {
 
     /// Whether byleave itself listens on this port of this machine.
     fn is_own_port(&self, port: u16) -> bool;
+
+    /// The number of the user for whom byleave runs, on a system that has such numbers.
+    fn user_id(&self) -> Option<u32> {
+        None
+    }
+
+    /// What is known of the sandbox, and of the client's shell.
+    fn machine(&self) -> &dyn MachineFacts {
+        &NoSandbox
+    }
+}
+
+/// What judging a shell line needs to know beyond the disk. Each is asked only when it matters.
+pub trait MachineFacts: fmt::Debug + Send + Sync {
+    /// Whether the line can run in the sandbox. The error says why not, and what to do.
+    fn can_contain(&self) -> Result<(), String>;
+
+    /// Whether processes that this project's contained commands started are still running.
+    fn has_contained_processes(&self) -> bool {
+        false
+    }
+
+    /// The entries of the client's `PATH`, if they are known.
+    fn search_path(&self) -> Option<Vec<PathBuf>> {
+        None
+    }
+}
+
+/// The facts of a process that runs no contained commands.
+#[derive(Debug)]
+pub struct NoSandbox;
+
+impl MachineFacts for NoSandbox {
+    fn can_contain(&self) -> Result<(), String> {
+        Err("this process has no sandbox for commands".into())
+    }
 }
 
 /// The type of a directory entry.

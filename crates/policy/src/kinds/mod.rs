@@ -13,7 +13,7 @@ pub mod tree;
 pub mod url;
 pub mod word;
 
-pub use facts::{Entry, Facts, Stamp};
+pub use facts::{Entry, Facts, MachineFacts, NoSandbox, Stamp};
 pub use problem::{InvalidPattern, Message, Part, Problem};
 
 /// How many reasons for "cannot tell" one value keeps. One is enough to make the call ask.

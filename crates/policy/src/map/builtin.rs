@@ -6,18 +6,22 @@ use super::file::{RowFile, ScopeFile, ServerFile};
 use super::reader::Reader;
 use super::server_reader::Inherited;
 use super::values::Spanned;
-use super::{Confirmation, Connection, Kind, Rank, Scope, Server};
+use super::{Confirmation, Connection, Kind, Rank, Scope, Server, Work};
 use crate::{Effect, Verdict};
 
 /// The name of the reserved server by which `byleave hook` judges a client's own tools. It is
 /// never launched or listed.
 pub const BUILTIN: &str = "builtin";
 
+/// The row of [`BUILTIN`] that judges a contained command's connection. Its `host` is a name or an
+/// address with its port, such as `example.com:443`.
+pub const CONNECT: &str = "Connect";
+
 /// A tool's name, its effect, and the kind of each judged argument.
 type ShippedRow = (&'static str, Effect, &'static [(&'static str, Kind)]);
 
 /// `Bash` is a read until its line says otherwise: any command that is not routine adds `execute`.
-const SHIPPED_ROWS: [ShippedRow; 12] = [
+const SHIPPED_ROWS: [ShippedRow; 13] = [
     ("Bash", Effect::Read, &[("command", Kind::Shell)]),
     ("Read", Effect::Read, &[("file_path", Kind::Path)]),
     ("ReadMany", Effect::Read, &[("paths[]", Kind::Tree)]),
@@ -38,6 +42,7 @@ const SHIPPED_ROWS: [ShippedRow; 12] = [
     ),
     ("ApplyPatch", Effect::Write, &[("paths[]", Kind::Path)]),
     ("WebFetch", Effect::Read, &[("url", Kind::Url)]),
+    (CONNECT, Effect::Read, &[("host", Kind::Url)]),
 ];
 
 impl Reader<'_> {
@@ -58,8 +63,12 @@ impl Reader<'_> {
         }
         add_shipped_rows(&mut table.value);
 
+        self.ignore_project_work(&mut table);
+
         let scope = self.builtin_scope(&table.value, project);
         let mut server = self.server(BUILTIN, &table, Connection::Client, Some(scope), inherited);
+
+        self.read_work(&mut server, &table.value);
 
         // Until some file claims the server, the allow rules of every level count for it.
         if adjustments.is_none() {
@@ -77,6 +86,13 @@ impl Reader<'_> {
     fn builtin_scope(&self, table: &ServerFile, project: &Path) -> Scope {
         let blank = unwritten(ScopeFile::default());
         let mut scope = self.scope(table.scope.as_ref().unwrap_or(&blank), Verdict::Ask);
+
+        let is_contained = table.work.as_ref().map(|work| work.value) == Some(Work::Contained);
+        if scope.paths.is_none() && is_contained {
+            let folder = self.project.as_ref().map(|project| project.folder.clone());
+            scope.paths = Some(Vec::from_iter(folder));
+            scope.project.clone_from(&self.project);
+        }
 
         scope.paths.get_or_insert_with(|| vec![project.into()]);
         scope.extends_to_allowed_paths = scope.outside == Verdict::Ask;

@@ -9,7 +9,9 @@ use serde::de::{self, Deserializer};
 
 use super::period::{Period, Rate};
 use super::values::{Data, Names, Spanned};
-use super::words::{ClientFeature, Confirmation, Credential, Kind, Outside, ResultKind, SqlAccess};
+use super::words::{
+    ClientFeature, Confirmation, Credential, Kind, Outside, ResultKind, SqlAccess, Work,
+};
 use crate::examples::ExampleFile;
 use crate::kinds::sql::Database;
 use crate::settings::{LogSettings, NotifySettings, OAuthSettings, ServerOAuth};
@@ -61,8 +63,14 @@ pub(crate) struct ServerFile {
     pub embedded: bool,
     /// Whether the kernel confines a stdio server to its scope. On by default.
     pub sandbox: Option<bool>,
-    /// The hosts that the server itself needs.
+    /// The hosts that the server itself needs. For `builtin`, those to which contained commands
+    /// may connect, and so may send anything.
     pub reach: Option<Vec<Spanned<String>>>,
+    /// Only for `builtin`: how a client's own edits and shell lines are governed. `ask` by default.
+    pub work: Option<Spanned<Work>>,
+    /// Only for `builtin`: the commands that run outside the sandbox unasked, such as
+    /// `gh pr view *`.
+    pub unconfined: Option<Vec<Spanned<String>>>,
     pub scope: Option<Spanned<ScopeFile>>,
     pub confirmation: Option<Confirmation>,
     /// Collections that vanish for everyone.
@@ -144,7 +152,8 @@ pub(crate) struct RowFile {
 #[serde(default, deny_unknown_fields)]
 #[schemars(rename = "Scope")]
 pub(crate) struct ScopeFile {
-    /// Folders and files. Relative ones start from this file's folder.
+    /// Folders and files. Relative ones start from this file's folder. `${project}` is the calling
+    /// client's project.
     pub paths: Option<Vec<Spanned<String>>>,
     /// `example.com`, `*.example.com` or `localhost:3000`.
     pub hosts: Option<Vec<Spanned<String>>>,

@@ -12,7 +12,7 @@ use super::source::without_mark;
 use super::values::Spanned;
 use super::{
     Approval, BUILTIN, Dirs, Level, Map, MapError, MapErrors, Rank, Server, Settings, Source,
-    named_files,
+    named_files, project,
 };
 use crate::rules::Rules;
 use crate::{Example, Verdict};
@@ -101,6 +101,7 @@ impl Map {
             rules: Rules::new(rules),
             role_tables,
             dirs: dirs.clone(),
+            project: files[0].reader.project.clone(),
             own_files,
             named_files,
         }
@@ -141,8 +142,10 @@ fn parse<'a>(sources: &[&'a Source], dirs: &'a Dirs) -> Result<Vec<ParsedFile<'a
     let mut files = Vec::new();
     let mut errors = Vec::new();
 
+    let project = project::folder(sources, dirs);
+
     for (rank, source) in sources.iter().enumerate() {
-        let reader = Reader::new(source, rank, dirs);
+        let reader = Reader::new(source, rank, dirs, project.clone());
         match parse_toml(without_mark(&source.text), &reader.lines) {
             Ok(contents) => files.push(ParsedFile { reader, contents }),
             Err(error) => errors.push(error),

@@ -14,6 +14,7 @@ mod load;
 mod named_files;
 mod narrow;
 mod period;
+mod project;
 mod reader;
 mod roles;
 mod row;
@@ -24,27 +25,30 @@ mod server_reader;
 pub(crate) mod source;
 pub(crate) mod values;
 mod words;
+mod work;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use builtin::BUILTIN;
+pub use builtin::{BUILTIN, CONNECT};
 pub use connection::Connection;
 pub use error::{MapError, MapErrors};
 pub use file::json_schema;
 pub use hook::{Hook, HookAction};
 pub(crate) use narrow::fewer_approvers;
 pub use period::{Period, Rate};
+pub use project::PROJECT;
 pub(crate) use roles::{Role, RoleTable};
 pub(crate) use row::{RelativeTo, Row};
 pub(crate) use scope::{Scope, real_paths, with_real_paths};
 pub use server::{MayRequest, Server};
 pub use source::{Dirs, Level, Origin, Source};
-pub use words::{Confirmation, Credential};
+pub use words::{Confirmation, Credential, Work};
 pub(crate) use words::{Kind, ResultKind, SqlAccess};
 
+use crate::project::ProjectFolder;
 use crate::rules::{Condition, Rules};
 use crate::settings::{LogSettings, NotifySettings, OAuthSettings};
 use crate::{Example, Verdict};
@@ -66,6 +70,8 @@ pub struct Map {
     /// There is one for each file.
     pub(crate) role_tables: Vec<RoleTable>,
     pub(crate) dirs: Dirs,
+    /// What `${project}` stands for, if the client has a project.
+    pub(crate) project: Option<ProjectFolder>,
     /// byleave's folder and its map files.
     pub(crate) own_files: Vec<PathBuf>,
     /// The files that the map names and that later run or decide: scripts and included settings.

@@ -30,6 +30,7 @@ impl Reader<'_> {
             self.ignore(table, &format!("this `{key}`"), &higher_file);
         }
 
+        self.narrow_work(server, file, &higher_file);
         self.narrow_server_keys(server, file);
         self.narrow_rows(server, table, &higher_file);
     }
@@ -49,6 +50,7 @@ impl Reader<'_> {
             server.sandbox = true;
         }
 
+        server.names_project |= file.names_project();
         server.drives_screen |= file.drives_screen;
         server.hidden.extend_from_slice(&file.hidden);
 

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::source::{Lines, without_mark};
 use super::values::{Names, Spanned};
 use super::{Dirs, MapError, Origin, Rank, Source};
+use crate::project::ProjectFolder;
 use crate::selector::Selector;
 
 /// Interprets one file. It notes each mistake and reads on, so that one run reports them all.
@@ -13,6 +14,8 @@ pub(super) struct Reader<'a> {
     pub source: &'a Source,
     pub rank: Rank,
     pub dirs: &'a Dirs,
+    /// What `${project}` stands for. `None` when the client has no project.
+    pub project: Option<ProjectFolder>,
     pub lines: Lines,
     pub errors: RefCell<Vec<MapError>>,
     /// What the file says that has no effect, because it would widen a higher file.
@@ -20,11 +23,17 @@ pub(super) struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(source: &'a Source, rank: Rank, dirs: &'a Dirs) -> Self {
+    pub fn new(
+        source: &'a Source,
+        rank: Rank,
+        dirs: &'a Dirs,
+        project: Option<ProjectFolder>,
+    ) -> Self {
         Self {
             source,
             rank,
             dirs,
+            project,
             lines: Lines::new(&source.path, without_mark(&source.text)),
             errors: RefCell::default(),
             ignored: RefCell::default(),

@@ -4,20 +4,23 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::Origin;
 use super::file::ScopeFile;
 use super::reader::Reader;
 use super::values::Spanned;
 use super::words::{Kind, Outside, SqlAccess};
+use super::{Origin, PROJECT};
 use crate::Verdict;
 use crate::kinds::url::HostPattern;
 use crate::kinds::{Facts, InvalidPattern, path, recipient};
+use crate::project::{Project, ProjectFolder};
 
 /// One `scope` table. A key that is `None` bounds nothing here, though another scope of the same
 /// row may have it.
 #[derive(Clone, Debug)]
 pub(crate) struct Scope {
     pub paths: Option<Vec<PathBuf>>,
+    /// The project, if `${project}` put its folder among the `paths`.
+    pub project: Option<ProjectFolder>,
     /// Each pattern comes with the text that it was read from.
     pub hosts: Option<Vec<(String, HostPattern)>>,
     pub sql: Option<SqlAccess>,
@@ -44,6 +47,20 @@ impl Scope {
             Kind::Collection => self.collections.is_some(),
             Kind::Owner | Kind::Word => false,
         }
+    }
+
+    /// Where its `paths` lead now, with the worktrees that `${project}` takes in.
+    pub fn roots(&self, project: &Project, facts: &dyn Facts) -> Option<Vec<PathBuf>> {
+        let mut roots = Vec::new();
+
+        for path in self.paths.as_ref()? {
+            if self.project.as_ref().is_some_and(|own| own.folder == *path) {
+                roots.extend(project.worktrees().cloned());
+            } else {
+                roots.extend(real_paths(path, facts));
+            }
+        }
+        Some(roots)
     }
 
     /// Its `hosts`, as they were written.
@@ -148,8 +165,12 @@ impl Reader<'_> {
             None => default_outside,
         };
 
+        let mut paths = file.paths.iter().flatten();
+        let has_project = paths.any(|path| path.value.trim_end_matches('/') == PROJECT);
+
         Scope {
             paths: file.paths.as_ref().map(|paths| self.scope_paths(paths)),
+            project: self.project.clone().filter(|_| has_project),
             hosts: file.hosts.as_ref().map(|hosts| self.hosts(hosts)),
             sql: file.sql,
             tables: file.tables.clone(),
@@ -206,11 +227,15 @@ impl Reader<'_> {
 
         for entry in entries {
             let text = &entry.value;
-            let has_variable = text.starts_with('$') || text.contains("${");
+            let in_project = text.strip_prefix(PROJECT);
+            let plain = in_project.unwrap_or(text);
+            let has_variable = plain.starts_with('$') || plain.contains("${");
 
             if text.is_empty() || text.contains('*') || has_variable {
                 let cause = format!("`{text}` is not a plain path");
                 self.error(entry, cause, "name a folder, which covers all beneath it");
+            } else if let Some(rest) = in_project {
+                paths.extend(self.path_in_project(entry, rest));
             } else {
                 paths.push(self.path(text));
             }

@@ -6,10 +6,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::words::ClientFeature;
-use super::{Confirmation, Connection, Credential, Level, Origin, Rank, Row, Scope};
-use crate::Verdict;
+use super::{Confirmation, Connection, Credential, Level, Origin, Rank, Row, Scope, Work};
 use crate::kinds::sql::Database;
+use crate::project::Project;
 use crate::text::joined;
+use crate::{Facts, Verdict};
 
 /// A tool with one of these words in its name probably drives a browser or a desktop.
 const SCREEN_WORDS: [&str; 9] = [
@@ -38,11 +39,18 @@ pub struct Server {
     pub sandbox: bool,
     /// The hosts that the server itself needs.
     pub reach: Vec<String>,
+    /// The patterns of the commands that leave the sandbox unasked. Only `builtin` has any.
+    pub unconfined: Vec<String>,
     pub may_request: MayRequest,
     pub confirmation: Confirmation,
     /// Whose credential it holds, if the map says.
     pub credential: Option<Credential>,
     pub(crate) rank: Rank,
+    /// The `work` of its own file, and each stricter one of a lower level. A call is judged under
+    /// every one, so that a lower level's `ask` takes no line out of the sandbox.
+    pub(crate) works: Vec<Work>,
+    /// Whether its launch or a scope of it is written with `${project}`.
+    pub(crate) names_project: bool,
     /// Its own scope, and then those of lower levels.
     pub(crate) scopes: Vec<Arc<Scope>>,
     /// The collections that nobody sees.
@@ -89,6 +97,24 @@ impl Server {
     /// none.
     pub fn scope_paths(&self) -> &[PathBuf] {
         &self.paths
+    }
+
+    /// As [`scope_paths`](Self::scope_paths), with the worktrees that `${project}` takes in now.
+    pub fn scope_roots(&self, facts: &dyn Facts) -> Vec<PathBuf> {
+        let mut scopes = self.rows.values().flat_map(|row| &row.scopes);
+        let mut roots = self.paths.clone();
+
+        if let Some(project) = scopes.find_map(|scope| scope.project.as_ref())
+            && roots.contains(&project.folder)
+        {
+            roots.extend(Project::find(project, facts).other_worktrees);
+        }
+        roots
+    }
+
+    /// How a client's own tools are governed: the strictest `work` of any level.
+    pub fn work(&self) -> Work {
+        self.works.iter().copied().max().unwrap_or_default()
     }
 
     /// All the hosts that its arguments may name: its own `hosts`, or those of its rows when it has

@@ -7,7 +7,7 @@ use super::file::{MapFile, ServerFile};
 use super::reader::Reader;
 use super::values::Spanned;
 use super::words::ClientFeature;
-use super::{Confirmation, Connection, MayRequest, Scope, Server};
+use super::{Confirmation, Connection, MayRequest, Scope, Server, Work};
 use crate::Verdict;
 
 const DEFAULT_MAY_REQUEST: &[ClientFeature] = &[ClientFeature::Elicitation];
@@ -45,6 +45,8 @@ impl Reader<'_> {
             self.error(table, format!("`{name}` cannot be a server's name"), advice);
         }
 
+        self.refuse_work_keys(name, &table.value);
+
         let connection = self.connection(name, table);
         let written_scope = table.value.scope.as_ref();
         let scope = written_scope.map(|scope| self.scope(scope, Verdict::Deny));
@@ -71,10 +73,13 @@ impl Reader<'_> {
             connection,
             sandbox: file.sandbox.unwrap_or(!file.embedded),
             reach: reach.into_iter().map(|(text, _)| text).collect(),
+            unconfined: Vec::new(),
             may_request: MayRequest::of(features),
             confirmation: file.confirmation.unwrap_or(inherited.confirmation),
             credential: file.credential,
             rank: self.rank,
+            works: vec![Work::Ask],
+            names_project: file.names_project(),
             scopes: Vec::from_iter(scope.map(Arc::new)),
             hidden: file.hidden.clone(),
             resources: vec![file.resources.clone().unwrap_or_default()],

@@ -20,6 +20,23 @@ pub enum Confirmation {
     Person,
 }
 
+/// How a client's own edits and shell lines are governed. The order is from most lenient to
+/// strictest.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Work {
+    /// Deny and ask rules, protected files and known publishing commands hold. The client's own
+    /// prompts and sandbox decide the rest.
+    Client,
+    /// Edits in scope run unasked, and so do shell lines, inside the kernel's sandbox.
+    Contained,
+    /// A change asks unless a rule allows it.
+    #[default]
+    Ask,
+}
+
 /// Whose credential the server holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -101,5 +118,6 @@ display_in_lower_case!(
     Kind,
     ResultKind,
     SqlAccess,
+    Work,
     super::Level
 );

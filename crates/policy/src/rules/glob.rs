@@ -5,11 +5,13 @@
 //! first meets a path that holds its longest literal part.
 
 use std::borrow::Cow;
+use std::fmt;
 use std::path::Path;
 use std::sync::OnceLock;
 
 use globset::GlobBuilder;
 use regex::{Regex, RegexBuilder};
+use serde::{Deserialize, Serialize};
 
 /// The characters with a special meaning in a pattern.
 const SPECIAL: [char; 5] = ['*', '?', '[', '{', '\\'];
@@ -27,6 +29,7 @@ const NAMED_CLASSES: [(&str, &str); 8] = [
 ];
 
 /// A pattern for a relative path.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Glob {
     pub text: String,
     /// Text that every matching path holds.
@@ -34,7 +37,9 @@ pub(super) struct Glob {
     /// Whether brackets and braces may also stand for themselves, as in `app/[id]/page.tsx`.
     is_also_literal: bool,
     /// `None` inside if the pattern is too large to compile.
+    #[serde(skip)]
     case_sensitive: OnceLock<Option<Regex>>,
+    #[serde(skip)]
     case_insensitive: OnceLock<Option<Regex>>,
 }
 
@@ -115,6 +120,21 @@ impl Glob {
         builder.case_insensitive(case == Case::Insensitive);
         builder.dot_matches_new_line(true);
         builder.build().ok()
+    }
+}
+
+/// Whether a pattern has been compiled yet makes no difference to it.
+impl PartialEq for Glob {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text && self.is_also_literal == other.is_also_literal
+    }
+}
+
+impl Eq for Glob {}
+
+impl fmt::Debug for Glob {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.text.fmt(formatter)
     }
 }
 

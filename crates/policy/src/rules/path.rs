@@ -2,12 +2,16 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
 
 use super::Rule;
 use super::glob::{self, Case, Glob};
 use crate::Facts;
 use crate::kinds::path::{Readings, lexical};
 use crate::map::with_real_paths;
+use crate::project::Project;
 use crate::text::alike;
 
 /// The folders from which the path patterns of one file start.
@@ -28,25 +32,27 @@ pub(crate) struct FilePattern {
     /// The literal part of the pattern, joined to each folder from which it starts.
     stems: Vec<PathBuf>,
     /// What must follow one of the stems.
-    glob: Glob,
+    glob: Arc<Glob>,
     /// A relative deny or ask also matches at any depth.
     floating: Option<Floating>,
     exceptions: Vec<FilePattern>,
 }
 
 /// A pattern that matches at any depth.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 struct Floating {
     /// The folders that the pattern is relative to.
     bases: Vec<PathBuf>,
-    glob: Glob,
+    glob: Arc<Glob>,
 }
 
 /// A pattern whose literal parts are also known with their links resolved, as those are now.
-pub(crate) struct LocatedPattern<'a> {
-    pattern: &'a FilePattern,
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct LocatedPattern {
     stems: Vec<PathBuf>,
-    floating_bases: Vec<PathBuf>,
-    exceptions: Vec<LocatedPattern<'a>>,
+    glob: Arc<Glob>,
+    floating: Option<Floating>,
+    exceptions: Vec<LocatedPattern>,
 }
 
 impl FilePattern {
@@ -88,7 +94,7 @@ impl FilePattern {
         if rule.restricts() && !is_anchored {
             floating = Some(Floating {
                 bases: starts.clone(),
-                glob: Glob::wide(&[&["**"], segments.as_slice()].concat()),
+                glob: Arc::new(Glob::wide(&[&["**"], segments.as_slice()].concat())),
             });
         }
 
@@ -114,7 +120,7 @@ impl FilePattern {
 
         Self {
             stems: starts.into_iter().map(stem).collect(),
-            glob,
+            glob: Arc::new(glob),
             floating,
             exceptions: Vec::new(),
         }
@@ -126,23 +132,40 @@ impl FilePattern {
     }
 
     /// Resolves the links in its literal parts, so that it can be matched against real paths.
-    pub fn locate(&self, facts: &dyn Facts) -> LocatedPattern<'_> {
-        let floating_bases = match &self.floating {
-            Some(floating) => with_real_paths(&floating.bases, facts),
-            None => Vec::new(),
-        };
+    pub fn locate(&self, facts: &dyn Facts) -> LocatedPattern {
+        let floating = self.floating.as_ref().map(|floating| Floating {
+            bases: with_real_paths(&floating.bases, facts),
+            glob: Arc::clone(&floating.glob),
+        });
         let exceptions = self.exceptions.iter();
 
         LocatedPattern {
-            pattern: self,
             stems: with_real_paths(&self.stems, facts),
-            floating_bases,
+            glob: Arc::clone(&self.glob),
+            floating,
             exceptions: exceptions.map(|pattern| pattern.locate(facts)).collect(),
         }
     }
 }
 
-impl LocatedPattern<'_> {
+impl LocatedPattern {
+    /// Makes what it says of the project's folder hold in the project's other worktrees too.
+    #[must_use]
+    pub fn in_every_worktree(mut self, project: &Project) -> Self {
+        self.stems = project.in_every_worktree(&self.stems);
+
+        let exceptions = self.exceptions.into_iter();
+        self.exceptions = exceptions
+            .map(|exception| exception.in_every_worktree(project))
+            .collect();
+        self
+    }
+
+    /// Whether its literal part passes through this path, so that a link there would redirect it.
+    pub fn leads_through(&self, path: &Path) -> bool {
+        self.stems.iter().any(|stem| stem.starts_with(path))
+    }
+
     /// Whether it matches the path in exactly this case, as an allow rule must.
     pub fn matches(&self, path: &Path) -> bool {
         self.matches_in(path, Case::Sensitive)
@@ -150,7 +173,12 @@ impl LocatedPattern<'_> {
 
     /// Whether it matches the path, ignoring case if the file system of `file` does.
     pub fn matches_on_disk(&self, path: &Path, file: &Readings) -> bool {
-        if file.ignores_case {
+        self.matches_where(path, file.ignores_case)
+    }
+
+    /// Whether it matches the path on a file system that does, or does not, ignore case.
+    pub fn matches_where(&self, path: &Path, ignores_case: bool) -> bool {
+        if ignores_case {
             self.matches_in(path, Case::Insensitive)
         } else {
             self.matches(path)
@@ -162,7 +190,7 @@ impl LocatedPattern<'_> {
             .stems
             .iter()
             .filter_map(|stem| beneath(path, stem, case));
-        let matches = beneath_stems.any(|rest| self.pattern.glob.matches(rest, case))
+        let matches = beneath_stems.any(|rest| self.glob.matches(rest, case))
             || self.matches_at_any_depth(path, case);
 
         // An exception loosens the rule, so it is matched as narrowly as an allow.
@@ -174,11 +202,11 @@ impl LocatedPattern<'_> {
     }
 
     fn matches_at_any_depth(&self, path: &Path, case: Case) -> bool {
-        let Some(floating) = &self.pattern.floating else {
+        let Some(floating) = &self.floating else {
             return false;
         };
 
-        let visible = below_outermost(path, &self.floating_bases);
+        let visible = below_outermost(path, &floating.bases);
         floating.glob.matches(visible, case)
     }
 }

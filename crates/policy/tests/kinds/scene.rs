@@ -121,6 +121,7 @@ impl Scene {
             policy: Policy::new(map, &pins),
             facts: Box::new(Disk {
                 own_ports: vec![7070],
+                machine: None,
             }),
         }
     }

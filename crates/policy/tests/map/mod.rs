@@ -145,6 +145,7 @@ fn trial(policy: &Policy, caller: &Caller, tool: &str, arguments: impl ToString)
     let arguments = arguments.to_string().parse().unwrap();
     let facts = Disk {
         own_ports: vec![7777],
+        machine: None,
     };
 
     policy.trial(caller, server, tool, arguments, &facts)

@@ -1,6 +1,7 @@
 //! Reads Git's settings files.
 
 use std::io::{self, ErrorKind};
+use std::mem;
 use std::path::{Path, PathBuf};
 use std::str::Chars;
 
@@ -20,8 +21,17 @@ const MAX_FILES: usize = 64;
 pub struct Config {
     /// The files that were looked for, whether or not they exist.
     pub files: Vec<PathBuf>,
-    /// Keys such as `core.hookspath`, in lower case and without any subsection, with their values.
-    settings: Vec<(String, String)>,
+    settings: Vec<Setting>,
+}
+
+/// One line of a settings file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Setting {
+    /// A key such as `core.hookspath`, in lower case and without any subsection.
+    pub key: String,
+    /// The `origin` of `[remote "origin"]`. It is empty if there is none.
+    pub subsection: String,
+    pub value: String,
 }
 
 impl Config {
@@ -60,9 +70,14 @@ impl Config {
 
     /// The values of a key, which must be given in lower case.
     pub fn values(&self, key: &str) -> Vec<&str> {
-        let matching = self.settings.iter().filter(|(name, _)| name == key);
+        let matching = self.settings.iter().filter(|setting| setting.key == key);
 
-        matching.map(|(_, value)| value.as_str()).collect()
+        matching.map(|setting| setting.value.as_str()).collect()
+    }
+
+    /// Every setting, in the order in which they were read.
+    pub fn settings(&self) -> &[Setting] {
+        &self.settings
     }
 
     /// The values of a key as paths. A relative one starts from `base`.
@@ -86,14 +101,14 @@ impl Config {
             Err(error) => return Err(error),
         };
 
-        for (key, value) in parse(&String::from_utf8_lossy(&bytes)) {
-            if matches!(key.as_str(), "include.path" | "includeif.path") {
-                let included = as_path(&value, file.parent().unwrap_or(file), home);
+        for setting in parse_settings(&String::from_utf8_lossy(&bytes)) {
+            if matches!(setting.key.as_str(), "include.path" | "includeif.path") {
+                let included = as_path(&setting.value, file.parent().unwrap_or(file), home);
                 if !self.files.contains(&included) {
                     self.files.push(included);
                 }
             }
-            self.settings.push((key, value));
+            self.settings.push(setting);
         }
 
         Ok(())
@@ -115,28 +130,33 @@ fn as_path(value: &str, base: &Path, home: &Path) -> PathBuf {
     }
 }
 
-/// The keys and values of one file.
-fn parse(text: &str) -> Vec<(String, String)> {
-    let text = text.replace("\r\n", "\n");
+/// The settings of one file.
+pub fn parse_settings(text: &str) -> Vec<Setting> {
+    // The last line ends like any other.
+    let text = text.replace("\r\n", "\n") + "\n";
     let mut characters = text.chars();
 
     let mut settings = Vec::new();
-    let mut section = String::new();
+    let mut section = Section::default();
     let mut name = String::new();
 
     while let Some(character) = characters.next() {
         match character {
             '[' => section = read_section(&mut characters),
             '=' => {
-                let key = format!("{section}.{}", std::mem::take(&mut name));
-                settings.push((key, read_value(&mut characters)));
+                let value = read_value(&mut characters);
+                settings.push(section.setting(&mem::take(&mut name), value));
             }
-            '#' | ';' => {
-                skip_line(&mut characters);
-                name.clear();
+            '#' | ';' | '\n' => {
+                if character != '\n' {
+                    skip_line(&mut characters);
+                }
+                // A name that stands alone is set to true.
+                if !name.is_empty() {
+                    settings.push(section.setting(&mem::take(&mut name), "true".into()));
+                }
             }
-            '\n' => name.clear(),
-            ' ' | '\t' | '\u{feff}' => {}
+            ' ' | '\t' | '\r' | '\u{feff}' => {}
             other => name.push(other.to_ascii_lowercase()),
         }
     }
@@ -144,24 +164,40 @@ fn parse(text: &str) -> Vec<(String, String)> {
     settings
 }
 
-/// Reads up to the `]` of `[section "subsection"]`, and returns the section's name.
-fn read_section(characters: &mut Chars) -> String {
-    let mut name = String::new();
+/// A heading such as `[remote "origin"]`.
+#[derive(Default)]
+struct Section {
+    name: String,
+    subsection: String,
+}
+
+impl Section {
+    fn setting(&self, name: &str, value: String) -> Setting {
+        Setting {
+            key: format!("{}.{name}", self.name),
+            subsection: self.subsection.clone(),
+            value,
+        }
+    }
+}
+
+/// Reads up to the `]` of a heading.
+fn read_section(characters: &mut Chars) -> Section {
+    let mut section = Section::default();
     let mut is_quoted = false;
 
     while let Some(character) = characters.next() {
         match (character, is_quoted) {
             ('"', _) => is_quoted = !is_quoted,
-            ('\\', true) => {
-                characters.next();
-            }
+            ('\\', true) => section.subsection.extend(characters.next()),
+            (other, true) => section.subsection.push(other),
             (']', false) => break,
-            (' ' | '\t', _) | (_, true) => {}
-            (other, false) => name.push(other.to_ascii_lowercase()),
+            (' ' | '\t' | '\r', false) => {}
+            (other, false) => section.name.push(other.to_ascii_lowercase()),
         }
     }
 
-    name
+    section
 }
 
 /// Reads the rest of a line, and any lines that backslashes join to it.

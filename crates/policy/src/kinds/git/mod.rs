@@ -7,7 +7,7 @@ mod index;
 
 use std::path::{Path, PathBuf};
 
-pub use config::Config;
+pub use config::{Config, Setting, parse_settings};
 pub use index::TrackedFile;
 
 use super::path::lexical;

@@ -219,7 +219,7 @@ pub(super) fn unreadable(path: &Path, error: &io::Error) -> Problem {
 }
 
 /// Appends an item unless the list already holds it.
-pub(super) fn add_new<T: PartialEq>(list: &mut Vec<T>, item: T) {
+pub(crate) fn add_new<T: PartialEq>(list: &mut Vec<T>, item: T) {
     if !list.contains(&item) {
         list.push(item);
     }

@@ -1,0 +1,70 @@
+//! `${project}` in a scope or a launch.
+
+use std::collections::BTreeMap;
+use std::path::{Component, Path, PathBuf, is_separator};
+
+use super::file::{ScopeFile, ServerFile};
+use super::reader::Reader;
+use super::values::Spanned;
+use super::{Dirs, Level, Source};
+use crate::kinds::path::lexical;
+use crate::project::ProjectFolder;
+
+/// How a map writes the project of the client that is calling.
+pub const PROJECT: &str = "${project}";
+
+/// The folder of the innermost project file, or else the working folder. Neither counts if it is
+/// the home folder or above it.
+pub(super) fn folder(sources: &[&Source], dirs: &Dirs) -> Option<ProjectFolder> {
+    let mut files = sources.iter();
+    let innermost = files.rfind(|source| source.level == Level::Project);
+
+    let mut candidates = Vec::from_iter(innermost.map(|source| source.folder()));
+    candidates.push(&dirs.cwd);
+
+    let mut candidates = candidates.into_iter().map(lexical);
+    let folder = candidates.find(|folder| !dirs.home.starts_with(folder))?;
+    Some(ProjectFolder {
+        folder,
+        home: dirs.home.clone(),
+    })
+}
+
+impl Reader<'_> {
+    /// The entry of a scope that has `rest` after `${project}`. Without a project it names nothing.
+    pub(super) fn path_in_project(&self, entry: &Spanned<String>, rest: &str) -> Option<PathBuf> {
+        let inside = Path::new(rest.trim_start_matches(is_separator));
+        let climbs = inside.components().any(|part| part == Component::ParentDir);
+        let runs_on = !rest.is_empty() && !rest.starts_with(is_separator);
+
+        if climbs || runs_on {
+            let cause = format!("`{}` is not inside the project", entry.value);
+            self.error(entry, cause, "write `${project}` or `${project}/folder`");
+            return None;
+        }
+
+        let project = self.project.as_ref()?;
+        Some(lexical(&project.folder.join(inside)))
+    }
+}
+
+impl ServerFile {
+    /// Whether its launch, or the scope of the server or of a row, is written with `${project}`.
+    pub(super) fn names_project(&self) -> bool {
+        let words = self.args.iter().flatten();
+        let variables = self.env.iter().flat_map(BTreeMap::values);
+        let mut launch = words.chain(variables).chain(&self.command).chain(&self.cwd);
+
+        let of_rows = self.tools.values().flat_map(|row| &row.value.scope);
+        let mut scopes = self.scope.iter().chain(of_rows);
+
+        launch.any(|text| text.contains(PROJECT)) || scopes.any(|scope| scope.value.names_project())
+    }
+}
+
+impl ScopeFile {
+    fn names_project(&self) -> bool {
+        let mut paths = self.paths.iter().flatten();
+        paths.any(|path| path.value.contains(PROJECT))
+    }
+}
