@@ -99,6 +99,14 @@ impl BuiltinCall {
         self.shell_folder.as_deref()
     }
 
+    /// The `cd` that was put before the line for the judge, if one was.
+    pub fn added_cd(&self) -> Option<&str> {
+        match &self.rewriting {
+            Rewriting::MustKeepPrefix(cd) => Some(cd.trim_end()),
+            Rewriting::Possible | Rewriting::Impossible => None,
+        }
+    }
+
     /// The line in these arguments, without the `cd` that was put before it for the judge.
     pub fn line_in(&self, arguments: &Json) -> Option<String> {
         let line = arguments.get_str("command")?;

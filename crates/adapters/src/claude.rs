@@ -4,7 +4,7 @@ use byleave_wire::{Json, object};
 
 use crate::call::BuiltinCall;
 use crate::event::Event;
-use crate::{AdapterError, shell};
+use crate::{AdapterError, folder, shell};
 
 /// The call that the event stands for, or `None` for a tool that byleave does not govern.
 pub fn translate(event: &Event) -> Result<Option<BuiltinCall>, AdapterError> {
@@ -80,7 +80,22 @@ fn folder_call(event: &Event, tool: &'static str) -> Result<BuiltinCall, Adapter
 
 fn shell_call(event: &Event) -> Result<BuiltinCall, AdapterError> {
     let line = event.text("command")?;
-    Ok(BuiltinCall::shell(event, &line, &event.folder))
+    let remembered = folder::remembered(event);
+    let folder = remembered.as_ref().unwrap_or(&event.folder);
+
+    Ok(BuiltinCall::shell(event, &line, folder))
+}
+
+/// The arguments that make Claude Code start a line in the folder that the hook remembers, if that
+/// is not its own. A subshell keeps Claude Code where it is, which the link's name relies on.
+pub fn in_remembered_folder(event: &Event, call: &BuiltinCall, allowed: &Json) -> Option<Json> {
+    let folder = call
+        .shell_folder()
+        .filter(|folder| *folder != event.folder)?;
+    let folder = shell::quote(&folder.to_string_lossy());
+    let line = call.line_in(allowed)?;
+
+    Some(allowed.with("command", &format!("(cd {folder} || exit\n{line}\n)")))
 }
 
 fn fetch_call(event: &Event) -> Result<BuiltinCall, AdapterError> {

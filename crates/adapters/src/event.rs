@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use byleave_policy::Dirs;
 use byleave_wire::Json;
 
 use crate::{AdapterError, Client};
@@ -10,6 +11,9 @@ const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// A client's notice that it is about to run one of its built-in tools.
 pub struct Event {
+    pub client: Client,
+    /// All that the client sent.
+    pub message: Json,
     /// The client's own name for the tool.
     pub tool: String,
     /// The tool's arguments.
@@ -23,6 +27,9 @@ pub struct Event {
     pub project: PathBuf,
     /// Where this call's relative paths start, which the agent can choose.
     pub folder: PathBuf,
+    /// The user's home folder.
+    pub home: PathBuf,
+    pub byleave_home: PathBuf,
 }
 
 impl Event {
@@ -30,7 +37,7 @@ impl Event {
     pub fn parse(
         client: Client,
         mut input: Vec<u8>,
-        cwd: &Path,
+        dirs: &Dirs,
     ) -> Result<Option<Self>, AdapterError> {
         if input.starts_with(BYTE_ORDER_MARK) {
             input.drain(..BYTE_ORDER_MARK.len());
@@ -47,6 +54,7 @@ impl Event {
             return Ok(None);
         }
 
+        let cwd = &dirs.cwd;
         let folder = cwd.join(message.get_str("cwd").as_deref().unwrap_or_default());
         let project = session_folder(client, cwd).unwrap_or_else(|| folder.clone());
 
@@ -57,6 +65,10 @@ impl Event {
             is_planning: message.get_str("permission_mode").as_deref() == Some("plan"),
             project,
             folder,
+            home: dirs.home.clone(),
+            byleave_home: dirs.byleave_home.clone(),
+            client,
+            message,
         }))
     }
 
@@ -128,8 +140,8 @@ fn session_folder(client: Client, cwd: &Path) -> Option<PathBuf> {
     let variable = match client {
         Client::ClaudeCode => "CLAUDE_PROJECT_DIR",
         Client::Gemini => "GEMINI_PROJECT_DIR",
-        // Codex starts the hook there. The `cwd` in its event is whichever the model asked for.
-        Client::Codex => return Some(cwd.to_owned()),
+        // These start the hook there. The `cwd` in Codex's event is whichever the model asked for.
+        Client::Codex | Client::Opencode => return Some(cwd.to_owned()),
     };
 
     let folder = PathBuf::from(std::env::var_os(variable)?);

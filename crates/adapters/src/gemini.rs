@@ -153,7 +153,7 @@ fn site(address: &str) -> Option<String> {
 
 /// The prompt must be split just as the client splits it, since the text after any other character
 /// could still change the host.
-fn is_javascript_space(character: char) -> bool {
+pub fn is_javascript_space(character: char) -> bool {
     match character {
         '\u{85}' => false,
         '\u{feff}' => true,

@@ -3,30 +3,53 @@
 use std::path::Path;
 
 use crate::event::Event;
+use crate::folder::Memory;
 use crate::{Client, ShellLine, shell};
 
-/// What the replacing line is made of.
-pub struct Replacement<'a> {
-    /// The absolute path of byleave. A bare name could be found in a folder of the project.
-    pub program: &'a Path,
-    /// It must not start with `-`.
-    pub ticket: &'a str,
-    /// A link to the folder in which the line ended, which is in place when `exec` exits with 0.
-    pub final_folder_link: &'a Path,
+/// The two words with which a client's replacing lines start, before they are quoted.
+///
+/// `program` is the absolute path of byleave. A bare name could be found in a folder on `PATH` that
+/// a contained command can write, such as `node_modules/.bin`.
+pub fn exec_words(client: Client, program: &Path) -> [String; 2] {
+    [spell_path(client, program), "exec".to_owned()]
 }
 
-impl Replacement<'_> {
-    pub(crate) fn command(&self, client: Client, event: &Event, line: &ShellLine) -> String {
-        let program = shell::quote(&self.program.to_string_lossy());
-        let exec = format!("{program} exec {}", shell::quote(self.ticket));
+/// As [`exec_words`], as the start of a shell line.
+pub fn exec_prefix(client: Client, program: &Path) -> String {
+    let words = exec_words(client, program);
 
-        // Only Claude Code starts a line where the last one ended, and only after a success.
-        let keeps_folder = client == Client::ClaudeCode && event.tool == "Bash";
-        if !keeps_folder || !line.may_change_folder() {
-            return exec;
-        }
+    words.map(|word| shell::quote(&word)).join(" ")
+}
 
-        let link = shell::quote(&self.final_folder_link.to_string_lossy());
-        format!("{exec} && cd -P {link}")
+/// The whole line that runs this ticket.
+pub(crate) fn command(event: &Event, line: &ShellLine, program: &Path, ticket: &str) -> String {
+    let mut command = format!(
+        "{} {}",
+        exec_prefix(event.client, program),
+        shell::quote(ticket)
+    );
+
+    // A client's shell need not have the variables by which the hook found byleave's folder.
+    let is_usual = event.byleave_home == event.home.join(".config/byleave");
+    if !is_usual || std::env::var_os("XDG_CONFIG_HOME").is_some() {
+        let folder = spell_path(event.client, &event.byleave_home);
+        command += &format!(" --home {}", shell::quote(&folder));
+    }
+
+    if let Some(link) = &line.final_folder_link
+        && Memory::of(event) == Memory::Client
+    {
+        command += &format!(" && cd -P {}", shell::quote(&link.to_string_lossy()));
+    }
+
+    command
+}
+
+/// Gemini CLI takes a path that some tool's output has shown as injected, and stops the line. The
+/// hook's own paths come from no output, but `which byleave` would show one. It shows no `/./`.
+fn spell_path(client: Client, path: &Path) -> String {
+    match client {
+        Client::Gemini => format!("/.{}", path.display()),
+        _ => path.display().to_string(),
     }
 }

@@ -3,7 +3,13 @@
 use super::*;
 
 fn parse(client: Client, event: &str) -> Result<Option<HookCall>, AdapterError> {
-    HookCall::parse(client, event.into(), Path::new("/project"))
+    let dirs = Dirs {
+        home: "/home/dana".into(),
+        cwd: "/project".into(),
+        byleave_home: "/home/dana/.config/byleave".into(),
+    };
+
+    HookCall::parse(client, event.into(), &dirs)
 }
 
 fn json(text: &str) -> Json {

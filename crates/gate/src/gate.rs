@@ -5,7 +5,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use byleave_policy::{Dirs, Disk, MachineFacts, NoSandbox, Pins};
+use byleave_policy::{ClientRules, Dirs, Disk, MachineFacts, NoSandbox, Pins};
 use byleave_store::{Store, StoreError};
 use byleave_wire::Json;
 use tokio_util::task::TaskTracker;
@@ -52,6 +52,8 @@ pub struct Options {
     pub embedded_tools: Pins,
     /// What is known of the sandbox for shell lines. By default there is none.
     pub machine: Arc<dyn MachineFacts>,
+    /// The own rules of the client whose built-in tools this gate judges. They only narrow.
+    pub client_rules: ClientRules,
 }
 
 /// Decides whether each call runs, waits for a person or is refused, and records all of it.
@@ -73,6 +75,7 @@ impl Options {
             secrets: SecretsNeeded::Always,
             embedded_tools: Pins::new(),
             machine: Arc::new(NoSandbox),
+            client_rules: ClientRules::default(),
         }
     }
 }
@@ -84,6 +87,7 @@ impl Gate {
             store: options.store.clone(),
             dirs: options.dirs.clone(),
             embedded_tools: options.embedded_tools,
+            client_rules: options.client_rules,
             secrets: options.secrets,
         })?;
 

@@ -13,6 +13,7 @@
 mod access;
 mod call;
 mod caller;
+mod client_rules;
 mod contained;
 mod decision;
 mod disk;
@@ -45,6 +46,7 @@ mod trial;
 
 pub use call::{Invalid, ValidCall};
 pub use caller::{Caller, Grants, Narrowing};
+pub use client_rules::{ClientRules, LinePattern, OrderedRule, RuleList, UnreadableRules};
 pub use contained::{Containment, Opened, Placement, places};
 pub use decision::{Confirm, Decision, EarlierCall, Effect, Opinion, Subject, Verdict};
 pub use disk::{Disk, is_store};

@@ -45,6 +45,7 @@ enum ClientName {
     Codex,
     #[value(alias = "gemini-cli")]
     Gemini,
+    Opencode,
 }
 
 impl From<ClientName> for Client {
@@ -53,6 +54,7 @@ impl From<ClientName> for Client {
             ClientName::Claude => Self::ClaudeCode,
             ClientName::Codex => Self::Codex,
             ClientName::Gemini => Self::Gemini,
+            ClientName::Opencode => Self::Opencode,
         }
     }
 }
@@ -96,7 +98,7 @@ fn block(reason: &str) -> ! {
 
 /// Reads the client's event and prints the answer. A refused call is an error.
 fn answer(client: Client, agent: Option<&str>, context: &Context) -> Result<()> {
-    let Some(call) = HookCall::parse(client, read_input()?, &context.cwd)? else {
+    let Some(call) = HookCall::parse(client, read_input()?, &context.dirs())? else {
         return Ok(());
     };
 
@@ -128,6 +130,7 @@ fn govern(call: &HookCall, agent: Option<&str>, context: &Context) -> Result<Jso
     let notifier = Arc::new(InboxNotifier::new(&store, &dirs, None));
     let gate = Gate::open(Options {
         secrets: SecretsNeeded::IfKeyIsPresent,
+        client_rules: call.client_rules(),
         ..Options::new(&store, &dirs, notifier)
     })?;
 

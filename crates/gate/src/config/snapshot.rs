@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use byleave_auth::{AuthError, Directory, Vault};
-use byleave_policy::{Dirs, Map, Pins, Policy, Sanitiser};
+use byleave_policy::{ClientRules, Dirs, Map, Pins, Policy, Sanitiser};
 use byleave_store::{Store, StoreError};
 use byleave_wire::Secret;
 
@@ -20,6 +20,7 @@ pub struct ConfigSource {
     pub dirs: Dirs,
     /// The definitions of an embedded server's tools, which that program supplies itself.
     pub embedded_tools: Pins,
+    pub client_rules: ClientRules,
     pub secrets: SecretsNeeded,
 }
 
@@ -151,7 +152,11 @@ fn compile(
         pin.or_insert_with(|| catalog.clone());
     }
 
-    let compiled = CompiledMap::load(applied, &source.dirs, previous.map(Arc::as_ref))?;
+    let mut compiled = CompiledMap::load(applied, &source.dirs, previous.map(Arc::as_ref))?;
+    compiled
+        .in_force
+        .policy
+        .narrow_by_client(&source.client_rules);
     Ok(Arc::new(compiled))
 }
 

@@ -9,6 +9,7 @@ mod analysis;
 mod arguments;
 mod base_folders;
 mod cache;
+mod client_rules;
 mod client_search;
 mod identity;
 mod protected;
@@ -160,6 +161,7 @@ impl<'a> LayerCall<'a> {
         identity::check(self, &analysis, &mut objections);
         scope::check(self, &analysis, &mut objections);
         rules::check(self, &analysis, &mut objections);
+        client_rules::check(self, &analysis, &mut objections);
 
         let against = from_hooks
             .iter()

@@ -15,7 +15,7 @@ use super::{
     named_files, project,
 };
 use crate::rules::Rules;
-use crate::{Example, Verdict};
+use crate::{ClientRules, Example, Verdict};
 
 /// A file that is valid TOML of the right shape, with the reader that interprets it.
 struct ParsedFile<'a> {
@@ -99,6 +99,7 @@ impl Map {
             examples,
             builtin: Arc::new(builtin),
             rules: Rules::new(rules),
+            client_rules: ClientRules::default(),
             role_tables,
             dirs: dirs.clone(),
             project: files[0].reader.project.clone(),

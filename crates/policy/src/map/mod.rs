@@ -51,7 +51,7 @@ pub(crate) use words::{Kind, ResultKind, SqlAccess};
 use crate::project::ProjectFolder;
 use crate::rules::{Condition, Rules};
 use crate::settings::{LogSettings, NotifySettings, OAuthSettings};
-use crate::{Example, Verdict};
+use crate::{ClientRules, Example, Verdict};
 
 /// The servers, rules, roles and settings of all the map's files. [`Map::load`] makes one.
 pub struct Map {
@@ -67,6 +67,8 @@ pub struct Map {
     pub examples: Vec<Example>,
     pub(crate) builtin: Arc<Server>,
     pub(crate) rules: Rules,
+    /// Those of the calling client's own rules that are not among `rules`.
+    pub(crate) client_rules: ClientRules,
     /// There is one for each file.
     pub(crate) role_tables: Vec<RoleTable>,
     pub(crate) dirs: Dirs,

@@ -44,10 +44,10 @@ pub struct Dirs {
 }
 
 /// The line on which something was written.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Origin {
     pub file: Arc<Path>,
-    /// The first line is 1.
+    /// The first line is 1. A client's rule has 0 if no one line holds it.
     pub line: usize,
 }
 
@@ -97,6 +97,10 @@ impl Dirs {
 
 impl fmt::Display for Origin {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.line == 0 {
+            return write!(formatter, "{}", self.file.display());
+        }
+
         write!(formatter, "{}:{}", self.file.display(), self.line)
     }
 }

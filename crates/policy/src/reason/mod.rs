@@ -135,6 +135,10 @@ pub enum Cause {
     },
     /// Such a folder could not be searched for paths that rules match.
     UnsearchableTree { argument: String, problem: Remark },
+    /// A file of the calling client may hold a rule against the line, and cannot be read.
+    UnreadableClientRules { problem: String },
+    /// The line does more than read, and the person has put the client in this mode.
+    ClientOnlyReads { mode: String },
     /// An allow rule covers the call, or one command of it.
     AllowedByRule { rule: String },
     /// The row's `mode` gives this verdict.

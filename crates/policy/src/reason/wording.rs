@@ -142,6 +142,13 @@ impl Cause {
                 "`{argument}` takes in {}, which the {verdict} rule {rule} matches",
                 show(path)
             ),
+            Self::UnreadableClientRules { problem } => format!(
+                "the client's own rules cannot be read, so every line asks until that is mended: \
+                 {problem}"
+            ),
+            Self::ClientOnlyReads { mode } => {
+                format!("the client is in {mode}, and this line may do more than read")
+            }
             Self::UnsearchableTree { argument, problem } => {
                 let problem = problem.render(audience);
                 format!("cannot tell what `{argument}` takes in: {problem}")

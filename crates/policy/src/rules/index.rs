@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::{MCP_PREFIX, Rule, as_clients_spell, rule_name};
 use crate::Server;
 
+#[derive(Default)]
 pub(crate) struct Rules {
     /// In the order of their files.
     all: Vec<Arc<Rule>>,
@@ -17,22 +18,22 @@ pub(crate) struct Rules {
 
 impl Rules {
     pub fn new(rules: impl IntoIterator<Item = Rule>) -> Self {
-        let all: Vec<Arc<Rule>> = rules.into_iter().map(Arc::new).collect();
-        let mut by_name = HashMap::<String, Vec<usize>>::new();
-        let mut general = Vec::new();
+        let mut index = Self::default();
+        index.extend(rules);
+        index
+    }
 
-        for (position, rule) in all.iter().enumerate() {
+    pub fn extend(&mut self, rules: impl IntoIterator<Item = Rule>) {
+        for rule in rules {
+            let position = self.all.len();
+
             if rule.name.contains('*') || rule.family().is_some() {
-                general.push(position);
+                self.general.push(position);
             } else {
-                by_name.entry(rule.name.clone()).or_default().push(position);
+                let named = self.by_name.entry(rule.name.clone()).or_default();
+                named.push(position);
             }
-        }
-
-        Self {
-            all,
-            by_name,
-            general,
+            self.all.push(Arc::new(rule));
         }
     }
 
