@@ -10,7 +10,7 @@ use crate::event::Event;
 use crate::{Client, rules};
 
 /// The folder of the links, inside byleave's own.
-const LINKS_FOLDER: &str = "keepers/folders";
+pub const LINKS_FOLDER: &str = "keepers/folders";
 
 /// Who keeps the folder from one line to the next.
 #[derive(Clone, Copy, PartialEq, Eq)]

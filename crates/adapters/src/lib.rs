@@ -32,6 +32,7 @@ use byleave_wire::Json;
 use call::BuiltinCall;
 pub use error::AdapterError;
 use event::Event;
+pub use folder::LINKS_FOLDER;
 pub use opencode::plugin as opencode_plugin;
 pub use replacement::{exec_prefix, exec_words};
 pub use rules::allowed_by_user;

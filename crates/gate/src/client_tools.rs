@@ -1,52 +1,149 @@
 //! The executor for a client's built-in tools, which the client runs itself.
 
-use byleave_policy::BUILTIN;
+use std::io;
+
+use byleave_policy::{BUILTIN, CONNECT, Placement};
 use byleave_store::Outcome;
-use byleave_wire::Json;
+use byleave_wire::{Json, object};
 
 use crate::authorized::Authorized;
 use crate::call::Call;
 use crate::client::Client;
 use crate::config::view::View;
+use crate::contained::ContainedLine;
 use crate::executor::{Executor, NotReady};
 use crate::gate::Gate;
-use crate::holding::Silently;
+use crate::holding::{Holder, Silently};
 use crate::judged::JudgedCall;
+use crate::refusal::Refusal;
 use crate::refused::Refused;
 
-/// Stands for a client that asks before it runs one of its own tools, and says nothing afterwards.
+/// Stands for a client that asks before it runs one of its own tools.
 pub struct ClientTools;
 
-/// The handle of a call that is handed back to its client.
+/// The handle of a call that is handed back to its client, or on to the sandbox.
 pub struct HandOver(());
+
+/// A built-in call that may run. The arguments are those that were judged, which a hook in the map
+/// may have rewritten.
+pub enum Governed {
+    /// The client runs it, with these arguments.
+    Allowed(Json),
+    /// The client's own prompts and sandbox decide whether it runs with these arguments.
+    LeftToClient(Json),
+    /// It is a shell line that may run only in the sandbox.
+    Contained(Box<ContainedLine>),
+}
+
+/// Why a built-in call must not run. The message is for the agent.
+#[derive(Debug, thiserror::Error)]
+pub enum Blocked {
+    #[error("{}", explain(.0))]
+    Refused(Refused),
+    #[error("{0}")]
+    TemporaryFiles(io::Error),
+    #[error("a hook in the map rewrote the host, and a connection cannot be redirected")]
+    Rewritten,
+}
 
 impl ClientTools {
     /// Judges, holds and records a call of a built-in tool.
-    ///
-    /// It returns the arguments with which the client may run it, which a hook may have rewritten.
     pub async fn govern(
         gate: &Gate,
         client: &Client,
         tool: &str,
         arguments: Json,
-    ) -> Result<Json, Refused> {
+    ) -> Result<Governed, Blocked> {
         let call = Call::tool(BUILTIN, tool, arguments);
         let authorization = gate.authorize_and_hold(client, call, &Self, &Silently);
         let authorized = authorization.await.or_release().await?;
 
-        let (HandOver(()), running) = authorized.start().await?;
-        let arguments = running.judged().call().arguments.clone();
-        running
-            .finish(Outcome::HandedOver, &Ok(Json::default()))
-            .await;
+        let decision = authorized.judged().decision();
+        decision.temporary.link().map_err(Blocked::TemporaryFiles)?;
 
-        Ok(arguments)
+        match decision.placement.clone() {
+            Placement::Contained { opened } => {
+                let line = ContainedLine {
+                    gate: gate.clone(),
+                    client: client.clone(),
+                    authorized,
+                    opened,
+                };
+                Ok(Governed::Contained(Box::new(line)))
+            }
+            Placement::LeftToClient => Ok(Governed::LeftToClient(hand_over(authorized).await?)),
+            Placement::Direct | Placement::Outside => {
+                Ok(Governed::Allowed(hand_over(authorized).await?))
+            }
+        }
     }
+
+    /// Judges, holds and records a contained command's connection to `host`, which has its port.
+    pub async fn connect(
+        gate: &Gate,
+        client: &Client,
+        host: &str,
+        holder: &impl Holder,
+    ) -> Result<(), Blocked> {
+        let call = Call::tool(BUILTIN, CONNECT, object! { "host" => host });
+        let authorization = gate.authorize_and_hold(client, call, &Self, holder);
+        let authorized = authorization.await.or_release().await?;
+
+        // Only the host that was asked for can be connected to, so a rewrite cannot be followed.
+        if authorized
+            .judged()
+            .call()
+            .arguments
+            .get_str("host")
+            .as_deref()
+            != Some(host)
+        {
+            return Err(Blocked::Rewritten);
+        }
+
+        hand_over(authorized).await?;
+        Ok(())
+    }
+}
+
+/// Checks the permission once more, and returns the arguments. The client says nothing afterwards.
+async fn hand_over(authorized: Authorized<HandOver>) -> Result<Json, Blocked> {
+    let (HandOver(()), running) = authorized.start().await?;
+    let arguments = running.judged().call().arguments.clone();
+
+    running
+        .finish(Outcome::HandedOver, &Ok(Json::default()))
+        .await;
+
+    Ok(arguments)
+}
+
+impl From<Refused> for Blocked {
+    fn from(refused: Refused) -> Self {
+        Self::Refused(refused)
+    }
+}
+
+fn explain(refused: &Refused) -> String {
+    let message = refused.message();
+
+    if matches!(refused.refusal(), Refusal::Unauthenticated) {
+        return "the agent has been revoked".to_owned();
+    }
+
+    // The process that asks may be the one that hosts the inbox, and may end soon.
+    if refused.url().is_some() {
+        return format!("{message} If the link does not open, `byleave inbox` serves it.");
+    }
+
+    message.to_owned()
 }
 
 impl Executor for ClientTools {
     type Handle = HandOver;
 
+    // A contained line's outcome is known, but running a build or a server again is no repeat that
+    // a person should be asked about. The journal can take it back.
     const TRACKS_CHANGES: bool = false;
     const RESUME_TOOL: Option<&'static str> = None;
 

@@ -28,6 +28,7 @@ pub enum Difference {
     Arguments,
     Effects,
     Subjects,
+    Placement,
     /// An identical change has been sent since, which the approver was not told of.
     Repeat,
     Approver,
@@ -70,6 +71,7 @@ impl Difference {
             Self::Arguments => "the map now sets other arguments for it",
             Self::Effects => "it now has another effect",
             Self::Subjects => "a path in it now leads somewhere else",
+            Self::Placement => "it would now run somewhere else, or with other folders open",
             Self::Repeat => "an identical call has been sent since, so this may do it twice",
             Self::Approver => "it now needs someone else's approval",
         }

@@ -17,6 +17,8 @@ use byleave_wire::Secret;
 pub enum EnvironmentError {
     #[error("cannot read the working directory")]
     WorkingDirectory(#[source] io::Error),
+    #[error("cannot read this process's own state in /proc: {0}")]
+    OwnProcess(io::Error),
     #[error("set HOME or BYLEAVE_HOME")]
     NoHome,
     #[error(
@@ -103,7 +105,7 @@ pub fn settings_folder(home: &Path) -> PathBuf {
 }
 
 /// The secret from the environment, or else the one that `pair` left in byleave's folder.
-fn agent_secret(agent: &str, byleave_home: &Path) -> Result<Option<Secret>, EnvironmentError> {
+pub fn agent_secret(agent: &str, byleave_home: &Path) -> Result<Option<Secret>, EnvironmentError> {
     match env::var("BYLEAVE_AGENT_SECRET") {
         Ok(secret) if !secret.is_empty() => Ok(Some(Secret::new(secret.trim()))),
         _ => Ok(agents::local_credential(byleave_home, agent)?),

@@ -157,6 +157,7 @@ impl JudgedCall {
             effects: self.decision.effects.clone(),
             because: self.decision.reasons(Audience::Agent),
             subjects: self.decision.subjects.clone(),
+            placement: self.decision.placement.clone(),
             files: Vec::new(),
             guard: None,
             undo: Undo::Impossible,
@@ -183,6 +184,8 @@ impl JudgedCall {
             Difference::Effects
         } else if self.decision.subjects != step.subjects {
             Difference::Subjects
+        } else if self.decision.placement != step.placement {
+            Difference::Placement
         } else if self.repeats.is_some() && self.repeated_call() != step.repeats {
             Difference::Repeat
         } else if !self.may_be_approved_by(approver) {

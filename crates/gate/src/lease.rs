@@ -178,7 +178,11 @@ impl Terms {
 
         match approver {
             Some(approver) => now.compare_with(&then.to_step(), approver).is_ok(),
-            None => now.is_allowed() && now.call.arguments == then.call.arguments,
+            None => {
+                now.is_allowed()
+                    && now.call.arguments == then.call.arguments
+                    && now.decision.placement == then.decision.placement
+            }
         }
     }
 }

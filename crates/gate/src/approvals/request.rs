@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use byleave_auth::{Directory, SignedIn};
-use byleave_policy::{Effect, Subject};
+use byleave_policy::{Effect, Placement, Subject};
 use byleave_store::{CallId, Entry, PersonId};
 use byleave_wire::{Digest, Json};
 use jiff::Timestamp;
@@ -71,6 +71,9 @@ pub struct Step {
     pub because: Vec<String>,
     /// The paths, hosts and recipients that it reaches.
     pub subjects: Vec<Subject>,
+    /// Where it runs. An approval for the sandbox is none for outside it.
+    #[serde(default)]
+    pub placement: Placement,
     /// The local files that it changes, as they were when the request was made.
     pub files: Vec<BoundFile>,
     pub guard: Option<Guard>,

@@ -114,6 +114,19 @@ pub fn ports(home: &Path) -> io::Result<Vec<u16>> {
     Ok(addresses.iter().map(|address| address.port).collect())
 }
 
+/// The ports on which this home's inbox is or was last hosted. Old links and browsers' sessions lead
+/// there, so no other program should listen on them.
+pub fn last_ports(home: &Path) -> io::Result<Vec<u16>> {
+    let mut ports = Vec::new();
+
+    for files in [HostFiles::of_serve(home), HostFiles::of_run(home)] {
+        if let Some(address) = files.last_address()? {
+            ports.push(address.port);
+        }
+    }
+    Ok(ports)
+}
+
 /// The URL of a request's page. It signs nobody in.
 pub fn link(base: &Url, id: &str) -> String {
     format!("{}/requests/{id}", base.origin().ascii_serialization())

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use byleave_gate::approvals::{FileState, Step, Undo};
-use byleave_policy::Subject;
+use byleave_policy::{Placement, Subject};
 
 use super::{Quote, arguments, diff};
 
@@ -49,6 +49,9 @@ impl Section {
     pub(super) fn describe_call(&mut self, step: &Step, files: FilesBefore) {
         for reason in &step.because {
             self.add_reason(reason);
+        }
+        if step.placement != Placement::Direct {
+            self.add_sentence("Runs", step.placement.to_string());
         }
         for subject in &step.subjects {
             self.add_subject(subject, step, files);

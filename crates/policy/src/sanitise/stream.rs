@@ -63,11 +63,6 @@ impl StreamSanitiser {
         self.show(self.text.len())
     }
 
-    /// Whether any text is held back.
-    pub fn is_holding_text(&self) -> bool {
-        self.shown < self.text.len()
-    }
-
     fn decode(&mut self, piece: &[u8]) {
         let mut bytes = std::mem::take(&mut self.partial_character);
         bytes.extend_from_slice(piece);

@@ -82,7 +82,7 @@ fn lines_come_at_once_and_a_prompt_after_a_pause() {
 
     assert_eq!(stream.feed(b"first\nContinue"), "first\n");
     assert_eq!(stream.pause(), "Continue");
-    assert!(!stream.is_holding_text());
+    assert_eq!(stream.flush(), "");
 }
 
 #[test]

@@ -3,24 +3,19 @@
 //! Clients run the call when a hook crashes, hangs or exits with status 1. So unless the call is
 //! allowed or the tool is unknown, this command always exits with status 2 and a reason.
 
+mod deciding;
+mod keeper;
+
 use std::io::{self, Read, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use byleave_adapters::{Client, HookCall};
-use byleave_gate::{ClientTools, Gate, Options, Refusal, Refused, SecretsNeeded, environment};
-use byleave_inbox::InboxNotifier;
-use byleave_policy::Narrowing;
-use byleave_wire::{Json, MAX_MESSAGE_BYTES};
+use byleave_wire::MAX_MESSAGE_BYTES;
 
-use super::run::host_inbox;
 use crate::context::{Context, Finding, block_on};
-
-/// Only a call that is still undecided after this long needs an inbox.
-const DELAY_BEFORE_HOSTING: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -106,9 +101,8 @@ fn answer(client: Client, agent: Option<&str>, context: &Context) -> Result<()> 
         cwd: call.project().to_owned(),
         ..context.clone()
     };
-    let allowed = govern(&call, agent, &in_project)?;
 
-    if let Some(output) = call.allow(allowed)? {
+    if let Some(output) = block_on(deciding::decide(&call, agent, &in_project))? {
         writeln!(io::stdout(), "{output}")?;
     }
     Ok(())
@@ -121,53 +115,4 @@ fn read_input() -> io::Result<Vec<u8>> {
     let mut input = Vec::new();
     io::stdin().take(limit).read_to_end(&mut input)?;
     Ok(input)
-}
-
-/// The arguments with which the call may run.
-fn govern(call: &HookCall, agent: Option<&str>, context: &Context) -> Result<Json> {
-    let store = context.store()?;
-    let dirs = context.dirs();
-    let notifier = Arc::new(InboxNotifier::new(&store, &dirs, None));
-    let gate = Gate::open(Options {
-        secrets: SecretsNeeded::IfKeyIsPresent,
-        client_rules: call.client_rules(),
-        ..Options::new(&store, &dirs, notifier)
-    })?;
-
-    let credential = environment::credential(agent, &store, &dirs.byleave_home)?;
-    let client = byleave_gate::Client::new(credential, Narrowing::default());
-
-    block_on(async {
-        let inbox = async {
-            tokio::time::sleep(DELAY_BEFORE_HOSTING).await;
-            host_inbox(&store, context).await;
-            std::future::pending().await
-        };
-
-        let arguments = call.arguments().clone();
-        let governed = tokio::select! {
-            governed = ClientTools::govern(&gate, &client, call.tool(), arguments) => governed,
-            never = inbox => never,
-            never = gate.watch() => match never {},
-        };
-        gate.shut_down().await;
-
-        governed.map_err(|refused| anyhow!(explain(&refused)))
-    })
-}
-
-/// The reason that the client shows its agent.
-fn explain(refused: &Refused) -> String {
-    let message = refused.message();
-
-    if matches!(refused.refusal(), Refusal::Unauthenticated) {
-        return "the agent has been revoked".to_owned();
-    }
-
-    // This process may be the one that hosts the inbox, and it is about to end.
-    if refused.url().is_some() {
-        return format!("{message} If the link does not open, `byleave inbox` serves it.");
-    }
-
-    message.to_owned()
 }
