@@ -13,6 +13,7 @@ use crate::config::view::View;
 use crate::contained::ContainedLine;
 use crate::executor::{Executor, NotReady};
 use crate::gate::Gate;
+use crate::hand_over::HandOver;
 use crate::holding::{Holder, Silently};
 use crate::judged::JudgedCall;
 use crate::refusal::Refusal;
@@ -20,9 +21,6 @@ use crate::refused::Refused;
 
 /// Stands for a client that asks before it runs one of its own tools.
 pub struct ClientTools;
-
-/// The handle of a call that is handed back to its client, or on to the sandbox.
-pub struct HandOver(());
 
 /// A built-in call that may run. The arguments are those that were judged, which a hook in the map
 /// may have rewritten.

@@ -12,10 +12,10 @@ use byleave_wire::{Json, object};
 use crate::audit::shortened;
 use crate::authorized::Authorized;
 use crate::client::Client;
-use crate::client_tools::HandOver;
 use crate::config::error::IdentifyError;
 use crate::config::view::View;
 use crate::gate::Gate;
+use crate::hand_over::HandOver;
 use crate::refused::Refused;
 use crate::running::RunningCall;
 
