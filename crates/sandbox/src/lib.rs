@@ -5,6 +5,8 @@
 //! one end of a socket, the lifeline, and ends the server's tree when the other end closes.
 
 mod admitted;
+#[cfg(target_os = "linux")]
+pub mod broker;
 mod child;
 #[cfg_attr(target_os = "linux", path = "confine/mod.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "unsupported.rs")]

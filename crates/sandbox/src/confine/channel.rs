@@ -23,7 +23,7 @@ const MAX_PACKET: usize = 4096;
 const SPACE_FOR_ONE_SOCKET: usize = rustix::cmsg_space!(ScmRights(1));
 
 /// One message of the exchange.
-pub(super) enum SetupMessage {
+pub(crate) enum SetupMessage {
     /// The sender has done its part, and the other side may go on.
     Ready,
     /// The sandbox could not be set up, for this reason.
@@ -33,7 +33,7 @@ pub(super) enum SetupMessage {
 }
 
 /// One end of the connection.
-pub(super) struct Channel(OwnedFd);
+pub(crate) struct Channel(OwnedFd);
 
 impl Channel {
     /// Both ends. Neither is inherited by the server.

@@ -5,13 +5,13 @@
 //! only network is the listening sockets that it hands back to the supervisor. Without namespaces,
 //! Landlock enforces what it can, and [`gaps`] names the rest.
 
-mod channel;
+pub(crate) mod channel;
 mod layout;
 mod mounts;
-mod namespaces;
+pub(crate) mod namespaces;
 mod needs;
 mod net;
-mod restrict;
+pub(crate) mod restrict;
 mod secrets;
 mod support;
 mod system_calls;
@@ -33,7 +33,7 @@ pub(crate) use support::{PROBE, gaps, probe};
 
 /// How a server is kept apart from the rest of the machine.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Isolation {
+pub(crate) enum Isolation {
     /// It has its own user, mount, process, IPC and network namespaces.
     Namespaces,
     /// Namespaces are not allowed here, so only Landlock and seccomp restrict it.

@@ -41,7 +41,7 @@ pub(super) fn are_usable() -> bool {
 
 /// Runs `body` in a copy of this process, which exits with the status that `body` returns. An
 /// error from `body` comes back on the channel.
-pub(super) fn fork(
+pub(crate) fn fork(
     isolation: Isolation,
     body: impl FnOnce(&Channel) -> io::Result<u8>,
 ) -> io::Result<(Pid, Channel)> {

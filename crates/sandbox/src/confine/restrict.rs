@@ -74,7 +74,7 @@ fn close_descriptors_on_exec() {
 }
 
 /// Root keeps only its power over the files that it can still see. Anyone else keeps nothing.
-fn drop_capabilities() -> io::Result<()> {
+pub(crate) fn drop_capabilities() -> io::Result<()> {
     let wanted = if rustix::process::geteuid().is_root() {
         CapabilitySet::CHOWN | CapabilitySet::DAC_OVERRIDE | CapabilitySet::FOWNER
     } else {

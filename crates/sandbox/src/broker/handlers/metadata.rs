@@ -1,0 +1,129 @@
+//! Changing a file without opening it: its length, mode, owner, times and extended attributes.
+
+use std::os::fd::OwnedFd;
+
+use rustix::fs::{AtFlags, FileType, Mode, OFlags};
+use rustix::io::{Errno, Result};
+
+use crate::broker::caller::Caller;
+use crate::broker::calls::{Change, Subject};
+use crate::broker::guard::{Action, Keep};
+use crate::broker::serving::Service;
+use crate::broker::view::{Area, Found, Name, RealPath, Status, own_path};
+
+const EXECUTABLE: Mode = Mode::XUSR.union(Mode::XGRP).union(Mode::XOTH);
+
+impl Service {
+    pub(in crate::broker) fn change(
+        &mut self,
+        caller: Caller,
+        subject: &Subject,
+        change: &Change,
+    ) -> Result<()> {
+        let found = self.view.subject(caller, subject)?;
+        let found = self.under_a_remaining_name(found);
+
+        check_kind(change, found.status.kind)?;
+
+        let real = match &found.name {
+            Name::Real(real) => real.clone(),
+            Name::Lost { last, .. } => {
+                self.check_lost_change(&found.status, last, change)?;
+                return self.apply(&found.file, change);
+            }
+        };
+
+        self.view.check_process_file(caller, &real.path)?;
+        self.check_change(&found, &real, change)?;
+
+        let keep = match change {
+            Change::Length(_) => Keep::Content,
+            _ => Keep::Metadata,
+        };
+
+        let found = self.without_outside_links(found)?;
+        self.guard
+            .journalled(keep, &real, || self.apply(&found.file, change))
+    }
+
+    fn check_change(&self, found: &Found, real: &RealPath, change: &Change) -> Result<()> {
+        if found.status.kind.is_dir() {
+            return self.guard.check(Action::WriteFolder, real);
+        }
+
+        if let Change::Length(_) = change {
+            self.guard.check_free_writing(real)?;
+            return self.check_permission_to_write(&found.file);
+        }
+
+        // Running a file is a way to read it.
+        if may_make_executable(change, &found.status) {
+            self.guard.check(Action::Read, real)?;
+        }
+
+        self.guard.check(Action::Write, real)
+    }
+
+    /// A file that has no path in the sandbox may be one of the user's, outside it.
+    fn check_lost_change(&self, status: &Status, last: &RealPath, change: &Change) -> Result<()> {
+        if !last.path.is_absolute() || last.area == Area::Temporary {
+            return Ok(());
+        }
+
+        // The journal may keep a removed file itself, and then relies on its content.
+        let harmless_links = match change {
+            Change::Length(_) => 0,
+            _ => self.guard.kept_links(status.identity),
+        };
+
+        if status.links > harmless_links {
+            return Err(Errno::PERM);
+        }
+
+        match last.before_removal() {
+            Some(real) if may_make_executable(change, status) => {
+                self.guard.check(Action::Read, &real)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Each call follows the link in `/proc` to the handle's own file, and no further.
+    fn apply(&self, file: &OwnedFd, change: &Change) -> Result<()> {
+        let (folder, name) = self.view.link_to(file);
+        let follow = AtFlags::empty();
+
+        match change {
+            Change::Length(length) => {
+                rustix::fs::ftruncate(self.view.reopen(file, OFlags::WRONLY)?, *length)
+            }
+            Change::Mode(mode) => rustix::fs::chmodat(folder, name, *mode, follow),
+            Change::Owner(user, group) => rustix::fs::chownat(folder, name, *user, *group, follow),
+            Change::Times(times) => rustix::fs::utimensat(folder, name, times, follow),
+            Change::SetAttribute(attribute, value, flags) => {
+                rustix::fs::setxattr(own_path(file), attribute, value, *flags)
+            }
+            Change::RemoveAttribute(attribute) => {
+                rustix::fs::removexattr(own_path(file), attribute)
+            }
+        }
+    }
+}
+
+fn check_kind(change: &Change, kind: FileType) -> Result<()> {
+    match (change, kind) {
+        (Change::Length(_), FileType::RegularFile) => Ok(()),
+        (Change::Length(_), FileType::Directory) => Err(Errno::ISDIR),
+        (Change::Length(_), _) => Err(Errno::INVAL),
+        (Change::Mode(_), FileType::Symlink) => Err(Errno::OPNOTSUPP),
+        _ => Ok(()),
+    }
+}
+
+fn may_make_executable(change: &Change, status: &Status) -> bool {
+    match change {
+        Change::Mode(mode) => (*mode - status.mode).intersects(EXECUTABLE),
+        Change::SetAttribute(attribute, ..) => attribute.as_encoded_bytes().starts_with(b"system."),
+        _ => false,
+    }
+}

@@ -1,0 +1,13 @@
+//! How the broker performs each kind of call.
+//!
+//! Each handler finds its file, fails as the kernel would where the call could not succeed anyway,
+//! asks the rules, and then makes the change through the journal.
+
+mod binding;
+mod copies;
+mod drafts;
+mod executing;
+mod metadata;
+mod names;
+mod opening;
+mod renaming;
