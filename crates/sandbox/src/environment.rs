@@ -27,6 +27,26 @@ const FOR_EVERY_SERVER: &[&str] = &[
     "HTTP_PROXY",
     "HTTPS_PROXY",
     "NO_PROXY",
+    // What Windows programs cannot start without.
+    "APPDATA",
+    "COMSPEC",
+    "HOMEDRIVE",
+    "HOMEPATH",
+    "LOCALAPPDATA",
+    "PATHEXT",
+    "PROCESSOR_ARCHITECTURE",
+    "PROGRAMDATA",
+    "PROGRAMFILES*",
+    "SYSTEMDRIVE",
+    "SYSTEMROOT",
+    "USERNAME",
+    "USERPROFILE",
+    "WINDIR",
+];
+
+/// What servers and contained commands both inherit.
+pub(crate) const RUNTIMES_AND_CERTIFICATES: &[&str] = &[
+    // Whom to trust.
     "CURL_CA_BUNDLE",
     "GIT_SSL_CAINFO",
     "NIX_SSL_CERT_FILE",
@@ -50,21 +70,6 @@ const FOR_EVERY_SERVER: &[&str] = &[
     "UV_PYTHON",
     "UV_PYTHON_INSTALL_DIR",
     "UV_SYSTEM_CERTS",
-    // What Windows programs cannot start without.
-    "APPDATA",
-    "COMSPEC",
-    "HOMEDRIVE",
-    "HOMEPATH",
-    "LOCALAPPDATA",
-    "PATHEXT",
-    "PROCESSOR_ARCHITECTURE",
-    "PROGRAMDATA",
-    "PROGRAMFILES*",
-    "SYSTEMDRIVE",
-    "SYSTEMROOT",
-    "USERNAME",
-    "USERPROFILE",
-    "WINDIR",
 ];
 
 /// Where packages come from. A confined server gets these without the credentials in them.
@@ -132,7 +137,7 @@ fn inherited_value(name: &str, value: String, profile: Option<&Profile>) -> Opti
     let name = name.to_ascii_uppercase();
     let is_confined = profile.is_some();
 
-    if matches_any(FOR_EVERY_SERVER, &name) {
+    if matches_any(FOR_EVERY_SERVER, &name) || matches_any(RUNTIMES_AND_CERTIFICATES, &name) {
         return Some(value);
     }
 

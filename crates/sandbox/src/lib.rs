@@ -11,6 +11,9 @@ mod child;
 #[cfg_attr(target_os = "linux", path = "confine/mod.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "unsupported.rs")]
 mod confine;
+#[cfg_attr(target_os = "linux", path = "contained/mod.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "contained/unsupported.rs")]
+pub mod contained;
 mod environment;
 #[cfg(unix)]
 mod supervisor;

@@ -5,7 +5,8 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use super::places::{
-    CACHES, CLIENT_FOLDERS, CREDENTIALS, IN_ETC, SYSTEM, SYSTEM_CREDENTIALS, TOOLCHAINS,
+    CACHES, CLIENT_FOLDERS, CREDENTIALS, IN_ETC, SHELL_IN_ETC, SHELL_SYSTEM, SYSTEM,
+    SYSTEM_CREDENTIALS, TOOLCHAINS,
 };
 use crate::map::{real_paths, with_real_paths};
 use crate::text::wildcard;
@@ -87,6 +88,7 @@ impl<'a> Surroundings<'a> {
         let home = &self.map.dirs.home;
 
         let mut places: Vec<PathBuf> = SYSTEM.iter().map(PathBuf::from).collect();
+        places.extend(SHELL_SYSTEM.iter().map(PathBuf::from));
         for name in [TOOLCHAINS, CACHES, CLIENT_FOLDERS].concat() {
             places.push(home.join(name));
         }
@@ -148,5 +150,10 @@ fn is_shown_in_etc(path: &Path) -> bool {
     let entry = inside.and_then(|inside| inside.iter().next());
 
     let name = entry.and_then(OsStr::to_str);
-    name.is_some_and(|name| IN_ETC.iter().any(|pattern| wildcard(pattern, name)))
+    name.is_some_and(|name| {
+        IN_ETC
+            .iter()
+            .chain(SHELL_IN_ETC)
+            .any(|pattern| wildcard(pattern, name))
+    })
 }

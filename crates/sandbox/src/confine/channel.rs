@@ -4,11 +4,11 @@
 
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 
 use rustix::net::{
-    AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
-    SendAncillaryMessage, SendFlags, SocketFlags, SocketType,
+    AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, ReturnFlags,
+    SendAncillaryBuffer, SendAncillaryMessage, SendFlags, SocketFlags, SocketType,
 };
 
 use super::net::Listener;
@@ -20,7 +20,7 @@ const PROXY_LISTENER: u8 = b'P';
 const DNS_LISTENER: u8 = b'N';
 
 const MAX_PACKET: usize = 4096;
-const SPACE_FOR_ONE_SOCKET: usize = rustix::cmsg_space!(ScmRights(1));
+const SPACE_FOR_DESCRIPTORS: usize = rustix::cmsg_space!(ScmRights(8));
 
 /// One message of the exchange.
 pub(crate) enum SetupMessage {
@@ -60,24 +60,36 @@ impl Channel {
             },
         };
 
-        let mut space = [MaybeUninit::uninit(); SPACE_FOR_ONE_SOCKET];
+        let packet = [&[tag], text.as_bytes()].concat();
+        self.send_packet(&packet, socket.as_slice())
+    }
+
+    /// Waits for a message. It is an error if the other side has gone.
+    pub fn receive(&self) -> io::Result<SetupMessage> {
+        let (packet, mut sockets) = self.receive_packet()?;
+
+        decode(&packet, sockets.pop())
+            .ok_or_else(|| io::Error::other("the sandbox ended while it was being set up"))
+    }
+
+    pub fn send_packet(&self, packet: &[u8], descriptors: &[BorrowedFd]) -> io::Result<()> {
+        let mut space = [MaybeUninit::uninit(); SPACE_FOR_DESCRIPTORS];
         let mut ancillary = SendAncillaryBuffer::new(&mut space);
 
-        if socket.is_some() {
-            ancillary.push(SendAncillaryMessage::ScmRights(socket.as_slice()));
+        if !descriptors.is_empty() {
+            ancillary.push(SendAncillaryMessage::ScmRights(descriptors));
         }
 
-        let tag = [tag];
-        let packet = [IoSlice::new(&tag), IoSlice::new(text.as_bytes())];
+        let packet = [IoSlice::new(packet)];
         rustix::net::sendmsg(&self.0, &packet, &mut ancillary, SendFlags::NOSIGNAL)?;
 
         Ok(())
     }
 
-    /// Waits for a message. It is an error if the other side has gone.
-    pub fn receive(&self) -> io::Result<SetupMessage> {
+    /// The packet is empty if the other side has gone.
+    pub fn receive_packet(&self) -> io::Result<(Vec<u8>, Vec<OwnedFd>)> {
         let mut packet = [0; MAX_PACKET];
-        let mut space = [MaybeUninit::uninit(); SPACE_FOR_ONE_SOCKET];
+        let mut space = [MaybeUninit::uninit(); SPACE_FOR_DESCRIPTORS];
         let mut ancillary = RecvAncillaryBuffer::new(&mut space);
 
         let received = rustix::net::recvmsg(
@@ -87,13 +99,43 @@ impl Channel {
             RecvFlags::CMSG_CLOEXEC,
         )?;
 
-        let socket = ancillary.drain().find_map(|message| match message {
-            RecvAncillaryMessage::ScmRights(mut sockets) => sockets.next(),
-            _ => None,
-        });
+        let mut descriptors = Vec::new();
 
-        decode(&packet[..received.bytes], socket)
-            .ok_or_else(|| io::Error::other("the sandbox ended while it was being set up"))
+        for message in ancillary.drain() {
+            if let RecvAncillaryMessage::ScmRights(attached) = message {
+                descriptors.extend(attached);
+            }
+        }
+
+        if received.flags.contains(ReturnFlags::CTRUNC) {
+            return Err(io::Error::other("too many files are open"));
+        }
+
+        Ok((packet[..received.bytes].to_vec(), descriptors))
+    }
+}
+
+impl From<OwnedFd> for Channel {
+    fn from(socket: OwnedFd) -> Self {
+        Self(socket)
+    }
+}
+
+impl From<Channel> for OwnedFd {
+    fn from(channel: Channel) -> Self {
+        channel.0
+    }
+}
+
+impl AsFd for Channel {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+impl AsRawFd for Channel {
+    fn as_raw_fd(&self) -> RawFd {
+        self.0.as_raw_fd()
     }
 }
 

@@ -6,15 +6,15 @@
 //! Landlock enforces what it can, and [`gaps`] names the rest.
 
 pub(crate) mod channel;
-mod layout;
-mod mounts;
+pub(crate) mod layout;
+pub(crate) mod mounts;
 pub(crate) mod namespaces;
-mod needs;
-mod net;
+pub(crate) mod needs;
+pub(crate) mod net;
 pub(crate) mod restrict;
-mod secrets;
-mod support;
-mod system_calls;
+pub(crate) mod secrets;
+pub(crate) mod support;
+pub(crate) mod system_calls;
 
 use std::fs;
 use std::io;
@@ -135,13 +135,13 @@ fn with_advice(error: io::Error) -> io::Error {
 }
 
 /// Returns a function that adds the path to an error's message.
-fn with_path<E: Into<io::Error>>(path: &Path) -> impl FnOnce(E) -> io::Error {
+pub(crate) fn with_path<E: Into<io::Error>>(path: &Path) -> impl FnOnce(E) -> io::Error {
     move |error| io::Error::other(format!("{}: {}", path.display(), error.into()))
 }
 
 /// The paths of a folder's entries. Every caller lists a folder in order to share its entries, so
 /// one that cannot be listed safely has none.
-fn folder_entries(folder: &Path) -> Vec<PathBuf> {
+pub(crate) fn folder_entries(folder: &Path) -> Vec<PathBuf> {
     match fs::read_dir(folder) {
         Ok(entries) => entries.flatten().map(|entry| entry.path()).collect(),
         Err(_) => Vec::new(),

@@ -7,6 +7,7 @@ use std::io;
 use std::path::Path;
 
 use rustix::process::{Pid, Signal, WaitOptions, getegid, geteuid};
+use rustix::thread::UnshareFlags;
 
 use super::channel::{Channel, SetupMessage};
 use super::{Isolation, mounts, net};
@@ -21,7 +22,7 @@ const EVERY_NAMESPACE: libc::c_int = libc::CLONE_NEWUSER
 ///
 /// A child tries each privileged step, since some systems allow the namespaces to be made and then
 /// refuse their use.
-pub(super) fn are_usable() -> bool {
+pub(crate) fn are_usable() -> bool {
     let trial = fork(Isolation::Namespaces, |channel| {
         mounts::try_privileged_steps()?;
         net::make_every_address_local()?;
@@ -70,7 +71,7 @@ pub(crate) fn fork(
     unsafe_code,
     reason = "only clone(2) puts its child in a new process namespace and leaves the caller outside"
 )]
-fn clone_process(isolation: Isolation) -> io::Result<Option<Pid>> {
+pub(crate) fn clone_process(isolation: Isolation) -> io::Result<Option<Pid>> {
     let flags = match isolation {
         Isolation::Namespaces => libc::SIGCHLD | EVERY_NAMESPACE,
         Isolation::LandlockOnly => libc::SIGCHLD,
@@ -94,6 +95,18 @@ fn clone_process(isolation: Isolation) -> io::Result<Option<Pid>> {
     }
 
     Ok(Pid::from_raw(pid as i32))
+}
+
+/// Moves this process into a copy of its mount namespace.
+#[expect(
+    unsafe_code,
+    reason = "unshare(2) can take descriptors from other threads"
+)]
+pub(crate) fn copy_mount_namespace() -> io::Result<()> {
+    // SAFETY: this flag leaves the descriptors as they are.
+    unsafe { rustix::thread::unshare_unsafe(UnshareFlags::NEWNS) }?;
+
+    Ok(())
 }
 
 fn run_child(channel: &Channel, body: impl FnOnce(&Channel) -> io::Result<u8>) -> ! {

@@ -60,7 +60,7 @@ pub(super) fn apply(layout: &Layout, ports: &Ports) -> io::Result<()> {
 
 /// A file that byleave's own parent left open would be a way round everything else.
 #[expect(unsafe_code, reason = "close_range(2) has no safe wrapper")]
-fn close_descriptors_on_exec() {
+pub(crate) fn close_descriptors_on_exec() {
     // SAFETY: this closes nothing in this process. It fails only on kernels that are too old for
     // any confinement.
     unsafe {

@@ -1,106 +1,14 @@
-//! What no server sees, whatever its scope.
+//! What no server or command sees, whatever its scope.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use crate::Profile;
+use byleave_policy::places::{CREDENTIALS, SYSTEM_CREDENTIALS};
 
-/// Relative to the user's home folder.
-const IN_HOME: &[&str] = &[
-    // Keys and password stores.
-    ".gnupg",
-    ".local/share/keyrings",
-    ".local/share/kwalletd",
-    ".password-store",
-    ".pki",
-    ".ssh",
-    ".config/1Password",
-    ".config/op",
-    ".config/Bitwarden",
-    ".config/sops",
-    ".vault-token",
-    // Clouds and databases.
-    ".aws",
-    ".azure",
-    ".config/doctl",
-    ".config/gcloud",
-    ".config/rclone",
-    ".docker",
-    ".kube",
-    ".oci",
-    ".s3cfg",
-    ".terraform.d",
-    ".my.cnf",
-    ".pgpass",
-    // Code hosts and package registries.
-    ".config/gh",
-    ".config/git/credentials",
-    ".config/glab-cli",
-    ".config/hub",
-    ".git-credentials",
-    ".netrc",
-    ".cargo/credentials",
-    ".cargo/credentials.toml",
-    ".gem/credentials",
-    ".m2/settings.xml",
-    ".npmrc",
-    ".pypirc",
-    ".yarnrc.yml",
-    ".cache/huggingface/token",
-    // MCP clients, whose settings hold other servers' keys.
-    ".claude.json",
-    ".claude/.credentials.json",
-    ".codex/auth.json",
-    ".codex/config.toml",
-    ".codeium/windsurf/mcp_config.json",
-    ".config/Claude",
-    ".config/Code/User",
-    ".config/github-copilot",
-    ".config/opencode/opencode.json",
-    ".config/zed/settings.json",
-    ".cursor/mcp.json",
-    ".gemini/oauth_creds.json",
-    ".gemini/settings.json",
-    ".local/share/opencode/auth.json",
-    ".mcp-auth",
-    ".claude.json.backup",
-    ".claude/backups",
-    ".codex/.credentials.json",
-    ".config/opencode/opencode.jsonc",
-    ".gemini/.env",
-    ".gemini/mcp-oauth-tokens.json",
-    ".local/share/opencode/mcp-auth.json",
-    // Browsers, mail and what was typed.
-    ".config/BraveSoftware",
-    ".config/chromium",
-    ".config/google-chrome",
-    ".config/microsoft-edge",
-    ".config/mozilla",
-    ".mozilla",
-    "snap/chromium",
-    "snap/firefox",
-    "snap/thunderbird",
-    ".thunderbird",
-    ".Xauthority",
-    ".bash_history",
-    ".zsh_history",
-    ".local/share/fish/fish_history",
-    ".mysql_history",
-    ".psql_history",
-];
-
-const IN_SYSTEM: &[&str] = &[
-    "/etc/gshadow",
-    "/etc/gshadow-",
-    "/etc/shadow",
-    "/etc/shadow-",
-    "/etc/pki/tls/private",
-    "/etc/ssh",
-    "/etc/ssl/private",
-];
+use super::layout::lies_in;
 
 /// The hidden files and folders that exist, with links resolved.
-pub(super) struct Hidden {
+pub(crate) struct Hidden {
     paths: BTreeSet<PathBuf>,
     /// Those of the paths that are map files. They hold no secret, and an edit to one widens
     /// nothing until a person applies it.
@@ -108,12 +16,12 @@ pub(super) struct Hidden {
 }
 
 impl Hidden {
-    /// Finds the well-known secrets, and the profile's own hidden paths.
-    pub fn find(profile: &Profile, home: Option<&Path>) -> Self {
-        let mut well_known: Vec<PathBuf> = IN_SYSTEM.iter().map(PathBuf::from).collect();
+    /// Finds the well-known secrets, and byleave's own files in `never`.
+    pub fn find(never: &[PathBuf], home: Option<&Path>) -> Self {
+        let mut well_known: Vec<PathBuf> = SYSTEM_CREDENTIALS.iter().map(PathBuf::from).collect();
 
         if let Some(home) = home {
-            well_known.extend(IN_HOME.iter().map(|name| home.join(name)));
+            well_known.extend(CREDENTIALS.iter().map(|name| home.join(name)));
         }
 
         let mut paths = BTreeSet::new();
@@ -126,7 +34,7 @@ impl Hidden {
             }
         }
 
-        for path in existing(&profile.never) {
+        for path in existing(never) {
             if path.is_file() {
                 map_files.insert(path.clone());
             }
@@ -134,6 +42,12 @@ impl Hidden {
         }
 
         Self { paths, map_files }
+    }
+
+    /// Stops hiding the single files inside these folders, for a caller that guards them otherwise.
+    pub fn leave_out_files_in(&mut self, folders: &[PathBuf]) {
+        self.paths
+            .retain(|path| path.is_dir() || !lies_in(path, folders));
     }
 
     /// Whether a path is hidden, or lies in a hidden folder.

@@ -13,10 +13,10 @@ pub(crate) const PROBE: &str = "probe";
 
 // The version of Landlock that brought each ability.
 const MOVES: u32 = 2;
-const TRUNCATION: u32 = 3;
+pub(crate) const TRUNCATION: u32 = 3;
 const PORTS: u32 = 4;
 const SIGNALS_AND_ABSTRACT_SOCKETS: u32 = 6;
-pub(super) const PATH_SOCKETS: u32 = 9;
+pub(crate) const PATH_SOCKETS: u32 = 9;
 const DATAGRAMS: u32 = 10;
 
 const NO_NAMESPACES: &str = "user namespaces are not allowed here";
@@ -65,7 +65,7 @@ pub(crate) fn gaps(profile: &Profile) -> Vec<String> {
         return gaps_with_namespaces(profile, landlock_version());
     }
 
-    let hidden = Hidden::find(profile, std::env::home_dir().as_deref());
+    let hidden = Hidden::find(&profile.never, std::env::home_dir().as_deref());
     gaps_without_namespaces(profile, landlock_version(), &hidden)
 }
 
@@ -74,7 +74,7 @@ pub(crate) fn gaps(profile: &Profile) -> Vec<String> {
     unsafe_code,
     reason = "the landlock crate does not tell the version before it restricts"
 )]
-pub(super) fn landlock_version() -> u32 {
+pub(crate) fn landlock_version() -> u32 {
     const LANDLOCK_CREATE_RULESET_VERSION: libc::c_uint = 1;
 
     // SAFETY: with this flag the call takes no memory and creates nothing.
@@ -190,7 +190,7 @@ mod tests {
     #[test]
     fn each_missing_ability_is_named() {
         let profile = profile_with_scope();
-        let hidden = Hidden::find(&profile, None);
+        let hidden = Hidden::find(&[], None);
         let without = |landlock| gaps_without_namespaces(&profile, landlock, &hidden).join("\n");
 
         assert!(without(0).contains("every file, socket and host"));

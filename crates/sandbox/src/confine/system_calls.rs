@@ -18,14 +18,15 @@ const ALWAYS_REFUSED: [c_long; 4] = [
 ];
 
 /// The kernel presents x32 programs to the filter as x86-64 ones, with this bit set in each call's
-/// number. Two of the filtered calls also have numbers of their own there.
+/// number. Three of the filtered calls also have numbers of their own there.
 const X32_BIT: c_long = 0x4000_0000;
+const X32_IOCTL: c_long = 514;
 const X32_SENDMSG: c_long = 518;
 const X32_SENDMMSG: c_long = 538;
 
 // The positions of the arguments of socket(2) and socketpair(2).
-const FAMILY: u8 = 0;
-const TYPE: u8 = 1;
+pub(crate) const FAMILY: u8 = 0;
+pub(crate) const TYPE: u8 = 1;
 const PROTOCOL: u8 = 2;
 
 // The position of the flags among the arguments of each sending call.
@@ -34,7 +35,7 @@ const SENDMSG_FLAGS: u8 = 2;
 const SENDMMSG_FLAGS: u8 = 3;
 
 /// The bits of a socket's type that are not flags.
-const TYPE_BITS: u64 = 0xf;
+pub(crate) const TYPE_BITS: u64 = 0xf;
 
 /// Some other families, such as a hypervisor's, are in no namespace.
 const ALLOWED_FAMILIES: [c_int; 4] = [
@@ -48,21 +49,37 @@ const ALLOWED_FAMILIES: [c_int; 4] = [
 /// Zero asks for the default protocol of the socket's type.
 const ALLOWED_PROTOCOLS: [c_int; 3] = [0, libc::IPPROTO_TCP, libc::IPPROTO_UDP];
 
+/// For each call, the rules of which any one refuses it. A call with no rules is always refused.
+pub(crate) type Refusals = BTreeMap<c_long, Vec<SeccompRule>>;
+
 /// Installs the filter. A refused call fails with `EPERM`. A program for another architecture,
 /// such as a 32-bit one, is killed at its first call.
-pub(super) fn filter() -> Result<(), seccompiler::Error> {
+pub(crate) fn filter() -> Result<(), seccompiler::Error> {
+    refuse(refused_calls()?, libc::EPERM)
+}
+
+/// Installs a filter that fails these calls with this error.
+pub(crate) fn refuse(mut refused: Refusals, error: c_int) -> Result<(), seccompiler::Error> {
+    if cfg!(target_arch = "x86_64") {
+        let mut calls: Vec<c_long> = refused.keys().copied().collect();
+        calls.extend([X32_IOCTL, X32_SENDMSG, X32_SENDMMSG]);
+
+        for call in calls {
+            refused.insert(call | X32_BIT, Vec::new());
+        }
+    }
+
     let filter = SeccompFilter::new(
-        refused_calls()?,
+        refused,
         SeccompAction::Allow,
-        SeccompAction::Errno(libc::EPERM as u32),
+        SeccompAction::Errno(error as u32),
         std::env::consts::ARCH.try_into()?,
     )?;
 
     seccompiler::apply_filter(&BpfProgram::try_from(filter)?)
 }
 
-/// For each call, the rules of which any one refuses it. A call with no rules is always refused.
-fn refused_calls() -> Result<BTreeMap<c_long, Vec<SeccompRule>>, BackendError> {
+fn refused_calls() -> Result<Refusals, BackendError> {
     let mut refused = BTreeMap::from([
         (libc::SYS_socket, unconfined_sockets()?),
         (libc::SYS_socketpair, unconfined_sockets()?),
@@ -73,15 +90,6 @@ fn refused_calls() -> Result<BTreeMap<c_long, Vec<SeccompRule>>, BackendError> {
 
     for call in ALWAYS_REFUSED {
         refused.insert(call, Vec::new());
-    }
-
-    if cfg!(target_arch = "x86_64") {
-        let mut calls: Vec<c_long> = refused.keys().copied().collect();
-        calls.extend([X32_SENDMSG, X32_SENDMMSG]);
-
-        for call in calls {
-            refused.insert(call | X32_BIT, Vec::new());
-        }
     }
 
     Ok(refused)
@@ -109,8 +117,16 @@ fn unconfined_sockets() -> Result<Vec<SeccompRule>, BackendError> {
 
 /// Sending with `MSG_FASTOPEN` makes a TCP connection with no connect(2) for Landlock to see.
 fn fast_open(flags_position: u8) -> Result<Vec<SeccompRule>, BackendError> {
-    let flag_equals = SeccompCmpOp::MaskedEq(libc::MSG_FASTOPEN as u64);
-    let is_set = condition(flags_position, flag_equals, libc::MSG_FASTOPEN)?;
+    when_flag_is_set(flags_position, libc::MSG_FASTOPEN)
+}
+
+/// The rules that refuse a call if an argument has this flag.
+pub(crate) fn when_flag_is_set(
+    position: u8,
+    flag: c_int,
+) -> Result<Vec<SeccompRule>, BackendError> {
+    let flag_equals = SeccompCmpOp::MaskedEq(flag as u64);
+    let is_set = condition(position, flag_equals, flag)?;
 
     Ok(vec![SeccompRule::new(vec![is_set])?])
 }
@@ -123,7 +139,8 @@ fn none_of(position: u8, values: &[c_int]) -> Result<Vec<SeccompCondition>, Back
         .collect()
 }
 
-fn condition(
+/// A condition on the low 32 bits of an argument.
+pub(crate) fn condition(
     position: u8,
     comparison: SeccompCmpOp,
     value: c_int,

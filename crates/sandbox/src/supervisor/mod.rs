@@ -65,6 +65,11 @@ pub(crate) fn main() -> ExitCode {
         return crate::confine::probe();
     }
 
+    #[cfg(target_os = "linux")]
+    if argument == crate::contained::ARGUMENT {
+        return crate::contained::main();
+    }
+
     match supervise(&argument) {
         Ok(status) => ExitCode::from(status),
         Err(error) => {

@@ -1,11 +1,12 @@
 //! Everything that a confined server can see, worked out before the init process is forked.
 
+mod resolving;
 mod scratch;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::io;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use super::needs::RuntimeNeeds;
 use super::secrets::Hidden;
@@ -14,8 +15,10 @@ use crate::Profile;
 use crate::environment::Environment;
 use crate::supervisor::{Launch, warn};
 
+pub(crate) use resolving::{Resolved, lies_in};
+
 /// The devices that every server may use.
-pub(super) const DEVICES: [&str; 6] = [
+pub(crate) const DEVICES: [&str; 6] = [
     "/dev/full",
     "/dev/null",
     "/dev/random",
@@ -24,18 +27,15 @@ pub(super) const DEVICES: [&str; 6] = [
     "/dev/zero",
 ];
 
-/// As many links as Linux follows in one path.
-const MAX_LINKS: usize = 40;
-
 /// What a server may do with a path, from the narrowest to the widest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Access {
+pub(crate) enum Access {
     Read,
     Write,
 }
 
 /// The files, variables and hosts of one sandbox.
-pub(super) struct Layout {
+pub(crate) struct Layout {
     pub isolation: Isolation,
     /// The real files that the server may use. No path holds a link, and none is implied by
     /// another.
@@ -55,7 +55,7 @@ pub(super) struct Layout {
 }
 
 /// A file or folder that belongs to this server alone.
-pub(super) struct PrivatePath {
+pub(crate) struct PrivatePath {
     /// Where it really is, in the scratch folder.
     pub source: PathBuf,
     pub access: Access,
@@ -69,17 +69,12 @@ impl Layout {
         let home = home_of_server(launch);
         let needs = RuntimeNeeds::find(launch, profile, &cwd, &home);
 
-        let mut layout = Self {
-            isolation,
-            shared: BTreeMap::new(),
-            hidden: Hidden::find(profile, launch.home.as_deref()),
-            private: BTreeMap::new(),
-            links: BTreeMap::new(),
-            expected_folders: BTreeSet::new(),
-            cwd: cwd.clone(),
-            env: needs.env.clone(),
-            hosts: profile.hosts.iter().chain(&needs.hosts).cloned().collect(),
-        };
+        let hidden = Hidden::find(&profile.never, launch.home.as_deref());
+        let mut layout = Self::empty(isolation, hidden);
+
+        layout.cwd = cwd.clone();
+        layout.env = needs.env.clone();
+        layout.hosts = profile.hosts.iter().chain(&needs.hosts).cloned().collect();
 
         for path in profile.write.iter().chain(&needs.write) {
             create_if_missing_folder(path);
@@ -100,6 +95,29 @@ impl Layout {
         layout.yield_to_variables_of(launch);
 
         Ok(layout)
+    }
+
+    /// A layout that shares nothing.
+    pub fn empty(isolation: Isolation, hidden: Hidden) -> Self {
+        Self {
+            isolation,
+            shared: BTreeMap::new(),
+            hidden,
+            private: BTreeMap::new(),
+            links: BTreeMap::new(),
+            expected_folders: BTreeSet::new(),
+            cwd: PathBuf::from("/"),
+            env: Environment::new(),
+            hosts: Vec::new(),
+        }
+    }
+
+    /// Shares what a path leads to, and the links on the way, unless it is hidden.
+    pub fn share_resolved(&mut self, resolved: Resolved, access: Access) {
+        if !self.hidden.covers(&resolved.path) {
+            self.links.extend(resolved.links);
+            self.share(resolved.path, access);
+        }
     }
 
     /// The widest access that the server has to a path, if it is shared or lies in a shared folder.
@@ -128,8 +146,8 @@ impl Layout {
         access: Access,
     ) {
         for path in paths {
-            if let Some(real_path) = self.resolve_unless_hidden(path) {
-                self.share(real_path, access);
+            if let Some(resolved) = Resolved::of(path) {
+                self.share_resolved(resolved, access);
             }
         }
     }
@@ -164,40 +182,11 @@ impl Layout {
 
     /// Resolves an existing path as the kernel would. The links on the way are noted, so that the
     /// same spelling works inside the sandbox.
-    fn resolve(&mut self, path: &Path) -> Option<PathBuf> {
-        let mut resolved = PathBuf::from("/");
-        let mut remaining = path.to_owned();
-        let mut links = Vec::new();
+    pub fn resolve(&mut self, path: &Path) -> Option<PathBuf> {
+        let resolved = Resolved::of(path)?;
 
-        loop {
-            let mut components = remaining.components();
-
-            match components.next() {
-                None => break,
-                Some(Component::CurDir) => {}
-                Some(Component::ParentDir) => {
-                    resolved.pop();
-                }
-                Some(component) => resolved.push(component),
-            }
-            remaining = components.collect();
-
-            if !resolved.symlink_metadata().ok()?.is_symlink() {
-                continue;
-            }
-
-            if links.len() == MAX_LINKS {
-                return None;
-            }
-
-            let target = resolved.read_link().ok()?;
-            remaining = target.join(remaining);
-            links.push((resolved.clone(), target));
-            resolved.pop();
-        }
-
-        self.links.extend(links);
-        Some(resolved)
+        self.links.extend(resolved.links);
+        Some(resolved.path)
     }
 
     /// Drops our variables that the launch sets itself. `TMPDIR` is the exception, because the
@@ -215,12 +204,12 @@ impl Layout {
 
 /// Whether this is one of the kernel's own file systems, which are never shared whole. The sandbox
 /// has its own copy of what a server needs from them.
-pub(super) fn is_kernel_interface(path: &Path) -> bool {
+pub(crate) fn is_kernel_interface(path: &Path) -> bool {
     path.starts_with("/proc") || path == Path::new("/dev") || path == Path::new("/sys")
 }
 
 /// Whether an absolute path is `/`.
-pub(super) fn is_root(path: &Path) -> bool {
+pub(crate) fn is_root(path: &Path) -> bool {
     path.parent().is_none()
 }
 

@@ -67,10 +67,16 @@ impl Layout {
 
         if self.isolation == Isolation::Namespaces {
             self.set_variable("TMPDIR", Path::new("/tmp"));
+            self.add_name_service(&scratch)?;
+        }
 
-            for (name, text) in NAME_SERVICE_FILES {
-                self.add_private_file(Path::new("/etc").join(name), scratch.join(name), text)?;
-            }
+        Ok(())
+    }
+
+    /// Makes names resolve only through the sandbox's own name server.
+    pub fn add_name_service(&mut self, scratch: &Path) -> io::Result<()> {
+        for (name, text) in NAME_SERVICE_FILES {
+            self.add_private_file(Path::new("/etc").join(name), scratch.join(name), text)?;
         }
 
         Ok(())
@@ -119,7 +125,12 @@ impl Layout {
     }
 
     /// Writes a file at `source`, and lets the server read it at `place`.
-    fn add_private_file(&mut self, place: PathBuf, source: PathBuf, text: &str) -> io::Result<()> {
+    pub fn add_private_file(
+        &mut self,
+        place: PathBuf,
+        source: PathBuf,
+        text: &str,
+    ) -> io::Result<()> {
         // Other runs of this server may have the file mounted. It is therefore written in place,
         // and only when it has changed.
         let is_current = fs::read_to_string(&source).is_ok_and(|old_text| old_text == text);
@@ -134,7 +145,7 @@ impl Layout {
         Ok(())
     }
 
-    fn set_variable(&mut self, name: &str, path: &Path) {
+    pub fn set_variable(&mut self, name: &str, path: &Path) {
         let value = path.to_string_lossy().into_owned();
 
         self.env.insert(name.to_owned(), value);

@@ -3,21 +3,23 @@
 //! First, everything to be shared is copied as a detached mount, while the real root is still in
 //! sight ([`table`]). Then the root is switched to an empty one, and the copies are attached in it.
 
+mod points;
 mod syscalls;
 mod table;
 
+use std::ffi::CStr;
 use std::fs;
 use std::io;
-use std::os::fd::OwnedFd;
 use std::path::Path;
 
-use rustix::fs::FileType;
 use rustix::mount::{MountFlags, MountPropagationFlags, UnmountFlags};
 
 use super::layout::Layout;
 use super::with_path;
-use syscalls::{READ_ONLY, attach, detached_copy, mount_new};
+use syscalls::{READ_ONLY, WRITABLE, attach, detached_copy};
 use table::Mount;
+
+pub(crate) use syscalls::{mount_new, path_of};
 
 /// Root can write to these even with no capability, so they are made read-only.
 const KERNEL_SETTINGS: [&str; 6] = [
@@ -30,7 +32,7 @@ const KERNEL_SETTINGS: [&str; 6] = [
 ];
 
 /// Moves this process into the sandbox's file system. It must be in a new mount namespace.
-pub(super) fn enter(layout: &Layout) -> io::Result<()> {
+pub(crate) fn enter(layout: &Layout) -> io::Result<()> {
     stop_propagation()?;
     let mounts = table::prepare(layout)?;
     switch_root()?;
@@ -52,7 +54,7 @@ pub(super) fn enter(layout: &Layout) -> io::Result<()> {
 }
 
 /// Takes every kind of privileged step that [`enter`] does, to learn whether the kernel allows it.
-pub(super) fn try_privileged_steps() -> io::Result<()> {
+pub(crate) fn try_privileged_steps() -> io::Result<()> {
     stop_propagation()?;
     switch_root()
 }
@@ -92,109 +94,55 @@ fn switch_root() -> io::Result<()> {
 /// Puts one entry of the table into the new root.
 fn place(path: &Path, mount: &Mount) -> io::Result<()> {
     match mount {
-        Mount::Link { target } => make_link(path, target),
+        Mount::Link { target } => points::link(path, target),
         Mount::Copy(copy) => {
-            if is_folder(copy)? {
-                make_folder_mount_point(path)?;
+            let point = if points::is_folder(copy)? {
+                points::folder(path)?
             } else {
-                make_file_mount_point(path)?;
-            }
+                points::file(path)?
+            };
 
-            attach(copy, path)
+            attach(copy, &path_of(&point))
         }
         Mount::CopyWithPinnedFolders {
             copy,
             underneath,
             folders,
         } => {
-            make_folder_mount_point(path)?;
-            attach(underneath, path)?;
+            attach(underneath, &path_of(&points::folder(path)?))?;
 
             // Children go first, since mounting on a folder covers what is inside it.
             for folder in folders.iter().rev() {
-                mount_new(c"tmpfs", folder, MountFlags::RDONLY, c"")?;
+                mount_at(folder, c"tmpfs", MountFlags::RDONLY, c"")?;
             }
 
-            attach(copy, path)
+            attach(copy, &path_of(&points::folder(path)?))
         }
-        Mount::Temporary => {
-            make_folder_mount_point(path)?;
-            mount_new(c"tmpfs", path, MountFlags::NODEV, c"mode=1777")
+        Mount::Pinned => {
+            let point = points::folder(path)?;
+            let copy = detached_copy(&path_of(&point), WRITABLE)?;
+
+            attach(&copy, &path_of(&point))
         }
+        Mount::Temporary => mount_at(path, c"tmpfs", MountFlags::NODEV, c"mode=1777"),
         Mount::Terminals => {
             let options = c"newinstance,ptmxmode=666,mode=620";
 
-            make_folder_mount_point(path)?;
-            mount_new(c"devpts", path, MountFlags::NOEXEC, options)
+            mount_at(path, c"devpts", MountFlags::NOEXEC, options)
         }
-        Mount::EmptyFolder => {
-            make_folder_mount_point(path)?;
-            mount_new(c"tmpfs", path, MountFlags::empty(), c"mode=755")
-        }
+        Mount::EmptyFolder => mount_at(path, c"tmpfs", MountFlags::empty(), c"mode=755"),
     }
+}
+
+/// Mounts a new instance of a virtual file system at a folder of the new root.
+fn mount_at(path: &Path, file_system: &CStr, flags: MountFlags, options: &CStr) -> io::Result<()> {
+    let point = points::folder(path)?;
+
+    mount_new(file_system, &path_of(&point), flags, options)
 }
 
 fn make_read_only(folder: &Path) -> io::Result<()> {
     let flags = MountFlags::BIND | MountFlags::RDONLY;
 
     rustix::mount::mount_remount(folder, flags, "").map_err(with_path(folder))
-}
-
-fn is_folder(copy: &OwnedFd) -> io::Result<bool> {
-    let status = rustix::fs::fstat(copy)?;
-
-    Ok(FileType::from_raw_mode(status.st_mode).is_dir())
-}
-
-// The private home keeps the links and mount points of earlier runs, which may no longer fit. Each
-// of the next three functions therefore replaces a leftover of the wrong type.
-
-fn make_link(path: &Path, target: &Path) -> io::Result<()> {
-    if path.read_link().is_ok_and(|old| old == target) {
-        return Ok(());
-    }
-
-    let _ = remove_leftover(path);
-    create_parent(path)?;
-
-    match std::os::unix::fs::symlink(target, path) {
-        // Another run has just made it, or the server keeps a folder of its own there.
-        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
-        outcome => outcome,
-    }
-}
-
-fn make_folder_mount_point(path: &Path) -> io::Result<()> {
-    if let Ok(found) = path.symlink_metadata() {
-        if found.is_dir() {
-            return Ok(());
-        }
-        remove_leftover(path)?;
-    }
-
-    fs::create_dir_all(path)
-}
-
-fn make_file_mount_point(path: &Path) -> io::Result<()> {
-    if let Ok(found) = path.symlink_metadata() {
-        if !found.is_dir() {
-            return Ok(());
-        }
-        remove_leftover(path)?;
-    }
-
-    create_parent(path)?;
-    fs::write(path, "")
-}
-
-/// Removes a file, a link or an empty folder.
-fn remove_leftover(path: &Path) -> io::Result<()> {
-    fs::remove_file(path).or_else(|_| fs::remove_dir(path))
-}
-
-fn create_parent(path: &Path) -> io::Result<()> {
-    match path.parent() {
-        Some(parent) => fs::create_dir_all(parent),
-        None => Ok(()),
-    }
 }

@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustix::fs::CWD;
 use rustix::mount::{MountFlags, MoveMountFlags, OpenTreeFlags};
@@ -17,8 +17,13 @@ pub(super) const READ_ONLY: u64 = WRITABLE | libc::MOUNT_ATTR_RDONLY;
 /// A device on a read-only mount can still be written to, but its owner and mode cannot change.
 pub(super) const DEVICE: u64 = libc::MOUNT_ATTR_RDONLY;
 
+/// A path that leads to an open file, whatever becomes of the file's name.
+pub(crate) fn path_of(file: &OwnedFd) -> PathBuf {
+    PathBuf::from(format!("/proc/self/fd/{}", file.as_raw_fd()))
+}
+
 /// Mounts a new instance of a virtual file system, such as `tmpfs`.
-pub(super) fn mount_new(
+pub(crate) fn mount_new(
     file_system: &CStr,
     path: &Path,
     flags: MountFlags,
@@ -44,7 +49,7 @@ pub(super) fn detached_copy(path: &Path, attributes: u64) -> io::Result<OwnedFd>
 
 /// Attaches a [`detached_copy`] at an existing path.
 pub(super) fn attach(copy: &OwnedFd, path: &Path) -> io::Result<()> {
-    let flags = MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH;
+    let flags = MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH | MoveMountFlags::MOVE_MOUNT_T_SYMLINKS;
     rustix::mount::move_mount(copy, "", CWD, path, flags)?;
 
     Ok(())

@@ -23,7 +23,7 @@ pub(super) fn is_executable(file: &Path) -> bool {
 }
 
 /// The start of a regular file as text. Empty for anything else, since opening a pipe could block.
-pub(super) fn read_start(path: &Path) -> String {
+pub(crate) fn read_start(path: &Path) -> String {
     let mut bytes = Vec::new();
 
     if path.is_file()

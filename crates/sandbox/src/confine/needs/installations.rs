@@ -22,7 +22,7 @@ const OWN_PREFIX_PARTS: [&str; 7] = [
 ];
 
 /// The files from which a version manager's shim learns which runtime to start.
-const VERSION_FILES: [&str; 4] = [
+pub(super) const VERSION_FILES: [&str; 4] = [
     ".node-version",
     ".python-version",
     ".ruby-version",
@@ -67,6 +67,15 @@ impl Discovery<'_> {
     }
 
     fn add_prefix(&mut self, prefix: &Path) {
+        self.add_parts_of_prefix(prefix);
+
+        if prefix.join("pyvenv.cfg").is_file() {
+            self.add_virtual_environment(prefix);
+        }
+    }
+
+    /// Shares those parts of an installation prefix that hold code.
+    pub(super) fn add_parts_of_prefix(&mut self, prefix: &Path) {
         for part in PREFIX_PARTS {
             self.add_unless_data(prefix.join(part));
         }
@@ -79,10 +88,6 @@ impl Discovery<'_> {
             for part in OWN_PREFIX_PARTS {
                 self.add_unless_data(prefix.join(part));
             }
-        }
-
-        if prefix.join("pyvenv.cfg").is_file() {
-            self.add_virtual_environment(prefix);
         }
     }
 

@@ -5,11 +5,13 @@
 
 mod command_line;
 mod files;
+mod git_settings;
 mod installations;
 mod launchers;
 mod packages;
 mod programs;
 mod settings;
+mod shell;
 mod system;
 
 use std::collections::BTreeSet;
@@ -20,12 +22,13 @@ use crate::Profile;
 use crate::environment::Environment;
 use crate::supervisor::Launch;
 
-pub(super) use settings::SettingsFile;
+pub(crate) use files::read_start;
+pub(crate) use settings::SettingsFile;
 
 /// What a server needs besides its profile. Paths are absolute, but their links are not resolved,
 /// and some may not exist.
 #[derive(Default)]
-pub(super) struct RuntimeNeeds {
+pub(crate) struct RuntimeNeeds {
     pub read: BTreeSet<PathBuf>,
     pub write: BTreeSet<PathBuf>,
     /// The folders in its arguments. A server may check that they exist.
@@ -34,6 +37,8 @@ pub(super) struct RuntimeNeeds {
     pub hosts: BTreeSet<String>,
     pub env: Environment,
     pub settings: Vec<SettingsFile>,
+    /// The files that the settings were read from, also those that are missing.
+    pub settings_sources: Vec<PathBuf>,
 }
 
 /// The state of the search for one server's needs.
@@ -71,7 +76,7 @@ impl RuntimeNeeds {
 
         discovery.add_system();
         discovery.add_paths_in_variables();
-        discovery.add_git_settings();
+        discovery.add_git_settings_of_server();
         discovery.add_command_line(&words);
 
         for project in &projects {

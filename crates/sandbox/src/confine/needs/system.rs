@@ -2,75 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use byleave_policy::places::{IN_ETC, SYSTEM};
+
 use super::Discovery;
 use super::files::name_of;
 use crate::confine::folder_entries;
 use crate::text::matches_any;
-
-/// Folders that hold the system's programs, libraries and facts about the hardware.
-const SYSTEM_FOLDERS: &[&str] = &[
-    "/bin",
-    "/lib",
-    "/lib32",
-    "/lib64",
-    "/libx32",
-    "/sbin",
-    "/usr",
-    "/gnu/store",
-    "/nix/store",
-    "/run/current-system",
-    "/home/linuxbrew/.linuxbrew",
-    "/opt/google",
-    "/opt/microsoft",
-    "/var/cache/fontconfig",
-    "/var/lib/ca-certificates",
-    "/sys/devices/system/cpu",
-    "/sys/fs/cgroup",
-    "/sys/kernel/mm/transparent_hugepage",
-];
-
-/// The entries of `/etc` that libraries read. The rest configures this machine's own services, and
-/// may hold their passwords.
-const IN_ETC: &[&str] = &[
-    "alternatives",
-    "ld-musl*",
-    "ld.so.*",
-    "group",
-    "passwd",
-    "shells",
-    "os-release",
-    "lsb-release",
-    "debian_version",
-    "ca-certificates*",
-    "crypto-policies",
-    "gnutls",
-    "pki",
-    "ssl",
-    "gai.conf",
-    "host.conf",
-    "protocols",
-    "services",
-    "fonts",
-    "locale*",
-    "localtime",
-    "timezone",
-    "magic",
-    "mime.types",
-    "terminfo",
-    "inputrc",
-    "bash.bashrc",
-    "bashrc",
-    "profile",
-    "zsh",
-    "chromium*",
-    "gitconfig",
-    "java*",
-    "mono",
-    "perl",
-    "php*",
-    "python*",
-    "ImageMagick*",
-];
 
 /// Runtimes and browsers that tools install for one user: a folder in the home folder, and the
 /// patterns of its entries.
@@ -85,7 +22,7 @@ const IN_HOME: [(&str, &[&str]); 4] = [
 ];
 
 /// Variables that list folders of code or certificates.
-const CODE_VARIABLES: &[&str] = &[
+pub(super) const CODE_VARIABLES: &[&str] = &[
     "CLASSPATH",
     "GEM_HOME",
     "GEM_PATH",
@@ -111,11 +48,7 @@ const COMMON_HELPERS: [&str; 4] = ["git", "node", "python", "python3"];
 impl Discovery<'_> {
     /// Adds what every server gets, however it is launched.
     pub(super) fn add_system(&mut self) {
-        for folder in SYSTEM_FOLDERS {
-            self.needs.read.insert(PathBuf::from(folder));
-        }
-
-        self.add_matching_entries(Path::new("/etc"), IN_ETC);
+        self.add_system_folders();
 
         for (folder, patterns) in IN_HOME {
             self.add_matching_entries(&self.home.join(folder), patterns);
@@ -128,6 +61,14 @@ impl Discovery<'_> {
         for helper in COMMON_HELPERS {
             self.add_command(helper);
         }
+    }
+
+    pub(super) fn add_system_folders(&mut self) {
+        for folder in SYSTEM {
+            self.needs.read.insert(PathBuf::from(folder));
+        }
+
+        self.add_matching_entries(Path::new("/etc"), IN_ETC);
     }
 
     /// Adds the folders that [`CODE_VARIABLES`] list, and the file that any variable names, such
@@ -149,7 +90,7 @@ impl Discovery<'_> {
         }
     }
 
-    fn add_matching_entries(&mut self, folder: &Path, patterns: &[&str]) {
+    pub(super) fn add_matching_entries(&mut self, folder: &Path, patterns: &[&str]) {
         for entry in folder_entries(folder) {
             if matches_any(patterns, name_of(&entry)) {
                 self.needs.read.insert(entry);

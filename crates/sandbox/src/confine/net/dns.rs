@@ -1,4 +1,4 @@
-//! The sandbox's name server, which knows only the allowed hosts. Its packets follow RFC 1035.
+//! The sandbox's name server. Its packets follow RFC 1035.
 
 use std::collections::BTreeSet;
 use std::io;
@@ -8,8 +8,7 @@ use std::sync::Arc;
 use tokio::net::UdpSocket;
 use tokio::sync::Semaphore;
 
-use super::Egress;
-use super::relay::warn_once;
+const PORT: u16 = 53;
 
 /// The size of a packet that every client accepts.
 const MAX_PACKET: usize = 512;
@@ -33,8 +32,22 @@ const NO_SUCH_NAME: u16 = 3;
 const POINTER_TO_QUESTION: u16 = 0xc000 | HEADER_LENGTH as u16;
 const SECONDS_TO_LIVE: u32 = 60;
 
+/// What the name server knows.
+pub(crate) trait Resolver: Send + Sync + 'static {
+    /// The addresses of a name in lower case. `None` if there is no such name.
+    fn resolve(&self, name: &str) -> impl Future<Output = Option<Vec<IpAddr>>> + Send;
+}
+
+/// Opens the name server's socket, in the caller's network namespace.
+pub(crate) fn listen() -> io::Result<std::net::UdpSocket> {
+    std::net::UdpSocket::bind((Ipv4Addr::LOCALHOST, PORT))
+}
+
 /// Answers queries until the socket fails.
-pub(super) async fn serve(egress: Arc<Egress>, socket: std::net::UdpSocket) -> io::Result<()> {
+pub(crate) async fn serve(
+    resolver: Arc<impl Resolver>,
+    socket: std::net::UdpSocket,
+) -> io::Result<()> {
     socket.set_nonblocking(true)?;
     let socket = Arc::new(UdpSocket::from_std(socket)?);
     let lookups = Arc::new(Semaphore::new(MAX_CONCURRENT_LOOKUPS));
@@ -48,12 +61,12 @@ pub(super) async fn serve(egress: Arc<Egress>, socket: std::net::UdpSocket) -> i
             continue;
         };
 
-        let egress = Arc::clone(&egress);
+        let resolver = Arc::clone(&resolver);
         let socket = Arc::clone(&socket);
 
         tokio::spawn(async move {
             let _held_until_answered = permit;
-            let response = respond(&egress, &query).await;
+            let response = respond(&*resolver, &query).await;
 
             // A client that gets no response asks again.
             let _ = socket.send_to(&response, client).await;
@@ -61,7 +74,7 @@ pub(super) async fn serve(egress: Arc<Egress>, socket: std::net::UdpSocket) -> i
     }
 }
 
-async fn respond(egress: &Egress, query: &Query) -> Vec<u8> {
+async fn respond(resolver: &impl Resolver, query: &Query) -> Vec<u8> {
     let mut addresses = BTreeSet::new();
 
     // Only IPv4 addresses are routed inside the sandbox, so other types have no records.
@@ -69,18 +82,12 @@ async fn respond(egress: &Egress, query: &Query) -> Vec<u8> {
         return query.response(RECURSIVE_RESPONSE, &addresses);
     }
 
-    let ports: Vec<u16> = egress.direct_ports.iter().copied().collect();
-
-    let found = match egress.hosts.look_up(&query.name, &ports).await {
-        Ok(found) => found,
-        Err(error) => {
-            warn_once(&query.name, &error);
-            return query.response(RECURSIVE_RESPONSE | NO_SUCH_NAME, &addresses);
-        }
+    let Some(found) = resolver.resolve(&query.name).await else {
+        return query.response(RECURSIVE_RESPONSE | NO_SUCH_NAME, &addresses);
     };
 
     for address in found {
-        if let IpAddr::V4(address) = address.ip()
+        if let IpAddr::V4(address) = address
             && addresses.len() < MAX_ADDRESSES
         {
             addresses.insert(address);

@@ -15,16 +15,14 @@ const WEB_PORTS: [u16; 2] = [80, 443];
 
 /// Why the server may not connect to a host.
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Refusal {
+pub(crate) enum Refusal {
     #[error(
         "{} is not one of this server's hosts; to allow it, add it to the server's `reach`",
         .0.escape_debug()
     )]
     Unlisted(String),
 
-    #[error(
-        "{0} leads to a private address; to allow it, add that address to the server's `reach`"
-    )]
+    #[error("{0} leads to a private address; to allow it, add that address to `reach`")]
     PrivateAddress(String),
 }
 
@@ -35,7 +33,7 @@ impl From<Refusal> for io::Error {
 }
 
 /// The hosts of one server, and the addresses at which it has found them.
-pub(super) struct AllowedHosts {
+pub(crate) struct AllowedHosts {
     patterns: Vec<HostPattern>,
     /// The scratch folder, if a person may admit more hosts while the server runs.
     admissions_folder: Option<PathBuf>,
@@ -44,7 +42,19 @@ pub(super) struct AllowedHosts {
 }
 
 impl AllowedHosts {
+    /// The hosts of a server: those of the patterns, and any that a person admits.
     pub fn new(patterns: &[String], profile: &Profile) -> io::Result<Self> {
+        let mut hosts = Self::listing(patterns)?;
+
+        if profile.admits_hosts {
+            hosts.admissions_folder = Some(profile.scratch.clone());
+        }
+
+        Ok(hosts)
+    }
+
+    /// Exactly the hosts of the patterns.
+    pub fn listing(patterns: &[String]) -> io::Result<Self> {
         let mut hosts = Self {
             patterns: Vec::new(),
             admissions_folder: None,
@@ -54,10 +64,6 @@ impl AllowedHosts {
         for text in patterns {
             let pattern = HostPattern::parse(text).map_err(io::Error::other)?;
             hosts.patterns.push(pattern);
-        }
-
-        if profile.admits_hosts {
-            hosts.admissions_folder = Some(profile.scratch.clone());
         }
 
         Ok(hosts)

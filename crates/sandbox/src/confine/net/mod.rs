@@ -7,17 +7,17 @@
 //! An HTTP proxy is offered as well where that cannot work: with no network namespace, for ports
 //! that cannot be foreseen, and behind another proxy.
 
-mod dns;
-mod hosts;
-mod ports_in_use;
+pub(crate) mod dns;
+pub(crate) mod hosts;
+pub(crate) mod ports_in_use;
 mod proxy;
-mod relay;
+pub(crate) mod relay;
 mod route;
-mod upstream_proxy;
+pub(crate) mod upstream_proxy;
 
 use std::collections::BTreeSet;
 use std::io;
-use std::net::{Ipv4Addr, Ipv6Addr, TcpListener, UdpSocket};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, UdpSocket};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -31,16 +31,14 @@ use crate::Profile;
 use crate::environment::Environment;
 use crate::supervisor::warn;
 
-pub(super) use route::make_every_address_local;
-
-const DNS_PORT: u16 = 53;
+pub(crate) use route::{OWN_ADDRESS, make_every_address_local};
 
 /// How long to wait after `accept` fails, which means that this process is out of descriptors
 /// until some connections end.
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 
 /// A socket that the init process opens, and the supervisor serves.
-pub(super) enum Listener {
+pub(crate) enum Listener {
     /// Takes the connections to one port of any address.
     Direct(TcpListener),
     Proxy(TcpListener),
@@ -136,8 +134,7 @@ impl Egress {
     }
 
     fn listen_directly(&self) -> io::Result<Vec<Listener>> {
-        let name_server = UdpSocket::bind((Ipv4Addr::LOCALHOST, DNS_PORT))?;
-        let mut listeners = vec![Listener::Dns(name_server)];
+        let mut listeners = vec![Listener::Dns(dns::listen()?)];
 
         for &port in &self.direct_ports {
             let listener = TcpListener::bind((Ipv4Addr::UNSPECIFIED, port))?;
@@ -168,6 +165,21 @@ impl Egress {
     }
 }
 
+/// Only the allowed hosts have addresses.
+impl dns::Resolver for Egress {
+    async fn resolve(&self, name: &str) -> Option<Vec<IpAddr>> {
+        let ports: Vec<u16> = self.direct_ports.iter().copied().collect();
+
+        match self.hosts.look_up(name, &ports).await {
+            Ok(found) => Some(found.iter().map(SocketAddr::ip).collect()),
+            Err(error) => {
+                relay::warn_once(name, &error);
+                None
+            }
+        }
+    }
+}
+
 async fn serve_listener(egress: Arc<Egress>, listener: Listener) {
     let outcome = match listener {
         Listener::Direct(listener) => accept_forever(egress, listener, relay::serve).await,
@@ -181,10 +193,10 @@ async fn serve_listener(egress: Arc<Egress>, listener: Listener) {
 }
 
 /// Runs `serve` for each connection, as a task of its own.
-async fn accept_forever<F>(
-    egress: Arc<Egress>,
+pub(crate) async fn accept_forever<T, F>(
+    shared: Arc<T>,
     listener: TcpListener,
-    serve: impl Fn(Arc<Egress>, TcpStream) -> F,
+    serve: impl Fn(Arc<T>, TcpStream) -> F,
 ) -> io::Result<()>
 where
     F: Future<Output = io::Result<()>> + Send + 'static,
@@ -193,11 +205,11 @@ where
     let listener = tokio::net::TcpListener::from_std(listener)?;
 
     loop {
-        let Ok((inside, _)) = listener.accept().await else {
+        let Ok((connection, _)) = listener.accept().await else {
             tokio::time::sleep(ACCEPT_RETRY).await;
             continue;
         };
 
-        tokio::spawn(serve(Arc::clone(&egress), inside));
+        tokio::spawn(serve(Arc::clone(&shared), connection));
     }
 }

@@ -1,31 +1,33 @@
-//! Finds the TCP ports on which this machine listens.
+//! Finds the TCP ports on which a network namespace listens.
 
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
+use std::path::Path;
 
 const SOCKET_TABLES: [&str; 2] = ["/proc/net/tcp", "/proc/net/tcp6"];
 
 /// The state of a listening socket, as those tables write it.
 const LISTENING: &str = "0A";
 
-/// The ports that are in use now. A table that cannot be read, as without IPv6, adds none.
-pub(super) fn find() -> BTreeSet<u16> {
-    let mut ports = BTreeSet::new();
+/// The kernel lists the listeners first, and then searches a large table for connections until the
+/// reader's buffer is full. A buffer of less than one row spares a reader who stops early.
+const BUFFER_SIZE: usize = 128;
 
-    for table in SOCKET_TABLES {
-        let Ok(file) = File::open(table) else {
-            continue;
-        };
+/// The ports that are in use on this machine now.
+pub(crate) fn find() -> BTreeSet<u16> {
+    let tables = SOCKET_TABLES.map(Path::new);
 
-        let lines = BufReader::new(file).lines().map_while(Result::ok);
-        let rows = lines.skip(1);
+    tables.into_iter().flat_map(in_table).collect()
+}
 
-        // The kernel lists the listeners first, so the many connections after them are not read.
-        ports.extend(rows.map_while(|row| listening_port(&row)));
-    }
+/// The listeners' ports in one table. One that cannot be read, as without IPv6, has none.
+pub(crate) fn in_table(table: &Path) -> impl Iterator<Item = u16> + use<> {
+    let file = File::open(table).into_iter();
+    let lines = file.flat_map(|file| BufReader::with_capacity(BUFFER_SIZE, file).lines());
+    let rows = lines.map_while(Result::ok).skip(1);
 
-    ports
+    rows.map_while(|row| listening_port(&row))
 }
 
 fn listening_port(row: &str) -> Option<u16> {

@@ -32,7 +32,7 @@ pub(super) async fn connect(egress: &Egress, destination: SocketAddr) -> io::Res
 }
 
 /// Passes bytes between two connections until both have ended.
-pub(super) async fn copy_both_ways(
+pub(crate) async fn copy_both_ways(
     mut inside: TcpStream,
     mut outside: TcpStream,
 ) -> io::Result<()> {

@@ -4,6 +4,7 @@
 //! written as a list of four-byte words.
 
 use std::io;
+use std::net::Ipv4Addr;
 
 use rustix::net::{AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType};
 
@@ -15,14 +16,14 @@ const IPV4: u8 = libc::AF_INET as u8;
 /// The index of the loopback interface in every namespace.
 const LOOPBACK: Word = 1u32.to_ne_bytes();
 
-/// RFC 7600 reserves this address as a dummy.
-const DUMMY_ADDRESS: Word = [192, 0, 0, 8];
+/// The sandbox's one address that is not loopback. RFC 7600 reserves it as a dummy.
+pub(crate) const OWN_ADDRESS: Ipv4Addr = Ipv4Addr::new(192, 0, 0, 8);
 
 /// The length of `nlmsghdr`.
 const HEADER_WORDS: usize = 4;
 
 /// Makes every IPv4 address lead to this namespace's own listeners.
-pub(in crate::confine) fn make_every_address_local() -> io::Result<()> {
+pub(crate) fn make_every_address_local() -> io::Result<()> {
     bring_loopback_up()?;
     add_dummy_address()?;
     add_local_default_route()
@@ -47,13 +48,13 @@ fn add_dummy_address() -> io::Result<()> {
         [IPV4, prefix_length, 0, 0],
         LOOPBACK,
         attribute_header(libc::IFA_LOCAL),
-        DUMMY_ADDRESS,
+        OWN_ADDRESS.octets(),
     ];
 
     send_request(libc::RTM_NEWADDR, &body)
 }
 
-/// Does what `ip route add local default dev lo` does.
+/// Does what `ip route add local default dev lo src 192.0.0.8` does.
 fn add_local_default_route() -> io::Result<()> {
     let route = [
         libc::RT_TABLE_LOCAL,
@@ -62,13 +63,15 @@ fn add_local_default_route() -> io::Result<()> {
         libc::RTN_LOCAL,
     ];
 
-    // This is an `rtmsg` and one attribute.
+    // This is an `rtmsg` and two attributes.
     let body = [
         [IPV4, 0, 0, 0],
         route,
         ZERO,
         attribute_header(libc::RTA_OIF),
         LOOPBACK,
+        attribute_header(libc::RTA_PREFSRC),
+        OWN_ADDRESS.octets(),
     ];
 
     send_request(libc::RTM_NEWROUTE, &body)

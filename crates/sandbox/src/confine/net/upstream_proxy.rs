@@ -13,10 +13,10 @@ use crate::environment::Environment;
 const DEFAULT_PORT: u16 = 80;
 
 /// The proxies and exceptions that the server's variables name.
-pub(super) struct UpstreamProxy(Matcher);
+pub(crate) struct UpstreamProxy(Matcher);
 
 /// The proxy through which one host is reached.
-pub(super) struct Tunnel(Intercept);
+pub(crate) struct Tunnel(Intercept);
 
 impl UpstreamProxy {
     /// `None` if the variables name no proxy.
@@ -68,7 +68,7 @@ impl Tunnel {
         let uri = self.0.uri();
 
         let (Some("http"), Some(host)) = (uri.scheme_str(), uri.host()) else {
-            let why = "a confined server's proxy must be an http:// address";
+            let why = "the sandbox can use only a proxy with an http:// address";
             return Err(io::Error::other(why));
         };
 
