@@ -28,6 +28,8 @@ use serde::{Deserialize, Serialize};
 
 pub use admitted::admit;
 pub use child::{Child, spawn};
+#[cfg(target_os = "linux")]
+pub use confine::restrict::close_descriptors_on_exec;
 
 /// The first argument by which `main` knows to call [`confine_main`].
 pub const CONFINE: &str = "__confine";

@@ -9,11 +9,15 @@ pub mod check;
 pub mod completions;
 pub mod connect;
 pub mod demo;
+#[cfg(target_os = "linux")]
+pub mod exec;
 pub mod explain;
 pub mod grant;
 pub mod hook;
 pub mod inbox;
 pub mod init;
+#[cfg(target_os = "linux")]
+pub mod keeper;
 pub mod log;
 pub mod login;
 pub mod manual;
@@ -58,6 +62,13 @@ pub enum Command {
     Connect(connect::Args),
     /// Govern a client's built-in tools with the map
     Hook(hook::Args),
+    /// Run a shell line that the hook has sent to the sandbox
+    #[cfg(target_os = "linux")]
+    Exec(exec::Args),
+    /// Hold a project's sandbox. The hook starts this
+    #[cfg(target_os = "linux")]
+    #[command(name = byleave_keeper::KEEPER, hide = true)]
+    Keeper(keeper::Args),
     /// List the requests that wait for a person
     Pending(pending::Args),
     /// Approve a request
@@ -104,6 +115,10 @@ impl Command {
             Self::Serve(args) => serve::run(args, context),
             Self::Connect(args) => connect::run(args, context),
             Self::Hook(args) => hook::run(args, context),
+            #[cfg(target_os = "linux")]
+            Self::Exec(args) => exec::run(args, context),
+            #[cfg(target_os = "linux")]
+            Self::Keeper(args) => keeper::run(args, context),
             Self::Pending(args) => pending::run(args, context),
             Self::Approve(args) => approve::run(args, context),
             Self::Reject(args) => reject::run(args, context),

@@ -1,7 +1,7 @@
 //! `byleave serve`: serves MCP, the inbox and the health checks over HTTP.
 
 use std::io;
-use std::net::SocketAddr;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -20,10 +20,13 @@ use crate::context::{Context, Finding, block_on};
 /// How many connections may wait to be accepted.
 const BACKLOG: u32 = 4096;
 
+/// Where `serve` listens unless it is told otherwise.
+pub const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 7420);
+
 #[derive(clap::Args)]
 pub struct Args {
     /// The address and port to listen on
-    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7420")]
+    #[arg(long, value_name = "ADDR", default_value_t = DEFAULT_ADDRESS)]
     listen: SocketAddr,
     /// The address that clients and approvers use, where that is a host name or a proxy's
     #[arg(long, value_name = "URL", env = "BYLEAVE_PUBLIC_URL")]

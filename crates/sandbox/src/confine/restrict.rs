@@ -58,9 +58,10 @@ pub(super) fn apply(layout: &Layout, ports: &Ports) -> io::Result<()> {
     system_calls::filter().map_err(io::Error::other)
 }
 
-/// A file that byleave's own parent left open would be a way round everything else.
+/// Keeps the files that byleave's own parent left open from the programs that this process starts.
+/// For a confined program, one would be a way round everything else.
 #[expect(unsafe_code, reason = "close_range(2) has no safe wrapper")]
-pub(crate) fn close_descriptors_on_exec() {
+pub fn close_descriptors_on_exec() {
     // SAFETY: this closes nothing in this process. It fails only on kernels that are too old for
     // any confinement.
     unsafe {

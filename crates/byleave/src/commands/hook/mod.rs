@@ -4,6 +4,7 @@
 //! allowed or the tool is unknown, this command always exits with status 2 and a reason.
 
 mod deciding;
+#[cfg_attr(not(target_os = "linux"), path = "no_keeper.rs")]
 mod keeper;
 
 use std::io::{self, Read, Write};
