@@ -18,7 +18,7 @@ MAP = """
     deny = ["Bash(aws *)", "Read(**/.env)", "WebFetch(domain:other.test)"]
     allow = ["Bash(make *)", "Bash(aws s3 ls)", "Edit(notes/**)", "WebFetch(domain:example.com)"]
 """
-EVENTS = {"claude": "PreToolUse", "codex": "PreToolUse", "gemini": "BeforeTool"}
+EVENTS = {"claude": "PreToolUse", "codex": "PreToolUse", "gemini": "BeforeTool", "opencode": "PreToolUse"}
 
 
 @pytest.fixture
@@ -94,6 +94,47 @@ def test_codexs_tools(project):
         ("deny", "view_image", {"path": "private/.env"}),
     ]
     verdicts(project, "codex", calls)
+
+
+def test_a_codex_line_that_is_only_a_patch_is_an_edit(project):
+    def line(start, added="+x", end="EOF"):
+        return {"command": f"{start}\n{patch('*** Add File: a.md', added)['command']}\n{end}\n"}
+
+    calls = [
+        ("allow", "Bash", line("cd notes && apply_patch <<'EOF'", "+$(date)")),
+        ("allow", "Bash", line("apply_patch <<EOF"), "notes"),
+        ("ask", "Bash", line("apply_patch <<'EOF'")),
+        # A shell would do more than apply each of these.
+        ("ask", "Bash", line("apply_patch <<EOF", "+$(touch marker)"), "notes"),
+        ("ask", "Bash", line("apply_patch <<'EOF'; touch marker"), "notes"),
+        ("ask", "Bash", line("apply_patch <<'EOF'", end="EOF\ntouch marker\nEOF"), "notes"),
+        ("ask", "Bash", line("cd notes;true && apply_patch <<'EOF'")),
+    ]
+    verdicts(project, "codex", calls)
+    assert [call["tool"] for call in project.log()] == ["ApplyPatch"] * 3 + ["Bash"] * 4
+
+
+def test_opencodes_tools(project):
+    calls = [
+        ("allow", "bash", {"command": "cat ../a.txt", "workdir": "sub", "description": "Look"}),
+        ("allow", "read", {"filePath": "a.txt"}),
+        ("allow", "glob", {"pattern": "**/*.txt"}),
+        ("allow", "grep", {"pattern": "x", "include": "*.txt"}),
+        ("allow", "grep", {"pattern": "x", "path": "sub/b.txt"}),
+        ("allow", "write", {"filePath": "notes/a.md", "content": ""}),
+        ("allow", "apply_patch", {"patchText": patch("*** Add File:  notes/a.md")["command"]}),
+        ("allow", "webfetch", {"url": "https://example.com/"}),
+        ("ask", "edit", {"filePath": "a.txt", "oldString": "a", "newString": "b"}),
+        # opencode searches the folder of a file, and knows neither of these filters.
+        ("ask", "grep", {"pattern": "x", "path": "a.txt"}),
+        ("ask", "grep", {"pattern": "x", "glob": "*.txt", "type": "txt"}),
+        ("deny", "bash", {"command": "cat .env", "workdir": "private"}),
+        ("deny", "read", {"filePath": "private/.env", "file_path": "a.txt"}),
+        ("deny", "lsp", {"filePath": "private/.env", "operation": "hover"}),
+        ("deny", "apply_patch", {"patchText": patch("*** Delete File:\t private/.env\ufeff")["command"]}),
+        ("deny", "webfetch", {"url": "https://other.test/"}),
+    ]
+    verdicts(project, "opencode", calls)
 
 
 def test_gemini_clis_tools(project):
@@ -218,6 +259,7 @@ REAL_CLIENTS = {
     # The flag stands for the person's review of a new hook.
     "codex": ("exec_command", "cmd", ["--dangerously-bypass-hook-trust", "-s", "workspace-write"]),
     "gemini": ("run_shell_command", "command", ["--approval-mode", "yolo"]),
+    "opencode": ("bash", "command", []),
 }
 
 
@@ -225,7 +267,7 @@ REAL_CLIENTS = {
 @pytest.mark.full
 def test_a_real_client_obeys_the_hook_that_init_installs(project, client):
     project.apply(MAP.replace("make *", "python3 unhook.py"))
-    (project.user / f".{client}").mkdir()
+    (project.user / (".config/opencode" if client == "opencode" else f".{client}")).mkdir()
     [hooked] = json.loads(project.signed("init", "--hooks", "--yes", "--json").stdout)["hooked"]
     # The hook runs through a link, which the agent then removes.
     settings, link = Path(hooked["file"]), project.project / "link"

@@ -33,11 +33,13 @@ def isolated(*command):
 
 @dataclass
 class Transcript:
-    """The names offered on the first turn, each step's result as JSON text, and what the client printed."""
+    """The names offered on the first turn, each step's result as JSON text, what the client printed, and the
+    conversation as the model last saw it."""
 
     first_tools: list[str]
     results: list[str]
     output: str
+    history: str
 
 
 class Agent:
@@ -72,13 +74,15 @@ class Agent:
         self.start(steps, **options)
         return self.finish()
 
-    def start(self, steps, allow=(), serve=False, args=(), env=None):
-        """A step is the end of a tool's name, and its arguments. The client does not ask about the servers in
-        `allow`. `serve` runs `byleave serve` at GATEWAY_URL. `args` and `env` go to the client."""
+    def start(self, steps, allow=(), serve=False, args=(), env=None, under=(), subagent_steps=()):
+        """A step is the end of a tool's name, its arguments, and any shell lines that the user runs just before it.
+        The client does not ask about the servers in `allow`. `serve` runs `byleave serve` at GATEWAY_URL. `args` and
+        `env` go to the client, which is started by the command `under`."""
         command, variables = getattr(self, self.name)(allow)
         plan = {
             "steps": steps,
-            "command": [peer(self.name), *command, *args],
+            "subagent_steps": subagent_steps,
+            "command": [*under, peer(self.name), *command, *args],
             "serve": serve and [BINARY, "serve", "--listen", f"127.0.0.1:{GATEWAY_PORT}"],
             "turns": str(self.folder / "turns.jsonl"),
             "model_port": MODEL_PORT,
@@ -102,7 +106,8 @@ class Agent:
         output = (self.folder / "output.txt").read_text(errors="replace")
         turns = [json.loads(line) for line in (self.folder / "turns.jsonl").read_text().splitlines()]
         assert code == 0 and turns, f"{self.name} exited {code} after {len(turns)} turns\n{output}"
-        return Transcript(turns[0]["tools"], [json.dumps(result) for result in turns[-1]["results"]], output)
+        results = [json.dumps(result) for result in turns[-1]["results"]]
+        return Transcript(turns[0]["tools"], results, output, json.dumps(turns[-1]["history"]))
 
     def claude(self, allow):
         allowed = [word for server in allow for word in ("--allowedTools", f"mcp__{server}")]
@@ -145,6 +150,8 @@ class Agent:
             "OPENCODE_CONFIG_CONTENT": json.dumps({"model": "mock/m", "provider": {"mock": provider}}),
             "OPENCODE_DISABLE_MODELS_FETCH": "1",
             "OPENCODE_DISABLE_AUTOUPDATE": "1",
+            # Before it loads a plugin it tries to install a package, for over a minute if there is no network.
+            "npm_config_offline": "true",
         }
 
 

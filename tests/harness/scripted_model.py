@@ -1,10 +1,12 @@
 """Runs a real client against a scripted model: scripted_model.py PLAN.json. See agents.py, which starts it.
 
 The model speaks the APIs of Anthropic, OpenAI (Responses and Chat) and Gemini. A request that holds N tool results
-gets step N. After the last step, or when the request offers no tools, it gets plain text.
+gets step N. After the last step, or when the request offers no tools, it gets plain text. A conversation whose
+user says SUBTASK is a subagent's, and has steps of its own.
 """
 
 import json
+import re
 import socket
 import subprocess
 import sys
@@ -44,10 +46,22 @@ def tool_results(request):
     return list(filter(is_result, objects_in([request.get(key) for key in ("messages", "input", "contents")])))
 
 
-def next_call(tools, done):
-    if not tools or done >= len(PLAN["steps"]):
+def is_of_subagent(request):
+    messages = objects_in([request.get(key) for key in ("messages", "input", "contents")])
+    prompts = [node for node in messages if node.get("role") == "user" and not tool_results({"messages": node})]
+    return "SUBTASK" in json.dumps(prompts)
+
+
+def next_call(steps, tools, results):
+    done = len(results)
+    if not tools or done >= len(steps):
         return None
-    wanted, arguments = PLAN["steps"][done]
+    wanted, arguments, *meanwhile = steps[done]
+    for line in meanwhile:
+        subprocess.run(line, shell=True, check=True)
+    # Codex gives each terminal a random number.
+    if arguments.get("session_id") == "LAST_SESSION":
+        arguments["session_id"] = int(re.findall(r"session ID (\d+)", json.dumps(results))[-1])
     matches = [tool for tool in tools if tool[1] == wanted] or [tool for tool in tools if tool[1].endswith(wanted)]
     namespace, name = matches[0] if matches else (None, wanted)
     return {"id": f"call_{done}", "namespace": namespace, "name": name, "arguments": arguments}
@@ -116,10 +130,13 @@ class Model(BaseHTTPRequestHandler):
         if endpoint.endswith(("count_tokens", "countTokens")):
             return self.reply("application/json", '{"input_tokens":1,"totalTokens":1}')
         tools, results = list(offered_tools(request)), tool_results(request)
-        if tools:
+        steps = PLAN["subagent_steps"] if is_of_subagent(request) else PLAN["steps"]
+        if tools and steps is PLAN["steps"]:
             with open(PLAN["turns"], "a") as turns:
-                print(json.dumps({"tools": [name for _, name in tools], "results": results}), file=turns)
-        call = next_call(tools, len(results))
+                history = [request.get(key) for key in ("messages", "input", "contents")]
+                turn = {"tools": [name for _, name in tools], "results": results, "history": history}
+                print(json.dumps(turn), file=turns)
+        call = next_call(steps, tools, results)
         if endpoint.endswith(":generateContent"):
             return self.reply("application/json", json.dumps(gemini(call)[0]))
         api = {"messages": anthropic, "responses": openai_responses, "completions": openai_chat}.get(endpoint, gemini)

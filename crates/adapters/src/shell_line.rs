@@ -68,7 +68,7 @@ impl ShellLine {
         status
     }
 
-    pub(crate) fn ends_with_answering_command(&self) -> bool {
+    fn ends_with_answering_command(&self) -> bool {
         let words: Vec<&str> = shell::last_command(&self.line).split_whitespace().collect();
 
         ANSWERING_COMMANDS

@@ -16,6 +16,9 @@ pub(crate) type Result<T> = std::result::Result<T, SetupError>;
 /// What can stop `init` or `apply`. No message holds a secret.
 #[derive(Debug, thiserror::Error)]
 pub enum SetupError {
+    #[error("it was edited after `init` wrote it, so remove it yourself")]
+    OwnFileChanged,
+
     /// The person could not be shown something, or could not be asked.
     #[error(transparent)]
     Console(io::Error),

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use byleave_policy::Work;
 use byleave_setup::{Setup, init};
 
 use super::apply::Checks;
@@ -22,8 +23,11 @@ pub struct Args {
     /// anyway
     #[arg(long, conflicts_with = "undo")]
     hooks: bool,
-    /// Accept every offer but that of --hooks. Everything is still printed, and guessed rows still
-    /// ask
+    /// As --hooks, and set this mode for the built-in tools, also in a map that you already have
+    #[arg(long, value_enum, value_name = "MODE", conflicts_with = "undo")]
+    work: Option<WorkName>,
+    /// Accept every offer but those of --hooks, of hosts to reach, and of another mode for your map.
+    /// Everything is still printed, and guessed rows still ask
     #[arg(long)]
     yes: bool,
     /// Print the review on stderr, and the result as JSON on stdout
@@ -31,6 +35,27 @@ pub struct Args {
     json: bool,
     #[command(flatten)]
     sign_in: SignIn,
+}
+
+/// A mode as `--work` spells it.
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum WorkName {
+    /// Edits in the project run unasked, and shell lines run unasked in a sandbox
+    Contained,
+    /// Deny and ask rules hold, and the client's own prompts decide the rest
+    Client,
+    /// Every change asks unless a rule allows it
+    Ask,
+}
+
+impl From<WorkName> for Work {
+    fn from(name: WorkName) -> Self {
+        match name {
+            WorkName::Contained => Self::Contained,
+            WorkName::Client => Self::Client,
+            WorkName::Ask => Self::Ask,
+        }
+    }
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Finding> {
@@ -58,7 +83,9 @@ fn set_up(args: &Args, setup: &Setup, context: &Context) -> Result<Finding> {
     let options = init::Options {
         folders: &context.client_folders(),
         named_files: &args.from,
-        wants_hooks: args.hooks,
+        wants_hooks: args.hooks || args.work.is_some(),
+        work: args.work.map(Work::from),
+        probe_sandbox: byleave_sandbox::contained::probe,
     };
     let sign_in = || args.sign_in.admin_or_new_owner(setup.store);
 

@@ -73,11 +73,12 @@ const PROJECT_FILES: [(Client, &str); 8] = [
 
 /// What a variable can move out of the home folder: its usual name, the variable, and its name
 /// inside the folder that the variable gives.
-const MOVABLE: [(&str, &str, &str); 4] = [
+const MOVABLE: [(&str, &str, &str); 5] = [
     (".claude.json", "CLAUDE_CONFIG_DIR", ".claude.json"),
     (".claude", "CLAUDE_CONFIG_DIR", ""),
     (".codex", "CODEX_HOME", ""),
     (".gemini", "GEMINI_CLI_HOME", ".gemini"),
+    (".config/opencode", "XDG_CONFIG_HOME", "opencode"),
 ];
 
 impl Folders {
@@ -112,6 +113,17 @@ impl Client {
             Self::Windsurf => "windsurf",
             Self::Zed => "zed",
             Self::Other => "client",
+        }
+    }
+
+    /// The same client as `byleave hook` knows it, if it does.
+    pub fn adapter(self) -> Option<byleave_adapters::Client> {
+        match self {
+            Self::ClaudeCode => Some(byleave_adapters::Client::ClaudeCode),
+            Self::Codex => Some(byleave_adapters::Client::Codex),
+            Self::Gemini => Some(byleave_adapters::Client::Gemini),
+            Self::Opencode => Some(byleave_adapters::Client::Opencode),
+            _ => None,
         }
     }
 

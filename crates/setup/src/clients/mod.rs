@@ -17,4 +17,7 @@ pub use error::{ConfigError, Unroutable};
 pub use launch::Launch;
 pub use locations::{Client, ConfigFile, Folders};
 pub use route::{Prompts, Route};
-pub use settings::{allow_in_claude_code, remove_allowed};
+pub use settings::{
+    allow_in_claude_code, exempt_in_claude_code, is_exempt_in_claude_code, remove_allowed,
+    remove_exemption,
+};

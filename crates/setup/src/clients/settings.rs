@@ -17,11 +17,17 @@ const ALLOW_RULES: ListPath = ListPath {
     key: "allow",
 };
 
+const EXCLUDED_COMMANDS: ListPath = ListPath {
+    parent: "sandbox",
+    key: "excludedCommands",
+};
+
 /// Each client that `byleave hook` understands, with the user's file that holds its hooks.
-const HOOK_FILES: [(Client, &str); 3] = [
+const HOOK_FILES: [(Client, &str); 4] = [
     (Client::ClaudeCode, CLAUDE_CODE_SETTINGS),
     (Client::Codex, ".codex/hooks.json"),
     (Client::Gemini, ".gemini/settings.json"),
+    (Client::Opencode, ".config/opencode/plugins/byleave.js"),
 ];
 
 impl ServerEntry {
@@ -53,7 +59,33 @@ pub fn remove_allowed(text: &str, rules: &[String]) -> Result<String, ConfigErro
     ALLOW_RULES.remove(text, &to_values(rules))
 }
 
+/// Whether one of Claude Code's settings files exempts this pattern from its sandbox.
+pub fn is_exempt_in_claude_code(text: &str, pattern: &str) -> bool {
+    let patterns = EXCLUDED_COMMANDS.read(text).unwrap_or_default();
+
+    patterns.iter().any(|exempt| exempt == pattern)
+}
+
+/// Exempts the commands that match a pattern from Claude Code's sandbox.
+pub fn exempt_in_claude_code(text: &str, pattern: &str) -> Result<String, ConfigError> {
+    EXCLUDED_COMMANDS.append(text, &[pattern.into()])
+}
+
+/// Takes that exemption out again.
+pub fn remove_exemption(text: &str, pattern: &str) -> Result<String, ConfigError> {
+    EXCLUDED_COMMANDS.remove(text, &[pattern.into()])
+}
+
 impl ConfigFile {
+    /// One of the user's files, which is usually at `name` in the home folder.
+    pub fn in_home(client: Client, name: &str, folders: &Folders) -> Self {
+        Self {
+            client,
+            path: folders.in_home(name),
+            project: None,
+        }
+    }
+
     /// Claude Code's settings for one project on this machine, or else for all projects.
     pub fn claude_code_settings(project: Option<&Path>, folders: &Folders) -> Self {
         let path = match project {
@@ -70,11 +102,8 @@ impl ConfigFile {
 
     /// The file in which each client keeps the user's hooks, whether or not it is installed.
     pub fn for_hooks(folders: &Folders) -> impl Iterator<Item = Self> {
-        HOOK_FILES.into_iter().map(|(client, name)| Self {
-            client,
-            path: folders.in_home(name),
-            project: None,
-        })
+        let files = HOOK_FILES.into_iter();
+        files.map(|(client, name)| Self::in_home(client, name, folders))
     }
 
     /// Whether any hook in the file runs `byleave hook`, however it came there.

@@ -2,7 +2,7 @@
 //! may hold secrets.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use byleave_auth::Sealed;
 use byleave_store::Entry;
@@ -10,7 +10,7 @@ use byleave_wire::Digest;
 use serde::{Deserialize, Serialize};
 
 use crate::Setup;
-use crate::clients::{ConfigFile, remove_allowed};
+use crate::clients::{ConfigFile, remove_allowed, remove_exemption};
 use crate::error::Result;
 
 /// What an edit puts into a client's settings, apart from routed servers.
@@ -20,6 +20,10 @@ pub struct Additions {
     pub rules: BTreeMap<String, PathBuf>,
     /// The shell line of a hook.
     pub hook: Option<String>,
+    /// The pattern that exempts `byleave exec` from Claude Code's sandbox.
+    pub exemption: Option<String>,
+    /// Whether the file holds nothing but what byleave writes.
+    pub is_whole_file: bool,
 }
 
 /// The stored way back for one file. Its key is the file's path.
@@ -36,6 +40,14 @@ pub struct Backup {
     pub rule_sources: BTreeMap<String, PathBuf>,
     #[serde(default)]
     pub added_hook: Option<String>,
+    #[serde(default)]
+    pub added_exemption: Option<String>,
+    /// Whether the file holds nothing but what byleave wrote.
+    #[serde(default)]
+    pub is_whole_file: bool,
+    /// Whether byleave made the file's folder.
+    #[serde(default)]
+    pub made_folder: bool,
 }
 
 impl Entry for Backup {
@@ -62,6 +74,8 @@ impl Backup {
         let mut added_rules: Vec<_> = additions.rules.keys().cloned().collect();
         let mut rule_sources = additions.rules;
         let mut added_hook = additions.hook;
+        let mut added_exemption = additions.exemption;
+        let mut made_folder = !file.path.parent().is_some_and(Path::exists);
 
         // If byleave has changed the file before, the way back leads past that change too.
         let earlier = setup.store.read(|tx| tx.get::<Self>(&key))?;
@@ -69,6 +83,8 @@ impl Backup {
             original = earlier.without_our_changes(setup, before)?;
             added_rules.extend(earlier.added_rules);
             added_hook = added_hook.or(earlier.added_hook);
+            added_exemption = added_exemption.or(earlier.added_exemption);
+            made_folder |= earlier.made_folder;
             for (rule, source) in earlier.rule_sources {
                 rule_sources.entry(rule).or_insert(source);
             }
@@ -81,6 +97,9 @@ impl Backup {
             added_rules,
             rule_sources,
             added_hook,
+            added_exemption,
+            is_whole_file: additions.is_whole_file,
+            made_folder,
         };
         backup.save(setup)
     }
@@ -112,7 +131,7 @@ impl Backup {
     /// other changes stay.
     pub fn without_our_changes(&self, setup: &Setup, text: &str) -> Result<Option<String>> {
         let original = self.original(setup)?;
-        if self.is_as_written(text) {
+        if self.is_as_written(text) || self.is_whole_file {
             return Ok(original);
         }
 
@@ -120,6 +139,9 @@ impl Backup {
         let mut text = self.file.unroute(text, &original)?;
         if let Some(line) = &self.added_hook {
             text = self.file.remove_hook(&text, line)?;
+        }
+        if let Some(pattern) = &self.added_exemption {
+            text = remove_exemption(&text, pattern)?;
         }
 
         Ok(Some(remove_allowed(&text, &self.added_rules)?))

@@ -76,6 +76,19 @@ impl<'a> Editor<'a> {
         files::replace(&file.path, Some(&text))?;
         Ok(true)
     }
+
+    /// As [`Self::offer`], for a file that is to hold this text and nothing else.
+    pub fn offer_own_file(&self, file: &ConfigFile, text: &str) -> Result<bool> {
+        self.offer(file, |_| {
+            let additions = Additions {
+                is_whole_file: true,
+                ..Additions::default()
+            };
+
+            let text = text.to_owned();
+            Ok(Edited { text, additions })
+        })
+    }
 }
 
 /// Returns `None` if the texts differ at most in their line endings.

@@ -2,34 +2,79 @@
 
 use std::path::Path;
 
-use byleave_adapters::shell;
+use byleave_adapters::{exec_prefix, opencode_plugin, shell};
 use byleave_auth::{SignedIn, agents};
 
 use super::backups::Additions;
 use super::discovery::Discovery;
 use super::editor::{Edited, Editor};
-use super::{HookedClient, Options, command, mapping};
+use super::exemptions::Exemption;
+use super::{HookedClient, Options, command, work};
 use crate::clients::{Client, ConfigFile};
 use crate::error::Result;
 use crate::{Setup, files};
+
+const CODEX_NEEDS_TRUST: &str =
+    "Codex skips this hook, silently, until you trust it there with /hooks.";
+
+/// The clients in use, by what they lack.
+#[derive(Default)]
+pub struct Survey {
+    /// The hook files that do not run `byleave hook` yet.
+    pub without_hook: Vec<ConfigFile>,
+    /// Those that do.
+    pub with_hook: Vec<ConfigFile>,
+    /// Whether the person was already using the hook, and has a client without its exemption.
+    pub lacks_exemption: bool,
+    /// Whether the person had a map before this run of `init`.
+    pub had_map: bool,
+}
 
 /// What came of offering the hook.
 #[derive(Default)]
 pub struct Installed {
     pub clients: Vec<HookedClient>,
+    pub any_exempted: bool,
     pub any_failed: bool,
+}
+
+impl Survey {
+    pub fn take(setup: &Setup, options: &Options, discovery: &Discovery) -> Result<Self> {
+        let mut survey = Self {
+            had_map: work::has_map(setup)?,
+            ..Self::default()
+        };
+
+        for file in files_in_use(options, discovery) {
+            if is_installed(setup, &file) {
+                survey.lacks_exemption |= Exemption::missing(&file, options.folders)?.is_some();
+                survey.with_hook.push(file);
+            } else {
+                survey.without_hook.push(file);
+            }
+        }
+
+        Ok(survey)
+    }
 }
 
 /// The hook file of each client in use.
 ///
 /// A client is in use if one of its files was read. Unless the person named the files, it is
 /// enough that the client's folder exists.
-pub fn files_in_use(options: &Options, discovery: &Discovery) -> Vec<ConfigFile> {
+fn files_in_use(options: &Options, discovery: &Discovery) -> Vec<ConfigFile> {
     let mut in_use = Vec::new();
 
     for file in ConfigFile::for_hooks(options.folders) {
+        // A plugin is one level deeper, in a folder that may not exist yet.
+        let depth = if file.client == Client::Opencode {
+            2
+        } else {
+            1
+        };
+
         let was_read = discovery.clients.contains(&file.client);
-        let has_folder = file.path.parent().is_some_and(Path::is_dir);
+        let has_folder = file.path.ancestors().nth(depth).is_some_and(Path::is_dir);
 
         if was_read || (has_folder && options.named_files.is_empty()) {
             in_use.push(file);
@@ -40,78 +85,99 @@ pub fn files_in_use(options: &Options, discovery: &Discovery) -> Vec<ConfigFile>
 }
 
 /// Whether the file already runs the hook. One that cannot be read counts as lacking it, and its
-/// fault is reported when it is to be changed.
-pub fn is_installed(file: &ConfigFile) -> bool {
-    match files::read(&file.path) {
-        Ok(Some(text)) => matches!(file.has_hook(&text), Ok(true)),
-        _ => false,
+/// fault is reported when it is to be changed. So does another version's plugin.
+fn is_installed(setup: &Setup, file: &ConfigFile) -> bool {
+    let Ok(Some(text)) = files::read(&file.path) else {
+        return false;
+    };
+
+    match file.client {
+        Client::Opencode => plugin(setup).is_ok_and(|plugin| plugin == text),
+        _ => matches!(file.has_hook(&text), Ok(true)),
     }
 }
 
-/// Offers to add the hook to each of these files. One file's failure does not stop the others.
+/// Offers the mode, and then what each client lacks. One client's failure does not stop the others.
 pub fn offer(
     setup: &Setup,
+    options: &Options,
     admin: &SignedIn,
     editor: &Editor,
-    files: &[ConfigFile],
+    survey: &Survey,
 ) -> Result<Installed> {
     let mut installed = Installed::default();
 
-    explain(setup, files)?;
-    if !setup.confirm("Govern them as well?")? {
-        return Ok(installed);
+    if !survey.without_hook.is_empty() {
+        explain(setup, &survey.without_hook)?;
+        if !setup.confirm("Govern them as well?")? {
+            return Ok(installed);
+        }
     }
+
     // With no map in force, the hook would block every call.
-    if !mapping::ensure_applied(setup, admin)? {
+    if !work::offer(setup, options, admin, survey)? {
+        installed.any_failed = options.work.is_some();
         return Ok(installed);
     }
 
-    for file in files {
+    let mut hooked = survey.with_hook.clone();
+    for file in &survey.without_hook {
         let agent = file.client.agent();
-        let line = hook_line(setup, agent)?;
+        let failure = format!("the built-in tools of {agent} are not governed");
 
-        match install(editor, file, &line) {
-            Ok(true) => {
-                let path = file.path.clone();
-                installed.clients.push(HookedClient { file: path, agent });
-                if file.client == Client::Codex {
-                    setup.say(CODEX_NEEDS_TRUST)?;
-                }
+        if installed.note(setup, install(setup, editor, file), &failure) {
+            let path = file.path.clone();
+            installed.clients.push(HookedClient { file: path, agent });
+            hooked.push(file.clone());
+
+            if file.client == Client::Codex {
+                setup.say(CODEX_NEEDS_TRUST)?;
             }
-            Ok(false) => {}
-            Err(error) => {
-                setup.console.note(&format!(
-                    "error: the built-in tools of {agent} are not governed: {error}"
-                ));
-                installed.any_failed = true;
-            }
+        }
+    }
+
+    for file in &hooked {
+        if let Some(exemption) = Exemption::missing(file, options.folders)? {
+            let failure = format!("{} may stop contained lines", file.client.agent());
+            installed.any_exempted |=
+                installed.note(setup, exemption.offer(setup, editor), &failure);
         }
     }
 
     Ok(installed)
 }
 
-const CODEX_NEEDS_TRUST: &str =
-    "Codex skips this hook, silently, until you trust it there with /hooks.";
+impl Installed {
+    /// Whether a change was made. An error is reported, and remembered.
+    fn note(&mut self, setup: &Setup, change: Result<bool>, failure: &str) -> bool {
+        change.unwrap_or_else(|error| {
+            setup.console.note(&format!("error: {failure}: {error}"));
+            self.any_failed = true;
+            false
+        })
+    }
+}
 
 fn explain(setup: &Setup, files: &[ConfigFile]) -> Result<()> {
     let clients: Vec<_> = files.iter().map(|file| file.client.agent()).collect();
     let clients = clients.join(" and ");
 
     setup.say(format!(
-        "\nThe shell, file and web tools that are built into {clients} do not pass through MCP."
-    ))?;
-    setup.say(
-        "With `byleave hook` they follow the map too: reads in the project run, and the rest asks \
-         until a rule allows it.",
-    )
+        "\nThe shell, file and web tools that are built into {clients} do not pass through MCP. \
+         With `byleave hook` they follow the map too."
+    ))
 }
 
-fn install(editor: &Editor, file: &ConfigFile, line: &str) -> Result<bool> {
+fn install(setup: &Setup, editor: &Editor, file: &ConfigFile) -> Result<bool> {
+    if file.client == Client::Opencode {
+        return editor.offer_own_file(file, &plugin(setup)?);
+    }
+
+    let line = hook_line(setup, file.client)?;
     editor.offer(file, |text| {
-        let text = file.add_hook(text, line)?;
+        let text = file.add_hook(text, &line)?;
         let additions = Additions {
-            hook: Some(line.to_owned()),
+            hook: Some(line.clone()),
             ..Additions::default()
         };
 
@@ -119,8 +185,15 @@ fn install(editor: &Editor, file: &ConfigFile, line: &str) -> Result<bool> {
     })
 }
 
+fn plugin(setup: &Setup) -> Result<String> {
+    let exec = exec_prefix(byleave_adapters::Client::Opencode, &command::own_path()?);
+
+    Ok(opencode_plugin(&hook_line(setup, Client::Opencode)?, &exec))
+}
+
 /// The shell line that the client runs before each tool.
-fn hook_line(setup: &Setup, agent: &str) -> Result<String> {
+fn hook_line(setup: &Setup, client: Client) -> Result<String> {
+    let agent = client.agent();
     let mut arguments = vec!["hook", "--client", agent];
     let is_paired = agents::local_credential(&setup.dirs.byleave_home, agent)?.is_some();
     if is_paired {

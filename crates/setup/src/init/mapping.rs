@@ -1,6 +1,7 @@
 //! Adding the servers that were found to the user's map, and applying it.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use byleave_auth::SignedIn;
@@ -54,14 +55,9 @@ pub fn add_servers(
     working_servers(setup, names)
 }
 
-/// Offers to apply the user's map, or a new one, unless a map is in force already. Returns whether
-/// one is in force afterwards.
-pub fn ensure_applied(setup: &Setup, admin: &SignedIn) -> Result<bool> {
-    if load_applied(setup)?.is_some() {
-        return Ok(true);
-    }
-
-    write_and_apply(setup, admin, &[])
+/// The path of the user's map, whether or not there is one.
+pub fn user_map(setup: &Setup) -> PathBuf {
+    setup.dirs.byleave_home.join(maps::MAP_FILE)
 }
 
 /// Returns the name in the map for each fingerprint, and the servers that the map lacks.
@@ -121,28 +117,44 @@ fn working_servers(setup: &Setup, names: HashMap<Digest, String>) -> Result<Mapp
     Ok(working)
 }
 
-fn load_applied(setup: &Setup) -> Result<Option<Applied>> {
+/// What is in force, if anything is.
+pub fn load_applied(setup: &Setup) -> Result<Option<Applied>> {
     Ok(setup.store.read(|tx| Applied::load(tx, setup.dirs))?)
 }
 
-/// Appends the servers to the user's map and has it reviewed. Returns whether it was applied. If it
-/// was not, the file is put back.
+/// Appends the servers to the user's map and has it reviewed. Returns whether it was applied.
 fn write_and_apply(setup: &Setup, admin: &SignedIn, drafted: &[DraftedServer]) -> Result<bool> {
-    let path = setup.dirs.byleave_home.join(maps::MAP_FILE);
-    let before = files::read(&path)?;
+    let before = files::read(&user_map(setup))?;
 
     let mut text = before.as_deref().unwrap_or(draft::starter()).to_owned();
     for DraftedServer { server, keys } in drafted {
         text.push('\n');
         text += &tables::server_section(&server.name, &server.launch, keys.clone());
     }
-    files::replace(&path, Some(&text))?;
+
+    let is_applied = replace_and_apply(setup, admin, &text, drafted.len())?;
+    if is_applied {
+        remember_names(setup, drafted)?;
+    }
+    Ok(is_applied)
+}
+
+/// Makes this text the user's map and has it reviewed. Returns whether it was applied. If it was
+/// not, the file is put back.
+pub fn replace_and_apply(
+    setup: &Setup,
+    admin: &SignedIn,
+    text: &str,
+    agreed_launches: usize,
+) -> Result<bool> {
+    let path = user_map(setup);
+    let before = files::read(&path)?;
+
+    files::replace(&path, Some(text))?;
     setup.say(format!("\nThe map is {}.", path.display()))?;
 
-    let applied = review(setup, admin, drafted.len());
-    if matches!(applied, Ok(true)) {
-        remember_names(setup, drafted)?;
-    } else {
+    let applied = review(setup, admin, agreed_launches);
+    if !matches!(applied, Ok(true)) {
         files::replace(&path, before.as_deref())?;
     }
 

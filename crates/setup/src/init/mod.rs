@@ -8,6 +8,7 @@ mod command;
 mod discovery;
 mod drafting;
 mod editor;
+mod exemptions;
 mod hooks;
 mod mapping;
 mod routing;
@@ -15,16 +16,20 @@ mod secrets;
 mod tables;
 mod undo;
 mod versions;
+mod work;
+mod work_table;
 
 use std::path::PathBuf;
 
 use byleave_auth::SignedIn;
+use byleave_policy::Work;
 use serde::Serialize;
 
 use self::discovery::Discovery;
 use self::editor::Editor;
+use self::hooks::Survey;
 pub use self::undo::{UndoReport, undo};
-use crate::clients::{ConfigFile, Folders};
+use crate::clients::Folders;
 use crate::error::Result;
 use crate::{Setup, SetupError};
 
@@ -36,6 +41,10 @@ pub struct Options<'a> {
     pub named_files: &'a [PathBuf],
     /// Whether the hook for built-in tools was asked for. In a conversation it is offered anyway.
     pub wants_hooks: bool,
+    /// The mode that the person named for built-in tools, in place of the one that `init` proposes.
+    pub work: Option<Work>,
+    /// Tries whether this machine can contain shell lines. The error says why not, and what to do.
+    pub probe_sandbox: fn() -> std::result::Result<(), String>,
 }
 
 /// What `init` found and changed.
@@ -89,9 +98,8 @@ struct Init<'a> {
     setup: &'a Setup<'a>,
     options: &'a Options<'a>,
     discovery: Discovery,
-    /// The hook files of the clients in use that do not run `byleave hook` yet.
-    files_without_hook: Vec<ConfigFile>,
-    any_had_hook: bool,
+    hooks: Survey,
+    any_exempted: bool,
     any_hook_failed: bool,
     report: InitReport,
 }
@@ -101,10 +109,8 @@ impl<'a> Init<'a> {
     fn discover(setup: &'a Setup<'a>, options: &'a Options<'a>) -> Result<Self> {
         let discovery = discovery::discover(setup, options)?;
 
-        let hook_files = hooks::files_in_use(options, &discovery);
-        let (files_with_hook, files_without_hook): (Vec<_>, Vec<_>) =
-            hook_files.into_iter().partition(hooks::is_installed);
-        for file in &files_with_hook {
+        let hooks = Survey::take(setup, options, &discovery)?;
+        for file in &hooks.with_hook {
             let agent = file.client.agent();
             setup.say(format!("{agent} already runs `byleave hook`."))?;
         }
@@ -127,8 +133,8 @@ impl<'a> Init<'a> {
             setup,
             options,
             discovery,
-            files_without_hook,
-            any_had_hook: !files_with_hook.is_empty(),
+            hooks,
+            any_exempted: false,
             any_hook_failed: false,
             report,
         })
@@ -139,8 +145,15 @@ impl<'a> Init<'a> {
     }
 
     fn offers_hooks(&self) -> bool {
-        let may_offer = self.options.wants_hooks || self.setup.console.is_interactive();
-        may_offer && !self.files_without_hook.is_empty()
+        let is_interactive = self.setup.console.is_interactive();
+        let may_offer = self.options.wants_hooks || is_interactive;
+        let lacks_something = !self.hooks.without_hook.is_empty() || self.hooks.lacks_exemption;
+
+        // Someone who has the hook already may want another mode.
+        let has_hook = !self.hooks.with_hook.is_empty();
+        let may_offer_mode = self.options.wants_hooks && is_interactive && has_hook;
+
+        (may_offer && lacks_something) || may_offer_mode || self.options.work.is_some()
     }
 
     fn make_changes(&mut self, admin: &SignedIn) -> Result<()> {
@@ -160,7 +173,8 @@ impl<'a> Init<'a> {
         }
 
         if self.offers_hooks() {
-            let installed = hooks::offer(setup, admin, &editor, &self.files_without_hook)?;
+            let installed = hooks::offer(setup, self.options, admin, &editor, &self.hooks)?;
+            self.any_exempted = installed.any_exempted;
             self.report.hooked = installed.clients;
             self.any_hook_failed = installed.any_failed;
         }
@@ -169,7 +183,8 @@ impl<'a> Init<'a> {
     }
 
     fn finish(mut self) -> Result<InitReport> {
-        let has_changed = !self.report.routed.is_empty() || !self.report.hooked.is_empty();
+        let has_changed =
+            !self.report.routed.is_empty() || !self.report.hooked.is_empty() || self.any_exempted;
         if has_changed {
             self.say_what_changed()?;
             self.say_what_is_next()?;
@@ -177,9 +192,11 @@ impl<'a> Init<'a> {
             self.setup.say("\nNo client's file was changed.")?;
         }
 
-        let had_wanted_hook = self.options.wants_hooks && self.any_had_hook;
+        let had_wanted_hook = self.options.wants_hooks && !self.hooks.with_hook.is_empty();
+        let has_set_mode = self.options.work.is_some();
         let was_set_up = !self.has_servers() && (self.report.already_routed > 0 || had_wanted_hook);
-        self.report.succeeded = !self.any_hook_failed && (has_changed || was_set_up);
+        self.report.succeeded =
+            !self.any_hook_failed && (has_changed || was_set_up || has_set_mode);
 
         Ok(self.report)
     }
@@ -211,7 +228,7 @@ impl<'a> Init<'a> {
         setup.say("  byleave inbox         answers requests as they arrive")?;
         setup.say("  byleave map           prints what each tool may do")?;
         setup.say("  byleave log           shows every call")?;
-        if !self.files_without_hook.is_empty() && !self.offers_hooks() {
+        if !self.hooks.without_hook.is_empty() && !self.offers_hooks() {
             setup.say("  byleave init --hooks  governs the clients' built-in tools too")?;
         }
         setup.say("  byleave init --undo   goes back")

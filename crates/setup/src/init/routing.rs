@@ -229,7 +229,10 @@ impl Router<'_> {
                 rules.insert(rule, config.path.clone());
             }
 
-            let additions = Additions { rules, hook: None };
+            let additions = Additions {
+                rules,
+                ..Additions::default()
+            };
             Ok(Edited { text, additions })
         })
     }

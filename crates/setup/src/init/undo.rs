@@ -92,8 +92,9 @@ impl Restorer<'_> {
             }
 
             let path = settings.file.path.clone();
-            let has_other_changes =
-                rules.len() < settings.added_rules.len() || settings.added_hook.is_some();
+            let has_other_changes = rules.len() < settings.added_rules.len()
+                || settings.added_hook.is_some()
+                || settings.added_exemption.is_some();
             let withdrawn = if has_other_changes {
                 self.remove_rules(settings, &rules)
             } else {
@@ -147,8 +148,19 @@ impl Restorer<'_> {
             return Ok("is gone, and stays gone");
         };
 
+        if backup.is_whole_file && !backup.is_as_written(&text) {
+            return Err(SetupError::OwnFileChanged);
+        }
+
         let restored = backup.without_our_changes(self.setup, &text)?;
         files::replace(&backup.file.path, restored.as_deref())?;
+
+        // This fails, as it should, if anything else is in the folder by now.
+        if backup.made_folder
+            && let Some(folder) = backup.file.path.parent()
+        {
+            let _ = std::fs::remove_dir(folder);
+        }
 
         if backup.is_as_written(&text) {
             Ok("is as it was")

@@ -13,7 +13,7 @@ use byleave_setup::{CheckError, Inspection, MapChecks, Setup};
 use byleave_store::Store;
 use futures_util::StreamExt;
 
-use super::check::unknown_approvers;
+use super::check::{containment_finding, unknown_approvers};
 use super::view::no_map;
 use crate::context::{Context, Finding, block_on};
 use crate::sign_in::SignIn;
@@ -111,8 +111,11 @@ impl MapChecks for Checks<'_> {
     fn warnings(&self, map: &Map) -> Result<Vec<String>, CheckError> {
         let people = self.store.read(Directory::load)?;
 
+        let mut cautions = unknown_approvers(map, &people);
+        cautions.extend(containment_finding(map));
+
         let mut warnings = Vec::new();
-        for caution in unknown_approvers(map, &people) {
+        for caution in cautions {
             warnings.push(format!("{}: {}", caution.text, caution.suggestion));
         }
         Ok(warnings)

@@ -6,7 +6,8 @@ mod ship;
 use anyhow::Result;
 use byleave_auth::Directory;
 use byleave_policy::review::{Finding, Severity, ShipAnswer, ShipStatus, Topic, counted};
-use byleave_policy::{Map, MapErrors, Policy};
+use byleave_policy::{BUILTIN, Map, MapErrors, Policy, Work};
+use byleave_sandbox::contained;
 use byleave_wire::reveal_line;
 use serde::Serialize;
 use serde_json::json;
@@ -95,6 +96,24 @@ pub fn unknown_approvers(map: &Map, people: &Directory) -> Vec<Finding> {
     findings
 }
 
+/// Warns if the map has `work = "contained"` and this machine cannot hold it.
+pub fn containment_finding(map: &Map) -> Option<Finding> {
+    let builtin = map.server(BUILTIN)?;
+    if builtin.work() != Work::Contained {
+        return None;
+    }
+
+    let why = contained::probe().err()?;
+    let text = format!("`work = \"contained\"` cannot be held on this machine: {why}");
+    let advice = "shell lines ask until that is mended, or until `byleave init --work client`";
+    Some(Finding::warning(
+        Topic::Sandbox,
+        Some(&builtin.origin),
+        text,
+        advice,
+    ))
+}
+
 /// The policy that the files describe, and all that there is to say about it.
 fn examine(view: &MapView, args: &Args) -> Result<(Policy, Vec<Finding>)> {
     // A mistake in the files is reported before any server starts.
@@ -111,6 +130,7 @@ fn examine(view: &MapView, args: &Args) -> Result<(Policy, Vec<Finding>)> {
     let policy = view.proposed(&catalogs)?;
     findings.extend(policy.findings(&catalogs, &live_facts(&view.dirs)?));
     findings.extend(sandbox_findings(view, &map));
+    findings.extend(containment_finding(&map));
 
     // Before the owner exists, nobody has an account and there is nothing to compare.
     if directory.owner().is_some() {
