@@ -174,3 +174,24 @@ def test_the_open_inbox_of_someone_else_holds_nothing(home):
     mail_map(home, wait="10m")
     open_inbox(home, "sam").read_until("Waiting for requests")
     ask(home.run("mail"))
+
+
+def test_the_terminal_inbox_puts_an_offer_in_force(home):
+    server, client = mail_map(home, wait="10m"), home.run("mail")
+    terminal = open_inbox(home)
+    terminal.read_until("Waiting for requests")
+    write = {"path": str(home.project / "a.txt"), "content": "one"}
+
+    held = client.start_call("write", write)
+    shown = terminal.read_until("[q]uit:")
+    assert "mcp__mail__write(" in shown and "a[l]ways" in shown
+    terminal.type("l")
+    terminal.read_until("put the offer in force?")
+    terminal.type("y")
+    assert status(held.result(60)) is None
+    assert status(client.call("write", write | {"content": "two"})) is None
+    assert server.calls() == [write, write | {"content": "two"}]
+
+    client.start_call("send", {"to": "a@example.com"})
+    terminal.read_until("mail / send")
+    assert "a[l]ways" not in terminal.read_until("[q]uit:")

@@ -358,3 +358,29 @@ def test_an_open_page_carries_on_when_another_process_takes_over(home, page):
     button(page, "Approve").click()
     expect(page.locator("article")).to_contain_text("after the take-over")
     assert status(successor.resume(asked["id"])) is None and len(server.calls()) == 1
+
+
+def test_an_admin_can_approve_always_and_a_member_cannot(home, page):
+    home.add_person("sam")
+    server, client = mail_map(home, f"approver = ['sam', '{OWNER}']"), home.run("mail")
+    folder = home.project / "<b>notes"
+    folder.mkdir()
+    asked = ask(client, "write", path=str(folder / "a.txt"), content="one")
+
+    open_signed_in(page, asked["url"], "sam")
+    expect(page.get_by_label("Covers")).not_to_contain_text("always")
+    expect(page.locator("#offer")).to_have_count(0)
+    forged = fetch(f"{asked['url']}/approve", b"extend=always", token_of(page) | {"Origin": origin(asked)})
+    assert forged.status == 403 and b"Only the owner or an admin" in forged.read()
+    assert len(home.pending()) == 1
+
+    page.evaluate("localStorage.clear()")
+    open_signed_in(page, asked["url"])
+    expect(page.locator("#offer")).to_contain_text(f"mcp__mail__write(/{folder}/**)")
+    page.get_by_label("Covers").select_option(label="calls like this, always")
+    button(page, "Approve").click()
+    expect(page.get_by_role("status")).to_contain_text(f"Approved by {OWNER}, always")
+
+    assert status(client.call("write", {"path": str(folder / "b.txt"), "content": "two"})) is None
+    ask(client, "write", path=str(home.project / "c.txt"), content="outside the folder")
+    assert [call["content"] for call in server.calls()] == ["two"]

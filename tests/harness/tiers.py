@@ -29,6 +29,7 @@ QUICK_FILES = {
     "test_map_commands.py",
     "test_map_hooks.py",
     "test_migration.py",
+    "test_offers.py",
     "test_other_methods.py",
     "test_pairing.py",
     "test_passing_faults.py",

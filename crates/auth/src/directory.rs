@@ -96,6 +96,12 @@ impl Directory {
         self.people.contains_key(name)
     }
 
+    /// Whether whoever has this name now is the owner or an admin.
+    pub fn is_admin(&self, name: &str) -> bool {
+        let person = self.people.get(name);
+        person.is_some_and(|person| person.account_type != AccountType::Member)
+    }
+
     /// Whether this very person is still here.
     pub fn has_person_id(&self, id: &PersonId) -> bool {
         self.person_ids.contains(id)

@@ -25,6 +25,7 @@ pub mod kinds;
 mod layer;
 mod listing;
 mod map;
+mod offer;
 mod policy;
 mod project;
 mod protected;
@@ -58,6 +59,7 @@ pub use map::{
     Level, Map, MapError, MapErrors, MayRequest, Origin, PROJECT, Period, Rate, Server, Settings,
     Source, Work, json_schema,
 };
+pub use offer::{Offer, REMEMBERED_FILE, UnwritableOffer};
 pub use policy::{Pins, Policy};
 pub use reason::{ArgumentProblem, Audience, Cause, Matched, Quote, Reason, Remark};
 pub use redaction::REDACTED;

@@ -1,16 +1,21 @@
 //! What `approve`, `reject` and `inbox` share: showing a request, and reporting its answer.
 
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
 use byleave_auth::SignedIn;
 use byleave_gate::approvals::{ApprovalError, Approvals, Request};
 use byleave_inbox::view::{self, RequestView, Terminal};
+use byleave_policy::REMEMBERED_FILE;
 use byleave_wire::reveal_line;
 use jiff::SignedDuration;
 
 use crate::context::Finding;
 use crate::terminal;
+
+/// What a person is asked before they accept an offer.
+pub const ALWAYS_QUESTION: &str = "Approve this, and put the offer in force?";
 
 /// Whether the request names this person as one who may approve it.
 pub fn is_approver(request: &Request, person: &SignedIn) -> bool {
@@ -63,10 +68,31 @@ pub fn report_answer(answered: Result<Request, ApprovalError>) -> Result<Finding
     };
 
     match error {
-        ApprovalError::Expired | ApprovalError::Closed(_) | ApprovalError::NotApprover(_) => {
+        ApprovalError::Expired
+        | ApprovalError::Closed(_)
+        | ApprovalError::NotApprover(_)
+        | ApprovalError::NoOffer
+        | ApprovalError::MayNotRemember => {
             note!("Nothing was done: {error}.");
             Ok(Finding::Negative)
         }
         _ => Err(error.into()),
     }
+}
+
+/// As [`report_answer`], and says how an accepted offer is taken back.
+pub fn report_always(
+    answered: Result<Request, ApprovalError>,
+    byleave_home: &Path,
+) -> Result<Finding> {
+    let finding = report_answer(answered)?;
+
+    if finding == Finding::Fine {
+        let file = byleave_home.join(REMEMBERED_FILE);
+        say!(
+            "To take a rule back, delete its line in {}.",
+            file.display()
+        );
+    }
+    Ok(finding)
 }

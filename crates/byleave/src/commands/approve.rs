@@ -10,7 +10,7 @@ use byleave_wire::reveal_line;
 use jiff::SignedDuration;
 use serde_json::json;
 
-use super::answering::{is_approver, report_answer, show_request};
+use super::answering::{ALWAYS_QUESTION, is_approver, report_always, report_answer, show_request};
 use crate::context::{Context, Finding};
 use crate::sign_in::SignIn;
 use crate::terminal::{self, confirm, print_json};
@@ -22,6 +22,9 @@ pub struct Args {
     /// Also let this tool write in the same folder without asking, for up to an hour, such as 15m
     #[arg(long, value_name = "DURATION", value_parser = parse_extension)]
     extend: Option<Duration>,
+    /// Also put the rule that the request offers in force, for its project
+    #[arg(long, conflicts_with = "extend")]
+    always: bool,
     /// Approve without being asked; the request is still printed
     #[arg(long)]
     yes: bool,
@@ -41,7 +44,7 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
     let approvals = Approvals::new(&store);
     let request = approvals.find(&args.id)?;
 
-    let finding = approve(&args, &store, &approvals, &request)?;
+    let finding = approve(&args, context, &store, &approvals, &request)?;
 
     if args.json {
         print_json(&json!({ "id": request.id, "approved": finding == Finding::Fine }))?;
@@ -51,6 +54,7 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
 
 fn approve(
     args: &Args,
+    context: &Context,
     store: &Store,
     approvals: &Approvals,
     request: &Request,
@@ -68,19 +72,38 @@ fn approve(
     if args.extend.is_some() && request.extendable_folder().is_none() {
         return Err(ApprovalError::NotExtendable.into());
     }
+    if args.always && request.offer.is_none() {
+        return report_answer(Err(ApprovalError::NoOffer));
+    }
+    if args.always && request.offer_for(&person).is_none() {
+        return report_answer(Err(ApprovalError::MayNotRemember));
+    }
 
     // A closed pipe usually counts as success. Here it means that nobody saw the request.
     if let Err(error) = show_request(approvals, request, &person, args.extend) {
         bail!("nothing was approved: {error}");
     }
 
-    if !args.yes && !confirm("Approve this?")? {
+    let question = if args.always {
+        ALWAYS_QUESTION
+    } else {
+        "Approve this?"
+    };
+    if !args.yes && !confirm(question)? {
         let id = &args.id;
         say!("Not approved. It still waits; `byleave reject {id}` says no.");
         return Ok(Finding::Negative);
     }
 
-    report_answer(approvals.approve(&request.id, &person, Some(&proof), args.extend))
+    let proof = Some(&proof);
+    if args.always {
+        let folder = &context.byleave_home;
+        return report_always(
+            approvals.approve_always(&request.id, &person, proof, folder),
+            folder,
+        );
+    }
+    report_answer(approvals.approve(&request.id, &person, proof, args.extend))
 }
 
 fn parse_extension(text: &str) -> Result<Duration, &'static str> {

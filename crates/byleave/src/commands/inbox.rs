@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::io::{self, IsTerminal};
+use std::path::PathBuf;
 use std::thread;
 use std::time::Duration;
 
@@ -13,7 +14,9 @@ use byleave_store::Store;
 use byleave_wire::{Secret, reveal_line};
 use dialoguer::Password;
 
-use super::answering::{extension_terms, is_approver, report_answer, show_request};
+use super::answering::{
+    ALWAYS_QUESTION, extension_terms, is_approver, report_always, report_answer, show_request,
+};
 use crate::context::{Context, Finding};
 use crate::sign_in::SignIn;
 use crate::terminal::{ask, confirm};
@@ -42,6 +45,7 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
     let mut inbox = TerminalInbox {
         approvals: Approvals::new(&store),
         store,
+        byleave_home: context.byleave_home.clone(),
         person,
         skipped: HashSet::new(),
     };
@@ -49,9 +53,8 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
         let request = inbox.wait_for_request()?;
         inbox.show(&request)?;
 
-        match choose(&request)? {
-            Choice::Approve => inbox.approve(&request, None)?,
-            Choice::Extend => inbox.approve(&request, Some(EXTENSION))?,
+        match choose(&request, &inbox.person)? {
+            Choice::Approve(covers) => inbox.approve(&request, covers)?,
             Choice::Reject => inbox.reject(&request)?,
             Choice::Skip => inbox.skip(&request),
             Choice::Quit => return Ok(Finding::Fine),
@@ -61,25 +64,42 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
 
 /// What the person wants done with a request.
 enum Choice {
-    Approve,
-    Extend,
+    Approve(Covers),
     Reject,
     Skip,
     Quit,
 }
 
-/// Asks until the person gives a valid choice. The end of input counts as quitting.
-fn choose(request: &Request) -> Result<Choice> {
-    let terms = extension_terms(request, EXTENSION);
-    let prompt = if terms.is_some() {
-        "[a]pprove, [e]xtend, [r]eject, [s]kip, [q]uit:"
-    } else {
-        "[a]pprove, [r]eject, [s]kip, [q]uit:"
-    };
+/// What an approval covers.
+#[derive(Clone, Copy)]
+enum Covers {
+    ThisCall,
+    /// The same tool in the same folder, for the time of [`EXTENSION`].
+    Extension,
+    /// What the request offers, from now on.
+    Offer,
+}
 
-    while let Some(typed) = ask(prompt)? {
+/// Asks until the person gives a valid choice. The end of input counts as quitting.
+fn choose(request: &Request, person: &SignedIn) -> Result<Choice> {
+    let terms = extension_terms(request, EXTENSION);
+    let has_offer = request.offer_for(person).is_some();
+
+    let mut prompt = String::from("[a]pprove, ");
+    if has_offer {
+        prompt.push_str("a[l]ways, ");
+    }
+    if terms.is_some() {
+        prompt.push_str("[e]xtend, ");
+    }
+    prompt.push_str("[r]eject, [s]kip, [q]uit:");
+
+    while let Some(typed) = ask(&prompt)? {
         match typed.to_lowercase().as_str() {
-            "a" | "approve" => return Ok(Choice::Approve),
+            "a" | "approve" => return Ok(Choice::Approve(Covers::ThisCall)),
+            "l" | "always" if has_offer && confirm(ALWAYS_QUESTION)? => {
+                return Ok(Choice::Approve(Covers::Offer));
+            }
             "r" | "reject" => return Ok(Choice::Reject),
             "s" | "skip" => return Ok(Choice::Skip),
             "q" | "quit" => break,
@@ -87,7 +107,7 @@ fn choose(request: &Request) -> Result<Choice> {
                 if let Some(terms) = &terms
                     && confirm(&format!("{}\nApprove and extend?", reveal_line(terms)))?
                 {
-                    return Ok(Choice::Extend);
+                    return Ok(Choice::Approve(Covers::Extension));
                 }
             }
             _ => {}
@@ -100,6 +120,7 @@ fn choose(request: &Request) -> Result<Choice> {
 /// One person's inbox, for as long as the command runs.
 struct TerminalInbox {
     store: Store,
+    byleave_home: PathBuf,
     approvals: Approvals,
     person: SignedIn,
     /// The ids of the requests that the person does not want to see again.
@@ -153,7 +174,7 @@ impl TerminalInbox {
     }
 
     /// After a wrong passphrase the request still waits, and is shown again.
-    fn approve(&self, request: &Request, extension: Option<Duration>) -> Result<()> {
+    fn approve(&self, request: &Request, covers: Covers) -> Result<()> {
         let mut proof = None;
         if request.needs_fresh_proof {
             proof = self.ask_for_passphrase()?;
@@ -164,11 +185,18 @@ impl TerminalInbox {
 
         let person = self.renew_sign_in()?;
         let proof = proof.as_ref();
-        let approved = self
-            .approvals
-            .approve(&request.id, &person, proof, extension);
+        let (approvals, id) = (&self.approvals, &request.id);
 
-        report_answer(approved)?;
+        match covers {
+            Covers::ThisCall => report_answer(approvals.approve(id, &person, proof, None))?,
+            Covers::Extension => {
+                report_answer(approvals.approve(id, &person, proof, Some(EXTENSION)))?
+            }
+            Covers::Offer => {
+                let folder = &self.byleave_home;
+                report_always(approvals.approve_always(id, &person, proof, folder), folder)?
+            }
+        };
         Ok(())
     }
 

@@ -4,6 +4,7 @@ use anyhow::Result;
 use byleave_gate::approvals::{Approvals, Request, Step};
 use byleave_inbox::hosting;
 use byleave_inbox::view::Summary;
+use byleave_policy::Offer;
 use byleave_wire::{Json, ObjectWriter, object, reveal_line};
 use comfy_table::{Table, presets};
 
@@ -42,6 +43,7 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
     }
 
     say!("{}", table(&requests).trim_fmt());
+    print_offers(&requests)?;
     match inbox_url {
         Some(url) => say!("\nRead and answer one with `byleave approve ID`, or at {url}"),
         None => say!("\nRead and answer one with `byleave approve ID`"),
@@ -72,6 +74,29 @@ fn table(requests: &[Request]) -> Table {
     table
 }
 
+fn print_offers(requests: &[Request]) -> Result<()> {
+    if requests.iter().any(|request| request.offer.is_some()) {
+        say!("\n`byleave approve ID --always` would also put in force:");
+    }
+
+    for request in requests {
+        let Some(offer) = &request.offer else {
+            continue;
+        };
+
+        let project = offer.project.to_string_lossy();
+        let summary = Summary::of(request);
+        say!("{}  in {}", summary.short_id(), reveal_line(&project));
+        for (list, rule) in offer.rules() {
+            say!("  {list} {}", reveal_line(rule));
+        }
+        for caution in &offer.cautions {
+            say!("  {}", reveal_line(caution));
+        }
+    }
+    Ok(())
+}
+
 fn request_json(request: &Request, link: Option<String>) -> Json {
     ObjectWriter::new()
         .member("id", &request.id)
@@ -80,10 +105,21 @@ fn request_json(request: &Request, link: Option<String>) -> Json {
         .members_of(&call_json(request), &[])
         .member("effects", &Summary::of(request).effects)
         .member("approvers", &request.approvers)
+        .member("offer", &Json::of(&request.offer.as_ref().map(offer_json)))
         .member("created_at", &request.created_at.to_string())
         .member("expires_at", &request.expires_at.to_string())
         .member("url", &Json::of(&link))
         .finish()
+}
+
+fn offer_json(offer: &Offer) -> Json {
+    object! {
+        "project" => offer.project.to_string_lossy(),
+        "allow" => offer.allow,
+        "reach" => offer.reach,
+        "unconfined" => offer.unconfined,
+        "cautions" => offer.cautions,
+    }
 }
 
 /// The call that waits. A plan is listed as the `byleave_plan` call that it came from.

@@ -1,5 +1,6 @@
 //! What people can do with requests. Every method blocks.
 
+use std::path::Path;
 use std::time::Duration;
 
 use byleave_auth::{Directory, FreshProof, SignedIn, people};
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::extension::{Extension, MAX_EXTENSION};
 use super::ledger::{self, Waiting};
 use super::request::{Approval, Request, State};
+use crate::maps::remembered::{RememberError, remember};
 
 /// Why a request could not be found or answered.
 #[derive(Debug, thiserror::Error)]
@@ -34,6 +36,12 @@ pub enum ApprovalError {
          and for an hour at most"
     )]
     NotExtendable,
+    #[error("this request offers no rule, so it can only be approved once")]
+    NoOffer,
+    #[error("only the owner or an admin may put a rule in force; approve this call once instead")]
+    MayNotRemember,
+    #[error("nothing was approved: {0}")]
+    NotRemembered(#[from] RememberError),
     #[error(transparent)]
     Store(#[from] StoreError),
 }
@@ -140,19 +148,35 @@ impl Approvals {
             let mut request = answerable(tx, id)?;
             check_approver(tx, &request, person, proof)?;
 
-            let approval = Approval::by_person(&request.id, person, tx.now());
-            request.state = State::Approved(approval.clone());
-            request.expires_at = tx.after(request.lifetime);
-            ledger::save(tx, &request)?;
-            log_answer(tx, person.name(), "approve", &request)?;
-
-            for (key, _) in destinations(person, &request) {
-                tx.put(&key, &Familiar, None)?;
-            }
-
+            let approval = save_approval(tx, &mut request, person)?;
             if let Some(duration) = extend {
                 add_extension(tx, &request, approval, duration)?;
             }
+
+            Ok(request)
+        })
+    }
+
+    /// As [`approve`](Self::approve), and puts the request's offer in force. It does both or neither.
+    pub fn approve_always(
+        &self,
+        id: &str,
+        person: &SignedIn,
+        proof: Option<&FreshProof>,
+        byleave_home: &Path,
+    ) -> Result<Request, ApprovalError> {
+        self.store.write(|tx| {
+            let mut request = answerable(tx, id)?;
+            check_approver(tx, &request, person, proof)?;
+
+            let offer = request.offer.clone().ok_or(ApprovalError::NoOffer)?;
+            if !Directory::load(tx)?.is_admin(person.name()) {
+                return Err(ApprovalError::MayNotRemember);
+            }
+
+            request.is_remembered = true;
+            save_approval(tx, &mut request, person)?;
+            remember(tx, byleave_home, &offer, &request.id, person)?;
 
             Ok(request)
         })
@@ -273,6 +297,23 @@ fn check_approver(
     }
 
     Ok(())
+}
+
+fn save_approval(
+    tx: &mut Tx,
+    request: &mut Request,
+    person: &SignedIn,
+) -> Result<Approval, StoreError> {
+    let approval = Approval::by_person(&request.id, person, tx.now());
+    request.state = State::Approved(approval.clone());
+    request.expires_at = tx.after(request.lifetime);
+    ledger::save(tx, request)?;
+    log_answer(tx, person.name(), "approve", request)?;
+
+    for (key, _) in destinations(person, request) {
+        tx.put(&key, &Familiar, None)?;
+    }
+    Ok(approval)
 }
 
 fn add_extension(

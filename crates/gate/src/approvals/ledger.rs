@@ -202,6 +202,10 @@ pub fn save(tx: &mut Tx, request: &Request) -> Result<(), StoreError> {
     }
 
     match request.state {
+        // An identical call now runs by the new rule. Should that be taken back, it must ask again.
+        State::Approved(_) if request.is_remembered => {
+            tx.remove::<Duplicate>(&dedup_key)?;
+        }
         State::Pending | State::Approved(_) | State::Rejected { .. } => {
             tx.put(&dedup_key, &Duplicate(request.id.clone()), expires_at)?;
         }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use byleave_auth::{Directory, SignedIn};
-use byleave_policy::{Effect, Placement, Subject};
+use byleave_policy::{Effect, Offer, Placement, Subject};
 use byleave_store::{CallId, Entry, PersonId};
 use byleave_wire::{Digest, Json};
 use jiff::Timestamp;
@@ -32,6 +32,12 @@ pub struct Request {
     /// A plan's reason, in the agent's own words. A single call has none, and has one step.
     pub plan_reason: Option<String>,
     pub steps: Vec<Step>,
+    /// The rules that an admin may put in force along with the approval.
+    #[serde(default)]
+    pub offer: Option<Offer>,
+    /// Whether that was done.
+    #[serde(default)]
+    pub is_remembered: bool,
     /// A mapped server drives a browser or desktop, so an open session is not enough to approve.
     pub needs_fresh_proof: bool,
     pub created_at: Timestamp,
@@ -189,6 +195,11 @@ impl Request {
         }
 
         None
+    }
+
+    /// The offer, if this person may accept it. That takes what applying a map does.
+    pub fn offer_for(&self, person: &SignedIn) -> Option<&Offer> {
+        self.offer.as_ref().filter(|_| person.is_admin())
     }
 
     /// Whether it has been neither used, rejected nor voided by a conflict.

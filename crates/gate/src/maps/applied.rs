@@ -1,22 +1,27 @@
 //! The maps that a person has applied, as the store keeps them.
 //!
 //! The managed and user files are stored together. Each project's file is stored by itself, so
-//! that applying in one project leaves the others alone.
+//! that applying in one project leaves the others alone. So is the file of remembered answers, which
+//! `approve --always` adds to without applying anything else.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use byleave_auth::SignedIn;
-use byleave_policy::{Dirs, Level, Map, Pins, Settings, Source};
+use byleave_policy::{Dirs, Level, Map, Pins, REMEMBERED_FILE, Settings, Source};
 use byleave_store::{Entry, Store, StoreError, Tx};
 use byleave_wire::{Digest, object};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::error::MapsError;
-use super::files::candidates;
+use super::files::{candidates, read_text};
 
 /// The key of the managed and user files. A project's key is the path of its file.
 const SHARED_KEY: &str = "shared";
+
+/// The key of the file of remembered answers.
+const REMEMBERED_KEY: &str = "remembered";
 
 /// What a person has put in force, as seen from one working directory.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -80,23 +85,63 @@ impl Applied {
             for key in keys(dirs) {
                 let mut sources = sources_under(&key, sources);
 
+                // An answer that was remembered while the person reviewed the map must not be lost.
+                if key == REMEMBERED_KEY && has_changed_on_disk(sources.first(), dirs) {
+                    continue;
+                }
+
                 // Relative paths let a copy of byleave's folder work somewhere else.
                 for source in &mut sources {
                     relocate(source, |path| relative_to(&dirs.byleave_home, path));
                 }
 
                 let pins = pins_under(&key, map, pins);
-                let part = Self {
-                    version: version_of(&sources, &pins)?,
-                    sources,
-                    pins,
-                    by: by.name().to_owned(),
-                    at: tx.now(),
-                };
-                part.save_under(tx, &key)?;
+                Self::part(sources, pins, by, tx.now())?.save_under(tx, &key)?;
             }
 
             tx.advance_epoch()
+        })
+    }
+
+    /// The text of the remembered answers that are applied.
+    pub(super) fn remembered_text(tx: &mut Tx) -> Result<String, StoreError> {
+        let part = tx.get::<Self>(REMEMBERED_KEY)?.unwrap_or_default();
+        let source = part.sources.into_iter().next();
+
+        Ok(source.map(|source| source.text).unwrap_or_default())
+    }
+
+    /// Puts this text in force as the remembered answers, and returns its version.
+    pub(super) fn save_remembered(
+        tx: &mut Tx,
+        text: String,
+        by: &SignedIn,
+    ) -> Result<String, StoreError> {
+        let sources = vec![Source {
+            level: Level::Remembered,
+            path: REMEMBERED_FILE.into(),
+            text,
+            includes: BTreeMap::new(),
+        }];
+
+        let part = Self::part(sources, Pins::new(), by, tx.now())?;
+        tx.put(REMEMBERED_KEY, &part, None)?;
+        tx.advance_epoch()?;
+        Ok(part.version)
+    }
+
+    fn part(
+        sources: Vec<Source>,
+        pins: Pins,
+        by: &SignedIn,
+        at: Timestamp,
+    ) -> Result<Self, StoreError> {
+        Ok(Self {
+            version: version_of(&sources, &pins)?,
+            sources,
+            pins,
+            by: by.name().to_owned(),
+            at,
         })
     }
 
@@ -153,13 +198,23 @@ fn keys(dirs: &Dirs) -> Vec<String> {
         }
     }
 
+    keys.push(REMEMBERED_KEY.to_owned());
     keys
+}
+
+/// Whether the file of remembered answers is no longer the one that was `reviewed`.
+fn has_changed_on_disk(reviewed: Option<&Source>, dirs: &Dirs) -> bool {
+    match read_text(&dirs.byleave_home.join(REMEMBERED_FILE)) {
+        Ok(text) => text.as_ref() != reviewed.map(|source| &source.text),
+        Err(_) => true,
+    }
 }
 
 fn sources_under(key: &str, sources: &[Source]) -> Vec<Source> {
     let belongs = |source: &&Source| match source.level {
         Level::Project => source.path.to_string_lossy() == key,
-        _ => key == SHARED_KEY,
+        Level::Remembered => key == REMEMBERED_KEY,
+        Level::Managed | Level::User => key == SHARED_KEY,
     };
 
     sources.iter().filter(belongs).cloned().collect()
@@ -168,6 +223,9 @@ fn sources_under(key: &str, sources: &[Source]) -> Vec<Source> {
 fn pins_under(key: &str, map: &Map, pins: &Pins) -> Pins {
     let is_project_key = key != SHARED_KEY;
     let mut kept = Pins::new();
+    if key == REMEMBERED_KEY {
+        return kept;
+    }
 
     for (name, server) in &map.servers {
         let is_project_server = server.level == Level::Project;

@@ -5,7 +5,7 @@ use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use byleave_policy::{Dirs, Level, Source};
+use byleave_policy::{Dirs, Level, REMEMBERED_FILE, Source};
 
 use super::error::MapsError;
 
@@ -23,7 +23,7 @@ const MANAGED_FILE: &str = if cfg!(windows) {
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
-/// Every path at which a map file may be, highest level first.
+/// Every path at which a map file may be, highest level first. The remembered answers come last.
 pub fn candidates(dirs: &Dirs) -> Vec<(Level, PathBuf)> {
     let mut candidates = vec![
         (Level::Managed, PathBuf::from(MANAGED_FILE)),
@@ -35,6 +35,7 @@ pub fn candidates(dirs: &Dirs) -> Vec<(Level, PathBuf)> {
         candidates.push((Level::Project, folder.join(PROJECT_FILE)));
     }
 
+    candidates.push((Level::Remembered, dirs.byleave_home.join(REMEMBERED_FILE)));
     candidates
 }
 

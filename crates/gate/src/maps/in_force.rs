@@ -153,8 +153,16 @@ impl Versions {
         };
         let source = read_settled(level, &self.path, dirs, known)?;
 
-        // Deleting a file is a widening like any other, so it waits for `apply`.
-        self.on_disk = source.or_else(|| self.applied.clone());
+        self.on_disk = match (source, &self.applied) {
+            (Some(source), _) => Some(source),
+            // Remembered answers only ever widen, so deleting their file takes them all back.
+            (None, Some(applied)) if level == Level::Remembered => Some(Source {
+                text: String::new(),
+                ..applied.clone()
+            }),
+            // Deleting any other file is a widening, so it waits for `apply`.
+            (None, applied) => applied.clone(),
+        };
         Ok(())
     }
 

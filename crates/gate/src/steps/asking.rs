@@ -1,8 +1,10 @@
 //! Opening a request for approval, and reading what has become of one.
 
+use byleave_policy::BUILTIN;
 use byleave_wire::{Digest, random_id};
 
 use super::binding::refuse_for_conflict;
+use super::offering::offer_for;
 use crate::approvals::ledger::{self, Opened};
 use crate::approvals::request::{Approval, Request, State, Step};
 use crate::attempt::{Attempt, Interrupt};
@@ -16,6 +18,8 @@ use crate::refusal::{Refusal, Unconfirmed};
 pub struct Ask {
     content: Digest,
     handshake: bool,
+    /// Whether it is of a client's own tool, whose arguments start from that client's project.
+    is_run_by_client: bool,
     plan_reason: Option<String>,
 }
 
@@ -34,6 +38,7 @@ impl Ask {
         Self {
             content: digest_of(std::slice::from_ref(judged)),
             handshake: judged.is_handshake(),
+            is_run_by_client: judged.call.server == BUILTIN,
             plan_reason: None,
         }
     }
@@ -42,22 +47,32 @@ impl Ask {
         Self {
             content: digest_of(steps),
             handshake: false,
+            is_run_by_client: false,
             plan_reason: Some(reason.to_owned()),
         }
     }
 
-    fn dedup_key(&self, view: &View) -> Digest {
+    fn dedup_key(&self, attempt: &Attempt<'_>) -> Digest {
+        let view = &attempt.view;
         let kind = [
             u8::from(self.handshake),
             u8::from(self.plan_reason.is_some()),
         ];
 
-        Digest::of_parts([
+        let mut parts = vec![
             view.principal.as_ref(),
             view.identity.grant_generation.as_bytes(),
             self.content.as_ref(),
             &kind,
-        ])
+        ];
+
+        // `make` in one project is not `make` in another.
+        if self.is_run_by_client
+            && let Some(project) = &attempt.client.session.project
+        {
+            parts.push(project.as_os_str().as_encoded_bytes());
+        }
+        Digest::of_parts(parts)
     }
 }
 
@@ -66,7 +81,7 @@ pub async fn find_identical(
     attempt: &Attempt<'_>,
     ask: &Ask,
 ) -> Result<Option<Request>, Interrupt> {
-    let dedup_key = ask.dedup_key(&attempt.view);
+    let dedup_key = ask.dedup_key(attempt);
     let finding = attempt.read(move |tx| ledger::find_duplicate(tx, dedup_key));
 
     finding.await
@@ -190,6 +205,12 @@ fn new_request(attempt: &Attempt<'_>, judged: &JudgedCall, ask: Ask, steps: Vec<
         judged.decision.approvers.clone()
     };
 
+    let offer = if ask.handshake || ask.plan_reason.is_some() {
+        None
+    } else {
+        offer_for(attempt, judged)
+    };
+
     Request {
         id: random_id(),
         agent: view.identity.agent.clone(),
@@ -198,6 +219,8 @@ fn new_request(attempt: &Attempt<'_>, judged: &JudgedCall, ask: Ask, steps: Vec<
         approvers,
         handshake: ask.handshake,
         steps,
+        offer,
+        is_remembered: false,
         needs_fresh_proof: drives_screen(view),
         created_at: now,
         expires_at: now.checked_add(lifetime).unwrap_or(jiff::Timestamp::MAX),
@@ -205,7 +228,7 @@ fn new_request(attempt: &Attempt<'_>, judged: &JudgedCall, ask: Ask, steps: Vec<
         lifetime,
         grant_generation: view.identity.grant_generation.clone(),
         principal: view.principal,
-        dedup_key: ask.dedup_key(view),
+        dedup_key: ask.dedup_key(attempt),
         plan_reason: ask.plan_reason,
     }
 }

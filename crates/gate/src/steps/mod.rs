@@ -9,6 +9,7 @@ pub mod finding_grounds;
 pub mod grounds;
 pub mod judging;
 pub mod looking_up;
+pub mod offering;
 pub mod recording;
 pub mod refusing;
 pub mod repeats;

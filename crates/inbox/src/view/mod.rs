@@ -5,6 +5,7 @@
 
 pub(crate) mod arguments;
 mod diff;
+mod offer;
 mod quote;
 mod section;
 mod summary;
@@ -17,6 +18,7 @@ use byleave_gate::approvals::{Approvals, Request, Step, Undo};
 use byleave_policy::Subject;
 use byleave_store::StoreError;
 
+pub use self::offer::OfferView;
 pub use self::quote::{Line, LineKind, Quote};
 use self::section::FilesBefore;
 pub use self::section::{Fact, Section};
@@ -30,6 +32,8 @@ pub struct RequestView {
     pub warnings: Vec<String>,
     /// The request as a whole, and then each step if it is a plan.
     pub sections: Vec<Section>,
+    /// What this approver may put in force along with their approval.
+    pub offer: Option<OfferView>,
 }
 
 impl RequestView {
@@ -47,6 +51,7 @@ impl RequestView {
             summary: Summary::of(request),
             warnings: warnings(request, &unfamiliar),
             sections: sections(request),
+            offer: request.offer_for(viewer).map(OfferView::of),
         })
     }
 }

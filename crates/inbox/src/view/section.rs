@@ -97,7 +97,7 @@ impl Section {
         }
     }
 
-    fn add_literal(&mut self, label: &'static str, text: impl Into<String>, note: &str) {
+    pub(super) fn add_literal(&mut self, label: &'static str, text: impl Into<String>, note: &str) {
         self.facts.push(Fact {
             label,
             text: text.into(),

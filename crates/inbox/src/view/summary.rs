@@ -74,11 +74,19 @@ pub fn outcome(request: &Request) -> Option<String> {
         State::Pending => "A handshake, which the agent confirms itself.".to_owned(),
         State::Approved(approval) => {
             let by = approval.by();
-            if is_expired {
+            if request.is_remembered {
+                format!("Approved by {by}, always. Its offer was put in force.")
+            } else if is_expired {
                 format!("Approved by {by}, but expired before the agent came for it. Nothing ran.")
             } else {
                 format!("Approved by {by}. It runs once, when the agent comes for it.")
             }
+        }
+        State::Spent { approval, .. } if request.is_remembered => {
+            format!(
+                "Approved by {}, always, and taken up by the agent.",
+                approval.by()
+            )
         }
         State::Spent { approval, .. } => {
             format!("Approved by {}, and taken up by the agent.", approval.by())

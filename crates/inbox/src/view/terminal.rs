@@ -37,6 +37,14 @@ impl fmt::Display for Terminal<'_> {
             self.write_section(out, section)?;
         }
 
+        if let Some(offer) = &self.view.offer {
+            self.write_heading(out, "", "Approving always would also put this in force:")?;
+            self.write_section(out, &offer.section)?;
+            for caution in &offer.cautions {
+                self.write_fact(out, "Note", caution)?;
+            }
+        }
+
         // Warnings come last, so that a long argument cannot push them off the screen.
         if !self.view.warnings.is_empty() {
             writeln!(out)?;

@@ -25,7 +25,7 @@ fn excerpt(text: &str) -> String {
 }
 
 /// Whether `word` is among the words of `list`, which has white space between them.
-fn lists(list: &str, word: &str) -> bool {
+pub(crate) fn lists(list: &str, word: &str) -> bool {
     list.split_ascii_whitespace().any(|listed| listed == word)
 }
 

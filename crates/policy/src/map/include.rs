@@ -43,7 +43,7 @@ impl Reader<'_> {
         rules
     }
 
-    fn anchors(&self, project: &Path) -> Anchors {
+    pub(super) fn anchors(&self, project: &Path) -> Anchors {
         let folder = self.source.folder();
 
         // No agent works in the folder of the managed or the user's map, so their relative

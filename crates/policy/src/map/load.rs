@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::error::parse_toml;
 use super::file::MapFile;
 use super::reader::Reader;
+use super::remembered::Remembered;
 use super::server_reader::Inherited;
 use super::source::without_mark;
 use super::values::Spanned;
@@ -14,6 +15,7 @@ use super::{
     Approval, BUILTIN, Dirs, Level, Map, MapError, MapErrors, Rank, Server, Settings, Source,
     named_files, project,
 };
+use crate::kinds::path::lexical;
 use crate::rules::Rules;
 use crate::{ClientRules, Example, Verdict};
 
@@ -34,16 +36,20 @@ impl Map {
             text: String::new(),
             includes: BTreeMap::new(),
         };
-        let mut sources: Vec<&Source> = sources.iter().collect();
-        if sources.is_empty() {
-            sources.push(&blank);
+        let is_remembered = |source: &&Source| source.level == Level::Remembered;
+        let (answers, mut levels): (Vec<_>, Vec<_>) = sources.iter().partition(is_remembered);
+        if levels.is_empty() {
+            levels.push(&blank);
         }
-        sources.sort_by_key(|source| source.level);
+        levels.sort_by_key(|source| source.level);
 
-        let files = parse(&sources, dirs)?;
-        let mut map = Self::from_files(&files, dirs);
+        let files = parse(&levels, dirs)?;
+        let (remembered, mut errors) = read_remembered(answers.first().copied(), &files, dirs);
 
-        let mut errors = map.futile_allow_rules();
+        let mut map = Self::from_files(&files, remembered, dirs);
+        map.sources = sources.to_vec();
+
+        errors.extend(map.futile_allow_rules());
         for file in &files {
             errors.extend(file.reader.errors.take());
             map.ignored.extend(file.reader.ignored.take());
@@ -58,10 +64,10 @@ impl Map {
     }
 
     /// There must be at least one file. Mistakes are left with the files' readers.
-    fn from_files(files: &[ParsedFile], dirs: &Dirs) -> Self {
+    fn from_files(files: &[ParsedFile], remembered: Remembered, dirs: &Dirs) -> Self {
         let project = project_folder(files, dirs);
 
-        let mut servers = read_servers(files, project);
+        let mut servers = read_servers(files, project, &remembered);
         let builtin = match servers.remove(BUILTIN) {
             Some(adjusted) => adjusted,
             None => unadjusted_builtin(files, project),
@@ -79,6 +85,8 @@ impl Map {
             examples.extend(Example::all(&contents.tests, &reader.lines));
             own_files.push(reader.source.path.clone());
         }
+
+        rules.extend(remembered.rules);
 
         let mut named_files = named_files::in_commands(&servers, &hooks, dirs);
         for file in files {
@@ -103,6 +111,9 @@ impl Map {
             role_tables,
             dirs: dirs.clone(),
             project: files[0].reader.project.clone(),
+            sources: Vec::new(),
+            remembered_project: remembered_project(files, dirs),
+            remembered_elsewhere: remembered.elsewhere,
             own_files,
             named_files,
         }
@@ -111,12 +122,12 @@ impl Map {
     /// The mistake of an allow rule that names only tools which always ask.
     ///
     /// An included file belongs to a client that adds such rules by itself, so there they merely
-    /// have no effect.
+    /// have no effect. The same goes for an offer that was accepted before its tool's row changed.
     fn futile_allow_rules(&self) -> Vec<MapError> {
         let mut errors = Vec::new();
 
         for rule in self.rules.iter() {
-            if rule.verdict != Verdict::Allow || rule.included {
+            if rule.verdict != Verdict::Allow || rule.included || rule.is_remembered {
                 continue;
             }
 
@@ -169,8 +180,39 @@ fn project_folder<'a>(files: &[ParsedFile<'a>], dirs: &'a Dirs) -> &'a Path {
     }
 }
 
+fn remembered_project(files: &[ParsedFile], dirs: &Dirs) -> PathBuf {
+    match files.first().and_then(|file| file.reader.project.as_ref()) {
+        Some(project) => project.folder.clone(),
+        None => lexical(&dirs.cwd),
+    }
+}
+
+/// The answers that count for this client, and the mistakes in their file.
+fn read_remembered(
+    source: Option<&Source>,
+    files: &[ParsedFile],
+    dirs: &Dirs,
+) -> (Remembered, Vec<MapError>) {
+    let Some(source) = source else {
+        return (Remembered::default(), Vec::new());
+    };
+
+    // They have the rank of the user's map, whether or not there is one.
+    let is_managed = |file: &&ParsedFile| file.reader.source.level == Level::Managed;
+    let reader = Reader::new(source, files.iter().filter(is_managed).count(), dirs, None);
+
+    match reader.remembered(&remembered_project(files, dirs)) {
+        Ok(remembered) => (remembered, reader.errors.take()),
+        Err(error) => (Remembered::default(), vec![error]),
+    }
+}
+
 /// The highest file that names a server defines it, and each lower one narrows it.
-fn read_servers(files: &[ParsedFile], project: &Path) -> BTreeMap<String, Server> {
+fn read_servers(
+    files: &[ParsedFile],
+    project: &Path,
+    remembered: &Remembered,
+) -> BTreeMap<String, Server> {
     let mut servers = BTreeMap::new();
     let mut inherited = Inherited::default();
 
@@ -181,10 +223,11 @@ fn read_servers(files: &[ParsedFile], project: &Path) -> BTreeMap<String, Server
             if let Some(server) = servers.get_mut(name) {
                 reader.narrow_server(server, table);
             } else if name == BUILTIN {
-                servers.insert(
-                    name.clone(),
-                    reader.builtin(Some(table), project, &inherited),
-                );
+                let mut builtin = reader.builtin(Some(table), project, &inherited);
+                if reader.source.level == Level::User {
+                    remembered.widen(&mut builtin);
+                }
+                servers.insert(name.clone(), builtin);
             } else {
                 servers.insert(name.clone(), reader.new_server(name, table, &inherited));
             }

@@ -16,6 +16,7 @@ mod narrow;
 mod period;
 mod project;
 mod reader;
+mod remembered;
 mod roles;
 mod row;
 mod row_reader;
@@ -74,6 +75,12 @@ pub struct Map {
     pub(crate) dirs: Dirs,
     /// What `${project}` stands for, if the client has a project.
     pub(crate) project: Option<ProjectFolder>,
+    /// The files that it was read from.
+    pub(crate) sources: Vec<Source>,
+    /// The folder whose remembered answers count: the project, or else the working folder.
+    pub(crate) remembered_project: PathBuf,
+    /// What is remembered for other projects, each as the rest of a sentence about the map.
+    pub(crate) remembered_elsewhere: Vec<String>,
     /// byleave's folder and its map files.
     pub(crate) own_files: Vec<PathBuf>,
     /// The files that the map names and that later run or decide: scripts and included settings.

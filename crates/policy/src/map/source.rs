@@ -20,6 +20,9 @@ pub enum Level {
     User,
     /// A `.byleave.toml` in the working folder or above it.
     Project,
+    /// The answers that `approve --always` keeps in byleave's own folder. They are read last, but
+    /// count as the user's.
+    Remembered,
 }
 
 /// The text of one map file, with that of the settings files that it includes.

@@ -84,7 +84,7 @@ impl Reader<'_> {
         }
     }
 
-    fn check_unconfined(&self, pattern: &Spanned<String>) {
+    pub(super) fn check_unconfined(&self, pattern: &Spanned<String>) {
         let text = &pattern.value;
         let first_word = text.split_whitespace().next().unwrap_or("");
         let program = first_word.strip_suffix(":*").unwrap_or(first_word);

@@ -40,8 +40,8 @@ fn check_rules(layer: &Layer, facts: &dyn Facts, findings: &mut Vec<Finding>) {
             continue;
         };
 
-        // A client's own settings are not the map's to keep tidy.
-        if rule.included {
+        // A client's own settings are not the map's to keep tidy, and nobody wrote an offer.
+        if rule.included || rule.is_remembered {
             finding.severity = Severity::Warning;
         }
         findings.push(finding);

@@ -94,6 +94,10 @@ impl Statements {
             }
         }
 
+        for predicate in &map.remembered_elsewhere {
+            self.permit(THE_MAP, predicate);
+        }
+
         for hook in &map.hooks {
             let action = match &hook.action {
                 HookAction::Command(words) => words.join(" "),

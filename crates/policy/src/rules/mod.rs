@@ -43,6 +43,8 @@ pub(crate) struct Rule {
     pub rank: Rank,
     /// Whether it comes from a client's settings file, by way of `include`.
     pub included: bool,
+    /// Whether it is an offer that a person has accepted.
+    pub is_remembered: bool,
     /// The `!pattern`s that follow it in its list, and take paths out of it.
     exceptions: Vec<String>,
     anchors: Arc<Anchors>,

@@ -91,6 +91,7 @@ impl RuleFileContext {
             origin: entry.origin.clone(),
             rank: self.rank,
             included: self.included,
+            is_remembered: false,
             exceptions: Vec::new(),
             anchors: Arc::clone(&self.anchors),
         })

@@ -36,6 +36,8 @@ pub(crate) struct FilePattern {
     /// A relative deny or ask also matches at any depth.
     floating: Option<Floating>,
     exceptions: Vec<FilePattern>,
+    /// An accepted offer names a real folder. A link that is later put in its place leads nowhere.
+    follows_links: bool,
 }
 
 /// A pattern that matches at any depth.
@@ -123,6 +125,7 @@ impl FilePattern {
             glob: Arc::new(glob),
             floating,
             exceptions: Vec::new(),
+            follows_links: !rule.is_remembered,
         }
     }
 
@@ -139,8 +142,14 @@ impl FilePattern {
         });
         let exceptions = self.exceptions.iter();
 
+        let stems = if self.follows_links {
+            with_real_paths(&self.stems, facts)
+        } else {
+            self.stems.clone()
+        };
+
         LocatedPattern {
-            stems: with_real_paths(&self.stems, facts),
+            stems,
             glob: Arc::clone(&self.glob),
             floating,
             exceptions: exceptions.map(|pattern| pattern.locate(facts)).collect(),

@@ -6,6 +6,7 @@ mod builtin;
 mod embedded;
 mod levels;
 mod mistakes;
+mod offers;
 mod promises;
 mod reasons;
 mod results;
@@ -75,6 +76,7 @@ impl World {
             Level::Managed => self.dirs.home.join("etc/byleave.toml"),
             Level::User => self.dirs.byleave_home.join("byleave.toml"),
             Level::Project => self.dirs.cwd.join(".byleave.toml"),
+            Level::Remembered => self.dirs.byleave_home.join("remembered.toml"),
         };
         Source {
             level,
@@ -143,12 +145,16 @@ fn person(name: &str) -> Caller {
 fn trial(policy: &Policy, caller: &Caller, tool: &str, arguments: impl ToString) -> Trial {
     let (server, tool) = tool.split_once('.').unwrap_or(("s", tool));
     let arguments = arguments.to_string().parse().unwrap();
-    let facts = Disk {
+
+    policy.trial(caller, server, tool, arguments, &facts())
+}
+
+/// The real disk, on a machine where byleave listens on port 7777.
+fn facts() -> Disk {
+    Disk {
         own_ports: vec![7777],
         machine: None,
-    };
-
-    policy.trial(caller, server, tool, arguments, &facts)
+    }
 }
 
 /// The decision on Dana's call of a tool of `s`, after hooks have given these opinions.

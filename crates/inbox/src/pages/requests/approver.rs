@@ -11,6 +11,9 @@ use crate::{Inbox, Session};
 /// The lengths of an extension that the page offers.
 const EXTENSION_MINUTES: [u64; 3] = [5, 15, MAX_EXTENSION.as_secs() / 60];
 
+/// The value of the choice that accepts a request's offer.
+pub const ALWAYS: &str = "always";
+
 /// A person's session, with the requests that they may see or answer.
 pub struct ApproverSession {
     pub approvals: Approvals,

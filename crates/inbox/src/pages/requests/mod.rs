@@ -15,7 +15,7 @@ use byleave_gate::approvals::{ApprovalError, Request};
 use serde::Deserialize;
 use serde_json::json;
 
-use self::approver::ApproverSession;
+use self::approver::{ALWAYS, ApproverSession};
 use crate::page::{Frame, Page, Problem, render, render_with_status, sentence};
 use crate::sign_in::ProofFields;
 use crate::{Inbox, Session, presence};
@@ -54,7 +54,7 @@ struct PulseQuery {
 
 #[derive(Deserialize)]
 struct ApproveForm {
-    /// For how many minutes to extend the approval. It is empty for this call only.
+    /// For how many minutes to extend the approval, or [`ALWAYS`]. It is empty for this call only.
     #[serde(default)]
     extend: String,
     #[serde(flatten)]
@@ -150,16 +150,22 @@ async fn approve(
     } else {
         Ok(None)
     };
+    let is_always = form.extend == ALWAYS;
     let extend = parse_extension(&form.extend);
+    let byleave_home = inbox.dirs.byleave_home.clone();
 
     ApproverSession::run(&inbox, &session, move |approver| {
         let answer = proof.and_then(|proof| {
             require_approver(approver, &request)?;
 
+            let approvals = &approver.approvals;
             let person = &approver.session.person;
-            Ok(approver
-                .approvals
-                .approve(&request.id, person, proof.as_ref(), extend)?)
+            let proof = proof.as_ref();
+            if is_always {
+                Ok(approvals.approve_always(&request.id, person, proof, &byleave_home)?)
+            } else {
+                Ok(approvals.approve(&request.id, person, proof, extend)?)
+            }
         });
         respond_to_answer(approver, &request.id, answer)
     })
@@ -223,9 +229,9 @@ impl From<ApprovalError> for Problem {
     fn from(error: ApprovalError) -> Self {
         match error {
             ApprovalError::Store(error) => error.into(),
-            ApprovalError::NotApprover(_) | ApprovalError::NeedsFreshProof => {
-                Self::forbidden(sentence(&error))
-            }
+            ApprovalError::NotApprover(_)
+            | ApprovalError::NeedsFreshProof
+            | ApprovalError::MayNotRemember => Self::forbidden(sentence(&error)),
             _ => Self::new(StatusCode::CONFLICT, sentence(&error)),
         }
     }

@@ -13,7 +13,7 @@
 
 mod analyser;
 mod branches;
-mod catalog;
+pub(crate) mod catalog;
 mod command;
 mod effects;
 mod expansion;

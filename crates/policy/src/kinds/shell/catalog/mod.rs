@@ -9,12 +9,14 @@
 //! | deletes, publishes or sends | `effects` |
 //! | runs another command | `wrappers` |
 //! | only checks its operands, or changes a file that it does not name | `tools` |
+//! | has subcommands, by which an offer names it | `subcommands` |
 //! | has several names for one option | `conventions` |
 
 pub mod conventions;
 pub mod effects;
 pub mod git;
 mod readers;
+pub mod subcommands;
 pub mod tools;
 pub mod wrappers;
 mod writers;
