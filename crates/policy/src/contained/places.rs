@@ -137,6 +137,7 @@ pub const TOOLCHAINS: &[&str] = &[
     ".local/share/uv/tools",
     ".local/share/virtualenvs",
     ".local/state/fnm_multishells",
+    ".local/state/mise/trusted-configs",
     ".local/state/nix/profiles",
     ".nix-profile",
     ".nodenv",

@@ -75,7 +75,8 @@ pub(super) fn inherited(client_env: &Environment) -> Environment {
     for (name, value) in client_env {
         let value = without_credentials(value);
 
-        if is_allowed(name) && !looks_secret(name, &value) {
+        // Nothing runs without `PATH`, whatever its folders' names resemble.
+        if name == "PATH" || (is_allowed(name) && !looks_secret(name, &value)) {
             env.insert(name.clone(), value);
         }
     }

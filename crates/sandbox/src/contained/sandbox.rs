@@ -131,7 +131,7 @@ impl Sandbox {
         byleave_policy::make_temporary_folder(&containment.temporary)?;
         self.space.include(&containment.temporary);
 
-        let view_spec = ViewSpec::new(&self.setup, &containment, &env);
+        let view_spec = ViewSpec::new(&self.setup, &containment, &env, &client_env);
         let view = self.view_for(view_spec).await?;
         env.extend(view.env().clone());
 

@@ -79,8 +79,8 @@ impl fmt::Display for Stopped {
             ),
             Self::Unpublished { port } => write!(
                 f,
-                "port {port} is in use or privileged outside the sandbox, so only contained \
-                 commands reach this server; choose another port"
+                "port {port} could not be opened outside the sandbox, where it may be in use or \
+                 privileged, so only contained commands reach this server; choose another port"
             ),
             Self::OutOfSpace => write!(
                 f,

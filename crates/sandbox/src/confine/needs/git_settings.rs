@@ -81,20 +81,33 @@ impl Discovery<'_> {
     }
 
     fn users_git_settings(&mut self) -> Vec<GitSetting> {
-        // Git's default is spelled out, because a server's `XDG_CONFIG_HOME` may be private.
+        let configuration = self.paths_in("XDG_CONFIG_HOME").pop();
+        let folder = configuration
+            .unwrap_or_else(|| self.home.join(".config"))
+            .join("git");
+
+        // Git's default is spelled out, because `XDG_CONFIG_HOME` may differ inside.
+        let ignore_file = folder.join("ignore").to_string_lossy().into_owned();
         let mut settings = vec![GitSetting {
             header: "core".into(),
             name: "core.excludesfile".into(),
-            line: "excludesfile = ~/.config/git/ignore".into(),
-            value: "~/.config/git/ignore".into(),
+            line: format!("excludesfile = {}", quoted(&ignore_file)),
+            value: ignore_file,
             source: PathBuf::from("/"),
         }];
 
-        for name in [".config/git/config", ".gitconfig"] {
-            self.read_git_settings(&self.home.join(name), 0, &mut settings);
+        for file in self.global_git_files(&folder) {
+            self.read_git_settings(&file, 0, &mut settings);
         }
 
         settings
+    }
+
+    fn global_git_files(&self, folder: &Path) -> Vec<PathBuf> {
+        match self.paths_in("GIT_CONFIG_GLOBAL").pop() {
+            Some(only_file) => vec![only_file],
+            None => vec![folder.join("config"), self.home.join(".gitconfig")],
+        }
     }
 
     fn add_path_in(&mut self, setting: &GitSetting) {
@@ -168,6 +181,15 @@ fn is_for_shell(setting: &GitSetting) -> bool {
     let is_listed = matches_any(FOR_COMMITS, name) || matches_any(FOR_SHELLS, name);
 
     is_listed && !looks_secret("", &without_credentials(&setting.line))
+}
+
+fn quoted(value: &str) -> String {
+    let escaped = value
+        .replace('\\', "\\\\")
+        .replace('"', "\\\"")
+        .replace('\n', "\\n");
+
+    format!("\"{escaped}\"")
 }
 
 fn parse(text: &str, source: &Path) -> Vec<GitSetting> {

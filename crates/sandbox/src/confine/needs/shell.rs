@@ -77,9 +77,12 @@ impl RuntimeNeeds {
 impl Discovery<'_> {
     fn add_usual_places(&mut self, scope: &[PathBuf]) {
         self.add_system_folders();
-        self.needs
-            .read
-            .extend(SHELL_SYSTEM.iter().map(PathBuf::from));
+
+        // Where projects or homes are kept in /opt, it is not part of the system.
+        for folder in SHELL_SYSTEM {
+            self.add_unless_data(folder.into());
+        }
+
         self.add_matching_entries(Path::new("/etc"), SHELL_IN_ETC);
 
         for name in TOOLCHAINS

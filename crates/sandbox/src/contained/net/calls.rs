@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use rustix::io::Errno;
 use rustix::net::sockopt::{self, Timeout};
-use rustix::net::{AddressFamily, SocketAddrUnix, SocketType};
+use rustix::net::{AddressFamily, Shutdown, SocketAddrUnix, SocketType};
 use rustix::process::Pid;
 
 use super::address::Address;
@@ -24,6 +24,9 @@ use crate::contained::support;
 /// Every connection that is made here is local, so it waits only for a listener whose queue is
 /// full. The command's other calls wait with it.
 const MAX_WAIT: Duration = Duration::from_secs(2);
+
+/// From here up, the kernel may have chosen the port, and a program expects it to be free.
+const FIRST_EPHEMERAL_PORT: u16 = 32768;
 
 /// The network, as one command sees it.
 pub(super) struct CommandSockets {
@@ -164,10 +167,21 @@ impl CommandSockets {
         if self.network.watcher.is_reserved_port(port) {
             publisher.note_without_publishing(address);
             self.route.stops.add(Stopped::ReservedPort { port });
-        } else if publisher.publish(address).is_err() {
-            self.route.stops.add(Stopped::Unpublished { port });
+            return Ok(());
         }
 
+        let Err(error) = publisher.publish(address) else {
+            return Ok(());
+        };
+
+        // A development server then moves to the next port, where the user's browser finds it.
+        if error.kind() == io::ErrorKind::AddrInUse && port < FIRST_EPHEMERAL_PORT {
+            rustix::net::shutdown(socket, Shutdown::Read)?;
+            publisher.withdraw_closed();
+            return Err(error);
+        }
+
+        self.route.stops.add(Stopped::Unpublished { port });
         Ok(())
     }
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use rustix::net::Shutdown;
 use tokio::net::{TcpSocket, TcpStream};
 use tokio::runtime::Handle;
 use tokio::sync::Notify;
@@ -21,7 +22,7 @@ use crate::contained::protocol::{self, Line, Request};
 /// open.
 const CHECK_INTERVAL: Duration = Duration::from_millis(500);
 
-/// Each published port takes two of this process's descriptors.
+/// Each published port takes four of this process's descriptors.
 const MAX_PUBLISHED: usize = 128;
 
 /// The sandbox's servers on one port.
@@ -29,8 +30,18 @@ const MAX_PUBLISHED: usize = 128;
 struct Port {
     /// Where they listen inside.
     addresses: BTreeSet<SocketAddr>,
-    /// The tasks that accept connections outside. There are none if the port is not published.
+    /// Their listeners outside. There are none if the port is not published.
+    listeners: Vec<TcpListener>,
     accepting: JoinSet<io::Result<()>>,
+}
+
+impl Drop for Port {
+    /// The tasks close their copies a moment later, and a server may restart sooner than that.
+    fn drop(&mut self) {
+        for listener in &self.listeners {
+            let _ = rustix::net::shutdown(listener, Shutdown::Read);
+        }
+    }
 }
 
 pub(super) struct Publisher {
@@ -72,32 +83,41 @@ impl Publisher {
     /// Opens a server's port outside. If that fails it is not tried again, since the port would
     /// be taken from the user's own server as soon as that restarts.
     pub fn publish(self: &Arc<Self>, address: SocketAddr) -> io::Result<()> {
+        if self.published_count() >= MAX_PUBLISHED {
+            self.withdraw_closed();
+        }
+
+        let is_full = self.published_count() >= MAX_PUBLISHED;
         self.note_without_publishing(address);
 
         let mut ports = self.ports.lock();
-        let published = ports
-            .values()
-            .filter(|port| !port.accepting.is_empty())
-            .count();
+        let port = ports.entry(address.port()).or_default();
 
-        let Some(port) = ports.get_mut(&address.port()) else {
-            return Ok(());
-        };
-
-        if !port.accepting.is_empty() {
+        if !port.listeners.is_empty() {
             return Ok(());
         }
 
-        if published == MAX_PUBLISHED {
+        if is_full {
             return Err(io::Error::other("too many ports are published"));
         }
 
         for listener in listen_on_loopback(address.port())? {
+            port.listeners.push(listener.try_clone()?);
+
             let accepting = accept_forever(Arc::clone(self), listener, Self::carry);
             port.accepting.spawn_on(accepting, &self.runtime);
         }
 
         Ok(())
+    }
+
+    fn published_count(&self) -> usize {
+        let ports = self.ports.lock();
+
+        ports
+            .values()
+            .filter(|port| !port.listeners.is_empty())
+            .count()
     }
 
     /// This never returns. It sleeps while no command listens.

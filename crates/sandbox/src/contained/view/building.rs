@@ -12,7 +12,9 @@ use rustix::fs::{Mode, OFlags};
 
 use super::{Description, Stamp, ViewSpec, layers};
 use crate::confine::channel::Channel;
-use crate::confine::layout::{Access, Layout, PrivatePath, Resolved, is_root, lies_in};
+use crate::confine::layout::{
+    Access, Layout, PrivatePath, Resolved, is_kernel_interface, is_root, lies_in,
+};
 use crate::confine::needs::RuntimeNeeds;
 use crate::confine::secrets::Hidden;
 use crate::confine::{Isolation, folder_entries, mounts, namespaces};
@@ -163,7 +165,7 @@ impl<'a> Builder<'a> {
             return;
         }
 
-        if self.layout.access(&resolved.path).is_some() {
+        if self.layout.access(&resolved.path).is_some() || is_kernel_interface(&resolved.path) {
             self.layout.links.extend(resolved.links);
         } else if !lies_in(&resolved.path, &self.untrusted) {
             self.depend_on(path);

@@ -130,11 +130,6 @@ impl Builder<'_> {
             return Ok(());
         };
 
-        let is_in_private_folder = self
-            .layout
-            .private
-            .keys()
-            .any(|other| place.starts_with(other));
         let holds_secrets = self
             .layout
             .hidden
@@ -142,7 +137,7 @@ impl Builder<'_> {
             .next()
             .is_some();
 
-        if (!place.exists() && is_in_private_folder) || lies_in(&place, &self.layers) {
+        if (!place.exists() && self.can_be_made_inside(&place)) || lies_in(&place, &self.layers) {
             return Ok(());
         }
 
@@ -204,6 +199,24 @@ impl Builder<'_> {
 
         self.layout.links.extend(resolved.links);
         Some(place)
+    }
+
+    /// Whether a command could make this folder for itself, in one of its private folders. Those
+    /// on the way to a shared path, such as `~/go` with its `bin`, are read-only.
+    fn can_be_made_inside(&self, place: &Path) -> bool {
+        let mut parents = place.ancestors().skip(1);
+
+        let Some(area) = parents.find(|parent| self.layout.private.contains_key(*parent)) else {
+            return false;
+        };
+        let Some(name) = place.iter().nth(area.iter().count()) else {
+            return false;
+        };
+
+        let top = area.join(name);
+        let is_on_the_way = self.layout.shared.keys().any(|path| path.starts_with(&top));
+
+        name.as_encoded_bytes().starts_with(b".") || !is_on_the_way
     }
 
     /// Whether the view shows the real folder at this path.

@@ -23,6 +23,9 @@ use crate::environment::Environment;
 
 pub(super) use building::build;
 
+/// The client's variables that tell who the user is, and where their settings are.
+const ALSO_CONSULTED: [&str; 3] = ["GIT_CONFIG_GLOBAL", "USER", "XDG_CONFIG_HOME"];
+
 /// All that decides what a view holds, besides what is on disk.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct ViewSpec {
@@ -32,17 +35,29 @@ pub(super) struct ViewSpec {
     write: Vec<PathBuf>,
     read: Vec<PathBuf>,
     never: Vec<PathBuf>,
-    /// The command's variables that may name a path.
+    /// The command's variables that may name a path, and those of [`ALSO_CONSULTED`].
     env: Environment,
 }
 
 impl ViewSpec {
-    pub fn new(setup: &SandboxSetup, containment: &Containment, env: &Environment) -> Self {
+    /// `env` is the part of `client_env` that the command inherits.
+    pub fn new(
+        setup: &SandboxSetup,
+        containment: &Containment,
+        env: &Environment,
+        client_env: &Environment,
+    ) -> Self {
         let mut never = containment.never.clone();
         never.extend([setup.byleave_home.clone(), setup.private.clone()]);
 
         let mut env = env.clone();
         env.retain(|_, value| value.contains('/'));
+
+        for name in ALSO_CONSULTED {
+            if let Some(value) = client_env.get(name) {
+                env.insert(name.to_owned(), value.clone());
+            }
+        }
 
         Self {
             private: setup.private.clone(),
@@ -104,8 +119,22 @@ impl View {
     pub async fn request(init: &Line, spec: ViewSpec) -> io::Result<Self> {
         let replies = init.request(&Request::BuildView(spec.clone()), &[]).await?;
 
-        let (description, descriptors) = replies.reply().await?;
+        let (mut description, descriptors) = replies.reply::<Description>().await?;
         let [namespace] = protocol::exactly(descriptors)?;
+
+        // Whatever cleans up /tmp may remove a mount point, and the mounts on it go too.
+        for path in description.shared.iter() {
+            if let Some(name) = path
+                .strip_prefix("/tmp")
+                .ok()
+                .and_then(|rest| rest.iter().next())
+            {
+                let mount_point = spec.temporary.join(name);
+                let stamp = Stamp::of(&mount_point);
+
+                description.sources.push((mount_point, stamp));
+            }
+        }
 
         Ok(Self {
             spec,

@@ -1,5 +1,6 @@
 //! Copies of the user's settings for package managers and Git, without the secrets in them.
 
+use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -56,15 +57,17 @@ const MISLEADING_KEYS: [&str; 6] = [
     "target-dir",
 ];
 
+const ACCOUNTS: &str = "/etc/passwd";
+
 impl Builder<'_> {
     pub(super) fn add_settings(&mut self, needs: &RuntimeNeeds) -> io::Result<()> {
         for (name, format) in SETTINGS {
-            self.copy_settings(self.place_of(name), format)?;
+            self.copy_settings(&self.source_of(name), self.place_of(name), format)?;
         }
 
         for (variable, format) in NAMED_SETTINGS {
             if let Some(place) = self.path_in(variable) {
-                self.copy_settings(place, format)?;
+                self.copy_settings(&place, place.clone(), format)?;
             }
         }
 
@@ -76,11 +79,12 @@ impl Builder<'_> {
             self.add_copy(self.home.join(file.name), &file.text)?;
         }
 
+        self.add_own_account()?;
         self.keep_pnpm_store_in_place()
     }
 
-    fn copy_settings(&mut self, place: PathBuf, format: Format) -> io::Result<()> {
-        let original = self.read_settings(&place);
+    fn copy_settings(&mut self, source: &Path, place: PathBuf, format: Format) -> io::Result<()> {
+        let original = self.read_settings(source);
 
         if original.is_empty() {
             return Ok(());
@@ -92,6 +96,17 @@ impl Builder<'_> {
         };
 
         self.add_copy(place, &text)
+    }
+
+    /// Commands are not told of `XDG_CONFIG_HOME`, so they look at the usual place.
+    fn source_of(&self, name: &str) -> PathBuf {
+        match (
+            name.strip_prefix(".config/"),
+            self.path_in("XDG_CONFIG_HOME"),
+        ) {
+            (Some(file), Some(folder)) => folder.join(file),
+            _ => self.place_of(name),
+        }
     }
 
     fn place_of(&self, name: &str) -> PathBuf {
@@ -114,6 +129,27 @@ impl Builder<'_> {
             }
             _ => String::new(),
         }
+    }
+
+    /// A user who comes from a directory service is not in the file of accounts, and that service
+    /// cannot be reached from inside.
+    fn add_own_account(&mut self) -> io::Result<()> {
+        let user = rustix::process::geteuid().as_raw().to_string();
+        let group = rustix::process::getegid().as_raw();
+        let accounts = fs::read_to_string(ACCOUNTS).unwrap_or_default();
+
+        let is_own = |line: &str| line.split(':').nth(2) == Some(&user);
+
+        if accounts.lines().any(is_own) {
+            return Ok(());
+        }
+
+        let name = self.spec.env.get("USER").map_or("user", String::as_str);
+        let home = self.spec.home.display();
+        let text = format!("{name}:x:{user}:{group}:{name}:{home}:/bin/sh\n{accounts}");
+
+        self.layout.shared.remove(Path::new(ACCOUNTS));
+        self.add_copy(ACCOUNTS.into(), &text)
     }
 
     /// pnpm wants its store on the project's mount, and would make one that the user's own pnpm
@@ -159,6 +195,9 @@ impl Builder<'_> {
 }
 
 fn is_left_out(key: &str, value: &str) -> bool {
+    // The name of a scope, as in `@auth0:registry`, says nothing about the value.
+    let key = if key.ends_with(":registry") { "" } else { key };
+
     MISLEADING_KEYS.contains(&key) || looks_secret(key, value)
 }
 
