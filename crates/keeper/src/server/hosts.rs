@@ -54,7 +54,8 @@ enum LastAnswer {
 /// Keeps a command known to the watcher until it is dropped.
 pub struct WatchedCommand {
     watcher: Arc<HostWatcher>,
-    number: u64,
+    /// What the sandbox calls this command when it asks.
+    pub number: u64,
 }
 
 /// Holds a connection even when no approver is in sight, since its program cannot be told to come
@@ -73,7 +74,7 @@ impl HostWatcher {
         }
     }
 
-    /// Makes this command the one that is taken to connect, until a later one starts.
+    /// Lets the watcher ask for a command that is about to start.
     pub fn watch(
         self: &Arc<Self>,
         gate: Gate,
@@ -98,15 +99,8 @@ impl HostWatcher {
         }
     }
 
-    /// Commands share one network, so a connection does not tell whose it is. They all belong to
-    /// one agent, and the newest is the likeliest.
-    fn newest_command(&self) -> Option<Arc<Command>> {
-        let commands = self.commands.lock();
-        commands.by_number.values().next_back().cloned()
-    }
-
-    async fn ask(&self, host: String) -> bool {
-        let Some(command) = self.newest_command() else {
+    async fn ask(&self, number: u64, host: String) -> bool {
+        let Some(command) = self.commands.lock().by_number.get(&number).cloned() else {
             return false;
         };
 
@@ -177,8 +171,8 @@ impl Holder for WaitingConnection<'_> {
 }
 
 impl Watcher for HostWatcher {
-    fn may_connect<'a>(&'a self, host: &'a str, port: u16) -> Answer<'a> {
-        Box::pin(self.ask(format!("{host}:{port}")))
+    fn may_connect<'a>(&'a self, command: u64, host: &'a str, port: u16) -> Answer<'a> {
+        Box::pin(self.ask(command, format!("{host}:{port}")))
     }
 
     fn is_reserved_port(&self, port: u16) -> bool {

@@ -89,7 +89,7 @@ async fn run(
         .watch(permission.gate().clone(), client, stderr.clone());
 
     let line = permission.start().await?;
-    let launched = match launch(keeper, &line, &shell_line, redemption, streams).await {
+    let launched = match launch(keeper, &watched, &line, &shell_line, redemption, streams).await {
         Ok(launched) => launched,
         Err(error) => {
             line.finish(LineEnd::NotStarted).await;
@@ -139,6 +139,7 @@ async fn run(
 
 async fn launch(
     keeper: &Keeper,
+    watched: &WatchedCommand,
     line: &StartedLine,
     shell_line: &ShellLine,
     redemption: Redemption,
@@ -166,6 +167,7 @@ async fn launch(
         Output::start(&streams.stdout, &streams.stderr, &sanitiser, &keeper.tasks)?;
 
     let spec = CommandSpec {
+        number: watched.number,
         shell: shell_line.shell.clone(),
         args: vec!["-c".to_owned(), script],
         cwd: shell_line.folder.clone(),

@@ -142,7 +142,7 @@ impl Sandbox {
         ));
         let route = self
             .network
-            .route(&containment.hosts, &client_env, &stops)?;
+            .route(spec.number, &containment.hosts, &client_env, &stops)?;
         let lock = TreeLock::open(&self.setup.byleave_home)?;
 
         let launch = Launch {

@@ -21,6 +21,8 @@ pub struct SandboxSetup {
 
 /// One command to run.
 pub struct CommandSpec {
+    /// The number by which the [`Watcher`] knows this command.
+    pub number: u64,
     /// The program, as an absolute path.
     pub shell: PathBuf,
     pub args: Vec<String>,
@@ -41,11 +43,11 @@ pub type Answer<'a> = Pin<Box<dyn Future<Output = bool> + Send + 'a>>;
 
 /// Decides what a command's [`Containment`] leaves open.
 pub trait Watcher: Send + Sync {
-    /// Whether a command may connect to an unlisted host. The connection waits for the answer.
+    /// Whether the command with this number may connect to an unlisted host. The connection waits for the answer.
     ///
     /// `host` is a name in lower case or an address, with brackets if it is IPv6. A yes holds for
     /// the rest of that command. After a no, the next connection asks again.
-    fn may_connect<'a>(&'a self, host: &'a str, port: u16) -> Answer<'a>;
+    fn may_connect<'a>(&'a self, command: u64, host: &'a str, port: u16) -> Answer<'a>;
 
     /// Whether this is one of byleave's own ports, which a command can neither take nor connect to.
     fn is_reserved_port(&self, port: u16) -> bool;

@@ -90,11 +90,12 @@ impl Network {
     /// The way out for one command. `client_env` may name the user's proxy.
     pub fn route(
         &self,
+        command: u64,
         hosts: &[String],
         client_env: &Environment,
         stops: &Arc<Stops>,
     ) -> io::Result<Route> {
-        Route::new(hosts, client_env, &self.watcher, stops)
+        Route::new(command, hosts, client_env, &self.watcher, stops)
     }
 
     /// What that command's broker passes its calls to.

@@ -68,6 +68,8 @@ impl Destination {
 
 /// One command's way out.
 pub(in crate::contained) struct Route {
+    /// The command's number.
+    command: u64,
     listed: AllowedHosts,
     /// The answers for unlisted hosts that are a yes, or are still awaited.
     answers: Mutex<HashMap<Destination, Arc<OnceCell<bool>>>>,
@@ -78,12 +80,14 @@ pub(in crate::contained) struct Route {
 
 impl Route {
     pub(super) fn new(
+        command: u64,
         hosts: &[String],
         client_env: &Environment,
         watcher: &Arc<dyn Watcher>,
         stops: &Arc<Stops>,
     ) -> io::Result<Self> {
         Ok(Self {
+            command,
             listed: AllowedHosts::listing(hosts)?,
             answers: Mutex::default(),
             upstream_proxy: UpstreamProxy::from_environment(client_env),
@@ -146,7 +150,10 @@ impl Route {
         let ask = || async {
             // The command may well end before the answer comes.
             self.stops.add(stopped.clone());
-            let is_approved = self.watcher.may_connect(&destination.host, port).await;
+            let answer = self
+                .watcher
+                .may_connect(self.command, &destination.host, port);
+            let is_approved = answer.await;
 
             if is_approved {
                 self.stops.remove(&stopped);
