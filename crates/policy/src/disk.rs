@@ -74,6 +74,10 @@ impl Facts for Disk {
         Some(rustix::process::getuid().as_raw())
     }
 
+    fn own_program(&self) -> Option<PathBuf> {
+        std::env::current_exe().ok()
+    }
+
     fn machine(&self) -> &dyn MachineFacts {
         self.machine.as_deref().unwrap_or(&NoSandbox)
     }

@@ -15,7 +15,7 @@ pub(crate) use self::surroundings::{Surroundings, credential_paths};
 use crate::judge::CachedFacts;
 use crate::kinds::path::add_new;
 use crate::layer::Layer;
-use crate::map::{Kind, with_real_paths};
+use crate::map::{Kind, Row, with_real_paths};
 use crate::project::Project;
 use crate::temporary::{TemporaryFiles, Viewer};
 use crate::{BUILTIN, CONNECT, Caller, Facts, FileRules, Policy, Server, Verdict};
@@ -143,7 +143,18 @@ impl Layer {
         let shells = rows.filter(|row| row.has(Kind::Shell));
 
         shells
-            .flat_map(|row| &row.scopes)
+            .map(|row| row.roots(project, facts))
+            .reduce(|common, roots| common_roots(&common, &roots))
+            .unwrap_or_default()
+    }
+}
+
+impl Row {
+    /// The folders that are inside every one of its scopes.
+    pub(crate) fn roots(&self, project: &Project, facts: &dyn Facts) -> Vec<PathBuf> {
+        let scopes = self.scopes.iter();
+
+        scopes
             .filter_map(|scope| scope.roots(project, facts))
             .reduce(|common, roots| common_roots(&common, &roots))
             .unwrap_or_default()

@@ -44,6 +44,14 @@ impl<'a> Surroundings<'a> {
         is_shown && !self.is_credential(path)
     }
 
+    /// Whether a contained command writes the path in a private layer.
+    pub fn is_cache(&self, path: &Path) -> bool {
+        let homes = real_paths(&self.map.dirs.home, self.facts);
+        let mut in_home = homes.iter().filter_map(|home| path.strip_prefix(home).ok());
+
+        in_home.any(|inside| CACHES.iter().any(|cache| inside.starts_with(cache)))
+    }
+
     /// Whether the path is, or is inside, a place where credentials are kept.
     pub fn is_credential(&self, path: &Path) -> bool {
         let mut credentials = self.credentials().iter();

@@ -92,6 +92,7 @@ impl FileRules {
         code.dedup();
 
         self.code = code;
+        self.named_files.extend(facts.own_program());
         Ok(())
     }
 

@@ -69,7 +69,8 @@ const ADDRESSES: [&str; 6] = [
 /// Git runs a helper program for any other scheme.
 const SCHEMES: [&str; 5] = ["file", "git", "http", "https", "ssh"];
 
-pub(super) fn runs_no_code(setting: &Setting) -> bool {
+/// Whether the setting is known to be harmless.
+pub(crate) fn runs_no_code(setting: &Setting) -> bool {
     if ADDRESSES.contains(&setting.key.as_str()) {
         return is_plain_address(&setting.value);
     }

@@ -16,6 +16,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use self::git_files::GitFile;
+pub(crate) use self::git_keys::runs_no_code;
 pub use self::stop::Stop;
 use crate::Opened;
 use crate::protected::Protection;
@@ -34,7 +35,7 @@ pub struct FileRules {
     credentials: BTreeSet<PathBuf>,
     /// Files and folders that run as code although their names do not say so.
     code: Vec<PathBuf>,
-    /// The scripts and settings files that the map names.
+    /// The scripts and settings files that the map names, and byleave's own program.
     named_files: Vec<PathBuf>,
     /// The common folders of the repositories at the roots, which need not be called `.git`.
     git_folders: Vec<PathBuf>,
@@ -58,8 +59,13 @@ impl FileRules {
     /// opening a folder opens no protected file within it. Nothing lifts a deny rule.
     #[must_use]
     pub fn opening(mut self, opened: &Opened) -> Self {
-        self.roots.extend_from_slice(&opened.write);
         self.opened.add(opened);
+        self.with_roots(opened)
+    }
+
+    /// The rules for a program that also works in the opened folders, with nothing lifted.
+    pub(crate) fn with_roots(mut self, opened: &Opened) -> Self {
+        self.roots.extend_from_slice(&opened.write);
         self
     }
 
@@ -102,7 +108,7 @@ impl FileRules {
         }
 
         // A link on the way to a file lets that file be made under another name.
-        for rule in &self.edit_rules {
+        for rule in self.edit_rules.iter().chain(&self.read_rules) {
             let is_redirected = |pattern: &LocatedPattern| pattern.leads_through(path);
             if rule.pattern.as_ref().is_some_and(is_redirected) {
                 return Err(rule.stop.clone());

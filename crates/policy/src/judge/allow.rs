@@ -115,6 +115,21 @@ fn reasons_for_changed_files(
     Some(reasons)
 }
 
+/// Whether an `Edit` rule covers all that is beneath the folder.
+pub(super) fn edits_whole_folder(call: LayerCall, folder: &Path) -> bool {
+    applicable_rules(call)
+        .iter()
+        .any(|(rule, test)| match test {
+            Test::Files {
+                pattern,
+                only_changed: true,
+            } if rule.pattern.is_some() => pattern
+                .locate(call.facts)
+                .matches(&folder.join("any/depth")),
+            _ => false,
+        })
+}
+
 /// Whether an allow rule covers this address.
 pub(super) fn names_address(call: LayerCall, address: &Address) -> bool {
     applicable_rules(call).iter().any(|(_, test)| match test {

@@ -19,6 +19,12 @@ use crate::{Effect, Quote, Reason, Subject};
 pub(super) struct CallAnalysis<'a> {
     /// The effects that the call is known to have.
     pub effects: BTreeSet<Effect>,
+    /// Those of them that its row gives it, whatever its shell line or SQL says.
+    pub declared_effects: BTreeSet<Effect>,
+    /// Whether some part of a shell line could not be followed.
+    pub has_doubts: bool,
+    /// Whether such a part may run commands that `commands` lacks.
+    pub may_hide_commands: bool,
     /// Whether SQL that could not be understood may write. That needs no grant, because a person
     /// decides.
     pub may_write: bool,
@@ -49,6 +55,10 @@ pub(super) struct File<'a> {
     pub is_tree: bool,
     /// Whether a shell line names it, as opposed to a path argument.
     pub is_in_shell: bool,
+    /// Whether it is in the scope, or in a place that every contained command may use.
+    pub is_exempt_from_scope: bool,
+    /// Whether the sandbox judges a change to it more finely than its name allows.
+    pub is_exempt_from_protection: bool,
 }
 
 impl<'a> CallAnalysis<'a> {
@@ -80,6 +90,14 @@ impl<'a> CallAnalysis<'a> {
     pub fn used_files(&self) -> impl Iterator<Item = &File<'a>> {
         let files = self.files.iter();
         files.filter(|file| file.access.is_certain())
+    }
+
+    /// Every path that the call may reach, with whether it may change what is there.
+    pub fn named_paths(&self) -> impl Iterator<Item = (&Path, bool)> {
+        self.files.iter().flat_map(|file| {
+            let paths = file.reached();
+            paths.map(|path| (path, file.may_be_changed()))
+        })
     }
 
     pub fn changes_a_file(&self) -> bool {
@@ -129,7 +147,26 @@ impl<T: ToString> FromArgument<T> {
     }
 }
 
-impl File<'_> {
+impl<'a> File<'a> {
+    /// A single file that a path argument names.
+    pub fn new(
+        argument: &'a Selector,
+        logging: Logging,
+        readings: Readings,
+        access: Access,
+    ) -> Self {
+        Self {
+            argument,
+            logging,
+            readings,
+            access,
+            is_tree: false,
+            is_in_shell: false,
+            is_exempt_from_scope: false,
+            is_exempt_from_protection: false,
+        }
+    }
+
     pub fn is_changed(&self) -> bool {
         self.access.is_change()
     }

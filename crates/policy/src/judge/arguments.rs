@@ -10,7 +10,7 @@ use super::{LayerCall, client_search};
 use crate::kinds::path::{self, Base};
 use crate::kinds::shell::{self, Access};
 use crate::kinds::sql::{self, Dialect};
-use crate::kinds::{Message, Problem, recipient, url, word};
+use crate::kinds::{MAX_DOUBTS, Message, Problem, recipient, url, word};
 use crate::map::{Kind, RelativeTo};
 use crate::reason::Logging;
 use crate::selector::{Met, Selector, Step, scalar_text};
@@ -35,6 +35,8 @@ pub(super) fn analyse(call: LayerCall<'_>) -> CallAnalysis<'_> {
             analysis.effects.insert(*effect);
         }
     }
+
+    analysis.declared_effects = analysis.effects.clone();
 
     let path_access = path_access(call, &analysis);
     for (argument, kind) in &row.arguments {
@@ -197,12 +199,8 @@ impl<'call, 'analysis> ArgumentReader<'call, 'analysis> {
             readings.search = client_search::search_of(self.call);
 
             self.add_file(File {
-                argument: self.argument,
-                logging: self.logging,
-                readings,
-                access,
                 is_tree: kind == Kind::Tree,
-                is_in_shell: false,
+                ..File::new(self.argument, self.logging, readings, access)
             });
         }
         Ok(())
@@ -230,6 +228,8 @@ impl<'call, 'analysis> ArgumentReader<'call, 'analysis> {
                 Err(problem) => {
                     // A line that cannot be read may run anything.
                     self.analysis.effects.insert(Effect::Execute);
+                    self.analysis.has_doubts = true;
+                    self.analysis.may_hide_commands = true;
                     return Err(problem);
                 }
             };
@@ -238,6 +238,7 @@ impl<'call, 'analysis> ArgumentReader<'call, 'analysis> {
             if start_is_unknown && self.depends_on_start(line, &folder, &parsed) {
                 self.cannot_tell(ArgumentProblem::UnknownBaseFolder);
             }
+            self.note_doubts(line, &parsed.unanalysable);
             self.add_line(parsed);
         }
         Ok(())
@@ -275,6 +276,15 @@ impl<'call, 'analysis> ArgumentReader<'call, 'analysis> {
         }
     }
 
+    fn note_doubts(&mut self, line: &str, doubts: &[shell::Unanalysable]) {
+        // A full list may have had no room for the doubt that matters.
+        let is_full = doubts.len() >= MAX_DOUBTS;
+        let may_hide = doubts.iter().any(|doubt| doubt.may_hide_command(line));
+
+        self.analysis.has_doubts |= !doubts.is_empty();
+        self.analysis.may_hide_commands |= is_full || may_hide;
+    }
+
     fn add_line(&mut self, line: shell::Analysis) {
         let is_routine = line.commands.iter().all(|command| command.routine);
         if !is_routine || !line.unanalysable.is_empty() {
@@ -292,12 +302,9 @@ impl<'call, 'analysis> ArgumentReader<'call, 'analysis> {
                 self.analysis.effects.insert(Effect::Write);
             }
             self.add_file(File {
-                argument: self.argument,
-                logging: self.logging,
-                readings: file.readings,
-                access: file.access,
                 is_tree: file.tree,
                 is_in_shell: true,
+                ..File::new(self.argument, self.logging, file.readings, file.access)
             });
         }
     }

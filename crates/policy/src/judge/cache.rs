@@ -63,6 +63,10 @@ impl Facts for CachedFacts<'_> {
         self.facts.user_id()
     }
 
+    fn own_program(&self) -> Option<PathBuf> {
+        self.facts.own_program()
+    }
+
     fn machine(&self) -> &dyn MachineFacts {
         self.facts.machine()
     }

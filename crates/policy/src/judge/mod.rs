@@ -16,6 +16,7 @@ mod protected;
 mod rules;
 mod scope;
 mod unopposed;
+mod work;
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -24,15 +25,17 @@ use std::mem;
 use byleave_wire::Json;
 
 pub(crate) use self::cache::CachedFacts;
+use self::work::{Route, merge};
 use crate::layer::Layer;
-use crate::map::RelativeTo;
+use crate::map::{Kind, RelativeTo};
 use crate::project::Project;
 use crate::reason::Logging;
 use crate::rules::{BoundRule, ConditionError, Rule};
 use crate::selector::Selector;
+use crate::temporary::{TemporaryFiles, Viewer};
 use crate::{
     Caller, Cause, Confirm, Decision, Effect, Facts, Invalid, Opinion, Placement, Policy, Reason,
-    Remark, Sanitiser, TemporaryLinks, Tool, ValidCall, Verdict,
+    Remark, Sanitiser, TemporaryLinks, Tool, ValidCall, Verdict, Work,
 };
 
 /// A call can hold thousands of values that are all wrong in the same way.
@@ -70,7 +73,7 @@ impl Policy {
 
         let mut decision = self.applied.decide(caller, call, &from_hooks, &facts);
         for layer in &self.edits {
-            decision = decision.stricter(layer.decide(caller, call, &from_hooks, &facts));
+            decision = merge(decision, layer.decide(caller, call, &from_hooks, &facts));
         }
 
         if decision.verdict != Verdict::Deny && writes_back_a_mask(&decision, call) {
@@ -148,13 +151,41 @@ impl Layer {
             facts,
             project: &self.project_of(&tool.server_config, facts),
         };
-        call.decide(from_hooks)
+
+        let works = tool.server_config.works.iter();
+        let decisions = works.map(|work| call.decide_under(*work, from_hooks));
+        let decision = decisions.reduce(merge);
+        decision.unwrap_or_else(|| call.decide_under(Work::Ask, from_hooks))
     }
 }
 
 impl<'a> LayerCall<'a> {
-    fn decide(self, from_hooks: &[Reason]) -> Decision {
+    fn decide_under(self, work: Work, from_hooks: &[Reason]) -> Decision {
+        if work != Work::Contained {
+            return self.decide(work, None, from_hooks);
+        }
+
+        let viewer = if self.tool.row.has(Kind::Shell) {
+            Viewer::ContainedCommand
+        } else {
+            Viewer::Client
+        };
+        let temporary = TemporaryFiles::new(&self.layer.map, viewer, self.facts);
+        let call = LayerCall {
+            facts: &temporary,
+            ..self
+        };
+        call.decide(work, Some(&temporary), from_hooks)
+    }
+
+    fn decide(
+        self,
+        work: Work,
+        temporary: Option<&'a TemporaryFiles<'a>>,
+        from_hooks: &[Reason],
+    ) -> Decision {
         let mut analysis = arguments::analyse(self);
+        let route = Route::choose(self, work, temporary, &mut analysis);
 
         let mut objections = mem::take(&mut analysis.problems);
         protected::check(self, &analysis, &mut objections);
@@ -174,15 +205,14 @@ impl<'a> LayerCall<'a> {
             missing_grants = identity::check_grants(self, &analysis, &mut objections);
         }
 
-        let objected = !objections.is_empty();
-        let mut decision = if objected {
-            Decision::from_objections(objections, &analysis.worst_effects())
-        } else {
-            // No hook objected, so any that spoke allows the call.
-            unopposed::decide(self, &analysis, from_hooks.first())
-        };
+        // If no hook objected, any that spoke allows the call.
+        let mut decision = route.decide(self, &analysis, objections, from_hooks.first());
 
-        decision.objected = objected;
+        if let Some(temporary) = temporary
+            && !matches!(decision.placement, Placement::Contained { .. })
+        {
+            decision.temporary = temporary.links_for(analysis.named_paths());
+        }
         decision.missing_grants = missing_grants;
         decision.subjects = analysis.subjects();
         decision
@@ -256,7 +286,10 @@ impl Decision {
 
     /// Only a person can overrule an objection that asks.
     fn from_objections(objections: Vec<Reason>, effects: &BTreeSet<Effect>) -> Self {
-        Self::new(objections, Confirm::PersonOnly, effects.clone())
+        Self {
+            objected: true,
+            ..Self::new(objections, Confirm::PersonOnly, effects.clone())
+        }
     }
 
     /// The stricter of two layers' decisions, with the effects and subjects of both.
@@ -295,7 +328,13 @@ fn remark_about(tool: &Tool, arguments: &Json, words: &str) -> Remark {
 /// Whether the call would store the marker that stood for a secret in an earlier result. Where
 /// results are never masked, such a marker is the user's own text.
 fn writes_back_a_mask(decision: &Decision, call: &ValidCall) -> bool {
-    decision.changes_data()
-        && call.tool().server_config.has_masked_results()
-        && Sanitiser::holds_mask(call.arguments())
+    let server = &call.tool().server_config;
+
+    // What a contained command prints is masked too. A line may well search for the marker.
+    let may_store = if server.works.contains(&Work::Contained) {
+        decision.effects.contains(&Effect::Write)
+    } else {
+        decision.changes_data() && server.has_masked_results()
+    };
+    may_store && Sanitiser::holds_mask(call.arguments())
 }

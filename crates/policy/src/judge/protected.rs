@@ -40,7 +40,7 @@ struct ProtectedPaths {
     /// byleave's folder and its map files.
     own_files: Vec<PathBuf>,
     own_folder: Vec<PathBuf>,
-    /// The scripts and included settings that the map names.
+    /// The scripts and included settings that the map names, and byleave's own program.
     named_in_map: Vec<PathBuf>,
     /// Where the well-known ones lead that are links, and Git's hooks and settings.
     code_elsewhere: Vec<PathBuf>,
@@ -62,6 +62,7 @@ impl ProtectedPaths {
     /// Adds the files that run as code although their names do not say so.
     fn add_code(&mut self, call: LayerCall, analysis: &CallAnalysis) -> io::Result<()> {
         self.named_in_map = with_real_paths(&call.layer.map.named_files, call.facts);
+        self.named_in_map.extend(call.facts.own_program());
 
         let home = &call.layer.map.dirs.home;
         let scope_paths = call.tool.row.scope_paths();
@@ -98,7 +99,8 @@ impl ProtectedPaths {
             return Some(Reason::ask(Cause::ContainsOwnFiles(quote())));
         }
 
-        if file.may_be_changed() && self.runs_as_code(file, call) {
+        if file.may_be_changed() && !file.is_exempt_from_protection && self.runs_as_code(file, call)
+        {
             return Some(Reason::ask(Cause::RunsAsCode(quote())));
         }
         None

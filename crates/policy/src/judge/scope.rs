@@ -81,6 +81,9 @@ fn find_paths_outside(
     };
 
     for file in analysis.used_files() {
+        if file.is_exempt_from_scope {
+            continue;
+        }
         let Some(path) = file.reached().find(|path| !is_inside(file, path)) else {
             continue;
         };

@@ -47,6 +47,11 @@ pub trait Facts {
         None
     }
 
+    /// The file of the program that is running, which clients start for every call.
+    fn own_program(&self) -> Option<PathBuf> {
+        None
+    }
+
     /// What is known of the sandbox, and of the client's shell.
     fn machine(&self) -> &dyn MachineFacts {
         &NoSandbox

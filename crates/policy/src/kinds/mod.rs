@@ -17,7 +17,7 @@ pub use facts::{Entry, Facts, MachineFacts, NoSandbox, Stamp};
 pub use problem::{InvalidPattern, Message, Part, Problem};
 
 /// How many reasons for "cannot tell" one value keeps. One is enough to make the call ask.
-const MAX_DOUBTS: usize = 8;
+pub(crate) const MAX_DOUBTS: usize = 8;
 
 /// The start of a value, in backticks and on one line.
 fn excerpt(text: &str) -> String {

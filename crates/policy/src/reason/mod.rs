@@ -8,6 +8,7 @@ mod wording;
 
 pub(crate) use self::quote::Logging;
 pub use self::quote::{Quote, Remark};
+use crate::kinds::shell::Need;
 use crate::{EarlierCall, Effect, Origin, Verdict};
 
 /// Who will read a reason.
@@ -151,6 +152,33 @@ pub enum Cause {
         remark: Option<Remark>,
         hook: String,
     },
+
+    /// A command of the line needs something that the sandbox does not give.
+    MustLeave { command: Quote, need: Need },
+    /// The agent asks for the line to run outside the sandbox.
+    AsksToLeave,
+    /// There is no sandbox for the line. `why` says what to do about that.
+    CannotContain { why: String },
+    /// The line uses a place that cannot be shown in the sandbox, such as the whole home folder.
+    CannotOpen(Quote),
+    /// A line that leaves the sandbox would run these hooks and scripts of the project.
+    RunsProjectCode(Vec<Quote>),
+    /// A line that leaves the sandbox would push to these repositories.
+    PushesTo(Vec<Quote>),
+    /// An approval lets a contained line read and change these paths.
+    Opens { read: Vec<Quote>, write: Vec<Quote> },
+    /// A contained command connects to a host and port that `reach` does not cover.
+    NewHost(Quote),
+    /// `reach` covers the host.
+    InReach,
+    /// `unconfined` matches every command of the line.
+    Unconfined,
+    /// The line runs in the sandbox, and nothing objects to it.
+    Contained,
+    /// The call only edits files in its scope, under `work = "contained"`.
+    EditInScope,
+    /// Nothing objects to the call, under `work = "client"`.
+    LeftToClient,
 
     /// The call has an effect that no rule can allow.
     AlwaysAsks(Effect),

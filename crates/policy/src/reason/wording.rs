@@ -2,6 +2,7 @@
 
 use super::{ArgumentProblem, Audience, Cause, Matched, Quote};
 use crate::EarlierCall;
+use crate::kinds::shell::Need;
 use crate::text::{joined, quoted};
 
 /// The longest collection name that is written into a suggested command.
@@ -11,6 +12,7 @@ impl Cause {
     /// The cause as a sentence, without a capital or a full stop.
     pub fn render(&self, audience: Audience) -> String {
         let show = |quote: &Quote| quote.render(audience);
+        let show_all = |quotes: &[Quote]| joined(quotes.iter().map(show), ", ");
 
         match self {
             Self::UnknownServer { server } => format!("the map has no server {}", quoted(server)),
@@ -171,6 +173,40 @@ impl Cause {
                 None => format!("a hook says {verdict} ({hook})"),
             },
 
+            Self::MustLeave { command, need } => format!(
+                "{} needs {}, so the line would run outside the sandbox",
+                show(command),
+                needed(*need)
+            ),
+            Self::AsksToLeave => "the agent asks to run the line outside the sandbox".into(),
+            Self::CannotContain { why } => {
+                format!("the line would run outside the sandbox, which cannot hold it: {why}")
+            }
+            Self::CannotOpen(path) => format!(
+                "the sandbox cannot open {}, so the line would run outside it",
+                show(path)
+            ),
+            Self::RunsProjectCode(code) => format!(
+                "outside the sandbox it would run the project's {}",
+                show_all(code)
+            ),
+            Self::PushesTo(addresses) => format!("it would push to {}", show_all(addresses)),
+            Self::Opens { read, write } => {
+                let uses = [("read", read), ("change", write)].into_iter();
+                let uses = uses.filter(|(_, paths)| !paths.is_empty());
+                let uses = uses.map(|(verb, paths)| format!("{verb} {}", show_all(paths)));
+                format!("once approved, the line may {}", joined(uses, " and "))
+            }
+            Self::NewHost(host) => format!(
+                "{} is not in `reach`, and a contained program could send it anything",
+                show(host)
+            ),
+            Self::InReach => "the host is in `reach`".into(),
+            Self::Unconfined => "`unconfined` takes the line outside the sandbox".into(),
+            Self::Contained => "it runs in the sandbox, and its changes are journalled".into(),
+            Self::EditInScope => "it edits within its scope, and is journalled".into(),
+            Self::LeftToClient => "nothing in the map objects, so the client decides".into(),
+
             Self::AlwaysAsks(effect) => format!("a call that would {effect} always asks"),
             Self::NoRuleAllowsChange(effects) => {
                 let effects = joined(effects, " and ");
@@ -223,6 +259,16 @@ impl Matched {
             }
             Self::Argument(name) => format!("`{name}`"),
         }
+    }
+}
+
+fn needed(need: Need) -> &'static str {
+    match need {
+        Need::Credentials => "the user's credentials",
+        Need::Privileges => "to change the system",
+        Need::Services => "a service of this machine",
+        Need::Desktop => "the user's desktop",
+        Need::Processes => "the user's other processes",
     }
 }
 

@@ -42,6 +42,10 @@ impl BoundRule {
             return None;
         }
 
+        if rule.passes_over(server, tool) {
+            return None;
+        }
+
         let mut tests = if rule.names(server, tool, row) {
             tests_by_name(rule, server, row)
         } else if rule.restricts() {

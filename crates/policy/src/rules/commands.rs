@@ -11,7 +11,7 @@ pub(crate) struct CommandPattern {
 }
 
 impl CommandPattern {
-    pub(super) fn parse(text: &str) -> Self {
+    pub fn parse(text: &str) -> Self {
         // `git:*` is the older spelling of `git *`.
         let written = match text.strip_suffix(":*") {
             Some(start) => format!("{start} *"),

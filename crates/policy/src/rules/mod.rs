@@ -24,7 +24,7 @@ pub(crate) use path::{Anchors, FilePattern, LocatedPattern};
 
 use crate::map::{Kind, Rank, Row};
 use crate::text::wildcard;
-use crate::{BUILTIN, Map, Origin, Server, Verdict};
+use crate::{BUILTIN, CONNECT, Map, Origin, Server, Verdict};
 
 /// What the name of every MCP server and tool starts with in a rule.
 const MCP_PREFIX: &str = "mcp__";
@@ -99,7 +99,7 @@ impl Rule {
                 Some(Family::Read) => row.has_path_argument() && row.only_reads(),
                 Some(Family::Edit) => row.has_path_argument() && !row.only_reads(),
                 Some(Family::Bash) => row.has(Kind::Shell),
-                Some(Family::WebFetch) => row.has(Kind::Url),
+                Some(Family::WebFetch) => row.has(Kind::Url) && !self.passes_over(server, tool),
                 None => wildcard(&self.name, &name),
             };
         }
@@ -107,6 +107,15 @@ impl Rule {
         wildcard(&self.name, &name)
             || self.name.strip_prefix(MCP_PREFIX) == Some(&server.name)
             || (self.restricts() && wildcard(&self.name, &as_clients_spell(&name)))
+    }
+
+    /// Whether it is a `WebFetch` rule that says nothing of a contained command's connections. Only
+    /// one that denies or asks about a host does.
+    pub fn passes_over(&self, server: &Server, tool: &str) -> bool {
+        let restricts_a_host = self.restricts() && self.pattern.is_some();
+        let is_connection = server.is_run_by_client() && tool == CONNECT;
+
+        is_connection && self.family() == Some(Family::WebFetch) && !restricts_a_host
     }
 
     /// Whether its name stands for everything that a server has.

@@ -187,6 +187,10 @@ impl Facts for TemporaryFiles<'_> {
         self.facts.user_id()
     }
 
+    fn own_program(&self) -> Option<PathBuf> {
+        self.facts.own_program()
+    }
+
     fn machine(&self) -> &dyn MachineFacts {
         self.facts.machine()
     }

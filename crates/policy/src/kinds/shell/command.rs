@@ -261,6 +261,7 @@ impl Analyser<'_> {
             invocation.assignments.is_empty() && !self.history.changed_environment;
 
         let mut command = spellings::describe(invocation.assignments, invocation.words);
+        command.folder = invocation.folder.to_owned();
         let is_as_it_seems =
             invocation.is_system_program() && has_usual_environment && !reveals_environment;
         command.routine = is_as_it_seems && behaviour == Behaviour::OnlyReads;

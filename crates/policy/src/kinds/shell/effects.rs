@@ -37,6 +37,13 @@ impl Analyser<'_> {
     }
 }
 
+/// Whether the command has this effect, whatever its unknown words turn out to be.
+pub(super) fn certainly_has(command: &Outline, effect: Effect) -> bool {
+    let mut actions = ACTIONS.iter().copied().flatten();
+
+    actions.any(|action| action.effect == effect && performs(command, action) == Certainty::Yes)
+}
+
 fn performs(command: &Outline, action: &Action) -> Certainty {
     let is_used = command.is_use_of(action.usage);
     if is_used == Certainty::No {

@@ -9,6 +9,8 @@
 //! 4. `programs` works out what the command does with its arguments, and `files` records the paths.
 //! 5. `effects` works out whether the command deletes, publishes or sends.
 //!
+//! `needs` then says whether a command can do its work in the sandbox.
+//!
 //! What is known of each program is data, in `catalog`. To teach byleave a program, start there.
 
 mod analyser;
@@ -22,6 +24,7 @@ mod flow;
 mod history;
 mod listings;
 mod loops;
+mod needs;
 mod options;
 mod outline;
 mod programs;
@@ -31,7 +34,11 @@ mod unanalysable;
 mod variables;
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
+pub use needs::{
+    Marker, Need, Needs, markers, plain_commands, project_code, starts_background_job,
+};
 pub use outline::{Certainty, Outline, Slot, is_option};
 pub use unanalysable::Unanalysable;
 
@@ -67,6 +74,8 @@ pub struct Command {
     pub text: String,
     /// The same words as they were typed. An allow rule may match this instead.
     pub written: String,
+    /// The folder in which it runs.
+    pub folder: PathBuf,
     /// Every spelling of the command, including `text`. A deny or ask rule needs to match only one.
     pub forms: Vec<String>,
     /// The known beginning of each spelling whose rest is known only when the line runs.

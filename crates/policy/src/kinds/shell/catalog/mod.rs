@@ -15,6 +15,7 @@
 pub mod conventions;
 pub mod effects;
 pub mod git;
+pub mod leaving;
 mod readers;
 pub mod subcommands;
 pub mod tools;

@@ -133,6 +133,15 @@ impl Outline {
         filled[slots.len()]
     }
 
+    /// The words that may be operands, subcommands included.
+    pub(super) fn operands(&self) -> Vec<OptionValue<'_>> {
+        let words = self.words.iter();
+        let operands =
+            words.filter(|word| matches!(word.role, Role::Operand | Role::ValueOrOperand));
+
+        operands.map(Word::as_value).collect()
+    }
+
     /// Whether the last argument is `--help`, and only subcommands come before it.
     pub(super) fn only_asks_for_help(&self, subcommand_count: usize) -> bool {
         let Some((last, others)) = self.words.split_last() else {

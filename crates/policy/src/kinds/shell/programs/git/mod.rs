@@ -79,7 +79,11 @@ impl Analyser<'_> {
         let expansions = self.alias_expansions(&subcommand);
         let candidates: Vec<&[Arg]> = expansions.iter().map(Vec::as_slice).collect();
         let position = self.analysis.commands.len();
-        self.record_command(invocation, Behaviour::DoesMore);
+        let in_its_folder = Invocation {
+            folder: &subcommand.folder,
+            ..invocation
+        };
+        self.record_command(in_its_folder, Behaviour::DoesMore);
         self.follow_local_candidates(position, &candidates, &subcommand.folder);
     }
 

@@ -1,0 +1,321 @@
+//! Whether a shell line can do its work in the sandbox, and the decision on one that cannot.
+
+use std::path::{Path, PathBuf};
+
+use super::{Route, Sandbox, allowed, unconfined};
+use crate::judge::analysis::{CallAnalysis, File};
+use crate::judge::{LayerCall, unopposed};
+use crate::kinds::Problem;
+use crate::kinds::path::{self, Base, Readings, add_new};
+use crate::kinds::shell::{self, Access, Marker, Need};
+use crate::map::Kind;
+use crate::reason::Logging;
+use crate::{ArgumentProblem, Cause, Decision, Placement, Quote, Reason};
+
+/// The argument by which an agent asks to leave Claude Code's own sandbox.
+const LEAVES_CLIENTS_SANDBOX: &str = "dangerouslyDisableSandbox";
+
+/// A request names this many of the commands that must leave, and leaves room for other reasons.
+const MAX_NAMED_COMMANDS: usize = 3;
+
+/// A line that does not run in the sandbox.
+#[derive(Default)]
+pub(in crate::judge) struct Leaving {
+    /// Why it cannot, or is not to.
+    causes: Vec<Cause>,
+    /// Whether it only reads, and stays out only because there is no sandbox for it.
+    is_plain_read: bool,
+    is_unconfined: bool,
+    /// The project's hooks and scripts that it would run.
+    code: Vec<Quote>,
+    destinations: Vec<Quote>,
+}
+
+/// The text of a shell line, and whether the log may quote it.
+struct Line {
+    text: String,
+    logging: Logging,
+}
+
+impl<'a> Sandbox<'a> {
+    pub fn route_line(&self, analysis: &mut CallAnalysis<'a>) -> Route {
+        let texts: Vec<_> = analysis.texts_of(Kind::Shell).collect();
+        let [first] = texts.as_slice() else {
+            let why = "the call does not have one shell line".into();
+            return Route::Leaving(Leaving {
+                causes: vec![Cause::CannotContain { why }],
+                ..Leaving::default()
+            });
+        };
+        let line = Line {
+            text: first.value.clone(),
+            logging: first.logging,
+        };
+
+        let mut leaving = Leaving::default();
+        self.add_requests(&line, analysis, &mut leaving);
+        let uses_own_repository = self.add_needs(&line, analysis, &mut leaving);
+        let is_asked_for = !leaving.causes.is_empty();
+
+        let is_matched = unconfined::matches(self, &line.text, analysis) && !uses_own_repository;
+        if is_matched || is_asked_for {
+            leaving.code = self.project_code(&line, analysis);
+        }
+        leaving.is_unconfined = is_matched && leaving.code.is_empty();
+
+        if !is_asked_for && !leaving.is_unconfined {
+            match self.contain(&line, analysis) {
+                Ok(route) => return route,
+                Err(cause) => leaving.causes.push(cause),
+            }
+
+            let mut commands = analysis.commands.iter();
+            leaving.is_plain_read = commands.all(|command| command.value.routine);
+            leaving.code = self.project_code(&line, analysis);
+        }
+
+        self.exempt_outside_sandbox(analysis);
+        Route::Leaving(leaving)
+    }
+
+    /// The error says why the line cannot run in the sandbox.
+    fn contain(&self, line: &Line, analysis: &mut CallAnalysis<'a>) -> Result<Route, Cause> {
+        let machine = self.call.facts.machine();
+        machine
+            .can_contain()
+            .map_err(|why| Cause::CannotContain { why })?;
+
+        self.add_working_folders(line, analysis)?;
+        let mut opened = self.other_folders(analysis)?;
+
+        self.leave_to_kernel(analysis);
+        self.open_guarded_files(analysis, &mut opened);
+        Ok(Route::Contained(opened))
+    }
+
+    /// A program works on the folder that it runs in, whether or not the line names that.
+    fn add_working_folders(
+        &self,
+        line: &Line,
+        analysis: &mut CallAnalysis<'a>,
+    ) -> Result<(), Cause> {
+        let start = &self.call.layer.map.dirs.cwd;
+        let mut folders = Vec::new();
+
+        for command in analysis.commands.iter().map(|command| &command.value) {
+            if !command.routine && !command.only_edits {
+                add_new(&mut folders, command.folder.clone());
+            }
+        }
+
+        // A scope may leave out the client's own folder, and the sandbox then lacks it.
+        let real_start = path::resolve(start, self.call.facts).unwrap_or_else(|_| start.clone());
+        if !self.is_in_roots(&real_start) && !folders.contains(start) {
+            return Err(Cause::CannotOpen(line.logging.quote_path(start)));
+        }
+
+        for folder in folders {
+            let Ok(readings) = path::exact(&folder, self.call.facts) else {
+                continue;
+            };
+            let is_usable =
+                |path: &Path| self.is_in_roots(path) || self.surroundings.is_readable(path);
+
+            if !readings.reached(false).all(is_usable) {
+                self.add_file(readings, Access::Write, line, analysis);
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds what the agent asks for in so many words.
+    fn add_requests(&self, line: &Line, analysis: &mut CallAnalysis<'a>, leaving: &mut Leaving) {
+        let flag = self.call.arguments.get(LEAVES_CLIENTS_SANDBOX);
+        if flag.is_some_and(|flag| !flag.is_null() && flag.as_bool() != Some(false)) {
+            leaving.causes.push(Cause::AsksToLeave);
+        }
+
+        if let Err(Problem::Refused(why) | Problem::CannotTell(why)) =
+            self.add_markers(line, analysis, leaving)
+        {
+            analysis.problems.push(Reason::deny(Cause::RefusedArgument {
+                argument: "command".into(),
+                problem: ArgumentProblem::OfKind(line.logging.remark(&why)),
+            }));
+        }
+    }
+
+    fn add_markers(
+        &self,
+        line: &Line,
+        analysis: &mut CallAnalysis<'a>,
+        leaving: &mut Leaving,
+    ) -> Result<(), Problem> {
+        // A line that a client runs in another folder is judged with a `cd` before it.
+        let mut commands = analysis.commands.iter().map(|command| &command.value);
+        let first = commands.find(|command| !command.text.starts_with("cd "));
+        let dirs = &self.call.layer.map.dirs;
+        let folder = first.map_or(&dirs.cwd, |command| &command.folder).clone();
+        let base = Base {
+            home: &dirs.home,
+            folder: &folder,
+        };
+
+        for marker in shell::markers(&line.text)? {
+            let (text, access) = match marker {
+                Marker::Read(text) => (text, Access::Read),
+                Marker::Write(text) => (text, Access::Write),
+                Marker::Outside => {
+                    add_new(&mut leaving.causes, Cause::AsksToLeave);
+                    continue;
+                }
+            };
+
+            let named = base.folder.join(dirs.expand_home(&text));
+            let readings = path::exact(&named, self.call.facts)?;
+            self.add_file(readings, access, line, analysis);
+        }
+        Ok(())
+    }
+
+    /// Adds what the commands need. Returns whether one talks to a repository that an agent can
+    /// write, and so can give hooks and settings of its own.
+    fn add_needs(
+        &self,
+        line: &Line,
+        analysis: &mut CallAnalysis<'a>,
+        leaving: &mut Leaving,
+    ) -> bool {
+        let home = &self.call.layer.map.dirs.home;
+        let mut repositories: Vec<(PathBuf, bool)> = Vec::new();
+
+        for command in &analysis.commands {
+            let needs = command.value.needs(home, self.call.facts);
+
+            if let Some(need) = needs.outside
+                && !(need == Need::Processes && self.has_own_processes(line, analysis))
+                && leaving.causes.len() < MAX_NAMED_COMMANDS
+            {
+                let command = line.logging.quote(&command.value.written);
+                add_new(&mut leaving.causes, Cause::MustLeave { command, need });
+            }
+
+            let is_push = !needs.destinations.is_empty();
+            repositories.extend(needs.repositories.into_iter().map(|path| (path, is_push)));
+            for destination in needs.destinations {
+                add_new(&mut leaving.destinations, line.logging.quote(destination));
+            }
+        }
+
+        let mut uses_own_repository = false;
+        for (repository, is_push) in repositories {
+            if self.is_in_roots(&repository) || self.temporary.holds(&repository) {
+                uses_own_repository = true;
+            } else if is_push {
+                // Its hooks are the user's own, and expect the user's surroundings.
+                let quote = line.logging.quote_path(&repository);
+                leaving.causes.push(Cause::CannotOpen(quote));
+            } else if let Ok(readings) = path::exact(&repository, self.call.facts) {
+                self.add_file(readings, Access::Read, line, analysis);
+            }
+        }
+        uses_own_repository
+    }
+
+    /// Process ids in the sandbox are its own. So once it has processes, a line means those.
+    fn has_own_processes(&self, line: &Line, analysis: &CallAnalysis) -> bool {
+        let mut commands = analysis.commands.iter();
+
+        commands.any(|command| command.value.starts_processes())
+            || shell::starts_background_job(&line.text)
+            || self.call.facts.machine().has_contained_processes()
+    }
+
+    /// The hooks, and the scripts that an agent can write, that the line would run.
+    fn project_code(&self, line: &Line, analysis: &CallAnalysis) -> Vec<Quote> {
+        let (home, facts) = (&self.call.layer.map.dirs.home, self.call.facts);
+        let mut quotes = Vec::new();
+
+        for command in &analysis.commands {
+            for code in shell::project_code(&command.value, home, facts) {
+                let real = path::resolve(&code.file, facts).unwrap_or_else(|_| code.file.clone());
+                if !self.is_writable(&real) && !self.is_writable(&code.file) {
+                    continue;
+                }
+
+                let mut roots = self.roots.iter();
+                let short = roots.find_map(|root| code.file.strip_prefix(root).ok());
+                let file = short.unwrap_or(&code.file).display();
+                let name = match &code.script {
+                    Some(script) => format!("{file}: {script}"),
+                    None => file.to_string(),
+                };
+                add_new(&mut quotes, line.logging.quote(name));
+            }
+        }
+        quotes
+    }
+
+    /// Whether the path is in a place where contained commands write.
+    pub fn is_writable(&self, path: &Path) -> bool {
+        let mut git_folder = self.call.project.git_folder.iter();
+
+        self.is_in_roots(path)
+            || self.temporary.holds(path)
+            || git_folder.any(|folder| path.starts_with(folder))
+            || self.surroundings.is_client_workspace(path)
+    }
+
+    /// Has the checks judge a path that the line uses without naming it as a command's file.
+    fn add_file(
+        &self,
+        readings: Readings,
+        access: Access,
+        line: &Line,
+        analysis: &mut CallAnalysis<'a>,
+    ) {
+        for argument in self.call.tool.row.selectors(Kind::Shell) {
+            let file = File::new(argument, line.logging, readings.clone(), access);
+            analysis.files.push(File {
+                is_in_shell: true,
+                ..file
+            });
+        }
+    }
+}
+
+impl Leaving {
+    /// Nothing holds the line outside, so every objection stands. No allow rule is looked at.
+    pub fn decide(
+        self,
+        call: LayerCall,
+        analysis: &CallAnalysis,
+        objections: Vec<Reason>,
+    ) -> Decision {
+        let mut effects = analysis.effects.iter().copied();
+        let always_asks = effects.rfind(|effect| effect.always_asks());
+
+        if objections.is_empty() && self.is_plain_read && !analysis.changes_a_file() {
+            return unopposed::decide(call, analysis, None);
+        }
+        if objections.is_empty() && self.is_unconfined && always_asks.is_none() {
+            return allowed(Cause::Unconfined, analysis).placed(Placement::Outside);
+        }
+
+        let mut causes = Vec::from_iter(always_asks.map(Cause::AlwaysAsks));
+        if self.causes.is_empty() {
+            causes.push(Cause::Unconfined);
+        }
+        causes.extend(self.causes);
+        if !self.destinations.is_empty() {
+            causes.push(Cause::PushesTo(self.destinations));
+        }
+        if !self.code.is_empty() {
+            causes.push(Cause::RunsProjectCode(self.code));
+        }
+
+        let mut because: Vec<Reason> = causes.into_iter().map(Reason::ask).collect();
+        because.extend(objections);
+        Decision::from_objections(because, &analysis.worst_effects()).placed(Placement::Outside)
+    }
+}
