@@ -23,6 +23,7 @@ use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use byleave_policy::FileRules;
 use byleave_wire::Secret;
 use serde::{Deserialize, Serialize};
 
@@ -54,6 +55,23 @@ pub struct Profile {
     /// A private folder that is kept between runs. It is created if need be, and may lie beneath
     /// `never`.
     pub scratch: PathBuf,
+    /// With `None`, it may use every file of its scope that is not always hidden.
+    pub files: Option<RulesOnFiles>,
+}
+
+/// The rules that hold for each file of a server's scope, where the kernel can enforce them.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RulesOnFiles {
+    pub rules: FileRules,
+    /// Holds the lock that keeps sandboxes from racing each other.
+    pub byleave_home: PathBuf,
+}
+
+impl Profile {
+    /// Whether the server may use any of the user's files.
+    pub fn has_scope(&self) -> bool {
+        !self.read.is_empty() || !self.write.is_empty()
+    }
 }
 
 /// How a server is launched.

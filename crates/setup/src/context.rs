@@ -37,9 +37,10 @@ pub type CheckError = Box<dyn std::error::Error + Send + Sync>;
 /// The checks of a map that need more than its text.
 pub trait MapChecks {
     /// Starts each server on behalf of this person, and reads what it offers. The results are in
-    /// the order of the servers.
+    /// the order of the servers. A confined server is held to the policy's rules on files.
     fn inspect(
         &self,
+        policy: Option<&Policy>,
         servers: &[Arc<Server>],
         person: &str,
     ) -> std::result::Result<Vec<Inspection>, CheckError>;

@@ -10,7 +10,7 @@ use crate::contained::credential_paths;
 use crate::judge::CachedFacts;
 use crate::kinds::Entry;
 use crate::layer::Layer;
-use crate::map::with_real_paths;
+use crate::map::{named_files, with_real_paths};
 use crate::project::Project;
 use crate::rules::Family;
 use crate::{Caller, Facts, Policy, Server, Verdict, protected};
@@ -33,7 +33,13 @@ impl Policy {
 
         let roots = with_real_paths(&config.scope_roots(&facts), &facts);
         let project = self.applied.project_of(config, &facts);
-        FileRules::build(self.layers(), caller, config, roots, &project, &facts)
+        let mut rules = FileRules::build(self.layers(), caller, config, roots, &project, &facts)?;
+
+        let data = named_files::data_of(config, &self.map().hooks, &self.map().dirs);
+        let data = with_real_paths(&data, &facts);
+        rules.named_files.retain(|file| !data.contains(file));
+
+        Ok(rules)
     }
 }
 

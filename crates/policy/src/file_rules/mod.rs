@@ -3,6 +3,7 @@
 //! The answers are pure. Every path must be absolute, with its links resolved. The scope is not
 //! checked here, because the sandbox shows a program nothing else.
 
+mod approved;
 mod building;
 mod git_content;
 mod git_files;
@@ -42,6 +43,8 @@ pub struct FileRules {
     /// Why nothing in the roots may be changed, if that is so.
     no_changes: Option<Stop>,
     opened: Opened,
+    /// The paths of the one approved call that a server's process serves.
+    approved: Vec<PathBuf>,
 }
 
 /// A `Read` or `Edit` rule that denies or asks.
@@ -201,7 +204,7 @@ impl FileRules {
             let is_lifted =
                 rule.stop.can_be_opened() && covering.any(|opened| self.matches(rule, opened));
 
-            if !is_lifted {
+            if !is_lifted && !(rule.stop.can_be_opened() && self.is_approved(path)) {
                 return Err(rule.stop.clone());
             }
         }
@@ -227,6 +230,7 @@ impl FileRules {
     fn is_opened(&self, path: &Path) -> bool {
         let mut opened = self.opened.write.iter();
         opened.any(|opened| path.starts_with(opened) && self.is_protected(opened))
+            || self.is_approved(path)
     }
 
     fn is_in_roots(&self, path: &Path) -> bool {

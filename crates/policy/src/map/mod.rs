@@ -11,7 +11,7 @@ pub(crate) mod file;
 mod hook;
 mod include;
 mod load;
-mod named_files;
+pub(crate) mod named_files;
 mod narrow;
 mod period;
 mod project;

@@ -7,6 +7,10 @@ use std::path::{Path, PathBuf};
 use super::{Connection, Dirs, Hook, HookAction, Server};
 use crate::kinds::path::lexical;
 
+const CODE_EXTENSIONS: [&str; 14] = [
+    "bash", "cjs", "dll", "jar", "js", "mjs", "mts", "php", "pl", "py", "rb", "sh", "toml", "ts",
+];
+
 /// Every word of a launch or hook command that could name a file, as an absolute path.
 pub(super) fn in_commands(
     servers: &BTreeMap<String, Server>,
@@ -40,6 +44,27 @@ pub(super) fn in_commands(
         paths.remove(root);
     }
     paths.into_iter().collect()
+}
+
+/// The files that a server's arguments name for it to work on, such as its database. They are the
+/// ones that do not look like code, and that no hook names.
+pub(crate) fn data_of(server: &Server, hooks: &[Hook], dirs: &Dirs) -> Vec<PathBuf> {
+    let Connection::Command { args, cwd, .. } = &server.connection else {
+        return Vec::new();
+    };
+
+    let folder = cwd.as_ref().unwrap_or(&dirs.cwd);
+    let named_by_hooks = in_commands(&BTreeMap::new(), hooks, dirs);
+
+    let looks_like_code = |path: &PathBuf| {
+        let extension = path.extension().unwrap_or_default();
+        CODE_EXTENSIONS.iter().any(|code| extension == *code)
+    };
+
+    args.iter()
+        .flat_map(|word| in_word(word, folder, dirs))
+        .filter(|path| !looks_like_code(path) && !named_by_hooks.contains(path))
+        .collect()
 }
 
 /// The word itself as a path, and each piece of it. The pieces find the files in `sh -c "…"` and

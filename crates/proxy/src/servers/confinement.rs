@@ -1,16 +1,19 @@
 //! From a server's entry in the map to what its sandbox lets it touch.
 
+use std::io;
 use std::path::{Path, PathBuf};
 
 use byleave_gate::{JudgedCall, maps};
 use byleave_policy::kinds::path;
-use byleave_policy::{Connection, Dirs, Disk, Server, Subject, Verdict};
-use byleave_sandbox::Profile;
+use byleave_policy::{
+    Caller, Cause, Connection, Dirs, Disk, FileRules, Opened, Policy, Server, Subject, Verdict,
+};
+use byleave_sandbox::{Profile, RulesOnFiles};
 use byleave_wire::Digest;
 
 /// The sandbox of a server that runs for the person with this storage name.
 ///
-/// It is `None` for a server that is not confined.
+/// It is `None` for a server that is not confined. It has no rules on files yet.
 pub fn sandbox_profile(dirs: &Dirs, server: &Server, storage_name: &str) -> Option<Profile> {
     if !is_confined(server) {
         return None;
@@ -26,15 +29,38 @@ pub fn sandbox_profile(dirs: &Dirs, server: &Server, storage_name: &str) -> Opti
         admits_hosts: server.asks_outside_hosts(),
         never: own_files(dirs),
         scratch: private_home(dirs, server, storage_name),
+        files: None,
     };
 
+    let roots = server.scope_roots(&Disk::default());
+
     if server.changes_data() {
-        profile.write = server.scope_paths().to_vec();
+        profile.write = roots;
     } else {
-        profile.read = server.scope_paths().to_vec();
+        profile.read = roots;
     }
 
     Some(profile)
+}
+
+/// Makes the map's rules on files hold for all that the server does in its scope.
+pub fn add_file_rules(
+    profile: &mut Profile,
+    dirs: &Dirs,
+    policy: &Policy,
+    server: &Server,
+) -> io::Result<()> {
+    profile.files = Some(RulesOnFiles {
+        rules: file_rules(policy, server)?,
+        byleave_home: dirs.byleave_home.clone(),
+    });
+
+    Ok(())
+}
+
+/// One process serves all of a person's agents, so its rules depend on no caller.
+fn file_rules(policy: &Policy, server: &Server) -> io::Result<FileRules> {
+    policy.file_rules(&Caller::default(), &server.name, &Disk::default())
 }
 
 /// Lets the hosts of an approved call through its server's sandbox, which would stop them.
@@ -58,11 +84,13 @@ pub fn admit_hosts(dirs: &Dirs, judged: &JudgedCall) {
     }
 }
 
-/// The paths outside its scope that a sandbox must let through for one approved call.
+/// The paths that a sandbox must let through for one approved call.
 #[derive(Default)]
 pub struct SandboxExtension {
-    read: Vec<PathBuf>,
-    write: Vec<PathBuf>,
+    /// What lies outside the scope.
+    outside: Opened,
+    /// The call's own paths, if one of them is protected or matches an ask rule.
+    approved: Vec<PathBuf>,
 }
 
 impl SandboxExtension {
@@ -79,7 +107,10 @@ impl SandboxExtension {
         }
 
         let roots = resolved_scope(server);
-        let mut extension = Self::default();
+        let mut extension = Self {
+            approved: paths_to_approve(judged, server),
+            ..Self::default()
+        };
 
         for subject in &judged.decision().subjects {
             let Subject::Path {
@@ -93,13 +124,13 @@ impl SandboxExtension {
             }
 
             if !changed {
-                extension.read.push(resolved.clone());
+                extension.outside.read.push(resolved.clone());
             } else if let Some(folder) = folder_to_change(resolved) {
-                extension.write.push(folder.to_owned());
+                extension.outside.write.push(folder.to_owned());
             }
         }
 
-        if extension.read.is_empty() && extension.write.is_empty() {
+        if extension.outside.is_empty() && extension.approved.is_empty() {
             return None;
         }
 
@@ -107,9 +138,40 @@ impl SandboxExtension {
     }
 
     pub fn add_to(self, profile: &mut Profile) {
-        profile.read.extend(self.read);
-        profile.write.extend(self.write);
+        if let Some(files) = &mut profile.files {
+            let rules = std::mem::take(&mut files.rules);
+            files.rules = rules.opening(&self.outside).approving(&self.approved);
+        }
+
+        profile.read.extend(self.outside.read);
+        profile.write.extend(self.outside.write);
     }
+}
+
+/// All the paths of a call, if the server's usual rules on files would stop it. Otherwise none.
+fn paths_to_approve(judged: &JudgedCall, server: &Server) -> Vec<PathBuf> {
+    let decision = judged.decision();
+    let rules = file_rules(judged.view().policy(), server).unwrap_or_default();
+
+    let mut is_stopped = decision.because.iter().any(|reason| {
+        matches!(
+            reason.cause,
+            Cause::RunsAsCode(_) | Cause::RuleMatchesInTree { .. }
+        )
+    });
+    let mut paths = Vec::new();
+
+    for subject in &decision.subjects {
+        if let Subject::Path {
+            resolved, changed, ..
+        } = subject
+        {
+            is_stopped |= rules.needs_approval(resolved, *changed);
+            paths.push(resolved.clone());
+        }
+    }
+
+    if is_stopped { paths } else { Vec::new() }
 }
 
 fn is_confined(server: &Server) -> bool {
@@ -151,8 +213,8 @@ fn private_home(dirs: &Dirs, server: &Server, storage_name: &str) -> PathBuf {
 fn resolved_scope(server: &Server) -> Vec<PathBuf> {
     let mut roots = Vec::new();
 
-    for root in server.scope_paths() {
-        if let Ok(readings) = path::exact(root, &Disk::default()) {
+    for root in server.scope_roots(&Disk::default()) {
+        if let Ok(readings) = path::exact(&root, &Disk::default()) {
             roots.extend(readings.resolved);
         }
     }

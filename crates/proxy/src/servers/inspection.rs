@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use byleave_auth::{Directory, Vault};
 use byleave_gate::LaunchValues;
-use byleave_policy::{Dirs, Sanitiser, Server};
+use byleave_policy::{Dirs, Policy, Sanitiser, Server};
 use byleave_store::Store;
 use byleave_wire::Catalog;
 use parking_lot::Mutex;
@@ -25,9 +25,12 @@ pub struct InspectionError {
 }
 
 /// Starts a server as it would run for this person, reads its catalog, and stops it.
+///
+/// `policy` has the rules on files. Without it, no rule holds for single files.
 pub async fn inspect(
     store: &Store,
     dirs: &Dirs,
+    policy: Option<&Policy>,
     server: &Arc<Server>,
     person: &str,
 ) -> Result<Catalog, InspectionError> {
@@ -45,6 +48,7 @@ pub async fn inspect(
         server,
         values: &values,
         dirs,
+        policy,
     };
     let instance = Instance {
         person: RunsFor {

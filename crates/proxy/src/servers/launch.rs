@@ -6,12 +6,12 @@ use byleave_auth::login::Target;
 use byleave_auth::{UpstreamTokens, Vault};
 use byleave_gate::LaunchValues;
 use byleave_policy::settings::ServerOAuth;
-use byleave_policy::{Connection, Dirs, MayRequest, Sanitiser, Server};
-use byleave_sandbox::Program;
+use byleave_policy::{Connection, Dirs, MayRequest, Policy, Sanitiser, Server};
+use byleave_sandbox::{Profile, Program};
 use byleave_upstream::{Launch, TokenSource, Transport};
 use byleave_wire::{Digest, Json, Secret, object, reveal_line};
 
-use super::confinement::{SandboxExtension, sandbox_profile};
+use super::confinement::{SandboxExtension, add_file_rules, sandbox_profile};
 use super::tokens::{MaskedTokens, TokenMask};
 
 /// All that decides how one server is started.
@@ -19,6 +19,8 @@ pub struct Recipe<'a> {
     pub server: &'a Server,
     pub values: &'a LaunchValues,
     pub dirs: &'a Dirs,
+    /// The source of the rules on files. Without it, no rule holds for single files.
+    pub policy: Option<&'a Policy>,
 }
 
 /// The person for whom a server runs. People never share a process or a token.
@@ -37,10 +39,15 @@ pub struct Instance<'a> {
     pub extension: Option<SandboxExtension>,
 }
 
-/// The map's entry is not of a server that the proxy starts or connects to.
+/// Why a server cannot be started or reached.
 #[derive(Debug, thiserror::Error)]
-#[error("byleave does not start this server")]
-pub struct NotProxied;
+pub enum LaunchError {
+    #[error("byleave does not start this server")]
+    NotProxied,
+
+    #[error("cannot work out which of its files are protected: {0}")]
+    FileRules(#[from] std::io::Error),
+}
 
 impl Recipe<'_> {
     /// Changes whenever the server must be started again.
@@ -51,8 +58,12 @@ impl Recipe<'_> {
             Connection::Client | Connection::Embedded => String::new(),
         };
         let profile = sandbox_profile(self.dirs, self.server, "");
+        let has_scope = profile.as_ref().is_some_and(Profile::has_scope);
+        let policy = self.policy.filter(|_| has_scope);
+        let file_rules = policy.map(|policy| policy.file_rule_sources(self.server));
+
         let settings = format!(
-            "{connection_settings} {profile:?} {:?}",
+            "{connection_settings} {profile:?} {file_rules:?} {:?}",
             self.server.may_request
         );
 
@@ -71,7 +82,7 @@ impl Recipe<'_> {
         &self,
         instance: Instance<'_>,
         report: impl Fn(&str) + Send + Sync + 'static,
-    ) -> Result<byleave_upstream::Server, NotProxied> {
+    ) -> Result<byleave_upstream::Server, LaunchError> {
         // A process for one call ends with its first answer, so it could ask the client nothing.
         let capabilities = match instance.extension {
             Some(_) => Json::default(),
@@ -89,8 +100,12 @@ impl Recipe<'_> {
         Ok(byleave_upstream::Server::new(launch, Arc::new(diagnostics)))
     }
 
-    fn transport(&self, instance: Instance<'_>) -> Result<Transport, NotProxied> {
-        let (first_word, args) = self.values.words.split_first().ok_or(NotProxied)?;
+    fn transport(&self, instance: Instance<'_>) -> Result<Transport, LaunchError> {
+        let (first_word, args) = self
+            .values
+            .words
+            .split_first()
+            .ok_or(LaunchError::NotProxied)?;
 
         match &self.server.connection {
             Connection::Command { cwd, .. } => {
@@ -101,14 +116,7 @@ impl Recipe<'_> {
                     cwd: cwd.clone(),
                 };
 
-                let mut profile =
-                    sandbox_profile(self.dirs, self.server, instance.person.storage_name);
-                if let Some(profile) = &mut profile
-                    && let Some(extension) = instance.extension
-                {
-                    extension.add_to(profile);
-                }
-
+                let profile = self.profile(instance)?;
                 Ok(Transport::Stdio { program, profile })
             }
 
@@ -118,8 +126,26 @@ impl Recipe<'_> {
                 tokens: self.tokens(first_word, oauth.as_ref(), instance),
             }),
 
-            Connection::Client | Connection::Embedded => Err(NotProxied),
+            Connection::Client | Connection::Embedded => Err(LaunchError::NotProxied),
         }
+    }
+
+    fn profile(&self, instance: Instance<'_>) -> Result<Option<Profile>, LaunchError> {
+        let storage_name = instance.person.storage_name;
+        let Some(mut profile) = sandbox_profile(self.dirs, self.server, storage_name) else {
+            return Ok(None);
+        };
+
+        let uses_files = profile.has_scope() || instance.extension.is_some();
+        if let Some(policy) = self.policy.filter(|_| uses_files) {
+            add_file_rules(&mut profile, self.dirs, policy, self.server)?;
+        }
+
+        if let Some(extension) = instance.extension {
+            extension.add_to(&mut profile);
+        }
+
+        Ok(Some(profile))
     }
 
     /// A server whose entry has an `Authorization` header of its own gets no OAuth token.

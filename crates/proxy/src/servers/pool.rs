@@ -114,6 +114,7 @@ impl ServerPool {
                 server,
                 values,
                 dirs: self.gate.dirs(),
+                policy: Some(config.policy()),
             }),
             (_, Some(Err(error))) => Err(unavailable(error)),
             _ => Err(unavailable("it is not in the map")),

@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 
 use super::confinement::SandboxExtension;
 use super::drift::Drift;
-use super::launch::{Instance, NotProxied, Recipe, RunsFor};
+use super::launch::{Instance, LaunchError, Recipe, RunsFor};
 use super::tokens::TokenMask;
 use crate::subscriptions::{Filter, WantedLists};
 
@@ -87,7 +87,7 @@ impl RunningServer {
         view: &View,
         recipe: &Recipe<'_>,
         extension: Option<SandboxExtension>,
-    ) -> Result<Arc<Self>, NotProxied> {
+    ) -> Result<Arc<Self>, LaunchError> {
         let name = recipe.server.name.clone();
         let is_for_one_call = extension.is_some();
         let token_mask = TokenMask::default();

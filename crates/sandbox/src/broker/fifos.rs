@@ -50,7 +50,7 @@ impl WaitingOpens {
     ) -> Result<Answer> {
         // A waiting reader counts as one, so that a writer can open the pipe.
         let pipe = if is_reader(flags) {
-            view.reopen(handle, flags | OFlags::NONBLOCK)?
+            view.reopen(&handle, flags | OFlags::NONBLOCK)?
         } else {
             handle
         };

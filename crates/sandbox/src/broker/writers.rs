@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -61,7 +61,7 @@ impl Writers {
         (!self.unsettled.is_empty()).then_some(SETTLING_TIME)
     }
 
-    pub fn watch(&mut self, file: impl AsFd, mut written: Written) -> Result<()> {
+    pub fn watch(&mut self, file: &OwnedFd, mut written: Written) -> Result<()> {
         let instance = match self.inotify.take() {
             Some(instance) => instance,
             None => inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?,

@@ -18,6 +18,7 @@ const FAILED: u8 = b'F';
 const DIRECT_LISTENER: u8 = b'D';
 const PROXY_LISTENER: u8 = b'P';
 const DNS_LISTENER: u8 = b'N';
+const FILE_CALLS: u8 = b'C';
 
 const MAX_PACKET: usize = 4096;
 const SPACE_FOR_DESCRIPTORS: usize = rustix::cmsg_space!(ScmRights(8));
@@ -30,6 +31,8 @@ pub(crate) enum SetupMessage {
     Failed(String),
     /// A socket that init has opened inside the sandbox, for the supervisor to serve.
     Listener(Listener),
+    /// The seccomp listener of a server that is about to run, for init to serve.
+    FileCalls(OwnedFd),
 }
 
 /// One end of the connection.
@@ -53,6 +56,7 @@ impl Channel {
         let (tag, text, socket) = match &message {
             SetupMessage::Ready => (READY, "", None),
             SetupMessage::Failed(why) => (FAILED, why.as_str(), None),
+            SetupMessage::FileCalls(listener) => (FILE_CALLS, "", Some(listener.as_fd())),
             SetupMessage::Listener(listener) => match listener {
                 Listener::Direct(socket) => (DIRECT_LISTENER, "", Some(socket.as_fd())),
                 Listener::Proxy(socket) => (PROXY_LISTENER, "", Some(socket.as_fd())),
@@ -148,6 +152,7 @@ fn decode(packet: &[u8], socket: Option<OwnedFd>) -> Option<SetupMessage> {
         DIRECT_LISTENER => SetupMessage::Listener(Listener::Direct(socket?.into())),
         PROXY_LISTENER => SetupMessage::Listener(Listener::Proxy(socket?.into())),
         DNS_LISTENER => SetupMessage::Listener(Listener::Dns(socket?.into())),
+        FILE_CALLS => SetupMessage::FileCalls(socket?),
         _ => return None,
     };
 

@@ -5,6 +5,7 @@
 //! only network is the listening sockets that it hands back to the supervisor. Without namespaces,
 //! Landlock enforces what it can, and [`gaps`] names the rest.
 
+mod brokering;
 pub(crate) mod channel;
 pub(crate) mod layout;
 pub(crate) mod mounts;
@@ -22,6 +23,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::process::{Pid, Signal, WaitOptions};
 
+use self::brokering::Brokering;
 use self::channel::{Channel, SetupMessage};
 use self::layout::Layout;
 use self::net::Egress;
@@ -51,11 +53,19 @@ pub(crate) fn start(launch: &Launch, profile: &Profile) -> io::Result<Pid> {
         Isolation::LandlockOnly
     };
 
-    let layout = Layout::new(launch, profile, isolation).map_err(with_advice)?;
+    let brokering = Brokering::for_profile(profile)?;
+    let mut layout = Layout::new(launch, profile, isolation).map_err(with_advice)?;
+
+    if let Some(brokering) = &brokering
+        && isolation == Isolation::Namespaces
+    {
+        layout.hidden.leave_files_to(&brokering.rules);
+    }
+
     let egress = Egress::new(&layout.hosts, profile, &launch.env).map_err(with_advice)?;
 
     let (init, channel) = namespaces::fork(isolation, |channel| {
-        run_init(launch, &layout, &egress, channel)
+        run_init(launch, &layout, &egress, brokering, channel)
     })?;
 
     let mut listeners = Vec::new();
@@ -65,6 +75,7 @@ pub(crate) fn start(launch: &Launch, profile: &Profile) -> io::Result<Pid> {
             SetupMessage::Listener(listener) => listeners.push(listener),
             SetupMessage::Failed(why) => return Err(with_advice(io::Error::other(why))),
             SetupMessage::Ready => break,
+            SetupMessage::FileCalls(_) => {}
         }
     }
 
@@ -77,13 +88,18 @@ fn run_init(
     launch: &Launch,
     layout: &Layout,
     egress: &Egress,
+    brokering: Option<Brokering>,
     channel: &Channel,
 ) -> io::Result<u8> {
     let proxy_variables = confine_self(layout, egress, channel)?;
 
     let mut command = launch.to_command();
     command.envs(&layout.env).envs(proxy_variables);
-    let server = launch.spawn(&mut command)?;
+
+    let server = match brokering {
+        Some(brokering) => brokering.spawn(launch, layout, &mut command)?,
+        None => launch.spawn(&mut command)?,
+    };
 
     ignore_sigterm();
     supervisor::release_pipes()?;

@@ -50,6 +50,17 @@ impl Hidden {
             .retain(|path| path.is_dir() || !lies_in(path, folders));
     }
 
+    /// Forgets the files that a broker with these rules refuses. They then need no mount over them,
+    /// which would make them look like devices.
+    pub fn leave_files_to(&mut self, rules: &byleave_policy::FileRules) {
+        self.paths
+            .retain(|path| path.is_dir() || rules.may_read(path).is_ok());
+    }
+
+    pub fn forget_map_files(&mut self) {
+        self.paths.retain(|path| !self.map_files.contains(path));
+    }
+
     /// Whether a path is hidden, or lies in a hidden folder.
     pub fn covers(&self, path: &Path) -> bool {
         path.ancestors()

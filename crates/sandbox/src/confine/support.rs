@@ -1,7 +1,7 @@
 //! What this kernel can enforce, and how to tell a person about the rest.
 
 use std::path::Path;
-use std::process::{ExitCode, Stdio};
+use std::process::{Command, ExitCode, Stdio};
 use std::sync::LazyLock;
 
 use super::namespaces;
@@ -48,8 +48,19 @@ const GAPS_BEFORE_VERSION: [(u32, &str); 5] = [
     (DATAGRAMS, "the server can send UDP to any port"),
 ];
 
-/// Succeeds if namespaces can be used. It forks, so it runs in a process of its own.
+/// What [`probe`] has found.
+struct Abilities {
+    has_namespaces: bool,
+    why_no_broker: Option<String>,
+}
+
+/// Succeeds if namespaces can be used, and prints why no broker can run if that is so. It forks,
+/// so it runs in a process of its own.
 pub(crate) fn probe() -> ExitCode {
+    if let Err(why) = crate::broker::probe() {
+        println!("{why}");
+    }
+
     if namespaces::are_usable() {
         ExitCode::SUCCESS
     } else {
@@ -59,14 +70,31 @@ pub(crate) fn probe() -> ExitCode {
 
 /// The parts of the profile that this machine cannot enforce, in one sentence each.
 pub(crate) fn gaps(profile: &Profile) -> Vec<String> {
-    static HAS_NAMESPACES: LazyLock<bool> = LazyLock::new(run_probe);
+    static ABILITIES: LazyLock<Abilities> = LazyLock::new(run_probe);
 
-    if *HAS_NAMESPACES {
-        return gaps_with_namespaces(profile, landlock_version());
+    let mut gaps = if ABILITIES.has_namespaces {
+        gaps_with_namespaces(profile, landlock_version())
+    } else {
+        let mut hidden = Hidden::find(&profile.never, std::env::home_dir().as_deref());
+
+        if ABILITIES.why_no_broker.is_none() {
+            hidden.forget_map_files();
+        }
+        gaps_without_namespaces(profile, landlock_version(), &hidden)
+    };
+
+    if let Some(why) = ABILITIES
+        .why_no_broker
+        .as_ref()
+        .filter(|_| profile.has_scope())
+    {
+        gaps.push(format!(
+            "{why}, so inside its scope the server can read what `Read` rules deny and secrets \
+             that appear after its start, and can change protected files"
+        ));
     }
 
-    let hidden = Hidden::find(&profile.never, std::env::home_dir().as_deref());
-    gaps_without_namespaces(profile, landlock_version(), &hidden)
+    gaps
 }
 
 /// The version of the kernel's Landlock interface, or zero if it has none.
@@ -90,19 +118,27 @@ pub(crate) fn landlock_version() -> u32 {
     u32::try_from(version).unwrap_or(0)
 }
 
-fn run_probe() -> bool {
-    let Ok(mut command) = supervisor::command(PROBE) else {
-        return false;
-    };
+fn run_probe() -> Abilities {
+    let run = |mut command: Command| command.stdin(Stdio::null()).output();
 
-    let status = command.stdin(Stdio::null()).stdout(Stdio::null()).status();
-    status.is_ok_and(|status| status.success())
+    match supervisor::command(PROBE).and_then(run) {
+        Ok(output) => {
+            let printed = String::from_utf8_lossy(&output.stdout);
+
+            Abilities {
+                has_namespaces: output.status.success(),
+                why_no_broker: printed.lines().next().map(str::to_owned),
+            }
+        }
+        Err(error) => Abilities {
+            has_namespaces: false,
+            why_no_broker: Some(error.to_string()),
+        },
+    }
 }
 
 fn gaps_with_namespaces(profile: &Profile, landlock: u32) -> Vec<String> {
-    let has_scope = !profile.read.is_empty() || !profile.write.is_empty();
-
-    if !has_scope || landlock >= PATH_SOCKETS {
+    if !profile.has_scope() || landlock >= PATH_SOCKETS {
         return Vec::new();
     }
 

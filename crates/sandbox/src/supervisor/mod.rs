@@ -174,11 +174,12 @@ impl Launch {
     pub fn spawn(&self, command: &mut Command) -> io::Result<Pid> {
         match command.spawn() {
             Ok(child) => Ok(Pid::from_child(&child)),
-            Err(error) => {
-                let why = format!("cannot run `{}`: {error}", self.command);
-                Err(io::Error::other(why))
-            }
+            Err(error) => Err(self.cannot_run(&error)),
         }
+    }
+
+    pub fn cannot_run(&self, error: &io::Error) -> io::Error {
+        io::Error::other(format!("cannot run `{}`: {error}", self.command))
     }
 
     /// Starts the server. Returns the leader of a new process group, which exits when it does.

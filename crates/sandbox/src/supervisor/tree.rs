@@ -89,7 +89,7 @@ pub(crate) fn exit_code(status: WaitStatus) -> u8 {
 /// Makes this process the parent of any descendant whose own parent exits, so that none can escape
 /// by leaving its process group.
 #[cfg(target_os = "linux")]
-pub(super) fn adopt_orphans() -> io::Result<()> {
+pub(crate) fn adopt_orphans() -> io::Result<()> {
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
 
     Ok(())

@@ -123,7 +123,11 @@ impl<'a> MapChange<'a> {
     /// A server that does not start keeps the pins that it had, so that it holds no other up.
     fn read_catalogs(&mut self, admin: &SignedIn) -> Result<Pins> {
         let servers: Vec<_> = self.map.proxied_servers().cloned().collect();
-        let inspections = self.setup.checks.inspect(&servers, admin.name())?;
+        let unpinned = Policy::new(Map::load(&self.sources, self.setup.dirs)?, &Pins::new());
+        let inspections = self
+            .setup
+            .checks
+            .inspect(Some(&unpinned), &servers, admin.name())?;
 
         let mut pins = Pins::new();
         for (server, inspection) in servers.iter().zip(inspections) {

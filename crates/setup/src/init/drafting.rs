@@ -50,7 +50,7 @@ pub fn draft_all(
 
     offer_to_pin_versions(setup, &mut servers)?;
     let to_start = unconfined(setup, &servers)?;
-    let inspections = setup.checks.inspect(&to_start, admin.name())?;
+    let inspections = setup.checks.inspect(None, &to_start, admin.name())?;
 
     let mut drafted = Vec::new();
     for (server, inspection) in servers.into_iter().zip(inspections) {

@@ -74,12 +74,13 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
 pub fn inspect_all<'a>(
     dirs: &Dirs,
     store: &Store,
+    policy: Option<&Policy>,
     servers: impl Iterator<Item = &'a Arc<Server>>,
     person: &str,
 ) -> Result<Vec<Inspection>> {
     let inspections = servers.map(async |server| {
         note!("Starting {}…", server.name);
-        let inspected = byleave_proxy::inspect(store, dirs, server, person).await;
+        let inspected = byleave_proxy::inspect(store, dirs, policy, server, person).await;
         inspected.map_err(|error| error.to_string())
     });
 
@@ -96,10 +97,17 @@ pub struct Checks<'a> {
 impl MapChecks for Checks<'_> {
     fn inspect(
         &self,
+        policy: Option<&Policy>,
         servers: &[Arc<Server>],
         person: &str,
     ) -> Result<Vec<Inspection>, CheckError> {
-        Ok(inspect_all(self.dirs, self.store, servers.iter(), person)?)
+        Ok(inspect_all(
+            self.dirs,
+            self.store,
+            policy,
+            servers.iter(),
+            person,
+        )?)
     }
 
     fn replay(&self, before: Option<&Policy>, after: &Policy) -> Result<Vec<String>, CheckError> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use byleave_policy::review::{Finding, Topic, changed_definitions};
-use byleave_policy::{Map, Pins, Server};
+use byleave_policy::{Map, Pins, Policy, Server};
 
 use crate::commands::apply::inspect_all;
 use crate::commands::view::MapView;
@@ -57,7 +57,21 @@ impl UnchangedServers {
             return Ok(catalogs);
         };
 
-        let inspections = inspect_all(&view.dirs, store, self.servers.iter(), person)?;
+        let applied = view
+            .applied
+            .as_ref()
+            .map(|applied| Map::load(&applied.sources, &view.dirs));
+        let policy = applied
+            .transpose()?
+            .map(|map| Policy::new(map, &Pins::new()));
+
+        let inspections = inspect_all(
+            &view.dirs,
+            store,
+            policy.as_ref(),
+            self.servers.iter(),
+            person,
+        )?;
         for (server, inspection) in self.servers.iter().zip(inspections) {
             let live = match inspection {
                 Ok(live) => live,

@@ -98,7 +98,7 @@ async fn apply_map(store: &Store, dirs: &Dirs, owner: &SignedIn) -> Result<()> {
     let server = map.servers.get(SERVER);
     let server = server.context("the tour's map has no server")?;
 
-    let catalog = byleave_proxy::inspect(store, dirs, server, owner.name())
+    let catalog = byleave_proxy::inspect(store, dirs, None, server, owner.name())
         .await
         .map_err(|why| anyhow!("the tour's server did not start: {why}"))?;
 

@@ -9,7 +9,7 @@ use std::os::fd::OwnedFd;
 use std::path::Path;
 
 use byleave_policy::Stop;
-use rustix::fs::{Access, AtFlags, MemfdFlags, Mode, OFlags};
+use rustix::fs::{MemfdFlags, Mode, OFlags};
 use rustix::io::{Errno, Result};
 
 use crate::broker::caller::Caller;
@@ -30,7 +30,7 @@ impl Service {
         open: &Open,
         entry: &Entry,
     ) -> Result<OwnedFd> {
-        rustix::fs::accessat(&entry.folder, ".", Access::WRITE_OK, AtFlags::EACCESS)?;
+        entry.check_permission_to_change()?;
 
         let mode = open.mode - caller.umask()?;
         self.draft(open, mode, &entry.real)

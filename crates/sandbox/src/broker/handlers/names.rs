@@ -54,10 +54,8 @@ impl Service {
         let occupant = entry.occupant()?.ok_or(Errno::NOENT)?;
         let is_folder = occupant.kind.is_dir();
 
-        match (is_folder, flags.contains(AtFlags::REMOVEDIR)) {
-            (true, false) => return Err(Errno::ISDIR),
-            (false, true) => return Err(Errno::NOTDIR),
-            _ => {}
+        if is_folder != flags.contains(AtFlags::REMOVEDIR) {
+            return Err(refusal_of_wrong_kind(&entry, is_folder));
         }
 
         // The kernel refuses this only for a mount in the broker's own namespace.
@@ -115,10 +113,6 @@ impl Service {
             return Err(Errno::XDEV);
         }
 
-        if source.status.kind.is_dir() {
-            return Err(Errno::PERM);
-        }
-
         if source.real_path().is_none()
             && (source.status.links > 0 || !source.status.kind.is_file())
         {
@@ -164,6 +158,19 @@ impl Service {
         }
 
         Ok(entry)
+    }
+}
+
+/// What the kernel says to unlink(2) of a folder, or to rmdir(2) of anything else.
+fn refusal_of_wrong_kind(entry: &Entry, is_folder: bool) -> Errno {
+    if is_folder && entry.has_trailing_slash() {
+        return Errno::ISDIR;
+    }
+
+    match entry.check_permission_to_change() {
+        Err(errno) => errno,
+        Ok(()) if is_folder => Errno::ISDIR,
+        Ok(()) => Errno::NOTDIR,
     }
 }
 

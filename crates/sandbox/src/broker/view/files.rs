@@ -5,7 +5,7 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{AtFlags, FileType, Mode, OFlags, StatxFlags};
+use rustix::fs::{Access, AtFlags, FileType, Mode, OFlags, StatxFlags};
 use rustix::io::{Errno, Result};
 
 /// What the kernel adds to the path of an open file that has been removed.
@@ -127,6 +127,11 @@ impl Entry {
             Err(Errno::NOENT) => Ok(None),
             Err(errno) => Err(errno),
         }
+    }
+
+    /// Whether names may be made and removed in its folder.
+    pub fn check_permission_to_change(&self) -> Result<()> {
+        rustix::fs::accessat(&self.folder, ".", Access::WRITE_OK, AtFlags::EACCESS)
     }
 
     /// Whether the name is `.` or `..`, which the kernel never makes, removes or renames.

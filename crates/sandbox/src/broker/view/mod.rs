@@ -10,7 +10,7 @@ mod tree;
 mod walk;
 
 use std::ffi::OsStr;
-use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
@@ -144,7 +144,7 @@ impl View {
     }
 
     /// Opens the very file that a handle stands for. The kernel checks its permissions as usual.
-    pub fn reopen(&self, file: impl AsFd, flags: OFlags) -> Result<OwnedFd> {
+    pub fn reopen(&self, file: &OwnedFd, flags: OFlags) -> Result<OwnedFd> {
         let (folder, name) = self.link_to(file);
         let flags = flags | OFlags::CLOEXEC | OFlags::NOCTTY;
 
@@ -152,8 +152,8 @@ impl View {
     }
 
     /// A folder and the name of a link in it, by which any call can be made on a handle's file.
-    pub fn link_to(&self, file: impl AsFd) -> (&OwnedFd, String) {
-        (&self.own_descriptors, file.as_fd().as_raw_fd().to_string())
+    pub fn link_to(&self, file: &OwnedFd) -> (&OwnedFd, String) {
+        (&self.own_descriptors, file.as_raw_fd().to_string())
     }
 
     /// The path as the caller wrote it, made absolute.
@@ -347,6 +347,6 @@ fn split_last_name(text: &OsStr) -> Result<(&OsStr, &OsStr)> {
 }
 
 /// A path that leads the broker to a handle's file, for calls that take no folder.
-pub(super) fn own_path(file: impl AsFd) -> String {
-    format!("/proc/self/fd/{}", file.as_fd().as_raw_fd())
+pub(super) fn own_path(file: &OwnedFd) -> String {
+    format!("/proc/self/fd/{}", file.as_raw_fd())
 }
