@@ -24,6 +24,7 @@ impl Layer {
         };
 
         is_paired(caller, server)
+            && has_project(caller, server)
             && self
                 .role_tables()
                 .all(|table| table.roles_of(caller).any(lists_a_tool))
@@ -38,6 +39,10 @@ impl Layer {
         let has_role = |table| roles_with_tool(table, caller, Some(tool)).next().is_some();
         let cause = if !is_paired(caller, &tool.server_config) {
             Cause::NotPaired {
+                server: tool.server.clone(),
+            }
+        } else if !has_project(caller, &tool.server_config) {
+            Cause::NoProject {
                 server: tool.server.clone(),
             }
         } else if !self.role_tables().all(has_role) {
@@ -213,6 +218,11 @@ pub(crate) fn grants<'a>(caller: &'a Caller, server: &Server) -> Option<&'a Gran
     } else {
         None
     }
+}
+
+/// Whether `${project}` means something for this caller, if the server is written with it.
+fn has_project(caller: &Caller, server: &Server) -> bool {
+    !(server.lacks_project || (server.names_project && caller.narrowing.is_remote))
 }
 
 fn is_paired(caller: &Caller, server: &Server) -> bool {

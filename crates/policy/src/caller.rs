@@ -36,6 +36,8 @@ pub struct Narrowing {
     pub readonly: bool,
     /// It may reach only the data of the caller's own person.
     pub owndata: bool,
+    /// It comes over HTTP, and so has no project on this machine.
+    pub is_remote: bool,
 }
 
 impl Grants {
@@ -87,6 +89,7 @@ impl Narrowing {
         Ok(Self {
             readonly: is_narrowed("access", access, "readonly")?,
             owndata: is_narrowed("scope", scope, "owndata")?,
+            is_remote: false,
         })
     }
 }

@@ -102,6 +102,7 @@ impl Example {
             narrowing: Narrowing {
                 readonly: file.readonly,
                 owndata: file.owndata,
+                is_remote: false,
             },
             expect: file.expect,
             origin: lines.origin(table.offset),

@@ -6,3 +6,5 @@
 
 mod kinds;
 mod map;
+#[cfg(unix)]
+mod work;

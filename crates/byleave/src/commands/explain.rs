@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context as _, Result};
-use byleave_policy::{Caller, Effect, Expected, Map, Narrowing, Policy, Subject, Trial, Verdict};
+use byleave_policy::{
+    Caller, Effect, Expected, Map, Narrowing, Placement, Policy, Subject, Trial, Verdict,
+};
 use byleave_wire::{Json, reveal_line};
 use serde::Serialize;
 
@@ -51,6 +53,12 @@ struct Explanation {
     effects: BTreeSet<Effect>,
     approvers: Vec<String>,
     subjects: Vec<Subject>,
+    /// Where the call would run: `direct`, `contained`, `outside` or `client`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    placement: Option<&'static str>,
+    /// The same in words, with what would be opened, unless the call would run as it is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    runs: Option<String>,
     /// The hooks that would be consulted. They could make the verdict stricter, or allow a write.
     hooks: Vec<String>,
     /// Whether the files are exactly what is in force.
@@ -148,6 +156,8 @@ impl Explanation {
             effects: BTreeSet::new(),
             approvers: Vec::new(),
             subjects: Vec::new(),
+            placement: None,
+            runs: None,
             hooks: Vec::new(),
             applied: view.is_applied(),
             once_applied: None,
@@ -157,6 +167,12 @@ impl Explanation {
             explanation.effects = decision.effects;
             explanation.approvers = decision.approvers;
             explanation.subjects = decision.subjects;
+
+            if decision.verdict != Verdict::Deny {
+                let placement = decision.placement;
+                explanation.placement = Some(placement.as_str());
+                explanation.runs = (placement != Placement::Direct).then(|| placement.to_string());
+            }
         }
         explanation
     }
@@ -170,6 +186,8 @@ impl Explanation {
         for reason in &self.because {
             print_detail("because", reason)?;
         }
+
+        print_detail("runs", self.runs.as_deref().unwrap_or(""))?;
 
         let effects: Vec<&str> = self.effects.iter().map(|effect| effect.as_str()).collect();
         print_detail("effects", &effects.join(", "))?;

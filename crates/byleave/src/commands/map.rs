@@ -57,7 +57,7 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
     let policy = view.in_force()?;
     let servers = chosen_servers(&policy, args.server.as_deref())?;
 
-    let mut warnings = policy.confirmation_warnings();
+    let mut warnings = policy.warnings();
     for server in &servers {
         for gap in sandbox_gaps(&view.dirs, server) {
             warnings.push(format!("WARNING: the sandbox of {}: {gap}", server.name));
@@ -88,9 +88,7 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
 
     for server in servers {
         say!("{}\n", format.heading(&server.name));
-        if let Some(summary) = summary(server) {
-            say!("{}\n", format.text(&summary));
-        }
+        say!("{}\n", format.text(&summary(server)));
         say!("{}\n", format.table(&policy.table_of(&server.name)));
     }
     Ok(Finding::Fine)
@@ -116,10 +114,10 @@ fn chosen_servers<'a>(policy: &'a Policy, name: Option<&str>) -> Result<Vec<&'a 
     }
 }
 
-/// Where a server is defined and how it is confined. A client's own tools have nothing to say here.
-fn summary(server: &Server) -> Option<String> {
+/// Where a server is defined and how it is confined.
+fn summary(server: &Server) -> String {
     let confinement = match (&server.connection, server.sandbox) {
-        (Connection::Client, _) => return None,
+        (Connection::Client, _) => return server.work_in_words(),
         (Connection::Embedded, _) => "embedded in a program, so only its arguments are bounded",
         (Connection::Url { .. }, _) => "remote, so only its arguments are bounded",
         (Connection::Command { .. }, true) => "in the sandbox",
@@ -136,7 +134,7 @@ fn summary(server: &Server) -> Option<String> {
         summary.push_str("; reaches ");
         summary.push_str(&server.reach.join(", "));
     }
-    Some(summary)
+    summary
 }
 
 impl Format {

@@ -4,12 +4,15 @@
 
 use std::env;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context as _, Result, anyhow};
 use byleave_auth::Directory;
 use byleave_gate::maps::{self, Applied, InForce};
 use byleave_inbox::hosting;
-use byleave_policy::{Caller, Dirs, Disk, Level, Map, Narrowing, Pins, Policy, Source};
+use byleave_policy::{
+    Caller, Dirs, Disk, Level, MachineFacts, Map, Narrowing, Pins, Policy, Source,
+};
 use byleave_store::Store;
 
 use crate::context::Context;
@@ -158,8 +161,26 @@ pub fn live_facts(dirs: &Dirs) -> Result<Disk> {
 
     Ok(Disk {
         own_ports,
-        machine: None,
+        machine: Some(Arc::new(ThisMachine::default())),
     })
+}
+
+/// The sandbox and `PATH` of a client that is started from this shell, before its first command.
+#[derive(Debug, Default)]
+struct ThisMachine {
+    can_contain: OnceLock<Result<(), String>>,
+}
+
+impl MachineFacts for ThisMachine {
+    fn can_contain(&self) -> Result<(), String> {
+        let probe = byleave_sandbox::contained::probe;
+        self.can_contain.get_or_init(probe).clone()
+    }
+
+    fn search_path(&self) -> Option<Vec<PathBuf>> {
+        let path = std::env::var_os("PATH")?;
+        Some(std::env::split_paths(&path).collect())
+    }
 }
 
 /// The caller of a person's own connection. A map may name a person who has no account yet, and

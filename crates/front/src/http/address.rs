@@ -46,6 +46,8 @@ impl Address {
         }
 
         let mut address = Self::read_path(uri.path())?;
+        address.narrowing.is_remote = true;
+
         for (name, value) in headers {
             if let Some(narrowing) = read_header(name, value)? {
                 address.narrow(narrowing);

@@ -48,7 +48,7 @@ fn map_page(inbox: &Inbox, session: &Session) -> Page {
     let policy = &in_force.policy;
     if session.person.is_admin() {
         page.servers = all_rows(policy);
-        page.warnings = policy.confirmation_warnings();
+        page.warnings = policy.warnings();
         if in_force.differs {
             let edited =
                 "The files have edits that are not applied. Those that narrow already hold.";

@@ -87,8 +87,13 @@ impl Reader<'_> {
         let blank = unwritten(ScopeFile::default());
         let mut scope = self.scope(table.scope.as_ref().unwrap_or(&blank), Verdict::Ask);
 
-        let is_contained = table.work.as_ref().map(|work| work.value) == Some(Work::Contained);
-        if scope.paths.is_none() && is_contained {
+        // A lower level may turn `client` into `contained`, so neither takes in the home folder.
+        let may_be_contained = table
+            .work
+            .as_ref()
+            .is_some_and(|work| work.value != Work::Ask);
+        if scope.paths.is_none() && may_be_contained {
+            scope.names_project = true;
             let folder = self.project.as_ref().map(|project| project.folder.clone());
             scope.paths = Some(Vec::from_iter(folder));
             scope.project.clone_from(&self.project);

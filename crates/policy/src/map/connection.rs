@@ -5,13 +5,15 @@ use std::path::{PathBuf, is_separator};
 
 use url::Url;
 
+use super::PROJECT;
 use super::file::ServerFile;
 use super::reader::Reader;
 use super::values::Spanned;
 use crate::kinds::sql::Database;
 use crate::settings::ServerOAuth;
 
-/// Who runs a server's tools. In these values `~` is already expanded, but `${…}` is not.
+/// Who runs a server's tools. In these values `~` and `${project}` are already expanded, but no
+/// other `${…}` is.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Connection {
     /// An MCP server that byleave starts, and talks to over its standard streams.
@@ -124,6 +126,17 @@ impl Reader<'_> {
         }
         self.check_url(table, url);
 
+        let mut headers = file.headers.iter().flat_map(BTreeMap::values);
+        if url.contains(PROJECT) || headers.any(|value| value.contains(PROJECT)) {
+            let cause =
+                format!("the server `{name}` is remote, so `{PROJECT}` means nothing to it");
+            self.error(
+                table,
+                cause,
+                "use it only with `command`, or in `scope.paths`",
+            );
+        }
+
         Connection::Url {
             url: url.into(),
             headers: file.headers.clone().unwrap_or_default(),
@@ -150,20 +163,25 @@ impl Reader<'_> {
 
         let mut env = BTreeMap::new();
         for (variable, value) in file.env.iter().flatten() {
-            env.insert(variable.clone(), self.dirs.expand_home(value));
+            let value = self.with_project(&self.dirs.expand_home(value));
+            env.insert(variable.clone(), value);
         }
 
         let arguments = file.args.iter().flatten();
         Connection::Command {
-            command: self.program(command),
+            command: self.program(&self.with_project(command)),
             args: arguments.map(|argument| self.argument(argument)).collect(),
             env,
-            cwd: file.cwd.as_deref().map(|cwd| self.path(cwd)),
+            cwd: file
+                .cwd
+                .as_deref()
+                .map(|cwd| self.path(&self.with_project(cwd))),
         }
     }
 
     /// Only an argument that is plainly a relative path is made absolute.
     fn argument(&self, text: &str) -> String {
+        let text = &self.with_project(text);
         let starts_with_dots = matches!(text.split('/').next(), Some("." | ".."));
 
         if starts_with_dots && !text.contains(' ') {

@@ -13,6 +13,10 @@ use crate::project::ProjectFolder;
 /// How a map writes the project of the client that is calling.
 pub const PROJECT: &str = "${project}";
 
+/// What a launch gets where there is no project. The server then serves no client, but `apply` must
+/// still start it to read its tools. Every sandbox shows this folder, and only for reading.
+const STAND_IN: &str = "/usr/share";
+
 /// The folder of the innermost project file, or else the working folder. Neither counts if it is
 /// the home folder or above it.
 pub(super) fn folder(sources: &[&Source], dirs: &Dirs) -> Option<ProjectFolder> {
@@ -31,6 +35,18 @@ pub(super) fn folder(sources: &[&Source], dirs: &Dirs) -> Option<ProjectFolder> 
 }
 
 impl Reader<'_> {
+    /// A part of a launch, with the project's folder in the place of each `${project}`.
+    pub(super) fn with_project(&self, text: &str) -> String {
+        let folder = self.project_for_launch().unwrap_or(STAND_IN);
+        text.replace(PROJECT, folder)
+    }
+
+    /// `${secret:…}` is filled in later, so a folder with such a name must not get into a launch.
+    pub(super) fn project_for_launch(&self) -> Option<&str> {
+        let folder = self.project.as_ref()?.folder.to_str()?;
+        (!folder.contains("${")).then_some(folder)
+    }
+
     /// The entry of a scope that has `rest` after `${project}`. Without a project it names nothing.
     pub(super) fn path_in_project(&self, entry: &Spanned<String>, rest: &str) -> Option<PathBuf> {
         let inside = Path::new(rest.trim_start_matches(is_separator));
@@ -51,19 +67,24 @@ impl Reader<'_> {
 impl ServerFile {
     /// Whether its launch, or the scope of the server or of a row, is written with `${project}`.
     pub(super) fn names_project(&self) -> bool {
+        let of_rows = self.tools.values().flat_map(|row| &row.value.scope);
+        let mut scopes = self.scope.iter().chain(of_rows);
+
+        self.launches_in_project() || scopes.any(|scope| scope.value.names_project())
+    }
+
+    /// Whether its launch is written with `${project}`.
+    pub(super) fn launches_in_project(&self) -> bool {
         let words = self.args.iter().flatten();
         let variables = self.env.iter().flat_map(BTreeMap::values);
         let mut launch = words.chain(variables).chain(&self.command).chain(&self.cwd);
 
-        let of_rows = self.tools.values().flat_map(|row| &row.value.scope);
-        let mut scopes = self.scope.iter().chain(of_rows);
-
-        launch.any(|text| text.contains(PROJECT)) || scopes.any(|scope| scope.value.names_project())
+        launch.any(|text| text.contains(PROJECT))
     }
 }
 
 impl ScopeFile {
-    fn names_project(&self) -> bool {
+    pub(super) fn names_project(&self) -> bool {
         let mut paths = self.paths.iter().flatten();
         paths.any(|path| path.value.contains(PROJECT))
     }

@@ -144,7 +144,7 @@ impl Reader<'_> {
             let placeholder = text.strip_prefix("${args.");
             return match placeholder.and_then(|rest| rest.strip_suffix('}')) {
                 Some(argument) => RelativeTo::Argument(argument.into()),
-                None => RelativeTo::Folder(self.path(text)),
+                None => RelativeTo::Folder(self.path(&self.with_project(text))),
             };
         }
 

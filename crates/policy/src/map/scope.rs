@@ -21,6 +21,8 @@ pub(crate) struct Scope {
     pub paths: Option<Vec<PathBuf>>,
     /// The project, if `${project}` put its folder among the `paths`.
     pub project: Option<ProjectFolder>,
+    /// Whether it is written with `${project}`, also where there is no project.
+    pub names_project: bool,
     /// Each pattern comes with the text that it was read from.
     pub hosts: Option<Vec<(String, HostPattern)>>,
     pub sql: Option<SqlAccess>,
@@ -171,6 +173,7 @@ impl Reader<'_> {
         Scope {
             paths: file.paths.as_ref().map(|paths| self.scope_paths(paths)),
             project: self.project.clone().filter(|_| has_project),
+            names_project: file.names_project(),
             hosts: file.hosts.as_ref().map(|hosts| self.hosts(hosts)),
             sql: file.sql,
             tables: file.tables.clone(),

@@ -50,7 +50,9 @@ pub struct Server {
     /// every one, so that a lower level's `ask` takes no line out of the sandbox.
     pub(crate) works: Vec<Work>,
     /// Whether its launch or a scope of it is written with `${project}`.
-    pub(crate) names_project: bool,
+    pub names_project: bool,
+    /// Whether its launch needs a project, and the client has none.
+    pub(crate) lacks_project: bool,
     /// Its own scope, and then those of lower levels.
     pub(crate) scopes: Vec<Arc<Scope>>,
     /// The collections that nobody sees.

@@ -79,6 +79,7 @@ impl Reader<'_> {
             credential: file.credential,
             rank: self.rank,
             works: vec![Work::Ask],
+            lacks_project: file.launches_in_project() && self.project_for_launch().is_none(),
             names_project: file.names_project(),
             scopes: Vec::from_iter(scope.map(Arc::new)),
             hidden: file.hidden.clone(),

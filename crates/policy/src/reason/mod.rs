@@ -44,6 +44,8 @@ pub enum Cause {
     HiddenByRule { rule: String },
     /// The agent's pairing does not include the server.
     NotPaired { server: String },
+    /// The server is written with `${project}`, and the client has none.
+    NoProject { server: String },
     /// The map defines roles, and none of the person's lists the tool.
     NoRole { person: String, tool: String },
     /// The tool changes data, and the connection is readonly.

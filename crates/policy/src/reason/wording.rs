@@ -23,6 +23,10 @@ impl Cause {
             Self::RowMisfitsSchema { mistake } => mistake.clone(),
             Self::HiddenByRule { rule } => format!("the deny rule {rule} matches every call"),
             Self::NotPaired { server } => format!("the agent is not paired with `{server}`"),
+            Self::NoProject { server } => format!(
+                "`{server}` works in `${{project}}`, and a client has none over HTTP, or in the \
+                 home folder or above it"
+            ),
             Self::NoRole { person, tool } => {
                 format!("no role of {} lists `{tool}`", quoted(person))
             }

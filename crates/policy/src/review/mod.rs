@@ -10,6 +10,7 @@ mod ship;
 mod statements;
 mod table;
 mod weak_spots;
+mod work;
 
 pub use against_catalog::changed_definitions;
 pub use finding::{Finding, Severity, Topic};

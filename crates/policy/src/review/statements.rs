@@ -6,10 +6,13 @@ use std::path::PathBuf;
 
 use byleave_wire::Digest;
 
+use super::work;
 use crate::map::{Kind, Rank, Role, RoleTable, Row, Scope};
 use crate::settings::OAuthSettings;
 use crate::text::joined;
-use crate::{Confirmation, Connection, HookAction, Map, Period, Policy, Rate, Server, Verdict};
+use crate::{
+    Confirmation, Connection, HookAction, Map, Period, Policy, Rate, Server, Verdict, Work,
+};
 
 /// The subject of the statements that concern no one server, tool, role or person.
 const THE_MAP: &str = "the map";
@@ -206,7 +209,24 @@ impl Statements {
             self.permit(name, "may request roots of the client");
         }
         for host in &server.reach {
-            self.permit(name, format!("may itself connect to {host}"));
+            if server.is_run_by_client() {
+                self.permit(name, work::reaches(host));
+            } else {
+                self.permit(name, format!("may itself connect to {host}"));
+            }
+        }
+        for pattern in &server.unconfined {
+            self.permit(
+                name,
+                format!("runs `{pattern}` outside the sandbox, unasked"),
+            );
+        }
+        if server.work() == Work::Contained {
+            let meaning = work::meaning(Work::Contained);
+            self.permit(name, format!("has work = \"contained\": {meaning}"));
+        }
+        if server.works.contains(&Work::Contained) {
+            self.limit(name, "runs shell lines in the sandbox");
         }
 
         if server.connection == Connection::Embedded {
@@ -241,7 +261,19 @@ impl Statements {
 
     fn add_scope(&mut self, subject: &str, scope: &Scope) {
         for path in scope.paths.iter().flatten() {
-            self.paths.insert((subject.into(), path.clone()));
+            if scope
+                .project
+                .as_ref()
+                .is_none_or(|project| project.folder != *path)
+            {
+                self.paths.insert((subject.into(), path.clone()));
+            }
+        }
+        if scope.names_project {
+            self.permit(
+                subject,
+                "may reach `${project}`, the project of each client that calls",
+            );
         }
 
         for (key, entries) in scope.entries() {

@@ -3,11 +3,12 @@
 use byleave_wire::reveal_line;
 use serde::Serialize;
 
+use super::work;
 use crate::layer::Layer;
 use crate::map::Kind;
 use crate::rules::{BoundRule, Test};
 use crate::text::joined;
-use crate::{Audience, Caller, Confirmation, Origin, Period, Policy, Tool, Verdict};
+use crate::{Audience, Caller, Confirmation, Origin, Period, Policy, Tool, Verdict, Work};
 
 /// What the map says about one tool, for a person to read. Each cell has one line for each thing
 /// that it says.
@@ -110,6 +111,10 @@ impl Policy {
         }
         if self.versions(tool).any(|(_, tool)| tool.row.always_asks()) {
             return ways;
+        }
+
+        if tool.server_config.is_run_by_client() && self.work() != Work::Ask {
+            ways.push(format!("work = \"{}\"", self.work()));
         }
 
         // An allow holds only while no edit has taken it away. Hooks are always the applied ones.
@@ -243,6 +248,9 @@ fn usual_verdict(layer: &Layer, tool: &Tool) -> &'static str {
     }
     if tool.server_config.confirmation == Confirmation::Disabled {
         return "allow (confirmation disabled)";
+    }
+    if let Some(verdict) = work::usual_verdict(tool) {
+        return verdict;
     }
 
     if row.always_asks() {

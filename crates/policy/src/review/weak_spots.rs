@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use super::{Finding, Severity, Topic, against_catalog, dead_rules};
+use super::{Finding, Severity, Topic, against_catalog, dead_rules, work};
 use crate::forced::has_unknown_placeholder;
 use crate::kinds::path::resolve;
 use crate::map::{Kind, Row, Scope};
 use crate::selector::Selector;
 use crate::text::quoted;
-use crate::{Confirmation, Credential, Facts, Pins, Policy, Server, Tool};
+use crate::{Confirmation, Credential, Facts, Pins, Policy, Server, Tool, Work};
 
 /// An argument whose name has one of these endings is probably of that kind.
 const TELLING_ENDINGS: [(&str, Kind); 8] = [
@@ -40,10 +40,11 @@ impl Policy {
         }
 
         for text in self.lenient_confirmations() {
-            let advice = "remove `confirmation` unless this is meant";
+            let advice = "remove that key unless this is meant";
             findings.push(Finding::warning(Topic::Confirmation, None, text, advice));
         }
 
+        work::check(&map.builtin, &mut findings);
         for server in map.servers.values() {
             check_server(server, &mut findings);
             if let Some(catalog) = catalogs.get(&server.name) {
@@ -72,7 +73,8 @@ impl Policy {
         sentences.map(|text| format!("WARNING: {text}")).collect()
     }
 
-    /// What each `confirmation` other than `person` means for its server.
+    /// What each `confirmation` other than `person` means for its server, and what
+    /// `work = "client"` does.
     pub(super) fn lenient_confirmations(&self) -> Vec<String> {
         let mut sentences = Vec::new();
 
@@ -90,6 +92,11 @@ impl Policy {
                 "{} has confirmation = \"{}\": {meaning}",
                 server.name, server.confirmation
             ));
+        }
+
+        if self.map().builtin.work() == Work::Client {
+            let meaning = work::meaning(Work::Client);
+            sentences.push(format!("builtin has work = \"client\": {meaning}"));
         }
         sentences
     }

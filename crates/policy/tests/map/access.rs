@@ -45,7 +45,11 @@ pub fn agent(capabilities: &[(&str, Option<&str>)]) -> Caller {
 
 pub fn narrowed(name: &str, readonly: bool, owndata: bool) -> Caller {
     Caller {
-        narrowing: Narrowing { readonly, owndata },
+        narrowing: Narrowing {
+            readonly,
+            owndata,
+            is_remote: false,
+        },
         ..person(name)
     }
 }
@@ -221,7 +225,8 @@ fn a_connection_narrows_itself() {
         Narrowing::parse(Some("readonly"), Some("default")),
         Ok(Narrowing {
             readonly: true,
-            owndata: false
+            owndata: false,
+            is_remote: false
         })
     );
     assert!(Narrowing::parse(None, Some("readonly")).is_err());

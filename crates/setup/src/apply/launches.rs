@@ -72,6 +72,12 @@ pub fn describe_connection(server: &Server) -> String {
         }
     }
 
+    if server.names_project {
+        text += &field(
+            "project",
+            "`${project}` is shown as it is here; each client gets its own",
+        );
+    }
     text
 }
 

@@ -49,6 +49,12 @@ impl Sandbox<'_> {
             setting.is_some_and(|setting| !runs_no_code(&setting))
         });
 
+        // The sandbox's `/tmp` holds nothing of what the real one does.
+        analysis.files.retain(|file| {
+            let mut paths = file.reached();
+            !paths.all(|path| self.temporary.is_shared_folder(path))
+        });
+
         // What a program merely may change outside the scope, it cannot change at all.
         analysis.files.retain(|file| {
             file.access != Access::MayChange
@@ -114,8 +120,16 @@ impl Sandbox<'_> {
         if file.is_changed() {
             self.surroundings.is_client_workspace(path)
         } else {
-            self.surroundings.is_readable(path)
+            self.surroundings.is_readable(path) || self.is_in_repository(path)
         }
+    }
+
+    /// Whether the path is in the repository around the project, which Git must be able to read.
+    pub fn is_in_repository(&self, path: &Path) -> bool {
+        let project = self.call.project;
+        let mut folders = project.top.iter().chain(&project.git_folder);
+
+        project.is_within(&self.roots) && folders.any(|folder| path.starts_with(folder))
     }
 
     /// Whether a change to a path with a protected name can be left to the kernel, which knows more

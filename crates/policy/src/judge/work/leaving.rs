@@ -118,8 +118,13 @@ impl<'a> Sandbox<'a> {
             let Ok(readings) = path::exact(&folder, self.call.facts) else {
                 continue;
             };
-            let is_usable =
-                |path: &Path| self.is_in_roots(path) || self.surroundings.is_readable(path);
+            let is_usable = |path: &Path| {
+                self.is_in_roots(path)
+                    || self.temporary.is_shared_folder(path)
+                    || self.temporary.holds(path)
+                    || self.is_in_repository(path)
+                    || self.surroundings.is_readable(path)
+            };
 
             if !readings.reached(false).all(is_usable) {
                 self.add_file(readings, Access::Write, line, analysis);

@@ -7,6 +7,7 @@ use crate::kinds::git::{Config, parse_settings};
 use crate::kinds::shell::Outline;
 use crate::kinds::shell::catalog::leaving::GIT_FETCHES;
 use crate::kinds::{Facts, path};
+use crate::text::wildcard;
 
 const PUSHES: &[&str] = &["git push"];
 const SUBMODULES: &[&str] = &["git submodule update|add"];
@@ -55,7 +56,8 @@ impl Place<'_> {
 
         for remote in remotes {
             let address = self.rewritten(&remote.address);
-            let may_be_private = is_push || (remote.is_configured && self.has_saved_sign_in());
+            let may_be_private =
+                is_push || (remote.is_configured && self.has_saved_sign_in(&address));
 
             match transport(&address) {
                 Transport::Local => {
@@ -164,10 +166,17 @@ impl Place<'_> {
         }
     }
 
-    /// Whether Git has a password to give over HTTP.
-    fn has_saved_sign_in(&self) -> bool {
-        let keys = ["credential.helper", "http.extraheader"];
-        keys.iter().any(|key| !self.config.values(key).is_empty())
+    /// Whether Git has a password to give to this address over HTTP.
+    fn has_saved_sign_in(&self, address: &str) -> bool {
+        let address = without_sign_in(address);
+        let mut settings = self.config.settings().iter();
+
+        settings.any(|setting| {
+            matches!(
+                setting.key.as_str(),
+                "credential.helper" | "http.extraheader"
+            ) && wildcard(&format!("{}*", setting.subsection), &address)
+        })
     }
 }
 
