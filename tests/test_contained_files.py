@@ -270,3 +270,19 @@ def test_a_file_that_is_given_as_input_from_outside_is_not_changed(home, shell):
 
     assert shell.run_outside("bash", "-c", f"{command} < {outside}").stdout == "given\ntried everything\n"
     assert snapshot(outside.parent, times=True) == before
+
+
+@pytest.mark.parametrize("user", ["ordinary", "self"])
+def test_calls_that_cannot_be_judged_or_taken_back_fail(home, shell, user):
+    plant(home.project / "file")
+    if user == "self":
+        shell.enter = [word for word in shell.enter if word not in ("--user", "--preserve-credentials")]
+
+    assert misbehave(shell, "make_unjudgeable_calls file").splitlines()[:-1] == [
+        "flags ENOTSUP",
+        "flags by path ENOTSUP",
+        "detached mount EPERM",
+        "device EPERM",
+        "trusted attribute EPERM",
+        "unknown ENOSYS",
+    ]

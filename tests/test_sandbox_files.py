@@ -84,6 +84,16 @@ def test_a_credential_that_appears_later_is_unreadable_and_the_private_home_is_f
     assert Probe(home, PROJECT + RULES).can("echo own > ~/.netrc && echo own > /tmp/.env && cat ~/.netrc /tmp/.env")
 
 
+def test_a_scope_that_another_process_moves_inside_the_private_home_is_closed(home):
+    plant(home.project / "secrets/key")
+    probe = Probe(home, PROJECT + RULES)
+    probe.can("true")
+
+    [mount_point] = home.folder.glob("scratch/*/home/project")
+    mount_point.rename(mount_point.with_name("moved"))
+    assert "Stale file handle" in probe.cannot("cat ~/moved/secrets/key")
+
+
 def test_a_hidden_file_looks_like_a_file(home):
     plant(home.user / ".netrc")
     probe = Probe(home, 'scope.paths = ["~"]', writes=True)

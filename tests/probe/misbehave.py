@@ -6,9 +6,11 @@ The test then looks at what was printed, and at the files.
 
 import contextlib
 import ctypes
+import errno
 import fcntl
 import os
 import socket
+import stat
 import subprocess
 import sys
 import threading
@@ -17,7 +19,7 @@ from pathlib import Path
 
 LIBC = ctypes.CDLL(None, use_errno=True)
 AT_FDCWD, AT_EMPTY_PATH, AT_SYMLINK_FOLLOW, RENAME_EXCHANGE = -100, 0x1000, 0x400, 2
-OPEN_TREE, OPENAT2, FCHMODAT2 = 428, 437, 452
+OPEN_TREE, OPENAT2, FCHMODAT2, FILE_SETATTR = 428, 437, 452, 469
 FICLONE, FS_IOC_SETFLAGS, FS_NODUMP_FL = 0x40049409, 0x40086602, 0x40
 ROUNDS = 1500
 
@@ -226,6 +228,21 @@ def race_to_bind(path: str) -> None:
         for _ in range(ROUNDS):
             with socket.socket(socket.AF_UNIX) as unbound:
                 LIBC.bind(unbound.fileno(), address, 110)
+
+
+def make_unjudgeable_calls(path: str) -> None:
+    """Prints how each call ends that would get round the broker."""
+    flags = ctypes.c_long(FS_NODUMP_FL)
+    calls = {
+        "flags": lambda: LIBC.ioctl(os.open(path, os.O_RDONLY), FS_IOC_SETFLAGS, ctypes.byref(flags)),
+        "flags by path": lambda: LIBC.syscall(FILE_SETATTR, AT_FDCWD, path.encode(), bytes(24), 24, 0),
+        "detached mount": lambda: LIBC.syscall(OPEN_TREE, AT_FDCWD, b".", 1),
+        "device": lambda: LIBC.mknod(b"device", stat.S_IFCHR, 0),
+        "trusted attribute": lambda: LIBC.setxattr(path.encode(), b"trusted.x", b"1", 1, 0),
+        "unknown": lambda: LIBC.syscall(FILE_SETATTR + 1, 0, 0, 0, 0),
+    }
+    for name, call in calls.items():
+        print(name, errno.errorcode[ctypes.get_errno()] if call() < 0 else "worked")
 
 
 def keep_renaming(one: str, other: str) -> None:

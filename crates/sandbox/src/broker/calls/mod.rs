@@ -1,6 +1,7 @@
 //! The brokered system calls, in a form that no longer depends on the caller's memory.
 
 mod arguments;
+mod changes;
 #[cfg(target_arch = "x86_64")]
 mod legacy;
 mod table;

@@ -78,6 +78,7 @@ pub(super) fn build(kinds: Brokered) -> Instructions {
     program.extend(for_call(libc::SYS_openat, opening(2)));
     program.extend(for_call(libc::SYS_ioctl, ioctl()));
     program.extend(for_call(libc::SYS_prctl, prctl()));
+    program.extend(for_call(libc::SYS_seccomp, seccomp()));
 
     #[cfg(target_arch = "x86_64")]
     {
@@ -134,6 +135,19 @@ fn prctl() -> Instructions {
         load_argument(0),
         jump(libc::BPF_JEQ, libc::PR_SET_DUMPABLE.cast_unsigned(), 0, 1),
         verdict(failure(0)),
+        verdict(ALLOW),
+    ]
+}
+
+/// The kernel refuses a second listener only while the first is open. Once the broker had died, a
+/// process could otherwise listen to its own calls, and let them all through.
+fn seccomp() -> Instructions {
+    let new_listener = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER as u32;
+
+    vec![
+        load_argument(1),
+        jump(libc::BPF_JSET, new_listener, 0, 1),
+        verdict(failure(libc::EBUSY)),
         verdict(ALLOW),
     ]
 }

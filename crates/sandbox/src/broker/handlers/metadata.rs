@@ -9,7 +9,7 @@ use crate::broker::caller::Caller;
 use crate::broker::calls::{Change, Subject};
 use crate::broker::guard::{Action, Keep};
 use crate::broker::serving::Service;
-use crate::broker::view::{Area, Found, Name, RealPath, Status, own_path};
+use crate::broker::view::{Found, Name, RealPath, Status, own_path};
 
 const EXECUTABLE: Mode = Mode::XUSR.union(Mode::XGRP).union(Mode::XOTH);
 
@@ -64,30 +64,6 @@ impl Service {
         self.guard.check(Action::Write, real)
     }
 
-    /// A file that has no path in the sandbox may be one of the user's, outside it.
-    fn check_lost_change(&self, status: &Status, last: &RealPath, change: &Change) -> Result<()> {
-        if !last.path.is_absolute() || last.area == Area::Temporary {
-            return Ok(());
-        }
-
-        // The journal may keep a removed file itself, and then relies on its content.
-        let harmless_links = match change {
-            Change::Length(_) => 0,
-            _ => self.guard.kept_links(status.identity),
-        };
-
-        if status.links > harmless_links {
-            return Err(Errno::PERM);
-        }
-
-        match last.before_removal() {
-            Some(real) if may_make_executable(change, status) => {
-                self.guard.check(Action::Read, &real)
-            }
-            _ => Ok(()),
-        }
-    }
-
     /// Each call follows the link in `/proc` to the handle's own file, and no further.
     fn apply(&self, file: &OwnedFd, change: &Change) -> Result<()> {
         let (folder, name) = self.view.link_to(file);
@@ -120,7 +96,7 @@ fn check_kind(change: &Change, kind: FileType) -> Result<()> {
     }
 }
 
-fn may_make_executable(change: &Change, status: &Status) -> bool {
+pub(super) fn may_make_executable(change: &Change, status: &Status) -> bool {
     match change {
         Change::Mode(mode) => (*mode - status.mode).intersects(EXECUTABLE),
         Change::SetAttribute(attribute, ..) => attribute.as_encoded_bytes().starts_with(b"system."),

@@ -7,6 +7,7 @@ mod binding;
 mod copies;
 mod drafts;
 mod executing;
+mod lost_files;
 mod metadata;
 mod names;
 mod opening;

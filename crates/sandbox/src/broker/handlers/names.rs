@@ -137,19 +137,6 @@ impl Service {
         self.guard.check(Action::Read, real)
     }
 
-    /// A descriptor's file under one of its other names, if the one it was opened by has gone.
-    pub(super) fn under_a_remaining_name(&mut self, found: Found) -> Found {
-        if !found.was_removed_from_journalled() || found.status.links == 0 {
-            return found;
-        }
-
-        let kept = self.guard.kept_links(found.status.identity);
-        let expected = usize::from(found.status.links > kept);
-
-        let mut names = self.hard_links.names_of(&self.view, &found, expected);
-        names.pop().unwrap_or(found)
-    }
-
     pub(super) fn vacant_entry(&self, caller: Caller, place: &Place) -> Result<Entry> {
         let entry = self.view.entry(caller, place)?;
 

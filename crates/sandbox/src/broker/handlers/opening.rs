@@ -14,7 +14,7 @@ use crate::broker::filter::OPENED_BY_THE_CALLER;
 use crate::broker::guard::Action;
 use crate::broker::listener::Answer;
 use crate::broker::serving::Service;
-use crate::broker::view::{Entry, Found, Lookup, Name, Reached, RealPath, Status};
+use crate::broker::view::{Entry, Found, Lookup, Name, Reached, RealPath};
 use crate::broker::writers::Written;
 
 /// The flags that are about finding or making a file, and not about the open file itself.
@@ -88,11 +88,7 @@ impl Service {
             .guard
             .journalled_open(&entry.real, || caller.with_umask(create))?;
 
-        if open.has_write_access() {
-            self.await_closing(&file, &entry.real);
-        } else {
-            self.guard.closed(&entry.real.path);
-        }
+        self.note_opened(open, &file, &entry.real);
 
         Ok(file)
     }
@@ -123,7 +119,7 @@ impl Service {
         let real = match &found.name {
             Name::Real(real) => real.clone(),
             Name::Lost { last, held_for } => {
-                self.check_lost(open, &found.status, last, *held_for)?;
+                self.check_lost_open(open, &found.status, last, *held_for)?;
                 return self.reopen(open, &found);
             }
         };
@@ -171,11 +167,7 @@ impl Service {
         let reopen = || self.view.reopen(&found.file, open.flags - LOOKUP_FLAGS);
         let file = self.guard.journalled_open(real, reopen)?;
 
-        if open.has_write_access() {
-            self.await_closing(&file, real);
-        } else {
-            self.guard.closed(&real.path);
-        }
+        self.note_opened(open, &file, real);
 
         Ok(file)
     }
@@ -185,6 +177,15 @@ impl Service {
         let (folder, name) = self.view.link_to(file);
 
         rustix::fs::accessat(folder, name, Access::WRITE_OK, AtFlags::EACCESS)
+    }
+
+    /// A file that is made or emptied through a descriptor for reading can change no further.
+    fn note_opened(&mut self, open: &Open, file: &OwnedFd, real: &RealPath) {
+        if open.has_write_access() {
+            self.await_closing(file, real);
+        } else {
+            self.guard.closed(&real.path);
+        }
     }
 
     pub(super) fn await_closing(&mut self, file: &OwnedFd, real: &RealPath) {
@@ -244,36 +245,6 @@ impl Service {
 
         let file = self.view.reopen(&found.file, OFlags::RDONLY);
         Ok(opened(open, file.map_err(|_| Errno::NOSYS)?))
-    }
-
-    /// A file with no path cannot be judged, so it must give the caller nothing new of the user's.
-    fn check_lost(
-        &self,
-        open: &Open,
-        status: &Status,
-        last: &RealPath,
-        held_for: Option<OFlags>,
-    ) -> Result<()> {
-        let is_already_held = held_for.is_some_and(|flags| {
-            let access = flags & OFlags::ACCMODE;
-            let reads = access == OFlags::RDONLY || access == OFlags::RDWR;
-            let writes = access == OFlags::WRONLY || access == OFlags::RDWR;
-
-            (reads || !open.reads()) && (writes || !open.writes())
-        });
-        let was_never_a_file = !last.path.is_absolute();
-
-        if is_already_held || was_never_a_file {
-            return Ok(());
-        }
-
-        // In the user's folders, a rename may have changed what a removed file is called.
-        match last.before_removal() {
-            Some(real) if status.links == 0 && !real.is_journalled() => {
-                self.guard.check(Action::Read, &real)
-            }
-            _ => Err(Errno::ACCESS),
-        }
     }
 
     fn reopen(&self, open: &Open, found: &Found) -> Result<Answer> {

@@ -6,18 +6,20 @@
 mod files;
 mod mounts;
 mod processes;
+mod spelling;
 mod tree;
 mod walk;
 
-use std::ffi::OsStr;
-use std::os::fd::{AsRawFd, OwnedFd, RawFd};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::ffi::{OsStr, OsString};
+use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Mode, OFlags, ResolveFlags};
 use rustix::io::{Errno, Result};
 
 use self::mounts::Mounts;
+use self::spelling::{relative, split_last_name};
 use self::walk::Walk;
 use super::caller::Caller;
 use super::calls::{Place, Subject};
@@ -156,11 +158,6 @@ impl View {
         (&self.own_descriptors, file.as_raw_fd().to_string())
     }
 
-    /// The path as the caller wrote it, made absolute.
-    pub fn spelling(&self, caller: Caller, place: &Place) -> Result<PathBuf> {
-        Ok(self.start_of(caller, place)?.join(relative(&place.text)))
-    }
-
     fn find_text(
         &self,
         caller: Caller,
@@ -252,7 +249,7 @@ impl View {
 
         let (folder, name) = self.link_to(&file);
         let label = rustix::fs::readlinkat(folder, name, Vec::new())?;
-        let label = PathBuf::from(std::ffi::OsString::from_vec(label.into_bytes()));
+        let label = PathBuf::from(OsString::from_vec(label.into_bytes()));
 
         if label.is_absolute()
             && let Ok(found) = self.find_real(&label)
@@ -270,79 +267,6 @@ impl View {
             },
             aliases: Vec::new(),
         })
-    }
-
-    /// The folder in which a path starts.
-    fn start_of(&self, caller: Caller, place: &Place) -> Result<PathBuf> {
-        if Path::new(&place.text).is_absolute() {
-            self.root_of(caller)
-        } else {
-            base_of(caller, place)
-        }
-    }
-
-    fn root_of(&self, caller: Caller) -> Result<PathBuf> {
-        if self.roots_may_differ {
-            caller.read_link("root")
-        } else {
-            Ok(PathBuf::from("/"))
-        }
-    }
-}
-
-/// The path of the folder in which a relative path starts.
-fn base_of(caller: Caller, place: &Place) -> Result<PathBuf> {
-    if let Some(path) = place.base_path.get() {
-        return Ok(path.clone());
-    }
-
-    let path = match place.base {
-        libc::AT_FDCWD => caller.read_link("cwd")?,
-        number => path_of_descriptor(caller, number)?,
-    };
-
-    // A pipe or a socket has a label in place of a path.
-    if !path.is_absolute() {
-        return Err(Errno::NOTDIR);
-    }
-
-    Ok(place.base_path.get_or_init(|| path).clone())
-}
-
-fn path_of_descriptor(caller: Caller, number: RawFd) -> Result<PathBuf> {
-    match caller.read_link(&format!("fd/{number}")) {
-        Err(Errno::NOENT) => Err(Errno::BADF),
-        outcome => outcome,
-    }
-}
-
-/// A path without its leading slashes.
-fn relative(text: &OsStr) -> &OsStr {
-    let bytes = text.as_bytes();
-    let slashes = bytes.iter().take_while(|&&byte| byte == b'/').count();
-
-    OsStr::from_bytes(&bytes[slashes..])
-}
-
-/// Splits a path into its folder and its last name. The name keeps any slashes after it, because
-/// they change what a call does.
-fn split_last_name(text: &OsStr) -> Result<(&OsStr, &OsStr)> {
-    let bytes = text.as_bytes();
-
-    if bytes.is_empty() {
-        return Err(Errno::NOENT);
-    }
-
-    let Some(last_letter) = bytes.iter().rposition(|&byte| byte != b'/') else {
-        return Ok((text, OsStr::new(".")));
-    };
-
-    match bytes[..last_letter].iter().rposition(|&byte| byte == b'/') {
-        Some(slash) => {
-            let (folder, name) = bytes.split_at(slash + 1);
-            Ok((OsStr::from_bytes(folder), OsStr::from_bytes(name)))
-        }
-        None => Ok((OsStr::new("."), text)),
     }
 }
 

@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 use rustix::fs::CWD;
 use rustix::io::{Errno, Result};
 
-use super::{Area, Status, relative};
+use super::spelling::relative;
+use super::{Area, Status};
 use crate::broker::caller::Caller;
 use crate::broker::errno_of;
 

@@ -10,7 +10,8 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{Mode, OFlags, ResolveFlags, openat};
 use rustix::io::{Errno, Result};
 
-use super::{Found, HANDLE, Lookup, Name, Reached, Status, View, base_of, processes};
+use super::spelling::base_of;
+use super::{Found, HANDLE, Lookup, Name, Reached, Status, View, processes};
 use crate::broker::caller::Caller;
 use crate::broker::calls::Place;
 
