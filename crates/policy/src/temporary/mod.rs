@@ -9,13 +9,14 @@ mod links;
 
 use std::ffi::{OsStr, OsString};
 use std::io;
+use std::mem;
 use std::path::{Path, PathBuf};
 
 use byleave_wire::Digest;
 
 pub use self::links::{TemporaryLinks, make_temporary_folder};
 use crate::Map;
-use crate::kinds::path::resolve;
+use crate::kinds::path::{Readings, resolve};
 use crate::kinds::{Entry, Facts, MachineFacts, Stamp};
 
 /// What the name of every project's temporary folder starts with.
@@ -69,7 +70,24 @@ impl<'a> TemporaryFiles<'a> {
 
     /// Whether the path is one of the project's temporary files, or the link to one.
     pub fn holds(&self, path: &Path) -> bool {
-        path.starts_with(&self.folder) || self.linked_name(path).is_some()
+        path.starts_with(&self.folder) || self.redirected(path).is_some()
+    }
+
+    /// Makes a path that is still free in `/tmp` lead to where its file would be made.
+    pub fn redirect(&self, readings: &mut Readings) {
+        for path in &mut readings.resolved {
+            if let Some(real) = self.redirected(path) {
+                readings.aliases.push(mem::replace(path, real));
+            }
+        }
+    }
+
+    fn redirected(&self, path: &Path) -> Option<PathBuf> {
+        let inside = path.strip_prefix(&self.shared).ok()?;
+        let first = self.shared.join(inside.iter().next()?);
+
+        self.linked_name(&first)?;
+        Some(self.folder.join(inside))
     }
 
     /// The links by which a program outside the sandbox reaches these files under their names in
@@ -81,7 +99,17 @@ impl<'a> TemporaryFiles<'a> {
             let Ok(inside) = path.strip_prefix(&self.folder) else {
                 continue;
             };
-            if is_changed || matches!(self.facts.entry(path), Ok(Some(_))) {
+            let first = inside.iter().next().unwrap_or_default();
+            if self.is_folder_of_claude(first) {
+                continue;
+            }
+
+            // A link that another project left must not be followed either.
+            let has_link = matches!(
+                self.facts.entry(&self.shared.join(first)),
+                Ok(Some(Entry::Link))
+            );
+            if is_changed || has_link || matches!(self.facts.entry(path), Ok(Some(_))) {
                 links.add(inside);
             }
         }
@@ -96,7 +124,7 @@ impl<'a> TemporaryFiles<'a> {
         let name = path.file_name()?;
 
         // Claude Code makes its own folder there, and refuses a link in its place.
-        let is_clients = name.to_str().is_some_and(is_folder_of_claude);
+        let is_clients = self.viewer == Viewer::Client && self.is_folder_of_claude(name);
         if is_temporary_folder(name) || is_clients {
             return None;
         }
@@ -111,6 +139,11 @@ impl<'a> TemporaryFiles<'a> {
         };
         is_free.then_some(name)
     }
+
+    fn is_folder_of_claude(&self, name: &OsStr) -> bool {
+        let of_user = self.facts.user_id().map(|user| format!("claude-{user}"));
+        name == "claude" || of_user.is_some_and(|of_user| name == of_user.as_str())
+    }
 }
 
 /// Whether byleave made this link, for any project. The last project to use a name gets it.
@@ -124,12 +157,6 @@ fn is_own_link(link: &Path, target: &Path) -> bool {
         && folder.file_name().is_some_and(is_temporary_folder)
 }
 
-/// `claude`, or `claude-` and the number of a user.
-fn is_folder_of_claude(name: &str) -> bool {
-    let user = name.strip_prefix("claude-");
-    name == "claude" || user.is_some_and(|user| user.parse::<u32>().is_ok())
-}
-
 fn is_temporary_folder(name: &OsStr) -> bool {
     let digest = name.to_str().and_then(|name| name.strip_prefix(PREFIX));
     digest.is_some_and(|digest| digest.len() == DIGEST_LENGTH)
@@ -141,10 +168,13 @@ impl Facts for TemporaryFiles<'_> {
             return Ok(Some(Entry::Folder));
         }
 
-        match self.linked_name(path) {
-            Some(_) => Ok(Some(Entry::Link)),
-            None => self.facts.entry(path),
-        }
+        let Some(name) = self.linked_name(path) else {
+            return self.facts.entry(path);
+        };
+
+        // A name that leads nowhere yet stays missing, or a search upwards for `.git` would find it.
+        let target = self.facts.entry(&self.folder.join(name))?;
+        Ok(target.map(|_| Entry::Link))
     }
 
     fn read_link(&self, path: &Path) -> io::Result<PathBuf> {

@@ -5,6 +5,7 @@ use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 
 use byleave_policy::make_temporary_folder;
+use byleave_wire::object;
 
 use super::{Desk, Judge, outcome};
 
@@ -110,4 +111,33 @@ fn a_name_that_is_taken_after_the_verdict_refuses_the_call() {
 
     assert!(write.temporary.link().is_err());
     assert_eq!(fs::read_to_string(&names.free).unwrap(), "private");
+}
+
+#[test]
+fn a_link_of_another_project_is_not_followed() {
+    let desks = [Desk::new(), Desk::new()];
+    let [first, second] = desks.each_ref().map(|desk| desk.contained(""));
+    let names = Names::new(&first);
+    let _second_folder = Names::new(&second);
+
+    first.file("Write", &names.free).temporary.link().unwrap();
+    fs::write(&names.free, "private").unwrap();
+    assert_eq!(
+        outcome(&second.file("Read", names.in_sandbox())),
+        "ask direct"
+    );
+
+    second.file("Read", &names.free).temporary.link().unwrap();
+    assert!(fs::read_to_string(&names.free).is_err());
+}
+
+#[test]
+fn a_project_beneath_tmp_is_searched_like_any_other() {
+    let desk = Desk::new();
+    desk.write("project/.gitignore", ".env\n");
+    desk.write("project/.env", "");
+    let judge = desk.contained("[permissions]\ndeny = ['Read(.env)']");
+
+    let search = judge.call("Grep", object! { "pattern" => "a" });
+    assert_eq!(outcome(&search), "allow direct");
 }

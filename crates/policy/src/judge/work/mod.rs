@@ -66,6 +66,10 @@ impl Route {
             return Self::Usual;
         };
 
+        for file in &mut analysis.files {
+            temporary.redirect(&mut file.readings);
+        }
+
         let sandbox = Sandbox {
             call,
             roots: call.tool.row.roots(call.project, call.facts),
