@@ -139,10 +139,10 @@ def test_a_server_works_in_each_clients_project_and_in_none_over_http(home):
     for own, other in [(home.project, second), (second, home.project)]:
         client = home.run("s", cwd=own)
         assert client.call("root")["content"][0]["text"] == str(own)
-        assert status(client.call("view", path=str(own / "a"))) is None
-        assert status(client.call("view", path=str(other / "a"))) == "denied"
+        assert status(client.call("view", {"path": str(own / "a")})) is None
+        assert status(client.call("view", {"path": str(other / "a")})) == "denied"
 
     remote = home.serve().client(home.pair("agent", "s"))
     with pytest.raises(RpcError):
-        remote.call("s__view", path=str(home.project / "a"))
+        remote.call("s__view", {"path": str(home.project / "a")})
     assert len(server.calls("view")) == 2
