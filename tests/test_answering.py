@@ -195,3 +195,19 @@ def test_the_terminal_inbox_puts_an_offer_in_force(home):
     client.start_call("send", {"to": "a@example.com"})
     terminal.read_until("mail / send")
     assert "a[l]ways" not in terminal.read_until("[q]uit:")
+
+
+def test_an_offer_that_is_accepted_during_a_review_outlasts_that_apply(home):
+    mail_map(home)
+    client = home.run("mail")
+    write = {"path": str(home.project / "a.txt"), "content": "one"}
+    asked = ask(client, "write", **write)
+
+    applying = Terminal(home, "apply", "--as", OWNER)
+    applying.give_passphrase()
+    applying.read_until("Put this map in force?")
+    home.approve(asked["id"], "--always")
+    applying.type("y")
+    assert applying.process.wait(60) == 0
+
+    assert status(client.call("write", write | {"content": "two"})) is None

@@ -2,6 +2,7 @@
 
 import json
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -118,6 +119,16 @@ def test_a_later_apply_neither_loses_it_nor_shows_it(home, other_project):
     assert json.loads(home.cli("check", "--json").stdout) == {"ok": True, "applied": True, "findings": []}
     home.apply(NO_WAIT, "expires = '10m'", cwd=other_project)
     assert runs(home, "make test") and runs(home, "make lint", other_project)
+
+
+def test_offers_that_are_accepted_at_once_all_hold(home):
+    home.apply(NO_WAIT)
+    lines = [f"make target{number}" for number in range(4)]
+    requests = [request_for(home, line) for line in lines]
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda request: home.approve(request["id"], "--always"), requests))
+    assert all(runs(home, f"{line} more") for line in lines)
 
 
 def test_deleting_its_line_or_the_file_takes_it_back(home):

@@ -77,10 +77,10 @@ impl Policy {
 }
 
 impl Map {
-    fn add_client_rules(&mut self, mut client_rules: ClientRules) {
+    pub(crate) fn add_client_rules(&mut self, mut client_rules: ClientRules) {
         let mut mistakes = Vec::new();
 
-        for list in std::mem::take(&mut client_rules.lists) {
+        for list in client_rules.lists.clone() {
             if list.verdict == Verdict::Allow {
                 continue;
             }

@@ -1,6 +1,5 @@
 //! What people can do with requests. Every method blocks.
 
-use std::path::Path;
 use std::time::Duration;
 
 use byleave_auth::{Directory, FreshProof, SignedIn, people};
@@ -12,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::extension::{Extension, MAX_EXTENSION};
 use super::ledger::{self, Waiting};
 use super::request::{Approval, Request, State};
-use crate::maps::remembered::{RememberError, remember};
+use crate::maps::remembered::RememberError;
 
 /// Why a request could not be found or answered.
 #[derive(Debug, thiserror::Error)]
@@ -74,7 +73,7 @@ impl Entry for Familiar {
 /// The approvers' side of the gate. It needs only the store, so any process can answer a request.
 #[derive(Clone)]
 pub struct Approvals {
-    store: Store,
+    pub(super) store: Store,
 }
 
 impl Approvals {
@@ -157,31 +156,6 @@ impl Approvals {
         })
     }
 
-    /// As [`approve`](Self::approve), and puts the request's offer in force. It does both or neither.
-    pub fn approve_always(
-        &self,
-        id: &str,
-        person: &SignedIn,
-        proof: Option<&FreshProof>,
-        byleave_home: &Path,
-    ) -> Result<Request, ApprovalError> {
-        self.store.write(|tx| {
-            let mut request = answerable(tx, id)?;
-            check_approver(tx, &request, person, proof)?;
-
-            let offer = request.offer.clone().ok_or(ApprovalError::NoOffer)?;
-            if !Directory::load(tx)?.is_admin(person.name()) {
-                return Err(ApprovalError::MayNotRemember);
-            }
-
-            request.is_remembered = true;
-            save_approval(tx, &mut request, person)?;
-            remember(tx, byleave_home, &offer, &request.id, person)?;
-
-            Ok(request)
-        })
-    }
-
     /// Says no. That can only narrow, so anyone who can reach the store may do it.
     pub fn reject(
         &self,
@@ -255,7 +229,7 @@ impl Approvals {
 }
 
 /// The request, if a person can still answer it.
-fn answerable(tx: &mut Tx, id: &str) -> Result<Request, ApprovalError> {
+pub(super) fn answerable(tx: &mut Tx, id: &str) -> Result<Request, ApprovalError> {
     let request = tx.get::<Request>(id)?.ok_or(ApprovalError::NotFound)?;
 
     if request.is_expired(tx.now()) {
@@ -277,7 +251,7 @@ fn answerable(tx: &mut Tx, id: &str) -> Result<Request, ApprovalError> {
     Err(ApprovalError::Closed(closed))
 }
 
-fn check_approver(
+pub(super) fn check_approver(
     tx: &mut Tx,
     request: &Request,
     person: &SignedIn,
@@ -299,7 +273,7 @@ fn check_approver(
     Ok(())
 }
 
-fn save_approval(
+pub(super) fn save_approval(
     tx: &mut Tx,
     request: &mut Request,
     person: &SignedIn,

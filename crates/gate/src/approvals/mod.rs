@@ -1,5 +1,6 @@
 //! Requests for approval as they are stored, and what people can do with them.
 
+mod accepting;
 pub(crate) mod answering;
 pub(crate) mod bound_file;
 pub(crate) mod extension;

@@ -1,8 +1,8 @@
 //! The maps that a person has applied, as the store keeps them.
 //!
 //! The managed and user files are stored together. Each project's file is stored by itself, so
-//! that applying in one project leaves the others alone. So is the file of remembered answers, which
-//! `approve --always` adds to without applying anything else.
+//! that applying in one project leaves the others alone. So is the file of remembered answers,
+//! which `approve --always` adds to without applying anything else.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

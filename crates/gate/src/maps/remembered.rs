@@ -30,8 +30,8 @@ pub enum RememberError {
     Store(#[from] StoreError),
 }
 
-/// Adds the offer's rules, and logs that. Write transactions are serial, so no two of these edit the
-/// file at once. If the transaction fails afterwards, the new lines are an edit with no force.
+/// Adds the offer's rules, and logs that. Write transactions are serial, so no two of these edit
+/// the file at once. If the transaction fails afterwards, the new lines are an edit with no force.
 pub fn remember(
     tx: &mut Tx,
     byleave_home: &Path,

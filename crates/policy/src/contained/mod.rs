@@ -3,6 +3,7 @@
 mod credentials;
 mod placement;
 pub mod places;
+mod remembered;
 mod surroundings;
 
 use std::io;
@@ -67,6 +68,10 @@ impl Policy {
             read.extend(project.top.clone());
             write.extend(project.git_folder.clone());
         }
+
+        let remembered = self.remembered_folders(facts);
+        read.extend(remembered.read);
+        write.extend(remembered.write);
 
         write.extend_from_slice(&opened.write);
         let files = FileRules::build(

@@ -61,12 +61,13 @@ pub(super) fn names_path(
         });
     }
 
-    // Leave to read a folder is no leave to `cd` there and run a program.
+    // Leave to read a folder is no leave to `cd` there and run a program. In the sandbox, the
+    // folder in which a program runs is judged as one that it changes.
     let is_routine = analysis
         .commands
         .iter()
         .all(|command| command.value.routine);
-    if file.access == Access::List && !is_routine {
+    if file.access == Access::List && !is_routine && !analysis.is_contained {
         return false;
     }
 
@@ -117,15 +118,18 @@ fn reasons_for_changed_files(
 
 /// Whether an `Edit` rule covers all that is beneath the folder.
 pub(super) fn edits_whole_folder(call: LayerCall, folder: &Path) -> bool {
+    edits_path(call, &folder.join("any/depth"))
+}
+
+/// Whether an `Edit` rule with a pattern covers the path.
+pub(super) fn edits_path(call: LayerCall, path: &Path) -> bool {
     applicable_rules(call)
         .iter()
         .any(|(rule, test)| match test {
             Test::Files {
                 pattern,
                 only_changed: true,
-            } if rule.pattern.is_some() => pattern
-                .locate(call.facts)
-                .matches(&folder.join("any/depth")),
+            } if rule.pattern.is_some() => pattern.locate(call.facts).matches(path),
             _ => false,
         })
 }

@@ -25,6 +25,8 @@ pub(super) struct CallAnalysis<'a> {
     pub has_doubts: bool,
     /// Whether such a part may run commands that `commands` lacks.
     pub may_hide_commands: bool,
+    /// Whether it is a shell line that runs in the sandbox.
+    pub is_contained: bool,
     /// Whether SQL that could not be understood may write. That needs no grant, because a person
     /// decides.
     pub may_write: bool,

@@ -15,7 +15,6 @@ use super::{
     Approval, BUILTIN, Dirs, Level, Map, MapError, MapErrors, Rank, Server, Settings, Source,
     named_files, project,
 };
-use crate::kinds::path::lexical;
 use crate::rules::Rules;
 use crate::{ClientRules, Example, Verdict};
 
@@ -44,7 +43,7 @@ impl Map {
         levels.sort_by_key(|source| source.level);
 
         let files = parse(&levels, dirs)?;
-        let (remembered, mut errors) = read_remembered(answers.first().copied(), &files, dirs);
+        let (remembered, mut errors) = Remembered::read(answers.first().copied(), &levels, dirs);
 
         let mut map = Self::from_files(&files, remembered, dirs);
         map.sources = sources.to_vec();
@@ -112,7 +111,7 @@ impl Map {
             dirs: dirs.clone(),
             project: files[0].reader.project.clone(),
             sources: Vec::new(),
-            remembered_project: remembered_project(files, dirs),
+            remembered_project: remembered.project,
             remembered_elsewhere: remembered.elsewhere,
             own_files,
             named_files,
@@ -177,33 +176,6 @@ fn project_folder<'a>(files: &[ParsedFile<'a>], dirs: &'a Dirs) -> &'a Path {
     match sources.rfind(|source| source.level == Level::Project) {
         Some(innermost) => innermost.folder(),
         None => &dirs.cwd,
-    }
-}
-
-fn remembered_project(files: &[ParsedFile], dirs: &Dirs) -> PathBuf {
-    match files.first().and_then(|file| file.reader.project.as_ref()) {
-        Some(project) => project.folder.clone(),
-        None => lexical(&dirs.cwd),
-    }
-}
-
-/// The answers that count for this client, and the mistakes in their file.
-fn read_remembered(
-    source: Option<&Source>,
-    files: &[ParsedFile],
-    dirs: &Dirs,
-) -> (Remembered, Vec<MapError>) {
-    let Some(source) = source else {
-        return (Remembered::default(), Vec::new());
-    };
-
-    // They have the rank of the user's map, whether or not there is one.
-    let is_managed = |file: &&ParsedFile| file.reader.source.level == Level::Managed;
-    let reader = Reader::new(source, files.iter().filter(is_managed).count(), dirs, None);
-
-    match reader.remembered(&remembered_project(files, dirs)) {
-        Ok(remembered) => (remembered, reader.errors.take()),
-        Err(error) => (Remembered::default(), vec![error]),
     }
 }
 

@@ -4,7 +4,7 @@
 //! user's map, and the others count for nothing.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::Deserialize;
@@ -13,8 +13,9 @@ use super::error::parse_toml;
 use super::reader::Reader;
 use super::source::without_mark;
 use super::values::Spanned;
-use super::{MapError, Server};
+use super::{Dirs, Level, MapError, Server, Source, project};
 use crate::Verdict;
+use crate::kinds::path::lexical;
 use crate::rules::{Rule, RuleEntry, RuleFileContext};
 
 /// The file as it is typed.
@@ -35,6 +36,8 @@ struct ProjectFile {
 /// What the file means for one client.
 #[derive(Default)]
 pub(super) struct Remembered {
+    /// The folder whose table counts.
+    pub project: PathBuf,
     pub rules: Vec<Rule>,
     reach: Vec<String>,
     unconfined: Vec<String>,
@@ -43,6 +46,32 @@ pub(super) struct Remembered {
 }
 
 impl Remembered {
+    /// Reads the file, if there is one, for the client of the map that `levels` make. The errors
+    /// are its mistakes.
+    pub fn read(source: Option<&Source>, levels: &[&Source], dirs: &Dirs) -> (Self, Vec<MapError>) {
+        let project = match project::folder(levels, dirs) {
+            Some(project) => project.folder,
+            None => lexical(&dirs.cwd),
+        };
+        let mut remembered = Self {
+            project,
+            ..Self::default()
+        };
+        let Some(source) = source else {
+            return (remembered, Vec::new());
+        };
+
+        // It has the rank of the user's map, whether or not there is one.
+        let managed = levels.iter().filter(|file| file.level == Level::Managed);
+        let reader = Reader::new(source, managed.count(), dirs, None);
+
+        match parse_toml(without_mark(&source.text), &reader.lines) {
+            Ok(file) => reader.add_answers(&file, &mut remembered),
+            Err(error) => reader.errors.borrow_mut().push(error),
+        }
+        (remembered, reader.errors.take())
+    }
+
     /// Adds the hosts and commands to the built-in server, as if its own table listed them.
     pub fn widen(&self, builtin: &mut Server) {
         builtin.reach.extend_from_slice(&self.reach);
@@ -51,13 +80,8 @@ impl Remembered {
 }
 
 impl Reader<'_> {
-    /// Reads the file for a client of `project`.
-    ///
     /// Every table is checked, so that applying in one project cannot break another's map.
-    pub(super) fn remembered(&self, project: &Path) -> Result<Remembered, MapError> {
-        let file: RememberedFile = parse_toml(without_mark(&self.source.text), &self.lines)?;
-        let mut remembered = Remembered::default();
-
+    fn add_answers(&self, file: &RememberedFile, remembered: &mut Remembered) {
         for (name, table) in &file.projects {
             let folder = self.path(name);
             let rules = self.remembered_rules(&table.allow, &folder);
@@ -66,7 +90,7 @@ impl Reader<'_> {
                 self.check_unconfined(pattern);
             }
 
-            if folder != project {
+            if folder != remembered.project {
                 remembered.elsewhere.extend(table.in_words(&folder));
                 continue;
             }
@@ -78,7 +102,6 @@ impl Reader<'_> {
                 .unconfined
                 .extend(patterns.map(|pattern| pattern.value.clone()));
         }
-        Ok(remembered)
     }
 
     fn remembered_rules(&self, list: &[Spanned<String>], project: &Path) -> Vec<Rule> {

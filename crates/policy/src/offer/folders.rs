@@ -117,6 +117,23 @@ pub(super) fn pattern(folder: &Path) -> Option<String> {
     Some(pattern + "/**")
 }
 
+/// The folder for which [`pattern`] gives exactly this text, if there is one.
+pub(crate) fn folder_of_pattern(text: &str) -> Option<PathBuf> {
+    let escaped = text.strip_prefix('/')?.strip_suffix("/**")?;
+
+    let mut name = String::new();
+    let mut characters = escaped.chars();
+    while let Some(character) = characters.next() {
+        match character {
+            '\\' => name.push(characters.next()?),
+            _ => name.push(character),
+        }
+    }
+
+    let folder = PathBuf::from(name);
+    (folder.is_absolute() && pattern(&folder)? == text).then_some(folder)
+}
+
 /// Programs keep their settings and plug-ins in the hidden folders of the home folder.
 fn holds_code(folder: &Path, homes: &[PathBuf]) -> bool {
     let in_home = homes.iter().find_map(|home| folder.strip_prefix(home).ok());

@@ -16,6 +16,7 @@ use std::path::PathBuf;
 use byleave_wire::{Catalog, reveal_line};
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::folders::folder_of_pattern;
 use self::suggesting::Suggester;
 pub use self::writing::UnwritableOffer;
 use crate::{
@@ -141,6 +142,9 @@ impl Map {
             text: offer.added_to(&earlier_text).ok()?,
             includes: BTreeMap::new(),
         });
-        Self::load(&sources, &self.dirs).ok()
+
+        let mut map = Self::load(&sources, &self.dirs).ok()?;
+        map.add_client_rules(self.client_rules.clone());
+        Some(map)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::{Decision, Placement, Subject};
+use crate::{Decision, Subject};
 
 /// The real paths that the call uses.
 pub(super) fn paths_of(decision: &Decision) -> impl Iterator<Item = &Path> {
@@ -23,15 +23,4 @@ pub(super) fn is_changed(decision: &Decision, path: &Path) -> bool {
         } => *changed && resolved == path,
         Subject::Host(_) | Subject::Recipient(_) => false,
     })
-}
-
-/// Whether the call changes the path, or its approval would let it.
-pub(super) fn may_change(decision: &Decision, path: &Path) -> bool {
-    if let Placement::Contained { opened } = &decision.placement
-        && opened.write.iter().any(|folder| path.starts_with(folder))
-    {
-        return true;
-    }
-
-    is_changed(decision, path)
 }

@@ -5,14 +5,15 @@ use std::path::{Path, PathBuf};
 
 use super::commands::{self, CommandRule, Extent};
 use super::folders::{self, Folders};
-use super::subjects::{is_changed, may_change, paths_of};
+use super::subjects::{is_changed, paths_of};
 use super::{Offer, hosts};
 use crate::kinds::path::add_new;
 use crate::map::Kind;
 use crate::selector::{Met, scalar_text};
 use crate::text::quoted;
 use crate::{
-    Audience, Cause, Decision, Effect, Facts, Map, Quote, Subject, Tool, ValidCall, Verdict,
+    Audience, CONNECT, Cause, Decision, Effect, Facts, Map, Quote, Subject, Tool, ValidCall,
+    Verdict,
 };
 
 /// Builds one call's offer. Each of its methods gives `None` if nothing may be offered.
@@ -77,14 +78,28 @@ impl<'a> Suggester<'a> {
 
         for reason in reasons.filter(|reason| reason.verdict != Verdict::Allow) {
             match &reason.cause {
-                Cause::PathOutsideScope { path, .. } => self.open_folder(path, decision)?,
+                Cause::PathOutsideScope { path, .. } => {
+                    let is_changed = is_changed(decision, Path::new(unredacted(path)?));
+                    self.open_folder(path, is_changed)?;
+                }
                 Cause::NoRuleAllowsCommand { command, .. } => {
                     self.allow_command(command, decision)?;
                 }
                 Cause::NoRuleAllowsChange(_) => self.allow_change(decision)?,
+                Cause::NewHost(host) => self.add_to_reach(host)?,
+                Cause::PrivateAddress(_) if self.is_connection() => {}
                 Cause::NoRuleAllowsAddress | Cause::PrivateAddress(_) => {
                     self.allow_address(decision)?;
                 }
+                Cause::MustLeave { command, .. } => self.add_to_unconfined(command)?,
+
+                // The sandbox may open more than the line names. Rules for the names come first.
+                Cause::Opens { write, .. } if decision.because.len() == 1 => {
+                    for path in write {
+                        self.open_folder(path, true)?;
+                    }
+                }
+                Cause::Opens { .. } => {}
 
                 // INVARIANT: ask rules, hooks, protected files, repeats and promise 5 end here.
                 _ => return None,
@@ -94,13 +109,13 @@ impl<'a> Suggester<'a> {
     }
 
     /// Only for a client's own tools does an allow rule reach beyond the scope.
-    fn open_folder(&mut self, path: &Quote, decision: &Decision) -> Option<()> {
+    fn open_folder(&mut self, path: &Quote, is_changed: bool) -> Option<()> {
         let path = Path::new(unredacted(path)?);
         let folder = self.folders.around([path])?;
 
         // Clients read a file before they edit it, so it is opened for reading in either case.
         add_folder(&mut self.to_read, &folder);
-        if may_change(decision, path) {
+        if is_changed {
             add_folder(&mut self.to_change, &folder);
         }
         Some(())
@@ -124,7 +139,8 @@ impl<'a> Suggester<'a> {
         self.caution(match rule.extent {
             Extent::WhatItNames => None,
             Extent::AnyAddress => Some(format!(
-                "With {shown} the agent can fetch any address, and put whatever it has read into it."
+                "With {shown} the agent can fetch any address, and put whatever it has read \
+                 into it."
             )),
             Extent::AnyCode => Some(format!(
                 "Allowing {shown} amounts to running any code, since the agent may choose or write \
@@ -215,6 +231,10 @@ impl<'a> Suggester<'a> {
         )));
         add_new(&mut self.offer.unconfined, pattern);
         Some(())
+    }
+
+    fn is_connection(&self) -> bool {
+        self.tool.server_config.is_run_by_client() && self.tool.name == CONNECT
     }
 
     /// A server names its own tools, and a `*` in a name would allow others too.

@@ -52,6 +52,19 @@ fn a_search_is_judged_by_what_the_client_would_read() {
 }
 
 #[test]
+fn a_link_counts_as_an_ignore_file_only_if_it_leads_somewhere() {
+    let project = project_with_secret();
+    project.write(".gitignore", ".env\n");
+    project.scene.link(".ignore", "elsewhere");
+    let rules = project.rules(&[], &["Read(**/.env)"]);
+
+    rules.lines(Allow, &["rg --hidden x"]);
+
+    project.write("../elsewhere", "!.env\n");
+    rules.lines(Ask, &["rg --hidden x"]);
+}
+
+#[test]
 fn an_ignore_file_stops_at_another_repository() {
     let project = project_with_secret();
     project.write(".gitignore", ".env\n");

@@ -309,6 +309,44 @@ fn a_site_is_offered_unless_it_is_link_local() {
 }
 
 #[test]
+fn a_connection_is_offered_as_one_host_and_port() {
+    let case = Case::new("servers.builtin.work = 'contained'");
+
+    case.expect(
+        "builtin.Connect",
+        "host",
+        "
+        API.example.com:443 => api.example.com:443
+        example.com:80 => example.com:80
+        localhost:5432 => localhost:5432
+        [2606:4700::1]:8443 => [2606:4700::1]:8443
+        169.254.169.254:80 => none
+        [fe80::1]:80 => none
+        metadata.google.internal:80 => none
+        ",
+    );
+
+    let connect = |host: &str| json!({ "host": host });
+    let offer = case
+        .offer("builtin.Connect", connect("example.com:443"))
+        .unwrap();
+    assert!(offer.cautions[0].contains("send anything"), "{offer:?}");
+    for other in ["example.com:80", "api.example.com:443"] {
+        assert_eq!(
+            case.outcome(&offer, "builtin.Connect", &connect(other)),
+            "ask"
+        );
+    }
+
+    // The project's own file has the last word on `reach`.
+    let narrowed = case.with(Level::Project, "servers.builtin.reach = []");
+    assert_eq!(
+        narrowed.offer("builtin.Connect", connect("example.com:443")),
+        None
+    );
+}
+
+#[test]
 fn a_servers_tool_is_offered_for_one_folder_or_collection() {
     let rows = r#"
         tag = { effect = "write", arguments = {} }

@@ -43,6 +43,8 @@ impl Sandbox<'_> {
 
     /// For a line that runs in the sandbox: takes out of its analysis what the kernel holds.
     pub fn leave_to_kernel(&self, analysis: &mut CallAnalysis) {
+        analysis.is_contained = true;
+
         let mut commands = analysis.commands.iter();
         let sets_code = commands.any(|command| {
             let setting = command.value.git_setting();

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Route, Sandbox, allowed, unconfined};
 use crate::judge::analysis::{CallAnalysis, File};
-use crate::judge::{LayerCall, unopposed};
+use crate::judge::{LayerCall, allow, unopposed};
 use crate::kinds::Problem;
 use crate::kinds::path::{self, Base, Readings, add_new};
 use crate::kinds::shell::{self, Access, Marker, Need};
@@ -269,6 +269,7 @@ impl<'a> Sandbox<'a> {
             || self.temporary.holds(path)
             || git_folder.any(|folder| path.starts_with(folder))
             || self.surroundings.is_client_workspace(path)
+            || allow::edits_path(self.call, path)
     }
 
     /// Has the checks judge a path that the line uses without naming it as a command's file.

@@ -7,6 +7,7 @@ use ignore::Match;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::search::{Candidates, Search, is_named};
+use crate::kinds::path::resolve;
 use crate::kinds::{Entry, Facts};
 
 /// The files from which ripgrep learns what to skip in a folder. Where they disagree, the first of
@@ -80,7 +81,7 @@ impl IgnoreRules {
         if !search.depends_on_ignore_files() {
             return;
         }
-        let exists = |name: &str| !matches!(facts.entry(&folder.join(name)), Ok(None));
+        let exists = |name: &str| may_exist(&folder.join(name), facts);
 
         // Git's files count only inside a repository, and not inside another one within it.
         if exists(".git") {
@@ -125,6 +126,19 @@ impl IgnoreFile {
             }
         }
     }
+}
+
+/// A link that leads nowhere is no file to a search. Every free name in `/tmp` looks like one.
+fn may_exist(path: &Path, facts: &dyn Facts) -> bool {
+    let entry = match facts.entry(path) {
+        Ok(Some(Entry::Link)) => match resolve(path, facts) {
+            Ok(target) => facts.entry(&target),
+            Err(_) => return true,
+        },
+        entry => entry,
+    };
+
+    !matches!(entry, Ok(None))
 }
 
 fn belongs_to_git(name: &str) -> bool {

@@ -89,8 +89,8 @@ pub const CONVENTIONS: &[Convention] = &[
     Convention::of("scp").values("-c -D -F -i -J -l -o -P -S -X"),
     Convention::of("rsync").values("-B -e -f -M -T --exclude --include --rsh"),
     Convention::of("gh|glab")
-        .values("-R --repo")
-        .synonyms(&["-R --repo"]),
+        .values("-R --repo --jq")
+        .synonyms(&["-R --repo", "-q --jq"]),
     Convention::of("gh|glab api")
         .values("-f -F -H -p -q -t -X --header --jq --method --template")
         .synonyms(&["-X --method", "-f --raw-field", "-F --field"]),

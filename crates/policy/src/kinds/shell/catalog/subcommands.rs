@@ -8,9 +8,10 @@ pub const WITH_SUBCOMMANDS: &str = "apt apt-get aws az brew bun bundle cargo con
     podman poetry ssh sudo systemctl task terraform tmux uv uvx yarn";
 
 /// Programs whose operands are only what they work on.
-pub const WITHOUT_SUBCOMMANDS: &str = "bandit black c++ cc clang clang++ clang-format eslint flake8 \
-    g++ gcc gofmt goimports gunzip gzip isort javac jest kill lsof mocha mypy pgrep prettier ps \
-    pylint pyright pytest rspec rustc rustfmt shellcheck stylelint tar tsc unzip vitest yamllint zip";
+pub const WITHOUT_SUBCOMMANDS: &str = "bandit black c++ cc clang clang++ clang-format eslint \
+    flake8 g++ gcc gofmt goimports gunzip gzip isort javac jest kill lsof mocha mypy pgrep \
+    prettier ps pylint pyright pytest rspec rustc rustfmt shellcheck stylelint tar tsc unzip \
+    vitest yamllint zip";
 
 /// Subcommands that only gather others, or that take the name of a script to run.
 pub const GROUPS: &[&str] = &[
@@ -30,7 +31,7 @@ pub const EDITING: &str = "cp mkdir mv sed sort tee touch";
 /// running any code.
 pub const RUNNING_NO_CODE: &[&str] = &[
     "cp|gofmt|gunzip|gzip|kill|ln|mkdir|mv|sed|sort|strings|tee|touch|truncate|unzip",
-    "chgrp|chmod|chown|lsof",
+    "chgrp|chmod|chown|lsof|pgrep|ps",
     "git add|branch|mv|restore|stage|stash|tag",
 ];
 
@@ -49,6 +50,5 @@ pub const ONLY_READING_OUTSIDE: &[&str] = &[
     "glab mr diff|list|view",
     "glab issue|release list|view",
     "docker|podman images|logs|ps",
-    "ps|pgrep",
     "tmux capture-pane|has-session|list-clients|list-panes|list-sessions|list-windows|ls",
 ];

@@ -195,7 +195,7 @@ fn is_plain_awk(script: &str) -> bool {
 }
 
 /// Whether a `jq` filter reads neither the environment nor modules.
-fn is_plain_jq(filter: &str) -> bool {
+pub fn is_plain_jq(filter: &str) -> bool {
     let is_separator =
         |character: char| !character.is_alphanumeric() && !matches!(character, '.' | '_');
 

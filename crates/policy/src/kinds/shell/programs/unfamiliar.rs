@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::scripts::is_plain_jq;
 use crate::kinds::lists;
 use crate::kinds::shell::analyser::Analyser;
 use crate::kinds::shell::catalog::tools::{
@@ -11,7 +12,7 @@ use crate::kinds::shell::command::{Behaviour, Invocation};
 use crate::kinds::shell::expansion::Arg;
 use crate::kinds::shell::files::{Extent, MAX_PATH_BYTES};
 use crate::kinds::shell::listings::listed_files;
-use crate::kinds::shell::{Access, Certainty, Outline};
+use crate::kinds::shell::{Access, Certainty, Outline, Unanalysable};
 
 impl Analyser<'_> {
     /// Records what a program may read and change among the paths that it names.
@@ -32,6 +33,14 @@ impl Analyser<'_> {
                 };
                 self.record_path(&path, Access::MayChange, Extent::Itself);
             }
+        }
+
+        // The filters of `gh` can print its environment, which holds the user's tokens.
+        let mut filters = outline.values_of("--jq").into_iter();
+        if outline.program() == "gh" && !filters.all(|filter| is_plain_jq(filter.text)) {
+            self.report(Unanalysable::OpaqueScript {
+                program: outline.program().to_owned(),
+            });
         }
 
         Behaviour::DoesMore

@@ -276,7 +276,7 @@ impl Analyser<'_> {
 fn find_wrapper(name: &str, args: &[Arg]) -> Option<&'static Wrapper> {
     let is_used = |wrapper: &&Wrapper| match (wrapper.first_argument, args) {
         (None, _) => true,
-        // `rtk proxy 'ls -l'` cuts its one argument into words, which is left to its runner's entry.
+        // `rtk proxy 'ls -l'` cuts its one argument into words, so it is followed as a runner.
         (Some(needed), [first, second, ..]) => first.is(needed) && !second.text.contains(' '),
         (Some(_), _) => false,
     };
