@@ -45,7 +45,7 @@ fn sentence_about(stopped: &Stopped, has_failed: bool) -> Option<String> {
         Stopped::Unshared { .. } if !has_failed => return None,
 
         Stopped::Unshared { path } => how_to_open("read", path),
-        Stopped::ReadOnly { path } => how_to_open("write", path),
+        Stopped::ReadOnly { path } | Stopped::KeptPrivate { path } => how_to_open("write", path),
         Stopped::File {
             path,
             stop,

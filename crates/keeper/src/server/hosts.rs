@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::keeper::InboxOnDemand;
-use super::output::ClientStream;
+use super::output::WeakClientStream;
 
 /// Programs try again at once when a connection fails. For this long after a wait has come to
 /// nothing, those tries do not wait.
@@ -38,7 +38,7 @@ struct Commands {
 struct Command {
     gate: Gate,
     client: Client,
-    stderr: ClientStream,
+    stderr: WeakClientStream,
     /// What it has been told of each host. The lock makes its connections to one host share a call.
     hosts: Mutex<HashMap<String, Arc<tokio::sync::Mutex<LastAnswer>>>>,
 }
@@ -62,7 +62,7 @@ pub struct WatchedCommand {
 /// back later. The command's output says what it waits for.
 struct WaitingConnection<'a> {
     host: &'a str,
-    stderr: &'a ClientStream,
+    stderr: &'a WeakClientStream,
 }
 
 impl HostWatcher {
@@ -79,7 +79,7 @@ impl HostWatcher {
         self: &Arc<Self>,
         gate: Gate,
         client: Client,
-        stderr: ClientStream,
+        stderr: WeakClientStream,
     ) -> WatchedCommand {
         let command = Command {
             gate,

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::OwnedFd;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use byleave_policy::{Sanitiser, StreamSanitiser};
@@ -22,6 +22,9 @@ const PAUSE: Duration = Duration::from_millis(20);
 /// One of the client's streams, as `byleave exec` has handed it over.
 #[derive(Clone)]
 pub struct ClientStream(Arc<File>);
+
+/// A client's stream that is not kept open by this, since a client reads it to its end.
+pub struct WeakClientStream(Weak<File>);
 
 /// The way from a command's standard output and error to the client's.
 pub struct Output {
@@ -54,11 +57,25 @@ impl ClientStream {
         tokio::task::spawn_blocking(move || write_all(&file, text.as_bytes())).await?
     }
 
+    pub fn downgrade(&self) -> WeakClientStream {
+        WeakClientStream(Arc::downgrade(&self.0))
+    }
+
     fn is_same_as(&self, other: &Self) -> io::Result<bool> {
         let one = rustix::fs::fstat(&*self.0)?;
         let other = rustix::fs::fstat(&*other.0)?;
 
         Ok(one.st_dev == other.st_dev && one.st_ino == other.st_ino)
+    }
+}
+
+impl WeakClientStream {
+    /// The text is dropped if the stream has been closed.
+    pub async fn write(&self, text: String) -> io::Result<()> {
+        match self.0.upgrade() {
+            Some(file) => ClientStream(file).write(text).await,
+            None => Ok(()),
+        }
     }
 }
 

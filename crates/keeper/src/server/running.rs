@@ -86,7 +86,7 @@ async fn run(
     let client = permission.client().clone();
     let watched = keeper
         .hosts
-        .watch(permission.gate().clone(), client, stderr.clone());
+        .watch(permission.gate().clone(), client, stderr.downgrade());
 
     let line = permission.start().await?;
     let launched = match launch(keeper, &watched, &line, &shell_line, redemption, streams).await {

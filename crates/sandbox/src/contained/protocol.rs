@@ -23,7 +23,7 @@ use crate::environment::Environment;
 #[derive(Serialize, Deserialize)]
 pub(super) enum Request {
     /// The reply describes the view, and brings its mount namespace.
-    BuildView(ViewSpec),
+    BuildView { spec: ViewSpec, is_idle: bool },
     /// It comes with the view's mount namespace, and the command's descriptors from 0 upwards.
     ///
     /// The first reply brings the seccomp listener and the command's root, and holds its

@@ -4,11 +4,10 @@ use std::collections::HashMap;
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use tokio::process::Command;
-use tokio::sync::{Mutex, watch};
+use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use super::net::Network;
@@ -18,14 +17,14 @@ use super::running::RunningCommand;
 use super::setup::{CommandSpec, SandboxSetup, Watcher};
 use super::stops::{Stopped, Stops};
 use super::storage::{SpaceGuard, Storage};
-use super::view::{View, ViewSpec};
+use super::view::{View, ViewInUse, ViewSpec, Views};
 use super::{ContainError, environment, support};
 use crate::broker::{Broker, BrokerSetup, TreeLock};
 
 /// Starting takes milliseconds, unless another command has stopped the new process by a signal.
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// The commands that still have processes, by a number of their own.
+/// The commands that still have processes, by their numbers.
 type Commands = HashMap<u64, RunningCommand>;
 
 /// The namespaces that one project's commands share. Dropping it kills everything inside.
@@ -35,10 +34,8 @@ pub struct Sandbox {
     /// Nothing is ever sent. The channel closes when init's parent exits, which it does last.
     alive: watch::Receiver<()>,
     network: Arc<Network>,
-    /// The view of the last command, which the next one most likely needs too.
-    last_view: Mutex<Option<Arc<View>>>,
+    views: Views,
     commands: watch::Sender<Commands>,
-    next_number: AtomicU64,
     space: Arc<SpaceGuard>,
     /// The tasks that serve the network and watch the space. They end with the sandbox.
     _tasks: JoinSet<()>,
@@ -82,9 +79,8 @@ impl Sandbox {
             init,
             alive,
             network,
-            last_view: Mutex::default(),
+            views: Views::default(),
             commands,
-            next_number: AtomicU64::new(0),
             space,
             _tasks: tasks,
         })
@@ -132,11 +128,11 @@ impl Sandbox {
         self.space.include(&containment.temporary);
 
         let view_spec = ViewSpec::new(&self.setup, &containment, &env, &client_env);
-        let view = self.view_for(view_spec).await?;
+        let view = self.views.get(&self.init, view_spec).await?;
         env.extend(view.env().clone());
 
         let stops = Arc::new(Stops::new(
-            &self.setup.home,
+            &self.setup,
             view.shared_paths(),
             containment.files.clone(),
         ));
@@ -172,23 +168,10 @@ impl Sandbox {
             sockets: Some(sockets),
         })?;
 
-        Ok(self.follow(replies, processes, broker, stops))
-    }
+        let running = RunningCommand::follow(replies, processes, broker, stops);
+        self.count_until_gone(spec.number, running.clone(), view);
 
-    /// Building a view takes far longer than starting a command, so the last one is kept.
-    async fn view_for(&self, spec: ViewSpec) -> io::Result<Arc<View>> {
-        let mut last_view = self.last_view.lock().await;
-
-        if let Some(view) = &*last_view
-            && view.still_serves(&spec)
-        {
-            return Ok(Arc::clone(view));
-        }
-
-        let view = Arc::new(View::request(&self.init, spec).await?);
-        *last_view = Some(Arc::clone(&view));
-
-        Ok(view)
+        Ok(running)
     }
 
     /// Has init fork the command. Our copies of its descriptors are closed on return.
@@ -199,29 +182,19 @@ impl Sandbox {
         self.init.request(&Request::Run(launch), &descriptors).await
     }
 
-    /// Counts the command among the running ones until it has gone.
-    fn follow(
-        &self,
-        replies: Line,
-        processes: Processes,
-        broker: Broker,
-        stops: Arc<Stops>,
-    ) -> RunningCommand {
-        let number = self.next_number.fetch_add(1, Ordering::Relaxed);
+    fn count_until_gone(&self, number: u64, running: RunningCommand, view: ViewInUse) {
         let commands = self.commands.clone();
         let network = Arc::clone(&self.network);
 
-        let running = RunningCommand::follow(replies, processes, broker, stops);
         commands.send_modify(|commands| drop(commands.insert(number, running.clone())));
 
-        let followed = running.clone();
         tokio::spawn(async move {
-            followed.gone().await;
+            running.gone().await;
+            drop(view);
+
             network.withdraw_closed_ports();
             commands.send_modify(|commands| drop(commands.remove(&number)));
         });
-
-        running
     }
 }
 

@@ -21,7 +21,7 @@ pub struct SandboxSetup {
 
 /// One command to run.
 pub struct CommandSpec {
-    /// The number by which the [`Watcher`] knows this command.
+    /// The number by which the [`Watcher`] knows this command. No two may have the same.
     pub number: u64,
     /// The program, as an absolute path.
     pub shell: PathBuf,

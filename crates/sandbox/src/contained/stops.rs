@@ -1,15 +1,19 @@
 //! What the sandbox has kept one command from doing.
 
 use std::collections::{BTreeSet, VecDeque};
+use std::ffi::OsString;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use byleave_policy::{FileRules, Stop};
 use parking_lot::Mutex;
 
-use super::storage::MAX_GIB;
+use super::setup::SandboxSetup;
+use super::storage::{MAX_GIB, Storage};
 use crate::broker::{Obstacle, OnStop};
+use crate::confine::folder_entries;
 
 /// How many stops of one command are kept. The first ones tell the most.
 const MAX_STOPS: usize = 64;
@@ -37,6 +41,8 @@ pub enum Stopped {
     Unshared { path: PathBuf },
     /// The command tried to change this path, which it may only read.
     ReadOnly { path: PathBuf },
+    /// The command wrote this path in its private home, and not in the user's.
+    KeptPrivate { path: PathBuf },
     /// This host is unlisted. The request for it was refused, or is still waiting.
     Host { host: String, port: u16 },
     /// This host is allowed, but the connection to it failed.
@@ -66,6 +72,11 @@ impl fmt::Display for Stopped {
                 write!(f, "{} exists, but is outside the sandbox", path.display())
             }
             Self::ReadOnly { path } => write!(f, "{} is read-only in the sandbox", path.display()),
+            Self::KeptPrivate { path } => write!(
+                f,
+                "{} was written to the sandbox's private home, where the user will not find it",
+                path.display()
+            ),
             Self::Host { host, port } => {
                 write!(
                     f,
@@ -94,6 +105,9 @@ impl fmt::Display for Stopped {
 /// Collects one command's stops.
 pub(super) struct Stops {
     home: PathBuf,
+    private_home: PathBuf,
+    /// What the private home held when the command started.
+    held_at_start: Vec<(OsString, SystemTime)>,
     shared_paths: Arc<BTreeSet<PathBuf>>,
     rules: FileRules,
     certain: Mutex<Vec<Stopped>>,
@@ -102,9 +116,17 @@ pub(super) struct Stops {
 }
 
 impl Stops {
-    pub fn new(home: &Path, shared_paths: Arc<BTreeSet<PathBuf>>, rules: FileRules) -> Self {
+    pub fn new(
+        setup: &SandboxSetup,
+        shared_paths: Arc<BTreeSet<PathBuf>>,
+        rules: FileRules,
+    ) -> Self {
+        let private_home = Storage::new(&setup.private).home();
+
         Self {
-            home: home.to_owned(),
+            home: setup.home.clone(),
+            held_at_start: documents_in(&private_home),
+            private_home,
             shared_paths,
             rules,
             certain: Mutex::default(),
@@ -141,7 +163,19 @@ impl Stops {
             .map(|path| Stopped::Unshared { path });
 
         let certain = self.certain.lock().clone();
-        certain.into_iter().chain(unshared).collect()
+        let certain = certain.into_iter().chain(self.kept_private());
+
+        certain.chain(unshared).collect()
+    }
+
+    /// Tools keep their state in dot files. Anything else in a home folder is meant for the user.
+    fn kept_private(&self) -> impl Iterator<Item = Stopped> {
+        let mut written = documents_in(&self.private_home);
+        written.retain(|entry| !self.held_at_start.contains(entry));
+
+        written.into_iter().map(|(name, _)| Stopped::KeptPrivate {
+            path: self.home.join(name),
+        })
     }
 
     fn add_obstacle(&self, path: PathBuf, obstacle: Obstacle) {
@@ -190,6 +224,27 @@ impl Stops {
             .iter()
             .any(|folder| path.starts_with(folder))
     }
+}
+
+/// The first entries of a folder that are not dot files, each with its time of change. An empty
+/// folder is left out, since it may be the mount point of a later command.
+fn documents_in(folder: &Path) -> Vec<(OsString, SystemTime)> {
+    let document = |path: PathBuf| {
+        let name = path.file_name()?.to_owned();
+        let metadata = path.symlink_metadata().ok()?;
+
+        let is_dot_file = name.as_encoded_bytes().starts_with(b".");
+        let is_empty_folder = || metadata.is_dir() && folder_entries(&path).is_empty();
+
+        if is_dot_file || metadata.is_symlink() || is_empty_folder() {
+            return None;
+        }
+
+        Some((name, metadata.modified().ok()?))
+    };
+
+    let entries = folder_entries(folder).into_iter();
+    entries.filter_map(document).take(MAX_STOPS).collect()
 }
 
 /// Python tries to save bytecode beside every library that it loads, and does well without.

@@ -78,6 +78,11 @@ impl Storage {
         self.0.join("settings")
     }
 
+    /// Lists the places at which views have shown real files.
+    pub fn mount_points(&self) -> PathBuf {
+        self.0.join("mount-points.json")
+    }
+
     /// Makes the parts, before a sandbox starts. Slow upkeep goes on in the background.
     pub fn prepare(&self) -> io::Result<()> {
         if self.0.join(DISCARD_ORDER).exists() {

@@ -55,8 +55,8 @@ fn handle(request: Request, mut descriptors: Vec<OwnedFd>, commands: &mut Comman
     let replies = Channel::from(descriptors.remove(0));
 
     match request {
-        Request::BuildView(spec) => {
-            fork(&replies, || view::build(&spec, &replies));
+        Request::BuildView { spec, is_idle } => {
+            fork(&replies, || view::build(&spec, is_idle, &replies));
         }
         Request::Run(launch) => {
             let run = || command::run(&launch, descriptors, &replies);

@@ -22,7 +22,11 @@ use crate::contained::protocol;
 use crate::contained::storage::Storage;
 
 /// Builds the view, and replies with its description and its mount namespace.
-pub(in crate::contained) fn build(spec: &ViewSpec, replies: &Channel) -> io::Result<()> {
+pub(in crate::contained) fn build(
+    spec: &ViewSpec,
+    is_idle: bool,
+    replies: &Channel,
+) -> io::Result<()> {
     let mut builder = Builder::new(spec);
 
     let needs = RuntimeNeeds::of_shell(&spec.env, &builder.home, &spec.write, &builder.untrusted);
@@ -33,6 +37,7 @@ pub(in crate::contained) fn build(spec: &ViewSpec, replies: &Channel) -> io::Res
     builder.add_layers()?;
     builder.add_settings(&needs)?;
     builder.add_shortcuts();
+    builder.clear_leftovers(is_idle)?;
 
     // Up to here this process was in init's mount namespace, where the layers stay mounted.
     let description = builder.describe();

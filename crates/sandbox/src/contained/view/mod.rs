@@ -4,7 +4,9 @@
 //! mount namespace that is then kept as a view. Each command takes a copy of that namespace.
 
 mod building;
+mod cache;
 mod layers;
+mod leftovers;
 mod settings;
 
 use std::collections::BTreeSet;
@@ -22,6 +24,7 @@ use super::setup::SandboxSetup;
 use crate::environment::Environment;
 
 pub(super) use building::build;
+pub(super) use cache::{ViewInUse, Views};
 
 /// The client's variables that tell who the user is, and where their settings are.
 const ALSO_CONSULTED: [&str; 3] = ["GIT_CONFIG_GLOBAL", "USER", "XDG_CONFIG_HOME"];
@@ -115,9 +118,13 @@ pub(super) struct View {
 }
 
 impl View {
-    /// Has init build a view.
-    pub async fn request(init: &Line, spec: ViewSpec) -> io::Result<Self> {
-        let replies = init.request(&Request::BuildView(spec.clone()), &[]).await?;
+    /// Has init build a view. `is_idle` says that no command is using an earlier one.
+    async fn request(init: &Line, spec: ViewSpec, is_idle: bool) -> io::Result<Self> {
+        let request = Request::BuildView {
+            spec: spec.clone(),
+            is_idle,
+        };
+        let replies = init.request(&request, &[]).await?;
 
         let (mut description, descriptors) = replies.reply::<Description>().await?;
         let [namespace] = protocol::exactly(descriptors)?;
@@ -144,7 +151,7 @@ impl View {
     }
 
     /// Whether a new view for this spec would be the same.
-    pub fn still_serves(&self, spec: &ViewSpec) -> bool {
+    fn still_serves(&self, spec: &ViewSpec) -> bool {
         let mut sources = self.description.sources.iter();
 
         self.spec == *spec && sources.all(|(path, stamp)| Stamp::of(path) == *stamp)
