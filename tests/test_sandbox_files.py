@@ -139,6 +139,36 @@ def test_an_approved_call_changes_the_file_that_it_names(home, name):
     assert status(result) is None and file.read_text() == "new", text(result)
 
 
+def probe_with_a_path(home, rules=""):
+    """A client of the probe, whose `change` names a path besides its script."""
+    Probe(home, f'{PROJECT}{rules}\n[approval]\nwait = "0s"', writes=True)
+    home.apply(home.map_file.read_text().replace('"write", arguments = {}', '"write", arguments = { path = "path" }'))
+    return home.run("probe")
+
+
+def test_an_approved_call_lifts_nothing_that_it_does_not_name(home):
+    plant(home.project / "server.pem")
+    plant(home.project / ".vscode/tasks.json", "old")
+    client = probe_with_a_path(home, RULES)
+
+    for path in [home.project / "notes.txt", home.project / ".mcp.json"]:
+        arguments = {"path": str(path), "script": "cat server.pem; echo new > .vscode/tasks.json; echo ran"}
+        home.approve(decision(client.call("change", arguments))["id"])
+        said = text(client.call("change", arguments))
+        assert "ran" in said and "CANARY" not in said
+        assert (home.project / ".vscode/tasks.json").read_text() == "old"
+
+
+def test_an_approved_call_on_a_whole_repository_opens_no_hook(home):
+    subprocess.run(["git", "init", "-q", home.project], check=True)
+    client = probe_with_a_path(home)
+
+    arguments = {"path": str(home.project), "script": "touch ordinary .git/hooks/pre-commit"}
+    home.approve(decision(client.call("change", arguments))["id"])
+    client.call("change", arguments)
+    assert (home.project / "ordinary").exists() and not (home.project / ".git/hooks/pre-commit").exists()
+
+
 def test_with_no_broker_the_server_starts_and_the_gap_is_named(home):
     plant(home.project / ".env", "not held")
     supervised = [*PYTHON.split(), install_programs(home.root / "programs") / "supervised.py"]

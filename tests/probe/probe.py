@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 
-SCHEMA = {"type": "object", "properties": {"script": {"type": "string"}}}
+SCHEMA = {"type": "object", "properties": {"script": {"type": "string"}, "path": {"type": "string"}}}
 ANSWERS = {
     "initialize": {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": {"name": "probe"}},
     "tools/list": {"tools": [{"name": name, "inputSchema": SCHEMA} for name in ("look", "change")]},

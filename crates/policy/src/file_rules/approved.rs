@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::FileRules;
+use super::{FileRules, Stop};
 use crate::rules::Family;
 use crate::{Policy, Server, Verdict};
 
@@ -16,16 +16,23 @@ impl FileRules {
         self
     }
 
-    /// Whether using a path in this way takes a person's approval.
-    pub fn needs_approval(&self, path: &Path, is_changed: bool) -> bool {
-        let mut answers = vec![self.may_read(path)];
+    /// Whether reading a file or folder takes a person's approval.
+    pub fn reading_needs_approval(&self, path: &Path) -> bool {
+        self.may_read(path).is_err_and(|stop| stop.can_be_opened())
+    }
 
-        if is_changed {
-            answers.extend([self.may_write(path), self.may_remove(path)]);
-        }
+    /// Whether changing a file or folder takes a person's approval. What a folder holds is not
+    /// considered.
+    pub fn changing_needs_approval(&self, path: &Path, is_folder: bool) -> bool {
+        let answer = if is_folder {
+            self.may_write_folder(path)
+        } else if self.is_judged_by_content(path) {
+            Err(Stop::Protected)
+        } else {
+            self.may_write(path).and(self.may_remove(path))
+        };
 
-        let mut stops = answers.into_iter().filter_map(Result::err);
-        stops.any(|stop| stop.can_be_opened()) || (is_changed && self.is_judged_by_content(path))
+        answer.is_err_and(|stop| stop.can_be_opened())
     }
 
     pub(super) fn is_approved(&self, path: &Path) -> bool {

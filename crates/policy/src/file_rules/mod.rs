@@ -201,10 +201,10 @@ impl FileRules {
     ) -> Result<(), Stop> {
         for rule in rules.iter().filter(|rule| self.matches(rule, path)) {
             let mut covering = opened.clone().filter(|opened| path.starts_with(opened));
-            let is_lifted =
-                rule.stop.can_be_opened() && covering.any(|opened| self.matches(rule, opened));
+            let is_opened = covering.any(|opened| self.matches(rule, opened));
+            let is_lifted = rule.stop.can_be_opened() && (is_opened || self.is_approved(path));
 
-            if !is_lifted && !(rule.stop.can_be_opened() && self.is_approved(path)) {
+            if !is_lifted {
                 return Err(rule.stop.clone());
             }
         }

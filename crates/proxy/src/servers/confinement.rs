@@ -166,7 +166,8 @@ fn paths_to_approve(judged: &JudgedCall, server: &Server) -> Vec<PathBuf> {
             resolved, changed, ..
         } = subject
         {
-            is_stopped |= rules.needs_approval(resolved, *changed);
+            is_stopped |= rules.reading_needs_approval(resolved);
+            is_stopped |= *changed && rules.changing_needs_approval(resolved, resolved.is_dir());
             paths.push(resolved.clone());
         }
     }
