@@ -1,6 +1,9 @@
 """Several calls under one approval, and taking them back."""
 
 import json
+import os
+import re
+from pathlib import Path
 
 import pytest
 
@@ -199,6 +202,8 @@ def disk(home):
     )
     tools = [
         tool("write", "open(args['path'], 'w').write('new'); return 'ok'", path="string"),
+        tool("append", "open(args['path'], 'a').write('new'); return 'ok'", path="string"),
+        tool("swap", "os.remove(args['path']); open(args['path'], 'w').write('new'); return 'ok'", path="string"),
         tool("slow", wait + "return {'isError': 'fail' in args['path'], 'content': []}", path="string"),
         tool("make", f"return {{'content': [], 'structuredContent': {{'made': '{home.project}/.bashrc'}}}}"),
         tool("fail", "return {'isError': True, 'content': []}"),
@@ -206,6 +211,8 @@ def disk(home):
     server, row = home.mock("disk", *tools), '{ effect = "write", arguments = { path = "path" } }'
     undo = '{ tool = "write", arguments = { path = "${result.structuredContent.made}" } }'
     rows = {
+        "append": row,
+        "swap": row,
         "make": f'{{ effect = "write", arguments = {{}}, undo = {undo} }}',
         "fail": '{ effect = "write", arguments = {} }',
     }
@@ -223,9 +230,80 @@ def test_what_a_person_saves_while_a_plan_runs_is_not_lost(home, disk, slow, edi
     until((home.project / f"{slow}.begun").exists)
     (home.project / edited).write_text("a person's work")
     (home.project / f"{slow}.go").touch()
-    assert status(running.result(60)) == "failed" and disk.calls("write") == []
-    copies = [home.project / edited, *home.folder.glob("displaced/*/*")]
-    assert [path.read_text() for path in copies if path.exists()] == ["a person's work"]
+    reply = running.result(60)
+    assert status(reply) == "failed" and disk.calls("write") == []
+
+    if slow == edited:
+        home.cli("undo", re.search(r"`byleave undo (\d+)`", text(reply))[1], "--yes")
+    assert (home.project / edited).read_text() == "a person's work"
+
+
+def test_a_failed_plan_restores_hard_links_owners_and_attributes(home, disk):
+    names = ["linked", "replaced", "owned"]
+    for name in names:
+        (home.project / name).write_text(f"old {name}")
+        os.setxattr(home.project / name, "user.note", name.encode())
+    for name in names[:2]:
+        os.link(home.project / name, home.project / f"{name} too")
+    if os.geteuid() == 0:
+        os.chown(home.project / "owned", 1234, 5678)
+        (home.project / "owned").chmod(0o666)
+
+    def facts():
+        return {
+            path.name: (path.read_text(), os.getxattr(path, "user.note"), path.stat()[3:6], path.stat().st_mtime_ns)
+            for path in home.project.iterdir()
+        }
+
+    before, client = facts(), home.run("disk")
+    steps = [
+        (how, {"path": str(home.project / name)}) for how, name in zip(["write", "swap", "swap"], names, strict=True)
+    ]
+    reply = client.resume(approved(home, client, *steps, ("fail", {})))
+
+    assert standings(reply) == ["undone", "undone", "undone", "failed"] and facts() == before
+    assert (home.project / "replaced").samefile(home.project / "replaced too")
+
+
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_a_client_that_quits_during_a_slow_step_loses_no_file(home, disk, is_killed):
+    paths = [home.project / name for name in "abcd"]
+    for path in paths:
+        path.write_text("old")
+    client = home.run("disk")
+    steps = [(how, {"path": str(path)}) for how, path in zip(["write", "write", "slow", "write"], paths, strict=True)]
+    client.start_call("byleave_resume", {"id": approved(home, client, *steps)})
+    until((home.project / "c.begun").exists)
+
+    client.process.stdin.close()
+    if is_killed:
+        client.process.kill()
+    client.process.wait(60)
+    if is_killed:
+        home.cli("undo", "--since", "1h", "--yes")
+
+    assert [path.read_text() for path in paths] == ["old"] * 4
+
+
+def test_many_steps_on_a_large_file_take_little_memory(home, disk):
+    large = home.project / "large"
+    large.write_bytes(b"x" * 20_000_000)
+    client = home.run("disk")
+    reply = client.resume(approved(home, client, *[("append", {"path": str(large)})] * 12, ("fail", {})))
+
+    assert standings(reply) == ["undone"] * 12 + ["failed"] and large.stat().st_size == 20_000_000
+    peak_kb = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{client.process.pid}/status").read_text())[1]
+    assert int(peak_kb) < 12 * 20_000 * 0.75
+
+
+def test_resuming_a_plan_that_was_undone_says_so(home, disk):
+    client = home.run("disk")
+    plan = approved(home, client, ("write", {"path": str(home.project / "a")}), ("fail", {}))
+    client.resume(plan)
+
+    again = client.resume(plan)
+    assert status(again) == "expired" and standings(again) == ["undone", "failed"]
+    assert "has been taken back" in text(again) and len(disk.calls("write")) == 1
 
 
 def test_a_result_cannot_steer_an_undo_to_a_file_that_always_asks(home, disk):

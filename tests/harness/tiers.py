@@ -44,6 +44,7 @@ QUICK_FILES = {
     "test_sanitising.py",
     "test_stdio.py",
     "test_tampering.py",
+    "test_undo.py",
     "test_void_approvals.py",
 }
 PEER_FIXTURES = {"browser", "postgres"}

@@ -1,6 +1,7 @@
 //! The gate's yes to one call.
 
-use byleave_store::Outcome;
+use byleave_policy::Dirs;
+use byleave_store::{CallId, Outcome};
 
 use crate::approvals::request::Approval;
 use crate::judged::JudgedCall;
@@ -25,6 +26,15 @@ impl<H> Authorized<H> {
     /// The call, with the arguments to send.
     pub fn judged(&self) -> &JudgedCall {
         &self.record.judged
+    }
+
+    /// The number of its record in the log.
+    pub fn id(&self) -> CallId {
+        self.record.id
+    }
+
+    pub(crate) fn dirs(&self) -> &Dirs {
+        &self.record.services.dirs
     }
 
     /// What the executor has prepared for this call.

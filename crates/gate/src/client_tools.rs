@@ -2,6 +2,7 @@
 
 use std::io;
 
+use byleave_journal::JournalError;
 use byleave_policy::{BUILTIN, CONNECT, Placement};
 use byleave_store::Outcome;
 use byleave_wire::{Json, object};
@@ -40,6 +41,8 @@ pub enum Blocked {
     Refused(Refused),
     #[error("{0}")]
     TemporaryFiles(io::Error),
+    #[error("{0}, so the edit is refused")]
+    Unjournalled(JournalError),
     #[error("a hook in the map rewrote the host, and a connection cannot be redirected")]
     Rewritten,
 }
@@ -58,6 +61,13 @@ impl ClientTools {
 
         let decision = authorized.judged().decision();
         decision.temporary.link().map_err(Blocked::TemporaryFiles)?;
+
+        let facts = gate
+            .facts()
+            .map_err(|error| Blocked::Unjournalled(error.into()))?;
+        if let Some(journalling) = authorized.journal_edit(&client.session, facts) {
+            journalling.await.map_err(Blocked::Unjournalled)?;
+        }
 
         match decision.placement.clone() {
             Placement::Contained { opened } => {

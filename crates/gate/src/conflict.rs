@@ -31,6 +31,8 @@ pub enum Difference {
     Placement,
     /// An identical change has been sent since, which the approver was not told of.
     Repeat,
+    /// The journal has since run out of room for it.
+    Journal,
     Approver,
 }
 
@@ -73,6 +75,7 @@ impl Difference {
             Self::Subjects => "a path in it now leads somewhere else",
             Self::Placement => "it would now run somewhere else, or with other folders open",
             Self::Repeat => "an identical call has been sent since, so this may do it twice",
+            Self::Journal => "the journal can no longer keep its files, so it could not be undone",
             Self::Approver => "it now needs someone else's approval",
         }
     }

@@ -4,7 +4,7 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use byleave_journal::{CallInfo, Journal, Recorder};
+use byleave_journal::Recorder;
 use byleave_policy::{Containment, Opened, Sanitiser};
 use byleave_store::Outcome;
 use byleave_wire::{Json, object};
@@ -86,23 +86,9 @@ impl ContainedLine {
             .policy()
             .containment(&view.caller, &self.opened, &facts)?;
 
-        let line = self.arguments().get_str("command").unwrap_or_default();
-        let summary = shortened(&view.masked(&line));
-
+        let recorder = self.begin_recording(&view, &containment);
         let started = self.authorized.start().await;
         let (_, running) = started.map_err(LineWithdrawn::Refused)?;
-
-        let session = &self.client.session;
-        let recorder = Journal::open(&self.gate.dirs().byleave_home).begin(CallInfo {
-            call: running.id().0.to_string(),
-            session: session.id.as_deref().unwrap_or_default().to_owned(),
-            project: session.project.as_deref().map(PathBuf::from),
-            person_id: view.identity.person_id.as_str().to_owned(),
-            agent: view.identity.agent.clone().unwrap_or_default(),
-            tool: running.judged().call().name.clone(),
-            summary,
-            scope: containment.write.clone(),
-        });
 
         Ok(StartedLine {
             running,
@@ -110,6 +96,23 @@ impl ContainedLine {
             containment,
             recorder,
         })
+    }
+
+    fn begin_recording(&self, view: &View, containment: &Containment) -> Recorder {
+        let judged = self.authorized.judged();
+        let mut info = self.authorized.call_info(&self.client.session);
+        info.scope.clone_from(&containment.write);
+
+        if !judged.tool().is_some_and(|tool| tool.has_redactions()) {
+            let line = self.arguments().get_str("command").unwrap_or_default();
+            info.summary = shortened(&view.masked(&line));
+        }
+
+        let recorder = self.authorized.journal().begin(info);
+        match judged.unjournalled {
+            Some(_) => recorder.switched_off(),
+            None => recorder,
+        }
     }
 }
 

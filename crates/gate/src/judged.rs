@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use byleave_policy::{
-    Audience, Confirm, Decision, EarlierCall, Opinion, Subject, Tool, ValidCall, Verdict,
+    Audience, Confirm, Decision, EarlierCall, Opinion, Subject, Tool, Unjournalled, ValidCall,
+    Verdict,
 };
 use byleave_store::CallId;
 use byleave_wire::Json;
@@ -30,6 +31,8 @@ pub struct JudgedCall {
     pub(crate) hooked: Option<HookedCall>,
     /// The last identical change, if that is still running or has an unknown outcome.
     pub(crate) repeats: Option<Repeat>,
+    /// Set if it changes files whose earlier state the journal cannot keep.
+    pub(crate) unjournalled: Option<Unjournalled>,
 }
 
 /// An identical change that is in flight.
@@ -108,6 +111,17 @@ impl JudgedCall {
         self.repeats = Some(repeat);
     }
 
+    /// Makes the call ask, whatever the rules allow, and run unjournalled if it is approved.
+    pub(crate) fn ask_about_journal(&mut self, why: Unjournalled) {
+        let Some(tool) = &self.tool else {
+            return;
+        };
+
+        let approvers = self.view.policy().approvers(&self.view.caller, tool);
+        self.decision.ask_about_journal(why, approvers);
+        self.unjournalled = Some(why);
+    }
+
     fn repeated_call(&self) -> Option<CallId> {
         self.repeats.map(|repeat| repeat.call)
     }
@@ -163,6 +177,7 @@ impl JudgedCall {
             undo: Undo::Impossible,
             extendable: self.decision.confirm == Some(Confirm::Extendable),
             repeats: self.repeated_call(),
+            is_unjournalled: self.unjournalled.is_some(),
             has_redactions: self.tool.as_ref().is_some_and(|tool| tool.has_redactions()),
         }
     }
@@ -188,6 +203,8 @@ impl JudgedCall {
             Difference::Placement
         } else if self.repeats.is_some() && self.repeated_call() != step.repeats {
             Difference::Repeat
+        } else if self.unjournalled.is_some() && !step.is_unjournalled {
+            Difference::Journal
         } else if !self.may_be_approved_by(approver) {
             Difference::Approver
         } else {

@@ -101,6 +101,8 @@ pub enum Refusal {
     NoCommonApprover,
     /// The plan has begun before, and has not finished.
     PlanUnfinished(Progress),
+    /// The plan was begun before, stopped, and was taken back as far as it could be.
+    PlanStopped(Progress),
     /// The plan has no such step or undo left to run.
     NotInPlan,
     /// The arguments of an undo cannot be filled in, for this reason.
@@ -196,7 +198,7 @@ impl Refusal {
 
             Self::RateLimited { .. } | Self::TooManyPending { .. } => Status::RateLimited,
             Self::DefinitionChanged { .. } => Status::Suspended,
-            Self::Expired | Self::AlreadyRan => Status::Expired,
+            Self::Expired | Self::AlreadyRan | Self::PlanStopped(_) => Status::Expired,
             Self::Rejected { .. } => Status::Rejected,
             Self::Conflict(_) => Status::Conflict,
             Self::ApprovalInUse | Self::PlanUnfinished(_) => Status::OutcomeUnknown,

@@ -100,6 +100,7 @@ pub fn explain(refusal: &Refusal, audience: Audience) -> String {
         Refusal::NoCommonApprover => {
             "no one person may approve every step. Split the plan by approver".into()
         }
+        Refusal::PlanStopped(_) => "the plan was begun before, and stopped before its end".into(),
         Refusal::PlanUnfinished(_) => "the plan was begun before, and has not finished".into(),
         Refusal::NotInPlan => "the approved plan has no such call left to make".into(),
         Refusal::UndoUnfilled(why) => format!("its undo cannot be filled in: {why}"),

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 /// Past this size, a file is compared only by its exact digest.
-const MAX_COMPARED_BYTES: u64 = 64 << 20;
+pub const MAX_COMPARED_BYTES: u64 = 64 << 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -16,17 +16,11 @@ pub struct Journal {
 
 impl Journal {
     /// This touches no file. The folder is made when something is first saved.
-    pub fn open(byleave_home: &Path) -> Self {
+    pub fn open(byleave_home: &Path, limits: Limits) -> Self {
         Self {
             root: byleave_home.join("journal"),
-            limits: Limits::default(),
+            limits,
         }
-    }
-
-    #[must_use]
-    pub fn with_limits(mut self, limits: Limits) -> Self {
-        self.limits = limits;
-        self
     }
 
     /// Begins to record a call. One that changes nothing touches no file of the journal's.
@@ -40,7 +34,13 @@ impl Journal {
 
     /// A client chooses its session's id, so the id is never used as a name.
     pub(crate) fn session(&self, info: &CallInfo) -> PathBuf {
-        let digest = Digest::of_parts([&info.person_id, &info.session]);
+        // A call that has no session is one by itself, or its session would never end.
+        let call = if info.session.is_empty() {
+            info.call.as_str()
+        } else {
+            ""
+        };
+        let digest = Digest::of_parts([&info.person_id, &info.session, call]);
         self.sessions().join(format!("{digest:.32}"))
     }
 

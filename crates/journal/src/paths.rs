@@ -13,8 +13,15 @@ pub fn below<'a, T>(
         .take_while(move |(path, _)| path.starts_with(folder))
 }
 
+/// Gives what the map has inside each folder the paths that it would have inside the other.
+pub fn swap_below<T>(map: &mut BTreeMap<PathBuf, T>, one: &Path, other: &Path) {
+    let mut swapped = take_below(map, one, other);
+    swapped.extend(take_below(map, other, one));
+    map.extend(swapped);
+}
+
 /// Takes out what the map has inside `from`, under the paths that it would have inside `to`.
-pub fn take_below<T>(map: &mut BTreeMap<PathBuf, T>, from: &Path, to: &Path) -> Vec<(PathBuf, T)> {
+fn take_below<T>(map: &mut BTreeMap<PathBuf, T>, from: &Path, to: &Path) -> Vec<(PathBuf, T)> {
     let paths: Vec<PathBuf> = below(map, from).map(|(path, _)| path.clone()).collect();
 
     let taken = paths.iter().filter_map(|path| map.remove_entry(path));
@@ -29,4 +36,9 @@ pub fn moved(path: &Path, from: &Path, to: &Path) -> PathBuf {
         Ok(rest) => to.iter().chain(rest).collect(),
         Err(_) => path.to_owned(),
     }
+}
+
+/// Whether `path` is one of these paths, or inside one.
+pub fn is_within(scope: &[PathBuf], path: &Path) -> bool {
+    scope.iter().any(|root| path.starts_with(root))
 }

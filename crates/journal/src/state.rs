@@ -69,6 +69,12 @@ impl State {
         self.is_file() && self.links > 1
     }
 
+    /// Whether this file of the journal's still has the content of `original`. A copy always has,
+    /// but a hard link may have been written to.
+    pub fn still_holds(&self, original: &Self) -> bool {
+        self.id != original.id || (self.size == original.size && self.modified == original.modified)
+    }
+
     /// Whether this is the same inode as `other`, and shows no sign of a change. What is put in a
     /// folder does not change the folder.
     pub fn is_untouched_since(&self, other: &Self) -> bool {
@@ -88,6 +94,21 @@ pub fn is_untouched(earlier: Option<&State>, later: Option<&State>) -> bool {
         (None, None) => true,
         _ => false,
     }
+}
+
+/// Whether a call that found a path as `before`, and has left it as `left`, has changed it.
+pub fn is_a_change(before: Option<&State>, left: Option<&State>) -> bool {
+    let (Some(before), Some(left)) = (before, left) else {
+        return before.is_some() != left.is_some();
+    };
+
+    // The time of change shows what the rest does not, such as a new attribute.
+    let is_relinked = before.is_file() && before.links != left.links;
+    let has_new_time = left.changed != before.changed && !is_relinked;
+    let has_new_content =
+        matches!((before.digest, left.digest), (Some(old), Some(new)) if old != new);
+
+    !left.is_untouched_since(before) || has_new_time || has_new_content
 }
 
 impl Time {

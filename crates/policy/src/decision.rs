@@ -110,6 +110,14 @@ pub enum EarlierCall {
     OutcomeUnknown,
 }
 
+/// Why the journal cannot keep what a call would change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unjournalled {
+    Full,
+    /// A file, or the journal itself, cannot be read or written.
+    Failing,
+}
+
 impl Decision {
     /// The decision on something other than a tool call that the map exposes, such as a prompt.
     pub fn exposed() -> Self {
@@ -128,13 +136,26 @@ impl Decision {
 
     /// Makes a change ask these people, because it may already have been made. A denial stays one.
     pub fn ask_about_repeat(&mut self, earlier: EarlierCall, approvers: Vec<String>) {
+        self.ask_person(Cause::Repeats(earlier), approvers);
+    }
+
+    /// Makes a change ask, because it could not be taken back. One that asks keeps its approvers.
+    pub fn ask_about_journal(&mut self, why: Unjournalled, approvers: Vec<String>) {
+        let approvers = match self.verdict {
+            Verdict::Ask if !self.approvers.is_empty() => self.approvers.clone(),
+            _ => approvers,
+        };
+        self.ask_person(Cause::Unjournalled(why), approvers);
+    }
+
+    fn ask_person(&mut self, cause: Cause, approvers: Vec<String>) {
         if self.verdict == Verdict::Deny {
             return;
         }
 
         let reason = Reason {
             verdict: Verdict::Ask,
-            cause: Cause::Repeats(earlier),
+            cause,
             origin: None,
         };
 

@@ -49,7 +49,9 @@ pub use call::{Invalid, ValidCall};
 pub use caller::{Caller, Grants, Narrowing};
 pub use client_rules::{ClientRules, LinePattern, OrderedRule, RuleList, UnreadableRules};
 pub use contained::{Containment, Opened, Placement, places};
-pub use decision::{Confirm, Decision, EarlierCall, Effect, Opinion, Subject, Verdict};
+pub use decision::{
+    Confirm, Decision, EarlierCall, Effect, Opinion, Subject, Unjournalled, Verdict,
+};
 pub use disk::{Disk, is_store};
 pub use examples::{Example, Expected};
 pub use file_rules::{FileRules, Stop};

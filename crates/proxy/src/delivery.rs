@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use byleave_gate::Authorized;
+use byleave_gate::{Authorized, Outcome, Status, tool_error};
+use byleave_journal::{JournalError, ToolCall};
+use byleave_wire::object;
+use tokio::task::spawn_blocking;
 
 use crate::request::RequestContext;
 use crate::results::filtering::reply_to;
@@ -17,6 +20,14 @@ pub async fn deliver(
     request: &RequestContext<'_>,
     authorized: Authorized<Arc<RunningServer>>,
 ) -> Reply {
+    let mut journalled = None;
+    if let Some(journalling) = authorized.journal_server_call(&request.connection.client.session) {
+        match Box::pin(journalling).await {
+            Ok(tool_call) => journalled = Some(tool_call),
+            Err(error) => return not_journalled(&error),
+        }
+    }
+
     let judged = authorized.judged();
 
     if authorized.approval().is_some() {
@@ -42,7 +53,27 @@ pub async fn deliver(
     } = send(authorized, extras).await;
 
     let reply = reply_to(request, &server, &call, answer).await;
+    if let Some(tool_call) = journalled {
+        Box::pin(note_result(tool_call, reply.outcome)).await;
+    }
     call.finish(reply.outcome, &reply.answer).await;
 
     reply
+}
+
+/// Tells the journal how the server has left the call's files, unless it may still be at them.
+async fn note_result(tool_call: ToolCall, outcome: Outcome) {
+    let may_go_on = matches!(outcome, Outcome::Unknown | Outcome::Task);
+    let sealing = spawn_blocking(move || (!may_go_on).then(|| tool_call.finish()));
+
+    // The client need not wait for this.
+    if let Ok(Some(recorder)) = sealing.await {
+        spawn_blocking(move || recorder.compact());
+    }
+}
+
+fn not_journalled(error: &JournalError) -> Reply {
+    let text = format!("The call was not sent: {error}.");
+    let decision = object! { "status" => Status::Failed.as_str() };
+    Reply::new(Outcome::NotSent, Ok(tool_error(&text, &decision)))
 }

@@ -158,14 +158,15 @@ impl Proxy {
         let tasks = &self.shared.background_tasks;
         tasks.close();
 
-        if tokio::time::timeout(SHUTDOWN_WAIT, tasks.wait())
-            .await
-            .is_err()
-        {
+        let wait_for_plans = || tokio::time::timeout(SHUTDOWN_WAIT, tasks.wait());
+        let _ = wait_for_plans().await;
+
+        // A step that is still running ends with its server, and its plan then restores its files.
+        self.shared.servers.stop().await;
+        if wait_for_plans().await.is_err() {
             tracing::warn!("a plan was still running: `byleave_resume` will say how far it came");
         }
 
-        self.shared.servers.stop().await;
         self.shared.gate.shut_down().await;
     }
 }

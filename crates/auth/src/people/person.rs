@@ -55,6 +55,11 @@ pub(crate) enum SignInMethod {
 }
 
 impl Person {
+    /// Identifies them for good.
+    pub fn id(&self) -> &PersonId {
+        &self.id
+    }
+
     pub(crate) fn new(account_type: AccountType, method: SignInMethod, now: Timestamp) -> Self {
         let id = PersonId::random();
 

@@ -16,6 +16,7 @@ pub mod grant;
 pub mod hook;
 pub mod inbox;
 pub mod init;
+pub mod journal;
 #[cfg(target_os = "linux")]
 pub mod keeper;
 pub mod log;
@@ -77,6 +78,10 @@ pub enum Command {
     Reject(reject::Args),
     /// Answer requests in the terminal as they arrive
     Inbox(inbox::Args),
+    /// List what agents have changed in this project, by call
+    Changes(journal::changes::Args),
+    /// Take back what a call or a session has changed
+    Undo(journal::undo::Args),
     /// Manage the people who approve
     Person(person::Args),
     /// Give an agent its own credential, read-only at first
@@ -123,6 +128,8 @@ impl Command {
             Self::Approve(args) => approve::run(args, context),
             Self::Reject(args) => reject::run(args, context),
             Self::Inbox(args) => inbox::run(args, context),
+            Self::Changes(args) => journal::changes::run(args, context),
+            Self::Undo(args) => journal::undo::run(args, context),
             Self::Person(args) => person::run(args, context),
             Self::Pair(args) => pair::run(args, context),
             Self::Grant(args) => grant::run(args, context),

@@ -54,6 +54,11 @@ impl Progress {
         self.0.get(position).copied().unwrap_or(StepState::NotRun)
     }
 
+    /// Whether a step has done anything but run, so that the plan came to a stop.
+    pub(crate) fn has_stopped(&self) -> bool {
+        self.0.iter().any(|state| *state != StepState::Ran)
+    }
+
     /// A plan with nothing stored has not reached its first step.
     pub(crate) fn load(tx: &mut Tx, request_id: &str) -> Result<Self, StoreError> {
         Ok(tx.get(request_id)?.unwrap_or_default())

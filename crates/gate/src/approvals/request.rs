@@ -90,6 +90,9 @@ pub struct Step {
     /// The identical change that the approver is warned of, if one was in flight.
     #[serde(default)]
     pub(crate) repeats: Option<CallId>,
+    /// Whether the approver is warned that the journal cannot keep its files.
+    #[serde(default)]
+    pub(crate) is_unjournalled: bool,
     /// Whether its row keeps arguments out of the log, so that its paths must stay out too.
     #[serde(default)]
     pub(crate) has_redactions: bool,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use byleave_policy::{CallTemplate, REDACTED, ValidCall};
-use byleave_store::StoreError;
+use byleave_store::{CallId, StoreError};
 use byleave_wire::{Json, object};
 
 use crate::approvals::ledger;
@@ -34,6 +34,7 @@ pub struct ApprovedPlan {
 /// Permission to put back the files that one step of a plan has changed. It is in the log.
 #[must_use]
 pub struct FileRestore {
+    id: CallId,
     paths: Vec<PathBuf>,
 }
 
@@ -92,8 +93,8 @@ impl ApprovedPlan {
             }
 
             progress.save(tx, approval.request())?;
-            tx.log_change(approval.by(), "restore files", details)?;
-            Ok(FileRestore { paths })
+            let id = tx.log_numbered_change(approval.by(), "restore files", details)?;
+            Ok(FileRestore { id, paths })
         });
 
         logging.await
@@ -181,9 +182,15 @@ impl ApprovedPlan {
 }
 
 impl FileRestore {
-    /// Whether the file at `path` is one of those that may be put back.
+    /// The number of its record in the log.
+    pub fn id(&self) -> CallId {
+        self.id
+    }
+
+    /// Whether `path` is one of the step's paths, or a folder on the way to one, or inside one.
     pub fn covers(&self, path: &Path) -> bool {
-        self.paths.iter().any(|covered| covered == path)
+        let is_related = |covered: &PathBuf| covered.starts_with(path) || path.starts_with(covered);
+        self.paths.iter().any(is_related)
     }
 }
 

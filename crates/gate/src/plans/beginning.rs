@@ -33,11 +33,18 @@ pub(crate) async fn attempt_beginning<E: Executor>(
     let request = find_own(&attempt, request_id).await?;
     let whole = judge_whole(&attempt, cancel_log.call, &request)?;
 
-    if let State::Spent {
-        finished: false, ..
-    } = request.state
-    {
-        return Err(refuse_unfinished(&attempt, &whole, &request).await);
+    if let State::Spent { finished, .. } = request.state {
+        let id = request.id.clone();
+        let progress = attempt.read(move |tx| Progress::load(tx, &id)).await?;
+
+        let refusal = if !finished {
+            Refusal::PlanUnfinished(progress)
+        } else if progress.has_stopped() {
+            Refusal::PlanStopped(progress)
+        } else {
+            Refusal::AlreadyRan
+        };
+        return Err(Interrupt::refuse(&whole, refusal).about(&request.id));
     }
 
     let approval = match examine(&attempt, &whole, &request).await? {
@@ -88,21 +95,6 @@ fn judge_whole(
         request.approvers.clone(),
         effects,
     ))
-}
-
-async fn refuse_unfinished(
-    attempt: &Attempt<'_>,
-    whole: &JudgedCall,
-    request: &Request,
-) -> Interrupt {
-    let id = request.id.clone();
-
-    match attempt.read(move |tx| Progress::load(tx, &id)).await {
-        Ok(progress) => {
-            Interrupt::refuse(whole, Refusal::PlanUnfinished(progress)).about(&request.id)
-        }
-        Err(interrupt) => interrupt,
-    }
 }
 
 async fn check_steps<E: Executor>(

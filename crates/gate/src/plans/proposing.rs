@@ -172,6 +172,7 @@ fn changes_only_local_files(view: &View, step: &Step) -> bool {
         |effect: &Effect| matches!(effect, Effect::Read | Effect::Write | Effect::Delete);
 
     is_local
+        && !step.is_unjournalled
         && step.effects.iter().all(is_file_effect)
         && !step.files.is_empty()
         && step.files.iter().all(BoundFile::is_plain)

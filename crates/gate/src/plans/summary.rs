@@ -48,6 +48,7 @@ pub fn judge_plan(
         tool: None,
         hooked: None,
         repeats: None,
+        unjournalled: None,
     }
 }
 

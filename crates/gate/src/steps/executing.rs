@@ -5,6 +5,7 @@ use super::looking_up::hidden;
 use crate::attempt::{Attempt, Interrupt};
 use crate::call::Call;
 use crate::executor::Executor;
+use crate::journalling::ask_if_no_room;
 use crate::judged::JudgedCall;
 
 /// Judges a call that this executor is to run.
@@ -17,7 +18,11 @@ pub async fn judge_for<E: Executor>(
         return Err(hidden(call).into());
     }
 
-    judge_call(attempt, call).await
+    let mut judged = judge_call(attempt, call).await?;
+    if judged.decision.changes_data() {
+        Box::pin(ask_if_no_room(&attempt.services.dirs, &mut judged)).await;
+    }
+    Ok(judged)
 }
 
 pub async fn check_ready<E: Executor>(judged: &JudgedCall, executor: &E) -> Result<(), Interrupt> {

@@ -47,9 +47,12 @@ pub fn judge_stored_arguments(
 
     let mut again = judge_again(&attempt.view, &judged, call, &attempt.facts()?)?;
 
-    // The policy knows nothing of changes in flight, so what was found about those must stay.
+    // The policy knows nothing of changes in flight or the journal, so what was found must stay.
     if let Some(repeat) = judged.repeats {
         again.ask_about(repeat);
+    }
+    if let Some(why) = judged.unjournalled {
+        again.ask_about_journal(why);
     }
 
     Ok(again)
@@ -106,6 +109,7 @@ fn judge_hooked(
         tool: Some(Arc::clone(hooked.valid.tool())),
         hooked: Some(hooked),
         repeats: None,
+        unjournalled: None,
     };
 
     if judged.decision.verdict == Verdict::Deny {
@@ -136,5 +140,6 @@ fn exposed(view: &Arc<View>, call: &Call, tool: Option<Arc<Tool>>) -> JudgedCall
         tool,
         hooked: None,
         repeats: None,
+        unjournalled: None,
     }
 }

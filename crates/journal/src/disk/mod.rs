@@ -13,7 +13,7 @@ mod unix;
 mod windows;
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 #[cfg(unix)]
 pub use status::{can_own, state_of};
@@ -46,7 +46,8 @@ pub fn look_closely(path: &Path, seen: &State) -> io::Result<Option<State>> {
     }
 
     let now = place.state()?;
-    let is_still_so = now.is_some_and(|now| now.is_untouched_since(seen));
+    let is_still_so =
+        now.is_some_and(|now| now.is_untouched_since(seen) && now.changed == seen.changed);
     Ok(is_still_so.then_some(state))
 }
 
@@ -63,5 +64,47 @@ pub fn size_and_links(path: &Path) -> io::Result<(u64, u64)> {
     {
         let state = state_of(&std::fs::File::open(path)?)?;
         Ok((state.size, state.links))
+    }
+}
+
+/// Goes through a path and all that is below it, each folder before what it holds.
+pub struct Walk {
+    remaining: Vec<PathBuf>,
+}
+
+impl Walk {
+    pub fn new(root: &Path) -> Self {
+        Self {
+            remaining: vec![root.to_owned()],
+        }
+    }
+
+    fn visit(&mut self, path: PathBuf) -> io::Result<Option<(PathBuf, State)>> {
+        let Some(place) = Place::find(&path)? else {
+            return Ok(None);
+        };
+        let Some(state) = place.state()? else {
+            return Ok(None);
+        };
+
+        if state.is_folder() {
+            let names = place.list()?;
+            self.remaining
+                .extend(names.iter().map(|name| path.join(name)));
+        }
+        Ok(Some((path, state)))
+    }
+}
+
+impl Iterator for Walk {
+    type Item = io::Result<(PathBuf, State)>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            let path = self.remaining.pop()?;
+            if let Some(found) = self.visit(path).transpose() {
+                return Some(found);
+            }
+        }
     }
 }

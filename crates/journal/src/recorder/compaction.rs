@@ -74,7 +74,7 @@ impl Compaction {
     fn copy(&mut self, number: Number, state: &State) -> Option<Replacement> {
         let kept = self.writer.content_path(number);
         let mut source = File::open(&kept).ok()?;
-        if !holds(&source, state) {
+        if !disk::state_of(&source).ok()?.still_holds(state) {
             return None;
         }
 
@@ -138,12 +138,4 @@ impl Compaction {
             self.writer.allowance.refund(size);
         }
     }
-}
-
-/// Whether a kept file still has the content of `state`. Only a hard link can lose it.
-fn holds(kept: &File, state: &State) -> bool {
-    let Ok(now) = disk::state_of(kept) else {
-        return false;
-    };
-    now.id != state.id || (now.size == state.size && now.modified == state.modified)
 }

@@ -16,7 +16,7 @@ use crate::expected::Expected;
 use crate::journal::Journal;
 use crate::record::{CallInfo, Event, FORMAT, Header, Number};
 use crate::spelling::Name;
-use crate::state::{FileId, Kind, State, Time, is_untouched};
+use crate::state::{FileId, Kind, State, Time, is_a_change, is_untouched};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Change {
@@ -33,8 +33,6 @@ pub struct Entry {
     /// False if only the file's metadata was kept.
     pub is_whole: bool,
     pub progress: Progress,
-    /// Whether a move has brought something into this folder that the call did not make.
-    pub has_moved_in: bool,
 }
 
 #[derive(Clone)]
@@ -50,6 +48,7 @@ pub struct Recording {
     pub journal: Journal,
     pub header: Header,
     pub writer: Option<Writer>,
+    pub is_off: bool,
     pub has_heartbeat: bool,
     pub is_finished: bool,
     next_number: Number,
@@ -76,41 +75,58 @@ impl Entry {
             return true;
         };
 
-        match (&self.before, left) {
-            (Some(before), Some(left)) => {
-                // The time of change shows what the rest does not, such as a new attribute.
-                let is_relinked = before.is_file() && before.links != left.links;
-                !left.is_untouched_since(before) || (left.changed != before.changed && !is_relinked)
-            }
-            (before, left) => before.is_some() != left.is_some(),
-        }
+        is_a_change(self.before.as_ref(), left.as_ref())
     }
 
     /// Whether this entry also covers the next change to what is there `now`.
     fn covers(&self, change: Change, now: Option<&State>) -> bool {
+        let Some(now) = now else {
+            // A new entry for a free name costs no more than going on with this one.
+            return matches!(self.progress, Progress::Changing);
+        };
+        let was_shared = matches!(&self.progress, Progress::Left(Some(left)) if left.is_shared());
+        if now.is_shared() || was_shared {
+            return self.covers_shared(change, now);
+        }
+
         let is_as_left = match &self.progress {
             Progress::Changing | Progress::Expected => true,
-            Progress::Held(id) => now.is_some_and(|now| now.id == *id),
-            Progress::Left(left) => is_untouched(left.as_ref(), now),
+            Progress::Held(id) => now.id == *id,
+            // Only the time of change shows someone else's new attribute.
+            Progress::Left(Some(left)) if change == Change::Metadata => {
+                now.is_untouched_since(left) && now.changed == left.changed
+            }
+            Progress::Left(left) => is_untouched(left.as_ref(), Some(now)),
         };
-        let Some(now) = now.filter(|_| change != Change::Metadata) else {
-            return is_as_left;
+        let keeps_enough = match change {
+            Change::Metadata => true,
+            Change::Write => self.is_whole,
+            // Undo must put back a removed folder before what it held, and so needs a later entry.
+            Change::Remove | Change::RenameAway => self.is_whole && !now.is_folder(),
         };
+        is_as_left && keeps_enough
+    }
 
-        // Undo puts back a removed folder before what it held, however old their entries are.
-        let ends_a_folder = now.is_folder() && change == Change::Remove;
-        // A change to a file with other names outlasts this name, so the inode's state is needed.
-        let is_same_inode = self
+    /// A change to a file with several names outlasts this name, so undo needs the inode's state
+    /// from before that change, whoever made the name.
+    fn covers_shared(&self, change: Change, now: &State) -> bool {
+        let keeps_name = matches!(change, Change::Write | Change::Metadata);
+        let has_inode = self
             .before
             .as_ref()
             .is_some_and(|before| before.id == now.id);
-        let needs_inode = now.is_shared()
-            && match change {
-                Change::Write => !is_same_inode && !matches!(self.progress, Progress::Held(_)),
-                _ => is_same_inode,
-            };
 
-        is_as_left && self.is_whole && !ends_a_folder && !needs_inode
+        match &self.progress {
+            Progress::Held(id) => now.id == *id && keeps_name,
+            Progress::Changing | Progress::Expected => self.is_whole,
+            Progress::Left(Some(left)) if keeps_name => {
+                let keeps_enough = has_inode && (self.is_whole || change == Change::Metadata);
+                keeps_enough && now.is_untouched_since(left) && now.changed == left.changed
+            }
+            // The call has only given the file this name, and now takes it away again.
+            Progress::Left(Some(left)) => self.before.is_none() && now.is_untouched_since(left),
+            Progress::Left(None) => false,
+        }
     }
 }
 
@@ -125,6 +141,7 @@ impl Recording {
                 undoes,
             },
             writer: None,
+            is_off: false,
             has_heartbeat: false,
             is_finished: false,
             next_number: 0,
@@ -204,7 +221,7 @@ impl Recording {
         Ok(())
     }
 
-    fn start_entry(
+    pub fn start_entry(
         &mut self,
         path: &Path,
         change: Change,
@@ -233,7 +250,6 @@ impl Recording {
             before,
             is_whole: !is_file || change != Change::Metadata,
             progress: Progress::Changing,
-            has_moved_in: false,
         };
         self.entries.insert(path.to_owned(), entry);
         Ok(())
@@ -321,7 +337,7 @@ impl Recording {
         let Some(entry) = self.entries.get(path) else {
             return;
         };
-        if matches!(entry.progress, Progress::Held(_)) {
+        if !matches!(entry.progress, Progress::Changing) {
             return;
         }
 
@@ -405,7 +421,7 @@ impl Recording {
             self.under_way.remove(&number);
             self.write_later(&Event::Expected(number, expected));
         }
-        Ok(self.flush()?)
+        Ok(())
     }
 
     /// Makes the path's next change start a new entry.

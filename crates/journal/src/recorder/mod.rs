@@ -4,6 +4,7 @@ mod compaction;
 mod entries;
 mod renames;
 mod sealing;
+mod tools;
 mod writer;
 
 use std::path::{Path, PathBuf};
@@ -15,10 +16,11 @@ use parking_lot::Mutex;
 
 use self::entries::{Change, Recording};
 pub use self::renames::Rename;
+pub use self::tools::ToolCall;
 use crate::error::JournalError;
-use crate::expected::Expected;
 use crate::journal::Journal;
 use crate::record::{CallInfo, Event};
+use crate::spelling::Name;
 
 /// How often a recorder shows that it is alive while a change is under way.
 pub const HEARTBEAT: Duration = Duration::from_millis(50);
@@ -34,6 +36,14 @@ pub struct Recorder(Arc<Mutex<Recording>>);
 impl Recorder {
     pub(crate) fn new(journal: Journal, info: CallInfo, undoes: Vec<String>) -> Self {
         Self(Arc::new(Mutex::new(Recording::new(journal, info, undoes))))
+    }
+
+    /// The same recorder, but it keeps nothing. It is for a call that a person has approved
+    /// although the journal has no room for it.
+    #[must_use]
+    pub fn switched_off(self) -> Self {
+        self.0.lock().is_off = true;
+        self
     }
 
     /// Something is about to be made here, or the file is about to be opened for writing.
@@ -84,11 +94,6 @@ impl Recorder {
         self.0.lock().closed(path);
     }
 
-    /// Keeps what is at `path`, for a tool whose result is worked out beforehand.
-    pub fn expect(&self, path: &Path, expected: Expected) -> Result<(), JournalError> {
-        self.0.lock().expect(path, expected)
-    }
-
     /// How many of this inode's hard links are this recorder's, for files that the call removed.
     pub fn kept_links(&self, device: u64, inode: u64) -> u64 {
         self.0.lock().kept_links(device, inode)
@@ -115,18 +120,30 @@ impl Recorder {
         work.map_or(Ok(()), compaction::Compaction::run)
     }
 
+    /// An undo is about to set this folder's time.
+    pub(crate) fn before_time_change(&self, folder: &Path) -> Result<(), JournalError> {
+        let state = crate::disk::look(folder).map_err(JournalError::about(folder))?;
+        match state {
+            Some(state) => self.note(&Event::FolderTime(Name::of(folder), state.modified)),
+            None => Ok(()),
+        }
+    }
+
     /// Adds one of an undo's own events to the record.
     pub(crate) fn note(&self, event: &Event) -> Result<(), JournalError> {
         self.0.lock().writer()?.write_later(event);
         Ok(())
     }
 
-    fn announce<T>(
+    fn announce<T: Default>(
         &self,
         announce: impl FnOnce(&mut Recording) -> Result<T, JournalError>,
     ) -> Result<T, JournalError> {
         let mut recording = self.0.lock();
 
+        if recording.is_off {
+            return Ok(T::default());
+        }
         if !recording.has_heartbeat {
             let watched = Arc::downgrade(&self.0);
             thread::Builder::new().spawn(move || keep_beating(&watched))?;

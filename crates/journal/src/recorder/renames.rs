@@ -6,9 +6,9 @@
 use std::path::{Path, PathBuf};
 
 use super::entries::{Change, Entry, Progress, Recording};
-use crate::disk::{self, Place};
+use crate::disk::{self, Place, Walk};
 use crate::error::JournalError;
-use crate::paths::{moved, take_below};
+use crate::paths::{moved, swap_below};
 use crate::record::{Event, Number};
 use crate::spelling::Name;
 use crate::state::{FileId, State, Time};
@@ -17,11 +17,14 @@ use crate::state::{FileId, State, Time};
 const MAX_COPIED_BYTES: u64 = 1 << 20;
 
 /// A rename that has been announced.
+#[derive(Default)]
 #[must_use]
 pub struct Rename(Recorded);
 
+#[derive(Default)]
 enum Recorded {
     /// The rename cannot change anything.
+    #[default]
     Nothing,
     Pairs(Vec<Pair>),
     Move(Move),
@@ -48,18 +51,18 @@ impl Recording {
             return Ok(Rename(Recorded::Nothing));
         };
 
-        let entry = self.entries.get(from);
-        let is_paired = if source.is_folder() {
-            entry.is_some_and(Entry::is_new_folder)
-        } else {
-            source.size <= MAX_COPIED_BYTES || entry.is_some_and(|entry| entry.is_whole)
-        };
+        // Undo looks at the new name in its entry's turn, and a file's other names have theirs.
+        if source.is_shared() {
+            self.closed(to);
+            self.retire(to);
+        }
 
-        let recorded = if is_paired {
-            self.announce_pairs(from, to).map(Recorded::Pairs)
-        } else {
-            let replacing = self.before(to, Change::Remove);
-            replacing.and_then(|()| self.announce_move(from, to, source.id, false))
+        let recorded = match self.pairs_for(from, to, &source) {
+            Some(pairs) => self.announce_pairs(pairs),
+            None => {
+                let replacing = self.before(to, Change::Remove);
+                replacing.and_then(|()| self.announce_move(from, to, source.id, false))
+            }
         };
 
         if recorded.is_err() {
@@ -77,28 +80,39 @@ impl Recording {
         self.announce_move(one, other, source.id, true).map(Rename)
     }
 
-    fn announce_pairs(&mut self, from: &Path, to: &Path) -> Result<Vec<Pair>, JournalError> {
-        let mut sources = vec![from.to_owned()];
-        sources.extend(self.entries_below(from));
-
-        let mut pairs = Vec::new();
-        for source in sources {
-            let held = match self.entries.get(&source).map(|entry| &entry.progress) {
-                Some(Progress::Held(id)) => Some(*id),
-                Some(Progress::Left(None)) if source != from => continue,
-                _ => None,
-            };
-
-            let target = moved(&source, from, to);
-            self.before(&source, Change::RenameAway)?;
-            self.before(&target, Change::Remove)?;
-            pairs.push(Pair {
-                from: source,
-                to: target,
-                held,
-            });
+    /// Each path that the rename takes away, folders first. `None` if it is to be recorded as a move.
+    fn pairs_for(&self, from: &Path, to: &Path, source: &State) -> Option<Vec<Pair>> {
+        let is_kept = |path: &Path| self.entries.get(path).is_some_and(|entry| entry.is_whole);
+        if source.is_file() && source.size > MAX_COPIED_BYTES && !is_kept(from) {
+            return None;
         }
-        Ok(pairs)
+
+        let mut paths = Vec::new();
+        for found in Walk::new(from) {
+            let (path, _) = found.ok()?;
+            if source.is_folder() && self.entries.get(&path)?.before.is_some() {
+                return None;
+            }
+            paths.push(path);
+        }
+
+        let pair = |path: PathBuf| Pair {
+            to: moved(&path, from, to),
+            held: self.entries.get(&path).and_then(Entry::held),
+            from: path,
+        };
+        Some(paths.into_iter().map(pair).collect())
+    }
+
+    fn announce_pairs(&mut self, pairs: Vec<Pair>) -> Result<Recorded, JournalError> {
+        // This is the order in which they would be removed and made one by one.
+        for pair in pairs.iter().rev() {
+            self.before(&pair.from, Change::RenameAway)?;
+        }
+        for pair in &pairs {
+            self.before(&pair.to, Change::Remove)?;
+        }
+        Ok(Recorded::Pairs(pairs))
     }
 
     fn announce_move(
@@ -139,7 +153,7 @@ impl Recording {
     pub fn after_rename(&mut self, rename: Rename) {
         match rename.0 {
             Recorded::Nothing => {}
-            Recorded::Pairs(pairs) => pairs.iter().for_each(|pair| self.after_pair(pair)),
+            Recorded::Pairs(pairs) => pairs.iter().rev().for_each(|pair| self.after_pair(pair)),
             Recorded::Move(announced) => self.after_move(&announced),
         }
     }
@@ -176,23 +190,18 @@ impl Recording {
         self.changed.extend([from.clone(), to.clone()]);
 
         // An entry follows its file, and undo carries the file back before it looks at the entry.
-        let mut following = take_below(&mut self.entries, from, to);
-        following.extend(take_below(&mut self.entries, to, from));
-        self.entries.extend(following);
+        swap_below(&mut self.entries, from, to);
 
         self.timed_folders.clear();
-        for folder in to.ancestors().chain(from.ancestors()) {
-            if let Some(entry) = self.entries.get_mut(folder) {
-                entry.has_moved_in = true;
-            }
-        }
     }
 }
 
 impl Entry {
-    /// Whether the call has made this folder, and has an entry for all that it has put there.
-    fn is_new_folder(&self) -> bool {
-        !self.has_moved_in && !self.before.as_ref().is_some_and(State::is_folder)
+    fn held(&self) -> Option<FileId> {
+        match self.progress {
+            Progress::Held(id) => Some(id),
+            _ => None,
+        }
     }
 }
 

@@ -1,14 +1,13 @@
 //! Showing that a call is still being recorded, and ending its record.
 
-use std::fs;
 use std::path::PathBuf;
 
 use super::compaction::Compaction;
 use super::entries::{Entry, Progress, Recording};
-use super::writer::Unsynced;
-use crate::disk;
+use super::writer::{Unsynced, Writer};
 use crate::record::Event;
 use crate::state::{State, Time};
+use crate::{disk, private};
 
 /// How much of what a call has left is read for its digests before the call is over. The rest waits
 /// for compaction.
@@ -43,21 +42,31 @@ impl Recording {
     }
 
     pub fn finish(&mut self) {
-        if std::mem::replace(&mut self.is_finished, true) || self.writer.is_none() {
+        if self.is_finished {
             return;
         }
 
         let is_under_way = |entry: &Entry| self.under_way.contains(&entry.number);
         let under_way = self.entries.iter().filter(|(_, entry)| is_under_way(entry));
-        for path in under_way.map(|(path, _)| path.clone()).collect::<Vec<_>>() {
-            self.closed(&path);
+        let paths: Vec<PathBuf> = under_way.map(|(path, _)| path.clone()).collect();
+
+        for path in paths.iter().rev() {
+            self.closed(path);
+        }
+        self.abandon();
+    }
+
+    /// Ends the record without a look at the changes that are still under way.
+    pub fn abandon(&mut self) {
+        if std::mem::replace(&mut self.is_finished, true) || self.writer.is_none() {
+            return;
         }
 
         let has_changed = !self.changed.is_empty()
             || !self.under_way.is_empty()
             || self.entries.values().any(Entry::is_a_change);
         if !has_changed && self.header.undoes.is_empty() {
-            let _ = self.writer.take().map(super::writer::Writer::discard);
+            let _ = self.writer.take().map(Writer::discard);
             return;
         }
 
@@ -108,9 +117,7 @@ impl Recording {
         for number in self.linked.values().flatten() {
             let kept = writer.content_path(*number);
             if matches!(disk::size_and_links(&kept), Ok((_, 1))) {
-                #[cfg(unix)]
-                let _ =
-                    fs::set_permissions(kept, std::os::unix::fs::PermissionsExt::from_mode(0o600));
+                let _ = private::close_to_others(&kept);
             }
         }
     }

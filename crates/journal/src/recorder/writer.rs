@@ -32,7 +32,8 @@ pub struct Writer {
     overdrawn: u64,
     running: Option<File>,
     /// Whether earlier content is about to be overwritten, so that the next flush must be synced.
-    pub must_sync: bool,
+    must_sync: bool,
+    is_way_synced: bool,
     /// Since when the record has held something that should not be lost to a power cut.
     unsynced_since: Option<Instant>,
 }
@@ -63,6 +64,7 @@ impl Writer {
             overdrawn: 0,
             running: Some(running),
             must_sync: false,
+            is_way_synced: false,
             unsynced_since: None,
         };
         writer.overdrawn += writer.add_line(header);
@@ -113,9 +115,21 @@ impl Writer {
         if self.must_sync {
             self.record.sync_data()?;
             private::sync_folder(&self.folder)?;
+            self.sync_way_to_folder()?;
             self.must_sync = false;
             self.unsynced_since = None;
         }
+        Ok(())
+    }
+
+    /// The call's folder may be new, and so may those above it.
+    fn sync_way_to_folder(&mut self) -> io::Result<()> {
+        if !self.is_way_synced {
+            for folder in self.folder.ancestors().skip(1).take(3) {
+                private::sync_folder(folder)?;
+            }
+        }
+        self.is_way_synced = true;
         Ok(())
     }
 

@@ -22,14 +22,21 @@ const EXPIRE_EVERY: Duration = Duration::from_hours(1);
 const EXPIRE_FOR: Duration = Duration::from_millis(10);
 
 impl Journal {
-    /// Drops expired sessions and unused contents, and counts the journal's size afresh.
+    /// Drops the sessions that are older than the limit.
+    pub fn expire(&self) -> io::Result<()> {
+        if self.root.exists() {
+            self.expire_until(None)?;
+        }
+        Ok(())
+    }
+
+    /// Counts the journal's size afresh, since a kill or a removal by hand leaves the count too high.
     ///
     /// It looks at every file, so it is for commands that a person runs.
-    pub fn tidy(&self) -> io::Result<()> {
+    pub fn recount(&self) -> io::Result<()> {
         if !self.root.exists() {
             return Ok(());
         }
-        self.expire(None)?;
 
         let counted_before = Usage::lock(self)?.bytes;
         let mut bytes = 0;
@@ -60,7 +67,7 @@ impl Journal {
             return Ok(());
         }
 
-        if self.expire(Some(Instant::now() + EXPIRE_FOR))? {
+        if self.expire_until(Some(Instant::now() + EXPIRE_FOR))? {
             let stamp = private::options().create(true).open(stamp)?;
             stamp.set_modified(SystemTime::now())?;
         }
@@ -68,7 +75,7 @@ impl Journal {
     }
 
     /// Returns whether it came to the end before the deadline.
-    fn expire(&self, deadline: Option<Instant>) -> io::Result<bool> {
+    fn expire_until(&self, deadline: Option<Instant>) -> io::Result<bool> {
         for session in self.sessions_older_than(self.limits.age)? {
             self.discard(&session, self.limits.age)?;
             if has_passed(deadline) {

@@ -6,15 +6,19 @@ mod eviction;
 
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::disk::{self, Walk};
 use crate::error::JournalError;
 use crate::journal::Journal;
-use crate::{disk, private};
+use crate::private;
 
 /// A recorder takes room in pieces of this size, so that it seldom needs the lock.
 const PIECE: u64 = 256 << 10;
+
+/// With less room than this, or than a hundredth of its limit, the journal counts as full.
+const HEADROOM: u64 = 10_000_000;
 
 /// About what one entry adds to a record.
 const ENTRY_BYTES: u64 = 1024;
@@ -26,20 +30,11 @@ pub struct Limits {
     pub bytes: u64,
 }
 
-impl Default for Limits {
-    fn default() -> Self {
-        Self {
-            age: Duration::from_hours(14 * 24),
-            bytes: 20_000_000_000,
-        }
-    }
-}
-
 impl Limits {
     /// Refuses what would not fit in an empty journal, before anything is read or dropped for it.
     pub(crate) fn check_size(&self, bytes: u64) -> Result<(), JournalError> {
         if bytes > self.bytes {
-            return Err(JournalError::Full { limit: self.bytes });
+            return Err(JournalError::Full);
         }
         Ok(())
     }
@@ -108,17 +103,28 @@ impl Usage {
 }
 
 impl Journal {
-    /// Checks that the journal can keep what is at these paths, with all that their folders hold.
-    /// With no paths, it checks that the journal is not full.
-    pub fn has_room_for(&self, paths: &[PathBuf]) -> Result<(), JournalError> {
-        let mut needed = ENTRY_BYTES;
-        let mut remaining = paths.to_vec();
+    /// Checks that the journal can keep the files at these paths, and with `deletes` all that the
+    /// folders among them hold. With no paths, it checks that the journal is not full.
+    pub fn has_room_for(&self, paths: &[PathBuf], deletes: bool) -> Result<(), JournalError> {
+        let mut needed = (self.limits.bytes / 100).min(HEADROOM);
 
-        while let Some(path) = remaining.pop() {
-            needed += measure(&path, &mut remaining).map_err(JournalError::about(&path))?;
-            self.limits.check_size(needed)?;
+        for path in paths {
+            let about = JournalError::about(path);
+            let Some(state) = disk::look(path).map_err(&about)? else {
+                continue;
+            };
+
+            if !state.is_folder() {
+                needed += ENTRY_BYTES + state.size;
+            } else if deletes {
+                for found in Walk::new(path) {
+                    needed += ENTRY_BYTES + found.map_err(&about)?.1.size;
+                    self.limits.check_size(needed)?;
+                }
+            }
         }
 
+        self.limits.check_size(needed)?;
         if self.root.exists() {
             self.make_room(needed)?;
         }
@@ -137,27 +143,8 @@ impl Journal {
             drop(usage);
 
             if !self.evict_oldest()? {
-                let limit = self.limits.bytes;
-                return Err(JournalError::Full { limit });
+                return Err(JournalError::Full);
             }
         }
     }
-}
-
-/// The room that one path needs. What a folder holds is added to `remaining`.
-fn measure(path: &Path, remaining: &mut Vec<PathBuf>) -> io::Result<u64> {
-    let Some(place) = disk::Place::find(path)? else {
-        return Ok(ENTRY_BYTES);
-    };
-    let Some(state) = place.state()? else {
-        return Ok(ENTRY_BYTES);
-    };
-
-    if state.is_folder() {
-        remaining.extend(place.list()?.iter().map(|name| path.join(name)));
-    }
-    if state.is_file() {
-        place.open_to_read()?;
-    }
-    Ok(ENTRY_BYTES + state.size)
 }

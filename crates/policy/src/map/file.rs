@@ -14,7 +14,7 @@ use super::words::{
 };
 use crate::examples::ExampleFile;
 use crate::kinds::sql::Database;
-use crate::settings::{LogSettings, NotifySettings, OAuthSettings, ServerOAuth};
+use crate::settings::{JournalSettings, LogSettings, NotifySettings, OAuthSettings, ServerOAuth};
 use crate::{Effect, Verdict};
 
 /// What each tool may reach, whether it asks, who approves, what is logged, and what happens on
@@ -40,6 +40,7 @@ pub(crate) struct MapFile {
     pub oauth: Option<Spanned<OAuthSettings>>,
     pub notify: Option<Spanned<NotifySettings>>,
     pub log: Option<Spanned<LogSettings>>,
+    pub journal: Option<Spanned<JournalSettings>>,
 }
 
 /// One server: how to reach it, what it may touch, and a row for each of its tools.

@@ -101,6 +101,7 @@ impl Map {
                 oauth: setting(files, "[oauth]", |file| &file.oauth),
                 notify: setting(files, "[notify]", |file| &file.notify),
                 log: setting(files, "[log]", |file| &file.log),
+                journal: setting(files, "[journal]", |file| &file.journal),
             },
             ignored: Vec::new(),
             examples,

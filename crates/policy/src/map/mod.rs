@@ -51,7 +51,7 @@ pub(crate) use words::{Kind, ResultKind, SqlAccess};
 
 use crate::project::ProjectFolder;
 use crate::rules::{Condition, Rules};
-use crate::settings::{LogSettings, NotifySettings, OAuthSettings};
+use crate::settings::{JournalSettings, LogSettings, NotifySettings, OAuthSettings};
 use crate::{ClientRules, Example, Verdict};
 
 /// The servers, rules, roles and settings of all the map's files. [`Map::load`] makes one.
@@ -104,6 +104,7 @@ pub struct Settings {
     pub oauth: OAuthSettings,
     pub notify: NotifySettings,
     pub log: LogSettings,
+    pub journal: JournalSettings,
 }
 
 /// A file's position among the sources, where 0 is the highest file. A file with a greater rank

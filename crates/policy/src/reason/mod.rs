@@ -9,7 +9,7 @@ mod wording;
 pub(crate) use self::quote::Logging;
 pub use self::quote::{Quote, Remark};
 use crate::kinds::shell::Need;
-use crate::{EarlierCall, Effect, Origin, Verdict};
+use crate::{EarlierCall, Effect, Origin, Unjournalled, Verdict};
 
 /// Who will read a reason.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,6 +59,8 @@ pub enum Cause {
     Plan,
     /// The call is a change, and an identical one has been sent before.
     Repeats(EarlierCall),
+    /// The call changes files, and the journal cannot keep their earlier state.
+    Unjournalled(Unjournalled),
 
     /// An argument holds a value that is never accepted.
     RefusedArgument {

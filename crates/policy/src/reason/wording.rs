@@ -2,6 +2,7 @@
 
 use super::{ArgumentProblem, Audience, Cause, Matched, Quote};
 use crate::EarlierCall;
+use crate::Unjournalled;
 use crate::kinds::shell::Need;
 use crate::text::{joined, quoted};
 
@@ -39,6 +40,14 @@ impl Cause {
 
             Self::Exposed => "the map exposes it".to_owned(),
             Self::Plan => "a plan always needs a person".to_owned(),
+            Self::Unjournalled(Unjournalled::Full) => "the journal has no room for it, so it runs \
+                unjournalled and cannot be undone (`size` under `[journal]` sets the limit)"
+                .to_owned(),
+            Self::Unjournalled(Unjournalled::Failing) => {
+                "the journal cannot keep its files, so it \
+                runs unjournalled and cannot be undone"
+                    .to_owned()
+            }
             Self::Repeats(EarlierCall::StillRunning) => "an identical call is still running, or \
                 was cut off before it could be answered, so this may do it twice"
                 .to_owned(),

@@ -8,7 +8,7 @@ use byleave_wire::Digest;
 
 use super::work;
 use crate::map::{Kind, Rank, Role, RoleTable, Row, Scope};
-use crate::settings::OAuthSettings;
+use crate::settings::{JournalSettings, OAuthSettings};
 use crate::text::joined;
 use crate::{
     Confirmation, Connection, HookAction, Map, Period, Policy, Rate, Server, Verdict, Work,
@@ -128,6 +128,15 @@ impl Statements {
         }
         if log.checkpoint_file.is_some() || log.checkpoint_webhook.is_some() {
             self.limit(THE_MAP, "keeps the log's checkpoints elsewhere");
+        }
+
+        let journal = &map.settings.journal;
+        if *journal != JournalSettings::default() {
+            let (age, megabytes) = (journal.retention, journal.size.0 / 1_000_000);
+            self.permit(
+                THE_MAP,
+                format!("keeps changes for undo for {age}, and up to {megabytes} MB of them"),
+            );
         }
 
         // The digest makes any change to these settings a new statement, without showing a secret.

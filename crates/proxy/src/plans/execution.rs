@@ -3,15 +3,15 @@
 use std::io;
 use std::sync::Arc;
 
-use byleave_gate::approvals::{BoundFile, Progress, Step, StepState, Undo};
+use byleave_gate::approvals::{BoundFile, FolderBinding, Progress, Step, StepState, Undo};
 use byleave_gate::{ApprovedPlan, Outcome, Refused, RestoreError, Status};
 use byleave_policy::Effect;
 use byleave_wire::{Exchange, Json};
 use tokio::sync::oneshot;
 use tokio::task::{JoinError, spawn_blocking};
 
-use super::report::{Report, text_block};
-use super::snapshots::{self, FileSnapshot, NotRestored};
+use super::report::{Report, ending_of, text_block};
+use super::restoring::{JournalledStep, NotRestored};
 use crate::connection::Connection;
 use crate::delivery::deliver;
 use crate::executor::McpServers;
@@ -33,7 +33,8 @@ pub struct Execution {
 struct ReachedStep {
     content: Vec<Json>,
     result: Option<Json>,
-    snapshots: Vec<FileSnapshot>,
+    /// `None` if it was never sent.
+    journalled: Option<JournalledStep>,
 }
 
 /// Why a step could not be taken back.
@@ -73,6 +74,9 @@ impl Execution {
         for position in 0..step_count {
             let has_client_left = reply_sender.is_closed();
 
+            if has_client_left {
+                self.progress.0.push(StepState::NotRun);
+            }
             if has_client_left || self.run_step(position).await != StepState::Ran {
                 failed_at = Some(position);
                 break;
@@ -102,12 +106,8 @@ impl Execution {
         self.progress.0.push(StepState::Unknown);
 
         let mut reached = ReachedStep::default();
-        let state = match self.take_snapshots(position).await {
-            Ok(snapshots) => {
-                let state = self.send_step(&mut reached).await;
-                reached.snapshots = note_after(snapshots).await;
-                state
-            }
+        let state = match self.check_files(position).await {
+            Ok(()) => self.send_step(&mut reached).await,
             Err(error) => {
                 reached.content = vec![text_block(&format!("It was not sent: {error}"))];
                 StepState::NotRun
@@ -119,33 +119,23 @@ impl Execution {
         state
     }
 
-    /// Checks that the step's files are still as the approver saw them, and copies them.
-    async fn take_snapshots(&self, position: usize) -> io::Result<Vec<FileSnapshot>> {
+    /// Checks that the step's files are still as the approver saw them.
+    async fn check_files(&self, position: usize) -> io::Result<()> {
         let steps = &self.plan.request().steps;
-        let step = &steps[position];
+        let untouched = files_left_alone(&steps[position], &steps[..position]);
 
-        let untouched = files_left_alone(step, &steps[..position]);
-        let to_copy = match step.undo {
-            Undo::Files => step.files.clone(),
-            _ => Vec::new(),
-        };
-
-        let taking = spawn_blocking(move || {
+        let checking = spawn_blocking(move || {
             for file in untouched {
-                if snapshots::observe(&file.path)? != file {
+                if BoundFile::observe(&file.path, FolderBinding::Existence)? != file {
                     let path = file.path.display();
                     let why = format!("{path} has changed since the plan was approved");
                     return Err(io::Error::other(why));
                 }
             }
-
-            to_copy
-                .iter()
-                .map(|file| FileSnapshot::take(&file.path))
-                .collect()
+            Ok(())
         });
 
-        taking.await?
+        checking.await?
     }
 
     async fn send_step(&mut self, reached: &mut ReachedStep) -> StepState {
@@ -157,7 +147,13 @@ impl Execution {
             .gate()
             .authorize_step(&mut self.plan, &self.progress, &executor);
         let reply = match authorizing.await {
-            Ok(authorized) => deliver(&request, authorized).await,
+            Ok(authorized) => {
+                reached.journalled = Some(JournalledStep {
+                    journal: authorized.journal(),
+                    info: authorized.call_info(&self.connection.client.session),
+                });
+                deliver(&request, authorized).await
+            }
             Err(refused) => {
                 reached.content = vec![text_block(refused.message())];
                 return StepState::NotRun;
@@ -214,22 +210,19 @@ impl Execution {
             .plan
             .authorize_restore(position, &self.progress)
             .await?;
-        let snapshots = std::mem::take(&mut self.reached[position].snapshots);
+        let Some(step) = self.reached[position].journalled.take() else {
+            return Ok(());
+        };
 
-        // A step that has failed may not be what changed the file, so that version is kept.
-        let mut keep_in = None;
-        if self.progress.state(position) != StepState::Undoing {
-            let home = &self.shared.gate.dirs().byleave_home;
-            keep_in = Some(home.join("displaced").join(&self.plan.request().id));
-        }
+        let undo_id = permission.id().0;
+        let has_restored = spawn_blocking(move || step.restore(permission)).await??;
 
-        let restoring = spawn_blocking(move || {
-            snapshots::restore_all(permission, &snapshots, keep_in.as_deref())
-        });
-
-        for copy in restoring.await?? {
-            let copy = copy.display();
-            let note = format!("A file changed during this step. That version is kept as {copy}.");
+        // A step that has failed may not be what changed the file.
+        if has_restored && self.progress.state(position) != StepState::Undoing {
+            let note = format!(
+                "A file changed during this step, and has been restored. A person can have that \
+                 version back with `byleave undo {undo_id}`."
+            );
             self.reached[position].content.push(text_block(&note));
         }
 
@@ -276,21 +269,7 @@ impl Execution {
     }
 
     fn failure_reply(&mut self, failed_at: usize) -> Reply {
-        let has = |state: StepState| self.progress.0.contains(&state);
-
-        let (outcome, status, advice) = if has(StepState::Unknown) || has(StepState::Undoing) {
-            let advice = "The outcome of a step is unknown: check it before you go on.";
-            (Outcome::Unknown, Status::OutcomeUnknown, advice)
-        } else if has(StepState::Stands) {
-            let advice = "Some earlier steps could not be taken back, and stand.";
-            (Outcome::Failed, Status::Failed, advice)
-        } else {
-            (
-                Outcome::Failed,
-                Status::Failed,
-                "Every earlier change has been taken back.",
-            )
-        };
+        let (outcome, status, advice) = ending_of(&self.progress);
 
         let step_count = self.plan.request().steps.len();
         let headline = format!(
@@ -336,18 +315,6 @@ fn may_change(step: &Step, file: &BoundFile) -> bool {
         |own: &BoundFile| own.path.starts_with(&file.path) || file.path.starts_with(&own.path);
 
     step.effects.contains(&Effect::Execute) || step.files.iter().any(overlaps)
-}
-
-/// If the files cannot be looked at, nothing is kept of them, and none is put back.
-async fn note_after(mut snapshots: Vec<FileSnapshot>) -> Vec<FileSnapshot> {
-    let noting = spawn_blocking(move || {
-        for snapshot in &mut snapshots {
-            snapshot.note_after();
-        }
-        snapshots
-    });
-
-    noting.await.unwrap_or_default()
 }
 
 fn content_of(reply: &Reply) -> Vec<Json> {

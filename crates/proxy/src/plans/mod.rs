@@ -2,6 +2,6 @@
 
 mod execution;
 mod report;
+mod restoring;
 pub mod running;
-mod snapshots;
 pub mod submitting;

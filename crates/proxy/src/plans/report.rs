@@ -1,7 +1,7 @@
 //! The result that tells an agent what has become of each step of its plan.
 
-use byleave_gate::Status;
 use byleave_gate::approvals::{Progress, Request, StepState};
+use byleave_gate::{Outcome, Status};
 use byleave_wire::mcp::{META, META_DECISION};
 use byleave_wire::{Json, object};
 
@@ -57,11 +57,46 @@ pub fn unfinished(request: &Request, progress: &Progress) -> Json {
         progress,
         status: Some(Status::OutcomeUnknown),
         headline: "This plan was begun before, and was cut off or is still running. It will not be \
-                   resumed, and nothing has been taken back unless it says so here.",
+                   resumed, and nothing has been taken back unless it says so here. A person \
+                   can restore its local files with `byleave changes` and `byleave undo`.",
         details: Vec::new(),
     };
 
     report.into_result()
+}
+
+/// The result for a plan that has begun before, and has stopped.
+pub fn stopped(request: &Request, progress: &Progress) -> Json {
+    let (_, _, advice) = ending_of(progress);
+    let headline = format!(
+        "This plan was begun before, and stopped before its end. {advice} Its approval is used \
+         up, so submit it again if it is still wanted."
+    );
+
+    let report = Report {
+        request,
+        progress,
+        status: Some(Status::Expired),
+        headline: &headline,
+        details: Vec::new(),
+    };
+    report.into_result()
+}
+
+/// How a plan that has stopped has ended, with a sentence that says so.
+pub fn ending_of(progress: &Progress) -> (Outcome, Status, &'static str) {
+    let has = |state: StepState| progress.0.contains(&state);
+
+    if has(StepState::Unknown) || has(StepState::Undoing) {
+        let advice = "The outcome of a step is unknown: check it before you go on.";
+        (Outcome::Unknown, Status::OutcomeUnknown, advice)
+    } else if has(StepState::Stands) {
+        let advice = "Some earlier steps could not be taken back, and stand.";
+        (Outcome::Failed, Status::Failed, advice)
+    } else {
+        let advice = "Every earlier change has been taken back.";
+        (Outcome::Failed, Status::Failed, advice)
+    }
 }
 
 pub fn text_block(text: &str) -> Json {

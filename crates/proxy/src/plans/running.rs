@@ -33,6 +33,7 @@ pub async fn run_plan(request: &RequestContext<'_>, stored: &Request) -> Result<
         Authorization::Refused(refused) => {
             return match refused.refusal() {
                 Refusal::PlanUnfinished(progress) => Ok(report::unfinished(stored, progress)),
+                Refusal::PlanStopped(progress) => Ok(report::stopped(stored, progress)),
                 _ => refusal_answer(request.method, &refused),
             };
         }

@@ -139,10 +139,22 @@ pub(super) fn format_time(time: Timestamp) -> String {
 impl Tx<'_> {
     /// Logs a change to the map, people, grants or the like, made by the person named `by`.
     pub fn log_change(&mut self, by: &str, action: &str, details: Json) -> Result<(), StoreError> {
+        self.log_numbered_change(by, action, details)?;
+        Ok(())
+    }
+
+    /// As [`Self::log_change`], and returns the record's number, which no call has.
+    pub fn log_numbered_change(
+        &mut self,
+        by: &str,
+        action: &str,
+        details: Json,
+    ) -> Result<CallId, StoreError> {
         let draft = Draft::change(by, action, &details, self.now());
 
         let sql = self.writing()?;
         let head = chain::head(sql)?;
-        chain::append(sql, head, &[&draft])
+        chain::append(sql, head, &[&draft])?;
+        Ok(CallId(head.seq + 1))
     }
 }

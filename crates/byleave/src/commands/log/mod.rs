@@ -14,6 +14,8 @@ use byleave_store::log::PublicKey;
 use jiff::Timestamp;
 use serde_json::json;
 
+pub use self::filters::parse_time;
+pub use self::lines::local_time;
 use crate::context::{Context, Finding, block_on};
 use crate::sign_in::SignIn;
 use crate::terminal::Output;
