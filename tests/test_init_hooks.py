@@ -79,6 +79,13 @@ def test_a_binary_that_a_contained_command_could_replace_is_not_trusted_to_conta
     assert map_of(home)["servers"]["builtin"]["work"] == "client"
 
 
+def test_a_path_that_no_client_would_exempt_is_warned_of(home):
+    (home.user / ".codex").mkdir()
+    copy = shutil.copy(BINARY, home.user / "my byleave")
+
+    assert "path needs quotes" in run(home, copy, "init", "--hooks", "--yes", *SIGN_IN).stderr
+
+
 def test_an_existing_maps_mode_changes_only_when_it_is_named(home):
     (home.user / ".claude").mkdir()
     typed = f'{BOM}# é\r\n[servers.builtin]\r\nwork = "ask"  # for now\r\nscope = {{ paths = ["~/project"] }}\r\n'
@@ -150,5 +157,6 @@ def test_someone_who_has_the_hook_gets_the_exemption_and_keeps_later_edits(home)
     save(rules, rules.read_text() + 'prefix_rule(["mine"])\n')
 
     assert "remove it yourself" in home.cli("init", "--undo", code=1).stderr
-    assert as_json(settings) == {"hooks": {"PreToolUse": [hook]}, "sandbox": {"excludedCommands": []}, "theme": "dark"}
+    emptied = {"sandbox": {"excludedCommands": []}, "permissions": {"allow": []}}
+    assert as_json(settings) == {"hooks": {"PreToolUse": [hook]}, "theme": "dark"} | emptied
     assert "mine" in rules.read_text()

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from .home import BINARY, until
 
-EVENTS = {"claude": "PreToolUse", "codex": "PreToolUse", "gemini": "BeforeTool"}
-SHELL_TOOLS = {"claude": "Bash", "codex": "Bash", "gemini": "run_shell_command"}
+EVENTS = {"claude": "PreToolUse", "codex": "PreToolUse", "gemini": "BeforeTool", "opencode": "PreToolUse"}
+SHELL_TOOLS = {"claude": "Bash", "codex": "Bash", "gemini": "run_shell_command", "opencode": "bash"}
 
 # The first namespace is only for bringing loopback up. The second gives up root.
 AS_ORDINARY_USER = """

@@ -17,14 +17,17 @@ pub const LINKS_FOLDER: &str = "keepers/folders";
 pub enum Memory {
     /// The replacing line ends with a `cd` to the link, and so Claude Code moves there.
     Client,
-    /// Claude Code exempts no line with a `cd` from its sandbox. It stays where it is, and the hook
-    /// starts the next line at the link.
+    /// Claude Code exempts no line with a `cd` from its sandbox, or from the prompts of plan mode.
+    /// It stays where it is, and the hook starts the next line at the link.
     Hook,
 }
 
 impl Memory {
     pub fn of(event: &Event) -> Self {
-        if rules::claude::has_sandbox(event) {
+        // Once Claude Code has missed a move, it would not know where to move from.
+        let has_missed_a_move = link(event, Self::Hook).is_symlink();
+
+        if event.is_planning || has_missed_a_move || rules::claude::has_sandbox(event) {
             Self::Hook
         } else {
             Self::Client
@@ -58,8 +61,7 @@ pub fn remembered(event: &Event) -> Option<PathBuf> {
     let mut in_project = event.project.clone();
     in_project.extend(folder.strip_prefix(project).ok()?);
 
-    let counts = folder.is_dir() && in_project != event.folder && Memory::of(event) == Memory::Hook;
-    counts.then_some(in_project)
+    (folder.is_dir() && in_project != event.folder).then_some(in_project)
 }
 
 /// When Claude Code moves by itself, as into a worktree, an earlier link no longer counts.

@@ -99,12 +99,21 @@ export const Byleave = async ({ client, directory }) => {
       Object.assign(args, rewritten);
     },
 
-    // A model that saw tickets in its history would start to write them.
-    "tool.execute.after": async ({ callID, args }, result) => {
+    "tool.execute.after": async ({ callID }, result) => {
       const line = originalLines.get(callID);
       if (originalLines.delete(callID)) {
-        args.command = line;
         result.title = line;
+        result.metadata.originalLine = line;
+      }
+    },
+
+    // A model that saw tickets in its history would lose its lines, and start to write tickets.
+    "experimental.chat.messages.transform": async (_, { messages }) => {
+      for (const { callID, state } of messages.flatMap((message) => message.parts)) {
+        const line = state?.metadata?.originalLine ?? originalLines.get(callID);
+        if (line !== undefined) {
+          state.input.command = line;
+        }
       }
     },
   };

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use byleave_policy::Audience;
+use byleave_policy::{Audience, Cause, Decision, Reason};
 use byleave_store::Outcome;
 
 use crate::approvals::request::{Request, State};
@@ -71,6 +71,7 @@ impl Pending {
             url: attempt.services.notifier.link(&request.id).await,
             way_on,
             timed_out: false,
+            state_of_client: state_of_client(&judged.decision),
         };
 
         let prospect = if judged.decision.hold {
@@ -196,4 +197,17 @@ impl Drop for Pending {
             self.write_record(Outcome::Cancelled);
         }
     }
+}
+
+/// Such a cause stops line after line, so the agent is told of it and can tell the user.
+fn state_of_client(decision: &Decision) -> Option<String> {
+    let is_of_client = |reason: &&Reason| {
+        matches!(
+            reason.cause,
+            Cause::UnreadableClientRules { .. } | Cause::ClientOnlyReads { .. }
+        )
+    };
+
+    let reason = decision.because.iter().find(is_of_client)?;
+    Some(reason.render(Audience::Agent))
 }

@@ -125,6 +125,8 @@ pub struct Unanswered {
     pub way_on: WayOn,
     /// Whether the call was held for the whole of the map's `wait`.
     pub timed_out: bool,
+    /// Why it asks, if that lies in the client's own settings.
+    pub state_of_client: Option<String>,
 }
 
 /// How an agent gets a call to run once it has been approved.

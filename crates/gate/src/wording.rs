@@ -156,6 +156,10 @@ fn unanswered(request: &Unanswered) -> String {
     } else {
         ""
     };
+    let why = match &request.state_of_client {
+        Some(state) => format!("It asks because {state}. "),
+        None => String::new(),
+    };
     let approvers = request.approvers.join(" or ");
     let in_browser = match &request.url {
         Some(url) => format!("at {url} or "),
@@ -163,7 +167,7 @@ fn unanswered(request: &Unanswered) -> String {
     };
 
     format!(
-        "{timed_out}{approvers} must approve this {in_browser}with `byleave approve {id}`; \
+        "{timed_out}{why}{approvers} must approve this {in_browser}with `byleave approve {id}`; \
          then {way_on}. This is the normal way and not a fault: tell the user, and do not look \
          for another way to do it"
     )

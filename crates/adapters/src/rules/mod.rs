@@ -10,6 +10,7 @@ mod gemini;
 mod gemini_policy;
 mod opencode;
 mod opencode_config;
+mod programs;
 mod settings;
 mod starlark;
 
@@ -40,6 +41,7 @@ pub(crate) fn for_call(event: &Event, call: &BuiltinCall) -> ClientRules {
     if event.is_planning {
         rules.read_only_mode = Some("plan mode".to_owned());
     }
+    programs::add_rules(event, &mut rules);
     match event.client {
         Client::ClaudeCode => claude::add_rules(event, &mut rules),
         Client::Codex => codex::add_rules(event, &mut rules),

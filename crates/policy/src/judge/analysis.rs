@@ -34,6 +34,8 @@ pub(super) struct CallAnalysis<'a> {
     pub texts: Vec<(Kind, FromArgument<String>)>,
     pub files: Vec<File<'a>>,
     pub commands: Vec<FromArgument<shell::Command>>,
+    /// The simple commands as they were typed.
+    pub typed_commands: Vec<String>,
     pub addresses: Vec<FromArgument<Address>>,
     pub recipients: Vec<FromArgument<Recipient>>,
     pub statements: Vec<(Dialect, FromArgument<sql::Analysis>)>,

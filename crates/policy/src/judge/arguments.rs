@@ -292,6 +292,7 @@ impl<'call, 'analysis> ArgumentReader<'call, 'analysis> {
         }
         self.report_unknowns(&line.unanalysable);
 
+        self.analysis.typed_commands.extend(line.typed_commands);
         for command in line.commands {
             self.analysis.effects.extend(&command.effects);
             self.analysis.commands.push(self.found(command));

@@ -7,7 +7,7 @@ use regex::Regex;
 
 use super::LayerCall;
 use super::analysis::{CallAnalysis, FromArgument};
-use crate::kinds::shell::{Access, Command};
+use crate::kinds::shell::Access;
 use crate::map::Kind;
 use crate::text::wildcard;
 use crate::{Cause, LinePattern, Matched, OrderedRule, Quote, Reason, Verdict};
@@ -94,37 +94,38 @@ impl<'a> OrderedList<'a> {
         analysis: &CallAnalysis,
         objections: &mut Vec<Reason>,
     ) {
-        for command in &analysis.commands {
-            if let Some(rule) = self.rule_against(&command.value) {
-                objections.push(rule.objection(command.logging.quote(&command.value.written)));
+        let mut object = |rule: &CompiledRule, text: &str| {
+            objections.push(rule.objection(line.logging.quote(text)));
+        };
+
+        for typed in &analysis.typed_commands {
+            if let Some(rule) = self.restriction_on(typed) {
+                object(rule, typed);
+            }
+        }
+
+        // The client does not see other spellings, such as what a wrapper runs. So those count only
+        // for a rule that names them.
+        for form in analysis
+            .commands
+            .iter()
+            .flat_map(|command| &command.value.forms)
+        {
+            if let Some(rule) = self.restriction_on(form)
+                && rule.rule.pattern != LinePattern::Any
+            {
+                object(rule, form);
             }
         }
 
         // Some rules are about a pipe or a redirection, which no single command shows.
         let text = line.value.trim();
-        let Some(rule) = self.restriction_on(text) else {
-            return;
-        };
-        let mut commands = analysis.commands.iter();
-        if !commands.any(|command| rule.matches_command(&command.value.written)) {
-            objections.push(rule.objection(line.logging.quote(text)));
+        let mut typed_commands = analysis.typed_commands.iter();
+        if let Some(rule) = self.restriction_on(text)
+            && !typed_commands.any(|typed| rule.matches_command(typed))
+        {
+            object(rule, text);
         }
-    }
-
-    /// The client sees only the command as it was written. Its other spellings, such as the one
-    /// without a wrapper, count only for a rule that names them.
-    fn rule_against(&self, command: &Command) -> Option<&CompiledRule<'a>> {
-        let mut found = Vec::from_iter(self.restriction_on(&command.written));
-
-        for form in &command.forms {
-            if let Some(rule) = self.restriction_on(form)
-                && rule.rule.pattern != LinePattern::Any
-            {
-                found.push(rule);
-            }
-        }
-
-        found.into_iter().max_by_key(|found| found.rule.verdict)
     }
 
     /// The first rule that matches the command, unless it is an allow.

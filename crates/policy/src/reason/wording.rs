@@ -157,10 +157,9 @@ impl Cause {
                 "`{argument}` takes in {}, which the {verdict} rule {rule} matches",
                 show(path)
             ),
-            Self::UnreadableClientRules { problem } => format!(
-                "the client's own rules cannot be read, so every line asks until that is mended: \
-                 {problem}"
-            ),
+            Self::UnreadableClientRules { problem } => {
+                format!("the client's own rules cannot be read: {problem}")
+            }
             Self::ClientOnlyReads { mode } => {
                 format!("the client is in {mode}, and this line may do more than read")
             }

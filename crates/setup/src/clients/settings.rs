@@ -59,21 +59,39 @@ pub fn remove_allowed(text: &str, rules: &[String]) -> Result<String, ConfigErro
     ALLOW_RULES.remove(text, &to_values(rules))
 }
 
-/// Whether one of Claude Code's settings files exempts this pattern from its sandbox.
+/// Whether one of Claude Code's settings files has all of the exemption for this pattern.
 pub fn is_exempt_in_claude_code(text: &str, pattern: &str) -> bool {
-    let patterns = EXCLUDED_COMMANDS.read(text).unwrap_or_default();
-
-    patterns.iter().any(|exempt| exempt == pattern)
+    exempt_in_claude_code(text, pattern).is_ok_and(|exempting| exempting == text)
 }
 
-/// Exempts the commands that match a pattern from Claude Code's sandbox.
+/// Exempts the commands that match a pattern from Claude Code's sandbox and prompts.
 pub fn exempt_in_claude_code(text: &str, pattern: &str) -> Result<String, ConfigError> {
-    EXCLUDED_COMMANDS.append(text, &[pattern.into()])
+    let mut text = text.to_owned();
+
+    for (list, entry) in exemption_entries(pattern) {
+        if !list.read(&text)?.contains(&entry) {
+            text = list.append(&text, &[entry])?;
+        }
+    }
+    Ok(text)
 }
 
 /// Takes that exemption out again.
 pub fn remove_exemption(text: &str, pattern: &str) -> Result<String, ConfigError> {
-    EXCLUDED_COMMANDS.remove(text, &[pattern.into()])
+    let mut text = text.to_owned();
+
+    for (list, entry) in exemption_entries(pattern) {
+        text = list.remove(&text, &[entry])?;
+    }
+    Ok(text)
+}
+
+/// In plan mode a hook's `allow` does not spare the prompt, and an allow rule does.
+fn exemption_entries(pattern: &str) -> [(ListPath, Value); 2] {
+    [
+        (EXCLUDED_COMMANDS, pattern.into()),
+        (ALLOW_RULES, format!("Bash({pattern})").into()),
+    ]
 }
 
 impl ConfigFile {

@@ -20,7 +20,7 @@ pub struct Additions {
     pub rules: BTreeMap<String, PathBuf>,
     /// The shell line of a hook.
     pub hook: Option<String>,
-    /// The pattern that exempts `byleave exec` from Claude Code's sandbox.
+    /// The pattern that exempts `byleave exec` from Claude Code's sandbox and prompts.
     pub exemption: Option<String>,
     /// Whether the file holds nothing but what byleave writes.
     pub is_whole_file: bool,

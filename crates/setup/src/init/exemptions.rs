@@ -3,7 +3,7 @@
 //! Inside that sandbox it could not reach byleave. A ticket runs only a line that was judged, so
 //! the exemption is harmless in the modes that issue none. opencode's is part of its plugin.
 
-use byleave_adapters::{Client as Adapter, exec_prefix, exec_words};
+use byleave_adapters::{Client as Adapter, exec_prefix, exec_words, shell};
 use serde_json::Value;
 
 use super::backups::Additions;
@@ -26,7 +26,7 @@ pub struct Exemption {
 }
 
 enum Form {
-    /// A pattern in Claude Code's `sandbox.excludedCommands`.
+    /// A pattern for Claude Code's `sandbox.excludedCommands` and `permissions.allow`.
     ExcludedCommand(String),
     /// The text of a file that holds nothing else.
     OwnFile(String),
@@ -52,6 +52,8 @@ impl Exemption {
             self.file.client.agent()
         ))?;
 
+        self.warn_if_path_needs_quotes(setup)?;
+
         match &self.form {
             Form::OwnFile(text) => editor.offer_own_file(&self.file, text),
             Form::ExcludedCommand(pattern) => editor.offer(&self.file, |text| {
@@ -64,6 +66,21 @@ impl Exemption {
                 Ok(Edited { text, additions })
             }),
         }
+    }
+
+    fn warn_if_path_needs_quotes(&self, setup: &Setup) -> Result<()> {
+        let program = command::own_path()?;
+        let refuses_quotes = matches!(self.file.client, Client::ClaudeCode | Client::Codex);
+
+        if refuses_quotes && !shell::is_plain(&program.to_string_lossy()) {
+            setup.warn(format!(
+                "{} exempts no program whose path needs quotes, as {} does. Contained lines will \
+                 fail while its own sandbox is on. Move byleave, and run this again.",
+                self.file.client.agent(),
+                program.display()
+            ));
+        }
+        Ok(())
     }
 
     fn of(hook_file: &ConfigFile, folders: &Folders) -> Result<Option<Self>> {

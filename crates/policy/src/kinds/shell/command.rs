@@ -142,6 +142,7 @@ impl Analyser<'_> {
         }
 
         let (assignment_words, command_words) = split_words(tokens);
+        self.record_as_typed(&assignment_words, &command_words);
         let words = self.expand_command(&command_words, folder);
 
         // Shells differ on whether a redirection sees the assignments beside it.
@@ -183,6 +184,16 @@ impl Analyser<'_> {
             outcome.printed = self.output_of(invocation);
         }
         outcome
+    }
+
+    fn record_as_typed(&mut self, assignments: &[&Word], words: &[&Word]) {
+        if words.is_empty() {
+            return;
+        }
+
+        let all = assignments.iter().chain(words);
+        let sources: Vec<&str> = all.map(|word| &*word.source).collect();
+        self.analysis.typed_commands.push(sources.join(" "));
     }
 
     fn expand_command(&mut self, words: &[&Word], folder: &Path) -> Vec<Arg> {

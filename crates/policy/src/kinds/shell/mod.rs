@@ -60,6 +60,9 @@ const MAX_STEPS: usize = 100_000;
 pub struct Analysis {
     /// Every command, including those inside substitutions, loops and `sh -c`.
     pub commands: Vec<Command>,
+    /// Each simple command as it was typed, with its wrappers and without its redirections. This is
+    /// what clients match their own rules against.
+    pub typed_commands: Vec<String>,
     /// Every file that a command or a redirection names.
     pub files: Vec<File>,
     /// Why the line may do more than the other fields say. With any entry, the call must ask.
