@@ -1,5 +1,8 @@
 //! Claude Code. The tools of `builtin` have the same names and arguments as its own.
 
+use std::path::Path;
+
+use byleave_policy::linked_temporary_file;
 use byleave_wire::{Json, object};
 
 use crate::call::BuiltinCall;
@@ -33,6 +36,9 @@ pub fn translate(event: &Event) -> Result<Option<BuiltinCall>, AdapterError> {
 /// client's plan mode and its sandbox, which the map knows nothing of. So in those two cases the
 /// client is left to decide.
 pub fn allow(event: &Event, rewritten: Option<Json>) -> Option<Json> {
+    let arguments = rewritten.as_ref().unwrap_or(&event.input);
+    let rewritten = past_temporary_link(&event.tool, arguments).or(rewritten);
+
     let leaves_sandbox = match event.input.get("dangerouslyDisableSandbox") {
         Some(flag) => flag.as_bool() != Some(false),
         None => false,
@@ -43,6 +49,21 @@ pub fn allow(event: &Event, rewritten: Option<Json>) -> Option<Json> {
     }
 
     Some(explicit_allow(rewritten))
+}
+
+/// Claude Code refuses to write through a link. So where byleave has linked a name in `/tmp` to the
+/// project's temporary file, the tool is given that file's own path.
+///
+/// A read keeps its path, under which Claude Code checks that a file was read before an edit.
+fn past_temporary_link(tool: &str, arguments: &Json) -> Option<Json> {
+    let key = match tool {
+        "Write" | "Edit" | "MultiEdit" => "file_path",
+        "NotebookEdit" => "notebook_path",
+        _ => return None,
+    };
+
+    let file = linked_temporary_file(Path::new(arguments.get_str(key)?.as_ref()))?;
+    Some(arguments.with(key, file.to_str()?))
 }
 
 /// The output that tells the client to run the call without asking.

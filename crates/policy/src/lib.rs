@@ -69,6 +69,6 @@ pub use results::Withheld;
 pub use sanitise::{Sanitiser, StreamSanitiser};
 pub use selector::SelectorError;
 pub use template::{CallTemplate, TemplateError};
-pub use temporary::{TemporaryLinks, make_temporary_folder};
+pub use temporary::{TemporaryLinks, linked_temporary_file, make_temporary_folder};
 pub use tool::Tool;
 pub use trial::Trial;

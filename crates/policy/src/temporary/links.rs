@@ -46,6 +46,13 @@ impl TemporaryLinks {
         }
         make_temporary_folder(&self.folder)?;
 
+        // A client may tell its agent a file's real path, which must then work in the sandbox too.
+        let own_name = self.folder.join(self.folder.file_name().unwrap_or_default());
+        match make_link(&own_name, Path::new(".")) {
+            Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error),
+            _ => {}
+        }
+
         for (name, is_folder) in &self.names {
             let target = self.folder.join(name);
             if *is_folder && fs::symlink_metadata(&target).is_err() {
@@ -60,6 +67,13 @@ impl TemporaryLinks {
         }
         Ok(())
     }
+}
+
+/// The temporary file that a name in `/tmp` stands for, if it is a link that byleave made.
+pub fn linked_temporary_file(path: &Path) -> Option<PathBuf> {
+    let target = fs::read_link(path).ok()?;
+
+    is_own_link(path, &target).then_some(target)
 }
 
 /// Makes `link` lead to `target`. Only a link that byleave made is replaced.

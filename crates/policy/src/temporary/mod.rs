@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 
 use byleave_wire::Digest;
 
-pub use self::links::{TemporaryLinks, make_temporary_folder};
+pub use self::links::{TemporaryLinks, linked_temporary_file, make_temporary_folder};
 use crate::Map;
 use crate::kinds::path::{Readings, resolve};
 use crate::kinds::{Entry, Facts, MachineFacts, Stamp};
