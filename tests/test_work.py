@@ -38,8 +38,12 @@ def approve_and_run(home, shell, line):
 def test_a_temporary_file_passes_between_edit_tools_and_lines(home, temporary_file):
     shell = Shell(home)
 
-    assert shell.hook("Write", {"file_path": str(temporary_file), "content": "echo hi"}).returncode == 0
-    temporary_file.write_text("echo hi")
+    answer = shell.hook("Write", {"file_path": str(temporary_file), "content": "echo hi"})
+    # Claude Code refuses to write through a link, and tells its agent the path that it did use.
+    written = Path(json.loads(answer.stdout)["hookSpecificOutput"]["updatedInput"]["file_path"])
+    assert not written.is_symlink()
+    written.write_text("echo hi")
+    assert shell.run(f"sh {written}").stdout == "hi\n"
     assert shell.run(f"sh {temporary_file} && echo changed > {temporary_file}").stdout == "hi\n"
 
     assert shell.hook("Read", {"file_path": str(temporary_file)}).returncode == 0
@@ -72,6 +76,19 @@ def test_an_approved_setting_of_git_is_written(home):
     approve_and_run(home, Shell(home), "git config core.hooksPath hooks")
 
     assert "hooksPath = hooks" in (home.project / ".git/config").read_text()
+
+
+def test_a_worktree_with_protected_files_is_made_once_approved(home):
+    (home.project / ".claude").mkdir()
+    (home.project / ".claude/settings.json").write_text("{}")
+    for arguments in ["init -q", "add -A", "commit -qm first"]:
+        git(home, arguments)
+    (home.user / "trees").mkdir()
+    shell = Shell(home)
+
+    for folder in ["inner", "../trees/outer"]:
+        approve_and_run(home, shell, f"git worktree add -q {folder}")
+        assert (home.project / folder / ".claude/settings.json").read_text() == "{}"
 
 
 @pytest.mark.parametrize("start", ["project", "project/part", "linked"])

@@ -47,7 +47,9 @@ impl TemporaryLinks {
         make_temporary_folder(&self.folder)?;
 
         // A client may tell its agent a file's real path, which must then work in the sandbox too.
-        let own_name = self.folder.join(self.folder.file_name().unwrap_or_default());
+        let own_name = self
+            .folder
+            .join(self.folder.file_name().unwrap_or_default());
         match make_link(&own_name, Path::new(".")) {
             Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error),
             _ => {}

@@ -317,3 +317,33 @@ fn agents_may_not_run_what_is_for_people_or_for_the_hook() {
     desk.judge_by(desk.policy(CLIENT, None))
         .lines("deny", &lines);
 }
+
+#[test]
+fn a_working_tree_elsewhere_or_with_protected_files_asks_before_git_fails() {
+    let desk = Desk::new();
+    let judge = desk.contained("");
+
+    let elsewhere = [
+        "git worktree add -b tree ../other/tree",
+        "git clone --depth 1 https://example.com/a.git ../other/a",
+        "git init -b main ../other/a",
+    ];
+    judge.lines("ask contained", &elsewhere);
+    for line in elsewhere {
+        assert_eq!(judge.opened(line).write, [desk.home.join("other")]);
+    }
+
+    let inside = "git worktree add -b tree tree main";
+    judge.lines("allow contained", &[inside, "git init a", "git init"]);
+
+    desk.write("project/.claude/settings.json", "{}");
+    desk.git("add -A");
+    judge.lines("ask contained", &[inside]);
+    assert_eq!(
+        judge.opened(inside).write,
+        [desk.project.join("tree/.claude")]
+    );
+
+    desk.git("worktree add -q ../linked");
+    judge.lines("ask outside", &["git worktree remove ../linked"]);
+}

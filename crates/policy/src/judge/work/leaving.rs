@@ -1,40 +1,33 @@
 //! Whether a shell line can do its work in the sandbox, and the decision on one that cannot.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::{Route, Sandbox, allowed, unconfined};
 use crate::judge::analysis::{CallAnalysis, File};
 use crate::judge::{LayerCall, allow, unopposed};
-use crate::kinds::Problem;
-use crate::kinds::path::{self, Base, Readings, add_new};
-use crate::kinds::shell::{self, Access, Marker, Need};
+use crate::kinds::path::{self, Readings, add_new};
+use crate::kinds::shell::{self, Access};
 use crate::map::Kind;
 use crate::reason::Logging;
-use crate::{ArgumentProblem, Cause, Decision, Placement, Quote, Reason};
-
-/// The argument by which an agent asks to leave Claude Code's own sandbox.
-const LEAVES_CLIENTS_SANDBOX: &str = "dangerouslyDisableSandbox";
-
-/// A request names this many of the commands that must leave, and leaves room for other reasons.
-const MAX_NAMED_COMMANDS: usize = 3;
+use crate::{Cause, Decision, Placement, Quote, Reason};
 
 /// A line that does not run in the sandbox.
 #[derive(Default)]
 pub(in crate::judge) struct Leaving {
     /// Why it cannot, or is not to.
-    causes: Vec<Cause>,
+    pub(super) causes: Vec<Cause>,
     /// Whether it only reads, and stays out only because there is no sandbox for it.
     is_plain_read: bool,
     is_unconfined: bool,
     /// The project's hooks and scripts that it would run.
     code: Vec<Quote>,
-    destinations: Vec<Quote>,
+    pub(super) destinations: Vec<Quote>,
 }
 
 /// The text of a shell line, and whether the log may quote it.
-struct Line {
-    text: String,
-    logging: Logging,
+pub(super) struct Line {
+    pub text: String,
+    pub logging: Logging,
 }
 
 impl<'a> Sandbox<'a> {
@@ -133,109 +126,6 @@ impl<'a> Sandbox<'a> {
         Ok(())
     }
 
-    /// Adds what the agent asks for in so many words.
-    fn add_requests(&self, line: &Line, analysis: &mut CallAnalysis<'a>, leaving: &mut Leaving) {
-        let flag = self.call.arguments.get(LEAVES_CLIENTS_SANDBOX);
-        if flag.is_some_and(|flag| !flag.is_null() && flag.as_bool() != Some(false)) {
-            leaving.causes.push(Cause::AsksToLeave);
-        }
-
-        if let Err(Problem::Refused(why) | Problem::CannotTell(why)) =
-            self.add_markers(line, analysis, leaving)
-        {
-            analysis.problems.push(Reason::deny(Cause::RefusedArgument {
-                argument: "command".into(),
-                problem: ArgumentProblem::OfKind(line.logging.remark(&why)),
-            }));
-        }
-    }
-
-    fn add_markers(
-        &self,
-        line: &Line,
-        analysis: &mut CallAnalysis<'a>,
-        leaving: &mut Leaving,
-    ) -> Result<(), Problem> {
-        // A line that a client runs in another folder is judged with a `cd` before it.
-        let mut commands = analysis.commands.iter().map(|command| &command.value);
-        let first = commands.find(|command| !command.text.starts_with("cd "));
-        let dirs = &self.call.layer.map.dirs;
-        let folder = first.map_or(&dirs.cwd, |command| &command.folder).clone();
-        let base = Base {
-            home: &dirs.home,
-            folder: &folder,
-        };
-
-        for marker in shell::markers(&line.text)? {
-            let (text, access) = match marker {
-                Marker::Read(text) => (text, Access::Read),
-                Marker::Write(text) => (text, Access::Write),
-                Marker::Outside => {
-                    add_new(&mut leaving.causes, Cause::AsksToLeave);
-                    continue;
-                }
-            };
-
-            let named = base.folder.join(dirs.expand_home(&text));
-            let readings = path::exact(&named, self.call.facts)?;
-            self.add_file(readings, access, line, analysis);
-        }
-        Ok(())
-    }
-
-    /// Adds what the commands need. Returns whether one talks to a repository that an agent can
-    /// write, and so can give hooks and settings of its own.
-    fn add_needs(
-        &self,
-        line: &Line,
-        analysis: &mut CallAnalysis<'a>,
-        leaving: &mut Leaving,
-    ) -> bool {
-        let home = &self.call.layer.map.dirs.home;
-        let mut repositories: Vec<(PathBuf, bool)> = Vec::new();
-
-        for command in &analysis.commands {
-            let needs = command.value.needs(home, self.call.facts);
-
-            if let Some(need) = needs.outside
-                && !(need == Need::Processes && self.has_own_processes(line, analysis))
-                && leaving.causes.len() < MAX_NAMED_COMMANDS
-            {
-                let command = line.logging.quote(&command.value.written);
-                add_new(&mut leaving.causes, Cause::MustLeave { command, need });
-            }
-
-            let is_push = !needs.destinations.is_empty();
-            repositories.extend(needs.repositories.into_iter().map(|path| (path, is_push)));
-            for destination in needs.destinations {
-                add_new(&mut leaving.destinations, line.logging.quote(destination));
-            }
-        }
-
-        let mut uses_own_repository = false;
-        for (repository, is_push) in repositories {
-            if self.is_in_roots(&repository) || self.temporary.holds(&repository) {
-                uses_own_repository = true;
-            } else if is_push {
-                // Its hooks are the user's own, and expect the user's surroundings.
-                let quote = line.logging.quote_path(&repository);
-                leaving.causes.push(Cause::CannotOpen(quote));
-            } else if let Ok(readings) = path::exact(&repository, self.call.facts) {
-                self.add_file(readings, Access::Read, line, analysis);
-            }
-        }
-        uses_own_repository
-    }
-
-    /// Process ids in the sandbox are its own. So once it has processes, a line means those.
-    fn has_own_processes(&self, line: &Line, analysis: &CallAnalysis) -> bool {
-        let mut commands = analysis.commands.iter();
-
-        commands.any(|command| command.value.starts_processes())
-            || shell::starts_background_job(&line.text)
-            || self.call.facts.machine().has_contained_processes()
-    }
-
     /// The hooks, and the scripts that an agent can write, that the line would run.
     fn project_code(&self, line: &Line, analysis: &CallAnalysis) -> Vec<Quote> {
         let (home, facts) = (&self.call.layer.map.dirs.home, self.call.facts);
@@ -273,7 +163,7 @@ impl<'a> Sandbox<'a> {
     }
 
     /// Has the checks judge a path that the line uses without naming it as a command's file.
-    fn add_file(
+    pub(super) fn add_file(
         &self,
         readings: Readings,
         access: Access,

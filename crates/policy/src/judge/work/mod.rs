@@ -9,6 +9,7 @@ mod kernel;
 mod leaving;
 mod merging;
 mod opening;
+mod requests;
 mod unconfined;
 
 use std::path::PathBuf;

@@ -37,7 +37,8 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 pub use needs::{
-    Marker, Need, Needs, markers, plain_commands, project_code, starts_background_job,
+    Checkout, CheckoutKind, Marker, Need, Needs, markers, plain_commands, project_code,
+    starts_background_job,
 };
 pub use outline::{Certainty, Outline, Slot, is_option};
 pub use unanalysable::Unanalysable;

@@ -1,5 +1,6 @@
 //! What a command needs that the sandbox does not give, and what it would run outside.
 
+mod checkouts;
 mod markers;
 mod project_code;
 mod remotes;
@@ -7,6 +8,7 @@ mod words;
 
 use std::path::{Path, PathBuf};
 
+pub use self::checkouts::{Checkout, CheckoutKind};
 pub use self::markers::{Marker, markers};
 pub use self::project_code::project_code;
 pub use self::words::{plain_commands, starts_background_job};
@@ -40,6 +42,7 @@ pub struct Needs {
     pub repositories: Vec<PathBuf>,
     /// The addresses that it pushes to.
     pub destinations: Vec<String>,
+    pub checkouts: Vec<Checkout>,
 }
 
 impl Command {
@@ -58,6 +61,9 @@ impl Command {
 
             needs.outside = needs.outside.or_else(|| self.listed_need(outline));
             if outline.program() == "git" {
+                needs
+                    .checkouts
+                    .extend(checkouts::named_by(outline, &self.folder));
                 self.add_needs_of_git(outline, home, facts, &mut needs);
             }
         }
@@ -169,7 +175,7 @@ impl Command {
     }
 
     /// The repository that it runs in.
-    fn repository(&self, facts: &dyn Facts) -> Option<Repository> {
+    pub fn repository(&self, facts: &dyn Facts) -> Option<Repository> {
         let folder = path::resolve(&self.folder, facts).ok()?;
         Repository::containing(&folder, facts)
     }

@@ -135,11 +135,21 @@ impl Outline {
 
     /// The words that may be operands, subcommands included.
     pub(super) fn operands(&self) -> Vec<OptionValue<'_>> {
-        let words = self.words.iter();
-        let operands =
-            words.filter(|word| matches!(word.role, Role::Operand | Role::ValueOrOperand));
+        self.operands_given("")
+    }
 
-        operands.map(Word::as_value).collect()
+    /// The same, when each of these options is known to take the next word as its value.
+    pub(super) fn operands_given(&self, value_options: &str) -> Vec<OptionValue<'_>> {
+        let mut operands = Vec::new();
+        let mut is_value = false;
+
+        for word in &self.words {
+            if !is_value && matches!(word.role, Role::Operand | Role::ValueOrOperand) {
+                operands.push(word.as_value());
+            }
+            is_value = word.role == Role::Option && lists(value_options, &word.text);
+        }
+        operands
     }
 
     /// Whether the last argument is `--help`, and only subcommands come before it.
