@@ -16,6 +16,10 @@ def test_the_demo_finishes_by_itself_and_leaves_nothing(home):
         "Nothing has run yet",
         "Read the map.",
         "approved by owner",
+        "agent runs   rm -rf recipes todo.txt",
+        "~/notes holds 0 files",
+        "put back  recipes/soup.txt",
+        "Leeks, potatoes and salt.",
     ]:
         assert expected in shown
     assert "Not for agents" not in shown
@@ -25,8 +29,8 @@ def test_the_demo_finishes_by_itself_and_leaves_nothing(home):
 def test_with_json_the_demo_prints_its_log(home):
     done = home.cli("demo", "--json")
     calls = json.loads(done.stdout)["calls"]
-    assert [call["verdict"] for call in calls] == ["allow", "deny", "ask", "ask"]
-    assert (calls[-1]["approver"], calls[-1]["outcome"]) == ("owner", "ok") and "Water the plants." in done.stderr
+    assert [call["verdict"] for call in calls] == ["allow", "deny", "ask", "ask", "allow"]
+    assert (calls[3]["approver"], calls[3]["outcome"]) == ("owner", "ok") and "Water the plants." in done.stderr
 
 
 def test_at_a_terminal_the_write_waits_for_a_yes(home):
@@ -37,3 +41,12 @@ def test_at_a_terminal_the_write_waits_for_a_yes(home):
     ).stdout
     assert "owner rejected this" in shown
     assert "Read the map." not in shown.partition("todo.txt now holds")[2].partition("4.")[0]
+
+
+def test_where_nothing_can_be_contained_the_demo_takes_an_edit_back(home):
+    forbid = 'echo 0 > /proc/sys/user/max_user_namespaces && exec setpriv --bounding-set=-all "$0" demo'
+    command = ["unshare", "--map-root-user", "sh", "-c", forbid, BINARY]
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, env=home.env, timeout=120)
+
+    assert done.returncode == 0, done.stderr
+    assert "cannot contain" in done.stdout and "restore   recipes/soup.txt" in done.stdout

@@ -34,20 +34,25 @@ pub struct Installation {
 }
 
 impl Installation {
-    /// Sets everything up in `home`, which stands for the user's home folder.
-    pub async fn create(home: &Path) -> Result<Self> {
+    /// Sets everything up in `home`, which stands for the user's home folder. `work` is the mode of
+    /// a client's own tools.
+    pub async fn create(home: &Path, work: &str) -> Result<Self> {
         let dirs = Dirs {
             home: home.to_owned(),
             cwd: home.join("notes"),
             byleave_home: home.join("byleave"),
         };
-        fs::create_dir(&dirs.cwd)?;
+        fs::create_dir_all(dirs.cwd.join("recipes"))?;
+        fs::write(
+            dirs.cwd.join("recipes/soup.txt"),
+            "Leeks, potatoes and salt.\n",
+        )?;
         fs::write(dirs.cwd.join("todo.txt"), "Water the plants.\n")?;
         fs::write(home.join("diary.txt"), "Not for agents.\n")?;
 
         let store = Store::open(&dirs.byleave_home, None)?;
         let owner = people::add_owner(&store, "owner", &Secret::random(""))?;
-        write_map(&dirs)?;
+        write_map(&dirs, work)?;
         apply_map(&store, &dirs, &owner).await?;
 
         let gate = Gate::open(Options::new(&store, &dirs, Arc::new(NoNotifications)))?;
@@ -80,11 +85,12 @@ impl Installation {
 }
 
 /// The map's one server is this same program, as `byleave demo --server`.
-fn write_map(dirs: &Dirs) -> Result<()> {
+fn write_map(dirs: &Dirs, work: &str) -> Result<()> {
     let command = Json::of(&std::env::current_exe()?.to_string_lossy());
     let launch = format!("command = {command}\nargs = [\"demo\", \"--server\"]");
 
-    let text = format!("[servers.{SERVER}]\n{launch}\n{RULES}");
+    let text =
+        format!("[servers.{SERVER}]\n{launch}\n{RULES}\n[servers.builtin]\nwork = \"{work}\"\n");
     fs::write(dirs.byleave_home.join(maps::MAP_FILE), text)?;
     Ok(())
 }

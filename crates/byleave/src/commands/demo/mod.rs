@@ -3,6 +3,7 @@
 
 mod installation;
 mod server;
+mod undoing;
 
 use std::fs;
 use std::io::{self, IsTerminal};
@@ -42,11 +43,19 @@ pub fn run(args: Args, _: &Context) -> Result<Finding> {
     let scratch = tempfile::Builder::new().prefix("byleave-demo-").tempdir()?;
     let home = scratch.path().canonicalize()?;
 
+    let can_contain = byleave_sandbox::contained::probe();
+    let work = if can_contain.is_ok() {
+        "contained"
+    } else {
+        "client"
+    };
+
     block_on(async {
-        let installation = Installation::create(&home).await?;
+        let installation = Installation::create(&home, work).await?;
         let tour = Tour {
             home: &home,
             installation: &installation,
+            can_contain,
         };
 
         let toured = tour.run().await;
@@ -64,6 +73,7 @@ pub fn run(args: Args, _: &Context) -> Result<Finding> {
 struct Tour<'a> {
     home: &'a Path,
     installation: &'a Installation,
+    can_contain: Result<(), String>,
 }
 
 impl Tour<'_> {
@@ -73,6 +83,7 @@ impl Tour<'_> {
         self.read_inside_the_scope().await?;
         self.read_outside_the_scope().await?;
         self.write_with_approval().await?;
+        self.take_a_call_back()?;
         self.show_the_log().await?;
 
         say!(
@@ -132,8 +143,15 @@ impl Tour<'_> {
         Ok(())
     }
 
+    fn take_a_call_back(&self) -> Result<()> {
+        begin_step(
+            "4. A client's own tools need not ask inside the project, since they can be undone.",
+        )?;
+        undoing::destroy_and_take_back(self.home, &self.can_contain)
+    }
+
     async fn show_the_log(&self) -> Result<()> {
-        begin_step("4. Every call is in the log, which is hash-chained.")?;
+        say!("\n5. Every call is in the log, which is hash-chained.");
 
         let store = &self.installation.store;
         store.flush().await;
