@@ -9,6 +9,9 @@ use serde_json::Value;
 /// No settings file is this large, and the hook reads each one for every call.
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
+/// Each rule's line is found by a search of its file, which in a larger one would take too long.
+const MAX_SEARCHED_BYTES: usize = 128 << 10;
+
 /// A file in JSON or TOML, or settings that a flag or a variable holds.
 pub struct Settings {
     /// The file's path, or the name of the flag or variable.
@@ -77,6 +80,10 @@ impl Settings {
 
     /// The first line on which this string stands in quotes, or else the whole source.
     pub fn origin_of(&self, string: &str) -> Origin {
+        if self.text.len() > MAX_SEARCHED_BYTES {
+            return origin(&self.source, 0);
+        }
+
         let spellings = [Value::from(string).to_string(), format!("'{string}'")];
         let offset = spellings.iter().find_map(|quoted| self.text.find(quoted));
 
@@ -191,7 +198,7 @@ pub fn origin(source: &Path, line: usize) -> Origin {
 
 /// The number of the line that holds a byte.
 fn line_at(text: &str, offset: usize) -> usize {
-    let before = text.bytes().take(offset);
+    let before = text.as_bytes().get(..offset).unwrap_or_default();
 
-    before.filter(|byte| *byte == b'\n').count() + 1
+    memchr::memchr_iter(b'\n', before).count() + 1
 }
