@@ -5,12 +5,12 @@ use std::cell::LazyCell;
 use std::path::Path;
 
 use super::Sandbox;
-use crate::FileRules;
 use crate::file_rules::runs_no_code;
 use crate::judge::analysis::{CallAnalysis, File};
 use crate::kinds::Entry;
 use crate::kinds::shell::Access;
 use crate::protected::is_well_known;
+use crate::{Effect, FileRules};
 
 /// The devices that a contained command has.
 const DEVICES: [&str; 10] = [
@@ -25,6 +25,28 @@ const DEVICES: [&str; 10] = [
     "/dev/urandom",
     "/dev/zero",
 ];
+
+/// What a line plainly sets out to do, as far as that matters for protected names.
+#[derive(Clone, Copy)]
+struct Intent {
+    /// It gives Git a setting that the kernel would stop.
+    sets_code: bool,
+    /// It runs `mkdir`, and deletes nothing.
+    makes_folders: bool,
+}
+
+impl Intent {
+    fn of(analysis: &CallAnalysis) -> Self {
+        let commands = || analysis.commands.iter().map(|command| &command.value);
+        let mut settings = commands().filter_map(|command| command.git_setting());
+        let runs_mkdir = commands().any(|command| command.text.starts_with("mkdir "));
+
+        Self {
+            sets_code: settings.any(|setting| !runs_no_code(&setting)),
+            makes_folders: runs_mkdir && !analysis.effects.contains(&Effect::Delete),
+        }
+    }
+}
 
 impl Sandbox<'_> {
     /// For a call that runs unconfined: it may use unasked what a contained command could.
@@ -45,16 +67,18 @@ impl Sandbox<'_> {
     pub fn leave_to_kernel(&self, analysis: &mut CallAnalysis) {
         analysis.is_contained = true;
 
-        let mut commands = analysis.commands.iter();
-        let sets_code = commands.any(|command| {
-            let setting = command.value.git_setting();
-            setting.is_some_and(|setting| !runs_no_code(&setting))
-        });
+        let intent = Intent::of(analysis);
 
         // The sandbox's `/tmp` holds nothing of what the real one does.
         analysis.files.retain(|file| {
             let mut paths = file.reached();
             !paths.all(|path| self.temporary.is_shared_folder(path))
+        });
+
+        // No rule on writing reaches a temporary file.
+        analysis.files.retain(|file| {
+            let is_temporary = |path: &Path| self.temporary.holds(path);
+            file.access != Access::Overwrite || !file.reached().all(is_temporary)
         });
 
         // What a program merely may change outside the scope, it cannot change at all.
@@ -80,7 +104,7 @@ impl Sandbox<'_> {
                 && file.readings.names().any(is_well_known)
                 && let Some(rules) = &*rules
             {
-                let is_held = |path: &Path| self.is_held(file, path, rules, sets_code);
+                let is_held = |path: &Path| self.is_held(file, path, rules, intent);
                 let is_held = file.reached().all(is_held);
                 file.is_exempt_from_protection = is_held;
             }
@@ -102,7 +126,10 @@ impl Sandbox<'_> {
 
     /// Whether the sandbox gives every command this use of a path that is outside the scope.
     pub fn is_given(&self, file: &File, path: &Path) -> bool {
-        self.temporary.is_shared_folder(path)
+        let lists_top = path == Path::new("/") && !file.is_tree && !file.is_changed();
+
+        lists_top
+            || self.temporary.is_shared_folder(path)
             || is_own_device_or_process(path)
             || self.is_shared(file, path)
             || self.surroundings.is_cache(path)
@@ -135,9 +162,16 @@ impl Sandbox<'_> {
     }
 
     /// Whether a change to a path with a protected name can be left to the kernel, which knows more
-    /// than the name. `sets_code` says that the line plainly sets a key that the kernel would stop.
-    fn is_held(&self, file: &File, path: &Path, rules: &FileRules, sets_code: bool) -> bool {
+    /// than the name.
+    fn is_held(&self, file: &File, path: &Path, rules: &FileRules, intent: Intent) -> bool {
         if !self.is_in_roots(path) || !rules.is_protected(path) {
+            return true;
+        }
+
+        // A folder such as `.github` is only on the way to code.
+        let is_on_the_way =
+            rules.may_write_folder(path).is_ok() && !rules.is_judged_by_content(path);
+        if intent.makes_folders && is_on_the_way && rules.may_write(path).is_ok() {
             return true;
         }
 
@@ -146,7 +180,7 @@ impl Sandbox<'_> {
             return path.ends_with(".git");
         }
 
-        file.access == Access::MayChange && rules.is_judged_by_content(path) && !sets_code
+        file.access == Access::MayChange && rules.is_judged_by_content(path) && !intent.sets_code
     }
 }
 

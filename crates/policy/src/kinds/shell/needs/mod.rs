@@ -55,7 +55,9 @@ impl Command {
         }
 
         for outline in &self.outlines {
-            if outline.only_asks_for_help(MAX_SUBCOMMANDS) {
+            let prints_version =
+                outline.operands().is_empty() && outline.certainly_has_option("--version");
+            if prints_version || outline.only_asks_for_help(MAX_SUBCOMMANDS) {
                 continue;
             }
 
