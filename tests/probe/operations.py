@@ -1,6 +1,7 @@
 """Applies seeded random file operations to the working directory, and prints how each one ended.
 
-Usage: operations.py SEED COUNT. Two runs on equal trees print the same and leave equal trees.
+Usage: operations.py SEED COUNT [NUMBER...]. Two runs on equal trees print the same and leave equal trees.
+To narrow down a failure, give the numbers of the only operations to apply.
 """
 
 import ctypes
@@ -38,8 +39,8 @@ def system_call(number: int, *arguments: object) -> int:
 class Operations:
     """Each public method is one kind of operation. No path leads out of the working directory."""
 
-    def __init__(self, seed: int) -> None:
-        self.random = random.Random(seed)
+    def __init__(self) -> None:
+        self.random = random.Random()
         self.top = os.getcwd()
         self.top_descriptor = os.open(".", os.O_RDONLY | os.O_DIRECTORY)
         self.held: list[int] = []
@@ -191,14 +192,15 @@ class Operations:
 
 
 def main() -> None:
-    seed, count = map(int, sys.argv[1:])
+    seed, count, *only = map(int, sys.argv[1:])
     os.umask(0o022)
     os.makedirs("fixed", exist_ok=True)
-    operations = Operations(seed)
+    operations = Operations()
     kinds = [name for name in vars(Operations) if not name.startswith("_")]
     kinds += ["write", "write", "make_folder", "make_folder", "rename", "unlink", "unlink"]
 
-    for number in range(count):
+    for number in only or range(count):
+        operations.random.seed(f"{seed} {number}")
         kind = operations.random.choice(kinds)
         operation: Callable[[], object] = getattr(operations, kind)
         operations.chosen = []

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use rustix::fs::OFlags;
-use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
+use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
 use rustix::io::Result;
 
 use super::checked;
@@ -26,7 +26,7 @@ const F_SETSIG: libc::c_int = 10;
 pub(super) struct Writers {
     /// Made when it is first needed, since a user may have only so many.
     inotify: Option<OwnedFd>,
-    by_watch: HashMap<i32, Written>,
+    by_watch: HashMap<i32, Vec<Written>>,
     /// Files that were opened more than once and closed at least once, with when that was.
     unsettled: Vec<(Instant, Written)>,
 }
@@ -71,22 +71,52 @@ impl Writers {
         let flags = WatchFlags::CLOSE_WRITE | WatchFlags::ONESHOT;
         let watch = inotify::add_watch(instance, own_path(file), flags)?;
 
-        // A file has one watch, however often it is open.
-        written.may_have_other_writers |= self.by_watch.contains_key(&watch);
-        self.by_watch.insert(watch, written);
+        // A file has one watch, however often and under whichever names it is open.
+        let is_watched = self.by_watch.contains_key(&watch);
+        let names = self.by_watch.entry(watch).or_default();
+        let is_unsettled = self
+            .unsettled
+            .iter()
+            .any(|(_, other)| other.path == written.path);
+
+        written.may_have_other_writers |= is_watched || is_unsettled;
+        names.retain(|other| other.path != written.path);
+
+        for other in names.iter_mut() {
+            other.may_have_other_writers = true;
+        }
+        names.push(written);
 
         Ok(())
+    }
+
+    /// Whether the command may still be writing to the file at this path.
+    pub fn is_open(&self, path: &Path) -> bool {
+        let unsettled = self.unsettled.iter().map(|(_, written)| written);
+        let mut files = self.by_watch.values().flatten().chain(unsettled);
+
+        files.any(|written| written.path == path && written.draft.is_none())
     }
 
     pub fn note_rename(&mut self, from: &Path, to: &Path, is_exchange: bool) {
         let unsettled = self.unsettled.iter_mut().map(|(_, written)| written);
 
-        for written in self.by_watch.values_mut().chain(unsettled) {
+        for written in self.by_watch.values_mut().flatten().chain(unsettled) {
             if let Ok(rest) = written.path.strip_prefix(from) {
                 written.path = to.iter().chain(rest).collect();
             } else if is_exchange && let Ok(rest) = written.path.strip_prefix(to) {
                 written.path = from.iter().chain(rest).collect();
             }
+        }
+    }
+
+    /// Stops following a name that has been removed. Another file may take it while the first is
+    /// still open, and must not seem closed when the first is.
+    pub fn forget(&mut self, path: &Path) {
+        self.unsettled.retain(|(_, written)| written.path != path);
+
+        for names in self.by_watch.values_mut() {
+            names.retain(|written| written.path != path);
         }
     }
 
@@ -100,10 +130,9 @@ impl Writers {
         let mut events = inotify::Reader::new(instance, &mut buffer);
         let mut closed = Vec::new();
 
+        // A watch reports one close and then its own end, or only its end.
         while let Ok(event) = events.next() {
-            if event.events().contains(ReadFlags::CLOSE_WRITE)
-                && let Some(written) = self.by_watch.remove(&event.wd())
-            {
+            for written in self.by_watch.remove(&event.wd()).unwrap_or_default() {
                 if written.may_have_other_writers {
                     self.unsettled.push((Instant::now(), written));
                 } else {
@@ -136,7 +165,7 @@ impl Writers {
 
     /// Every file that is still thought to be open.
     pub fn take_all(&mut self) -> Vec<Written> {
-        self.by_watch.drain().map(|(_, written)| written).collect()
+        self.by_watch.drain().flat_map(|(_, names)| names).collect()
     }
 }
 

@@ -2,11 +2,13 @@
 
 use std::os::fd::OwnedFd;
 
-use rustix::fs::{AtFlags, FileType, Mode, OFlags};
+use rustix::fs::{AtFlags, FileType, Mode};
 use rustix::io::{Errno, Result};
+use rustix::path::Arg;
 
 use crate::broker::caller::Caller;
 use crate::broker::calls::{Change, Subject};
+use crate::broker::checked;
 use crate::broker::guard::{Action, Keep};
 use crate::broker::serving::Service;
 use crate::broker::view::{Found, Name, RealPath, Status, own_path};
@@ -70,9 +72,7 @@ impl Service {
         let follow = AtFlags::empty();
 
         match change {
-            Change::Length(length) => {
-                rustix::fs::ftruncate(self.view.reopen(file, OFlags::WRONLY)?, *length)
-            }
+            Change::Length(length) => truncate(file, *length),
             Change::Mode(mode) => rustix::fs::chmodat(folder, name, *mode, follow),
             Change::Owner(user, group) => rustix::fs::chownat(folder, name, *user, *group, follow),
             Change::Times(times) => rustix::fs::utimensat(folder, name, times, follow),
@@ -84,6 +84,16 @@ impl Service {
             }
         }
     }
+}
+
+/// Opening the file for this would end in a close, which would be taken for the command's own.
+#[expect(unsafe_code, reason = "truncate(2) has no safe wrapper")]
+fn truncate(file: &OwnedFd, length: u64) -> Result<()> {
+    own_path(file).into_with_c_str(|path| {
+        // SAFETY: the kernel only reads the string.
+        checked(unsafe { libc::truncate(path.as_ptr(), length.cast_signed()) })?;
+        Ok(())
+    })
 }
 
 fn check_kind(change: &Change, kind: FileType) -> Result<()> {

@@ -39,7 +39,7 @@ impl Service {
     }
 
     pub(in crate::broker) fn remove(
-        &self,
+        &mut self,
         caller: Caller,
         place: &Place,
         flags: AtFlags,
@@ -70,7 +70,23 @@ impl Service {
         };
 
         self.guard.check(action, &entry.real)?;
-        self.guard.journalled(Keep::Removed, &entry.real, remove)
+
+        let outcome = self.guard.journalled(Keep::Removed, &entry.real, remove);
+        self.note_removal(&entry.real, outcome.is_ok());
+
+        outcome
+    }
+
+    /// Keeps track of a file that is being written, after an attempt to take its name away.
+    pub(super) fn note_removal(&mut self, real: &RealPath, has_happened: bool) {
+        if has_happened {
+            self.writers.forget(&real.path);
+        } else if self.writers.is_open(&real.path)
+            && let Ok(found) = self.view.find_real(&real.path)
+        {
+            // The journal has taken its present state for its last. A failure has been reported.
+            let _ = self.guard.journalled_open(real, || Ok(found.file));
+        }
     }
 
     pub(in crate::broker) fn link(
@@ -90,7 +106,12 @@ impl Service {
         let link = || rustix::fs::linkat(descriptors, number, &entry.folder, &entry.name, flags);
 
         // A file that was made with `O_TMPFILE` is usually still being written.
-        if source.real_path().is_none() && may_have_writers(&self.view, &source.file) {
+        let is_being_written = match source.real_path() {
+            Some(real) => self.writers.is_open(&real.path),
+            None => may_have_writers(&self.view, &source.file),
+        };
+
+        if is_being_written {
             let link_held = || link().and_then(|()| rustix::io::dup(&source.file));
             let file = self.guard.journalled_open(&entry.real, link_held)?;
             self.await_closing(&file, &entry.real);

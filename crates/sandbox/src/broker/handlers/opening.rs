@@ -183,7 +183,7 @@ impl Service {
     fn note_opened(&mut self, open: &Open, file: &OwnedFd, real: &RealPath) {
         if open.has_write_access() {
             self.await_closing(file, real);
-        } else {
+        } else if !self.writers.is_open(&real.path) {
             self.guard.closed(&real.path);
         }
     }

@@ -32,17 +32,13 @@ impl Service {
         let to = self.view.entry(caller, to)?;
         let is_exchange = flags.contains(RenameFlags::EXCHANGE);
 
+        let rename =
+            || rustix::fs::renameat_with(&from.folder, &from.name, &to.folder, &to.name, flags);
         let (source, target) = occupants(&from, &to, flags)?;
 
         // The kernel does nothing for two names of one file.
         if target.is_some_and(|target| target.identity == source.identity) {
-            return rustix::fs::renameat_with(
-                &from.folder,
-                &from.name,
-                &to.folder,
-                &to.name,
-                flags,
-            );
+            return rename();
         }
 
         // The kernel refuses this only for a mount in the broker's own namespace, and never for a
@@ -60,10 +56,14 @@ impl Service {
             self.detach_and_judge(&file)?;
         }
 
-        self.guard
-            .journalled_rename(&from.real, &to.real, is_exchange, || {
-                rustix::fs::renameat_with(&from.folder, &from.name, &to.folder, &to.name, flags)
-            })?;
+        let outcome = self
+            .guard
+            .journalled_rename(&from.real, &to.real, is_exchange, rename);
+
+        if !is_exchange {
+            self.note_removal(&to.real, outcome.is_ok());
+        }
+        outcome?;
 
         self.writers
             .note_rename(&from.real.path, &to.real.path, is_exchange);
