@@ -23,7 +23,8 @@ try {
 
 // Where Node can, it makes way, so that no idle process stays between a client and byleave.
 if (process.execve && !isWindows) {
-  process.execve(binary, [binary, ...args]);
+  // Some versions of Node pass no environment at all unless they are given one.
+  process.execve(binary, [binary, ...args], process.env);
 }
 
 const child = spawn(binary, args, { stdio: "inherit" });

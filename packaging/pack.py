@@ -7,6 +7,7 @@ import gzip
 import hashlib
 import io
 import json
+import os
 import platform
 import sys
 import tarfile
@@ -98,6 +99,19 @@ def write_npm_package(name: str, keys: dict[str, object], files: list[File], out
     return path
 
 
+def workflow_repository() -> str | None:
+    """The repository that a GitHub workflow is running for. npm publishes from one only if the package names it."""
+    server, name = os.environ.get("GITHUB_SERVER_URL", "https://github.com"), os.environ.get("GITHUB_REPOSITORY")
+    return f"{server}/{name}" if name else None
+
+
+def npm_repository(address: str | None) -> dict[str, object]:
+    if not address:
+        return {}
+    address = address.removeprefix("git+").rstrip("/").removesuffix(".git")
+    return {"repository": {"type": "git", "url": f"git+{address}.git"}}
+
+
 def npm_name(target: Target) -> str:
     return f"byleave-{target.os}-{target.cpu}"
 
@@ -107,6 +121,12 @@ def main() -> None:
     parser.add_argument("binary", type=Path, help="such as target/dist/byleave")
     parser.add_argument("--target", choices=TARGETS, default=this_machine(), help="what the binary was built for")
     parser.add_argument("--out", type=Path, default=ROOT / "dist", help="the folder to write to (default: dist)")
+    parser.add_argument(
+        "--repository",
+        metavar="URL",
+        default=workflow_repository() or PACKAGE.get("repository"),
+        help="the source's address, for the npm packages (default: the GitHub workflow's, or Cargo.toml's)",
+    )
     parser.add_argument("--compression", type=int, choices=range(10), default=9, metavar="0-9")
     options = parser.parse_args()
     if not options.binary.is_file():
@@ -119,13 +139,16 @@ def main() -> None:
     binary = File("byleave.exe" if target.os == "win32" else "byleave", options.binary.read_bytes(), 0o755)
     readme = File("README.md", (ROOT / "README.md").read_bytes())
     launcher = File("launcher.js", (ROOT / "packaging/launcher.js").read_bytes(), 0o755)
+    repository = npm_repository(options.repository)
+    platform_keys = {**repository, "os": [target.os], "cpu": [target.cpu]}
     launcher_keys: dict[str, object] = {
+        **repository,
         "bin": {"byleave": launcher.name},
         "engines": {"node": ">=18"},
         "optionalDependencies": {npm_name(each): VERSION for each in TARGETS.values()},
     }
     print(write_wheel(binary, target, readme.data, out, level))
-    print(write_npm_package(npm_name(target), {"os": [target.os], "cpu": [target.cpu]}, [binary], out, level))
+    print(write_npm_package(npm_name(target), platform_keys, [binary], out, level))
     print(write_npm_package("byleave", launcher_keys, [launcher, readme], out, level))
 
 

@@ -1,8 +1,6 @@
 """`byleave init --hooks`: the mode that it proposes, the rules that it takes over, and each client's exemption."""
 
 import json
-import os
-import pty
 import shutil
 import subprocess
 import tomllib
@@ -12,6 +10,7 @@ from probe import NO_NAMESPACES
 from test_init import BOM, as_json, files_outside_byleave, init, save
 
 from harness import BINARY, OWNER, PASSPHRASE
+from harness.setting_up import Conversation
 
 PROGRAM = str(Path(BINARY).resolve())
 SIGN_IN = ["--as", OWNER, "--passphrase-stdin"]
@@ -28,24 +27,13 @@ def run(home, *command):
 
 def init_at_terminal(home, answers):
     """Agrees to every question but those that `answers` has a part of. Returns all that was shown."""
-    controller, terminal = pty.openpty()
-    process = home.spawn("init", "--hooks", *SIGN_IN, stdin=terminal, stdout=terminal, stderr=terminal)
-    os.close(terminal)
-    os.write(controller, PASSPHRASE.encode() + b"\n")
 
-    shown = b""
-    with open(controller, "r+b", buffering=0) as screen:
-        while True:
-            try:
-                shown += screen.read(4096)
-            except OSError:
-                break
-            if shown.endswith(b"[y/N] "):
-                question = shown.decode().splitlines()[-1]
-                answer = next((answer for part, answer in answers.items() if part in question), "y")
-                screen.write(f"{answer}\n".encode())
-    assert process.wait(120) == 0, shown
-    return shown.decode()
+    def answer(question):
+        return next((answer for part, answer in answers.items() if part in question), "y")
+
+    done = Conversation(home, "init", "--hooks", answer=answer)
+    assert done.code == 0, done.shown
+    return done.shown
 
 
 def test_a_new_map_is_contained_where_the_machine_can_hold_it(home):

@@ -1,7 +1,11 @@
 """The wheel and the npm packages, installed outside the checkout; completions and manual pages."""
 
+import json
+import os
+import re
 import subprocess
 import sys
+import tarfile
 
 import pytest
 
@@ -11,9 +15,9 @@ from harness import BINARY, ROOT, peer
 @pytest.fixture(scope="module")
 def dist(tmp_path_factory):
     folder = tmp_path_factory.mktemp("dist")
-    subprocess.run(
-        [sys.executable, ROOT / "packaging/pack.py", BINARY, "--out", folder, "--compression", "0"], check=True
-    )
+    pack = [sys.executable, ROOT / "packaging/pack.py", BINARY, "--out", folder, "--compression", "0"]
+    workflow = {"GITHUB_SERVER_URL": "https://github.com", "GITHUB_REPOSITORY": "acme/byleave"}
+    subprocess.run(pack, env=os.environ | workflow, check=True)
     return folder
 
 
@@ -41,6 +45,35 @@ def test_the_demo_runs_from_the_npm_packages(home, dist):
     # Older versions of Node cannot replace their own process.
     launch = "delete process.execve; process.argv.splice(1, 0, 'byleave'); require('byleave/launcher.js')"
     assert "no-such-command" in shell(home, peer("node"), "-e", launch, "no-such-command", code=2).stderr
+
+
+def test_the_manuals_npm_lines_work_as_they_are_written(home, dist):
+    (home.project / "dist").symlink_to(dist)
+    home.env |= {"npm_config_offline": "true", "npm_config_audit": "false", "npm_config_prefix": str(home.user)}
+    locally, globally = re.findall(r"`(npm install [^`]*)`", (ROOT / "docs/install.md").read_text())
+
+    shell(home, "sh", "-c", f"{locally} && npx byleave --version")
+    shell(home, "sh", "-c", f"{globally} && ~/bin/byleave --version")
+
+
+def test_the_launcher_passes_the_environment_on(home, dist):
+    (home.project / "package.json").write_text("{}")
+    shell(home, peer("npm"), "install", "--offline", "--no-audit", *dist.glob("*.tgz"))
+    home.env["BYLEAVE_HOME"] = str(home.root / "chosen")
+
+    # As in Node 22.17 and 24.4, which pass on nothing unless they are given it.
+    forgetful = "const run = process.execve; process.execve = (file, args, env = {}) => run(file, args, env)"
+    launch = f"{forgetful}; process.argv.splice(1, 0, 'byleave'); require('byleave/launcher.js')"
+    assert str(home.root / "chosen") in shell(home, peer("node"), "-e", launch, "apply", code=2).stderr
+
+
+def test_npm_packages_name_the_workflows_repository(dist):
+    repositories = []
+    for package in dist.glob("*.tgz"):
+        with tarfile.open(package) as archive:
+            repositories.append(json.load(archive.extractfile("package/package.json"))["repository"])
+
+    assert repositories == [{"type": "git", "url": "git+https://github.com/acme/byleave.git"}] * 2
 
 
 def test_bash_completes_a_command(home):

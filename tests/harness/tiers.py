@@ -23,6 +23,7 @@ QUICK_FILES = {
     "test_hook.py",
     "test_http.py",
     "test_init.py",
+    "test_init_entries.py",
     "test_interruptions.py",
     "test_levels.py",
     "test_log.py",

@@ -40,6 +40,6 @@ pub use oauth::Callback;
 pub use people::{FreshProof, SignedIn};
 pub use resource::{ResourceServer, resource_metadata};
 pub use vault::{
-    Expanded, MAX_SECRET_BYTES, OWN_VARIABLES, SHORTEST_SECRET, Sealed, Vault, flagged,
-    literal_secrets, looks_secret,
+    Expanded, KEY_VARIABLE, MAX_SECRET_BYTES, OWN_VARIABLES, SHORTEST_SECRET, Sealed, SecretPlace,
+    SecretSign, Vault, account_names, flagged, literal_secrets, looks_secret, secret_places,
 };

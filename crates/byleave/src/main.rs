@@ -6,6 +6,7 @@ mod terminal;
 
 mod commands;
 mod context;
+mod input;
 mod sign_in;
 mod signals;
 

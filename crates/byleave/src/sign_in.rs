@@ -65,7 +65,7 @@ impl SignIn {
 
         let name = match &self.name {
             Some(name) => name.clone(),
-            None => ask_name("Your name, as the owner")?,
+            None => name_of_new_owner()?,
         };
         let passphrase = self.new_passphrase(&name)?;
 
@@ -173,6 +173,20 @@ fn decode_secret(bytes: Vec<u8>) -> Result<Secret> {
 fn ask_secret(question: Password) -> Result<Secret> {
     require_terminal()?;
     Ok(Secret::new(question.interact()?))
+}
+
+/// The person's name on this machine, which saves them a question.
+fn name_of_new_owner() -> Result<String> {
+    let variable = if cfg!(windows) { "USERNAME" } else { "USER" };
+    let name = std::env::var(variable).unwrap_or_default();
+
+    let is_plain = |character: char| character.is_ascii_alphanumeric() || character == '_';
+    if name.is_empty() || name == "root" || !name.chars().all(is_plain) {
+        return ask_name("Your name, as the owner");
+    }
+
+    note!("You become the owner, as {name}. `--as NAME` gives another name.");
+    Ok(name)
 }
 
 fn ask_name(prompt: &str) -> Result<String> {

@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
-use byleave_setup::Console;
+use byleave_setup::{Answer, Console};
 use byleave_wire::{reveal, reveal_json};
 use dialoguer::console::Term;
 use serde::Serialize;
@@ -111,6 +111,13 @@ impl Console for Prompter {
         Ok(self.yes || confirm(question)?)
     }
 
+    fn confirm_or_key(&self, question: &str, keys: &str) -> io::Result<Answer> {
+        if self.yes {
+            return Ok(Answer::Yes);
+        }
+        confirm_or_key(question, keys)
+    }
+
     fn is_interactive(&self) -> bool {
         !self.yes && io::stdin().is_terminal()
     }
@@ -118,24 +125,30 @@ impl Console for Prompter {
 
 /// Asks a question whose default answer is no. Without a terminal it fails.
 pub fn confirm(question: &str) -> io::Result<bool> {
+    Ok(confirm_or_key(question, "")? == Answer::Yes)
+}
+
+fn confirm_or_key(question: &str, keys: &str) -> io::Result<Answer> {
     if !io::stdin().is_terminal() {
         let problem = format!("there is no terminal to ask \"{question}\"; pass --yes to agree");
         return Err(io::Error::other(problem));
     }
 
     let answer = ask(&format!("{question} [y/N]"))?.unwrap_or_default();
-    Ok(matches!(answer.to_lowercase().as_str(), "y" | "yes"))
+    let answer = answer.to_lowercase();
+
+    Ok(match answer.parse::<char>() {
+        _ if answer == "y" || answer == "yes" => Answer::Yes,
+        Ok(key) if keys.contains(key) => Answer::Key(key),
+        _ => Answer::No,
+    })
 }
 
 /// Shows a prompt and reads one line. Returns `None` at the end of input.
 pub fn ask(prompt: &str) -> io::Result<Option<String>> {
     write!(io::stderr(), "{} ", reveal(prompt))?;
 
-    let mut line = String::new();
-    if io::stdin().read_line(&mut line)? == 0 {
-        return Ok(None);
-    }
-    Ok(Some(line.trim().to_owned()))
+    crate::input::read_line()
 }
 
 /// Sends byleave's own diagnostics to stderr, at the level in `BYLEAVE_LOG`. Those of libraries

@@ -1,5 +1,7 @@
 //! Notices when an agent's credential turns up in another client program.
 
+use std::sync::atomic::Ordering;
+
 use byleave_auth::agents;
 
 use crate::listing::Listing;
@@ -9,6 +11,9 @@ const MAX_NAME_CHARS: usize = 200;
 
 /// Stores the name that the client gives itself, if that is news. It never stops a call.
 pub async fn note_client(request: &RequestContext<'_>, listing: &Listing) {
+    if request.shared.is_trial.load(Ordering::Relaxed) {
+        return;
+    }
     let Some(agent) = &listing.view.identity.agent else {
         return;
     };

@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use byleave_gate::{Call, Gate, Operation, Refusal};
@@ -37,9 +38,15 @@ impl Proxy {
             gate,
             listings: Listings::default(),
             background_tasks: TaskTracker::new(),
+            is_trial: AtomicBool::new(false),
         });
 
         Self { shared }
+    }
+
+    /// Says that the client only tries the proxy out. Its name then becomes no agent's fingerprint.
+    pub fn mark_as_trial(&self) {
+        self.shared.is_trial.store(true, Ordering::Relaxed);
     }
 
     /// Answers one request, in the stateless revision. Dropping the future cancels it.

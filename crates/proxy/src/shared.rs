@@ -1,5 +1,7 @@
 //! What one proxy owns, and every request shares.
 
+use std::sync::atomic::AtomicBool;
+
 use byleave_gate::Gate;
 use tokio_util::task::TaskTracker;
 
@@ -12,4 +14,6 @@ pub struct Shared {
     pub listings: Listings,
     /// Work that outlives its caller, such as a plan that is being taken back.
     pub background_tasks: TaskTracker,
+    /// Whether its client only tries it out, and so is not to be taken for the agent's own.
+    pub is_trial: AtomicBool,
 }

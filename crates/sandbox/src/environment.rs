@@ -85,10 +85,23 @@ const REGISTRIES: &[&str] = &[
 
 /// These name folders and sockets that a confined server could not reach.
 const FOR_UNCONFINED_SERVERS: &[&str] = &[
+    "CONTAINERD_ADDRESS",
+    "CONTAINERD_NAMESPACE",
+    "CONTAINERS_CONF",
+    "CONTAINER_CONNECTION",
+    "CONTAINER_HOST",
+    "CONTAINER_SSHKEY",
     "DISPLAY",
+    "DOCKER_API_VERSION",
+    "DOCKER_CERT_PATH",
+    "DOCKER_CONFIG",
     "DOCKER_CONTEXT",
+    "DOCKER_DEFAULT_PLATFORM",
     "DOCKER_HOST",
+    "DOCKER_TLS",
+    "DOCKER_TLS_VERIFY",
     "NPM_CONFIG_CACHE",
+    "REGISTRY_AUTH_FILE",
     "TEMP",
     "TMP",
     "UV_CACHE_DIR",

@@ -1,6 +1,7 @@
 //! What `init` and `apply` need from the program around them.
 
 use std::io;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use byleave_auth::Vault;
@@ -24,12 +25,42 @@ pub trait Console {
     /// Asks a question whose answer is yes or no.
     fn confirm(&self, question: &str) -> io::Result<bool>;
 
+    /// As [`Self::confirm`], where the person may also type one of these letters.
+    fn confirm_or_key(&self, question: &str, keys: &str) -> io::Result<Answer>;
+
     /// Whether a person answers each question, as opposed to having agreed to all in advance.
     fn is_interactive(&self) -> bool;
 }
 
+/// What a person has typed in reply to a question.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Answer {
+    Yes,
+    No,
+    Key(char),
+}
+
 /// What a server offers, or the reason why it could not be asked.
-pub type Inspection = std::result::Result<Catalog, String>;
+pub type Inspection = std::result::Result<Catalog, NotRead>;
+
+/// Why a server could not be asked what it offers.
+#[derive(Debug, thiserror::Error)]
+#[error("{why}")]
+pub struct NotRead {
+    /// The cause, and then the last lines that the server printed.
+    pub why: String,
+    /// Whether a remote server wants the person to sign in first.
+    pub wants_sign_in: bool,
+}
+
+/// What a server's sandbox is told to let through, and what this machine cannot enforce of that.
+pub struct Confinement {
+    pub read: Vec<PathBuf>,
+    pub write: Vec<PathBuf>,
+    pub hosts: Vec<String>,
+    /// One sentence each.
+    pub gaps: Vec<String>,
+}
 
 /// Why one of the [`MapChecks`] could not be carried out.
 pub type CheckError = Box<dyn std::error::Error + Send + Sync>;
@@ -44,6 +75,9 @@ pub trait MapChecks {
         servers: &[Arc<Server>],
         person: &str,
     ) -> std::result::Result<Vec<Inspection>, CheckError>;
+
+    /// The sandbox in which the server would run, or `None` if it would have none.
+    fn confinement(&self, server: &Server) -> Option<Confinement>;
 
     /// Describes the recent calls that `after` would decide differently from `before`.
     fn replay(
@@ -75,6 +109,11 @@ impl Setup<'_> {
 
     pub(crate) fn confirm(&self, question: impl AsRef<str>) -> Result<bool> {
         let answer = self.console.confirm(question.as_ref());
+        answer.map_err(SetupError::Console)
+    }
+
+    pub(crate) fn confirm_or_key(&self, question: &str, keys: &str) -> Result<Answer> {
+        let answer = self.console.confirm_or_key(question, keys);
         answer.map_err(SetupError::Console)
     }
 

@@ -78,6 +78,22 @@ pub enum SetupError {
         cause: serde_json::Error,
     },
 
+    #[error("{} was edited while `init` ran, so nothing has been changed. Run it again", .0.display())]
+    MapEditedMeanwhile(PathBuf),
+
     #[error("the drafted map lost its server")]
     DraftWithoutServer,
+}
+
+impl SetupError {
+    /// The message, without the file and line of a map that exists only in memory.
+    pub(crate) fn without_place(&self) -> String {
+        match self {
+            Self::InvalidMap(MapErrors(errors)) => {
+                let causes: Vec<_> = errors.iter().map(|error| error.cause.as_str()).collect();
+                causes.join("; ")
+            }
+            other => other.to_string(),
+        }
+    }
 }

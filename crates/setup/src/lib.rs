@@ -18,6 +18,9 @@ mod error;
 mod files;
 pub mod init;
 mod masking;
+mod random_keys;
 
-pub use context::{CheckError, Console, Inspection, MapChecks, Setup};
+pub use context::{
+    Answer, CheckError, Confinement, Console, Inspection, MapChecks, NotRead, Setup,
+};
 pub use error::SetupError;

@@ -3,12 +3,12 @@
 use byleave_wire::Secret;
 use url::Url;
 
+use super::places::labelled_places;
+
 /// The fewest bytes that a written-out value needs to count as a secret.
 ///
 /// A setting such as `AUTH_MODE=none` is no secret, and masking every "none" would spoil results.
 pub const SHORTEST_SECRET: usize = 8;
-
-const AUTHORIZATION_SCHEMES: [&str; 3] = ["bearer", "basic", "token"];
 
 /// A name that holds one of these anywhere suggests a credential.
 const SECRET_FRAGMENTS: [&str; 10] = [
@@ -39,6 +39,11 @@ const SECRET_WORDS: [&str; 9] = [
 
 /// A name that ends in one of these says where a credential is, as `TOKEN_FILE` does.
 const LOCATION_WORDS: [&str; 4] = ["file", "path", "dir", "sock"];
+
+/// A name that ends in one of these is that of an account or a database.
+const ACCOUNT_WORDS: [&str; 5] = ["user", "username", "db", "dbname", "database"];
+
+const LONGEST_ACCOUNT_NAME: usize = 16;
 
 /// Whether the name of a variable or header suggests that its value is a credential.
 ///
@@ -81,46 +86,53 @@ pub fn flagged<'a>(
     })
 }
 
-/// The secrets in the value of a variable, header or flag.
-///
-/// The whole value is one if its name suggests a credential. So are a URL's password and those of
-/// its query parameters whose names suggest one.
+/// The secrets that a name or an address marks in the value of a variable, header or flag.
 pub fn literal_secrets(name: &str, value: &str) -> Vec<Secret> {
-    let (name, value) = match value.split_once('=') {
-        Some((flag, flag_value)) if flag.starts_with("--") => (flag, flag_value),
-        _ => (name, value),
-    };
+    let places = labelled_places(name, value).into_iter();
+    let mut found: Vec<_> = places
+        .map(|place| Secret::new(&value[place.range]))
+        .collect();
 
-    let mut found = Vec::new();
-    let is_path_or_flag = value.starts_with(['/', '-']);
-    if looks_secret(name) && !is_path_or_flag {
-        found.push(Secret::new(without_scheme(value)));
-    }
-
+    // A server may repeat a parameter of its address in decoded form.
     if let Ok(url) = Url::parse(value) {
-        if let Some(password) = url.password() {
-            found.push(Secret::new(password));
-        }
-        for (parameter, parameter_value) in url.query_pairs() {
-            if looks_secret(&parameter) {
-                found.push(Secret::new(parameter_value));
+        for (parameter, decoded) in url.query_pairs() {
+            if looks_secret(&parameter) && !decoded.is_empty() {
+                found.push(Secret::new(decoded));
             }
         }
     }
 
-    found.retain(|secret| !secret.expose().is_empty());
     found
 }
 
-/// In a value such as `Bearer abc`, only the token is secret.
-fn without_scheme(value: &str) -> &str {
-    let Some((scheme, token)) = value.split_once(' ') else {
-        return value;
+/// The names of accounts and databases in a value. Results are full of these, even when one is
+/// the password too.
+pub fn account_names(name: &str, value: &str) -> Vec<String> {
+    let mut names = account_candidates(name, value);
+
+    // Some services take a key in the place of the user's name.
+    let is_in_word = |character: char| character.is_ascii_lowercase() || character == '_';
+    names.retain(|name| name.len() <= LONGEST_ACCOUNT_NAME && name.chars().all(is_in_word));
+    names
+}
+
+fn account_candidates(name: &str, value: &str) -> Vec<String> {
+    let (name, value) = match value.split_once('=') {
+        Some((inner, rest)) if !inner.contains("://") => (inner, rest),
+        _ => (name, value),
     };
 
-    if AUTHORIZATION_SCHEMES.contains(&scheme.to_lowercase().as_str()) {
-        token
-    } else {
-        value
+    if let Ok(url) = Url::parse(value)
+        && url.password().is_some()
+    {
+        let database = url.path().trim_start_matches('/');
+        return vec![url.username().to_owned(), database.to_owned()];
     }
+
+    let lower_case = name.to_lowercase();
+    let is_for_account = ACCOUNT_WORDS.iter().any(|word| lower_case.ends_with(word));
+    if is_for_account && !looks_secret(name) {
+        return vec![value.to_owned()];
+    }
+    Vec::new()
 }

@@ -3,6 +3,7 @@
 mod expand;
 mod key;
 mod literals;
+mod places;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -17,7 +18,8 @@ use serde_json::json;
 pub use self::expand::{Expanded, OWN_VARIABLES};
 use self::key::Key;
 pub use self::key::{KEY_VARIABLE, Sealed};
-pub use self::literals::{SHORTEST_SECRET, flagged, literal_secrets, looks_secret};
+pub use self::literals::{SHORTEST_SECRET, account_names, flagged, literal_secrets, looks_secret};
+pub use self::places::{SecretPlace, SecretSign, secret_places};
 use crate::blocking::blocking;
 use crate::change::{record_change, remove_all};
 use crate::error::invalid;

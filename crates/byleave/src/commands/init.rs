@@ -1,15 +1,23 @@
 //! `byleave init`: from a working MCP set-up to the same set-up behind a map.
 
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Result;
-use byleave_policy::Work;
+use byleave_auth::login::Target;
+use byleave_auth::{SignedIn, Vault};
+use byleave_policy::{Server, Work};
 use byleave_setup::{Setup, init};
 
 use super::apply::Checks;
-use crate::context::{Context, Finding};
+use super::login::{self, Waiting};
+use crate::context::{Context, Finding, block_on};
 use crate::sign_in::SignIn;
 use crate::terminal::{self, Prompter, print_json};
+
+/// How long a sign-in is waited for without a terminal, where probably nobody is watching.
+const UNATTENDED_SIGN_IN_TIMEOUT: Duration = Duration::from_secs(15);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -26,6 +34,12 @@ pub struct Args {
     /// As --hooks, and set this mode for the built-in tools, also in a map that you already have
     #[arg(long, value_enum, value_name = "MODE", conflicts_with = "undo")]
     work: Option<WorkName>,
+    /// Route this new server without a sandbox, because it does not work in one
+    #[arg(long, value_name = "SERVER", conflicts_with = "undo")]
+    no_sandbox: Vec<String>,
+    /// Only print the address at which to sign in to a remote server
+    #[arg(long, conflicts_with = "undo")]
+    no_browser: bool,
     /// Accept every offer but those of --hooks, of hosts to reach, and of another mode for your map.
     /// Everything is still printed, and guessed rows still ask
     #[arg(long)]
@@ -69,7 +83,11 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
         dirs,
         store,
         console: &Prompter { yes: args.yes },
-        checks: &Checks { dirs, store },
+        checks: &Checks {
+            dirs,
+            store,
+            is_quiet: true,
+        },
     };
 
     if args.undo {
@@ -83,9 +101,11 @@ fn set_up(args: &Args, setup: &Setup, context: &Context) -> Result<Finding> {
     let options = init::Options {
         folders: &context.client_folders(),
         named_files: &args.from,
+        unconfined: &args.no_sandbox,
         wants_hooks: args.hooks || args.work.is_some(),
         work: args.work.map(Work::from),
         probe_sandbox: byleave_sandbox::contained::probe,
+        sign_in_to: &|server, person| Ok(sign_in_to(args, setup, server, person)?),
     };
     let sign_in = || args.sign_in.admin_or_new_owner(setup.store);
 
@@ -95,6 +115,24 @@ fn set_up(args: &Args, setup: &Setup, context: &Context) -> Result<Finding> {
         print_json(&report)?;
     }
     Ok(Finding::fine_if(report.succeeded))
+}
+
+fn sign_in_to(args: &Args, setup: &Setup, server: &Server, person: &SignedIn) -> Result<()> {
+    let has_terminal = io::stdin().is_terminal();
+    let waiting = Waiting {
+        port: 0,
+        opens_browser: !args.no_browser,
+        timeout: if has_terminal {
+            login::SIGN_IN_TIMEOUT
+        } else {
+            UNATTENDED_SIGN_IN_TIMEOUT
+        },
+        can_be_skipped: has_terminal,
+    };
+
+    let vault = Vault::new(setup.store, &setup.dirs.byleave_home);
+    let target = Target::of(server, &vault)?;
+    block_on(login::sign_in(&waiting, &vault, target, person))
 }
 
 fn undo(args: &Args, setup: &Setup) -> Result<Finding> {

@@ -28,6 +28,9 @@ pub struct Args {
     /// `owndata` keeps only the tools that can be held to the person's own data
     #[arg(long, value_name = "default|owndata")]
     scope: Option<String>,
+    /// The client is `init`, which checks that this works
+    #[arg(long, hide = true)]
+    trial: bool,
 }
 
 pub fn run(args: Args, context: &Context) -> Result<Finding> {
@@ -41,6 +44,10 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
         observer: ops.observer(),
         ..Options::new(&store, &context.dirs(), notifier)
     })?);
+
+    if args.trial {
+        proxy.mark_as_trial();
+    }
 
     let credential = environment::credential(args.agent.as_deref(), &store, &context.byleave_home)?;
     let session = Session::for_connection(Some(&context.cwd));

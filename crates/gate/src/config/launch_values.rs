@@ -2,8 +2,8 @@
 //!
 //! The gate starts no server. It fills these in because they hold secrets, which it must mask.
 
-use byleave_auth::{AuthError, SHORTEST_SECRET, Vault, flagged, literal_secrets};
-use byleave_policy::{Connection, Server};
+use byleave_auth::{AuthError, SHORTEST_SECRET, Vault, account_names, flagged, literal_secrets};
+use byleave_policy::{Connection, Sanitiser, Server};
 use byleave_wire::Secret;
 
 /// The values with which one server is started or reached.
@@ -93,6 +93,11 @@ impl Filler<'_> {
             }
         }
         self.secrets.extend(expanded.secrets);
+
+        // These come from the text as it is written, since anyone who reads the map knows them.
+        for word in account_names(name, text) {
+            self.secrets.push(Sanitiser::ordinary_word(&word));
+        }
 
         Some(expanded.value)
     }

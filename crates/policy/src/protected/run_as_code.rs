@@ -33,6 +33,7 @@ pub(super) const RUN_AS_CODE: &[&str] = &[
     ".gemini/commands",
     ".gemini/extensions",
     ".gemini/hooks",
+    ".gemini/mcp-server-enablement.json",
     ".gemini/policies",
     ".gemini/settings.json",
     ".gemini/skills",
@@ -48,7 +49,9 @@ pub(super) const RUN_AS_CODE: &[&str] = &[
     // Copilot and VS Code.
     ".copilot/config.json",
     ".copilot/hooks",
+    ".copilot/installed-plugins",
     ".copilot/mcp-config.json",
+    ".copilot/settings.json",
     ".github/agents",
     ".github/copilot/settings.json",
     ".github/hooks",

@@ -67,6 +67,8 @@ pub enum Topic {
     BrokenServer,
     /// A tool's definition differs from its pin.
     ChangedDefinition,
+    /// A client has `byleave hook` in its settings, and does not run it.
+    SkippedHook,
 }
 
 impl Finding {

@@ -17,7 +17,7 @@ mod stream;
 use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use byleave_wire::{Json, JsonError, Secret};
 use memchr::memmem;
@@ -59,6 +59,19 @@ impl Sanitiser {
             shared: Arc::new(shared),
             colour_codes: Removal::Hidden,
         }
+    }
+
+    /// What to list with the secrets if one of them is an ordinary word too, such as a password
+    /// that is also the user's name. It is then masked only where it stands as a password.
+    pub fn ordinary_word(word: &str) -> Secret {
+        spellings::mark_as_word(word)
+    }
+
+    /// Where the text holds a credential that can be told by its shape.
+    pub fn credentials_in(text: &str) -> Vec<Range<usize>> {
+        static SHAPES: LazyLock<Sanitiser> = LazyLock::new(|| Sanitiser::new(&[]));
+
+        SHAPES.find_secrets(text, 0)
     }
 
     /// The same sanitiser for a command's output, from which colour codes go without a mark.

@@ -9,7 +9,8 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind, Input, Match, MatchKind};
 use byleave_wire::Secret;
 use memchr::memmem;
 
-use super::{credentials, escapes, hidden, spellings};
+use super::spellings::{self, Spelling};
+use super::{credentials, escapes, hidden};
 
 /// How JSON starts an escape of an ASCII or control character, and of a tag character.
 const ESCAPE_ANCHORS: [&str; 5] = ["\\u00", "\\udb40", "\\uDB40", "\\uDb40", "\\udB40"];
@@ -20,7 +21,7 @@ const MAX_ANCHOR_BYTES: usize = 32;
 /// Finds known secrets and credentials in text.
 pub(super) struct Scanner {
     /// Every spelling of every known secret.
-    spellings: Vec<Secret>,
+    spellings: Vec<Spelling>,
     /// Finds the anchors of the spellings, then those of credentials and escapes. `None` if there
     /// are too many to build it.
     automaton: Option<AhoCorasick>,
@@ -30,11 +31,11 @@ pub(super) struct Scanner {
 
 impl Scanner {
     pub fn new(secrets: &[Secret]) -> Self {
-        let spellings: Vec<Secret> = secrets.iter().flat_map(spellings::of).collect();
+        let spellings = spellings::of(secrets);
 
         let mut anchors: Vec<&str> = spellings
             .iter()
-            .filter_map(|spelling| anchor_of(spelling.expose()))
+            .filter_map(|spelling| anchor_of(spelling.text.expose()))
             .collect();
         let spelling_anchors = anchors.len();
 
@@ -79,9 +80,9 @@ impl Scanner {
             return found;
         }
 
-        for spelling in self.spellings.iter().map(Secret::expose) {
-            for start in memmem::find_iter(text, spelling) {
-                found.push(start..start + spelling.len());
+        for spelling in &self.spellings {
+            for start in memmem::find_iter(text, spelling.text.expose()) {
+                found.push(start + spelling.masked.start..start + spelling.masked.end);
             }
         }
 
@@ -90,7 +91,7 @@ impl Scanner {
 
     /// Where the text's end starts to spell a known secret, without finishing it.
     pub fn unfinished_spelling(&self, text: &[u8]) -> Option<usize> {
-        let spellings = self.spellings.iter().map(Secret::expose);
+        let spellings = self.spellings.iter().map(|spelling| spelling.text.expose());
 
         spellings
             .filter_map(|spelling| start_of_prefix_at_end(text, spelling.as_bytes()))

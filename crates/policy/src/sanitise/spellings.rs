@@ -1,4 +1,7 @@
-//! The ways in which one known secret can be written.
+//! The ways in which a known secret can be written.
+
+use std::collections::HashSet;
+use std::ops::Range;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD_NO_PAD;
@@ -15,20 +18,80 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'_')
     .remove(b'~');
 
-/// The secret as it is, percent-encoded, and in base64.
-pub(super) fn of(secret: &Secret) -> Vec<Secret> {
-    let text = secret.expose().trim();
+/// The passwords of examples and of development machines. They are also words of ordinary text.
+const COMMON_WORDS: &str = "\
+    123456 12345678 administrator cassandra changeit changeme clickhouse cockroach couchbase \
+    database default developer development docker elastic elasticsearch example grafana influxdb \
+    internal keycloak localhost manager mariadb master minioadmin mongodb opensearch oracle \
+    passwd password placeholder postgis postgres postgresql private production public rabbitmq \
+    readonly required sandbox secret sqlserver staging supabase superuser system testing \
+    timescale username welcome wordpress";
 
-    if text.len() < MIN_BYTES {
-        return Vec::new();
+/// What stands before and after a password, in an address and in a list of settings.
+const PASSWORD_PLACES: [(&str, &str); 4] = [
+    (":", "@"),
+    ("password=", ""),
+    ("Password=", ""),
+    ("PASSWORD=", ""),
+];
+
+/// A text to search for.
+pub(super) struct Spelling {
+    pub text: Secret,
+    /// The part of it that is the secret.
+    pub masked: Range<usize>,
+}
+
+/// The spellings of all of these secrets.
+pub(super) fn of(secrets: &[Secret]) -> Vec<Spelling> {
+    let mut words: HashSet<&str> = COMMON_WORDS.split(' ').collect();
+    words.extend(secrets.iter().filter_map(marked_word));
+
+    let mut spellings = Vec::new();
+    for secret in secrets {
+        let text = secret.expose().trim();
+        if text.len() < MIN_BYTES || marked_word(secret).is_some() {
+            continue;
+        }
+
+        if words.contains(text) {
+            spellings.extend(in_password_places(text));
+        } else {
+            spellings.extend(anywhere(text));
+        }
     }
 
-    let mut spellings = vec![
-        Secret::new(text),
-        Secret::new(utf8_percent_encode(text, RESERVED).to_string()),
-        Secret::new(BASE64_STANDARD_NO_PAD.encode(text)),
-    ];
-
-    spellings.dedup();
     spellings
+}
+
+/// The entry for a list of secrets which says that this one of them is an ordinary word.
+pub(super) fn mark_as_word(word: &str) -> Secret {
+    // No variable, argument or header can hold a zero byte, so no secret looks like this.
+    Secret::new(format!("\0{word}"))
+}
+
+fn marked_word(secret: &Secret) -> Option<&str> {
+    secret.expose().strip_prefix('\0')
+}
+
+fn in_password_places(word: &str) -> [Spelling; PASSWORD_PLACES.len()] {
+    PASSWORD_PLACES.map(|(before, after)| Spelling {
+        text: Secret::new(format!("{before}{word}{after}")),
+        masked: before.len()..before.len() + word.len(),
+    })
+}
+
+/// The secret as it is, percent-encoded, and in base64.
+fn anywhere(secret: &str) -> impl Iterator<Item = Spelling> {
+    let mut texts = vec![
+        secret.to_owned(),
+        utf8_percent_encode(secret, RESERVED).to_string(),
+        BASE64_STANDARD_NO_PAD.encode(secret),
+    ];
+    texts.dedup();
+
+    texts.into_iter().map(|text| Spelling {
+        masked: 0..text.len(),
+        text: Secret::new(text),
+    })
 }

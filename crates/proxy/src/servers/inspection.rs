@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use byleave_auth::{Directory, Vault};
 use byleave_gate::LaunchValues;
@@ -22,6 +23,8 @@ const SHOWN_LINES: usize = 12;
 pub struct InspectionError {
     cause: String,
     last_lines: Vec<String>,
+    /// Whether a remote server wants the person to sign in first.
+    pub wants_sign_in: bool,
 }
 
 /// Starts a server as it would run for this person, reads its catalog, and stops it.
@@ -50,6 +53,7 @@ pub async fn inspect(
         dirs,
         policy,
     };
+    let wants_sign_in = Arc::new(AtomicBool::new(false));
     let instance = Instance {
         person: RunsFor {
             name: person,
@@ -57,6 +61,7 @@ pub async fn inspect(
         },
         vault,
         token_mask: TokenMask::default(),
+        wants_sign_in: Arc::clone(&wants_sign_in),
         extension: None,
     };
 
@@ -80,6 +85,7 @@ pub async fn inspect(
             Err(InspectionError {
                 cause: sanitiser.text(&error.to_string()).into_owned(),
                 last_lines: last_lines.lock().drain(..).collect(),
+                wants_sign_in: wants_sign_in.load(Ordering::Relaxed),
             })
         }
     }
@@ -90,6 +96,7 @@ impl InspectionError {
         Self {
             cause: cause.to_string(),
             last_lines: Vec::new(),
+            wants_sign_in: false,
         }
     }
 }

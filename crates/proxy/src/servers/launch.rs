@@ -1,6 +1,7 @@
 //! From a server's entry in the map to the way in which it is started or reached.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use byleave_auth::login::Target;
 use byleave_auth::{UpstreamTokens, Vault};
@@ -35,6 +36,8 @@ pub struct Instance<'a> {
     pub person: RunsFor<'a>,
     pub vault: Vault,
     pub token_mask: TokenMask,
+    /// Set once a remote server has wanted the person to sign in.
+    pub wants_sign_in: Arc<AtomicBool>,
     /// Further paths, for a process that serves one approved call.
     pub extension: Option<SandboxExtension>,
 }
@@ -169,6 +172,7 @@ impl Recipe<'_> {
         Some(Arc::new(MaskedTokens {
             tokens: UpstreamTokens::new(&instance.vault, target, instance.person.name),
             mask: instance.token_mask,
+            wants_sign_in: instance.wants_sign_in,
         }))
     }
 }

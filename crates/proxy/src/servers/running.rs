@@ -99,6 +99,7 @@ impl RunningServer {
             },
             vault: Vault::new(gate.store(), &gate.dirs().byleave_home),
             token_mask: token_mask.clone(),
+            wants_sign_in: Arc::default(),
             extension,
         };
 

@@ -1,8 +1,9 @@
 //! The OAuth tokens that a remote server is given, and masking them if it repeats one.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use byleave_auth::UpstreamTokens;
+use byleave_auth::{AuthError, UpstreamTokens};
 use byleave_policy::Sanitiser;
 use byleave_upstream::{Refused, TokenSource};
 use byleave_wire::{Json, JsonError, Secret};
@@ -22,6 +23,8 @@ struct MaskedToken {
 pub struct MaskedTokens {
     pub tokens: UpstreamTokens,
     pub mask: TokenMask,
+    /// Set once the server has wanted a token that only the person can get.
+    pub wants_sign_in: Arc<AtomicBool>,
 }
 
 impl TokenMask {
@@ -64,6 +67,9 @@ impl TokenSource for MaskedTokens {
 
         Box::pin(async move {
             let token = self.tokens.token(refused).await;
+            if matches!(token, Err(AuthError::LoginNeeded { .. })) {
+                self.wants_sign_in.store(true, Ordering::Relaxed);
+            }
             let token = token.map_err(|error| error.to_string())?;
 
             if let Some(token) = &token {

@@ -1,17 +1,20 @@
 //! Everything that a map runs or contacts, written out in full except for its secrets.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use byleave_adapters::shell;
-use byleave_auth::flagged;
 use byleave_policy::{Connection, Hook, HookAction, Map, Server};
 use byleave_wire::reveal_line;
 
-use crate::masking::mask;
+use crate::masking::Value;
+use crate::{Confinement, MapChecks};
 
 /// How one server or hook is started or reached.
 #[derive(PartialEq)]
 pub struct ShownLaunch {
+    /// The server's name, unless it is a hook.
+    pub server: Option<String>,
     /// The text for the person.
     pub shown: String,
     /// Compared as well, so that a change behind a mask still counts as a change.
@@ -25,17 +28,19 @@ enum Unmasked {
 }
 
 /// The launches of the map's servers, and then those of its hooks.
-pub fn all(map: &Map) -> Vec<ShownLaunch> {
+pub fn all(map: &Map, checks: &dyn MapChecks) -> Vec<ShownLaunch> {
     let mut launches = Vec::new();
 
     for server in map.proxied_servers() {
         launches.push(ShownLaunch {
-            shown: describe_server(server),
+            server: Some(server.name.clone()),
+            shown: describe_server(server, checks),
             unmasked: Unmasked::Server(server.connection.clone()),
         });
     }
     for hook in map.hooks.iter() {
         launches.push(ShownLaunch {
+            server: None,
             shown: describe_hook(hook),
             unmasked: Unmasked::Hook(hook.action.clone()),
         });
@@ -44,8 +49,16 @@ pub fn all(map: &Map) -> Vec<ShownLaunch> {
     launches
 }
 
+/// How a launch's variables are laid out.
+#[derive(Clone, Copy)]
+pub enum Variables {
+    LineEach,
+    /// With quotes as for a shell, so that it is plain where each one ends.
+    OneLine,
+}
+
 /// The server's name and how it is started or reached, without its sandbox.
-pub fn describe_connection(server: &Server) -> String {
+pub fn describe_connection(server: &Server, layout: Variables) -> String {
     let mut text = format!("server {}", server.name);
 
     match &server.connection {
@@ -66,9 +79,7 @@ pub fn describe_connection(server: &Server) -> String {
             if let Some(folder) = cwd {
                 text += &field("in", &folder.to_string_lossy());
             }
-            for (name, value) in env {
-                text += &field("env", &format!("{name}={}", shown_value(name, value)));
-            }
+            text += &variable_fields(env, layout);
         }
     }
 
@@ -81,31 +92,51 @@ pub fn describe_connection(server: &Server) -> String {
     text
 }
 
-fn describe_server(server: &Server) -> String {
-    let connection = describe_connection(server);
-
-    match server.connection {
-        Connection::Url { .. } | Connection::Client | Connection::Embedded => connection,
-        Connection::Command { .. } => connection + &field("sandbox", &describe_sandbox(server)),
+fn describe_server(server: &Server, checks: &dyn MapChecks) -> String {
+    let mut text = describe_connection(server, Variables::LineEach);
+    if !matches!(server.connection, Connection::Command { .. }) {
+        return text;
     }
+
+    let confinement = checks.confinement(server);
+    text += &field("sandbox", &describe_sandbox(confinement.as_ref()));
+    for gap in confinement.iter().flat_map(|confinement| &confinement.gaps) {
+        text += &field("gap", gap);
+    }
+    text
 }
 
-fn describe_sandbox(server: &Server) -> String {
-    if !server.sandbox {
+/// What a local server may use. Where this machine leaves gaps, that is only what was asked for.
+pub fn describe_sandbox(confinement: Option<&Confinement>) -> String {
+    let Some(confinement) = confinement else {
         return "off: it can reach whatever you can".to_owned();
+    };
+
+    let paths = |paths: &[PathBuf]| {
+        paths
+            .iter()
+            .map(|path| path.display().to_string())
+            .collect()
+    };
+    let lists: [(&str, Vec<String>); 3] = [
+        ("reads", paths(&confinement.read)),
+        ("writes", paths(&confinement.write)),
+        ("reaches", confinement.hosts.clone()),
+    ];
+
+    let mut uses = vec!["uses what its runtime needs".to_owned()];
+    for (verb, items) in lists {
+        if !items.is_empty() {
+            uses.push(format!("{verb} {}", items.join(", ")));
+        }
     }
 
-    let mut reachable = Vec::new();
-    for path in server.scope_paths().iter() {
-        reachable.push(path.to_string_lossy().into_owned());
+    let uses = uses.join("; ");
+    if confinement.gaps.is_empty() {
+        format!("{uses}; nothing else")
+    } else {
+        format!("{uses}; this machine enforces that with gaps")
     }
-    reachable.extend(server.scope_hosts());
-    reachable.extend(server.reach.iter().cloned());
-
-    if reachable.is_empty() {
-        return "no folder and no host".to_owned();
-    }
-    reachable.join(", ")
 }
 
 fn describe_hook(hook: &Hook) -> String {
@@ -123,7 +154,7 @@ fn describe_hook(hook: &Hook) -> String {
 }
 
 /// One labelled line. Line breaks in the value are escaped, so that it cannot forge another line.
-fn field(label: &str, value: &str) -> String {
+pub fn field(label: &str, value: &str) -> String {
     format!("\n  {label:<8} {}", reveal_line(value))
 }
 
@@ -131,27 +162,34 @@ fn field(label: &str, value: &str) -> String {
 fn command_line<'a>(words: impl IntoIterator<Item = &'a String>) -> String {
     let mut quoted = Vec::new();
 
-    for (flag, word) in flagged(words) {
-        let shown = shown_value(flag, word);
-        quoted.push(shell::quote(&reveal_line(&shown)));
+    for word in Value::words(words) {
+        quoted.push(shell::quote(&reveal_line(&word.masked())));
     }
 
     quoted.join(" ")
 }
 
-/// No shell reads a header, so its token is masked even after a word such as `Bearer`.
+fn variable_fields(env: &BTreeMap<String, String>, layout: Variables) -> String {
+    let settings = env
+        .iter()
+        .map(|(name, value)| format!("{name}={}", shown_value(name, value)));
+
+    match layout {
+        Variables::OneLine if env.len() > 1 => {
+            let quoted: Vec<_> = settings.map(|setting| shell::quote(&setting)).collect();
+            field("env", &quoted.join(" "))
+        }
+        _ => settings.map(|setting| field("env", &setting)).collect(),
+    }
+}
+
 fn header_fields(headers: &BTreeMap<String, String>) -> String {
     headers
         .iter()
-        .map(|(name, value)| field("header", &format!("{name}: {}", mask(name, value))))
+        .map(|(name, value)| field("header", &format!("{name}: {}", shown_value(name, value))))
         .collect()
 }
 
-/// A value of several words is never masked. It may be a command, whatever its name suggests.
 fn shown_value(name: &str, value: &str) -> String {
-    if value.contains(char::is_whitespace) {
-        return value.to_owned();
-    }
-
-    mask(name, value)
+    Value::named(name, value).masked()
 }

@@ -12,6 +12,7 @@ use byleave_gate::maps::Applied;
 use byleave_policy::{Map, Pins, Policy, Source};
 use serde::Serialize;
 
+use self::launches::ShownLaunch;
 use crate::Setup;
 use crate::error::Result;
 
@@ -77,29 +78,38 @@ impl<'a> MapChange<'a> {
     }
 
     /// The first stage: shows every command and address, and returns how many of them are new.
-    pub(crate) fn show_launches(&mut self) -> Result<usize> {
-        let applied = match &self.before {
-            Some(before) => launches::all(before.map()),
-            None => Vec::new(),
-        };
+    fn show_launches(&mut self) -> Result<usize> {
+        let new = self.new_launches();
 
-        let mut new_count = 0;
-        for launch in launches::all(&self.map) {
-            if applied.contains(&launch) {
-                self.setup.say(format!("unchanged {}", launch.shown))?;
+        for launch in launches::all(&self.map, self.setup.checks) {
+            let status = if new.contains(&launch) {
+                "NEW"
             } else {
-                self.setup.say(format!("NEW {}", launch.shown))?;
-                new_count += 1;
-            }
+                "unchanged"
+            };
+
+            self.setup.say(format!("{status} {}", launch.shown))?;
             self.review.launches.push(launch.shown);
         }
 
-        Ok(new_count)
+        Ok(new.len())
+    }
+
+    /// The commands and addresses that are not in force as they are.
+    pub(crate) fn new_launches(&self) -> Vec<ShownLaunch> {
+        let checks = self.setup.checks;
+        let mut new = launches::all(&self.map, checks);
+
+        if let Some(before) = &self.before {
+            let applied = launches::all(before.map(), checks);
+            new.retain(|launch| !applied.contains(launch));
+        }
+        new
     }
 
     /// The second stage: starts the servers, shows what the change means, and saves it if the
-    /// person agrees. Returns whether they did.
-    pub(crate) fn start_and_apply(&mut self, admin: &SignedIn) -> Result<bool> {
+    /// person agrees.
+    fn start_and_apply(&mut self, admin: &SignedIn) -> Result<()> {
         let pins = self.read_catalogs(admin)?;
         let policy = self.proposed_policy(&pins)?;
 
@@ -107,17 +117,21 @@ impl<'a> MapChange<'a> {
         self.show_definitions(&policy, &pins)?;
         self.show_warnings(policy.map())?;
 
-        let setup = self.setup;
-        if !setup.confirm("Put this map in force?")? {
-            return Ok(false);
+        if !self.setup.confirm("Put this map in force?")? {
+            return Ok(());
         }
 
-        let map = policy.map();
-        Applied::save(setup.store, setup.dirs, &self.sources, map, &pins, admin)?;
+        self.save(&pins, admin)?;
         self.review.applied = true;
+        self.setup.say("\nThe map is in force.")
+    }
 
-        setup.say("\nThe map is in force.")?;
-        Ok(true)
+    /// Puts the files in force, with these definitions.
+    pub(crate) fn save(&self, pins: &Pins, admin: &SignedIn) -> Result<()> {
+        let Setup { store, dirs, .. } = self.setup;
+
+        Applied::save(store, dirs, &self.sources, &self.map, pins, admin)?;
+        Ok(())
     }
 
     /// A server that does not start keeps the pins that it had, so that it holds no other up.
@@ -154,7 +168,8 @@ impl<'a> MapChange<'a> {
         Ok(pins)
     }
 
-    fn proposed_policy(&self, pins: &Pins) -> Result<Policy> {
+    /// Fails if a row does not fit its tool's definition.
+    pub(crate) fn proposed_policy(&self, pins: &Pins) -> Result<Policy> {
         let map = Map::load(&self.sources, self.setup.dirs)?;
         let policy = Policy::new(map, pins);
 
@@ -164,7 +179,8 @@ impl<'a> MapChange<'a> {
         }
     }
 
-    fn show_effects(&mut self, policy: &Policy) -> Result<()> {
+    /// Shows what the policy newly allows, and the recent calls that it decides differently.
+    pub(crate) fn show_effects(&mut self, policy: &Policy) -> Result<()> {
         let before = self.before.as_ref();
         self.review.newly_allowed = policy.newly_allowed(before);
         self.review.decided_differently = self.setup.checks.replay(before, policy)?;
@@ -188,7 +204,8 @@ impl<'a> MapChange<'a> {
         Ok(())
     }
 
-    fn show_definitions(&self, policy: &Policy, pins: &Pins) -> Result<()> {
+    /// Shows each definition that is new or has changed.
+    pub(crate) fn show_definitions(&self, policy: &Policy, pins: &Pins) -> Result<()> {
         let reviewed = match &self.before {
             Some(before) => definitions::exposed(before, &self.pins_before),
             None => Vec::new(),
@@ -201,7 +218,8 @@ impl<'a> MapChange<'a> {
         Ok(())
     }
 
-    fn show_warnings(&mut self, map: &Map) -> Result<()> {
+    /// Warns of what is valid in the map but probably not meant.
+    pub(crate) fn show_warnings(&mut self, map: &Map) -> Result<()> {
         let warnings = &mut self.review.warnings;
         warnings.extend(self.setup.checks.warnings(map)?);
         warnings.extend(map.ignored.iter().map(ToString::to_string));

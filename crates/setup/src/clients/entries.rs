@@ -20,7 +20,7 @@ const SERVER_LISTS: [&[&str]; 6] = [
 pub const URL_KEYS: [&str; 3] = ["url", "httpUrl", "serverUrl"];
 
 /// One server in a client's file.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct ServerEntry {
     /// The keys that lead to it from the top of the file. The last is its name.
     pub keys: Vec<String>,
@@ -44,8 +44,12 @@ pub enum Layout {
 impl ConfigFile {
     /// The servers that this text of the file lists.
     pub fn entries(&self, text: &str) -> Result<Vec<ServerEntry>, ConfigError> {
-        let root = self.syntax().read(text)?;
-        let mut entries = entries_in(&root, &[], self.project.as_deref());
+        Ok(self.entries_of(&self.syntax().read(text)?))
+    }
+
+    /// The servers that this content of the file lists.
+    pub(super) fn entries_of(&self, root: &Value) -> Vec<ServerEntry> {
+        let mut entries = entries_in(root, &[], self.project.as_deref());
 
         // Claude Code keeps each project's private servers in the user's file.
         for (folder, settings) in members(&root["projects"]) {
@@ -53,7 +57,7 @@ impl ConfigFile {
             entries.extend(entries_in(settings, &["projects", folder], Some(project)));
         }
 
-        Ok(entries)
+        entries
     }
 }
 
@@ -63,6 +67,22 @@ impl ServerEntry {
         self.command_line()
             .windows(2)
             .any(|pair| names_byleave(&pair[0]) && matches!(pair[1].as_str(), "run" | "connect"))
+    }
+
+    /// Its address, variables and headers as they are written, each under its name.
+    pub fn named_values(&self) -> Vec<(String, String)> {
+        let urls = URL_KEYS.iter().filter_map(|key| as_text(&self.value[key]));
+        let mut values: Vec<_> = urls.map(|url| (String::new(), url)).collect();
+
+        let objects = ["headers", "http_headers", "oauth", "auth"].map(|key| &self.value[key]);
+        for (name, value) in objects.into_iter().chain([self.env()]).flat_map(members) {
+            values.extend(as_text(value).map(|text| (name.clone(), text)));
+        }
+        values
+    }
+
+    pub(super) fn is_switched_off(&self) -> bool {
+        self.value["disabled"] == true || self.value["enabled"] == false
     }
 
     pub(super) fn layout(&self) -> Layout {
@@ -88,7 +108,7 @@ impl ServerEntry {
     }
 
     /// The program and its arguments, as they are written.
-    pub(super) fn command_line(&self) -> Vec<String> {
+    pub fn command_line(&self) -> Vec<String> {
         let args = lookup(&self.value, self.layout().args_keys());
 
         let mut words = Vec::new();
@@ -170,7 +190,7 @@ fn entries_in(settings: &Value, above: &[&str], project: Option<&Path>) -> Vec<S
     entries
 }
 
-fn is_server(value: &Value) -> bool {
+pub fn is_server(value: &Value) -> bool {
     let has = |key: &str| value.get(key).is_some();
 
     has("command") || has("args") || URL_KEYS.into_iter().any(has)
@@ -187,7 +207,7 @@ fn names_byleave(word: &str) -> bool {
 }
 
 /// The value at these keys, which is null if there is none.
-fn lookup<'a>(mut value: &'a Value, keys: &[&str]) -> &'a Value {
+pub fn lookup<'a>(mut value: &'a Value, keys: &[&str]) -> &'a Value {
     for key in keys {
         value = &value[key];
     }

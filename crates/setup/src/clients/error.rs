@@ -1,5 +1,7 @@
 //! What can be wrong with a client's file, or with one server in it.
 
+use std::path::PathBuf;
+
 /// Why a client's file cannot be read or changed. No message quotes a line, which may hold a
 /// secret.
 #[derive(Debug, thiserror::Error)]
@@ -16,6 +18,12 @@ pub enum ConfigError {
 
     #[error("it switches every hook off. Switch them on, and run this again")]
     HooksDisabled,
+
+    #[error("its entry {0} has changed since it was shown. Run this again")]
+    EntryChanged(String),
+
+    #[error("it has {0}, or a key above or inside it, twice. Remove one of them")]
+    KeyTwice(String),
 }
 
 /// Why a server must stay as it is. The message completes "it stays as it is, because …".
@@ -23,6 +31,36 @@ pub enum ConfigError {
 pub enum Unroutable {
     #[error("it is switched off")]
     Disabled,
+
+    #[error("it is switched off in {}", .0.display())]
+    SwitchedOffIn(PathBuf),
+
+    #[error("{} allows servers by their command or address, which would change", .0.display())]
+    AllowedByLaunch(PathBuf),
+
+    #[error("it comes with a plugin, whose next update would undo the change")]
+    InPlugin,
+
+    #[error("it comes with an extension, whose next update would undo the change")]
+    InExtension,
+
+    #[error("your organisation manages its file")]
+    Managed,
+
+    #[error("`init` does not know this client. Try `byleave init --from {}`", .0.display())]
+    OtherClient(PathBuf),
+
+    #[error("the client signs in to it with `{0}`, which byleave cannot do in its place")]
+    ClientSignsIn(&'static str),
+
+    #[error(
+        "it signs in as a client that is registered for another redirect address. Register \
+         byleave, and give the server `oauth.client_id` in the map"
+    )]
+    RegisteredClient,
+
+    #[error("with `{0}`, the client would start byleave where it cannot reach its own folder")]
+    RunsElsewhere(&'static str),
 
     #[error("byleave does not read `envFile`. Name its variables under `env`")]
     EnvFile,

@@ -6,9 +6,34 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::entries::{URL_KEYS, as_text, items, members};
+use super::entries::{URL_KEYS, as_text, items, lookup, members};
 use super::references::Translator;
 use super::{ConfigFile, Folders, ServerEntry, Unroutable};
+
+/// The keys with which a client gets a remote server's credentials by means of its own.
+const SIGN_IN_HELPERS: [&str; 4] = [
+    "headersHelper",
+    "http_headers_helper",
+    "targetAudience",
+    "targetServiceAccount",
+];
+
+/// The keys that hold the id of an OAuth client which was registered for one MCP client.
+const CLIENT_ID_KEYS: [&[&str]; 5] = [
+    &["oauth", "clientId"],
+    &["oauth", "client_id"],
+    &["auth", "CLIENT_ID"],
+    &["oauthClientId"],
+    &["oauth_client_id"],
+];
+
+/// The keys that hold OAuth scopes, as a list or with spaces between them.
+const SCOPE_KEYS: [&[&str]; 4] = [
+    &["oauth", "scopes"],
+    &["oauth", "scope"],
+    &["auth", "scopes"],
+    &["scopes"],
+];
 
 /// A server as the map would start or reach it. References are in the map's spelling.
 ///
@@ -22,6 +47,9 @@ pub struct Launch {
     pub cwd: Option<PathBuf>,
     pub url: Option<String>,
     pub headers: BTreeMap<String, String>,
+    /// The OAuth scopes to which the entry limits a sign-in.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub scopes: Vec<String>,
     /// The environment variables that its references name.
     #[serde(skip)]
     pub variables: BTreeSet<String>,
@@ -30,17 +58,13 @@ pub struct Launch {
 impl ConfigFile {
     /// How the map would launch this entry's server, or why it cannot.
     pub fn launch(&self, entry: &ServerEntry, folders: &Folders) -> Result<Launch, Unroutable> {
-        if entry.value["disabled"] == true || entry.value["enabled"] == false {
-            return Err(Unroutable::Disabled);
-        }
-        if entry.value.get("envFile").is_some() {
-            return Err(Unroutable::EnvFile);
-        }
+        check_can_move(entry)?;
 
         let mut translator = Translator {
             client: self.client,
             home: &folders.home,
             project: entry.project.as_deref().unwrap_or(&folders.cwd),
+            set_by_entry: set_by_entry(entry),
             variables: BTreeSet::new(),
         };
 
@@ -53,6 +77,58 @@ impl ConfigFile {
         launch.variables = translator.variables;
         Ok(launch)
     }
+}
+
+/// Fails if the entry has a setting that would be lost behind byleave.
+fn check_can_move(entry: &ServerEntry) -> Result<(), Unroutable> {
+    let settings = &entry.value;
+
+    if entry.is_switched_off() {
+        return Err(Unroutable::Disabled);
+    }
+    if settings.get("envFile").is_some() {
+        return Err(Unroutable::EnvFile);
+    }
+
+    if let Some(key) = SIGN_IN_HELPERS
+        .into_iter()
+        .find(|key| settings[key].is_string())
+    {
+        return Err(Unroutable::ClientSignsIn(key));
+    }
+    let provider = settings["authProviderType"].as_str();
+    if provider.is_some_and(|provider| provider != "dynamic_discovery") {
+        return Err(Unroutable::ClientSignsIn("authProviderType"));
+    }
+    if CLIENT_ID_KEYS
+        .iter()
+        .any(|keys| lookup(settings, keys).is_string())
+    {
+        return Err(Unroutable::RegisteredClient);
+    }
+
+    if settings["sandboxEnabled"] == true {
+        return Err(Unroutable::RunsElsewhere("sandboxEnabled"));
+    }
+    if settings["experimental_environment"] == "remote" {
+        return Err(Unroutable::RunsElsewhere("experimental_environment"));
+    }
+    Ok(())
+}
+
+/// The entry's own variables, but for those that it only passes on, as in `"TOKEN": "${TOKEN}"`.
+fn set_by_entry(entry: &ServerEntry) -> BTreeSet<String> {
+    let mut names = BTreeSet::new();
+
+    for (name, value) in members(entry.env()) {
+        let text = as_text(value).unwrap_or_default();
+        let forms = [format!("${{{name}}}"), format!("${name}")];
+
+        if !forms.iter().any(|form| text.contains(form)) && !entry.command().is_null() {
+            names.insert(name.clone());
+        }
+    }
+    names
 }
 
 fn local_launch(entry: &ServerEntry, translator: &mut Translator) -> Result<Launch, Unroutable> {
@@ -104,8 +180,12 @@ fn environment(
     let mut env = translate_values(entry.env(), translator)?;
 
     // Codex lists the variables that it passes on from its own environment.
-    for name in items(&entry.value["env_vars"]).filter_map(Value::as_str) {
-        env.insert(name.to_owned(), translator.reference_to(name));
+    for item in items(&entry.value["env_vars"]) {
+        if let Some(name) = item.as_str().or(item["name"].as_str())
+            && !env.contains_key(name)
+        {
+            env.insert(name.to_owned(), translator.optional_reference_to(name));
+        }
     }
 
     Ok(env)
@@ -168,9 +248,17 @@ fn remote_launch(
         headers.insert("Authorization".into(), format!("Bearer {token}"));
     }
 
+    let mut scopes = Vec::new();
+    for written in SCOPE_KEYS.map(|keys| lookup(entry, keys)) {
+        for text in items(written).chain([written]).filter_map(Value::as_str) {
+            scopes.extend(text.split_whitespace().map(String::from));
+        }
+    }
+
     Ok(Launch {
         url: Some(translator.translate(url)?),
         headers,
+        scopes,
         ..Launch::default()
     })
 }

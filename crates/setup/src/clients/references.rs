@@ -27,6 +27,8 @@ pub struct Translator<'a> {
     pub client: Client,
     pub home: &'a Path,
     pub project: &'a Path,
+    /// The variables to which the entry gives values of their own.
+    pub set_by_entry: BTreeSet<String>,
     /// The environment variables that the translated values name.
     pub variables: BTreeSet<String>,
 }
@@ -47,6 +49,9 @@ impl Translator<'_> {
             let Some(reference) = expanded_by(self.client, &found) else {
                 continue;
             };
+            if self.is_left_to_server(reference) {
+                continue;
+            }
             let Some(replacement) = self.replacement(reference) else {
                 return Err(Unroutable::ClientReference(whole.as_str().to_owned()));
             };
@@ -64,6 +69,28 @@ impl Translator<'_> {
     pub fn reference_to(&mut self, variable: &str) -> String {
         self.variables.insert(variable.to_owned());
         format!("${{env:{variable}}}")
+    }
+
+    /// As [`Self::reference_to`], for a variable that the client passes on only if it is set.
+    pub fn optional_reference_to(&mut self, variable: &str) -> String {
+        let required = self.reference_to(variable);
+
+        if is_set(variable) {
+            required
+        } else {
+            format!("${{env:{variable}:-}}")
+        }
+    }
+
+    /// A client leaves `${NAME}` as it is when it has no such variable. A server such as
+    /// `mcp-remote` then fills it in from the entry's `env`, which keeps a key off its command line.
+    fn is_left_to_server(&self, reference: &str) -> bool {
+        let needs_prefix = matches!(
+            self.client,
+            Client::Cursor | Client::VsCode | Client::Windsurf | Client::Devin | Client::Opencode
+        );
+
+        self.set_by_entry.contains(reference) && (needs_prefix || !is_set(reference))
     }
 
     /// Returns `None` if only the client can fill the reference in.
@@ -99,8 +126,10 @@ impl Translator<'_> {
 /// on to a server, if it needs one and has one.
 pub fn client_reference_to(client: Client, variable: &str) -> Option<String> {
     match client {
-        Client::Gemini => Some(format!("${{{variable}}}")),
-        Client::Cursor | Client::VsCode | Client::Windsurf => Some(format!("${{env:{variable}}}")),
+        Client::Gemini | Client::Copilot => Some(format!("${{{variable}}}")),
+        Client::Cursor | Client::VsCode | Client::Windsurf | Client::Devin => {
+            Some(format!("${{env:{variable}}}"))
+        }
         // The others pass on their whole environment, or expand nothing.
         _ => None,
     }
@@ -110,16 +139,23 @@ pub fn client_reference_to(client: Client, variable: &str) -> Option<String> {
 fn expanded_by<'text>(client: Client, found: &Captures<'text>) -> Option<&'text str> {
     let forms: &[&str] = match client {
         Client::Codex | Client::ClaudeDesktop | Client::Zed => &[],
-        Client::ClaudeCode | Client::Cursor | Client::VsCode | Client::Windsurf => &["braced"],
+        Client::ClaudeCode | Client::Cursor | Client::VsCode | Client::Windsurf | Client::Devin => {
+            &["braced"]
+        }
         Client::Opencode | Client::Other => &["braced", "prefixed"],
-        Client::Gemini => &["braced", "bare"],
+        Client::Gemini | Client::Copilot => &["braced", "bare"],
     };
 
     let reference = forms.iter().find_map(|form| found.name(form))?;
     Some(reference.as_str())
 }
 
-fn is_variable_name(name: &str) -> bool {
+/// Whether this process has the variable, as the client would if it were started here.
+pub fn is_set(variable: &str) -> bool {
+    is_variable_name(variable) && std::env::var_os(variable).is_some()
+}
+
+pub fn is_variable_name(name: &str) -> bool {
     let is_allowed = |character: char| character.is_ascii_alphanumeric() || character == '_';
 
     !name.is_empty() && name.chars().all(is_allowed)

@@ -8,22 +8,48 @@ use super::references::client_reference_to;
 use super::{Client, ConfigError, ConfigFile, Launch, ServerEntry};
 
 /// The keys that say how a client signs in to a remote server.
-const CREDENTIAL_KEYS: [&str; 5] = [
+const CREDENTIAL_KEYS: [&str; 9] = [
+    "auth",
+    "authProviderType",
     "headers",
     "http_headers",
     "env_http_headers",
     "bearer_token_env_var",
     "oauth",
+    "oauth_resource",
+    "scopes",
+];
+
+/// What byleave needs to reach remote servers, to show a notification and to open the inbox. Codex
+/// starts it with none of these unless it is asked to, and skips any that is not set.
+const STRIPPED_BY_CODEX: [&str; 15] = [
+    "ALL_PROXY",
+    "DBUS_SESSION_BUS_ADDRESS",
+    "DISPLAY",
+    "HTTPS_PROXY",
+    "HTTP_PROXY",
+    "NO_PROXY",
+    "SSL_CERT_DIR",
+    "SSL_CERT_FILE",
+    "WAYLAND_DISPLAY",
+    "XAUTHORITY",
+    "XDG_RUNTIME_DIR",
+    "all_proxy",
+    "http_proxy",
+    "https_proxy",
+    "no_proxy",
 ];
 
 /// What the client starts in place of one server.
-pub struct Route<'a> {
+pub struct Route {
     /// How the map now launches that server.
-    pub launch: &'a Launch,
+    pub launch: Launch,
     /// byleave and its arguments.
     pub command: Vec<String>,
     /// The variables that byleave itself needs.
     pub env: Vec<(String, String)>,
+    /// Those that it needs from the client's environment, since their values are secret.
+    pub passed_on: Vec<String>,
     pub prompts: Prompts,
 }
 
@@ -92,6 +118,9 @@ fn remote_to_local_edits(entry: &ServerEntry) -> Vec<Edit> {
         edits.push(Edit::remove(&[key]));
     }
 
+    // Devin names the transport of a remote server only.
+    edits.push(Edit::remove(&["transport"]));
+
     if entry.value.get("type").is_some() {
         let local_type = match entry.layout() {
             Layout::OneList => "local",
@@ -119,7 +148,7 @@ fn environment_edits(client: Client, entry: &ServerEntry, route: &Route) -> Vec<
         }
     }
 
-    for name in &route.launch.variables {
+    for name in route.launch.variables.iter().chain(&route.passed_on) {
         if !kept.contains(&name)
             && let Some(reference) = client_reference_to(client, name)
         {
@@ -138,8 +167,11 @@ fn environment_edits(client: Client, entry: &ServerEntry, route: &Route) -> Vec<
 fn client_edits(client: Client, route: &Route) -> Vec<Edit> {
     let mut edits = Vec::new();
 
-    let variables = &route.launch.variables;
-    if client == Client::Codex && !variables.is_empty() {
+    if client == Client::Codex {
+        let mut variables = route.launch.variables.clone();
+        variables.extend(route.passed_on.iter().cloned());
+        variables.extend(STRIPPED_BY_CODEX.map(String::from));
+
         edits.push(Edit::set(&["env_vars"], json!(variables)));
     }
 

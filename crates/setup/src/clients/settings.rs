@@ -126,15 +126,19 @@ impl ConfigFile {
 
     /// Whether any hook in the file runs `byleave hook`, however it came there.
     pub fn has_hook(&self, text: &str) -> Result<bool, ConfigError> {
-        let groups = self.hook_groups().read(text)?;
+        Ok(self.has_hook_in(&self.syntax().read(text)?))
+    }
 
-        Ok(groups.iter().flat_map(hook_lines).any(runs_byleave_hook))
+    pub(super) fn has_hook_in(&self, settings: &Value) -> bool {
+        let ListPath { parent, key } = self.hook_groups();
+        let groups = items(&settings[parent][key]);
+
+        groups.flat_map(hook_lines).any(runs_byleave_hook)
     }
 
     /// The file's text with a hook that runs this shell line before each tool.
     pub fn add_hook(&self, text: &str, line: &str) -> Result<String, ConfigError> {
-        let settings = self.syntax().read(text)?;
-        if settings["disableAllHooks"] == true || settings["hooksConfig"]["enabled"] == false {
+        if switches_hooks_off(&self.syntax().read(text)?) {
             return Err(ConfigError::HooksDisabled);
         }
 
@@ -177,7 +181,11 @@ fn hook_lines(group: &Value) -> impl Iterator<Item = &str> {
     items(&group["hooks"]).map(|hook| hook["command"].as_str().unwrap_or(""))
 }
 
-fn runs_byleave_hook(line: &str) -> bool {
+pub(super) fn switches_hooks_off(settings: &Value) -> bool {
+    settings["disableAllHooks"] == true || settings["hooksConfig"]["enabled"] == false
+}
+
+pub(super) fn runs_byleave_hook(line: &str) -> bool {
     line.contains("byleave") && line.split_whitespace().any(|word| word == "hook")
 }
 

@@ -3,6 +3,7 @@
 use std::env;
 use std::path::PathBuf;
 
+use byleave_auth::KEY_VARIABLE;
 use byleave_policy::Dirs;
 
 use crate::error::{Result, SetupError};
@@ -52,4 +53,12 @@ pub fn variables(dirs: &Dirs) -> Vec<(String, String)> {
 
     let folder = dirs.byleave_home.to_string_lossy().into_owned();
     vec![("BYLEAVE_HOME".to_owned(), folder)]
+}
+
+/// Those of byleave's secret variables that are set. A client's file can only name them.
+pub fn secret_variables() -> Vec<String> {
+    let mut names = vec!["BYLEAVE_STORE".to_owned(), KEY_VARIABLE.to_owned()];
+
+    names.retain(|name| env::var_os(name).is_some_and(|value| !value.is_empty()));
+    names
 }

@@ -3,19 +3,14 @@
 use std::path::Path;
 
 use byleave_adapters::{exec_prefix, opencode_plugin, shell};
-use byleave_auth::{SignedIn, agents};
+use byleave_auth::agents;
 
-use super::backups::Additions;
 use super::discovery::Discovery;
-use super::editor::{Edited, Editor};
-use super::exemptions::Exemption;
-use super::{HookedClient, Options, command, work};
+use super::file_change::{Edit, FileChange};
+use super::{Options, command, exemptions};
 use crate::clients::{Client, ConfigFile};
 use crate::error::Result;
 use crate::{Setup, files};
-
-const CODEX_NEEDS_TRUST: &str =
-    "Codex skips this hook, silently, until you trust it there with /hooks.";
 
 /// The clients in use, by what they lack.
 #[derive(Default)]
@@ -24,36 +19,36 @@ pub struct Survey {
     pub without_hook: Vec<ConfigFile>,
     /// Those that do.
     pub with_hook: Vec<ConfigFile>,
-    /// Whether the person was already using the hook, and has a client without its exemption.
-    pub lacks_exemption: bool,
-    /// Whether the person had a map before this run of `init`.
-    pub had_map: bool,
-}
-
-/// What came of offering the hook.
-#[derive(Default)]
-pub struct Installed {
-    pub clients: Vec<HookedClient>,
-    pub any_exempted: bool,
-    pub any_failed: bool,
+    /// Whether `init` has something to offer for built-in tools, and may offer it.
+    pub has_offer: bool,
 }
 
 impl Survey {
     pub fn take(setup: &Setup, options: &Options, discovery: &Discovery) -> Result<Self> {
-        let mut survey = Self {
-            had_map: work::has_map(setup)?,
-            ..Self::default()
-        };
+        let mut survey = Self::default();
+        let mut lacks_something = false;
 
         for file in files_in_use(options, discovery) {
             if is_installed(setup, &file) {
-                survey.lacks_exemption |= Exemption::missing(&file, options.folders)?.is_some();
+                let agent = file.client.agent();
+                setup.say(format!("{agent} already runs `byleave hook`."))?;
+
+                lacks_something |= exemptions::missing(&file, options.folders)?.is_some();
                 survey.with_hook.push(file);
             } else {
+                lacks_something = true;
                 survey.without_hook.push(file);
             }
         }
 
+        let is_interactive = setup.console.is_interactive();
+        let may_offer = options.wants_hooks || is_interactive;
+
+        // Someone who has the hook already may want another mode.
+        let may_offer_mode = options.wants_hooks && is_interactive && !survey.with_hook.is_empty();
+
+        survey.has_offer =
+            (may_offer && lacks_something) || may_offer_mode || options.work.is_some();
         Ok(survey)
     }
 }
@@ -91,112 +86,33 @@ fn is_installed(setup: &Setup, file: &ConfigFile) -> bool {
         return false;
     };
 
-    match file.client {
-        Client::Opencode => plugin(setup).is_ok_and(|plugin| plugin == text),
+    match installation(setup, file, false).map(|change| change.edit) {
+        Ok(Edit::WholeFile(plugin)) => plugin == text,
         _ => matches!(file.has_hook(&text), Ok(true)),
     }
 }
 
-/// Offers the mode, and then what each client lacks. One client's failure does not stop the others.
-pub fn offer(
-    setup: &Setup,
-    options: &Options,
-    admin: &SignedIn,
-    editor: &Editor,
-    survey: &Survey,
-) -> Result<Installed> {
-    let mut installed = Installed::default();
+/// The change that gives a client the hook. `is_being_paired` says that this run pairs the client.
+pub fn installation(setup: &Setup, file: &ConfigFile, is_being_paired: bool) -> Result<FileChange> {
+    let line = hook_line(setup, file.client, is_being_paired)?;
 
-    if !survey.without_hook.is_empty() {
-        explain(setup, &survey.without_hook)?;
-        if !setup.confirm("Govern them as well?")? {
-            return Ok(installed);
-        }
-    }
+    let edit = if file.client == Client::Opencode {
+        let exec = exec_prefix(byleave_adapters::Client::Opencode, &command::own_path()?);
+        Edit::WholeFile(opencode_plugin(&line, &exec))
+    } else {
+        Edit::Hook(line)
+    };
 
-    // With no map in force, the hook would block every call.
-    if !work::offer(setup, options, admin, survey)? {
-        installed.any_failed = options.work.is_some();
-        return Ok(installed);
-    }
-
-    let mut hooked = survey.with_hook.clone();
-    for file in &survey.without_hook {
-        let agent = file.client.agent();
-        let failure = format!("the built-in tools of {agent} are not governed");
-
-        if installed.note(setup, install(setup, editor, file), &failure) {
-            let path = file.path.clone();
-            installed.clients.push(HookedClient { file: path, agent });
-            hooked.push(file.clone());
-
-            if file.client == Client::Codex {
-                setup.say(CODEX_NEEDS_TRUST)?;
-            }
-        }
-    }
-
-    for file in &hooked {
-        if let Some(exemption) = Exemption::missing(file, options.folders)? {
-            let failure = format!("{} may stop contained lines", file.client.agent());
-            installed.any_exempted |=
-                installed.note(setup, exemption.offer(setup, editor), &failure);
-        }
-    }
-
-    Ok(installed)
-}
-
-impl Installed {
-    /// Whether a change was made. An error is reported, and remembered.
-    fn note(&mut self, setup: &Setup, change: Result<bool>, failure: &str) -> bool {
-        change.unwrap_or_else(|error| {
-            setup.console.note(&format!("error: {failure}: {error}"));
-            self.any_failed = true;
-            false
-        })
-    }
-}
-
-fn explain(setup: &Setup, files: &[ConfigFile]) -> Result<()> {
-    let clients: Vec<_> = files.iter().map(|file| file.client.agent()).collect();
-    let clients = clients.join(" and ");
-
-    setup.say(format!(
-        "\nThe shell, file and web tools that are built into {clients} do not pass through MCP. \
-         With `byleave hook` they follow the map too."
-    ))
-}
-
-fn install(setup: &Setup, editor: &Editor, file: &ConfigFile) -> Result<bool> {
-    if file.client == Client::Opencode {
-        return editor.offer_own_file(file, &plugin(setup)?);
-    }
-
-    let line = hook_line(setup, file.client)?;
-    editor.offer(file, |text| {
-        let text = file.add_hook(text, &line)?;
-        let additions = Additions {
-            hook: Some(line.clone()),
-            ..Additions::default()
-        };
-
-        Ok(Edited { text, additions })
-    })
-}
-
-fn plugin(setup: &Setup) -> Result<String> {
-    let exec = exec_prefix(byleave_adapters::Client::Opencode, &command::own_path()?);
-
-    Ok(opencode_plugin(&hook_line(setup, Client::Opencode)?, &exec))
+    let file = file.clone();
+    Ok(FileChange { file, edit })
 }
 
 /// The shell line that the client runs before each tool.
-fn hook_line(setup: &Setup, client: Client) -> Result<String> {
+fn hook_line(setup: &Setup, client: Client, is_being_paired: bool) -> Result<String> {
     let agent = client.agent();
     let mut arguments = vec!["hook", "--client", agent];
     let is_paired = agents::local_credential(&setup.dirs.byleave_home, agent)?.is_some();
-    if is_paired {
+    if is_paired || is_being_paired {
         arguments.extend(["--agent", agent]);
     }
 

@@ -1,76 +1,110 @@
 //! Secrets that are written out in a client's file.
 
-use byleave_auth::{SHORTEST_SECRET, SignedIn, flagged};
+use byleave_auth::{SHORTEST_SECRET, SecretPlace, SecretSign};
 use byleave_wire::Secret;
 
 use super::tables::free_name;
-use crate::clients::Launch;
+use crate::Setup;
+use crate::clients::{Launch, ServerEntry};
 use crate::error::Result;
-use crate::{Setup, masking};
+use crate::masking::Value;
 
-/// A secret that is written out in a server's launch.
-pub struct LiteralSecret {
-    /// The variable, header or flag that it stands under. It is empty if there is none.
-    label: String,
-    pub value: Secret,
+/// Secrets on their way from launches into the encrypted store.
+pub struct Moved {
+    /// The names that the store has already.
+    taken: Vec<String>,
+    /// Each secret, with its name in the store.
+    pub secrets: Vec<(String, Secret)>,
 }
 
-/// Every secret in the launch's arguments, address, variables and headers.
-pub fn in_launch(launch: &Launch) -> Vec<LiteralSecret> {
-    let mut labelled: Vec<(&str, &String)> = flagged(&launch.args).collect();
-    if let Some(url) = &launch.url {
-        labelled.push(("", url));
+/// Every secret that is written out in an entry, whether or not byleave can take it over.
+pub fn in_entry(entry: &ServerEntry) -> Vec<Secret> {
+    let words = entry.command_line();
+    let named = entry.named_values();
+
+    let mut values = Value::words(&words);
+    values.extend(named.iter().map(|(name, text)| Value::named(name, text)));
+
+    let mut secrets = Vec::new();
+    for value in values {
+        let places = places_to_move(&value).into_iter();
+        secrets.extend(places.map(|place| Secret::new(&value.text[place.range])));
     }
-    for (name, text) in launch.env.iter().chain(&launch.headers) {
-        labelled.push((name, text));
+    secrets
+}
+
+impl Moved {
+    pub fn new(setup: &Setup) -> Result<Self> {
+        let stored = setup.vault().list()?;
+
+        Ok(Self {
+            taken: stored.into_iter().map(|(name, _)| name).collect(),
+            secrets: Vec::new(),
+        })
     }
 
-    let mut found = Vec::new();
-    for (label, text) in labelled {
-        for value in masking::secrets_in(label, text) {
-            if value.expose().len() >= SHORTEST_SECRET {
-                let label = label.trim_start_matches('-').to_owned();
-                found.push(LiteralSecret { label, value });
-            }
+    /// The launch with `${secret:NAME}` in the place of each secret. The same letters elsewhere,
+    /// as in a package's name, stay.
+    pub fn take_from(&mut self, server: &str, launch: &Launch) -> Launch {
+        let first_of_server = self.secrets.len();
+        let mut replace = |value: &Value| self.replace_in(server, first_of_server, value);
+        let mut moved = launch.clone();
+
+        let words = Value::words(launch.command.iter().chain(&launch.args));
+        moved.args = words.iter().skip(1).map(&mut replace).collect();
+
+        for (name, text) in moved.env.iter_mut().chain(&mut moved.headers) {
+            *text = replace(&Value::named(name, text));
         }
+        if let Some(url) = &mut moved.url {
+            *url = replace(&Value::named("", url));
+        }
+
+        moved
     }
 
-    found
+    /// `first_of_server` is where the secrets of this server start in the list.
+    fn replace_in(&mut self, server: &str, first_of_server: usize, value: &Value) -> String {
+        let mut replaced = String::new();
+        let mut copied_to = 0;
+
+        for SecretPlace { range, label, .. } in places_to_move(value) {
+            let secret = Secret::new(&value.text[range.clone()]);
+
+            let mut earlier = self.secrets[first_of_server..].iter();
+            let name = match earlier.find(|(_, other)| *other == secret) {
+                Some((name, _)) => name.clone(),
+                None => self.add(server, &label, secret),
+            };
+
+            replaced += &value.text[copied_to..range.start];
+            replaced += &format!("${{secret:{name}}}");
+            copied_to = range.end;
+        }
+
+        replaced + &value.text[copied_to..]
+    }
+
+    fn add(&mut self, server: &str, label: &str, secret: Secret) -> String {
+        let label = if label.is_empty() { "key" } else { label };
+        let is_taken = |name: &str| self.taken.iter().any(|taken| taken == name);
+        let name = free_name(&format!("{server}-{label}"), is_taken);
+
+        self.taken.push(name.clone());
+        self.secrets.push((name.clone(), secret));
+        name
+    }
 }
 
-/// Stores the launch's secrets encrypted, and leaves `${secret:NAME}` in the place of each.
-pub fn move_to_store(
-    setup: &Setup,
-    admin: &SignedIn,
-    server: &str,
-    launch: &mut Launch,
-) -> Result<()> {
-    let vault = setup.vault();
-    let mut taken: Vec<String> = vault.list()?.into_iter().map(|(name, _)| name).collect();
+/// A short value under a name such as `AUTH_MODE` is a setting. A short password is still one.
+fn places_to_move(value: &Value) -> Vec<SecretPlace> {
+    let mut places = value.secrets();
 
-    for LiteralSecret { label, value } in in_launch(launch) {
-        let label = if label.is_empty() { "key" } else { &label };
-        let wanted = format!("{server}-{label}");
-        let name = free_name(&wanted, |name| taken.iter().any(|other| other == name));
-        vault.set(admin, &name, &value)?;
+    places.retain(|place| {
+        let label = place.label.to_lowercase();
+        let is_password = place.sign == SecretSign::Password || label.ends_with("password");
 
-        let reference = format!("${{secret:{name}}}");
-        replace_everywhere(launch, value.expose(), &reference);
-
-        setup.say(format!("  stored as {reference}"))?;
-        taken.push(name);
-    }
-
-    Ok(())
-}
-
-fn replace_everywhere(launch: &mut Launch, secret: &str, reference: &str) {
-    let replace = |text: &mut String| *text = text.replace(secret, reference);
-
-    launch.args.iter_mut().for_each(replace);
-    launch.env.values_mut().for_each(replace);
-    launch.headers.values_mut().for_each(replace);
-    if let Some(url) = &mut launch.url {
-        replace(url);
-    }
+        is_password || place.range.len() >= SHORTEST_SECRET
+    });
+    places
 }

@@ -20,17 +20,26 @@ pub fn unconfined_server(dirs: &Dirs, name: &str, launch: &Launch) -> Result<Arc
         keys.insert("sandbox", value(false));
     }
 
+    server_in(dirs, name, server_section(name, launch, keys))
+}
+
+/// The server of this name in a map that has only this text.
+pub fn server_in(dirs: &Dirs, name: &str, text: String) -> Result<Arc<Server>> {
+    let server = map_of(dirs, text)?.servers.remove(name);
+
+    server.ok_or(SetupError::DraftWithoutServer)
+}
+
+/// The map whose only file is the user's, with this text.
+pub fn map_of(dirs: &Dirs, text: String) -> Result<Map> {
     let source = Source {
         level: Level::User,
         path: dirs.byleave_home.join(maps::MAP_FILE),
-        text: server_section(name, launch, keys),
+        text,
         includes: BTreeMap::new(),
     };
 
-    let mut map = Map::load(&[source], dirs)?;
-    map.servers
-        .remove(name)
-        .ok_or(SetupError::DraftWithoutServer)
+    Ok(Map::load(&[source], dirs)?)
 }
 
 /// The text of `[servers.NAME]`: first how the server is launched, and then the drafted keys.
@@ -81,6 +90,11 @@ fn launch_table(launch: &Launch, drafted_env: Option<Item>) -> Table {
     }
     if !launch.headers.is_empty() {
         table.insert("headers", value(InlineTable::from_iter(&launch.headers)));
+    }
+
+    if !launch.scopes.is_empty() {
+        let scopes = [("scopes", Array::from_iter(&launch.scopes))];
+        table.insert("oauth", value(InlineTable::from_iter(scopes)));
     }
 
     table

@@ -1,15 +1,12 @@
 //! Proposing how clients work inside a project: the mode, the registries, and their allow rules.
 
 use byleave_adapters::allowed_by_user;
-use byleave_auth::SignedIn;
-use byleave_gate::maps;
-use byleave_policy::{BUILTIN, Level, Map, Source, Work};
+use byleave_policy::{BUILTIN, Work};
 
-use super::hooks::Survey;
 use super::work_table::WorkChange;
-use super::{Options, command, mapping};
+use super::{Init, Options, command, tables};
+use crate::Setup;
 use crate::error::Result;
-use crate::{Setup, draft, files};
 
 /// A file that shows a toolchain in use, and the hosts from which that toolchain downloads.
 const REGISTRIES: [(&str, &[&str]); 6] = [
@@ -21,41 +18,23 @@ const REGISTRIES: [(&str, &[&str]); 6] = [
     ("yarn.lock", &["registry.yarnpkg.com"]),
 ];
 
-/// Whether the person has a map, applied or not. Its mode is then theirs to change.
-pub fn has_map(setup: &Setup) -> Result<bool> {
-    Ok(mapping::user_map(setup).exists() || mapping::load_applied(setup)?.is_some())
-}
-
-/// Writes the mode and what goes with it into the user's map, and has that reviewed. Returns
-/// whether a map is in force afterwards, with the mode that the person named if they did.
-pub fn offer(setup: &Setup, options: &Options, admin: &SignedIn, survey: &Survey) -> Result<bool> {
-    let existing = Map::load(&maps::read_files(setup.dirs)?, setup.dirs)?;
-    let current = existing.server(BUILTIN).map(|builtin| builtin.work());
-    let current = current.filter(|_| survey.had_map);
-
-    let path = mapping::user_map(setup);
-    let before = files::read(&path)?;
-    let text = before.as_deref().unwrap_or(draft::starter());
+/// What `init` proposes to add to the user's map. It says why, and asks before it proposes to change
+/// the mode of a map that the person already had.
+pub fn propose(init: &Init) -> Result<WorkChange> {
+    let map_files = &init.map_files;
+    let current = map_files.map.server(BUILTIN).map(|builtin| builtin.work());
+    let current = current.filter(|_| map_files.person_has_map());
 
     let mut change = WorkChange {
-        work: choose_mode(setup, options, current)?,
+        work: choose_mode(init.setup, init.options, current)?,
+        allow: clients_allow_rules(init),
         ..WorkChange::default()
     };
     if change.work == Some(Work::Contained) {
-        change.reach = offer_registries(setup)?;
-    }
-    change.allow = offer_allow_rules(setup, survey, text)?;
-
-    let changed = change.apply_to(text, &path)?;
-    if changed == text && mapping::load_applied(setup)?.is_some() {
-        return Ok(true);
-    }
-    if mapping::replace_and_apply(setup, admin, &changed, 0)? {
-        return Ok(true);
+        change.reach = propose_registries(init.setup)?;
     }
 
-    // The hook is still of use under the map that was in force.
-    Ok(options.work.is_none() && mapping::load_applied(setup)?.is_some())
+    Ok(change)
 }
 
 /// The mode to write, if any. `current` is that of the map which the person already had.
@@ -84,7 +63,10 @@ fn choose_mode(setup: &Setup, options: &Options, current: Option<Work>) -> Resul
     }
     setup.say(describe(proposed))?;
 
-    if current.is_some() && !setup.console.is_interactive() {
+    if current.is_none() {
+        return Ok(Some(proposed));
+    }
+    if !setup.console.is_interactive() {
         setup.say(format!("`byleave init --work {proposed}` changes to that."))?;
         return Ok(None);
     }
@@ -128,7 +110,7 @@ fn describe(work: Work) -> String {
 }
 
 /// The hosts to add to `reach`. They are a way out for data, so `--yes` does not agree to them.
-fn offer_registries(setup: &Setup) -> Result<Vec<String>> {
+fn propose_registries(setup: &Setup) -> Result<Vec<String>> {
     let mut hosts = Vec::new();
     for (file, registry) in REGISTRIES {
         if setup.dirs.cwd.join(file).exists() {
@@ -142,57 +124,35 @@ fn offer_registries(setup: &Setup) -> Result<Vec<String>> {
         return Ok(hosts);
     }
     setup.say(format!(
-        "\nThis project's tools download from {}. A contained program can send what it likes to a \
+        "This project's tools download from {}. A contained program can send what it likes to a \
          host in `reach`, from any project. Any other host asks when it is first used.",
         hosts.join(", ")
     ))?;
 
-    if !setup.console.is_interactive() || !setup.confirm("Add them to `reach`?")? {
+    if !setup.console.is_interactive() {
         hosts.clear();
     }
     Ok(hosts)
 }
 
-/// The allow rules to copy from the clients that are getting the hook.
-fn offer_allow_rules(setup: &Setup, survey: &Survey, map_text: &str) -> Result<Vec<String>> {
-    let mut agreed = Vec::new();
+/// The allow rules that can be copied from the clients that lack the hook.
+fn clients_allow_rules(init: &Init) -> Vec<String> {
+    let setup = init.setup;
+    let without_hook = init.survey.without_hook.iter();
 
-    for file in &survey.without_hook {
-        let Some(adapter) = file.client.adapter() else {
-            continue;
-        };
-
-        let mut rules = allowed_by_user(adapter, &setup.dirs.home);
-        rules.retain(|rule| can_be_copied(setup, rule) && !agreed.contains(rule));
-        rules = WorkChange::lacking(map_text, rules);
-        if rules.is_empty() {
-            continue;
-        }
-
-        setup.say(format!(
-            "\nYour settings for {} allow:",
-            file.client.agent()
-        ))?;
-        for rule in &rules {
-            setup.say(format!("  {rule}"))?;
-        }
-        if setup.confirm("Allow these in the map too, for every client and project?")? {
-            agreed.extend(rules);
-        }
+    let mut rules = Vec::new();
+    for adapter in without_hook.filter_map(|file| file.client.adapter()) {
+        rules.extend(allowed_by_user(adapter, &setup.dirs.home));
     }
+    rules.retain(|rule| can_be_copied(setup, rule));
 
-    Ok(agreed)
+    WorkChange::lacking(init.map_files.user_text().unwrap_or_default(), rules)
 }
 
 /// A client skips a malformed rule, while a map with one does not load.
 fn can_be_copied(setup: &Setup, rule: &str) -> bool {
     let is_exemption = rule.contains("byleave") && rule.contains(" exec");
+    let trial = format!("permissions.allow = [{}]", toml::Value::from(rule));
 
-    let trial = Source {
-        level: Level::User,
-        path: mapping::user_map(setup),
-        text: format!("permissions.allow = [{}]", toml::Value::from(rule)),
-        includes: Default::default(),
-    };
-    !is_exemption && Map::load(&[trial], setup.dirs).is_ok()
+    !is_exemption && tables::map_of(setup.dirs, trial).is_ok()
 }

@@ -14,7 +14,7 @@ const BUILTIN_COMMENT: &str = "\n# The clients' own shell, file and web tools. \
                                `work` is \"contained\", \"client\" or \"ask\".\n";
 
 /// What is to be added to the user's map.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct WorkChange {
     pub work: Option<Work>,
     pub reach: Vec<String>,

@@ -1,26 +1,18 @@
 //! `byleave apply`: a signed-in person reviews the map's files and puts them in force.
 
+mod checks;
 mod replay;
 
-use std::sync::Arc;
-
 use anyhow::Result;
-use byleave_auth::Directory;
 use byleave_gate::maps;
-use byleave_policy::{Dirs, Map, Policy, Server};
+use byleave_setup::Setup;
 use byleave_setup::apply::MapChange;
-use byleave_setup::{CheckError, Inspection, MapChecks, Setup};
-use byleave_store::Store;
-use futures_util::StreamExt;
 
-use super::check::{containment_finding, unknown_approvers};
+pub use self::checks::Checks;
 use super::view::no_map;
-use crate::context::{Context, Finding, block_on};
+use crate::context::{Context, Finding};
 use crate::sign_in::SignIn;
 use crate::terminal::{self, Prompter, print_json};
-
-/// How many servers are started at once.
-const CONCURRENT_STARTS: usize = 6;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -48,7 +40,11 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
         dirs,
         store,
         console: &Prompter { yes: args.yes },
-        checks: &Checks { dirs, store },
+        checks: &Checks {
+            dirs,
+            store,
+            is_quiet: false,
+        },
     };
 
     let sources = maps::read_files(dirs)?;
@@ -68,64 +64,4 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
         print_json(&review)?;
     }
     Ok(Finding::fine_if(review.applied || args.dry_run))
-}
-
-/// Starts each server for this person, and returns its catalog or why it did not start.
-pub fn inspect_all<'a>(
-    dirs: &Dirs,
-    store: &Store,
-    policy: Option<&Policy>,
-    servers: impl Iterator<Item = &'a Arc<Server>>,
-    person: &str,
-) -> Result<Vec<Inspection>> {
-    let inspections = servers.map(async |server| {
-        note!("Starting {}…", server.name);
-        let inspected = byleave_proxy::inspect(store, dirs, policy, server, person).await;
-        inspected.map_err(|error| error.to_string())
-    });
-
-    let results = futures_util::stream::iter(inspections).buffered(CONCURRENT_STARTS);
-    block_on(async { Ok(results.collect().await) })
-}
-
-/// The checks that `apply` and `init` run on a map, against real servers and the real log.
-pub struct Checks<'a> {
-    pub dirs: &'a Dirs,
-    pub store: &'a Store,
-}
-
-impl MapChecks for Checks<'_> {
-    fn inspect(
-        &self,
-        policy: Option<&Policy>,
-        servers: &[Arc<Server>],
-        person: &str,
-    ) -> Result<Vec<Inspection>, CheckError> {
-        Ok(inspect_all(
-            self.dirs,
-            self.store,
-            policy,
-            servers.iter(),
-            person,
-        )?)
-    }
-
-    fn replay(&self, before: Option<&Policy>, after: &Policy) -> Result<Vec<String>, CheckError> {
-        Ok(replay::decided_differently(
-            self.store, self.dirs, before, after,
-        )?)
-    }
-
-    fn warnings(&self, map: &Map) -> Result<Vec<String>, CheckError> {
-        let people = self.store.read(Directory::load)?;
-
-        let mut cautions = unknown_approvers(map, &people);
-        cautions.extend(containment_finding(map));
-
-        let mut warnings = Vec::new();
-        for caution in cautions {
-            warnings.push(format!("{}: {}", caution.text, caution.suggestion));
-        }
-        Ok(warnings)
-    }
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use byleave_policy::review::{Finding, Topic, changed_definitions};
 use byleave_policy::{Map, Pins, Policy, Server};
 
-use crate::commands::apply::inspect_all;
+use crate::commands::apply::Checks;
 use crate::commands::view::MapView;
 
 /// The applied servers that the files still launch in the same way. Only those may be started.
@@ -65,13 +65,12 @@ impl UnchangedServers {
             .transpose()?
             .map(|map| Policy::new(map, &Pins::new()));
 
-        let inspections = inspect_all(
-            &view.dirs,
+        let checks = Checks {
+            dirs: &view.dirs,
             store,
-            policy.as_ref(),
-            self.servers.iter(),
-            person,
-        )?;
+            is_quiet: false,
+        };
+        let inspections = checks.inspect_all(policy.as_ref(), &self.servers, person)?;
         for (server, inspection) in self.servers.iter().zip(inspections) {
             let live = match inspection {
                 Ok(live) => live,

@@ -8,6 +8,7 @@ use byleave_auth::Directory;
 use byleave_policy::review::{Finding, Severity, ShipAnswer, ShipStatus, Topic, counted};
 use byleave_policy::{BUILTIN, Map, MapErrors, Policy, Work};
 use byleave_sandbox::contained;
+use byleave_setup::clients::{SkippedHook, skipped_hooks};
 use byleave_wire::reveal_line;
 use serde::Serialize;
 use serde_json::json;
@@ -48,7 +49,7 @@ struct Report {
 pub fn run(args: Args, context: &Context) -> Result<context::Finding> {
     let view = MapView::open(&args.map_choice, context)?;
 
-    let (policy, findings) = match examine(&view, &args) {
+    let (policy, findings) = match examine(&view, &args, context) {
         Ok(examined) => examined,
         Err(error) => {
             if args.json
@@ -115,7 +116,7 @@ pub fn containment_finding(map: &Map) -> Option<Finding> {
 }
 
 /// The policy that the files describe, and all that there is to say about it.
-fn examine(view: &MapView, args: &Args) -> Result<(Policy, Vec<Finding>)> {
+fn examine(view: &MapView, args: &Args, context: &Context) -> Result<(Policy, Vec<Finding>)> {
     // A mistake in the files is reported before any server starts.
     let map = Map::load(&view.sources, &view.dirs)?;
     let directory = view.directory()?;
@@ -131,6 +132,11 @@ fn examine(view: &MapView, args: &Args) -> Result<(Policy, Vec<Finding>)> {
     findings.extend(policy.findings(&catalogs, &live_facts(&view.dirs)?));
     findings.extend(sandbox_findings(view, &map));
     findings.extend(containment_finding(&map));
+    findings.extend(
+        skipped_hooks(&context.client_folders())
+            .iter()
+            .map(skipped_hook_finding),
+    );
 
     // Before the owner exists, nobody has an account and there is nothing to compare.
     if directory.owner().is_some() {
@@ -146,6 +152,17 @@ fn examine(view: &MapView, args: &Args) -> Result<(Policy, Vec<Finding>)> {
 
     findings.sort();
     Ok((policy, findings))
+}
+
+fn skipped_hook_finding(skipped: &SkippedHook) -> Finding {
+    let text = format!(
+        "{} skips `byleave hook` in {}, so its built-in tools are not governed: {}",
+        skipped.file.client.agent(),
+        skipped.file.path.display(),
+        skipped.why
+    );
+
+    Finding::warning(Topic::SkippedHook, None, text, skipped.remedy)
 }
 
 fn sandbox_findings(view: &MapView, map: &Map) -> Vec<Finding> {

@@ -1,11 +1,14 @@
 //! Opening the person's browser, and receiving the redirect with which their sign-in ends.
 
+use std::io::{self, IsTerminal};
 use std::process::{Command, Stdio};
 
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc::{self, Receiver, Sender};
 use url::Url;
+
+use crate::input;
 
 const MAX_REQUEST_BYTES: u64 = 64 * 1024;
 
@@ -72,8 +75,8 @@ pub fn open(url: &Url) {
 }
 
 /// Every address that a browser requests from the listener, or that the person pastes on stdin.
-/// `base` is the listener's own address.
-pub fn redirects(listener: TcpListener, base: Url) -> Receiver<Redirect> {
+/// `base` is the listener's own address. `None` stands for an empty line at a terminal.
+pub fn redirects(listener: TcpListener, base: Url) -> Receiver<Option<Redirect>> {
     let (sender, receiver) = mpsc::channel(1);
 
     tokio::spawn(forward_pasted(sender.clone()));
@@ -86,27 +89,28 @@ pub fn redirects(listener: TcpListener, base: Url) -> Receiver<Redirect> {
     receiver
 }
 
-async fn forward_pasted(sender: Sender<Redirect>) {
-    let mut lines = BufReader::new(tokio::io::stdin()).lines();
-
-    while let Ok(Some(line)) = lines.next_line().await {
-        let Ok(url) = Url::parse(line.trim()) else {
-            continue;
+async fn forward_pasted(sender: Sender<Option<Redirect>>) {
+    while let Ok(Some(line)) = input::next_line().await {
+        let pasted = match Url::parse(&line) {
+            Ok(url) => Some(Redirect { url, browser: None }),
+            Err(_) if line.is_empty() && io::stdin().is_terminal() => None,
+            Err(_) => continue,
         };
-        if sender.send(Redirect { url, browser: None }).await.is_err() {
+
+        if sender.send(pasted).await.is_err() {
             return;
         }
     }
 }
 
-async fn forward_request(mut stream: TcpStream, base: Url, sender: Sender<Redirect>) {
+async fn forward_request(mut stream: TcpStream, base: Url, sender: Sender<Option<Redirect>>) {
     let Some(url) = read_requested_url(&mut stream, &base).await else {
         return;
     };
 
     // Sending fails only once the sign-in has ended.
     let browser = Some(stream);
-    let _ = sender.send(Redirect { url, browser }).await;
+    let _ = sender.send(Some(Redirect { url, browser })).await;
 }
 
 /// Returns `None` for anything but a whole GET request.

@@ -1,6 +1,7 @@
 //! `byleave login`: signs a person in to a server that uses OAuth, or out of it.
 
 mod browser;
+mod servers;
 
 use std::io::{self, IsTerminal};
 use std::time::Duration;
@@ -8,7 +9,6 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, bail};
 use byleave_auth::login::{self, Target};
 use byleave_auth::{Callback, SignedIn, Vault};
-use byleave_gate::maps;
 use byleave_wire::Secret;
 use serde_json::json;
 use tokio::net::TcpListener;
@@ -20,7 +20,18 @@ use crate::context::{Context, Finding, block_on};
 use crate::sign_in::SignIn;
 use crate::terminal::Output;
 
-const SIGN_IN_TIMEOUT: Duration = Duration::from_mins(10);
+/// How long a person has to sign in.
+pub const SIGN_IN_TIMEOUT: Duration = Duration::from_mins(10);
+
+/// How a sign-in is waited for.
+pub struct Waiting {
+    /// The loopback port that the browser comes back to, or 0 for any.
+    pub port: u16,
+    pub opens_browser: bool,
+    pub timeout: Duration,
+    /// Whether an empty line ends the wait.
+    pub can_be_skipped: bool,
+}
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -48,30 +59,26 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
     let person = args.sign_in.person(&store)?;
     let name = &args.server;
 
-    // The server comes from the applied map and never from the files, since an edit that nobody
-    // has reviewed could send a secret anywhere.
-    let Some((applied, in_force)) = maps::current(&store, &context.dirs())? else {
-        bail!("run `byleave apply` first");
-    };
-    let Some(server) = in_force.policy.map().servers.get(name) else {
-        bail!(
-            "the applied map has no server named {name}; if it is new, run `byleave apply` first"
-        );
-    };
-    let target = Target::of(server, &vault)?;
+    let named = servers::find(&store, &context.dirs(), name)?;
+    let target = Target::of(&named.server, &vault)?;
 
-    let mut text;
+    let text;
     if args.forget {
         block_on(async { Ok(target.sign_out(&vault, &person).await?) })?;
         text = format!("{} is signed out of {name}.", person.name());
     } else {
-        block_on(sign_in(&args, &vault, target, &person))?;
-        text = format!("{} is signed in to {name}.", person.name());
-
-        let pinned = applied.pins.get(name);
-        if pinned.is_none_or(|catalog| catalog.tools.is_empty()) {
-            text += " Now `byleave apply` can read its tools.";
-        }
+        let waiting = Waiting {
+            port: args.port,
+            opens_browser: !args.no_browser,
+            timeout: SIGN_IN_TIMEOUT,
+            can_be_skipped: false,
+        };
+        block_on(sign_in(&waiting, &vault, target, &person))?;
+        text = format!(
+            "{} is signed in to {name}.{}",
+            person.name(),
+            named.next_step
+        );
     }
 
     let data = json!({ "server": name, "person": person.name(), "signed_in": !args.forget });
@@ -79,8 +86,14 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
     Ok(Finding::Fine)
 }
 
-async fn sign_in(args: &Args, vault: &Vault, target: Target, person: &SignedIn) -> Result<()> {
-    let listener = TcpListener::bind(("127.0.0.1", args.port))
+/// Shows the address to open, and stores the tokens once the browser has come back.
+pub async fn sign_in(
+    waiting: &Waiting,
+    vault: &Vault,
+    target: Target,
+    person: &SignedIn,
+) -> Result<()> {
+    let listener = TcpListener::bind(("127.0.0.1", waiting.port))
         .await
         .context("cannot listen for the browser")?;
     let redirect_url = Url::parse(&format!("http://{}/callback", listener.local_addr()?))?;
@@ -90,17 +103,26 @@ async fn sign_in(args: &Args, vault: &Vault, target: Target, person: &SignedIn) 
         "To sign in to {}, open:\n\n  {sign_in_url}\n",
         target.server
     );
+    if waiting.can_be_skipped {
+        note!("An empty line leaves it for later.");
+    }
     note!(
         "If your browser is on another machine, paste here the address that it fails to load \
          afterwards."
     );
-    if !args.no_browser && io::stderr().is_terminal() {
+    if waiting.opens_browser && io::stderr().is_terminal() {
         browser::open(&sign_in_url);
     }
 
     let mut redirects = browser::redirects(listener, redirect_url);
-    let deadline = Instant::now() + SIGN_IN_TIMEOUT;
+    let deadline = Instant::now() + waiting.timeout;
     while let Ok(Some(redirect)) = timeout_at(deadline, redirects.recv()).await {
+        let redirect = match redirect {
+            Some(redirect) => redirect,
+            None if waiting.can_be_skipped => bail!("you left that for later"),
+            None => continue,
+        };
+
         // Any web page can make the browser call this port, and that must not end the sign-in.
         if state_of(&redirect.url) != state_of(&sign_in_url) {
             redirect.respond(Page::Unrelated).await;
@@ -117,7 +139,10 @@ async fn sign_in(args: &Args, vault: &Vault, target: Target, person: &SignedIn) 
         return Ok(());
     }
 
-    bail!("nobody signed in within ten minutes")
+    bail!(
+        "nobody signed in within {} seconds",
+        waiting.timeout.as_secs()
+    )
 }
 
 /// OAuth's `state` parameter, which ties a redirect to the sign-in that it answers.
