@@ -134,6 +134,9 @@ fn summary(server: &Server) -> String {
         summary.push_str("; reaches ");
         summary.push_str(&server.reach.join(", "));
     }
+    for path in &server.reads {
+        summary.push_str(&format!("; reads {}", path.display()));
+    }
     summary
 }
 

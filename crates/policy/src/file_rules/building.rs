@@ -31,7 +31,9 @@ impl Policy {
             )));
         };
 
-        let roots = with_real_paths(&config.scope_roots(&facts), &facts);
+        let mut roots = config.scope_roots(&facts);
+        roots.extend_from_slice(&config.reads);
+        let roots = with_real_paths(&roots, &facts);
         let project = self.applied.project_of(config, &facts);
         let mut rules = FileRules::build(self.layers(), caller, config, roots, &project, &facts)?;
 
@@ -116,6 +118,8 @@ impl FileRules {
 
     /// A rule's `when` is about a call, and one open is not a call. So such a rule always holds.
     fn add_rules(&mut self, layer: &Layer, server: &Server, project: &Project, facts: &dyn Facts) {
+        let folders = [server.scope_paths(), &server.reads].concat();
+
         for rule in layer.map.rules.iter() {
             let list = match rule.family() {
                 Some(Family::Read) => &mut self.read_rules,
@@ -131,7 +135,7 @@ impl FileRules {
             };
 
             let pattern = rule.pattern.as_ref().map(|_| {
-                let pattern = rule.file_pattern(server.scope_paths());
+                let pattern = rule.file_pattern(&folders);
                 pattern.locate(facts).in_every_worktree(project)
             });
             let path_rule = PathRule { pattern, stop };

@@ -61,6 +61,10 @@ impl Reader<'_> {
             let cause = "`builtin` stands for clients' own tools, and is never launched";
             self.error(&table, cause, "choose another name");
         }
+        if table.value.reads.is_some() {
+            let cause = "`reads` is for a server that byleave launches";
+            self.error(&table, cause, "add the folder to `scope.paths`");
+        }
         add_shipped_rows(&mut table.value);
 
         self.ignore_project_work(&mut table);

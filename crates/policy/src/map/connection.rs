@@ -102,14 +102,15 @@ impl Reader<'_> {
 
     fn embedded_connection(&self, name: &str, table: &Spanned<ServerFile>) -> Connection {
         let file = &table.value;
-        let has_sandbox_keys = file.sandbox.is_some() || file.reach.is_some();
+        let has_sandbox_keys =
+            file.sandbox.is_some() || file.reach.is_some() || file.reads.is_some();
 
         if file.has_command_keys() || file.has_url_keys() || has_sandbox_keys {
             let cause = format!(
                 "the server `{name}` is embedded, so byleave neither starts nor confines it"
             );
             let advice = "remove `command`, `args`, `env`, `cwd`, `url`, `headers`, `oauth`, \
-                          `sandbox` and `reach`, or remove `embedded`";
+                          `sandbox`, `reach` and `reads`, or remove `embedded`";
             self.error(table, cause, advice);
         }
         Connection::Embedded

@@ -67,6 +67,9 @@ pub(crate) struct ServerFile {
     /// The hosts that the server itself needs. For `builtin`, those to which contained commands
     /// may connect, and so may send anything.
     pub reach: Option<Vec<Spanned<String>>>,
+    /// The folders and files that the server itself may read, and never change. They widen its
+    /// sandbox, and not what its calls may name.
+    pub reads: Option<Vec<Spanned<String>>>,
     /// Only for `builtin`: how a client's own edits and shell lines are governed. `ask` by default.
     pub work: Option<Spanned<Work>>,
     /// Only for `builtin`: the commands that run outside the sandbox unasked, such as

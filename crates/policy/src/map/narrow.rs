@@ -30,6 +30,14 @@ impl Reader<'_> {
             self.ignore(table, &format!("this `{key}`"), &higher_file);
         }
 
+        let wanted_reads = self.scope_paths(file.reads.as_deref().unwrap_or(&[]));
+        if wanted_reads.iter().any(|path| !server.reads.contains(path)) {
+            self.ignore(table, "this `reads`", &higher_file);
+        }
+        if file.reads.is_some() {
+            server.reads.retain(|path| wanted_reads.contains(path));
+        }
+
         self.narrow_work(server, file, &higher_file);
         self.narrow_server_keys(server, file);
         self.narrow_rows(server, table, &higher_file);

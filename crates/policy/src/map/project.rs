@@ -65,12 +65,15 @@ impl Reader<'_> {
 }
 
 impl ServerFile {
-    /// Whether its launch, or the scope of the server or of a row, is written with `${project}`.
+    /// Whether its launch, its `reads` or any of its scopes is written with `${project}`.
     pub(super) fn names_project(&self) -> bool {
         let of_rows = self.tools.values().flat_map(|row| &row.value.scope);
         let mut scopes = self.scope.iter().chain(of_rows);
+        let mut reads = self.reads.iter().flatten();
 
-        self.launches_in_project() || scopes.any(|scope| scope.value.names_project())
+        self.launches_in_project()
+            || scopes.any(|scope| scope.value.names_project())
+            || reads.any(|path| path.value.contains(PROJECT))
     }
 
     /// Whether its launch is written with `${project}`.

@@ -225,7 +225,7 @@ impl Reader<'_> {
         patterns
     }
 
-    fn scope_paths(&self, entries: &[Spanned<String>]) -> Vec<PathBuf> {
+    pub(super) fn scope_paths(&self, entries: &[Spanned<String>]) -> Vec<PathBuf> {
         let mut paths = Vec::new();
 
         for entry in entries {

@@ -39,6 +39,8 @@ pub struct Server {
     pub sandbox: bool,
     /// The hosts that the server itself needs.
     pub reach: Vec<String>,
+    /// The folders and files that the server itself may read, beside its scope.
+    pub reads: Vec<PathBuf>,
     /// The patterns of the commands that leave the sandbox unasked. Only `builtin` has any.
     pub unconfined: Vec<String>,
     pub may_request: MayRequest,

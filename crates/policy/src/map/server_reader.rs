@@ -73,6 +73,7 @@ impl Reader<'_> {
             connection,
             sandbox: file.sandbox.unwrap_or(!file.embedded),
             reach: reach.into_iter().map(|(text, _)| text).collect(),
+            reads: self.scope_paths(file.reads.as_deref().unwrap_or(&[])),
             unconfined: Vec::new(),
             may_request: MayRequest::of(features),
             confirmation: file.confirmation.unwrap_or(inherited.confirmation),

@@ -237,6 +237,9 @@ impl Statements {
         if server.works.contains(&Work::Contained) {
             self.limit(name, "runs shell lines in the sandbox");
         }
+        for path in &server.reads {
+            self.permit(name, format!("may itself read {}", path.display()));
+        }
 
         if server.connection == Connection::Embedded {
             self.permit(

@@ -40,6 +40,8 @@ pub fn sandbox_profile(dirs: &Dirs, server: &Server, storage_name: &str) -> Opti
         profile.read = roots;
     }
 
+    profile.read.extend_from_slice(&server.reads);
+
     Some(profile)
 }
 
