@@ -13,6 +13,14 @@ from harness import BINARY, OWNER, PASSPHRASE, ROOT, decision, peer, text, until
 from harness.agents import isolated
 
 
+def without_collections(rows):
+    """A ready map's file names its collections once, and not in each row."""
+    return {
+        tool: row | {"arguments": {name: kind for name, kind in row["arguments"].items() if kind != "collection"}}
+        for tool, row in rows.items()
+    }
+
+
 class Drafted:
     """Runs `init` on a client's file with one server, and checks the map that it applies."""
 
@@ -27,7 +35,7 @@ class Drafted:
         home.cli("check")
         self.client = home.run("it")
         rows = tomllib.loads((ROOT / f"crates/setup/maps/{ready}.toml").read_text())["tools"]
-        assert self.keys["tools"] == rows and "sandbox" not in self.keys
+        assert without_collections(self.keys["tools"]) == rows and "sandbox" not in self.keys
 
     def runs(self, name, **arguments):
         result = self.client.call(name, arguments)

@@ -7,36 +7,51 @@ use byleave_policy::kinds::url::HostPattern;
 use toml_edit::value;
 use url::Url;
 
-use super::launch::folder_of;
-use super::scope::Kinds;
+use super::guess::words_of;
+use super::launch::Setting;
+use super::ready::Recipe;
+use super::rows::Kinds;
 use super::{Draft, ExpandedLaunch};
 
 /// Lets the server reach each address in its arguments and variables, and sets the SQL dialect that
 /// the first database implies, or `other` if any is unknown to byleave.
 ///
 /// Returns the folders of SQLite databases, which it must write.
-pub(super) fn add_to(draft: &mut Draft, launch: &ExpandedLaunch, kinds: &Kinds) -> Vec<PathBuf> {
+pub(super) fn add_to(
+    draft: &mut Draft,
+    launch: &ExpandedLaunch,
+    recipe: &Recipe,
+    kinds: &Kinds,
+) -> Vec<PathBuf> {
     let mut folders = Vec::new();
+    let mut hosts = Vec::new();
     let mut dialect = None;
 
-    for text in candidates(launch) {
+    let settings = launch.settings();
+    for setting in settings.iter().filter(|setting| !is_proxy(setting)) {
+        let text = setting.value;
         if Database::is_other_named_in(text) {
             dialect = Some("other");
         }
 
         if let Some(file) = sqlite_file(text) {
-            if let Some(folder) = folder_of(&launch.resolve(file)) {
-                folders.push(folder);
-            }
+            folders.push(launch.place_of(&launch.resolve(file)));
             dialect = dialect.or(Some("sqlite"));
         } else if let Ok(url) = Url::parse(text)
             && url.has_authority()
         {
-            if let Some(host) = host_and_port(&url) {
-                draft.add_reach(host);
-            }
+            hosts.extend(host_and_port(&url));
             dialect = dialect.or(dialect_of(url.scheme()));
+        } else {
+            hosts.extend(bare_host(setting, &settings));
         }
+    }
+
+    if hosts.is_empty() {
+        hosts.clone_from(&recipe.default_reach);
+    }
+    for host in hosts {
+        draft.add_reach(host);
     }
 
     if kinds.contains("sql")
@@ -48,17 +63,36 @@ pub(super) fn add_to(draft: &mut Draft, launch: &ExpandedLaunch, kinds: &Kinds) 
     folders
 }
 
-/// The values that may be addresses. A proxy is left out, since through it any host is in reach.
-fn candidates<'a>(launch: &'a ExpandedLaunch) -> Vec<&'a str> {
-    let mut values: Vec<_> = launch.argument_values().collect();
+/// A proxy is left out, since through it any host is in reach.
+fn is_proxy(setting: &Setting) -> bool {
+    let words = words_of(setting.name);
+    words.iter().any(|word| word == "proxy")
+}
 
-    for (name, value) in launch.env {
-        if !name.to_ascii_lowercase().ends_with("_proxy") {
-            values.push(value);
-        }
+/// The address in a setting such as `MYSQL_HOST` or `--host`. Its port is that of the matching
+/// `MYSQL_PORT` or `--port`, or else the usual one of the database that the name starts with.
+fn bare_host(setting: &Setting, all: &[Setting]) -> Option<String> {
+    let name = setting.name.to_ascii_lowercase();
+    let prefix = name
+        .strip_suffix("host")
+        .or(name.strip_suffix("hostname"))?;
+
+    // These are where a server listens.
+    if matches!(setting.value, "" | "0.0.0.0" | "::") {
+        return None;
     }
 
-    values
+    let port_name = format!("{prefix}port");
+    let mut others = all.iter();
+    let port = match others.find(|other| other.name.eq_ignore_ascii_case(&port_name)) {
+        Some(port) => port.value.parse().ok(),
+        None => words_of(prefix).iter().find_map(|word| database_port(word)),
+    };
+
+    match port {
+        Some(port) if !setting.value.contains(':') => one_host(format!("{}:{port}", setting.value)),
+        _ => one_host(setting.value.to_owned()),
+    }
 }
 
 /// The path in a `sqlite://` address, unless the database is in memory.
@@ -90,20 +124,24 @@ fn host_and_port(url: &Url) -> Option<String> {
         None => host.to_owned(),
     };
 
+    one_host(pattern)
+}
+
+fn one_host(pattern: String) -> Option<String> {
     if pattern.contains('*') || HostPattern::parse(&pattern).is_err() {
         return None;
     }
     Some(pattern)
 }
 
-/// The usual port of the database that has this scheme.
+/// The usual port of the database that has this name or scheme.
 fn database_port(scheme: &str) -> Option<u16> {
     match scheme {
-        "postgres" | "postgresql" => Some(5432),
+        "postgres" | "postgresql" | "pg" => Some(5432),
         "mysql" | "mariadb" => Some(3306),
-        "sqlserver" => Some(1433),
-        "mongodb" => Some(27017),
-        "redis" => Some(6379),
+        "sqlserver" | "mssql" => Some(1433),
+        "mongodb" | "mongo" => Some(27017),
+        "redis" | "rediss" => Some(6379),
         _ => None,
     }
 }

@@ -5,10 +5,12 @@
 
 mod addresses;
 mod data_file;
+mod folders;
 mod guess;
 mod launch;
 mod ready;
 mod rows;
+mod sandbox;
 mod scope;
 #[cfg(test)]
 mod tests;
@@ -17,7 +19,8 @@ use byleave_wire::Catalog;
 use toml_edit::{Array, InlineTable, Item, Table, Value, value};
 
 pub use self::launch::ExpandedLaunch;
-use self::ready::ReadyMap;
+use self::ready::{Invocation, ReadyMap, Target};
+use self::scope::Subject;
 
 /// What a map says about one server, apart from how it is launched.
 #[derive(Clone, Debug)]
@@ -37,22 +40,22 @@ pub fn starter() -> &'static str {
 
 /// Drafts the server's scope, and a row for each tool that it lists.
 pub fn server(launch: &ExpandedLaunch, catalog: &Catalog) -> Draft {
-    let recognised = ReadyMap::recognise(launch, catalog);
+    let invocation = Invocation::of(launch);
+    let invocation = invocation.as_ref();
+    let recognised = invocation.and_then(|known| ReadyMap::recognise(known, catalog));
     let is_from_ready_map = recognised.is_some();
-    // An unknown server is drafted as if its ready map were empty.
-    let ready = recognised.unwrap_or_default();
+    let ready = recognised.unwrap_or_else(ReadyMap::empty);
 
     let mut draft = Draft {
         table: ready.keys,
-        notes: Vec::new(),
+        notes: ready.recipe.notes.clone(),
         is_from_ready_map,
     };
-    if is_from_ready_map {
-        draft.note("Its rows come from a ready map, which is model-labelled.");
-        draft.notes.extend_from_slice(&ready.recipe.notes);
-    }
 
-    let rows = rows::for_catalog(launch, catalog, &ready.rows, &ready.recipe.plain);
+    let is_bridged = invocation.is_some_and(|known| matches!(known.target, Target::Url(_)));
+    let is_remote = is_bridged || launch.command.is_none();
+
+    let rows = rows::for_catalog(catalog, &ready.rows, ready.recipe, is_remote);
     let guessed = rows::count_guessed(&rows);
     if guessed > 0 {
         draft.note(format!(
@@ -62,7 +65,13 @@ pub fn server(launch: &ExpandedLaunch, catalog: &Catalog) -> Draft {
         ));
     }
 
-    scope::fill(&mut draft, launch, &ready.recipe, &rows::kinds(&rows));
+    let subject = Subject {
+        launch,
+        invocation,
+        recipe: ready.recipe,
+        kinds: rows::kinds(&rows),
+    };
+    scope::fill(&mut draft, &subject);
 
     draft.table.fmt();
     draft.table.insert("tools", Item::Table(rows));

@@ -1,227 +1,178 @@
-//! Drafting a server's scope and sandbox from its command line and variables.
+//! Drafting a server's scope, and what its sandbox lets it use.
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
+use byleave_policy::PROJECT;
 use toml_edit::{Array, value};
 
-use super::launch::folder_of;
-use super::ready::Recipe;
-use super::{Draft, ExpandedLaunch, addresses, data_file};
+use super::ready::{Invocation, Recipe, Target};
+use super::rows::Kinds;
+use super::{Draft, ExpandedLaunch, addresses, data_file, folders, sandbox};
 
-/// These hand the work to a daemon, a desktop or another machine. They do so through sockets and
-/// keys that the sandbox withholds.
-const UNCONFINABLE: [&str; 8] = [
-    "--extension",
-    "docker",
-    "flatpak",
-    "kubectl",
-    "mcp-remote",
-    "nerdctl",
-    "podman",
-    "ssh",
-];
-
-/// The kinds of argument that a server's rows use, such as `path` and `sql`.
-pub(super) type Kinds<'a> = BTreeSet<&'a str>;
-
-/// Gives the draft a limit for each kind of argument, and what its sandbox needs.
-pub(super) fn fill(draft: &mut Draft, launch: &ExpandedLaunch, recipe: &Recipe, kinds: &Kinds) {
-    let mut paths = working_folders(draft, launch, recipe, kinds);
-
-    if recipe.paths.first_is_base
-        && let Some(base) = paths.first()
-    {
-        let base = launch.abbreviate(base);
-        draft.table.insert("relative_to", value(base));
-    }
-
-    if launch.command.is_some() {
-        let database_folders = addresses::add_to(draft, launch, kinds);
-        paths.extend(database_folders);
-
-        if let Some(data_folder) = draft_sandbox(draft, launch, recipe) {
-            paths.push(data_folder);
-        }
-    }
-
-    set_paths(draft, launch, &paths);
-    set_other_limits(draft, kinds);
+/// What is known of a server when its scope is drafted.
+pub(super) struct Subject<'a> {
+    pub launch: &'a ExpandedLaunch<'a>,
+    pub invocation: Option<&'a Invocation>,
+    pub recipe: &'a Recipe,
+    pub kinds: Kinds<'a>,
 }
 
-/// The folders that the server's tools work in.
-fn working_folders(
-    draft: &mut Draft,
-    launch: &ExpandedLaunch,
-    recipe: &Recipe,
-    kinds: &Kinds,
-) -> Vec<PathBuf> {
-    let mut paths = paths_named_by_recipe(launch, recipe);
-    if paths.is_empty() {
+/// Gives the draft a limit for each kind of argument, and what its sandbox needs.
+pub(super) fn fill(draft: &mut Draft, subject: &Subject) {
+    let Subject { launch, recipe, .. } = subject;
+
+    let named = named_folders(draft, subject);
+    let mut entries = Vec::new();
+    let needs_a_folder = subject.takes_paths() || recipe.paths.project_if_none;
+    if recipe.paths.project || (named.is_empty() && needs_a_folder) {
+        entries.push(launch.project_entry());
+    }
+
+    let mut paths = named;
+    if launch.command.is_some() {
+        paths.extend(addresses::add_to(draft, launch, recipe, &subject.kinds));
+    }
+
+    let is_confined = confine(draft, subject);
+    if is_confined && !draft.is_from_ready_map {
+        paths.extend(folders::guess_data_places(launch));
+    }
+    if is_confined && let Some(data_file) = &recipe.data_file {
+        paths.extend(data_file::place(draft, launch, data_file));
+    }
+
+    for path in &paths {
+        let entry = launch.abbreviate(path);
+        if !entries.contains(&entry) {
+            entries.push(entry);
+        }
+    }
+    if paths.iter().any(|path| launch.home.starts_with(path)) {
+        draft.note("Its scope holds your whole home folder: narrow `scope.paths` if you can.");
+    }
+
+    if is_confined {
+        set_reads(draft, launch, &entries);
+    }
+    set_paths(draft, subject, &entries);
+    set_other_limits(draft, subject);
+}
+
+impl Subject<'_> {
+    fn takes_paths(&self) -> bool {
+        let kinds = ["path", "tree", "shell"];
+        kinds.iter().any(|kind| self.kinds.contains(kind))
+    }
+
+    fn runs_in_a_container(&self) -> bool {
+        let target = self.invocation.map(|invocation| &invocation.target);
+        matches!(target, Some(Target::Image(_)))
+    }
+}
+
+/// The folders that the launch names for the server to work in.
+fn named_folders(draft: &mut Draft, subject: &Subject) -> Vec<PathBuf> {
+    let Subject { launch, recipe, .. } = subject;
+
+    if !draft.is_from_ready_map {
+        return folders::guess_working_folders(launch, subject.kinds.contains("path"));
+    }
+
+    let arguments = subject.invocation.map(|known| known.arguments.as_slice());
+    let named = folders::named_for(recipe, launch, arguments.unwrap_or_default());
+    if named.is_empty() {
         for (key, words) in &recipe.without_paths {
             draft.table.insert(key, value(Array::from_iter(words)));
         }
     }
-
-    if !draft.is_from_ready_map {
-        paths.extend(guess_data_folders(launch, kinds));
-    }
-
-    let takes_paths = kinds.contains("path") || kinds.contains("tree") || kinds.contains("shell");
-    let needs_a_folder = takes_paths || recipe.paths.project_if_none;
-    if recipe.paths.project || (paths.is_empty() && needs_a_folder) {
-        paths.insert(0, launch.folder.to_owned());
-    }
-
-    paths
+    named
 }
 
-/// The paths that the server's own arguments name, in the places that its ready map knows of.
-fn paths_named_by_recipe(launch: &ExpandedLaunch, recipe: &Recipe) -> Vec<PathBuf> {
-    let Some(position) = recipe.package_position(launch) else {
-        return Vec::new();
-    };
-    let words: Vec<_> = launch.words().skip(position + 1).collect();
+/// Returns whether the server will run in the sandbox. If not, it drops the keys that are for that.
+fn confine(draft: &mut Draft, subject: &Subject) -> bool {
+    if subject.launch.command.is_some() {
+        let Some(obstacle) = sandbox::obstacle(subject.launch, subject.recipe) else {
+            return true;
+        };
 
-    let mut paths = Vec::new();
-    for (index, &word) in words.iter().enumerate() {
-        if let Some((option, argument)) = option_at(&words, index) {
-            let path = launch.resolve(argument);
-
-            if is_listed(option, &recipe.paths.beside)
-                && let Some(folder) = folder_of(&path)
-            {
-                paths.push(folder);
-            }
-            if is_listed(option, &recipe.paths.options) {
-                paths.push(path);
-            }
-        }
-
-        let is_operand = !word.starts_with('-') && !is_listed(word, &recipe.packages);
-        if recipe.paths.operands && is_operand {
-            paths.push(launch.resolve(word));
-        }
-    }
-
-    // A scope can hold neither a pattern nor a reference.
-    paths.retain(|path| {
-        let path = path.to_string_lossy();
-        !path.contains('*') && !path.contains("${")
-    });
-    paths
-}
-
-/// The word at this index as an option with its value, which follows an `=` or is the next word.
-fn option_at<'a>(words: &[&'a str], index: usize) -> Option<(&'a str, &'a str)> {
-    let word = words.get(index)?;
-
-    match word.split_once('=') {
-        Some(option_and_value) => Some(option_and_value),
-        None => Some((word, words.get(index + 1)?)),
-    }
-}
-
-fn is_listed(word: &str, list: &[String]) -> bool {
-    list.iter().any(|listed| listed == word)
-}
-
-/// The folders that an unknown server is given. One that holds a package is left out unless the
-/// tools take paths, since it is probably just the code that the server runs from.
-fn guess_data_folders(launch: &ExpandedLaunch, kinds: &Kinds) -> Vec<PathBuf> {
-    let mut folders = Vec::new();
-
-    for word in launch.argument_values() {
-        let is_spelled_as_path = word.starts_with(['.', '~']) || Path::new(word).has_root();
-        let path = launch.resolve(word);
-        if !is_spelled_as_path || !path.is_dir() {
-            continue;
-        }
-
-        let is_package =
-            path.join("package.json").is_file() || path.join("pyproject.toml").is_file();
-        if kinds.contains("path") || !is_package {
-            folders.push(path);
-        }
-    }
-
-    folders
-}
-
-/// Decides whether the server can run in the sandbox. Returns the folder of its own data, if it
-/// must be able to write one.
-fn draft_sandbox(draft: &mut Draft, launch: &ExpandedLaunch, recipe: &Recipe) -> Option<PathBuf> {
-    if let Some(name) = unconfinable_word(launch) {
         draft.table.insert("sandbox", value(false));
         draft.note(format!(
-            "`{name}` cannot work inside the sandbox, so only its calls' arguments are checked."
+            "It runs outside the sandbox, because {obstacle}. Only its calls' arguments are checked."
         ));
-        return None;
     }
 
-    if let Some(data_file) = &recipe.data_file {
-        return data_file::place(draft, launch, data_file);
-    }
-
-    if !draft.is_from_ready_map {
-        draft.note(
-            "The sandbox lets it reach only the hosts in `reach`: add any service that it calls.",
-        );
-    }
-    None
+    draft.table.remove("reach");
+    draft.table.remove("reads");
+    false
 }
 
-/// The program, package or flag that keeps the server out of the sandbox, if there is one.
-fn unconfinable_word<'a>(launch: &ExpandedLaunch<'a>) -> Option<&'a str> {
-    let mut names = Vec::new();
+/// An unknown server may read the project, and so may a known one whose map says so.
+fn set_reads(draft: &mut Draft, launch: &ExpandedLaunch, scope_entries: &[String]) {
+    let project = launch.project_entry();
 
-    let stem = Path::new(launch.command?).file_stem();
-    if let Some(program) = stem.and_then(|stem| stem.to_str()) {
-        names.push(program);
-    }
-    for word in launch.args {
-        names.push(match word.split_once('@') {
-            Some((package, _version)) => package,
-            None => word,
-        });
-    }
-
-    names.into_iter().find(|name| UNCONFINABLE.contains(name))
-}
-
-fn set_paths(draft: &mut Draft, launch: &ExpandedLaunch, paths: &[PathBuf]) {
-    if paths.is_empty() {
-        return;
-    }
-
-    let mut seen = BTreeSet::new();
-    let mut list = Array::new();
-    for path in paths {
-        if seen.insert(path) {
-            list.push(launch.abbreviate(path));
+    let listed = draft.table.get("reads").and_then(|reads| reads.as_array());
+    let mut reads: Vec<_> = match listed {
+        Some(entries) => entries.iter().filter_map(|entry| entry.as_str()).collect(),
+        None if draft.is_from_ready_map => Vec::new(),
+        None => vec![PROJECT],
+    };
+    for entry in &mut reads {
+        if *entry == PROJECT {
+            *entry = &project;
         }
     }
-    draft.set_scope("paths", list);
 
-    if paths.iter().any(|path| launch.home.starts_with(path)) {
-        draft.note("Its scope holds your whole home folder: narrow `scope.paths` if you can.");
+    // A server that starts in the home folder has no project.
+    let has_no_project = !launch.follows_project && launch.home.starts_with(launch.folder);
+    if has_no_project || scope_entries.contains(&project) {
+        reads.retain(|entry| *entry != project);
+    }
+
+    if reads.is_empty() {
+        draft.table.remove("reads");
+    } else {
+        let reads = Array::from_iter(reads);
+        draft.table.insert("reads", value(reads));
     }
 }
 
-fn set_other_limits(draft: &mut Draft, kinds: &Kinds) {
+fn set_paths(draft: &mut Draft, subject: &Subject, entries: &[String]) {
+    let Some(first) = entries.first() else {
+        return;
+    };
+    draft.set_scope("paths", Array::from_iter(entries));
+
+    // Without the key, a relative path is read against the project anyway.
+    if subject.recipe.paths.first_is_base && first != PROJECT {
+        draft.table.insert("relative_to", value(first));
+    }
+
+    // A container sees its mounts under other names, which the draft cannot judge.
+    if subject.runs_in_a_container() && !subject.recipe.paths.operands {
+        draft.set_scope("outside", "ask");
+    }
+}
+
+fn set_other_limits(draft: &mut Draft, subject: &Subject) {
+    let kinds = &subject.kinds;
+
     if kinds.contains("sql") {
         draft.set_scope("sql", "write");
     }
+    if kinds.contains("collection") {
+        draft.set_scope("collections", Array::from_iter(["*"]));
+    }
 
     // Nothing says which hosts or people are meant, so the lists are empty and a person decides
-    // each time.
+    // each time. A ready map that refuses other folders goes on doing so.
+    let keeps_refusing = draft.is_from_ready_map && subject.takes_paths();
     for (kind, key) in [("url", "hosts"), ("recipient", "recipients")] {
         if !kinds.contains(kind) {
             continue;
         }
 
         let was_unset = draft.set_scope(key, Array::new());
-        if was_unset && !draft.is_from_ready_map {
+        if was_unset && !keeps_refusing {
             draft.set_scope("outside", "ask");
         }
     }

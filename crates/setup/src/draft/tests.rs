@@ -10,17 +10,27 @@ use toml_edit::DocumentMut;
 
 use super::*;
 
-/// Drafts a server, checks that the map is valid, and returns the server's keys.
-fn drafted(home: &Path, command_line: &[&str], tools: &[Value]) -> Value {
+/// Drafts a server, checks that the map is valid, and returns the server's keys. As in a shell, the
+/// line may start with variables. One that is only an address stands for a remote server.
+pub(super) fn drafted(home: &Path, line: &[&str], tools: &[Value]) -> Value {
+    let url = Some(line[0]).filter(|word| word.starts_with("http"));
+    let variables = line.iter().map_while(|word| word.split_once('='));
+    let env: BTreeMap<_, _> = variables
+        .filter(|_| url.is_none())
+        .map(|(name, value)| (name.to_owned(), value.to_owned()))
+        .collect();
+
+    let command_line = &line[env.len()..];
     let args: Vec<_> = command_line[1..].iter().map(ToString::to_string).collect();
-    let env = BTreeMap::new();
     let folder = home.join("project");
     let launch = ExpandedLaunch {
         name: "it",
-        command: Some(command_line[0]),
+        command: url.is_none().then_some(command_line[0]),
         args: &args,
         env: &env,
+        url,
         folder: &folder,
+        follows_project: true,
         home,
     };
     let catalog = Catalog {
@@ -33,7 +43,8 @@ fn drafted(home: &Path, command_line: &[&str], tools: &[Value]) -> Value {
         "it",
         Item::Table(server(&launch, &catalog).table),
     )]));
-    map["servers"]["it"]["command"] = value(command_line[0]);
+    let key = if url.is_some() { "url" } else { "command" };
+    map["servers"]["it"][key] = value(command_line[0]);
 
     let dirs = Dirs {
         home: home.into(),
@@ -56,7 +67,7 @@ fn drafted(home: &Path, command_line: &[&str], tools: &[Value]) -> Value {
     toml::from_str::<Value>(&map.to_string()).unwrap()["servers"]["it"].take()
 }
 
-fn tool(name: &str, texts: &[&str]) -> Value {
+pub(super) fn tool(name: &str, texts: &[&str]) -> Value {
     let properties: serde_json::Map<_, _> = texts
         .iter()
         .map(|&name| (name.into(), json!({ "type": "string" })))
@@ -64,22 +75,8 @@ fn tool(name: &str, texts: &[&str]) -> Value {
     json!({ "name": name, "inputSchema": { "type": "object", "properties": properties } })
 }
 
-fn home() -> PathBuf {
+pub(super) fn home() -> PathBuf {
     "/home/dana".into()
-}
-
-#[test]
-fn effects_are_guessed_from_the_verb_before_the_hints() {
-    let effect = |name, hints| guess::effect(name, &Json::of(&json!({ "annotations": hints })));
-    assert_eq!(effect("getPost", json!({})), "read");
-    assert_eq!(effect("mail-send", json!({})), "send");
-    assert_eq!(effect("find_and_delete", json!({})), "delete");
-    assert_eq!(
-        effect("delete_note", json!({ "readOnlyHint": true })),
-        "delete"
-    );
-    assert_eq!(effect("weather", json!({ "readOnlyHint": true })), "read");
-    assert_eq!(effect("weather", json!({})), "write");
 }
 
 #[test]
@@ -106,7 +103,7 @@ fn an_unknown_server_gets_marked_rows_and_a_scope_for_each_kind() {
     assert_eq!(keys["tools"]["read_text_file"]["drafted"], true);
 
     let scope = json!({
-        "paths": ["~/project"],
+        "paths": ["${project}"],
         "sql": "write",
         "hosts": [],
         "recipients": [],
@@ -187,4 +184,119 @@ fn a_database_with_no_dialect_is_drafted_as_other() {
     let keys = drafted(&home(), &launch, &[tool("run", &["sql"])]);
 
     assert_eq!(keys["dialect"], "other");
+}
+
+#[test]
+fn a_server_that_works_on_the_project_follows_it() {
+    let status = [tool("git_status", &["repo_path"])];
+    let git = drafted(&home(), &["uvx", "mcp-server-git"], &status);
+    assert_eq!(git["scope"], json!({ "paths": ["${project}"] }));
+
+    let read = [tool("read_text_file", &["path"])];
+    let files = drafted(&home(), &["mcp-server-filesystem"], &read);
+    assert_eq!(files["scope"], json!({ "paths": ["${project}"] }));
+    assert_eq!(files["relative_to"], Value::Null);
+}
+
+#[test]
+fn an_unknown_server_reads_the_project_and_cannot_change_it() {
+    let tools = [tool("add_note", &["text"])];
+
+    let local = drafted(&home(), &["notes"], &tools);
+    assert_eq!(local["reads"], json!(["${project}"]));
+    assert_eq!(local["scope"], Value::Null);
+
+    let remote = drafted(&home(), &["https://notes.example.com"], &tools);
+    assert_eq!(remote["reads"], Value::Null);
+}
+
+#[test]
+fn an_unknown_server_gets_the_places_that_its_launch_names() {
+    let home = tempfile::tempdir().unwrap();
+    for folder in ["data", "project/db", "certificates"] {
+        std::fs::create_dir_all(home.path().join(folder)).unwrap();
+    }
+    let paths = |line: &[&str]| {
+        let mut keys = drafted(home.path(), line, &[tool("add_note", &["text"])]);
+        keys["scope"]["paths"].take()
+    };
+
+    for line in [
+        &["notes", "~/data"][..],
+        &["notes", "--db-path", "~/data/new.db"],
+        &["notes", "--store=~/data/notes.json"],
+        &["notes", "sqlite:///~/data/a"],
+        &["DATA_DIR=~/data", "notes"],
+        &["MEMORY_FILE_PATH=~/data/memory", "notes"],
+    ] {
+        assert_eq!(paths(line), json!(["~/data"]), "{line:?}");
+    }
+    assert_eq!(paths(&["notes", "db/a.sqlite"]), json!(["~/project/db"]));
+    assert_eq!(paths(&["notes", "--db", "~/a.db"]), json!(["~/a.db"]));
+
+    for line in [
+        &["DB_SSL_CA=~/certificates/ca.pem", "notes"][..],
+        &["PYTHONPATH=~/data", "notes"],
+        &["XDG_DATA_HOME=~/data", "notes"],
+        &["DATA_DIR=", "notes"],
+        &["notes", "--database", "db"],
+        &["notes", "https://example.com/a.db"],
+    ] {
+        assert_eq!(paths(line), Value::Null, "{line:?}");
+    }
+}
+
+#[test]
+fn a_server_reaches_the_hosts_that_its_launch_names() {
+    let reach = |line: &[&str]| drafted(&home(), line, &[tool("ping", &[])])["reach"].take();
+
+    for (line, host) in [
+        (&["API_URL=https://api.test/v1", "it"][..], "api.test"),
+        (&["MYSQL_HOST=db.test", "it"], "db.test:3306"),
+        (&["PGHOST=db.test", "PGPORT=6000", "it"], "db.test:6000"),
+        (&["it", "--host", "db.test", "--port=7"], "db.test:7"),
+        (&["uvx", "mysql-mcp-server"], "localhost:3306"),
+    ] {
+        assert_eq!(reach(line), json!([host]), "{line:?}");
+    }
+
+    for variable in ["HTTPS_PROXY=http://a.test", "HOST=0.0.0.0", "HOST=*"] {
+        assert_eq!(reach(&[variable, "it"]), Value::Null, "{variable}");
+    }
+}
+
+#[test]
+fn a_known_read_that_no_longer_has_its_statement_asks() {
+    let renamed = [tool("mysql_query", &["text"])];
+    let keys = drafted(&home(), &["mcp-server-mysql"], &renamed);
+
+    let expected = json!({ "effect": "execute", "arguments": {}, "drafted": true });
+    assert_eq!(keys["tools"]["mysql_query"], expected);
+}
+
+#[test]
+fn only_a_required_argument_becomes_a_collection() {
+    let mut contents = tool("get_file_contents", &["repo", "path"]);
+    contents["inputSchema"]["required"] = json!(["repo"]);
+    let tools = [contents, tool("search_issues", &["repo"])];
+
+    let keys = drafted(&home(), &["github-mcp-server", "stdio"], &tools);
+    let arguments = |name: &str| &keys["tools"][name]["arguments"];
+    assert_eq!(
+        *arguments("get_file_contents"),
+        json!({ "repo": "collection" })
+    );
+    assert_eq!(*arguments("search_issues"), json!({}));
+    assert_eq!(keys["scope"], json!({ "collections": ["*"] }));
+}
+
+#[test]
+fn a_browser_with_a_window_stays_outside_the_sandbox() {
+    let tools = [tool("list_pages", &[])];
+    let sandbox =
+        |option| drafted(&home(), &["chrome-devtools-mcp", option], &tools)["sandbox"].take();
+
+    assert_eq!(sandbox("--isolated"), false);
+    assert_eq!(sandbox("--headless=false"), false);
+    assert_eq!(sandbox("--headless"), Value::Null);
 }

@@ -78,12 +78,16 @@ fn draft_from_catalog(setup: &Setup, server: &NewServer, catalog: &Catalog) -> R
         args.push(expand(argument)?);
     }
 
+    let url = launch.url.as_deref().map(expand).transpose()?;
+
     let expanded = ExpandedLaunch {
         name: &server.name,
         command: launch.command.as_deref(),
         args: &args,
         env: &env,
+        url: url.as_deref(),
         folder: launch.cwd.as_ref().unwrap_or(&setup.dirs.cwd),
+        follows_project: launch.cwd.is_none(),
         home: &setup.dirs.home,
     };
     Ok(draft::server(&expanded, catalog))
