@@ -42,7 +42,7 @@ fn sentence_about(stopped: &Stopped, has_failed: bool) -> Option<String> {
         Stopped::Host { .. } => return None,
 
         // Programs look for many files that they can do without.
-        Stopped::Unshared { .. } if !has_failed => return None,
+        Stopped::Unshared { .. } | Stopped::Credential { .. } if !has_failed => return None,
 
         Stopped::Unshared { path } => how_to_open("read", path),
         Stopped::ReadOnly { path } | Stopped::KeptPrivate { path } => how_to_open("write", path),
@@ -51,7 +51,7 @@ fn sentence_about(stopped: &Stopped, has_failed: bool) -> Option<String> {
             stop,
             is_write,
         } if stop.can_be_opened() => how_to_open(if *is_write { "write" } else { "read" }, path),
-        Stopped::Unjournalled { .. } => HOW_TO_LEAVE.to_owned(),
+        Stopped::Unjournalled { .. } | Stopped::Credential { .. } => HOW_TO_LEAVE.to_owned(),
         _ => return Some(stopped.to_string()),
     };
 

@@ -18,7 +18,6 @@ mod setup;
 mod stops;
 mod storage;
 mod support;
-mod trees;
 mod view;
 
 use std::io;

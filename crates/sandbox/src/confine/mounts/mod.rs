@@ -16,7 +16,7 @@ use rustix::mount::{MountFlags, MountPropagationFlags, UnmountFlags};
 
 use super::layout::Layout;
 use super::with_path;
-use syscalls::{READ_ONLY, WRITABLE, attach, detached_copy};
+use syscalls::{READ_ONLY, attach, detached_copy};
 use table::Mount;
 
 pub(crate) use syscalls::{mount_new, path_of};
@@ -117,12 +117,6 @@ fn place(path: &Path, mount: &Mount) -> io::Result<()> {
             }
 
             attach(copy, &path_of(&points::folder(path)?))
-        }
-        Mount::Pinned => {
-            let point = points::folder(path)?;
-            let copy = detached_copy(&path_of(&point), WRITABLE)?;
-
-            attach(&copy, &path_of(&point))
         }
         Mount::Temporary => mount_at(path, c"tmpfs", MountFlags::NODEV, c"mode=1777"),
         Mount::Terminals => {

@@ -18,13 +18,6 @@ const FILE_MODE: Mode = Mode::from_raw_mode(0o644);
 pub(super) fn folder(path: &Path) -> io::Result<OwnedFd> {
     let (parent, name) = open_parent(path)?;
 
-    if let Ok(found) = open_entry(&parent, name) {
-        if is_folder(&found)? {
-            return Ok(found);
-        }
-        remove_leftover(&parent, name)?;
-    }
-
     open_or_make_folder(&parent, name)
 }
 
@@ -87,6 +80,7 @@ fn open_or_make_folder(parent: &OwnedFd, name: &OsStr) -> io::Result<OwnedFd> {
         return Ok(found);
     }
 
+    let _ = rustix::fs::unlinkat(parent, name, AtFlags::empty());
     allow_existing(rustix::fs::mkdirat(parent, name, FOLDER_MODE))?;
     Ok(rustix::fs::openat(parent, name, flags, Mode::empty())?)
 }

@@ -36,9 +36,6 @@ pub(super) enum Mount {
         underneath: OwnedFd,
         folders: BTreeSet<PathBuf>,
     },
-    /// A private folder on the way to another entry. It is mounted on itself, since renaming it
-    /// would move that entry to a path that no rule names.
-    Pinned,
     /// A symbolic link, which needs no mount.
     Link { target: PathBuf },
     /// A new, writable folder in memory.
@@ -85,10 +82,6 @@ pub(super) fn prepare(layout: &Layout) -> io::Result<Table> {
         if is_free(layout, &folder) {
             table.entry(folder).or_insert(Mount::EmptyFolder);
         }
-    }
-
-    for folder in private_folders_on_the_way(layout, &table) {
-        table.insert(folder, Mount::Pinned);
     }
 
     Ok(table)
@@ -180,31 +173,6 @@ fn stand_in_folders(layout: &Layout, table: &Table) -> Vec<PathBuf> {
             {
                 folders.push(area.join(name));
             }
-        }
-    }
-
-    folders
-}
-
-/// The folders that lie between a private, writable entry and another entry inside it.
-fn private_folders_on_the_way(layout: &Layout, table: &Table) -> Vec<PathBuf> {
-    let is_private = |path: &Path| {
-        let is_temporary = matches!(table.get(path), Some(Mount::Temporary));
-        let is_in_scratch = layout.private.contains_key(path) && !layout.shared.contains_key(path);
-
-        is_temporary || is_in_scratch
-    };
-
-    let mut folders = Vec::new();
-
-    for path in table.keys() {
-        let parents = path.ancestors().skip(1);
-
-        if let Some(enclosing) = parents.clone().find(|parent| table.contains_key(*parent))
-            && is_private(enclosing)
-        {
-            let on_the_way = parents.take_while(|parent| *parent != enclosing);
-            folders.extend(on_the_way.map(Path::to_owned));
         }
     }
 

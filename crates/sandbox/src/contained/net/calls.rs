@@ -91,7 +91,7 @@ impl CommandSockets {
         }
 
         // A script that waits for its server to start must be refused, and nobody be asked.
-        if self.network.publisher.has_server_on(port) || !ports_in_use::find().contains(&port) {
+        if !self.is_served_only_outside(port) {
             return None;
         }
 
@@ -100,6 +100,13 @@ impl CommandSockets {
         }
 
         Some(Destination::at(ip, port))
+    }
+
+    fn is_served_only_outside(&self, port: u16) -> bool {
+        let is_served_inside = || self.network.publisher.has_server_on(port);
+
+        // The second look is for a server that has just started, whose listener outside is ours.
+        !is_served_inside() && ports_in_use::find().contains(&port) && !is_served_inside()
     }
 
     /// Connects the socket to the relay, which will know it by its own address.

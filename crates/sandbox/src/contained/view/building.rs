@@ -145,6 +145,7 @@ impl<'a> Builder<'a> {
 
         if self.layout.access(&self.home).is_none() && !is_root(&self.home) {
             self.put(&self.home.clone(), self.storage.home(), Access::Write);
+            self.temporary.push(self.home.clone());
         }
 
         self.layout.add_name_service(&self.storage.settings())

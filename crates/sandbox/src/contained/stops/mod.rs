@@ -1,30 +1,25 @@
 //! What the sandbox has kept one command from doing.
 
-use std::collections::{BTreeSet, VecDeque};
-use std::ffi::OsString;
+mod missing;
+mod private_home;
+
+use std::collections::BTreeSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use byleave_policy::{FileRules, Stop};
 use parking_lot::Mutex;
+use rustix::fs::Access;
 
+use self::missing::MissingPaths;
+use self::private_home::PrivateHome;
 use super::setup::SandboxSetup;
-use super::storage::{MAX_GIB, Storage};
+use super::storage::MAX_GIB;
 use crate::broker::{Obstacle, OnStop};
-use crate::confine::folder_entries;
 
 /// How many stops of one command are kept. The first ones tell the most.
 const MAX_STOPS: usize = 64;
-
-/// How many missing paths are kept, and how many are reported. A command that fails for want of a
-/// file tries it last.
-const MAX_MISSING: usize = 256;
-const MAX_UNSHARED: usize = 5;
-
-/// Programs look for optional files in these folders all the time.
-const SEARCHED_FOLDERS: [&str; 5] = ["/dev", "/etc", "/proc", "/run", "/sys"];
 
 /// One thing that the sandbox stopped.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -39,6 +34,8 @@ pub enum Stopped {
     Unjournalled { path: PathBuf, why: String },
     /// The command looked for this path, which exists only outside. It may not have needed it.
     Unshared { path: PathBuf },
+    /// The command looked for these credentials of the user's. It may not have needed them.
+    Credential { path: PathBuf },
     /// The command tried to change this path, which it may only read.
     ReadOnly { path: PathBuf },
     /// The command wrote this path in its private home, and not in the user's.
@@ -70,6 +67,13 @@ impl fmt::Display for Stopped {
             ),
             Self::Unshared { path } => {
                 write!(f, "{} exists, but is outside the sandbox", path.display())
+            }
+            Self::Credential { path } => {
+                write!(
+                    f,
+                    "{} holds credentials, which the sandbox lacks",
+                    path.display()
+                )
             }
             Self::ReadOnly { path } => write!(f, "{} is read-only in the sandbox", path.display()),
             Self::KeptPrivate { path } => write!(
@@ -104,15 +108,10 @@ impl fmt::Display for Stopped {
 
 /// Collects one command's stops.
 pub(super) struct Stops {
-    home: PathBuf,
-    private_home: PathBuf,
-    /// What the private home held when the command started.
-    held_at_start: Vec<(OsString, SystemTime)>,
-    shared_paths: Arc<BTreeSet<PathBuf>>,
     rules: FileRules,
     certain: Mutex<Vec<Stopped>>,
-    /// The latest paths that the command did not find, and that might exist outside.
-    missing: Mutex<VecDeque<PathBuf>>,
+    missing: Mutex<MissingPaths>,
+    private_home: PrivateHome,
 }
 
 impl Stops {
@@ -121,16 +120,11 @@ impl Stops {
         shared_paths: Arc<BTreeSet<PathBuf>>,
         rules: FileRules,
     ) -> Self {
-        let private_home = Storage::new(&setup.private).home();
-
         Self {
-            home: setup.home.clone(),
-            held_at_start: documents_in(&private_home),
-            private_home,
-            shared_paths,
             rules,
             certain: Mutex::default(),
-            missing: Mutex::default(),
+            missing: Mutex::new(MissingPaths::new(&setup.home, shared_paths)),
+            private_home: PrivateHome::as_it_is_now(setup),
         }
     }
 
@@ -154,28 +148,11 @@ impl Stops {
     }
 
     pub fn list(&self) -> Vec<Stopped> {
-        let missing = self.missing.lock().clone();
-        let latest_first = missing.into_iter().rev();
+        let mut stops = self.certain.lock().clone();
 
-        let unshared = latest_first
-            .filter(|path| path.exists())
-            .take(MAX_UNSHARED)
-            .map(|path| Stopped::Unshared { path });
-
-        let certain = self.certain.lock().clone();
-        let certain = certain.into_iter().chain(self.kept_private());
-
-        certain.chain(unshared).collect()
-    }
-
-    /// Tools keep their state in dot files. Anything else in a home folder is meant for the user.
-    fn kept_private(&self) -> impl Iterator<Item = Stopped> {
-        let mut written = documents_in(&self.private_home);
-        written.retain(|entry| !self.held_at_start.contains(entry));
-
-        written.into_iter().map(|(name, _)| Stopped::KeptPrivate {
-            path: self.home.join(name),
-        })
+        stops.extend(self.private_home.saved_since());
+        stops.extend(self.missing.lock().likely_stops(&self.rules));
+        stops
     }
 
     fn add_obstacle(&self, path: PathBuf, obstacle: Obstacle) {
@@ -189,62 +166,18 @@ impl Stops {
                 });
             }
             Obstacle::Journal(why) => self.add(Stopped::Unjournalled { path, why }),
-            Obstacle::ReadOnly if is_bytecode_cache(&path) => {}
+            Obstacle::ReadOnly if is_bytecode_cache(&path) || !is_writable_outside(&path) => {}
             Obstacle::ReadOnly => self.add(Stopped::ReadOnly { path }),
-            Obstacle::Missing => self.add_missing(path),
+            Obstacle::Missing => self.missing.lock().add(&path),
         }
-    }
-
-    fn add_missing(&self, path: PathBuf) {
-        // What is missing from a shared folder is missing outside too.
-        let is_shared = path
-            .ancestors()
-            .any(|folder| self.shared_paths.contains(folder));
-
-        if is_shared || self.is_optional_setting(&path) {
-            return;
-        }
-
-        let mut missing = self.missing.lock();
-        missing.retain(|other| *other != path);
-
-        if missing.len() == MAX_MISSING {
-            missing.pop_front();
-        }
-        missing.push_back(path);
-    }
-
-    /// Whether programs try this path in passing, as they do the dot files of a home folder.
-    fn is_optional_setting(&self, path: &Path) -> bool {
-        if let Ok(in_home) = path.strip_prefix(&self.home) {
-            return in_home.as_os_str().as_encoded_bytes().starts_with(b".");
-        }
-
-        SEARCHED_FOLDERS
-            .iter()
-            .any(|folder| path.starts_with(folder))
     }
 }
 
-/// The first entries of a folder that are not dot files, each with its time of change. An empty
-/// folder is left out, since it may be the mount point of a later command.
-fn documents_in(folder: &Path) -> Vec<(OsString, SystemTime)> {
-    let document = |path: PathBuf| {
-        let name = path.file_name()?.to_owned();
-        let metadata = path.symlink_metadata().ok()?;
+/// If the user could not change or make this path either, the sandbox has stopped nothing.
+fn is_writable_outside(path: &Path) -> bool {
+    let nearest = path.ancestors().find(|step| step.exists());
 
-        let is_dot_file = name.as_encoded_bytes().starts_with(b".");
-        let is_empty_folder = || metadata.is_dir() && folder_entries(&path).is_empty();
-
-        if is_dot_file || metadata.is_symlink() || is_empty_folder() {
-            return None;
-        }
-
-        Some((name, metadata.modified().ok()?))
-    };
-
-    let entries = folder_entries(folder).into_iter();
-    entries.filter_map(document).take(MAX_STOPS).collect()
+    nearest.is_some_and(|step| rustix::fs::access(step, Access::WRITE_OK).is_ok())
 }
 
 /// Python tries to save bytecode beside every library that it loads, and does well without.
