@@ -9,6 +9,7 @@ import time
 import pytest
 
 from harness import BINARY, decision, status, tool, until
+from harness.contained import Shell, contained_map
 
 EDITS_ALLOWED = """
 [approval]
@@ -291,3 +292,42 @@ def test_an_undo_that_is_killed_half_way_can_be_run_again(home, disk, restored_c
 
     home.cli("undo", "--since", "1h", "--yes")
     assert tree(home.project) == first
+
+
+@pytest.mark.full
+def test_an_ordinary_user_can_take_back_a_command_that_locks_its_files(home):
+    shell = Shell(home)
+    setup = """
+        mkdir -p cache/module closed && echo old > cache/module/a && echo old > closed/b && echo old > private
+        ln private twin && mkfifo pipe
+        chmod 444 cache/module/a && chmod 555 cache/module cache && chmod 200 private
+    """
+    shell.run_outside("sh", "-c", setup)
+    first = tree(home.project)
+
+    shell.run("chmod -R u+w cache && rm -r cache pipe && echo new >> private && echo new > closed/b && chmod 0 closed")
+    shell.run("mkdir -p made/deep && echo new > made/deep/c && chmod -R a-w made")
+    second = tree(home.project)
+
+    done = shell.run_outside(BINARY, "undo", "--session", shell.session, "--yes")
+    assert done.returncode == 0 and tree(home.project) == first, done.stdout
+
+    for undo in reversed(re.findall(r"`byleave undo (\d+)`", done.stdout)):
+        shell.run_outside(BINARY, "undo", undo, "--yes")
+    assert tree(home.project) == second
+
+
+@pytest.mark.full
+def test_a_contained_line_asks_when_the_journal_is_full(home):
+    shell = Shell(home, contained_map(more='[journal]\nsize = "100kB"'))
+    (home.project / "large").write_text("x" * 200_000)
+
+    (home.project / "clean.sh").write_text("rm large")
+    assert "no room" in shell.run("sh clean.sh", code=1).stderr
+    assert shell.judge("rm large").returncode == 2 and (home.project / "large").exists()
+    shell.run("ls")
+
+    [request] = home.pending()
+    home.approve(request["id"])
+    shell.run("rm large")
+    assert not (home.project / "large").exists() and changes(home) == []

@@ -124,6 +124,18 @@ impl Net {
     pub fn rename(&mut self, from: &Path, to: &Path, is_exchange: bool) {
         swap_below(&mut self.paths, from, to);
 
+        // What was made and then moved was simply made under its last name.
+        let is_new = self
+            .paths
+            .get(from)
+            .is_some_and(|change| change.before.is_none());
+        if is_new
+            && !is_exchange
+            && let Some(made) = self.paths.remove(from)
+        {
+            return self.change_to_kind(to, None, made.after, made.kind);
+        }
+
         let action = if is_exchange {
             Action::ExchangedWith(to.to_owned())
         } else {

@@ -12,7 +12,7 @@ use sha2::{Digest as _, Sha256};
 
 use crate::error::JournalError;
 use crate::journal::Journal;
-use crate::room::Allowance;
+use crate::room::{Allowance, in_blocks};
 use crate::{disk, private};
 
 /// A content that has been put in a call's folder.
@@ -60,7 +60,7 @@ pub fn store(
         });
     }
 
-    allowance.spend(journal, before.size)?;
+    allowance.spend(journal, in_blocks(before.size))?;
     source.rewind()?;
     let copy = copy_to(source, before.size, target)?;
 

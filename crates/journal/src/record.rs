@@ -83,7 +83,11 @@ pub enum Event {
     /// Whether the move happened.
     Moved(Number, bool),
     /// A folder's time, before the call first changed what it holds.
-    FolderTime(Name, Time),
+    FolderTime {
+        at: Time,
+        path: Name,
+        modified: Time,
+    },
     /// The entry's earlier content is now the shared object with this digest.
     Shared(Number, Digest),
     /// An undo has made a file that stands for an earlier one. Each has its time of change.
@@ -94,6 +98,16 @@ pub enum Event {
     /// An undo has taken back these entries and moves of the call with this key.
     Undid(String, Vec<Number>),
     End(Time),
+}
+
+impl Event {
+    pub fn folder_time(folder: &Path, state: &State) -> Self {
+        Self::FolderTime {
+            at: Time::now(),
+            path: Name::of(folder),
+            modified: state.modified,
+        }
+    }
 }
 
 /// Whether some process is still recording the call in this folder.

@@ -22,8 +22,7 @@ pub struct Record {
     pub ended: Time,
     /// In the order in which they happened.
     pub items: BTreeMap<Number, Item>,
-    /// Each folder's earlier time, under the number of the item that came next.
-    pub folder_times: Vec<(Number, PathBuf, Time)>,
+    pub folder_times: Vec<FolderTime>,
     /// For an undo: each file that it made, and the earlier one for which that stands.
     pub restored: Vec<Restored>,
     /// For an undo: what it has taken back, by the call's key.
@@ -64,6 +63,13 @@ pub struct Move {
     pub is_exchange: bool,
     /// False if the call was killed at that very moment.
     pub is_certain: bool,
+}
+
+/// A folder's time of modification, as it was seen `at` some moment of the call.
+pub struct FolderTime {
+    pub at: Time,
+    pub path: PathBuf,
+    pub modified: Time,
 }
 
 pub struct Restored {
@@ -185,9 +191,9 @@ impl Record {
                     announced.is_certain = true;
                 }
             }
-            Event::FolderTime(path, time) => {
-                let last = self.items.last_key_value().map_or(0, |(number, _)| *number);
-                self.folder_times.push((last + 1, path.0, time));
+            Event::FolderTime { at, path, modified } => {
+                let path = path.0;
+                self.folder_times.push(FolderTime { at, path, modified });
             }
             Event::Restored { original, copy } => self.restored.push(Restored { original, copy }),
             Event::Undid(key, numbers) => self.undid.push((key, numbers)),

@@ -1,26 +1,29 @@
 //! Recording one call's changes, each before it is made.
 
 mod compaction;
-mod entries;
+mod entry;
+mod keeping;
+mod open_files;
+mod recording;
 mod renames;
 mod sealing;
 mod tools;
 mod writer;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
-use self::entries::{Change, Recording};
+use self::entry::Change;
+use self::recording::Recording;
 pub use self::renames::Rename;
 pub use self::tools::ToolCall;
 use crate::error::JournalError;
 use crate::journal::Journal;
 use crate::record::{CallInfo, Event};
-use crate::spelling::Name;
 
 /// How often a recorder shows that it is alive while a change is under way.
 pub const HEARTBEAT: Duration = Duration::from_millis(50);
@@ -31,11 +34,27 @@ pub const HEARTBEAT: Duration = Duration::from_millis(50);
 /// followed by [`Self::after`], whether or not the change was made. An error from one of them means
 /// that the journal cannot hold the change, which must then not be made.
 #[derive(Clone)]
-pub struct Recorder(Arc<Mutex<Recording>>);
+pub struct Recorder(Arc<Owner>);
+
+/// What a recorder's clones share. The heartbeat has the recording too, but does not keep it open.
+struct Owner(Arc<Mutex<Recording>>);
+
+impl Owner {
+    fn lock(&self) -> MutexGuard<'_, Recording> {
+        self.0.lock()
+    }
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        self.lock().finish();
+    }
+}
 
 impl Recorder {
     pub(crate) fn new(journal: Journal, info: CallInfo, undoes: Vec<String>) -> Self {
-        Self(Arc::new(Mutex::new(Recording::new(journal, info, undoes))))
+        let recording = Mutex::new(Recording::new(journal, info, undoes));
+        Self(Arc::new(Owner(Arc::new(recording))))
     }
 
     /// The same recorder, but it keeps nothing. It is for a call that a person has approved
@@ -124,7 +143,7 @@ impl Recorder {
     pub(crate) fn before_time_change(&self, folder: &Path) -> Result<(), JournalError> {
         let state = crate::disk::look(folder).map_err(JournalError::about(folder))?;
         match state {
-            Some(state) => self.note(&Event::FolderTime(Name::of(folder), state.modified)),
+            Some(state) => self.note(&Event::folder_time(folder, &state)),
             None => Ok(()),
         }
     }
@@ -145,7 +164,7 @@ impl Recorder {
             return Ok(T::default());
         }
         if !recording.has_heartbeat {
-            let watched = Arc::downgrade(&self.0);
+            let watched = Arc::clone(&self.0.0);
             thread::Builder::new().spawn(move || keep_beating(&watched))?;
             recording.has_heartbeat = true;
         }
@@ -156,13 +175,10 @@ impl Recorder {
     }
 }
 
-fn keep_beating(recording: &Weak<Mutex<Recording>>) {
+fn keep_beating(recording: &Mutex<Recording>) {
     loop {
         thread::sleep(HEARTBEAT);
 
-        let Some(recording) = recording.upgrade() else {
-            return;
-        };
         let mut recording = recording.lock();
         if recording.is_finished {
             return;

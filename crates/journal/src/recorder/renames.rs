@@ -5,7 +5,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::entries::{Change, Entry, Progress, Recording};
+use super::entry::{Change, Entry};
+use super::recording::Recording;
 use crate::disk::{self, Place, Walk};
 use crate::error::JournalError;
 use crate::paths::{moved, swap_below};
@@ -52,8 +53,8 @@ impl Recording {
         };
 
         // Undo looks at the new name in its entry's turn, and a file's other names have theirs.
-        if source.is_shared() {
-            self.closed(to);
+        if source.is_shared() || self.shared.contains(&source.id) {
+            self.settle(to);
             self.retire(to);
         }
 
@@ -191,17 +192,6 @@ impl Recording {
 
         // An entry follows its file, and undo carries the file back before it looks at the entry.
         swap_below(&mut self.entries, from, to);
-
-        self.timed_folders.clear();
-    }
-}
-
-impl Entry {
-    fn held(&self) -> Option<FileId> {
-        match self.progress {
-            Progress::Held(id) => Some(id),
-            _ => None,
-        }
     }
 }
 

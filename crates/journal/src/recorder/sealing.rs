@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use super::compaction::Compaction;
-use super::entries::{Entry, Progress, Recording};
+use super::entry::{Entry, Progress};
+use super::recording::Recording;
 use super::writer::{Unsynced, Writer};
 use crate::record::Event;
 use crate::state::{State, Time};
@@ -51,7 +52,7 @@ impl Recording {
         let paths: Vec<PathBuf> = under_way.map(|(path, _)| path.clone()).collect();
 
         for path in paths.iter().rev() {
-            self.closed(path);
+            self.settle(path);
         }
         self.abandon();
     }
@@ -140,11 +141,5 @@ impl Recording {
             unshared: std::mem::take(&mut self.unshared),
             undigested,
         })
-    }
-}
-
-impl Drop for Recording {
-    fn drop(&mut self) {
-        self.finish();
     }
 }

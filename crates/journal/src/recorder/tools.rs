@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::Recorder;
-use super::entries::{Change, Recording};
+use super::entry::Change;
+use super::recording::Recording;
 use super::renames::Rename;
 use crate::disk;
 use crate::error::JournalError;

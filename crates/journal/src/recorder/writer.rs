@@ -14,7 +14,7 @@ use crate::error::JournalError;
 use crate::journal::Journal;
 use crate::private;
 use crate::record::{Event, Header, Number, RECORD_FILE, RUNNING_FILE};
-use crate::room::Allowance;
+use crate::room::{Allowance, BLOCK, in_blocks};
 
 /// The longest that a record of removals waits to be put on stable storage.
 const SYNC_EVERY: Duration = Duration::from_secs(1);
@@ -61,7 +61,8 @@ impl Writer {
             record,
             length: 0,
             pending: Vec::new(),
-            overdrawn: 0,
+            // The record's last block is never full.
+            overdrawn: BLOCK,
             running: Some(running),
             must_sync: false,
             is_way_synced: false,
@@ -160,7 +161,7 @@ impl Writer {
         size: u64,
         target: &Path,
     ) -> Result<bool, JournalError> {
-        self.allowance.spend(&self.journal, size)?;
+        self.allowance.spend(&self.journal, in_blocks(size))?;
 
         let is_linked = place.link_into(target).is_ok();
         if !is_linked {

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use byleave_wire::{Digest, random_id};
 
-use super::Usage;
+use super::{Usage, in_blocks};
 use crate::journal::Journal;
 use crate::record::{Event, RECORD_FILE, is_running};
 use crate::{disk, private};
@@ -32,13 +32,18 @@ impl Journal {
 
     /// Counts the journal's size afresh, since a kill or a removal by hand leaves the count too high.
     ///
-    /// It looks at every file, so it is for commands that a person runs.
+    /// It looks at every file, so it is for commands that a person runs, and waits until the journal
+    /// seems half full.
     pub fn recount(&self) -> io::Result<()> {
         if !self.root.exists() {
             return Ok(());
         }
 
         let counted_before = Usage::lock(self)?.bytes;
+        if counted_before < self.limits.bytes / 2 {
+            return Ok(());
+        }
+
         let mut bytes = 0;
         for object in private::list(&self.objects())? {
             if remove_if_unused(&object) == 0 {
@@ -216,7 +221,7 @@ fn digests_in(record: &Path) -> Vec<Digest> {
 /// Removes a file that has no other name, and returns its size.
 fn remove_if_unused(path: &Path) -> u64 {
     match disk::size_and_links(path) {
-        Ok((size, 1)) if fs::remove_file(path).is_ok() => size,
+        Ok((size, 1)) if fs::remove_file(path).is_ok() => in_blocks(size),
         _ => 0,
     }
 }
@@ -231,7 +236,7 @@ fn remove_if_present(path: &Path) -> io::Result<()> {
 /// A file's size, divided among its names.
 fn share_of(path: &Path) -> u64 {
     let (size, links) = disk::size_and_links(path).unwrap_or_default();
-    size.div_ceil(links.max(1))
+    in_blocks(size).div_ceil(links.max(1))
 }
 
 fn age_of(path: &Path) -> Option<Duration> {

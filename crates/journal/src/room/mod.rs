@@ -20,6 +20,8 @@ const PIECE: u64 = 256 << 10;
 /// With less room than this, or than a hundredth of its limit, the journal counts as full.
 const HEADROOM: u64 = 10_000_000;
 
+pub const BLOCK: u64 = 4096;
+
 /// About what one entry adds to a record.
 const ENTRY_BYTES: u64 = 1024;
 
@@ -38,6 +40,11 @@ impl Limits {
         }
         Ok(())
     }
+}
+
+/// The room that a file of this size takes on a usual disk.
+pub fn in_blocks(size: u64) -> u64 {
+    size.div_ceil(BLOCK).saturating_mul(BLOCK)
 }
 
 /// The room that one recorder has taken and not yet used.
@@ -63,8 +70,9 @@ impl Allowance {
         Ok(())
     }
 
-    pub fn refund(&mut self, bytes: u64) {
-        self.unused += bytes;
+    /// Takes back the room of a file of this size.
+    pub fn refund(&mut self, size: u64) {
+        self.unused += in_blocks(size);
     }
 
     /// Settles up. `overdrawn` is what had to be written without asking.
@@ -115,10 +123,10 @@ impl Journal {
             };
 
             if !state.is_folder() {
-                needed += ENTRY_BYTES + state.size;
+                needed += ENTRY_BYTES + in_blocks(state.size);
             } else if deletes {
                 for found in Walk::new(path) {
-                    needed += ENTRY_BYTES + found.map_err(&about)?.1.size;
+                    needed += ENTRY_BYTES + in_blocks(found.map_err(&about)?.1.size);
                     self.limits.check_size(needed)?;
                 }
             }

@@ -5,11 +5,13 @@
 //! can therefore be undone, and one that was cut off is simply taken back along with the rest.
 
 mod executor;
+mod moving;
 mod operations;
 mod planner;
 mod rehearsal;
 mod restoring;
 mod shared;
+mod timeline;
 
 use std::collections::BTreeMap;
 use std::io;
@@ -69,6 +71,8 @@ pub enum Obstacle {
     OutsideScope,
     #[error("the journal has no copy of what was there")]
     NoCopy,
+    #[error("permission is denied")]
+    Closed,
     #[error("{0}")]
     Failed(String),
 }
@@ -110,7 +114,10 @@ impl Obstacle {
 
 impl From<io::Error> for Obstacle {
     fn from(error: io::Error) -> Self {
-        Self::Failed(error.to_string())
+        match error.kind() {
+            io::ErrorKind::PermissionDenied => Self::Closed,
+            _ => Self::Failed(error.to_string()),
+        }
     }
 }
 

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 
 use super::rehearsal::Rehearsal;
 use super::shared::SharedFiles;
-use super::{Change, ItemId, MoveBack, Obstacle, Stage};
-use crate::history::{Call, History, Item, Move, Record, Status, Undos};
-use crate::paths::{below, is_within, swap_below};
+use super::timeline::{Step, changes_of_others, shared_files, timeline};
+use super::{Change, ItemId, Obstacle, Stage};
+use crate::history::{Call, History, Item, Status, Undos};
+use crate::paths::{below, is_within};
 use crate::state::Time;
 use crate::version::Version;
 
@@ -28,18 +29,13 @@ pub struct Planner<'a> {
     pub disk: Rehearsal<'a>,
     /// When other calls, which ran at the same time and still stand, began to change each path.
     pub others: HashMap<PathBuf, Vec<Time>>,
-    earlier_stages: Vec<Stage>,
-    stage: Stage,
+    pub earlier_stages: Vec<Stage>,
+    pub stage: Stage,
     /// What is left so far, with the items that wait on it.
-    obstacles: BTreeMap<PathBuf, (Obstacle, Vec<ItemId>)>,
+    pub obstacles: BTreeMap<PathBuf, (Obstacle, Vec<ItemId>)>,
     /// Both ends of each move that stays. What happened there before it stays too.
-    pinned: Vec<PathBuf>,
-    folder_times: BTreeMap<PathBuf, Time>,
-}
-
-enum Step<'a> {
-    FolderTime(&'a Path, Time),
-    Item(&'a Item),
+    pub pinned: Vec<PathBuf>,
+    pub folder_times: BTreeMap<PathBuf, Time>,
 }
 
 impl<'a> Planner<'a> {
@@ -160,87 +156,6 @@ impl<'a> Planner<'a> {
         }
     }
 
-    fn move_back(
-        &mut self,
-        item: ItemId,
-        moved: &Move,
-        scope: &[PathBuf],
-        ended: Time,
-    ) -> Result<(), Obstacle> {
-        let Move { from, to, .. } = moved;
-        if !is_within(scope, from) || !is_within(scope, to) {
-            return Err(Obstacle::OutsideScope);
-        }
-
-        let present = self.disk.get(to)?;
-        let at_old_name = self.disk.get(from)?;
-        let is_moved_file = |version: &Version| version.state.id == moved.id;
-
-        let has_not_happened = !moved.is_certain && !present.as_ref().is_some_and(is_moved_file);
-        if has_not_happened || at_old_name.as_ref().is_some_and(is_moved_file) {
-            self.stage.items.push((from.clone(), item));
-            return Ok(());
-        }
-
-        let Some(present) = present else {
-            return Err(Obstacle::NoCopy);
-        };
-        if at_old_name.is_some() != moved.is_exchange {
-            return Err(Obstacle::NameTaken);
-        }
-
-        let overlaps = |pinned: &PathBuf| {
-            let overlaps = |end: &PathBuf| pinned.starts_with(end) || end.starts_with(pinned);
-            overlaps(from) || overlaps(to)
-        };
-        let is_blocked = self.pinned.iter().any(overlaps) || self.obstacles.contains_key(to);
-        // An undo leaves a folder in place of a like one, so a folder is known by what it holds.
-        let is_replaced = !is_moved_file(&present) && !present.state.is_folder();
-        if is_blocked || !self.is_forced && (is_replaced || self.has_later_work(to, ended)?) {
-            return Err(Obstacle::ChangedSince);
-        }
-        self.make_way_to(from, scope)?;
-
-        self.disk.swap(from, to)?;
-        swap_below(&mut self.obstacles, from, to);
-        swap_below(&mut self.folder_times, from, to);
-        let times = [
-            (from, self.folder_times.remove(to)),
-            (to, self.folder_times.remove(from)),
-        ];
-        for (path, time) in times {
-            self.folder_times
-                .extend(time.map(|time| (path.clone(), time)));
-        }
-
-        self.stage.then = Some(MoveBack {
-            from: to.clone(),
-            to: from.clone(),
-            id: present.state.id,
-            is_exchange: moved.is_exchange,
-            item,
-        });
-        self.earlier_stages.push(std::mem::take(&mut self.stage));
-        Ok(())
-    }
-
-    /// Whether anything at or below `root` has been changed since `ended`. Each such file is named.
-    fn has_later_work(&mut self, root: &Path, ended: Time) -> io::Result<bool> {
-        let mut remaining =
-            Vec::from_iter(self.disk.get(root)?.map(|found| (root.to_owned(), found)));
-
-        while let Some((path, Version { state, .. })) = remaining.pop() {
-            if state.is_folder() {
-                remaining.extend(self.disk.list(&path)?);
-            } else if state.modified > ended && state.changed > ended {
-                let left = self.obstacles.entry(path);
-                left.or_insert((Obstacle::ChangedSince, Vec::new()));
-            }
-        }
-
-        Ok(self.obstacles.contains_key(root) || below(&self.obstacles, root).next().is_some())
-    }
-
     fn into_planned(mut self, damaged: Vec<String>) -> Planned {
         self.earlier_stages.push(self.stage);
 
@@ -262,89 +177,4 @@ impl<'a> Planner<'a> {
             folder_times: self.folder_times.into_iter().collect(),
         }
     }
-}
-
-/// All that still stands of these calls, in the order in which it happened.
-fn timeline<'a>(undos: &Undos, calls: &[&Call], records: &'a [Record]) -> Vec<(ItemId, Step<'a>)> {
-    let mut steps = Vec::new();
-
-    for (position, (call, record)) in calls.iter().zip(records).enumerate() {
-        let mut folder_times = record.folder_times.iter().peekable();
-        if record
-            .items
-            .keys()
-            .all(|number| undos.has_taken_back(call, *number))
-        {
-            continue;
-        }
-
-        let mut at = call.began;
-
-        for (&number, item) in &record.items {
-            // A clock that is set back must not reorder one call's changes.
-            at = at.max(item.at());
-
-            while let Some((_, folder, time)) = folder_times.next_if(|(next, ..)| *next <= number) {
-                steps.push((at, (position, number), Step::FolderTime(folder, *time)));
-            }
-            if !undos.has_taken_back(call, number) {
-                steps.push((at, (position, number), Step::Item(item)));
-            }
-        }
-        for (number, folder, time) in folder_times {
-            steps.push((at, (position, *number), Step::FolderTime(folder, *time)));
-        }
-    }
-
-    steps.sort_by_key(|(at, ..)| *at);
-    steps.into_iter().map(|(_, id, step)| (id, step)).collect()
-}
-
-fn shared_files(records: &[Record]) -> SharedFiles {
-    let entries = records.iter().flat_map(Record::entries);
-    let states = entries.filter_map(|(_, entry)| Some(&entry.before.as_ref()?.state));
-
-    let mut shared = SharedFiles::default();
-    shared.ids.extend(
-        states
-            .filter(|state| state.is_shared())
-            .map(|state| state.id),
-    );
-    shared
-}
-
-/// When the calls that ran beside these began to change each path.
-fn changes_of_others(
-    history: &History,
-    undos: &Undos,
-    calls: &[&Call],
-    records: &[Record],
-) -> io::Result<HashMap<PathBuf, Vec<Time>>> {
-    let mut changes: HashMap<PathBuf, Vec<Time>> = HashMap::new();
-
-    for other in history.calls() {
-        if other.is_undo() || calls.iter().any(|call| call.key == other.key) {
-            continue;
-        }
-
-        let last_active = other.last_active();
-        let ran_beside = |(call, record): (&&Call, &Record)| {
-            other.began <= record.ended
-                && call.began <= last_active
-                && call.shares_scope_with(other)
-        };
-        if !calls.iter().zip(records).any(ran_beside) {
-            continue;
-        }
-
-        for (number, entry) in Record::read(other)?.entries() {
-            if !undos.has_taken_back(other, number) {
-                changes
-                    .entry(entry.path.clone())
-                    .or_default()
-                    .push(entry.at);
-            }
-        }
-    }
-    Ok(changes)
 }

@@ -67,7 +67,7 @@ impl Planner<'_> {
         let alike = present.filter(|present| present.state.kind == before.state.kind);
 
         match (&before.source, alike) {
-            (Source::Kept(_), _) => wanted.source = self.intact_source(before),
+            (Source::Kept(_), _) => wanted = self.intact_version(before),
             // The folder stays, with what it holds.
             (_, Some(present)) if before.state.is_folder() => {
                 wanted.source = present.source.clone();
@@ -87,34 +87,47 @@ impl Planner<'_> {
         Ok(wanted)
     }
 
-    /// A removed file is first kept by a hard link, and may have been written to under another name.
-    /// If a call did that, it has kept a copy. If not, this name would have shown that change too.
-    fn intact_source(&self, before: &Version) -> Source {
-        let is_intact = |version: &Version| {
-            let Ok(mut kept) = version.open().and_then(|file| disk::state_of(&file)) else {
-                return false;
-            };
-            self.undos.identify(&mut kept);
-            kept.still_holds(&version.state)
+    /// A removed file is first kept by a hard link, and may then have been written to, under another
+    /// name or by a process that had it open. A call that opened it for that has kept a copy.
+    /// Otherwise it is restored as it is now, which is how it would be had it never been removed.
+    fn intact_version(&self, before: &Version) -> Version {
+        let mut wanted = before.clone();
+        let Some(now) = self.written_since(before) else {
+            return wanted;
         };
-        if before.state.digest.is_some() || is_intact(before) {
-            return before.source.clone();
+
+        match self.find_copy(&before.state) {
+            Some(copy) => wanted.source = copy,
+            None => (wanted.state.size, wanted.state.modified) = (now.size, now.modified),
+        }
+        wanted
+    }
+
+    /// The state of a kept file, if it no longer has the content that was kept.
+    fn written_since(&self, kept: &Version) -> Option<State> {
+        if kept.state.digest.is_some() {
+            return None;
         }
 
-        let is_same_content =
-            |kept: &State| kept.id == before.state.id && kept.still_holds(&before.state);
-        for call in self.history.calls().iter().rev() {
-            let Ok(record) = self.undos.read(call) else {
-                continue;
-            };
+        let mut now = disk::state_of(&kept.open().ok()?).ok()?;
+        self.undos.identify(&mut now);
+        (!now.still_holds(&kept.state)).then_some(now)
+    }
+
+    fn find_copy(&self, wanted: &State) -> Option<Source> {
+        let is_copy = |kept: &&Version| {
+            let is_same = kept.state.id == wanted.id && kept.state.still_holds(wanted);
+            is_same && kept.source != Source::Nowhere && self.written_since(kept).is_none()
+        };
+
+        let mut calls = self.history.calls().iter().rev();
+        calls.find_map(|call| {
+            let record = self.undos.read(call).ok()?;
             let mut kept = record
                 .entries()
                 .filter_map(|(_, entry)| entry.before.as_ref());
-            if let Some(copy) = kept.find(|kept| is_same_content(&kept.state) && is_intact(kept)) {
-                return copy.source.clone();
-            }
-        }
-        before.source.clone()
+            kept.find(is_copy).map(|copy| copy.source.clone())
+        })
     }
 
     /// Decides whether a file that had several names becomes one file with them again.

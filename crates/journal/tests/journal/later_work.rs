@@ -223,3 +223,48 @@ fn a_damaged_copy_is_not_put_back() {
     assert_eq!(children(&site.project), [site.path("a")]);
     assert_eq!(site.read("a"), "agent");
 }
+
+#[test]
+fn a_file_that_is_written_to_under_two_names_at_once_is_the_calls_own() {
+    for closing_order in [["a", "b"], ["b", "a"]] {
+        let site = Site::with(&["a"]);
+        fs::hard_link(site.path("a"), site.path("b")).unwrap();
+        let first = site.tree();
+
+        let command = site.command("1");
+        let mut files = ["a", "b"].map(|name| {
+            let mut file = command.open(name, File::options().append(true)).unwrap();
+            file.write_all(b" agent").unwrap();
+            file
+        });
+        for name in closing_order {
+            files[0].write_all(b" more").unwrap();
+            command.recorder.closed(&site.path(name));
+        }
+        command.finish();
+
+        assert_eq!(site.undo(&["1"]), []);
+        site.assert_tree(&first, "");
+    }
+}
+
+#[test]
+fn a_servers_log_is_restored_though_it_grew_after_another_call_removed_it() {
+    let site = Site::with(&["logs/log"]);
+    let first = site.tree();
+    let server = site.command("1");
+    let mut log = server
+        .open("logs/log", File::options().append(true))
+        .unwrap();
+    log.write_all(b" started").unwrap();
+
+    let other = site.command("2");
+    other.rename("logs", "old");
+    other.remove_all("old");
+    log.write_all(b" still running").unwrap();
+    other.finish();
+    server.finish();
+
+    assert_eq!(site.undo(&["1", "2"]), []);
+    site.assert_tree(&first, "");
+}

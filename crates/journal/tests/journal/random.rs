@@ -11,6 +11,7 @@ use crate::site::{Command, Site, Tree, walk};
 
 const NAMES: [&[u8]; 4] = [b"a", b"b", b"c\n\x1b", b"\xff\xfe"];
 
+/// `JOURNAL_SEEDS` asks for a longer search.
 fn seeds() -> std::ops::Range<u64> {
     let count = std::env::var("JOURNAL_SEEDS").map_or(25, |count| count.parse().unwrap());
     0..count
@@ -60,6 +61,7 @@ fn change(site: &Site, command: &Command, rng: &mut Rng, kind: u8) {
     let existing = rng.choice(&all[1..]).unwrap_or(&fallback);
     let text = rng.u32(..).to_string();
 
+    // This is shown if the test fails.
     let short = |path: &PathBuf| path.strip_prefix(&site.project).unwrap().to_owned();
     let inode = existing
         .symlink_metadata()
@@ -172,7 +174,6 @@ fn calls_that_run_side_by_side_are_taken_back_together() {
         let commands = [site.command("1"), site.command("2")];
         for _ in 0..30 {
             let (command, kind) = (&commands[rng.usize(..2)], rng.u8(..20));
-            print!("by {} ", std::ptr::eq(command, &commands[0]));
             change(&site, command, &mut rng, kind);
         }
         for (number, command) in commands.into_iter().enumerate() {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use byleave_journal::{Call, CallInfo, Obstacle, Undo};
+use byleave_journal::{Call, CallInfo, FileChange, Obstacle, Undo};
 use byleave_wire::{object, reveal_line};
 use jiff::Timestamp;
 
@@ -40,11 +40,28 @@ pub struct Args {
     sign_in: SignIn,
 }
 
+/// How one round of undoing has ended.
+enum Round {
+    Last(Finding),
+    /// It has restored the mode of a folder that could not be looked into before.
+    OpenedFolder,
+}
+
 pub fn run(args: Args, context: &Context) -> Result<Finding> {
-    let reader = Reader::open(&args.sign_in, context)?;
-    let calls = choose(&args, &reader);
+    let mut reader = Reader::open(&args.sign_in, context)?;
+
+    loop {
+        match undo_once(&args, &reader)? {
+            Round::Last(finding) => return Ok(finding),
+            Round::OpenedFolder => reader.history = reader.journal.history()?,
+        }
+    }
+}
+
+fn undo_once(args: &Args, reader: &Reader) -> Result<Round> {
+    let calls = choose(args, reader);
     if calls.is_empty() {
-        return Ok(report_no_calls(&args));
+        return Ok(Round::Last(report_no_calls(args)));
     }
 
     let undo = reader.history.plan_undo(&calls, args.force)?;
@@ -60,14 +77,20 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
     let is_whole = foreseen.is_empty() && undo.damaged.is_empty();
     if undo.is_empty() {
         say!("Nothing has been changed.");
-        return Ok(Finding::fine_if(is_whole));
+        return Ok(Round::Last(Finding::fine_if(is_whole)));
     }
     if !args.yes && !confirm("Go ahead?")? {
         say!("Nothing has been changed.");
-        return Ok(Finding::Negative);
+        return Ok(Round::Last(Finding::Negative));
     }
 
-    let info = log_undo(&args, &reader, &calls, &undo)?;
+    let restores_folder = |file: &FileChange| file.is_folder && file.modes().is_some();
+    let opens_folder = foreseen
+        .values()
+        .any(|obstacle| *obstacle == Obstacle::Closed)
+        && undo.files.iter().any(restores_folder);
+
+    let info = log_undo(args, reader, &calls, &undo)?;
     let id = info.call.clone();
     let mut obstacles = undo.run(info).obstacles;
 
@@ -81,7 +104,11 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
     let is_whole = is_whole && obstacles.is_empty();
     let headline = if is_whole { "Undone" } else { "Undone in part" };
     say!("{headline}. `byleave undo {id}` takes this undo back.");
-    Ok(Finding::fine_if(is_whole))
+
+    if opens_folder && obstacles.is_empty() {
+        return Ok(Round::OpenedFolder);
+    }
+    Ok(Round::Last(Finding::fine_if(is_whole)))
 }
 
 fn choose<'a>(args: &Args, reader: &'a Reader) -> Vec<&'a Call> {
