@@ -128,7 +128,7 @@ impl IgnoreFile {
     }
 }
 
-/// A link that leads nowhere is no file to a search. Every free name in `/tmp` looks like one.
+/// A link that leads nowhere is no file to a search.
 fn may_exist(path: &Path, facts: &dyn Facts) -> bool {
     let entry = match facts.entry(path) {
         Ok(Some(Entry::Link)) => match resolve(path, facts) {
