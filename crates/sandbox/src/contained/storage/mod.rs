@@ -142,7 +142,7 @@ impl Storage {
     fn empty_if_unused(&self) {
         let lock = self.0.join(LOCK);
 
-        if !age_of(&lock).is_some_and(|age| age > DAY * MAX_IDLE_DAYS) {
+        if age_of(&lock).is_none_or(|age| age <= DAY * MAX_IDLE_DAYS) {
             return;
         }
 
