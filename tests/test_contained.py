@@ -181,7 +181,7 @@ def test_output_is_sanitised(home):
 def test_masked_output_is_not_written_back(home, shell):
     answer = shell.hook("Write", {"file_path": "settings.ini", "content": f"token = {MASK}\n"})
 
-    assert answer.returncode == 2 and "mask" in answer.stderr
+    assert answer.returncode == 2 and "marker" in answer.stderr
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
@@ -215,7 +215,8 @@ def test_killing_exec_kills_the_line_and_logs_what_it_changed(home, shell):
 
 def test_a_background_job_outlives_its_line_and_keeps_its_output(home, shell):
     with (home.root / "output").open("w") as output:
-        shell.run("(until test -e go; do sleep 0.02; done; echo later) & echo now", stdout=output)
+        line = "(until test -e go; do sleep 0.02; done; echo later) & echo now"
+        shell.run(line, stdout=output, stderr=output)
     assert (home.root / "output").read_text() == "now\n"
 
     shell.run("touch go")

@@ -98,14 +98,8 @@ impl ClientTools {
         let authorized = authorization.await.or_release().await?;
 
         // Only the host that was asked for can be connected to, so a rewrite cannot be followed.
-        if authorized
-            .judged()
-            .call()
-            .arguments
-            .get_str("host")
-            .as_deref()
-            != Some(host)
-        {
+        let judged_host = authorized.judged().call().arguments.get_str("host");
+        if judged_host.as_deref() != Some(host) {
             return Err(Blocked::Rewritten);
         }
 

@@ -122,12 +122,18 @@ impl Command {
         publishes.then_some(Need::Credentials)
     }
 
-    /// Whether it names only `$!` and jobs such as `%1`.
+    /// Whether it names only jobs such as `%1`, and variables such as `$!`. No client keeps a
+    /// variable from one line to the next, so this line has set it.
     fn only_kills_own_jobs(&self) -> bool {
         let words = self.written.split(' ').skip(1);
         let mut targets = words.filter(|word| !word.starts_with('-'));
 
-        targets.all(|word| word.trim_matches('"') == "$!" || word.starts_with('%'))
+        let is_redirection = |word: &str| word.contains(['<', '>']);
+        let is_variable = |word: &str| word.starts_with('$') && !word.starts_with("$(");
+
+        targets.all(|word| {
+            word.starts_with('%') || is_variable(word.trim_matches('"')) || is_redirection(word)
+        })
     }
 
     fn add_needs_of_git(&self, git: &Outline, home: &Path, facts: &dyn Facts, needs: &mut Needs) {
