@@ -322,3 +322,16 @@ def test_a_running_keeper_follows_the_map_out_of_the_mode(home, shell):
 
     assert shell.judge("make all").returncode == 2
     assert "updatedInput" not in shell.judge("ls").stdout
+
+
+def test_a_journalled_deletion_needs_the_delete_grant(home):
+    (home.project / "a.txt").touch()
+    shell = Shell(home, agent="coder")
+    home.pair("coder", "builtin", grants=["builtin:write", "builtin:execute"])
+
+    answer = shell.judge("rm a.txt")
+    assert answer.returncode == 2 and "builtin:delete" in answer.stderr
+
+    home.signed("grant", "coder", "builtin:delete")
+    shell.run("rm a.txt")
+    assert not (home.project / "a.txt").exists()

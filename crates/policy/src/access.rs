@@ -213,11 +213,11 @@ impl Scope {
 
 /// The grants that limit the caller on this server, if any do.
 pub(crate) fn grants<'a>(caller: &'a Caller, server: &Server) -> Option<&'a Grants> {
-    if server.needs_pairing() {
-        caller.grants.as_ref()
-    } else {
-        None
-    }
+    let grants = caller.grants.as_ref()?;
+
+    // Pairing an agent with `builtin` by name puts its own tools under grants too.
+    let is_limited = server.needs_pairing() || grants.servers.contains(&server.name);
+    is_limited.then_some(grants)
 }
 
 /// Whether `${project}` means something for this caller, if the server is written with it.

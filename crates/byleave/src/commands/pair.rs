@@ -100,7 +100,7 @@ pub fn applied_map(store: &Store, context: &Context) -> Option<Map> {
 
 fn warn_of_unknown_servers(servers: &[String], map: &Map) {
     for server in servers {
-        if !map.servers.contains_key(server) {
+        if map.server(server).is_none() {
             note!("The applied map has no server named {server} yet.");
         }
     }

@@ -44,6 +44,7 @@ fn ordinary_work_runs_unasked_in_the_sandbox() {
                 "npm start & PID=$!; sleep 1; kill -TERM \"$PID\" 2>/dev/null",
                 "npm start & sleep 1; curl localhost:3000; pkill -f vite",
                 "kill -KILL $$",
+                "VERSION=$(./version.sh); make \"$VERSION\"",
                 "kill %1",
                 "gh pr create --help",
                 "cat <<'END' > notes.md\n# byleave: outside\nEND",

@@ -96,7 +96,10 @@ impl<'a> Sandbox<'a> {
         let mut folders = Vec::new();
 
         for command in analysis.commands.iter().map(|command| &command.value) {
-            if !command.routine && !command.only_edits {
+            // A bare assignment starts no program, and so has no folder.
+            let starts_program = !command.outlines.is_empty();
+
+            if starts_program && !command.routine && !command.only_edits {
                 add_new(&mut folders, command.folder.clone());
             }
         }
