@@ -211,6 +211,31 @@ fn edits_in_scope_run_and_reads_of_what_commands_see_do_not_ask() {
 }
 
 #[test]
+fn a_request_to_the_projects_own_server_sends_nothing() {
+    let desk = Desk::new();
+    let judge = desk.contained("reach = ['example.com', 'localhost:5432']");
+
+    judge.lines(
+        "allow contained",
+        &[
+            "npm start & curl -X POST -d '{\"a\": 1}' http://localhost:3000/api",
+            "npm start & curl -X DELETE 127.0.0.1:3000/items/1",
+        ],
+    );
+    judge.lines(
+        "ask contained",
+        &[
+            "curl -d x http://localhost:3000/api",
+            "npm start & curl -d x localhost:5432",
+            "npm start & curl -d x localhost:3000 example.com",
+            "npm start & curl -d x localhost:3000 --url=https://other.test",
+            "npm start & curl -d x localhost:3000; curl -d x https://example.com",
+            "npm start & curl -d x \"$URL\"",
+        ],
+    );
+}
+
+#[test]
 fn a_mask_is_not_written_back() {
     let desk = Desk::new();
     let judge = desk.contained("");

@@ -81,6 +81,10 @@ impl<'a> Sandbox<'a> {
         self.add_working_folders(line, analysis)?;
         let mut opened = self.other_folders(analysis)?;
 
+        if self.has_own_processes(line, analysis) {
+            self.excuse_requests_to_own_servers(analysis);
+        }
+
         self.leave_to_kernel(analysis);
         self.open_guarded_files(analysis, &mut opened);
         Ok(Route::Contained(opened))

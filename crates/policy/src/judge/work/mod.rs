@@ -9,6 +9,7 @@ mod kernel;
 mod leaving;
 mod merging;
 mod opening;
+mod own_servers;
 mod requests;
 mod unconfined;
 

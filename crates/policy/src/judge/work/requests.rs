@@ -129,7 +129,7 @@ impl<'a> Sandbox<'a> {
     }
 
     /// Process ids in the sandbox are its own. So once it has processes, a line means those.
-    fn has_own_processes(&self, line: &Line, analysis: &CallAnalysis) -> bool {
+    pub(super) fn has_own_processes(&self, line: &Line, analysis: &CallAnalysis) -> bool {
         let mut commands = analysis.commands.iter();
 
         commands.any(|command| command.value.starts_processes())
