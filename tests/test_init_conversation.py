@@ -143,6 +143,13 @@ def test_a_script_waits_only_briefly_for_a_sign_in(home, wiki):
     assert as_json(config)["mcpServers"]["wiki"] == wiki.entry and log_in(home, "wiki")[0] == 0
 
 
+def test_a_script_can_sign_in_too(home, wiki):
+    config = write(home.user / ".cursor/mcp.json", {"mcpServers": {"wiki": wiki.entry}})
+
+    assert log_in(home, "--yes", command="init")[0] == 0
+    assert as_json(config)["mcpServers"]["wiki"]["command"] == BINARY
+
+
 def test_a_key_that_is_refused_starts_no_sign_in(home, wiki):
     wiki.entry["headers"] = {"Authorization": f"Bearer {TOKEN}"}
     write(home.user / ".cursor/mcp.json", {"mcpServers": {"wiki": wiki.entry}})

@@ -82,6 +82,12 @@ def test_keys_are_moved_and_masked_wherever_they_stand(home):
     assert launch["args"] == entry["args"][2:] and entry["env"].items() <= launch["env"].items()
 
 
+def test_a_server_that_fails_does_not_print_its_key(home):
+    _, shown = route(home, {"command": "sh", "args": ["-c", 'echo "bad argument: $1" >&2', "server.js", KEY]}, code=1)
+
+    assert "bad argument: " in shown and KEY not in shown
+
+
 def test_prompts_and_apps_are_kept_and_only_where_there_are_any(home):
     config = write(home.user / ".cursor/mcp.json", {"mcpServers": {"app": stub(home, HAS_APP="1"), "it": stub(home)}})
     assert init(home).stdout.count("its prompts are kept; its resources are kept") == 1
@@ -189,6 +195,15 @@ def test_what_would_not_work_behind_byleave_is_left_alone_with_the_reason(home):
 
     assert "sandbox  off" in init(home, "--no-sandbox", "writes").stdout
     assert start_entry(home, as_json(config)["mcpServers"]["writes"]).tools()
+
+
+def test_a_file_that_names_a_server_twice_stays_and_holds_no_other_up(home):
+    entry = json.dumps(stub(home))
+    twice = write(home.project / ".mcp.json", f'{{"mcpServers": {{"twice": {entry}, "twice": {entry}}}}}')
+    write(home.user / ".cursor/mcp.json", {"mcpServers": {"it": stub(home)}})
+
+    routed, left = outcome(home)
+    assert routed == {"it"} and "Remove one of them" in left["twice"] and BINARY not in twice.read_text()
 
 
 def test_codex_is_asked_for_the_variables_that_it_strips(home):

@@ -60,10 +60,10 @@ def knock(gateway, token, method="tools/list", params=None, path="/mcp"):
     return Reply(response.status, response.headers, response.read().decode())
 
 
-def log_in(home, server, *flags, person=OWNER, visit=lambda address: fetch(fetch(address).onward)):
+def log_in(home, server, *flags, command="login", person=OWNER, visit=lambda address: fetch(fetch(address).onward)):
     """Runs `byleave login`, with `visit` for the browser. Returns the exit status and all that it printed."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    process = home.spawn("login", server, "--no-browser", "--as", person, "--passphrase-stdin", *flags, **pipes)
+    process = home.spawn(command, server, "--no-browser", "--as", person, "--passphrase-stdin", *flags, **pipes)
     print(PASSPHRASE, file=process.stdin, flush=True)
     output = ""
     for line in process.stdout:

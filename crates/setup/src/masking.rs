@@ -17,8 +17,8 @@ const RUNNERS: &str = "\
     op pipx pnpm pnpx podman poetry powershell pwsh python python3 run sh ssh sudo tool tsx uv \
     uvx wsl x yarn zsh /c";
 
-/// The characters with which a shell would end a word, or run or fill in something.
-const SHELL_SYNTAX: &str = ";&|<>()$`'\"\\";
+/// The characters with which a shell would end a word or run something.
+const SHELL_SYNTAX: &str = ";&|<>()`'\"\\";
 
 /// One value of a launch, with the secrets in it.
 pub struct Value<'a> {

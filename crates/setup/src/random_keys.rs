@@ -12,6 +12,13 @@ const MIN_LENGTH: usize = 20;
 /// A shorter run between separators is a word, or a part of a version or a date.
 const MIN_RUN: usize = 12;
 
+const DIGITS_OF_A_DATE: usize = 8;
+
+/// How the keys of services start whose length is not fixed or not published.
+const KEY_PREFIXES: &str = "\
+    AIza ATATT BSA ctx7sk- dop_v1_ fc- figd_ ghp_ glsa_ gsk_ hf_ lin_api_ napi_ ntn_ pplx- r8_ re_ \
+    sbp_ secret_ sk- sk_ sntrys_ sntryu_ tvly- xai- xox";
+
 const UUID_GROUPS: [usize; 5] = [8, 4, 4, 4, 12];
 
 /// A name with one of these words is that of something which is random and public.
@@ -86,15 +93,28 @@ fn is_random(text: &str) -> bool {
     }
 
     let is_uuid = text.split('-').map(str::len).eq(UUID_GROUPS);
-    is_uuid || text.split(['-', '_', '+']).any(is_random_run)
+    let has_prefix = KEY_PREFIXES.split(' ').any(|start| text.starts_with(start));
+    let has_digit = text.contains(|character: char| character.is_ascii_digit());
+
+    is_uuid || (has_prefix && has_digit) || text.split(['-', '_', '+']).any(is_random_run)
 }
 
-/// Words with a number in them change between letters and digits once or twice.
+/// Words with a number in them have few digits, and seldom change their kind of character.
 fn is_random_run(run: &str) -> bool {
-    let pairs = run.as_bytes().windows(2);
-    let changes = pairs.filter(|pair| pair[0].is_ascii_digit() != pair[1].is_ascii_digit());
+    let changes = |is_of_kind: fn(&u8) -> bool| {
+        let pairs = run.as_bytes().windows(2);
+        pairs
+            .filter(|pair| is_of_kind(&pair[0]) != is_of_kind(&pair[1]))
+            .count()
+    };
+    let digits = run.bytes().filter(u8::is_ascii_digit).count();
 
-    run.len() >= MIN_RUN && changes.count() >= 3
+    let mixes_digits = changes(u8::is_ascii_digit) >= 3;
+    let has_many_digits = digits > DIGITS_OF_A_DATE && digits + 2 < run.len();
+    let mixes_cases =
+        run.len() >= MIN_LENGTH && changes(u8::is_ascii_uppercase) * 5 >= run.len() * 2;
+
+    run.len() >= MIN_RUN && (mixes_digits || has_many_digits || mixes_cases)
 }
 
 #[cfg(test)]
@@ -106,6 +126,8 @@ mod tests {
         for (name, value) in [
             ("AZURE_TENANT_ID", "3f2b8c1e-9a4d-4e7b-8c21-5d6f7a8b9c0d"),
             ("", "--project-ref=a1b2c3d4e5f6g7h8i9j0"),
+            ("", "nightly-backup20241022"),
+            ("", "ReadWriteEverythingInTheCalendar"),
             ("MODEL", "claude-3-5-sonnet-20241022"),
             ("", "text-embedding-3-large-v2-2024"),
             ("", "image@sha256:9f86d081884c7d659a2feaa0c55ad015"),
@@ -124,6 +146,9 @@ mod tests {
         for key in [
             "3f2b8c1e-9a4d-4e7b-8c21-5d6f7a8b9c0d",
             "9f86d081884c7d659a2feaa0c55ad015",
+            "acme-0123456789abcdef",
+            "ctx7sk-abcdefghijklmn-42",
+            "qVxLmPzRtKbWnYcHdFsJaEuG",
             "tvly-dev-q7Vx2LmP9zRt4KbW8nYc",
             "cTdWeDJMbVA5elJ0NEtiVzhuWQ==",
         ] {

@@ -48,19 +48,19 @@ pub fn find(folders: &Folders) -> Vec<BundledServer> {
         (Client::Copilot, folders_within(&copilot_folder, 2)),
     ] {
         for file in plugins.iter().flat_map(|plugin| plugin_files(plugin)) {
-            found.extend(servers_in(client.agent(), &file, || Unroutable::InPlugin));
+            found.extend(servers_in(client.agent(), &file, Unroutable::InPlugin));
         }
     }
 
     for file in gemini_extensions(folders) {
         let agent = Client::Gemini.agent();
-        found.extend(servers_in(agent, &file, || Unroutable::InExtension));
+        found.extend(servers_in(agent, &file, Unroutable::InExtension));
     }
     found.extend(claude_desktop_extensions(folders));
 
     let managed = Path::new(CLAUDE_CODE_MANAGED).join("managed-mcp.json");
     let agent = Client::ClaudeCode.agent();
-    found.extend(servers_in(agent, &managed, || Unroutable::Managed));
+    found.extend(servers_in(agent, &managed, Unroutable::Managed));
 
     found.extend(of_other_clients(folders));
     found
@@ -154,8 +154,8 @@ fn claude_desktop_extensions(folders: &Folders) -> Vec<BundledServer> {
             found.push(BundledServer {
                 agent: Client::ClaudeDesktop.agent(),
                 name: name.to_owned(),
-                file,
-                why: Unroutable::InExtension,
+                file: file.clone(),
+                why: Unroutable::InExtension(file),
             });
         }
     }
@@ -176,8 +176,7 @@ fn of_other_clients(folders: &Folders) -> Vec<BundledServer> {
 
     let mut found = Vec::new();
     for (agent, path) in files {
-        let why = || Unroutable::OtherClient(path.clone());
-        found.extend(servers_in(agent, &path, why));
+        found.extend(servers_in(agent, &path, Unroutable::OtherClient));
     }
     found
 }
@@ -186,7 +185,7 @@ fn of_other_clients(folders: &Folders) -> Vec<BundledServer> {
 fn servers_in(
     agent: &'static str,
     path: &Path,
-    why: impl Fn() -> Unroutable,
+    why: fn(PathBuf) -> Unroutable,
 ) -> Vec<BundledServer> {
     let content = read_settings(path);
     let file = ConfigFile {
@@ -207,7 +206,7 @@ fn servers_in(
         agent,
         file: path.to_owned(),
         name,
-        why: why(),
+        why: why(path.to_owned()),
     };
     names.into_iter().map(bundled).collect()
 }

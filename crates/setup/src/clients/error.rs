@@ -38,14 +38,14 @@ pub enum Unroutable {
     #[error("{} allows servers by their command or address, which would change", .0.display())]
     AllowedByLaunch(PathBuf),
 
-    #[error("it comes with a plugin, whose next update would undo the change")]
-    InPlugin,
+    #[error("it comes with a plugin, whose next update would undo a change to {}", .0.display())]
+    InPlugin(PathBuf),
 
-    #[error("it comes with an extension, whose next update would undo the change")]
-    InExtension,
+    #[error("it comes with an extension, whose next update would undo a change to {}", .0.display())]
+    InExtension(PathBuf),
 
-    #[error("your organisation manages its file")]
-    Managed,
+    #[error("your organisation manages {}", .0.display())]
+    Managed(PathBuf),
 
     #[error("`init` does not know this client. Try `byleave init --from {}`", .0.display())]
     OtherClient(PathBuf),

@@ -9,6 +9,9 @@ use crate::clients::{Launch, ServerEntry};
 use crate::error::Result;
 use crate::masking::Value;
 
+/// A shorter secret could be part of a name or of a version by chance.
+const SHORTEST_UNMISTAKABLE_KEY: usize = 16;
+
 /// Secrets on their way from launches into the encrypted store.
 pub struct Moved {
     /// The names that the store has already.
@@ -43,8 +46,8 @@ impl Moved {
         })
     }
 
-    /// The launch with `${secret:NAME}` in the place of each secret. The same letters elsewhere,
-    /// as in a package's name, stay.
+    /// The launch with `${secret:NAME}` in the place of each secret. The same word elsewhere, as
+    /// in a package's name, stays.
     pub fn take_from(&mut self, server: &str, launch: &Launch) -> Launch {
         let first_of_server = self.secrets.len();
         let mut replace = |value: &Value| self.replace_in(server, first_of_server, value);
@@ -60,7 +63,24 @@ impl Moved {
             *url = replace(&Value::named("", url));
         }
 
+        self.replace_repeats(first_of_server, &mut moved);
         moved
+    }
+
+    /// A key that is no word is the same key wherever else it stands in the launch.
+    fn replace_repeats(&self, first_of_server: usize, launch: &mut Launch) {
+        for (name, secret) in &self.secrets[first_of_server..] {
+            let key = secret.expose();
+            let has_digit = key.contains(|character: char| character.is_ascii_digit());
+            if key.len() < SHORTEST_UNMISTAKABLE_KEY || !has_digit {
+                continue;
+            }
+
+            let named = launch.env.values_mut().chain(launch.headers.values_mut());
+            for text in named.chain(&mut launch.args).chain(&mut launch.url) {
+                *text = text.replace(key, &format!("${{secret:{name}}}"));
+            }
+        }
     }
 
     /// `first_of_server` is where the secrets of this server start in the list.

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use byleave_policy::{Map, Pins, Policy};
+use byleave_policy::{Map, Pins, Policy, Sanitiser};
 use byleave_wire::Catalog;
 
 use super::drafting::{self, DraftedServer};
@@ -36,6 +36,8 @@ struct Trial<'a, 'run> {
 /// those files cannot be applied.
 pub fn try_out<'a>(init: &Init<'a>, report: &mut InitReport) -> Result<Option<Servers<'a>>> {
     let (takeovers, mut new_servers) = naming::choose(init)?;
+    warn_of_unknown_names(init, &new_servers);
+
     let applied = init.map_files.applied.as_ref();
     let servers = Servers {
         takeovers,
@@ -75,6 +77,17 @@ pub fn try_out<'a>(init: &Init<'a>, report: &mut InitReport) -> Result<Option<Se
     trial.draft(agreed)?;
     trial.start_under_map(existing)?;
     Ok(Some(trial.servers))
+}
+
+fn warn_of_unknown_names(init: &Init, new_servers: &[NewServer]) {
+    for name in init.options.unconfined {
+        if !new_servers.iter().any(|server| server.name == *name) {
+            init.setup.warn(format!(
+                "--no-sandbox changes nothing for {name}, which is no new server. For one that \
+                 your map has, set `sandbox = false` there"
+            ));
+        }
+    }
 }
 
 impl Servers<'_> {
@@ -174,6 +187,9 @@ impl Trial<'_, '_> {
     }
 
     fn leave(&mut self, name: &str, why: &str) {
+        // A server that fails may print its arguments.
+        let why = Sanitiser::new(&self.init.discovery.secrets).text(why);
+
         let warning = format!("{name} stays as it is, because {why}");
         self.init.setup.warn(warning);
 
@@ -181,7 +197,7 @@ impl Trial<'_, '_> {
             takeovers, drafted, ..
         } = &mut self.servers;
         for takeover in takeovers.extract_if(.., |takeover| takeover.server == name) {
-            self.report.leave(takeover.found, why);
+            self.report.leave(takeover.found, &why);
         }
         drafted.retain(|drafted| drafted.server.name != name);
     }
