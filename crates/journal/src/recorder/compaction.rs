@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::{io, thread};
 
 use byleave_wire::Digest;
 
@@ -14,6 +15,9 @@ use crate::{contents, disk};
 
 /// How many copies are made before they are synced together, which bounds the open files.
 const BATCH: usize = 128;
+
+#[cfg(target_os = "linux")]
+const NICENESS: i32 = 15;
 
 /// A larger file is left without a digest, and is later compared by its size and time.
 const MAX_DIGESTED_BYTES: u64 = 1 << 20;
@@ -36,7 +40,23 @@ struct Replacement {
 }
 
 impl Compaction {
-    pub fn run(mut self) -> Result<(), JournalError> {
+    pub fn run(self) -> Result<(), JournalError> {
+        if self.unshared.len() + self.undigested.len() <= BATCH {
+            return self.compact();
+        }
+
+        // Much work must not slow the next command. A thread cannot get its priority back.
+        let yielding = thread::Builder::new().spawn(|| {
+            #[cfg(target_os = "linux")]
+            let _ = rustix::process::nice(NICENESS);
+            self.compact()
+        })?;
+        yielding
+            .join()
+            .map_err(|_| io::Error::other("compaction has failed"))?
+    }
+
+    fn compact(mut self) -> Result<(), JournalError> {
         for (number, path, left) in &self.undigested {
             if left.size <= MAX_DIGESTED_BYTES
                 && let Ok(Some(whole)) = disk::look_closely(path, left)

@@ -59,7 +59,8 @@ impl Recording {
 
     /// Ends the record without a look at the changes that are still under way.
     pub fn abandon(&mut self) {
-        if std::mem::replace(&mut self.is_finished, true) || self.writer.is_none() {
+        let was_finished = std::mem::replace(&mut self.is_finished, true);
+        if was_finished || self.writer.is_none() {
             return;
         }
 

@@ -10,7 +10,7 @@ use super::renames::Rename;
 use crate::disk;
 use crate::error::JournalError;
 use crate::expected::Expected;
-use crate::state::State;
+use crate::state::{Kind, State};
 
 /// A server's call whose paths have been kept.
 ///
@@ -30,6 +30,9 @@ impl Recorder {
         let mut recording = self.0.lock();
 
         for (path, expected) in results {
+            if is_device(&path) {
+                continue;
+            }
             for folder in missing_folders(&path)? {
                 if !recording.entries.contains_key(folder) {
                     recording.expect(folder, Expected::Folder)?;
@@ -51,7 +54,7 @@ impl Recorder {
         let (mut folders, mut free) = (Vec::new(), Vec::new());
 
         let rename = self.announce(|recording| {
-            for path in paths {
+            for path in paths.iter().filter(|path| !is_device(path)) {
                 match disk::look(path).map_err(JournalError::about(path))? {
                     Some(state) if state.is_folder() => folders.push(path),
                     Some(_) => recording.before(path, Change::Write)?,
@@ -119,6 +122,11 @@ fn note_made_below(recording: &mut Recording, folder: &Path) -> Result<(), Journ
         recording.start_entry(path, Change::Write, None)?;
     }
     Ok(())
+}
+
+/// Writing to one, such as `/dev/null`, changes no file.
+fn is_device(path: &Path) -> bool {
+    matches!(disk::look(path), Ok(Some(state)) if state.kind == Kind::Device)
 }
 
 fn walk(root: &Path) -> Result<Vec<(PathBuf, State)>, JournalError> {

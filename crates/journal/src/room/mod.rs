@@ -9,7 +9,7 @@ use std::io::{self, Read, Seek, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::disk::{self, Walk};
+use crate::disk::{self, Place, Walk};
 use crate::error::JournalError;
 use crate::journal::Journal;
 use crate::private;
@@ -121,6 +121,14 @@ impl Journal {
             let Some(state) = disk::look(path).map_err(&about)? else {
                 continue;
             };
+
+            if state.is_file() {
+                let place = Place::find(path).map_err(&about)?;
+                place
+                    .map(|place| place.open_to_read())
+                    .transpose()
+                    .map_err(&about)?;
+            }
 
             if !state.is_folder() {
                 needed += ENTRY_BYTES + in_blocks(state.size);

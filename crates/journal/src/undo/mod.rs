@@ -59,6 +59,8 @@ pub enum Obstacle {
     ChangedSince,
     #[error("the tool's result could not be worked out, so this may be someone else's work")]
     ResultUnknown,
+    #[error("something else has moved or removed it since")]
+    Gone,
     #[error("its folder is gone")]
     FolderGone,
     #[error("a link or a file is where its folder was")]

@@ -35,20 +35,19 @@ impl Planner<'_> {
         }
 
         let Some(present) = present else {
-            return Err(Obstacle::NoCopy);
+            return Err(Obstacle::Gone);
         };
         if at_old_name.is_some() != moved.is_exchange {
             return Err(Obstacle::NameTaken);
         }
 
-        let overlaps = |pinned: &PathBuf| {
-            let overlaps = |end: &PathBuf| pinned.starts_with(end) || end.starts_with(pinned);
-            overlaps(from) || overlaps(to)
-        };
-        let is_blocked = self.pinned.iter().any(overlaps) || self.obstacles.contains_key(to);
+        if self.is_pinned(from) || self.is_pinned(to) || self.obstacles.contains_key(to) {
+            return Err(Obstacle::ChangedSince);
+        }
+
         // An undo leaves a folder in place of a like one, so a folder is known by what it holds.
         let is_replaced = !is_moved_file(&present) && !present.state.is_folder();
-        if is_blocked || !self.is_forced && (is_replaced || self.has_later_work(to, ended)?) {
+        if !self.is_forced && (is_replaced || self.has_later_work(to, ended)?) {
             return Err(Obstacle::ChangedSince);
         }
         self.make_way_to(from, scope)?;
@@ -74,6 +73,12 @@ impl Planner<'_> {
         });
         self.earlier_stages.push(std::mem::take(&mut self.stage));
         Ok(())
+    }
+
+    /// Whether a later move that stays has an end at, above or below this path.
+    fn is_pinned(&self, path: &Path) -> bool {
+        let overlaps = |pinned: &PathBuf| pinned.starts_with(path) || path.starts_with(pinned);
+        self.pinned.iter().any(overlaps)
     }
 
     /// Whether anything at or below `root` has been changed since `ended`. Each such file is named.

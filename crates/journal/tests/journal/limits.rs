@@ -173,3 +173,37 @@ fn moving_needs_no_room() {
     assert_eq!(site.undo(&["1"]), []);
     site.assert_tree(&first, "");
 }
+
+#[test]
+fn many_recorders_at_once_agree_on_the_room_in_use() {
+    let site = Site::new();
+    let name = |call: usize, file: usize| format!("{call}-{file}");
+    for (call, file) in (0..4).flat_map(|call| (0..20).map(move |file| (call, file))) {
+        site.write(&name(call, file), &(file % 5).to_string().repeat(SIZE));
+    }
+    let first = site.tree();
+
+    std::thread::scope(|scope| {
+        for call in 0..4 {
+            let command = site.command(&call.to_string());
+            scope.spawn(move || {
+                (0..10).for_each(|file| command.write(name(call, file), "agent"));
+                (10..20).for_each(|file| command.remove(name(call, file)));
+                command.finish();
+            });
+        }
+    });
+
+    let usage = fs::read_to_string(site.home.join("journal/usage")).unwrap();
+    let (counted, used) = (
+        usage.trim().parse::<usize>().unwrap(),
+        bytes_in_journal(&site),
+    );
+    assert!(
+        used <= counted && counted < used + SIZE,
+        "{counted} for {used}"
+    );
+
+    assert_eq!(site.undo(&["0", "1", "2", "3"]), []);
+    site.assert_tree(&first, "");
+}

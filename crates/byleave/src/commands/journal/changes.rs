@@ -49,7 +49,10 @@ pub fn run(args: Args, context: &Context) -> Result<Finding> {
     let (mut values, mut texts) = (Vec::new(), Vec::new());
     reader.history.changes(&calls, |call, changes| {
         if changes.files.is_empty() {
-        } else if args.json {
+            return;
+        }
+
+        if args.json {
             values.push(as_json(call, &changes, listing));
         } else {
             texts.push((call.info.session.clone(), as_text(call, &changes, listing)));
