@@ -56,7 +56,7 @@ pub struct Profile {
     /// `never`.
     pub scratch: PathBuf,
     /// With `None`, it may use every file of its scope that is not always hidden.
-    pub files: Option<RulesOnFiles>,
+    pub files: Option<Box<RulesOnFiles>>,
 }
 
 /// The rules that hold for each file of a server's scope, where the kernel can enforce them.

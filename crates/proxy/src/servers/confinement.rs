@@ -52,10 +52,10 @@ pub fn add_file_rules(
     policy: &Policy,
     server: &Server,
 ) -> io::Result<()> {
-    profile.files = Some(RulesOnFiles {
+    profile.files = Some(Box::new(RulesOnFiles {
         rules: file_rules(policy, server)?,
         byleave_home: dirs.byleave_home.clone(),
-    });
+    }));
 
     Ok(())
 }
