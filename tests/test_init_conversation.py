@@ -54,6 +54,7 @@ def test_five_servers_in_two_clients_take_four_questions_and_under_100_lines(hom
     for checked in ["claude-code one (42 tools), two (42 tools), wiki (1 tool)", "codex five (23 tools)"]:
         assert checked in ending
     assert "built-in tools (codex), because you have not trusted the hook" in ending
+    assert home.map_file.read_text().count("drafted = true") == 131
     assert " hook " in (home.user / ".claude/settings.json").read_text()
     assert tomllib.loads(home.map_file.read_text())["servers"]["builtin"]["reach"] == ["registry.npmjs.org"]
 
@@ -86,13 +87,15 @@ def test_each_part_can_be_left_out(home, five):
         asked.append(question)
         if question.startswith(("Start them?", "Make these changes?")):
             return "c" if asked.count(question) == 1 else "y"
-        return "n" if any(part in question for part in ["two?", "codex", "`reach`", "allow rules"]) else "y"
+        return "n" if any(part in question for part in ["two?", "for wiki", "codex", "`reach`", "allow rules"]) else "y"
 
     assert talk(home, answer=answer).code == 0
     written = tomllib.loads(home.map_file.read_text())
     assert "two" not in written["servers"] and "reach" not in written["servers"]["builtin"]
     assert "allow" not in written["permissions"] and (home.user / ".codex/config.toml").read_text() == codex
     assert not (home.user / ".codex/hooks.json").exists()
+    assert "drafted" not in written["servers"]["one"]["tools"]["get_launch"]
+    assert written["servers"]["wiki"]["tools"]["get_page"]["drafted"]
     assert as_json(home.user / ".claude.json")["mcpServers"]["one"]["command"] == BINARY
 
 

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use byleave_policy::Work;
+use byleave_wire::reveal_line;
 
 use crate::Setup;
 use crate::error::Result;
@@ -11,6 +12,11 @@ use crate::error::Result;
 #[derive(Clone, PartialEq)]
 pub enum Choice {
     Route(PathBuf),
+    /// The person vouches for a server's guessed rows, which are given as the map has them.
+    ConfirmGuesses {
+        server: String,
+        rows: Vec<String>,
+    },
     StoreSecrets,
     Grant {
         agent: &'static str,
@@ -30,19 +36,26 @@ pub enum Choice {
 pub struct Choices(Vec<(Choice, bool)>);
 
 impl Choices {
-    /// Whether the plan should have this part. It should, until the person says otherwise.
+    /// Whether the plan should have this part. Until the person has chosen, it has all but those
+    /// that need their judgement.
     pub fn wants(&mut self, choice: Choice) -> bool {
         if let Some((_, is_wanted)) = self.0.iter().find(|(offered, _)| *offered == choice) {
             return *is_wanted;
         }
 
-        self.0.push((choice, true));
-        true
+        let is_wanted = !matches!(choice, Choice::ConfirmGuesses { .. });
+        self.0.push((choice, is_wanted));
+        is_wanted
     }
 
     /// Asks about each part.
     pub fn ask(&mut self, setup: &Setup) -> Result<()> {
         for (choice, is_wanted) in &mut self.0 {
+            if let Choice::ConfirmGuesses { rows, .. } = choice {
+                for row in rows {
+                    setup.say(format!("  {}", reveal_line(row)))?;
+                }
+            }
             *is_wanted = setup.confirm(choice.question())?;
         }
         Ok(())
@@ -53,6 +66,9 @@ impl Choice {
     fn question(&self) -> String {
         match self {
             Self::Route(path) => format!("Route the servers of {}?", path.display()),
+            Self::ConfirmGuesses { server, .. } => {
+                format!("Is each of these rows right for {server}? If you are not sure, say no.")
+            }
             Self::StoreSecrets => "Move secrets into byleave's encrypted store? Otherwise they go \
                                    into the map as they are."
                 .to_owned(),

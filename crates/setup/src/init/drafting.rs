@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use byleave_policy::{Pins, Policy};
 use byleave_wire::Catalog;
-use toml_edit::{Array, value};
+use toml_edit::{Array, Item, Table, value};
 
 use super::naming::NewServer;
 use super::{Init, tables};
@@ -21,6 +21,34 @@ pub struct DraftedServer {
 }
 
 impl DraftedServer {
+    /// Each guessed row, as the map has it.
+    pub fn guessed_rows(&self) -> Vec<String> {
+        let rows = self.draft.table.get("tools").and_then(Item::as_table_like);
+
+        let mut guessed = Vec::new();
+        for (tool, row) in rows.iter().flat_map(|rows| rows.iter()) {
+            if row.get("drafted").is_some() {
+                guessed.push(format!("{tool} = {}", row.to_string().trim()));
+            }
+        }
+        guessed
+    }
+
+    /// The draft's keys, with no row marked as a guess.
+    pub fn confirmed_keys(&self) -> Table {
+        let mut keys = self.draft.table.clone();
+
+        if let Some(rows) = keys.get_mut("tools").and_then(Item::as_table_like_mut) {
+            for row in rows
+                .iter_mut()
+                .filter_map(|(_, row)| row.as_table_like_mut())
+            {
+                row.remove("drafted");
+            }
+        }
+        keys
+    }
+
     /// Its part of the map, with any secrets still written out.
     pub fn section(&self) -> String {
         let NewServer { name, launch, .. } = &self.server;

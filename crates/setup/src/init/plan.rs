@@ -2,10 +2,12 @@
 
 use byleave_policy::Policy;
 use byleave_wire::Secret;
+use toml_edit::Table;
 
 use super::choices::{Choice, Choices};
+use super::drafting::DraftedServer;
 use super::file_change::FileChange;
-use super::naming::Takeover;
+use super::naming::{NewServer, Takeover};
 use super::pairing::{self, AgentChange};
 use super::secrets::Moved;
 use super::servers::Servers;
@@ -137,20 +139,31 @@ fn sections_and_secrets(
     let mut moved = Moved::new(init.setup)?;
 
     let mut sections = Vec::new();
+    let mut as_written = Vec::new();
     for drafted in &servers.drafted {
-        let name = &drafted.server.name;
-        let launch = moved.take_from(name, &drafted.server.launch);
+        let NewServer { name, launch, .. } = &drafted.server;
+        let keys = choose_keys(drafted, choices);
 
-        let keys = drafted.draft.table.clone();
-        sections.push(tables::server_section(name, &launch, keys));
+        let without_secrets = moved.take_from(name, launch);
+        sections.push(tables::server_section(name, &without_secrets, keys.clone()));
+        as_written.push(tables::server_section(name, launch, keys));
     }
 
     if moved.secrets.is_empty() || choices.wants(Choice::StoreSecrets) {
         return Ok((sections, moved.secrets));
     }
+    Ok((as_written, Vec::new()))
+}
 
-    let as_written = servers.drafted.iter().map(|drafted| drafted.section());
-    Ok((as_written.collect(), Vec::new()))
+fn choose_keys(drafted: &DraftedServer, choices: &mut Choices) -> Table {
+    let server = drafted.server.name.clone();
+    let rows = drafted.guessed_rows();
+
+    if !rows.is_empty() && choices.wants(Choice::ConfirmGuesses { server, rows }) {
+        drafted.confirmed_keys()
+    } else {
+        drafted.draft.table.clone()
+    }
 }
 
 fn choose_work(

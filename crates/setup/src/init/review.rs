@@ -70,6 +70,8 @@ pub fn agree_on_plan<'a>(
                 if plan.is_empty() {
                     return Ok(None);
                 }
+
+                summary::show_servers(init, &plan)?;
                 summary::show_changes(init, &plan)?;
             }
         }

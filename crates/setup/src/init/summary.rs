@@ -19,6 +19,8 @@ use crate::error::Result;
 /// How many of the copied allow rules are named. A person may have hundreds.
 const NAMED_RULES: usize = 5;
 
+const GUESSES_ASK: &str = "A guessed row asks every time, until you take `drafted = true` off it and run `byleave apply`.";
+
 /// Says of each server that is to be routed what it offers, and how it is confined.
 pub fn show_servers(init: &Init, plan: &Plan) -> Result<()> {
     let setup = init.setup;
@@ -47,6 +49,10 @@ pub fn show_servers(init: &Init, plan: &Plan) -> Result<()> {
         lines.push(text);
     }
 
+    let mut drafted = plan.servers.drafted.iter();
+    if drafted.any(|drafted| !drafted.guessed_rows().is_empty()) {
+        lines.push(GUESSES_ASK.to_owned());
+    }
     if !gaps.is_empty() {
         lines.push("The gaps on this machine:".to_owned());
         lines.extend(gaps.iter().map(|gap| format!("  {gap}")));
