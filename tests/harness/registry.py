@@ -12,12 +12,18 @@ from importlib.metadata import distributions
 from urllib.parse import unquote
 
 
+class Server(ThreadingHTTPServer):
+    # npm opens many connections at once, and those beyond the queue would be reset.
+    request_queue_size = 512
+
+
 def serve(runner, program):
     """Offers all of the installation that holds `program`. Returns the variable that points `runner` at it."""
     pages = {}
 
     class Handler(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
+        disable_nagle_algorithm = True
 
         def do_HEAD(self):
             content_type, make = pages.get(unquote(self.path), ("text/plain", bytes))
@@ -34,7 +40,7 @@ def serve(runner, program):
         def log_message(self, *_):
             pass
 
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    server = Server(("127.0.0.1", 0), Handler)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     url = f"http://127.0.0.1:{server.server_port}"
 
