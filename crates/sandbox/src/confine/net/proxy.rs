@@ -5,7 +5,7 @@ use std::io;
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use url::{Position, Url};
 
@@ -23,6 +23,13 @@ pub(super) const LOOPBACK_HOSTS: &str = "localhost,127.0.0.1,::1";
 pub(super) enum Bypass {
     Nothing,
     Loopback,
+}
+
+/// The connection to the host that a server asked for.
+enum Outside {
+    Tunnel(TcpStream),
+    /// The host has been told to close it after its answer.
+    OneRequest(TcpStream),
 }
 
 /// The variables that send a server to our proxy on this port.
@@ -53,7 +60,8 @@ pub(super) fn variables(port: u16, bypass: Bypass) -> Environment {
 /// Serves one connection from the server.
 pub(super) async fn serve(egress: Arc<Egress>, mut inside: TcpStream) -> io::Result<()> {
     match open(&egress, &mut inside).await {
-        Ok(outside) => relay::copy_both_ways(inside, outside).await,
+        Ok(Outside::Tunnel(outside)) => relay::copy_both_ways(inside, outside).await,
+        Ok(Outside::OneRequest(outside)) => relay_one_request(inside, outside).await,
         Err(error) => {
             relay::warn_once("a host through the proxy", &error);
             inside.write_all(error_response(&error).as_bytes()).await
@@ -78,7 +86,7 @@ pub(super) async fn read_head(stream: &mut TcpStream) -> io::Result<String> {
 }
 
 /// Reads the server's request, and returns the connection to which the rest of its bytes go.
-async fn open(egress: &Egress, inside: &mut TcpStream) -> io::Result<TcpStream> {
+async fn open(egress: &Egress, inside: &mut TcpStream) -> io::Result<Outside> {
     let head = read_head(inside).await?;
 
     let Some(request) = RequestHead::parse(&head) else {
@@ -91,11 +99,57 @@ async fn open(egress: &Egress, inside: &mut TcpStream) -> io::Result<TcpStream> 
     if request.method == "CONNECT" {
         let established = b"HTTP/1.1 200 Connection established\r\n\r\n";
         inside.write_all(established).await?;
-    } else {
-        outside.write_all(request.for_origin().as_bytes()).await?;
+        return Ok(Outside::Tunnel(outside));
     }
 
-    Ok(outside)
+    outside.write_all(request.for_origin().as_bytes()).await?;
+    Ok(Outside::OneRequest(outside))
+}
+
+/// Passes the rest of a request out, and its answer in.
+async fn relay_one_request(mut inside: TcpStream, mut outside: TcpStream) -> io::Result<()> {
+    inside.set_nodelay(true)?;
+    outside.set_nodelay(true)?;
+    let (mut from_inside, to_inside) = inside.split();
+    let (from_outside, mut to_outside) = outside.split();
+
+    let request = async {
+        let copied = tokio::io::copy(&mut from_inside, &mut to_outside).await;
+        to_outside.shutdown().await.and(copied)
+    };
+
+    // A host may answer and close before it has read the whole request.
+    let (_, answer) = tokio::join!(request, pass_last_answer(from_outside, to_inside));
+    answer
+}
+
+/// Passes an answer on, saying that it is the connection's last. Not every host says so itself, and
+/// the server's next request would then meet a closed connection.
+async fn pass_last_answer(
+    from_host: impl AsyncRead + Unpin,
+    mut to_server: impl AsyncWrite + Unpin,
+) -> io::Result<()> {
+    let mut from_host = BufReader::new(from_host);
+
+    let passing = async {
+        let mut start = Vec::new();
+        let mut limited = (&mut from_host).take(MAX_HEAD_BYTES as u64);
+        limited.read_until(b'\n', &mut start).await?;
+
+        // After a status such as 101 the connection goes on.
+        let status = start.split(|byte| *byte == b' ').nth(1);
+        if status.is_some_and(|status| !status.starts_with(b"1")) {
+            start.extend_from_slice(b"Connection: close\r\n");
+        }
+
+        to_server.write_all(&start).await?;
+        tokio::io::copy_buf(&mut from_host, &mut to_server).await
+    };
+
+    // The server must learn that the host has gone, even if the answer broke off.
+    let passed = passing.await;
+    to_server.shutdown().await?;
+    passed.map(drop)
 }
 
 /// Connects to the URL's host and port, if they are allowed.
@@ -196,4 +250,29 @@ fn is_meant_for_proxy(header_line: &str) -> bool {
     let line = header_line.to_ascii_lowercase();
 
     line.starts_with("proxy-") || (line.starts_with("connection:") && !line.contains("upgrade"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    async fn passed(answer: &str) -> String {
+        let mut received = Vec::new();
+        pass_last_answer(answer.as_bytes(), &mut received)
+            .await
+            .unwrap();
+        String::from_utf8(received).unwrap()
+    }
+
+    #[tokio::test]
+    async fn an_answer_says_that_the_connection_ends_unless_it_is_upgraded() {
+        assert_eq!(
+            passed("HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nhi").await,
+            "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 2\r\n\r\nhi"
+        );
+
+        let upgrade = "HTTP/1.1 101 Switching Protocols\r\nConnection: upgrade\r\n\r\nframes";
+        assert_eq!(passed(upgrade).await, upgrade);
+        assert_eq!(passed("").await, "");
+    }
 }
