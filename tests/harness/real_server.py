@@ -17,7 +17,7 @@ from pathlib import Path
 
 from . import registry
 from .clients import StdioClient, decision
-from .home import PEERS, ROOT, Home, peer
+from .home import BINARY, OWNER, PASSPHRASE, PEERS, ROOT, Home, peer
 
 LAUNCHES = ROOT / "tests/peers/servers/launches.toml"
 PROJECT_FILES = {
@@ -134,7 +134,10 @@ def compare(name, way, folder):
     config = home.user / ".cursor/mcp.json"
     config.parent.mkdir()
     config.write_text(json.dumps({"mcpServers": {"it": entry}}))
-    home.signed("init", "--yes")
+    # Fetching a large server can take longer than `home.cli` waits.
+    init = [BINARY, "init", "--yes", "--as", OWNER, "--passphrase-stdin"]
+    options = {"env": home.env, "cwd": home.project, "stdout": subprocess.DEVNULL}
+    subprocess.run(init, input=PASSPHRASE + "\n", text=True, check=True, **options)
 
     routed = use(home.run("it", capabilities=capabilities), case, home)
     keys = tomllib.loads(home.map_file.read_text())["servers"]["it"]

@@ -92,6 +92,11 @@ fn named_folders(draft: &mut Draft, subject: &Subject) -> Vec<PathBuf> {
 fn confine(draft: &mut Draft, subject: &Subject) -> bool {
     if subject.launch.command.is_some() {
         let Some(obstacle) = sandbox::obstacle(subject.launch, subject.recipe) else {
+            if !draft.is_from_ready_map {
+                draft.note(
+                    "The sandbox lets it reach only the hosts in `reach`: add any service that it calls.",
+                );
+            }
             return true;
         };
 
