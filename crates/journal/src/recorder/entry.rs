@@ -90,7 +90,7 @@ impl Entry {
             .is_some_and(|before| before.id == now.id);
 
         match &self.progress {
-            Progress::Held(id) => now.id == *id && keeps_name,
+            Progress::Held(id) => now.id == *id && (keeps_name || self.before.is_none()),
             Progress::Changing | Progress::Expected => self.is_whole,
             Progress::Left(Some(left)) if keeps_name => {
                 let keeps_enough = has_inode && (self.is_whole || change == Change::Metadata);

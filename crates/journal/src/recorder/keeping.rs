@@ -50,7 +50,7 @@ impl Recording {
         Ok(state)
     }
 
-    /// Turns the hard links that keep this inode into copies, since it is about to be written to.
+    /// Turns the hard links that keep this inode into copies, since it is about to be changed.
     pub fn detach(&mut self, id: FileId) -> Result<(), JournalError> {
         let inode = (id.0, id.1);
 

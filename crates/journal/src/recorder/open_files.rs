@@ -1,11 +1,12 @@
 //! Files that the call holds open for writing, which go on changing until they are closed.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::entry::{Entry, Progress};
 use super::recording::Recording;
 use crate::disk;
-use crate::state::{FileId, State};
+use crate::record::Event;
+use crate::state::{FileId, State, Time};
 
 impl Recording {
     pub fn opened(&mut self, path: &Path, id: FileId) {
@@ -18,33 +19,45 @@ impl Recording {
     }
 
     pub fn closed(&mut self, path: &Path) {
-        if let Some(successor) = self.taken_over.remove(path) {
-            return self.closed_under_other_name(&successor);
+        if self.taken_over.remove(path) {
+            return self.closed_after_take_over(path);
         }
         self.settle(path);
     }
 
-    /// The other name's writer may have been the last, so the file is looked at once more.
-    fn closed_under_other_name(&mut self, path: &Path) {
-        if let Some(Progress::Left(Some(left))) =
-            self.entries.get(path).map(|entry| &entry.progress)
-            && let Ok(Some(now)) = disk::look(path)
-            && now.id == left.id
+    /// This writer may have been the file's last, so the entry that took over is brought up to date.
+    fn closed_after_take_over(&mut self, path: &Path) {
+        let Ok(Some(now)) = disk::look(path) else {
+            return;
+        };
+        let Some((name, number)) = self.last_writes.get(&now.id).cloned() else {
+            return;
+        };
+        if self.under_way.contains(&number) {
+            return;
+        }
+
+        if self
+            .entries
+            .get(&name)
+            .is_some_and(|entry| entry.number == number)
         {
-            self.leave(path, Some(now));
+            self.leave(&name, Some(now));
+        } else {
+            self.write_later(&Event::Left(number, Time::now(), Some(now)));
         }
     }
 
-    /// If the call holds this file open under another name, that entry ends here, and what is
-    /// written from now on belongs to the entry of `path`.
-    pub fn take_over(&mut self, file: &State, path: &Path) {
-        let Some(other) = self.writing_names.get(&file.id).cloned() else {
-            return;
-        };
+    /// The name other than `path` under which the call holds this file open.
+    pub fn other_open_name(&self, id: FileId, path: &Path) -> Option<PathBuf> {
+        let other = self.writing_names.get(&id)?;
+        let is_held = self.entries.get(other).and_then(Entry::held) == Some(id);
+        (is_held && other != path).then(|| other.clone())
+    }
 
-        if other != path && self.entries.get(&other).and_then(Entry::held) == Some(file.id) {
-            self.leave(&other, Some(file.clone()));
-            self.taken_over.insert(other, path.to_owned());
-        }
+    /// Ends the entry of `other` here. What is written from now on belongs to the next entry.
+    pub fn take_over(&mut self, other: PathBuf, file: &State) {
+        self.leave(&other, Some(file.clone()));
+        self.taken_over.insert(other);
     }
 }

@@ -33,8 +33,10 @@ pub struct Recording {
     pub newly_held: HashMap<Number, FileId>,
     /// The name under which the call has last opened each file for writing.
     pub writing_names: HashMap<FileId, PathBuf>,
-    /// For a name whose file is still open, the other name whose entry has taken over.
-    pub taken_over: HashMap<PathBuf, PathBuf>,
+    /// The names whose files are still open, though another name's entry has taken over.
+    pub taken_over: HashSet<PathBuf>,
+    /// For each file with several names, the entry that has last announced a write to it.
+    pub last_writes: HashMap<FileId, (PathBuf, Number)>,
     /// The folders whose time is in the record.
     pub timed_folders: HashSet<FileId>,
     /// The files that have been seen with several names.
@@ -66,7 +68,8 @@ impl Recording {
             newly_held: HashMap::new(),
             timed_folders: HashSet::new(),
             writing_names: HashMap::new(),
-            taken_over: HashMap::new(),
+            taken_over: HashSet::new(),
+            last_writes: HashMap::new(),
             shared: HashSet::new(),
             linked: HashMap::new(),
             unshared: BTreeMap::new(),
@@ -113,14 +116,27 @@ impl Recording {
         let mut now = place.state().map_err(&about)?;
         if let Some(shared) = now.as_ref().filter(|now| now.is_shared()) {
             self.shared.insert(shared.id);
-            if change == Change::Write {
-                self.take_over(shared, path);
+
+            match (change, self.other_open_name(shared.id, path)) {
+                // That name's entry has the earlier metadata, and will see the last.
+                (Change::Metadata, Some(_)) => return Ok(()),
+                (Change::Write, Some(other)) => self.take_over(other, shared),
+                _ => {}
+            }
+
+            if matches!(change, Change::Write | Change::Metadata) {
                 self.detach(shared.id)?;
                 now = place.state().map_err(&about)?;
             }
         }
 
-        self.announce(path, change, now.map(|now| (place, now)))
+        let shared = now.as_ref().filter(|now| now.is_shared()).map(|now| now.id);
+        self.announce(path, change, now.map(|now| (place, now)))?;
+
+        if let (Change::Write, Some(id), Some(entry)) = (change, shared, self.entries.get(path)) {
+            self.last_writes.insert(id, (path.to_owned(), entry.number));
+        }
+        Ok(())
     }
 
     fn announce(

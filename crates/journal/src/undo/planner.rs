@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 
 use super::rehearsal::Rehearsal;
 use super::shared::SharedFiles;
-use super::timeline::{Step, changes_of_others, shared_files, timeline};
+use super::timeline::{Step, changes_of_others, entries_by_shared_file, shared_files, timeline};
 use super::{Change, ItemId, Obstacle, Stage};
-use crate::history::{Call, History, Item, Status, Undos};
+use crate::history::{Call, Entry, History, Item, Status, Undos};
 use crate::paths::{below, is_within};
-use crate::state::Time;
+use crate::state::{FileId, Time};
 use crate::version::Version;
 
 pub struct Planned {
@@ -29,6 +29,7 @@ pub struct Planner<'a> {
     pub disk: Rehearsal<'a>,
     /// When other calls, which ran at the same time and still stand, began to change each path.
     pub others: HashMap<PathBuf, Vec<Time>>,
+    pub by_shared_file: HashMap<FileId, Vec<&'a Entry>>,
     pub earlier_stages: Vec<Stage>,
     pub stage: Stage,
     /// What is left so far, with the items that wait on it.
@@ -49,7 +50,8 @@ impl<'a> Planner<'a> {
         let records = calls.iter().map(|call| undos.read(call));
         let records = records.collect::<io::Result<Vec<_>>>()?;
 
-        let mut planner = Self {
+        let mut planner = Planner {
+            by_shared_file: entries_by_shared_file(&records),
             history,
             undos,
             scope,

@@ -19,7 +19,14 @@ impl Planner<'_> {
         }
 
         let present = self.disk.get(path)?;
-        if !is_as_left(entry, present.as_ref()) || self.was_joined_by_another(entry) {
+        let is_written_on = present.as_ref().is_some_and(|present| {
+            let is_its_file =
+                matches!(&entry.left, Left::Seen(Some(left)) if left.id == present.state.id);
+            is_its_file && self.was_written_on(entry, present)
+        });
+        let is_the_calls = is_written_on || is_as_left(entry, present.as_ref());
+
+        if !is_the_calls || self.was_joined_by_another(entry) {
             if is_as_found(entry, present.as_ref()) {
                 return Ok(());
             }
@@ -45,9 +52,23 @@ impl Planner<'_> {
             self.make_way_to(path, scope)?;
         }
 
-        let wanted = wanted.map(|wanted| self.relink(wanted, present.as_ref()));
+        let wanted = wanted.map(|wanted| self.relink(entry, wanted, present.as_ref()));
         self.set(path, present, wanted);
         Ok(())
+    }
+
+    /// Whether the file was open under another name at the entry's end, and is as that writer has
+    /// left it.
+    fn was_written_on(&self, entry: &Entry, present: &Version) -> bool {
+        let mut writers = self
+            .by_shared_file
+            .get(&present.state.id)
+            .into_iter()
+            .flatten();
+        writers.any(|writer| {
+            let was_open = writer.at < entry.until && entry.until < writer.until;
+            was_open && is_as_left(writer, Some(present))
+        })
     }
 
     /// Whether a call that still stands changed the path while this entry's call was at it.
@@ -131,30 +152,36 @@ impl Planner<'_> {
     }
 
     /// Decides whether a file that had several names becomes one file with them again.
-    fn relink(&mut self, mut wanted: Version, present: Option<&Version>) -> Version {
+    fn relink(&mut self, entry: &Entry, mut wanted: Version, present: Option<&Version>) -> Version {
         let id = wanted.state.id;
         if !self.disk.shared.ids.contains(&id) {
             return wanted;
         }
 
         let is_in_place = present.is_some_and(|present| present.state.id == id);
-        if !is_in_place && self.has_changed_elsewhere(&wanted) {
-            wanted.state.id = FileId::default();
-            return wanted;
+        if !is_in_place && let Some(elsewhere) = self.changed_elsewhere(&wanted) {
+            if !self.was_written_on(entry, &elsewhere) {
+                wanted.state.id = FileId::default();
+                return wanted;
+            }
+
+            // The writer's entry comes later, and takes that change back under every name.
+            wanted = elsewhere;
         }
 
         self.disk.shared.wanted.insert(id, wanted.clone());
         wanted
     }
 
-    fn has_changed_elsewhere(&mut self, wanted: &Version) -> bool {
+    /// The file as it is under its other names, if that is not as it is wanted.
+    fn changed_elsewhere(&mut self, wanted: &Version) -> Option<Version> {
         let shared = &mut self.disk.shared;
         shared.search(self.scope, self.undos);
 
         let id = wanted.state.id;
         let on_disk = || Some(shared.find(id, self.undos)?.1);
         let elsewhere = shared.wanted.get(&id).cloned().or_else(on_disk);
-        shared.has_name(id) && elsewhere.is_some_and(|elsewhere| !elsewhere.is_same_as(wanted))
+        elsewhere.filter(|elsewhere| shared.has_name(id) && !elsewhere.is_same_as(wanted))
     }
 
     /// Checks that the path's folder is there. A forced undo makes it again.

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use super::ItemId;
 use super::shared::SharedFiles;
-use crate::history::{Call, History, Item, Record, Undos};
+use crate::history::{Call, Entry, History, Item, Left, Record, Undos};
 use crate::record::Number;
-use crate::state::Time;
+use crate::state::{FileId, Time};
 
 pub enum Step<'a> {
     FolderTime(&'a Path, Time),
@@ -98,4 +98,22 @@ pub fn changes_of_others(
         }
     }
     Ok(changes)
+}
+
+/// The entries that have left each file with several names.
+pub fn entries_by_shared_file(records: &[Record]) -> HashMap<FileId, Vec<&Entry>> {
+    let mut by_file: HashMap<FileId, Vec<&Entry>> = HashMap::new();
+
+    for (_, entry) in records.iter().flat_map(Record::entries) {
+        if let Left::Seen(Some(left)) = &entry.left
+            && (left.is_shared()
+                || entry
+                    .before
+                    .as_ref()
+                    .is_some_and(|before| before.state.is_shared()))
+        {
+            by_file.entry(left.id).or_default().push(entry);
+        }
+    }
+    by_file
 }

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::Write;
+use std::os::fd::AsFd;
 use std::os::unix::fs::symlink;
 use std::time::Duration;
 
@@ -266,5 +267,37 @@ fn a_servers_log_is_restored_though_it_grew_after_another_call_removed_it() {
     server.finish();
 
     assert_eq!(site.undo(&["1", "2"]), []);
+    site.assert_tree(&first, "");
+}
+
+#[test]
+fn what_a_call_does_under_a_second_name_is_taken_back_under_the_first() {
+    let site = Site::with(&["removed", "open"]);
+    let first = site.tree();
+    let command = site.command("1");
+
+    command.link("removed", "second");
+    command.remove("removed");
+    command
+        .recorder
+        .before_metadata_change(&site.path("second"))
+        .unwrap();
+    let second = File::open(site.path("second")).unwrap();
+    second.set_modified(std::time::UNIX_EPOCH).unwrap();
+    command.recorder.after(&site.path("second"));
+
+    command.link("open", "writer");
+    let mut file = command
+        .open("writer", File::options().append(true))
+        .unwrap();
+    command.set_mode("open", 0o600);
+    command.link("open", "brief");
+    command.recorder.opened(&site.path("brief"), file.as_fd());
+    command.remove("brief");
+    command.rename("open", "renamed");
+    file.write_all(b" agent").unwrap();
+    command.finish();
+
+    assert_eq!(site.undo(&["1"]), []);
     site.assert_tree(&first, "");
 }
