@@ -30,6 +30,9 @@ def draft(entries: Table, search_path: str) -> Table:
         isolation = ["unshare", *as_root, "--net", "--pid", "--fork", "--mount-proc", "--kill-child"]
         loopback = ["sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
         init = [BINARY, "init", "--from", str(config), "--yes", "--as", "owner", "--passphrase-stdin"]
+        # Only the rows are wanted, and the sandbox would hide a stub's listing.
+        for name in entries:
+            init += ["--no-sandbox", name]
         done = subprocess.run(
             [*isolation, *loopback, *init],
             input="a passphrase for one run\n",
