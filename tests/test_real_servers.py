@@ -16,7 +16,8 @@ CASES = tomllib.loads(LAUNCHES.read_text())
 # A guessed row asks, and so does a host that is not in scope yet.
 ASKING = {"everything", "fetch"}
 # Fetching takes each server several times as long, so the others run as they are installed, unless FETCH_ALL is set.
-FETCHED = CASES if os.environ.get("FETCH_ALL") else {"sequential-thinking", "time"}
+FETCHABLE = {name for name, case in CASES.items() if "fetched" in case}
+FETCHED = FETCHABLE if os.environ.get("FETCH_ALL") else {"sequential-thinking", "time"}
 
 
 @pytest.mark.parametrize("name", CASES)
