@@ -7,7 +7,6 @@ import json
 import pytest
 
 from harness import decision, status, tool
-from harness.authority import Authority
 from harness.oauth import Visitor, knock
 
 RAW_VALUE = "$serde_json::private::RawValue"
@@ -127,7 +126,11 @@ def test_in_a_clients_hook_event_they_are_judged_and_logged(home):
     assert (call["verdict"], call["arguments"]) == ("deny", arguments)
 
 
+@pytest.mark.full
 def test_in_a_providers_token_they_are_not_taken_for_another_value(home, mock):
+    # The quick tier lacks the packages that this imports.
+    from harness.authority import Authority
+
     provider, audience = Authority(home), "https://gateway.test/mcp"
     settings = f'[oauth.provider]\nissuer = "{provider.url}"\nadmit_groups = ["staff"]\naudience = "{audience}"'
     home.apply(settings, mock.stdio(look="read"))

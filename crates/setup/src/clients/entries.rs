@@ -198,6 +198,11 @@ pub fn is_server(value: &Value) -> bool {
 
 /// Whether the word is byleave's path, or its package with or without a version.
 fn names_byleave(word: &str) -> bool {
+    // A downloaded binary often has its version or platform in its name.
+    if std::env::current_exe().is_ok_and(|program| program == Path::new(word)) {
+        return true;
+    }
+
     let Some(stem) = Path::new(word).file_stem() else {
         return false;
     };
