@@ -390,6 +390,7 @@ def test_even_without_the_hook_the_exemption_lets_nothing_else_out(home, kind):
     outside = home.user / "escaped"
     endings = [f"; touch {outside}", f" || touch {outside}", f" $(touch {outside})", f" > {outside}"]
     steps = {ending: client.shell(f"{PROGRAM} exec 0123abcd{ending}") for ending in endings}
-    client.run(steps | {"inside": client.shell("touch inside")})
+    results = client.run(steps | {"inside": client.shell("touch inside")})
 
-    assert (home.project / "inside").exists() and not outside.exists()
+    assert (home.project / "inside").exists(), results
+    assert not outside.exists()

@@ -56,6 +56,16 @@ impl<H> Authorized<H> {
         Ok(self.dispatch())
     }
 
+    /// As [`Self::start`], but it judges the call again even while its lease is fresh. This is for a
+    /// call that another process starts, perhaps right after it has changed the map.
+    pub(crate) async fn start_after_checking(self) -> Result<(H, RunningCall), Refused> {
+        if !self.record.lease.renew().await {
+            return Err(self.record.withdrawn());
+        }
+
+        self.start().await
+    }
+
     /// Hands the call to an executor that may have to queue it or connect first. That executor
     /// must ask [`RunningCall::lease`] immediately before each write.
     pub fn dispatch(self) -> (H, RunningCall) {

@@ -87,7 +87,7 @@ impl ContainedLine {
             .containment(&view.caller, &self.opened, &facts)?;
 
         let recorder = self.begin_recording(&view, &containment);
-        let started = self.authorized.start().await;
+        let started = self.authorized.start_after_checking().await;
         let (_, running) = started.map_err(LineWithdrawn::Refused)?;
 
         Ok(StartedLine {
