@@ -8,8 +8,10 @@ assert "hello" in transcript.results[0]
 
 import json
 import os
+import shutil
 import subprocess
 import sys
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,7 +49,11 @@ class Agent:
 
     def __init__(self, home, name):
         self.home, self.name, self.folder = home, name, home.root / f"agent-{name}"
-        (self.folder / "tmp").mkdir(parents=True, exist_ok=True)
+        self.folder.mkdir(parents=True, exist_ok=True)
+
+        # Claude Code's sandbox makes sockets here, and a socket's path may have only 107 bytes.
+        self.temporary = tempfile.mkdtemp(prefix="agent-")
+        home.cleanups.append(lambda: shutil.rmtree(self.temporary, ignore_errors=True))
 
     def connect(self, server, command=None, path="/mcp", secret=None):
         """Replaces the client's configuration with one server: a command, or a path at GATEWAY_URL."""
@@ -93,7 +99,7 @@ class Agent:
         with (self.folder / "output.txt").open("w") as output:
             self.process = process = subprocess.Popen(
                 isolated(sys.executable, "-S", MODEL, str(self.folder / "plan.json")),
-                env=self.home.env | {"TMPDIR": str(self.folder / "tmp")} | variables | (env or {}),
+                env=self.home.env | {"TMPDIR": self.temporary} | variables | (env or {}),
                 cwd=self.home.project,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
