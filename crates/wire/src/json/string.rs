@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use wide::u8x16;
+
 /// A word in which every byte is 1.
 const ONES: u64 = u64::MAX / 255;
 
@@ -60,25 +62,32 @@ pub fn skip_simple_blocks(bytes: &[u8], mut offset: usize) -> usize {
     offset
 }
 
-/// Takes a block and the byte after it. The loop has no branch, so that the compiler can test many
-/// bytes at once.
+/// Takes a block and the byte after it, and tests sixteen bytes at once.
 #[inline]
 fn is_simple_block(block: &[u8; BLOCK + 1]) -> bool {
     if block[0] == b'"' {
         return false;
     }
 
-    let mut unusual = 0_u8;
-    for offset in 0..BLOCK {
-        let byte = block[offset];
-        let next = block[offset + 1];
+    let (current_bytes, _) = block[..BLOCK].as_chunks();
+    let (next_bytes, _) = block[1..].as_chunks();
+    let mut unusual = u8x16::splat(0);
 
-        let is_simple_escape = (next == b'"') | (next == b'n') | (next == b't') | (next == b'r');
-        let starts_other_escape = (byte == b'\\') & !is_simple_escape;
-        let precedes_closing_quote = (byte != b'\\') & (next == b'"');
-        unusual |= u8::from((byte < 0x20) | starts_other_escape | precedes_closing_quote);
+    for (current, next) in current_bytes.iter().zip(next_bytes) {
+        let current = u8x16::from_array(*current);
+        let next = u8x16::from_array(*next);
+        let next_is = |byte: u8| next.simd_eq(u8x16::splat(byte));
+
+        let is_control = current.min(u8x16::splat(0x1f)).simd_eq(current);
+        let is_backslash = current.simd_eq(u8x16::splat(b'\\'));
+        let is_simple_escape = next_is(b'"') | next_is(b'n') | next_is(b't') | next_is(b'r');
+
+        let starts_other_escape = is_backslash & !is_simple_escape;
+        let precedes_closing_quote = !is_backslash & next_is(b'"');
+        unusual |= is_control | starts_other_escape | precedes_closing_quote;
     }
-    unusual == 0
+
+    !unusual.any()
 }
 
 /// One escape sequence.
